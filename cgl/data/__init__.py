@@ -1,0 +1,1 @@
+"""Files in, a transaction network out; and the synthetic default."""

@@ -1,0 +1,89 @@
+"""A transaction network as flat arrays."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+PHISHING, NORMAL, UNLABELLED = 1, 0, -1
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Accounts in order of name and transactions in order of time, so row order never matters."""
+
+    accounts: np.ndarray  # [A] names
+    label: np.ndarray  # [A] PHISHING, NORMAL or UNLABELLED
+    sender: np.ndarray  # [T] index into accounts
+    receiver: np.ndarray  # [T]
+    time: np.ndarray  # [T] Unix seconds
+    amount: np.ndarray  # [T]
+    synthetic: bool = False
+    unmatched_labels: int = 0  # labelled addresses that have no transaction
+
+    @classmethod
+    def from_tables(
+        cls, transactions: pd.DataFrame, labels: pd.Series, synthetic: bool = False
+    ) -> "Network":
+        """From clean `from`, `to`, `timestamp`, `value` columns, and 0/1 labels by address."""
+        ends, accounts = pd.factorize(
+            pd.concat([transactions["from"], transactions["to"]]), sort=True
+        )
+        sender, receiver = ends.astype(np.int64).reshape(2, -1)
+        time = transactions["timestamp"].to_numpy(np.float64)
+        amount = transactions["value"].to_numpy(np.float64)
+        order = np.lexsort((amount, receiver, sender, time))
+        label = labels.reindex(accounts, fill_value=UNLABELLED).to_numpy(np.int8)
+        return cls(
+            accounts.to_numpy(object),
+            label,
+            sender[order],
+            receiver[order],
+            time[order],
+            amount[order],
+            synthetic=synthetic,
+            unmatched_labels=len(labels) - int((label != UNLABELLED).sum()),
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the content, whatever file it came from."""
+        digest = hashlib.sha256(json.dumps(self.accounts.tolist()).encode())
+        for column in (self.label, self.sender, self.receiver, self.time, self.amount):
+            digest.update(column.tobytes())
+        return digest.hexdigest()
+
+    @cached_property
+    def components(self) -> np.ndarray:
+        """The weakly connected component of each account, numbered from 0."""
+        links = np.ones(len(self.sender), bool), (self.sender, self.receiver)
+        shape = (len(self.accounts),) * 2
+        return connected_components(coo_array(links, shape=shape), directed=False)[1]
+
+    def largest_component(self) -> "Network":
+        """The weakly connected component with the most accounts."""
+        inside = self.components == np.bincount(self.components).argmax()
+        renumber = np.cumsum(inside) - 1
+        kept = inside[self.sender]
+        return replace(
+            self,
+            accounts=self.accounts[inside],
+            label=self.label[inside],
+            sender=renumber[self.sender[kept]],
+            receiver=renumber[self.receiver[kept]],
+            time=self.time[kept],
+            amount=self.amount[kept],
+        )
+
+    def counts(self) -> dict[str, int]:
+        """How many transactions, accounts and phishing accounts there are."""
+        return {
+            "transactions": len(self.time),
+            "accounts": len(self.accounts),
+            "positives": int((self.label == PHISHING).sum()),
+        }

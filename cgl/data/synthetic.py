@@ -1,0 +1,66 @@
+"""The default data: a seeded, synthetic transaction network. It models no real chain."""
+
+import numpy as np
+import pandas as pd
+
+from cgl.data.network import NORMAL, PHISHING, UNLABELLED, Network
+from cgl.randomness import stream
+
+_START, _DAY = 1_500_000_000, 86_400
+_SPAN = 1000 * _DAY
+_HUBS = 8
+
+
+def synthetic_network(
+    seed: int = 0, phishing: int = 400, normal: int = 900, unlabelled: int = 3000
+) -> Network:
+    """Accounts are born at an even rate, trade in a burst, and often return for more bursts.
+
+    An account's habits are three numbers: how often it receives, how often it sends, and how
+    much. Phishing habits are the ordinary ones plus a shift that drifts, from collecting many
+    small payments to spreading large ones. The two classes overlap at all times.
+    """
+    rng = stream(seed, "synthetic")
+    kinds = rng.permutation(
+        np.repeat([PHISHING, NORMAL, UNLABELLED], [phishing, normal, unlabelled])
+    )
+    label = np.concatenate([np.full(_HUBS, UNLABELLED), kinds])
+    born = np.concatenate([np.zeros(_HUBS), np.sort(rng.uniform(0, _SPAN, len(kinds)))])
+
+    turn = np.pi * born / _SPAN
+    shift = np.stack([0.8 + 0.6 * np.cos(turn), 0.3 - 0.8 * np.cos(turn), -1.4 * np.cos(turn)], 1)
+    habits = rng.normal([0.3, 0.1, 0.0], [0.55, 0.55, 0.9], (len(label), 3))
+    habits += shift * (label == PHISHING)[:, None]
+
+    returning = np.repeat(np.arange(len(label)), rng.poisson(0.6, len(label)))
+    owner = np.concatenate([np.arange(len(label)), returning])
+    start = np.concatenate([born, born[returning] + rng.exponential(_SPAN / 5, len(returning))])
+    incoming = 1 + rng.poisson(np.exp(habits[owner, 0]))
+    size = incoming + rng.poisson(np.exp(habits[owner, 1]))
+
+    burst = np.repeat(np.arange(len(owner)), size)
+    receives = np.arange(len(burst)) - (np.cumsum(size) - size)[burst] < incoming[burst]
+    account = owner[burst]
+    time = start[burst] + rng.exponential(3 * _DAY, len(burst))
+    partner = _partners(rng, born, time)
+    names = np.array([f"synthetic-{index:05d}" for index in range(len(label))])
+    transactions = pd.DataFrame(
+        {
+            "from": names[np.where(receives, partner, account)],
+            "to": names[np.where(receives, account, partner)],
+            "timestamp": _START + np.floor(time),
+            "value": np.exp(rng.normal(habits[account, 2], 0.6)).round(6),
+        }
+    )
+    labels = pd.Series(label, names)[label != UNLABELLED]
+    return Network.from_tables(transactions[time < _SPAN + 10 * _DAY], labels, synthetic=True)
+
+
+def _partners(rng: np.random.Generator, born: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """For each time, a hub or an account born before it, most often a young one."""
+    alive = np.searchsorted(born, time, side="right")
+    young = np.maximum(alive - rng.geometric(min(1, 40 / len(born)), len(time)), 0)
+    hub = np.minimum(rng.geometric(0.35, len(time)), _HUBS) - 1
+    return np.choose(
+        rng.choice(3, len(time), p=[0.6, 0.05, 0.35]), [young, rng.integers(alive), hub]
+    )

@@ -1,0 +1,33 @@
+"""Many small labelled graphs in flat arrays, which Ray's object store shares without copying."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Graphs:
+    """Graph g owns the nodes `node_ptr[g]:node_ptr[g + 1]`, and likewise its edges."""
+
+    x: np.ndarray  # [N, F] float32 node features
+    edges: np.ndarray  # [2, E] source and target, as rows of x; no edge occurs twice
+    node_ptr: np.ndarray  # [G + 1]
+    edge_ptr: np.ndarray  # [G + 1]
+    y: np.ndarray  # [G] class
+    weight: np.ndarray  # [G] float32 weight in the loss
+    names: np.ndarray  # [G] the centre account
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+
+def pointers(owner: np.ndarray, count: int) -> np.ndarray:
+    """Where each of `count` owners' items start, once the items are sorted by owner."""
+    return np.concatenate([[0], np.cumsum(np.bincount(owner, minlength=count))])
+
+
+def spans(ptr: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All items of the chosen owners, in that order, and each one's position in `chosen`."""
+    size = ptr[chosen + 1] - ptr[chosen]
+    position = np.repeat(np.arange(len(chosen)), size)
+    return np.arange(size.sum()) + (ptr[chosen] - (np.cumsum(size) - size))[position], position
