@@ -1,0 +1,61 @@
+"""What passes between a strategy, which describes a stage's training, and an engine."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+
+#: A model's `state_dict`, as NumPy arrays.
+State = dict[str, np.ndarray]
+Quantity = Literal["loss", "topology"]
+
+
+@dataclass(frozen=True)
+class SoftTargets:
+    """The loss term `strength` · mean(−Σ_c probabilities_c · log softmax(z / temperature)_c)."""
+
+    probabilities: np.ndarray  # [samples, classes]
+    temperature: float
+    strength: float
+
+
+@dataclass(frozen=True)
+class Pull:
+    """The loss term Σ_i stiffness_i · (θ_i − anchor_i)²."""
+
+    stiffness: State
+    anchor: State
+
+    def __add__(self, other: "Pull") -> "Pull":
+        """One pull with the gradient of both, so that many anchors cost no more than one."""
+        stiffness, anchor = {}, {}
+        for name, own in self.stiffness.items():
+            stiffness[name] = total = own.astype(np.float64) + other.stiffness[name]
+            share = np.divide(own, total, out=np.zeros_like(total), where=total > 0)
+            anchor[name] = other.anchor[name] + share * (self.anchor[name] - other.anchor[name])
+        return Pull(stiffness, anchor)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """The terms that a stage adds to L, the weighted mean cross-entropy of a batch."""
+
+    soft_targets: SoftTargets | None = None
+    pull: Pull | None = None
+    gradient_l1: float = 0.0  # the strength of ‖∇L‖₁; on the torch engine only
+
+
+class Engine(Protocol):
+    """One set of samples, made ready for one model. Weights come and go as arguments."""
+
+    def train(self, state: State, lesson: Lesson, orders: np.ndarray, seed: int) -> State:
+        """Run a new Adam for one epoch per row of `orders`. `seed` drives dropout."""
+
+    def logits(self, state: State) -> np.ndarray:
+        """[samples, classes], in evaluation mode."""
+
+    def importance(self, state: State, of: Quantity, order: np.ndarray, size: int) -> State:
+        """For each parameter, the mean over batches of a squared gradient, in evaluation mode.
+
+        The gradient is that of L, or of the norm of the model's edge coefficients.
+        """

@@ -1,0 +1,53 @@
+"""What a strategy can say about a stage."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from cgl.lesson import Engine, Lesson, Pull, Quantity, State
+
+if TYPE_CHECKING:
+    from cgl.benchmarks.selection import Centres
+    from cgl.settings import Settings
+
+
+class Strategy:
+    """Says which samples, which starting weights and which loss terms. One object, one trial."""
+
+    version: ClassVar[int] = 1  # raised by a change that alters results
+    fields: ClassVar[tuple[str, ...]] = ()  # the settings that only some strategies read
+    centres: ClassVar[Centres] = "new"
+    restarts: ClassVar[bool] = False  # whether each stage starts from fresh weights
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    def lesson(self, stage: int, state: State, samples: Engine) -> Lesson:
+        """The extra loss terms of `stage` (from 1), which starts from `state`."""
+        return Lesson()
+
+    def remember(self, state: State, samples: Engine, order: np.ndarray) -> None:
+        """Look back on the stage just trained, before the next. `order` shuffles its samples."""
+
+
+class Anchored(Strategy):
+    """Pulls each weight towards its value after every past stage, as hard as it mattered there."""
+
+    pull: Pull | None = None
+
+    def strengths(self) -> dict[Quantity, float]:
+        """The weight of each kind of importance."""
+        raise NotImplementedError
+
+    def lesson(self, stage: int, state: State, samples: Engine) -> Lesson:
+        return Lesson(pull=self.pull)
+
+    def remember(self, state: State, samples: Engine, order: np.ndarray) -> None:
+        size = 1 if self.settings.importance == "sample" else self.settings.batch_size
+        for quantity, strength in self.strengths().items():
+            if strength > 0:
+                importance = samples.importance(state, quantity, order, size)
+                pull = Pull({name: strength * each for name, each in importance.items()}, state)
+                self.pull = pull if self.pull is None else self.pull + pull
