@@ -1,0 +1,1 @@
+"""The phishing benchmark: a network in, one dataset of samples per stage out."""

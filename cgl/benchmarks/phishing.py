@@ -1,0 +1,110 @@
+"""Assemble stage datasets, sharing the work that seeds and strategies have in common."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from cgl.benchmarks.selection import SPLITS, Centres, Selection, select
+from cgl.benchmarks.snapshot import Snapshot
+from cgl.benchmarks.stages import Stages
+from cgl.data.network import PHISHING, Network
+from cgl.graphs import Graphs
+from cgl.randomness import subseed
+from cgl.settings import BenchmarkSettings
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """For each stage, the samples of each split."""
+
+    stages: list[dict[str, Graphs]]
+
+    def members(self) -> pd.DataFrame:
+        """Who is in which set: `stage` (from 1), `split`, `sample` and `label`."""
+        return pd.concat(
+            pd.DataFrame({"stage": number, "split": split, "sample": each.names, "label": each.y})
+            for number, stage in enumerate(self.stages, 1)
+            for split, each in stage.items()
+        )
+
+
+class PhishingBenchmark:
+    """Builds stage datasets from one network. docs/benchmark.md gives the rules."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self._stages: dict[tuple[object, ...], Stages] = {}
+        self._snapshots: dict[tuple[object, ...], Snapshot] = {}
+
+    @cached_property
+    def largest_component(self) -> Network:
+        """The part of the network that `component=largest` keeps."""
+        return self.network.largest_component()
+
+    def stages(self, settings: BenchmarkSettings) -> Stages:
+        """The chosen component, cut into stages."""
+        key = (settings.component, settings.stages, settings.partition)
+        if key not in self._stages:
+            network = self.network if settings.component == "all" else self.largest_component
+            self._stages[key] = Stages(network, settings.stages, settings.partition)
+        return self._stages[key]
+
+    def select(self, settings: BenchmarkSettings, centres: Centres, seed: int) -> Selection:
+        """Choose the centres alone: the quick part of `build`, and the only one that can refuse."""
+        return select(self.stages(settings), settings, centres, seed)
+
+    def build(self, settings: BenchmarkSettings, centres: Centres, seed: int) -> Dataset:
+        """The samples of every stage, for strategies that train on `centres`."""
+        whole = centres != "new" or settings.train_graph == "accumulated"
+        accumulated = dict.fromkeys(SPLITS, whole or settings.heldout == "shared") | {
+            "train": whole
+        }
+        return Dataset(
+            [
+                {
+                    split: self._samples(settings, stage, accumulated[split], accounts, seed)
+                    for split, accounts in zip(SPLITS, parts, strict=True)
+                }
+                for stage, parts in enumerate(self.select(settings, centres, seed).stages)
+            ]
+        )
+
+    def _snapshot(self, settings: BenchmarkSettings, first: int, last: int) -> Snapshot:
+        stages = self.stages(settings)
+        dropping = settings.drop_old_to_old if settings.edges == "drop" else None
+        key = (stages, first, last, dropping)
+        if key not in self._snapshots:
+            rows = np.arange(stages.bounds[first], stages.bounds[last + 1])
+            if dropping is not None:
+                rows = rows[stages.survives_drop(dropping)[rows]]
+            self._snapshots[key] = Snapshot(stages.network, rows)
+        return self._snapshots[key]
+
+    def _samples(
+        self,
+        settings: BenchmarkSettings,
+        stage: int,
+        accumulated: bool,
+        centres: np.ndarray,
+        seed: int,
+    ) -> Graphs:
+        network = self.stages(settings).network
+        snapshot = self._snapshot(settings, 0 if accumulated else stage, stage)
+        nodes, edges, node_ptr, edge_ptr = snapshot.cut(
+            centres, settings, subseed(seed, "neighbours")
+        )
+        y = (network.label[centres] == PHISHING).astype(np.int64)
+        weight = (
+            len(y) / (2 * np.bincount(y)[y]) if settings.balance == "weight" else np.ones(len(y))
+        )
+        return Graphs(
+            x=snapshot.features(nodes, settings),
+            edges=edges,
+            node_ptr=node_ptr,
+            edge_ptr=edge_ptr,
+            y=y,
+            weight=weight.astype(np.float32),
+            names=network.accounts[centres].astype(str),
+        )

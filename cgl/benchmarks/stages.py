@@ -1,0 +1,50 @@
+"""Cut a network's history into stages."""
+
+import numpy as np
+
+from cgl.data.network import PHISHING, Network
+from cgl.errors import InputError
+
+
+class Stages:
+    """A network cut in time. Stages count from 0 here, and from 1 wherever a user sees them."""
+
+    def __init__(self, network: Network, count: int, partition: str) -> None:
+        self.network = network
+        self.count = count
+        first = np.full(len(network.accounts), np.inf)
+        np.minimum.at(first, network.sender, network.time)
+        np.minimum.at(first, network.receiver, network.time)
+        arrivals = np.sort(first[network.label == PHISHING])
+        if len(arrivals) < count:
+            raise InputError(
+                f"the data has {len(arrivals)} phishing accounts with a transaction, "
+                f"fewer than the {count} stages; check the labels, or lower `stages`"
+            )
+        if partition == "positives":
+            self.start = np.array([run[0] for run in np.array_split(arrivals, count)])
+        else:
+            self.start = np.linspace(network.time[0], network.time[-1], count, endpoint=False)
+        self.start[0] = network.time[0]
+        #: The stage in which each account is new.
+        self.origin = np.searchsorted(self.start, first, side="right") - 1
+        #: Stage i holds the transactions `bounds[i]:bounds[i + 1]`.
+        self.bounds = np.append(np.searchsorted(network.time, self.start), len(network.time))
+
+    def active(self, stage: int) -> np.ndarray:
+        """The accounts that transact in `stage`, in order."""
+        rows = slice(self.bounds[stage], self.bounds[stage + 1])
+        return np.union1d(self.network.sender[rows], self.network.receiver[rows])
+
+    def survives_drop(self, drop_old_to_old: bool) -> np.ndarray:
+        """Which transactions the scenario `edges=drop` keeps."""
+        stage = np.repeat(np.arange(self.count), np.diff(self.bounds))
+        sender_new = self.origin[self.network.sender] == stage
+        receiver_new = self.origin[self.network.receiver] == stage
+        return sender_new & receiver_new if drop_old_to_old else sender_new == receiver_new
+
+    def reappearing(self) -> np.ndarray:
+        """[j, i] counts the phishing accounts that are new in stage j and active in stage i."""
+        phishing = self.network.label == PHISHING
+        origins = (self.origin[now[phishing[now]]] for now in map(self.active, range(self.count)))
+        return np.stack([np.bincount(each, minlength=self.count) for each in origins], axis=1)
