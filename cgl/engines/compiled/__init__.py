@@ -1,0 +1,5 @@
+"""The `compiled` engine: hand-derived CPU kernels for the four GNNs, compiled by Numba."""
+
+from cgl.engines.compiled.engine import CompiledEngine, CompiledModel
+
+__all__ = ["CompiledEngine", "CompiledModel"]

@@ -1,0 +1,175 @@
+"""The loops over batches, written once for all models: training, scoring and importances.
+
+Each model's module has `forward`, `backward` and `topology`. The type of the weights chooses
+among them when a loop is compiled.
+"""
+
+import importlib
+import math
+from typing import Any, NamedTuple
+
+from numba.extending import overload
+from numpy import ndarray
+
+from cgl.engines.compiled.batch import Batch, Work, gather, zeros
+from cgl.engines.compiled.simd import LANES, kernel, load, splat, sqrt, store
+
+_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8  # torch.optim.Adam's defaults
+
+
+class Targets(NamedTuple):
+    """What the logits should be. A strength of 0 switches the soft targets off."""
+
+    y: ndarray
+    weight: ndarray
+    soft: ndarray  # [samples, classes]
+    temperature: float
+    strength: float
+
+
+class Vectors(NamedTuple):
+    """Flat arrays in the layout of the weights."""
+
+    theta: ndarray
+    gradient: ndarray
+    stiffness: ndarray
+    anchor: ndarray
+    mean: ndarray  # Adam's two moments
+    square: ndarray
+
+
+def _per_model(name: str) -> Any:
+    def stand_in(*args: Any) -> Any:
+        raise TypeError(f"{name} exists in compiled code only")
+
+    def choose(w: Any, *rest: Any) -> Any:
+        return getattr(importlib.import_module(w.instance_class.__module__), name)
+
+    overload(stand_in, strict=False, jit_options={"error_model": "numpy"})(choose)
+    return stand_in
+
+
+_forward, _backward, _topology = map(_per_model, ("forward", "backward", "topology"))
+
+
+@kernel
+def _log_sum_exp(
+    logits: ndarray, row: int, classes: int, temperature: float
+) -> tuple[float, float]:
+    """The largest logit z*, and log Σ exp((z − z*) / temperature)."""
+    top, summed = logits[row, 0], 0.0
+    for c in range(classes):
+        top = max(top, logits[row, c])
+    for c in range(classes):
+        summed += math.exp((logits[row, c] - top) / temperature)
+    return top, math.log(summed)
+
+
+@kernel
+def _loss(logits: ndarray, chosen: ndarray, targets: Targets, work: Work) -> tuple[float, ndarray]:
+    """The batch's mean loss, and its gradient with respect to the logits."""
+    g, loss = zeros(work, len(logits), logits.shape[1]), 0.0
+    classes, tau = targets.soft.shape[1], targets.temperature
+    for row in range(len(chosen)):
+        sample = chosen[row]
+        share = targets.weight[sample] / len(chosen)
+        top, normaliser = _log_sum_exp(logits, row, classes, 1.0)
+        loss -= share * (logits[row, targets.y[sample]] - top - normaliser)
+        for c in range(classes):
+            p = math.exp(logits[row, c] - top - normaliser)
+            g[row, c] = share * (p - (c == targets.y[sample]))
+        if targets.strength > 0:
+            share = targets.strength / len(chosen)
+            top, normaliser = _log_sum_exp(logits, row, classes, tau)
+            for c in range(classes):
+                log_p = (logits[row, c] - top) / tau - normaliser
+                loss -= share * targets.soft[sample, c] * log_p
+                g[row, c] += share * (math.exp(log_p) - targets.soft[sample, c]) / tau
+    return loss, g
+
+
+@kernel
+def _adam(v: Vectors, lr: float, step: int) -> None:
+    """One step on the gradient plus the pull's. Clears the gradient."""
+    rate = splat(lr / (1 - math.pow(_BETA1, float(step))))
+    unbias = splat(1 / math.sqrt(1 - math.pow(_BETA2, float(step))))
+    for i in range(len(v.theta)):
+        theta = load(v.theta, i, 0)
+        g = load(v.gradient, i, 0) + 2 * load(v.stiffness, i, 0) * (theta - load(v.anchor, i, 0))
+        mean = _BETA1 * load(v.mean, i, 0) + (1 - _BETA1) * g
+        square = _BETA2 * load(v.square, i, 0) + (1 - _BETA2) * g * g
+        store(v.theta, i, 0, theta - rate * mean / (sqrt(square) * unbias + _EPSILON))
+        store(v.mean, i, 0, mean)
+        store(v.square, i, 0, square)
+        store(v.gradient, i, 0, 0.0)
+
+
+def train(
+    w: Any,
+    dw: Any,
+    samples: Batch,
+    room: Batch,
+    work: Work,
+    orders: ndarray,
+    size: int,
+    targets: Targets,
+    vectors: Vectors,
+    lr: float,
+) -> int:
+    """Run an epoch for each row of `orders`. Returns how many kept a finite loss."""
+    step = 0
+    for epoch in range(len(orders)):
+        for start in range(0, orders.shape[1], size):
+            chosen = orders[epoch, start : start + size]
+            work.used[0] = 0
+            batch = gather(samples, chosen, room)
+            logits, tape = _forward(w, batch, work)
+            loss, g = _loss(logits, chosen, targets, work)
+            if not math.isfinite(loss):
+                return epoch
+            _backward(w, dw, batch, tape, g, work)
+            step += 1
+            _adam(vectors, lr, step)
+    return len(orders)
+
+
+def predict(
+    w: Any, samples: Batch, room: Batch, work: Work, order: ndarray, size: int, out: ndarray
+) -> None:
+    """Write each sample's logits into `out`."""
+    for start in range(0, len(order), size):
+        work.used[0] = 0
+        logits, _ = _forward(w, gather(samples, order[start : start + size], room), work)
+        for row in range(len(logits)):
+            for c in range(out.shape[1]):
+                out[order[start + row], c] = logits[row, c]
+
+
+def importance(
+    w: Any,
+    dw: Any,
+    samples: Batch,
+    room: Batch,
+    work: Work,
+    order: ndarray,
+    size: int,
+    targets: Targets,
+    of_topology: bool,
+    gradient: ndarray,
+    squares: ndarray,
+) -> None:
+    """Add each batch's squared gradient to `squares`. `dw` views `gradient`."""
+    for start in range(0, len(order), size):
+        chosen = order[start : start + size]
+        work.used[0] = 0
+        batch = gather(samples, chosen, room)
+        if of_topology:
+            _topology(w, dw, batch, work)
+        else:
+            logits, tape = _forward(w, batch, work)
+            _backward(w, dw, batch, tape, _loss(logits, chosen, targets, work)[1], work)
+        for i in range(len(gradient)):
+            for lane in range(LANES):
+                value = gradient[i, lane] * 1.0  # in double precision
+                squares[i, lane] += value * value
+            store(gradient, i, 0, 0.0)

@@ -1,0 +1,202 @@
+"""A vector of `LANES` floats for Numba, so that kernels need not hope for auto-vectorisation.
+
+LLVM maps the vector to whatever registers the CPU has. Vectors support + − * / with one another
+and with numbers. Nothing here checks bounds: rows are padded to a multiple of `LANES`.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+#: The CPU that Numba compiles for: its target triple, name and features.
+TARGET: tuple[str, str, str] = cpu_target.target_context.codegen().magic_tuple()
+#: Two registers' worth where they are wide, which keeps the multipliers busy.
+LANES = 32 if "+avx512f" in TARGET[2] else 16
+
+# No fast-math: NaN must survive, so that a diverged trial is noticed.
+kernel = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inlined = njit(
+    error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True
+)
+
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTS = ir.VectorType(ir.IntType(32), LANES)
+
+
+class _VectorType(types.Type):
+    pass
+
+
+_vector = _VectorType("Vector")
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def _repeat(builder: Any, scalar: Any) -> Any:
+    blank = ir.VectorType(scalar.type, LANES)(None)
+    first = builder.insert_element(blank, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, blank, _INTS(None))
+
+
+def _widen(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if kind == _vector:
+        return value
+    return _repeat(builder, context.cast(builder, value, kind, types.float32))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    return cgutils.get_item_pointer(context, builder, signature.args[0], array, args[1:3])
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
+    kind = ir.FunctionType(result, [each.type for each in args])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+    return builder.call(function, args, **flags)
+
+
+def _lanewise(result: Any, emit: Callable[..., Any], *kinds: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(signature.args, args, strict=True)
+        return emit(builder, *(_widen(context, builder, *pair) for pair in pairs))
+
+    return result(*kinds), generate
+
+
+@intrinsic
+def load(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """array[row, column : column + LANES]"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args)
+        return builder.load(builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+
+    return _vector(array, types.intp, types.intp), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
+    """array[row, column : column + LANES] = value"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args), _FLOATS.as_pointer())
+        builder.store(_widen(context, builder, value, args[3]), address, align=4)
+
+    return types.void(array, types.intp, types.intp, value), generate
+
+
+@intrinsic
+def add_to(_: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
+    """array[row, column : column + LANES] += value"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args), _FLOATS.as_pointer())
+        result = builder.fadd(builder.load(address, align=4), args[3], flags=["contract"])
+        builder.store(result, address, align=4)
+
+    return types.void(array, types.intp, types.intp, _vector), generate
+
+
+@intrinsic
+def spread(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """array[row, column] in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _repeat(builder, builder.load(_address(context, builder, signature, args)))
+
+    return _vector(array, types.intp, types.intp), generate
+
+
+@intrinsic
+def splat(_: Any, number: Any) -> Any:
+    """`number` in every lane."""
+    return _lanewise(_vector, lambda builder, value: value, number)
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(builder: Any, value: Any) -> Any:
+        zero = ir.FloatType()(-0.0)
+        return _call(builder, "vector.reduce.fadd", zero.type, zero, value, fastmath=["reassoc"])
+
+    return _lanewise(types.float32, emit, vector)
+
+
+@intrinsic
+def sqrt(_: Any, vector: Any) -> Any:
+    """The square root of each lane."""
+    return _lanewise(_vector, lambda builder, value: _call(builder, "sqrt", _FLOATS, value), vector)
+
+
+@intrinsic
+def if_above(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """In each lane: `then` if `left` > `right`, else `otherwise`."""
+
+    def emit(builder: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", a, b), yes, no)
+
+    return _lanewise(_vector, emit, left, right, then, otherwise)
+
+
+@intrinsic
+def _as_exponent(_: Any, vector: Any) -> Any:
+    def emit(builder: Any, value: Any) -> Any:
+        return builder.bitcast(builder.shl(builder.bitcast(value, _INTS), _INTS(23)), _FLOATS)
+
+    return _lanewise(_vector, emit, vector)
+
+
+@intrinsic
+def uniform(_: Any, key: Any, counter: Any) -> Any:
+    """Numbers in [0, 1): a keyed hash (MurmurHash3's finaliser) of counter, counter + 1, …"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        halves = args[0], builder.lshr(args[0], args[0].type(32)), args[1]
+        low, high, start = (_repeat(builder, builder.trunc(v, _INTS.element)) for v in halves)
+        bits = builder.add(start, _INTS(list(range(LANES))))
+        for half, shift, factor in ((low, 16, 0x85EBCA6B), (high, 13, 0xC2B2AE35)):
+            bits = builder.add(bits, half)
+            bits = builder.mul(builder.xor(bits, builder.lshr(bits, _INTS(shift))), _INTS(factor))
+        top = builder.sitofp(builder.lshr(bits, _INTS(8)), _FLOATS)
+        return builder.fmul(top, _FLOATS([2.0**-24] * LANES))
+
+    return _vector(types.uint64, types.intp), generate
+
+
+def _define(instruction: str, *operators: Any) -> None:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        return getattr(builder, instruction)(a, b, flags=["contract"])
+
+    def infer(_: Any) -> Any:
+        return lambda left, right: _vector if _vector in (left, right) else None
+
+    generate = _lanewise(_vector, emit)[1]
+    for each in operators:
+        type_callable(each)(infer)
+        for pair in ((_vector, _vector), (_vector, types.Number), (types.Number, _vector)):
+            lower_builtin(each, *pair)(generate)
+
+
+_define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub, operator.isub)
+_define("fmul", operator.mul, operator.imul)
+_define("fdiv", operator.truediv)
+
+
+@inlined
+def exp(x: Any) -> Any:
+    """eˣ for x ≤ 0, to float32 precision: 2ⁿ times a Taylor polynomial of the remainder."""
+    bounded = if_above(-87.0, x, -87.0, x)
+    rounder = 1.5 * 2.0**23 + 127  # adding it leaves n + 127 in the lowest bits
+    shifted = bounded * 1.4426950408889634 + rounder
+    n = shifted - rounder
+    r = bounded - n * 0.693359375 + n * 2.12194440e-4  # ln 2, in two parts
+    series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
+    return if_above(-87.0, x, 0.0, series * _as_exponent(shifted))

@@ -1,0 +1,106 @@
+"""Training as a PyG user would write it, in double precision, and graphs to try it on."""
+
+import numpy as np
+import torch
+from torch.nn.functional import cross_entropy, log_softmax
+from torch_geometric.data import Batch, Data
+
+from cgl.graphs import Graphs
+from cgl.models import build_model
+
+FEATURES, CLASSES = 8, 2
+
+AWKWARD = {
+    "lone node": (1, []),
+    "self-transfer only": (1, [(0, 0)]),
+    "no edges": (3, []),
+    "two-way edge": (2, [(0, 1), (1, 0)]),
+    "star with a self-transfer": (4, [(0, 0), (1, 0), (0, 2), (3, 0), (0, 3)]),
+    "hub": (150, [(i, 0) for i in range(1, 100)] + [(0, i) for i in range(80, 150)]),
+    "two hops": (6, [(0, 1), (1, 2), (2, 0), (3, 1), (4, 3), (3, 4), (5, 5), (5, 2)]),
+}
+
+
+def graphs_from(shapes, seed=0, scale=1.0):
+    """`Graphs` from (node count, edge list) pairs. `scale` multiplies the three amounts."""
+    rng = np.random.default_rng(seed)
+    node_ptr = np.cumsum([0] + [count for count, _ in shapes])
+    edges = [
+        np.array(pairs, np.int64).reshape(-1, 2) + first
+        for (_, pairs), first in zip(shapes, node_ptr, strict=False)
+    ]
+    x = rng.exponential(size=(node_ptr[-1], FEATURES))
+    x[:, -3:] *= scale ** rng.random((len(x), 1))
+    return Graphs(
+        x=x.astype(np.float32),
+        edges=np.concatenate(edges).T.copy(),
+        node_ptr=node_ptr,
+        edge_ptr=np.cumsum([0] + [len(each) for each in edges]),
+        y=np.arange(len(shapes)) % 2,
+        weight=rng.uniform(0.5, 2, len(shapes)).astype(np.float32),
+        names=np.arange(len(shapes)).astype(str),
+    )
+
+
+class Reference:
+    def __init__(self, settings, graphs, state):
+        self.settings, self.graphs = settings, graphs
+        self.model = build_model(settings, FEATURES, CLASSES)
+        self.model.load_state_dict({name: torch.tensor(each) for name, each in state.items()})
+        self.model.double()
+        self.parameters = dict(self.model.named_parameters())
+
+    def batch(self, chosen):
+        nodes, edges = self.graphs.node_ptr, self.graphs.edge_ptr
+        return Batch.from_data_list(
+            [
+                Data(
+                    x=torch.tensor(self.graphs.x[nodes[i] : nodes[i + 1]]).double(),
+                    edge_index=torch.tensor(
+                        self.graphs.edges[:, edges[i] : edges[i + 1]] - nodes[i]
+                    ),
+                )
+                for i in chosen
+            ]
+        )
+
+    def forward(self, chosen):
+        batch = self.batch(chosen)
+        return self.model(batch.x, batch.edge_index, batch.batch, len(chosen))
+
+    def logits(self):
+        self.model.eval()
+        return self.forward(range(len(self.graphs))).detach().numpy()
+
+    def loss(self, chosen, lesson):
+        logits = self.forward(chosen)
+        each = cross_entropy(logits, torch.tensor(self.graphs.y[chosen]), reduction="none")
+        loss = (each * torch.tensor(self.graphs.weight[chosen])).mean()
+        if lesson.gradient_l1:
+            slopes = torch.autograd.grad(loss, list(self.parameters.values()), create_graph=True)
+            loss = loss + lesson.gradient_l1 * torch.cat([g.flatten() for g in slopes]).norm(1)
+        if soft := lesson.soft_targets:
+            terms = torch.tensor(soft.probabilities[chosen]) * log_softmax(
+                logits / soft.temperature, 1
+            )
+            loss = loss - soft.strength * terms.sum(1).mean()
+        if pull := lesson.pull:
+            for name, value in self.parameters.items():
+                distance = value - torch.tensor(pull.anchor[name])
+                loss = loss + (torch.tensor(pull.stiffness[name]) * distance**2).sum()
+        return loss
+
+    def gradients(self, value):
+        found = torch.autograd.grad(value, list(self.parameters.values()), materialize_grads=True)
+        return {name: each.numpy() for name, each in zip(self.parameters, found, strict=True)}
+
+    def train(self, lesson, orders):
+        self.model.train()
+        adam = torch.optim.Adam(self.model.parameters(), lr=self.settings.lr)
+        size = self.settings.batch_size
+        for order in orders:
+            for start in range(0, len(order), size):
+                adam.zero_grad()
+                self.loss(order[start : start + size], lesson).backward()
+                adam.step()
+        return {name: value.numpy() for name, value in self.model.state_dict().items()}

@@ -1,0 +1,210 @@
+"""With dropout off, both engines compute what PyG and autograd do."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cgl.engines import engine_for
+from cgl.engines.compiled import loops
+from cgl.errors import DivergedError
+from cgl.lesson import Lesson, Pull, SoftTargets
+from cgl.models import build_model, initial_state
+from cgl.sequence import epoch_orders
+from cgl.settings import Settings
+from tests.engines.reference import AWKWARD, CLASSES, FEATURES, Reference, graphs_from
+
+GNNS = ["gcn", "gat", "gatv2", "gin"]
+NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+ENGINES = ["compiled", "torch", pytest.param("torch:cuda", marks=NEEDS_GPU)]
+TERMS = ["plain", "soft targets", "pull", "both"]
+SHAPES = list(AWKWARD.values())
+
+
+def setup(engine, gnn, graphs, **fields):
+    """Our engine and the reference, from weights in which no bias is zero."""
+    engine, _, device = engine.partition(":")
+    settings = Settings.parse({"engine": engine, "gnn": gnn, "dropout": 0, "lr": 1e-3} | fields)
+    rng = np.random.default_rng(1)
+    state = initial_state(settings, FEATURES, CLASSES, seed=0)
+    for name, value in state.items():
+        if name.endswith(("bias", "running_mean", "running_var", "module.weight")):
+            state[name] = value + rng.uniform(-0.2, 0.2, value.shape).astype(np.float32)
+    ours = engine_for(settings, state, FEATURES, CLASSES, device or "cpu")(graphs)
+    return ours, Reference(settings, graphs, state), state
+
+
+def lesson_with(term, reference, state):
+    rng = np.random.default_rng(2)
+    soft = SoftTargets(rng.dirichlet([1, 1], len(reference.graphs)), temperature=3.0, strength=0.7)
+    shapes = {name: state[name].shape for name in reference.parameters}
+    pull = Pull(
+        {name: rng.exponential(0.1, shape) for name, shape in shapes.items()},
+        {name: state[name] + rng.normal(0, 0.1, shape) for name, shape in shapes.items()},
+    )
+    return Lesson(
+        soft if term in ("soft targets", "both") else None,
+        pull if term in ("pull", "both") else None,
+    )
+
+
+def assert_close(ours, theirs, tolerance=2e-4):
+    """Each tensor agrees to a share of its largest entry, or to the rounding of the largest."""
+    assert ours.keys() == theirs.keys()
+    rounding = 1e-6 * max(np.abs(each).max() for each in theirs.values()) + 1e-7
+    for name, expected in theirs.items():
+        limit = tolerance * np.abs(expected).max() + rounding
+        np.testing.assert_allclose(ours[name], expected, rtol=0, atol=limit, err_msg=name)
+
+
+def compiled_gradients(engine, state, lesson, order):
+    """The gradient of one training step, read from Adam's first moment."""
+    seen, real = [], loops.Vectors
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(loops, "Vectors", lambda *parts: seen.append(real(*parts)) or seen[0])
+        engine.train(state, lesson, order[None], seed=0)
+    return {
+        name: engine._layout.entry(seen[0].mean, name) / 0.1 for name in engine._layout.parameters
+    }
+
+
+@pytest.mark.parametrize("scale", [1, 1e6])
+@pytest.mark.parametrize("gnn", GNNS)
+@pytest.mark.parametrize("engine", ENGINES)
+def test_outputs(engine, gnn, scale):
+    ours, reference, state = setup(engine, gnn, graphs_from(SHAPES, scale=scale), batch_size=3)
+    for row, expected in zip(ours.logits(state), reference.logits(), strict=True):
+        assert_close({"logits": row}, {"logits": expected})
+
+
+@pytest.mark.parametrize("scale", [1, 1e4])
+@pytest.mark.parametrize("term", TERMS)
+@pytest.mark.parametrize("gnn", GNNS)
+def test_gradients(gnn, term, scale):
+    ours, reference, state = setup("compiled", gnn, graphs_from(SHAPES, scale=scale))
+    lesson, order = lesson_with(term, reference, state), np.arange(len(SHAPES))[::-1]
+    expected = reference.gradients(reference.loss(order, lesson))
+    # Large attention scores cost single precision three digits, in PyG as well.
+    tolerance = 2e-4 if scale == 1 else 1e-3
+    assert_close(compiled_gradients(ours, state, lesson, order), expected, tolerance)
+
+
+@st.composite
+def shapes(draw):
+    count = draw(st.integers(1, 9))
+    node = st.integers(0, count - 1)
+    return count, sorted(draw(st.sets(st.tuples(node, node))))
+
+
+@pytest.mark.parametrize("gnn", GNNS)
+@given(st.lists(shapes(), min_size=3, max_size=6), st.integers(1, 40), st.integers(1, 5))
+def test_gradients_on_any_graph_width_and_heads(gnn, some, width, heads):
+    ours, reference, state = setup("compiled", gnn, graphs_from(some), width=width, heads=heads)
+    order = np.arange(len(some))
+    expected = reference.gradients(reference.loss(order, Lesson()))
+    assert_close(compiled_gradients(ours, state, Lesson(), order), expected, tolerance=1e-3)
+
+
+def assert_same_steps(ours, reference, state, lesson, orders):
+    """The weights move as the reference's do, and end at the same predictions.
+
+    Adam divides by the gradient's size, so a gradient that is zero but for rounding moves its
+    weight at random. Moves are therefore compared in the mean, over all weights.
+    """
+    trained, expected = ours.train(state, lesson, orders, seed=0), reference.train(lesson, orders)
+    # In GIN these biases cancel in the normalisation: only rounding gives them a gradient.
+    names = [name for name in reference.parameters if not name.endswith("nn.0.bias")]
+    moves = np.concatenate([(expected[name] - state[name]).ravel() for name in names])
+    errors = np.concatenate([(trained[name] - expected[name]).ravel() for name in names])
+    assert np.abs(moves).mean() > 1e-4
+    assert np.abs(errors).mean() < 2e-3 * np.abs(moves).mean()
+    statistics = [name for name in state if name.endswith(("running_var", "tracked"))]
+    for name in statistics:
+        np.testing.assert_allclose(trained[name], expected[name], rtol=1e-3)
+    return trained
+
+
+@pytest.mark.parametrize("term", TERMS)
+@pytest.mark.parametrize("gnn", GNNS)
+@pytest.mark.parametrize("engine", ENGINES)
+def test_adam_steps(engine, gnn, term):
+    ours, reference, state = setup(engine, gnn, graphs_from(SHAPES * 2), batch_size=5)
+    lesson = lesson_with(term, reference, state)
+    trained = assert_same_steps(ours, reference, state, lesson, epoch_orders(14, 3, 0, 1))
+    if engine == "compiled":
+        assert_close({"logits": ours.logits(trained)}, {"logits": reference.logits()}, 1e-3)
+
+
+@pytest.mark.parametrize("gnn", GNNS)
+@pytest.mark.parametrize("engine", ENGINES)
+def test_adam_steps_on_large_amounts(engine, gnn):
+    ours, reference, state = setup(engine, gnn, graphs_from(SHAPES, scale=1e3), batch_size=7)
+    lesson = lesson_with("both", reference, state)
+    assert_same_steps(ours, reference, state, lesson, epoch_orders(7, 4, 0, 1))
+
+
+@pytest.mark.parametrize("shape", AWKWARD)
+@pytest.mark.parametrize("gnn", GNNS)
+@pytest.mark.parametrize("engine", ENGINES)
+def test_batches_of_one_graph(engine, gnn, shape):
+    ours, reference, state = setup(engine, gnn, graphs_from([AWKWARD[shape]] * 2), batch_size=1)
+    lesson = lesson_with("pull", reference, state)  # gives every weight a gradient above rounding
+    assert_same_steps(ours, reference, state, lesson, epoch_orders(2, 2, 0, 1))
+
+
+@pytest.mark.parametrize("gnn", GNNS)
+def test_penalty_on_the_gradient(gnn):
+    ours, reference, state = setup("torch", gnn, graphs_from(SHAPES))
+    lesson = replace(lesson_with("pull", reference, state), gradient_l1=0.05)
+    assert_same_steps(ours, reference, state, lesson, epoch_orders(7, 3, 0, 1))
+
+
+@pytest.mark.parametrize("size", [1, 3])
+@pytest.mark.parametrize("of", ["loss", "topology"])
+@pytest.mark.parametrize("gnn", GNNS)
+@pytest.mark.parametrize("engine", ENGINES)
+def test_importances(engine, gnn, of, size):
+    ours, reference, state = setup(engine, gnn, graphs_from(SHAPES))
+    order = epoch_orders(len(SHAPES), 1, 0, 1)[0]
+    reference.model.eval()
+    found = []
+    for start in range(0, len(order), size):
+        chosen = order[start : start + size]
+        batch = reference.batch(chosen)
+        coefficients = reference.model.edge_coefficients(batch.x, batch.edge_index)
+        value = reference.loss(chosen, Lesson()) if of == "loss" else coefficients.norm()
+        found.append(reference.gradients(value))
+    expected = {name: np.mean([each[name] ** 2 for each in found], 0) for name in found[0]}
+    assert max(each.max() for each in expected.values()) > 1e-4
+    assert_close(ours.importance(state, of, order, size), expected, tolerance=1e-3)
+
+
+@pytest.mark.parametrize("gnn", GNNS)
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_loss_that_is_not_finite_stops_training(engine, gnn):
+    graphs = graphs_from(SHAPES)
+    graphs.x[5, 6] = np.inf
+    ours, _, state = setup(engine, gnn, graphs)
+    with pytest.raises(DivergedError, match="epoch 1"):
+        ours.train(state, Lesson(), epoch_orders(7, 2, 0, 1), seed=0)
+
+
+@pytest.mark.parametrize(
+    ("gnn", "count"), [("gcn", 1410), ("gat", 11_170), ("gatv2", 21_698), ("gin", 7874)]
+)
+def test_models_have_the_papers_layers(gnn, count):
+    """The counts are worked out from the layer sizes in docs/benchmark.md."""
+    model = build_model(Settings.parse({"gnn": gnn}), FEATURES, CLASSES)
+    assert sum(each.numel() for each in model.parameters()) == count
+
+
+def test_kernels_hold_on_a_cpu_with_narrow_vectors():
+    test = f"{__file__}::test_gradients[gcn-both-1]"
+    environment = os.environ | {"NUMBA_CPU_NAME": "generic"}
+    subprocess.run([sys.executable, "-m", "pytest", "-q", test], env=environment, check=True)

@@ -1,0 +1,81 @@
+"""Dropout in the compiled kernels: its masks, its gradient, and where it sits in each model."""
+
+import numpy as np
+import pytest
+import torch
+from numba import njit
+from scipy import stats
+
+from cgl.engines.compiled.batch import Work, aligned
+from cgl.engines.compiled.dense import activate
+from cgl.engines.compiled.layout import padded
+from cgl.lesson import Lesson
+from cgl.sequence import epoch_orders
+from tests.engines.reference import graphs_from
+from tests.engines.test_against_pyg import (
+    ENGINES,
+    GNNS,
+    SHAPES,
+    assert_close,
+    compiled_gradients,
+    setup,
+)
+
+
+@njit
+def activation(z, work):  # a kernel can be called from compiled code only
+    return activate(z, False, work.dropout, work)
+
+
+def masks(rate, shapes, seed=0):
+    """What successive activations multiply their outputs by."""
+    memory = aligned(sum(rows * columns for rows, columns in shapes))
+    work = Work(memory, np.zeros(1, np.int64), np.array([seed], np.uint64), rate, True)
+    return [activation(np.ones(shape, np.float32), work) for shape in shapes]
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5, 0.73])
+def test_units_drop_independently_at_the_rate(rate):
+    first, second = masks(rate, [(4000, 64)] * 2)
+    np.testing.assert_allclose(np.unique(first), [0, 1 / (1 - rate)], rtol=1e-6)
+    dropped = first == 0
+    assert stats.binomtest(dropped.sum(), dropped.size, rate).pvalue > 1e-3
+    assert np.abs(dropped.mean(axis=0) - rate).max() < 0.04
+    others = second == 0, np.roll(dropped, 1, 0), np.roll(dropped, 1, 1)
+    for other in others:
+        assert abs(np.corrcoef(dropped.ravel(), other.ravel())[0, 1]) < 0.01
+
+
+class GivenMasks(torch.nn.Module):
+    def __init__(self, given):
+        super().__init__()
+        self.given = iter(given)
+
+    def forward(self, x):
+        return x * torch.tensor(next(self.given))
+
+
+@pytest.mark.parametrize("gnn", GNNS)
+def test_gradients_match_pyg_under_the_same_masks(gnn):
+    graphs, width = graphs_from(SHAPES), padded(1)
+    ours, reference, state = setup("compiled", gnn, graphs, dropout=0.4, width=width, heads=2)
+    nodes = len(graphs.x)
+    if gnn == "gin":  # its four inner activations draw from the stream too, and drop nothing
+        given = masks(0.4, [(nodes, width)] * 4 + [(len(graphs), 2 * width)])[4:]
+    else:
+        given = masks(0.4, [(nodes, width * (1 if gnn == "gcn" else 2)), (nodes, width)])
+    reference.model.dropout = GivenMasks(given)
+    order = np.arange(len(graphs))
+    expected = reference.gradients(reference.loss(order, Lesson()))
+    assert_close(compiled_gradients(ours, state, Lesson(), order), expected)
+
+
+@pytest.mark.parametrize("gnn", GNNS)
+@pytest.mark.parametrize("engine", ENGINES[:2])
+def test_dropout_follows_its_seed_and_is_off_when_scoring(engine, gnn):
+    ours, reference, state = setup(engine, gnn, graphs_from(SHAPES), dropout=0.5)
+    orders = epoch_orders(len(SHAPES), 2, 0, 1)
+    a, b, c = (ours.train(state, Lesson(), orders, seed)["classify.weight"] for seed in (1, 1, 2))
+    assert np.array_equal(a, b)
+    assert not np.array_equal(a, c)
+    assert_close({"logits": ours.logits(state)}, {"logits": reference.logits()})
