@@ -6,6 +6,7 @@ from functools import partial
 
 import torch
 
+from cgl.engines.lean import make_lean
 from cgl.engines.pytorch import TorchEngine
 from cgl.graphs import Graphs
 from cgl.lesson import Engine, State
@@ -18,7 +19,7 @@ def engine_for(
 ) -> Callable[[Graphs], Engine]:
     """A function that readies samples for the settled engine, and for weights like `state`."""
     if settings.engine == "torch":
-        model = build_model(settings, features, classes).to(device)
+        model = make_lean(build_model(settings, features, classes).to(device))
         return partial(TorchEngine, model, settings)
     # Numba takes a second and 100 MB to import, which a torch trial can do without.
     from cgl.engines.compiled import CompiledEngine, CompiledModel

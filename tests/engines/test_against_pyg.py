@@ -1,5 +1,6 @@
 """With dropout off, both engines compute what PyG and autograd do."""
 
+import copy
 import os
 import subprocess
 import sys
@@ -10,9 +11,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch_geometric.nn import GATConv, GATv2Conv, GCNConv
 
 from cgl.engines import engine_for
 from cgl.engines.compiled import loops
+from cgl.engines.lean import make_lean
 from cgl.errors import DivergedError
 from cgl.lesson import Lesson, Pull, SoftTargets
 from cgl.models import build_model, initial_state
@@ -208,3 +211,19 @@ def test_kernels_hold_on_a_cpu_with_narrow_vectors():
     test = f"{__file__}::test_gradients[gcn-both-1]"
     environment = os.environ | {"NUMBA_CPU_NAME": "generic"}
     subprocess.run([sys.executable, "-m", "pytest", "-q", test], env=environment, check=True)
+
+
+@pytest.mark.parametrize("conv", [GCNConv, GATConv, GATv2Conv])
+@given(shapes(), st.integers(1, 12), st.integers(1, 3), st.booleans())
+def test_lean_layers_equal_the_stock_ones(conv, shape, width, heads, loops):
+    torch.manual_seed(0)
+    options = {"add_self_loops": loops} | ({} if conv is GCNConv else {"heads": heads})
+    stock = conv(FEATURES, width, **options).double()
+    lean, graphs = make_lean(copy.deepcopy(stock)), graphs_from([shape])
+    assert ("forward" in vars(lean)) == loops
+    results = []
+    for layer in (stock, lean):
+        x = torch.tensor(graphs.x).double().requires_grad_()
+        out = layer(x, torch.tensor(graphs.edges))
+        results.append([out, *torch.autograd.grad(out.sin().sum(), [x, *layer.parameters()])])
+    torch.testing.assert_close(*results)

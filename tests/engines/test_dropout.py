@@ -9,6 +9,7 @@ from scipy import stats
 from cgl.engines.compiled.batch import Work, aligned
 from cgl.engines.compiled.dense import activate
 from cgl.engines.compiled.layout import padded
+from cgl.engines.lean import make_lean
 from cgl.lesson import Lesson
 from cgl.sequence import epoch_orders
 from tests.engines.reference import graphs_from
@@ -79,3 +80,13 @@ def test_dropout_follows_its_seed_and_is_off_when_scoring(engine, gnn):
     assert np.array_equal(a, b)
     assert not np.array_equal(a, c)
     assert_close({"logits": ours.logits(state)}, {"logits": reference.logits()})
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5, 0.73])
+def test_the_torch_engines_dropout_has_its_rate(rate):
+    torch.manual_seed(0)
+    mask = make_lean(torch.nn.Dropout(rate))(torch.ones(4001, 63)).numpy()
+    np.testing.assert_allclose(np.unique(mask), [0, 1 / (1 - rate)], rtol=1e-6)
+    for lane in range(4):  # four units share one draw
+        dropped = mask.ravel()[lane::4] == 0
+        assert stats.binomtest(dropped.sum(), dropped.size, rate).pvalue > 1e-3
