@@ -13,6 +13,7 @@ class Graphs:
     edges: np.ndarray  # [2, E] source and target, as rows of x; no edge occurs twice
     node_ptr: np.ndarray  # [G + 1]
     edge_ptr: np.ndarray  # [G + 1]
+    centre: np.ndarray  # [G] the row of x that holds the centre
     y: np.ndarray  # [G] class
     weight: np.ndarray  # [G] float32 weight in the loss
     names: np.ndarray  # [G] the centre account

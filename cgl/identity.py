@@ -23,6 +23,8 @@ BEHAVIOUR = {
     "gin": 1,
     "torch": 1,
     "compiled": 1,
+    "none": 1,  # the GNN and the engine of a reference row
+    "sklearn": 1,
 }
 
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from cgl import strategies
 from cgl.errors import InputError, unknown
+from cgl.strategies._base import Reference
 
 PROTOCOLS: dict[str, dict[str, Any]] = {
     "paper": {
@@ -31,6 +32,9 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
         "features": "log",
     },
 }
+#: What a reference row has in place of a GNN and an engine, whatever the grid says.
+_NO_GNN = {"gnn": "none", "engine": "sklearn"}
+_TRAINING = ("epochs", "lr", "batch_size", "width", "dropout")
 
 
 class Checked(BaseModel):
@@ -79,6 +83,7 @@ class BenchmarkSettings(Checked):
     val_share: float = Field(0.1, gt=0, lt=1)
     test_share: float = Field(0.2, gt=0, lt=1)
     split_seed: int = Field(0, ge=0, lt=2**63)
+    subsample: Literal["none", "strict"] = "none"
 
     protocol: Literal["paper", "strict"] = "paper"
     label_feature: bool = True
@@ -105,8 +110,8 @@ class Settings(BenchmarkSettings):
     """All that a trial depends on, apart from its data and its seed."""
 
     strategy: str = "kar"
-    gnn: Literal["gcn", "gat", "gatv2", "gin"] = "gcn"
-    engine: Literal["auto", "compiled", "torch"] = "auto"
+    gnn: Literal["gcn", "gat", "gatv2", "gin", "none"] = "gcn"
+    engine: Literal["auto", "compiled", "torch", "sklearn"] = "auto"
     epochs: int = Field(300, ge=1, le=10**6)
     lr: float = Field(0.005, gt=0)
     batch_size: int = Field(32, ge=1, le=10**6)
@@ -115,11 +120,12 @@ class Settings(BenchmarkSettings):
     dropout: float = Field(0.5, ge=0, lt=1)
 
     importance: Literal["sample", "batch"] = "sample"
-    ewc_lambda: float = Field(1.0, ge=0)
-    lwf_lambda: float = Field(1.0, ge=0)
+    # The four strengths were calibrated on validation data: see docs/strategies.md.
+    ewc_lambda: float = Field(1e4, ge=0)
+    lwf_lambda: float = Field(0.01, ge=0)
     lwf_temperature: float = Field(2.0, gt=0)
-    twp_lambda_loss: float = Field(1.0, ge=0)
-    twp_lambda_topology: float = Field(1.0, ge=0)
+    twp_lambda_loss: float = Field(1e4, ge=0)
+    twp_lambda_topology: float = Field(1e6, ge=0)
     twp_beta: float = Field(0.0, ge=0)
 
     @field_validator("strategy")
@@ -129,11 +135,38 @@ class Settings(BenchmarkSettings):
             raise ValueError(unknown("strategy", name, strategies.known()))
         return name
 
+    @model_validator(mode="wrap")
+    @classmethod
+    def _references_have_no_gnn(cls, values: Any, validate: Any) -> Any:
+        settings = validate(values)
+        if settings.is_reference:
+            return settings.model_copy(update=_NO_GNN)
+        for name, value in _NO_GNN.items():
+            if getattr(settings, name) == value:
+                raise ValueError(f"{name} = {value} is for reference rows, not {settings.strategy}")
+        return settings
+
     @model_validator(mode="after")
     def _engine_is_able(self) -> Self:
         if self.engine == "compiled" and self.needs_torch:
             raise ValueError("twp_beta above 0 needs second derivatives: use engine=torch or auto")
         return self
+
+    @classmethod
+    def parse_field(cls, name: str, value: Any) -> Any:
+        """`value` in the type of the field `name`, checked apart from all other fields."""
+        roomy = {"val_share": 1e-9, "test_share": 1e-9}
+        return getattr(cls.parse(roomy | {name: value}), name)
+
+    @property
+    def is_reference(self) -> bool:
+        """Whether this is a reference row, which has no GNN."""
+        return issubclass(strategies.known()[self.strategy], Reference)
+
+    @property
+    def strategy_fields(self) -> tuple[str, ...]:
+        """The fields that its strategy reads and some others do not."""
+        return strategies.known()[self.strategy].fields
 
     @property
     def needs_torch(self) -> bool:
@@ -150,13 +183,14 @@ class Settings(BenchmarkSettings):
 
     def idle_fields(self) -> set[str]:
         """The fields that cannot change this trial's result, given its other fields."""
-        every = strategies.known()
-        idle = {name for strategy in every.values() for name in strategy.fields}
-        idle -= set(every[self.strategy].fields)
+        idle = {name for strategy in strategies.known().values() for name in strategy.fields}
+        idle -= set(self.strategy_fields)
         applies = {
             "drop_old_to_old": self.edges == "drop",
             "max_neighbours": self.hops > 1,
             "split_seed": self.split == "account",
             "heads": self.gnn in ("gat", "gatv2"),
         }
+        if self.is_reference:
+            idle |= {*_NO_GNN, *_TRAINING}
         return idle | {name for name, used in applies.items() if not used}

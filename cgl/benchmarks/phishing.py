@@ -104,6 +104,7 @@ class PhishingBenchmark:
             edges=edges,
             node_ptr=node_ptr,
             edge_ptr=edge_ptr,
+            centre=np.flatnonzero(nodes == np.repeat(centres, np.diff(node_ptr))),
             y=y,
             weight=weight.astype(np.float32),
             names=network.accounts[centres].astype(str),

@@ -9,7 +9,7 @@ from cgl.benchmarks.stages import Stages
 from cgl.data.network import NORMAL, PHISHING
 from cgl.errors import InputError
 from cgl.randomness import stream
-from cgl.settings import BenchmarkSettings
+from cgl.settings import PROTOCOLS, BenchmarkSettings
 
 #: Which phishing accounts a stage trains on: the new ones, also those that reappear, or all so far.
 Centres = Literal["new", "reappearing", "all"]
@@ -37,6 +37,9 @@ def select(stages: Stages, settings: BenchmarkSettings, centres: Centres, seed: 
     """Choose the centres of all stages. Raises `InputError` for a stage that cannot be split."""
     selector = _Selector(stages, settings, seed)
     chosen = [selector.stage(stage, centres) for stage in range(stages.count)]
+    if settings.subsample == "strict":
+        strict = settings.model_copy(update=PROTOCOLS["strict"] | {"subsample": "none"})
+        chosen = _shrink(chosen, select(stages, strict, centres, seed).stages, stages, seed)
     notes = []
     if settings.negatives == "normal" and not (stages.network.label == NORMAL).any():
         notes.append("No account is labelled normal, so any unlabelled one may be a negative.")
@@ -48,6 +51,19 @@ def select(stages: Stages, settings: BenchmarkSettings, centres: Centres, seed: 
                 f"all were taken, and {remedy[settings.balance]}."
             )
     return Selection(chosen, notes)
+
+
+def _shrink(chosen: list[Parts], model: list[Parts], stages: Stages, seed: int) -> list[Parts]:
+    """Cut each set at random to the size of `model`'s, keeping its classes balanced."""
+    phishing = stages.network.label == PHISHING
+
+    def cut(stage: int, part: int) -> np.ndarray:
+        accounts = stream(seed, "subsample", stage, part).permutation(chosen[stage][part])
+        positive = phishing[accounts]
+        turn = np.where(positive, np.cumsum(positive), np.cumsum(~positive))
+        return np.sort(accounts[np.argsort(turn, kind="stable")][: len(model[stage][part])])
+
+    return [[cut(stage, part) for part in range(len(SPLITS))] for stage in range(len(chosen))]
 
 
 class _Selector:

@@ -18,7 +18,8 @@ def synthetic_network(
 
     An account's habits are three numbers: how often it receives, how often it sends, and how
     much. Phishing habits are the ordinary ones plus a shift that drifts, from collecting many
-    small payments to spreading large ones. The two classes overlap at all times.
+    small payments to spreading large ones, and more of their partners are seen only once. The two
+    classes overlap at all times.
     """
     rng = stream(seed, "synthetic")
     kinds = rng.permutation(
@@ -28,8 +29,8 @@ def synthetic_network(
     born = np.concatenate([np.zeros(_HUBS), np.sort(rng.uniform(0, _SPAN, len(kinds)))])
 
     turn = np.pi * born / _SPAN
-    shift = np.stack([0.8 + 0.6 * np.cos(turn), 0.3 - 0.8 * np.cos(turn), -1.4 * np.cos(turn)], 1)
-    habits = rng.normal([0.3, 0.1, 0.0], [0.55, 0.55, 0.9], (len(label), 3))
+    shift = np.stack([0.9 + 0.9 * np.cos(turn), 0.4 - 1.2 * np.cos(turn), -1.2 * np.cos(turn)], 1)
+    habits = rng.normal([0.0, 0.0, 0.0], [0.5, 0.5, 0.6], (len(label), 3))
     habits += shift * (label == PHISHING)[:, None]
 
     returning = np.repeat(np.arange(len(label)), rng.poisson(0.6, len(label)))
@@ -43,6 +44,9 @@ def synthetic_network(
     account = owner[burst]
     time = start[burst] + rng.exponential(3 * _DAY, len(burst))
     partner = _partners(rng, born, time)
+    once = rng.random(len(burst)) < np.where(label[account] == PHISHING, 0.7, 0.1)
+    partner[once] = len(label) + np.arange(once.sum())
+    label = np.append(label, np.full(once.sum(), UNLABELLED))
     names = np.array([f"synthetic-{index:05d}" for index in range(len(label))])
     transactions = pd.DataFrame(
         {
@@ -62,5 +66,5 @@ def _partners(rng: np.random.Generator, born: np.ndarray, time: np.ndarray) -> n
     young = np.maximum(alive - rng.geometric(min(1, 40 / len(born)), len(time)), 0)
     hub = np.minimum(rng.geometric(0.35, len(time)), _HUBS) - 1
     return np.choose(
-        rng.choice(3, len(time), p=[0.6, 0.05, 0.35]), [young, rng.integers(alive), hub]
+        rng.choice(3, len(time), p=[0.87, 0.05, 0.08]), [young, rng.integers(alive), hub]
     )

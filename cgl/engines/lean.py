@@ -19,7 +19,7 @@ def make_lean(model: nn.Module) -> nn.Module:
     layer: Any
     for layer in model.modules():
         if type(layer) is nn.Dropout:
-            layer.forward = partial(_dropout, layer)
+            layer.forward = partial(_dropout, layer)  # type: ignore[method-assign]
         elif type(layer) is GCNConv and _plain(layer) and not layer.improved:
             layer.forward = partial(_unless_asked_for_more, _gcn, layer)
         elif type(layer) in (GATConv, GATv2Conv) and _plain(layer) and _plain_attention(layer):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -51,3 +51,13 @@ class Anchored(Strategy):
                 importance = samples.importance(state, quantity, order, size)
                 pull = Pull({name: strength * each for name, each in importance.items()}, state)
                 self.pull = pull if self.pull is None else self.pull + pull
+
+
+class Reference(Strategy):
+    """A row to judge the others by, with no GNN. It gets the samples that retraining does."""
+
+    centres = "all"
+
+    def estimator(self, seed: int) -> Any:
+        """A new scikit-learn classifier. Import it here: reports need not pay for that."""
+        raise NotImplementedError

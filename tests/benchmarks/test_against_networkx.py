@@ -88,6 +88,7 @@ def test_samples_and_features(seed, centres, fields):
                 assert sorted((nodes[a], nodes[b]) for a, b in ours.T) == sorted(edges)
                 expected = [features(graph, node, labels, settings) for node in nodes]
                 np.testing.assert_allclose(graphs.x[first:stop], expected, rtol=1e-6)
+                assert nodes[graphs.centre[i] - first] == centre
                 assert graphs.y[i] == (labels.get(centre) == 1)
 
 

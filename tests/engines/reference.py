@@ -36,6 +36,7 @@ def graphs_from(shapes, seed=0, scale=1.0):
         edges=np.concatenate(edges).T.copy(),
         node_ptr=node_ptr,
         edge_ptr=np.cumsum([0] + [len(each) for each in edges]),
+        centre=node_ptr[:-1],
         y=np.arange(len(shapes)) % 2,
         weight=rng.uniform(0.5, 2, len(shapes)).astype(np.float32),
         names=np.arange(len(shapes)).astype(str),

@@ -1,0 +1,47 @@
+"""ε-k convergence, and why ACC moved (the KAR paper's equations 6 to 12)."""
+
+from itertools import groupby
+
+import numpy as np
+
+from cgl.metrics import bwt
+
+# Far above the rounding of a mean of fractions, and far below one sample's worth of accuracy.
+_ROUNDING = 1e-12
+
+
+def changes(curve: np.ndarray) -> np.ndarray:
+    """Δ at each stage: the change from the stage before."""
+    return np.diff(curve, prepend=np.nan)
+
+
+def calm_spans(curve: np.ndarray, epsilon: float, k: int) -> list[tuple[int, int]]:
+    """The first and last stage (from 1) of each maximal run of `k` or more with |Δ| ≤ ε."""
+    spans, stage = [], 1
+    for calm, run in groupby((np.abs(changes(curve)) <= epsilon + _ROUNDING).tolist()):
+        length = len(list(run))
+        if calm and length >= k:
+            spans.append((stage, stage + length - 1))
+        stage += length
+    return spans
+
+
+def influence(r: np.ndarray) -> np.ndarray:
+    """I_n = Σ_{j<n} (R[n, j] − R[n−1, j]): what stage n did to all earlier stages."""
+    return np.append(np.nan, np.tril(np.diff(r, axis=0)).sum(axis=1))
+
+
+def acc_change_terms(r: np.ndarray) -> dict[str, np.ndarray]:
+    """Three terms that add up to ΔACC_n, from n = 3. S is the running mean of R's diagonal.
+
+    `transfer` is (n−1)/n · ΔBWT_n, `carried` is BWT_{n−1} / (n(n−1)), and `new_stage` is
+    (R[n, n] − S_{n−1}) / n.
+    """
+    n = np.arange(1, len(r) + 1)
+    late = np.where(n >= 3, n, np.nan)
+    s = np.cumsum(r.diagonal()) / n
+    return {
+        "transfer": (late - 1) / late * changes(bwt(r)),
+        "carried": np.roll(bwt(r), 1) / (late * (late - 1)),
+        "new_stage": (r.diagonal() - np.roll(s, 1)) / late,
+    }

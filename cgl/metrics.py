@@ -1,0 +1,83 @@
+"""Pure functions from a trial's predictions to its metrics. docs/metrics.md defines them.
+
+R[i, j] is the score on stage j's held-out samples after training on stage i. Arrays count stages
+from 0 and hold NaN wherever a value is undefined.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+_EXAM = ["trained", "scored", "split"]
+
+
+def stage_scores(predictions: pd.DataFrame, balanced: bool) -> pd.DataFrame:
+    """One row for each entry of R, in each split. `balanced` makes R the mean recall.
+
+    `forgotten` counts the samples that were right one stage earlier and are wrong now.
+    """
+    rows = predictions.assign(correct=predictions["label"] == predictions["predicted"])
+    rows = rows.sort_values("trained", kind="stable")
+    was_correct = rows.groupby(["scored", "split", "sample"])["correct"].shift(fill_value=False)
+    rows["forgotten"] = was_correct & ~rows["correct"]
+    classes = rows.groupby([*_EXAM, "label"]) if balanced else rows.groupby(_EXAM)
+    means = classes[["correct", "loss"]].mean().groupby(_EXAM).mean()
+    exams = rows.groupby(_EXAM)
+    counts = exams[["correct", "forgotten"]].sum()
+    return counts.assign(
+        n=exams.size(), accuracy=means["correct"], loss=means["loss"]
+    ).reset_index()
+
+
+@dataclass(frozen=True)
+class History:
+    """The `stage_scores` of one trial and one split, as [trained, scored] matrices."""
+
+    accuracy: np.ndarray  # R
+    n: np.ndarray
+    correct: np.ndarray
+    forgotten: np.ndarray
+    loss: np.ndarray
+
+    @classmethod
+    def of(cls, scores: pd.DataFrame) -> Self:
+        """From the rows of one split."""
+        trained, scored = scores["trained"].to_numpy() - 1, scores["scored"].to_numpy() - 1
+        names = list(cls.__dataclass_fields__)
+        matrices = np.full((len(names), trained.max() + 1, trained.max() + 1), np.nan)
+        for matrix, name in zip(matrices, names, strict=True):
+            matrix[trained, scored] = scores[name].to_numpy()
+        return cls(*matrices)
+
+    def final(self) -> dict[str, float]:
+        """The metrics of the whole sequence."""
+        correct = np.nansum(self.correct, axis=1)
+        steps = correct[:-1] > 0
+        return {
+            "ACC": float(acc(self.accuracy)[-1]),
+            "BWT": float(bwt(self.accuracy)[-1]),
+            "FM": _mean(np.nansum(self.forgotten, axis=1)[1:][steps] / correct[:-1][steps]),
+            "PM": _mean(correct / np.nansum(self.n, axis=1)),
+            "MaxF": max_forgetting(self.accuracy),
+        }
+
+
+def acc(r: np.ndarray) -> np.ndarray:
+    """ACC_n = the mean of R[n, j] over j ≤ n, for every n."""
+    return np.tril(r).sum(axis=1) / np.arange(1, len(r) + 1)
+
+
+def bwt(r: np.ndarray) -> np.ndarray:
+    """BWT_n = the mean of R[n, j] − R[j, j] over j < n, for every n."""
+    return np.tril(r - r.diagonal(), -1).sum(axis=1) / np.append(np.nan, np.arange(1, len(r)))
+
+
+def max_forgetting(r: np.ndarray) -> float:
+    """The mean over j < T of R's best value on j before the last stage T, minus R[T, j]."""
+    return _mean(np.array([r[j:-1, j].max() - r[-1, j] for j in range(len(r) - 1)]))
+
+
+def _mean(values: np.ndarray) -> float:
+    return float(values.mean()) if len(values) else np.nan
