@@ -1,0 +1,34 @@
+"""Print the validation ACC of each baseline's strengths, averaged over GNNs and search seeds.
+
+    python -m sweep.run --grid scripts/calibration.toml --data PATH --out DIR
+    python scripts/calibrate.py DIR
+
+The default of a strength is the best value here. No test score is read.
+"""
+
+import argparse
+from pathlib import Path
+
+import pandas as pd
+
+STRENGTHS = {
+    "ewc": ["ewc_lambda"],
+    "lwf": ["lwf_lambda"],
+    "twp": ["twp_lambda_loss", "twp_lambda_topology"],
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path, help="the results of scripts/calibration.toml")
+    trials = pd.read_parquet(parser.parse_args().folder / "trials.parquet")
+    for strategy, fields in STRENGTHS.items():
+        rows = trials[(trials["phase"] == "search") & (trials["strategy"] == strategy)]
+        table = 100 * rows.pivot_table("val_acc", fields, "gnn")
+        table["mean"] = table.mean(axis=1, skipna=False)
+        table["failed"] = (rows["status"] != "done").groupby([rows[name] for name in fields]).sum()
+        print(table.round(1), f"Best for {strategy}: {table['mean'].idxmax()}\n", sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,132 @@
+"""Read a grid from its file, and apply the command line's changes to it."""
+
+import tomllib
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from cgl.errors import InputError, unknown
+from cgl.settings import Settings
+from sweep.grid import Grid, Range, Values
+
+_TABLES = ("fixed", "axes", "variants", "search")
+_OPTIONS = [name for name in Grid.model_fields if name not in _TABLES]
+
+
+def built_in() -> dict[str, Path]:
+    """The grids that ship with the product, by name."""
+    folder = Path(str(resources.files("search_spaces")))
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def read_changes(arguments: Sequence[str]) -> dict[str, list[str]]:
+    """From `--set FIELD=V1,V2` arguments to the values of each field."""
+    changes: dict[str, list[str]] = {}
+    for argument in arguments:
+        name, _, text = (part.strip() for part in argument.partition("="))
+        values = [value.strip() for value in text.split(",")]
+        if not name or not all(values):
+            raise InputError(f"--set {argument}: expected FIELD=VALUE or FIELD=VALUE,VALUE…")
+        if name in changes:
+            raise InputError(f"--set names {name} twice; list its values once, with commas")
+        changes[name] = values
+    return changes
+
+
+def load_grid(name: str, changes: dict[str, list[str]]) -> Grid:
+    """The grid of this name or file, with `changes` made. Raises `InputError` if it cannot run."""
+    path = built_in().get(name, Path(name))
+    if not path.is_file():
+        if path.suffix or len(path.parts) > 1:
+            raise InputError(f"{name}: no such grid file")
+        raise InputError(f"{unknown('grid', name, built_in())} (or name a TOML file)")
+    try:
+        values = _typed(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        grid = Grid.parse(values)
+    except (InputError, ValueError, OSError) as error:
+        raise InputError(f"{name}: {error}") from None
+    for field, given in changes.items():
+        try:
+            _change(values, field, given)
+        except InputError as error:
+            raise InputError(f"--set {field}: {error}") from None
+    try:
+        grid = Grid.parse(values)
+        _ = grid.cells
+    except InputError as error:
+        raise InputError(f"{name}{' with these options' if changes else ''}: {error}") from None
+    return grid
+
+
+def _typed(values: Values) -> Values:
+    """The file's content with every value checked and in its field's type."""
+    for key in values:
+        if key in Settings.model_fields:
+            raise InputError(f"{key} belongs under [fixed], [axes] or [search]")
+    tables = {key: values.get(key, {}) for key in _TABLES}
+    for key, table in tables.items():
+        if not isinstance(table, dict):
+            raise InputError(f"{key} must be a table, such as [{key}]")
+        if key != "variants" and (misplaced := set(table) & set(_OPTIONS)):
+            raise InputError(f"{min(misplaced)} belongs above the first table, not under [{key}]")
+    return values | {
+        "fixed": _single(tables["fixed"], "fixed"),
+        "variants": {
+            name: _single(table, f"variants.{name}") for name, table in tables["variants"].items()
+        },
+        "axes": {name: _choices(name, each) for name, each in tables["axes"].items()},
+        "search": {
+            name: _range(name, each) if isinstance(each, dict) else _choices(name, each)
+            for name, each in tables["search"].items()
+        },
+    }
+
+
+def _single(table: Any, where: str) -> Values:
+    if not isinstance(table, dict):
+        raise InputError(f"{where} must be a table of fields")
+    for name, value in table.items():
+        if isinstance(value, list | dict):
+            raise InputError(f"{where}.{name} takes one value; several belong under [axes]")
+    return {name: Settings.parse_field(name, value) for name, value in table.items()}
+
+
+def _choices(name: str, given: Any) -> list[Any]:
+    values = given if isinstance(given, list) else [given]
+    if not values:
+        raise InputError(f"{name} lists no value")
+    return list(dict.fromkeys(Settings.parse_field(name, value) for value in values))
+
+
+def _range(name: str, given: Values) -> Range:
+    ends = {end: Settings.parse_field(name, given[end]) for end in ("low", "high") if end in given}
+    try:
+        if not all(type(value) in (int, float) for value in ends.values()):
+            raise InputError("only a number can have a range; list the choices")
+        return Range.parse(given | ends)
+    except InputError as error:
+        raise InputError(f"search.{name}: {error}") from None
+
+
+def _change(values: Values, name: str, given: list[str]) -> None:
+    if name in _OPTIONS:
+        if len(given) > 1:
+            raise InputError("takes one value")
+        if (name, given[0]) == ("sampler", "grid"):
+            values.pop("budget", None)
+        values[name] = given[0]
+    elif name == "variant" and (variants := values["variants"]):
+        if missing := [each for each in given if each not in variants]:
+            raise InputError(unknown("variant", missing[0], variants))
+        values["variants"] = {each: variants[each] for each in given}
+    elif name not in Settings.model_fields:
+        raise InputError(unknown("field", name, [*Settings.model_fields, *_OPTIONS]))
+    elif any(name in fields for fields in values["variants"].values()):
+        raise InputError("the grid's variants set it; choose among them with --set variant=…")
+    else:
+        choices = _choices(name, given)
+        role = "fixed" if len(choices) == 1 else "search" if name in values["search"] else "axes"
+        for other in {"fixed", "axes", "search"} - {role}:
+            values[other].pop(name, None)
+        values[role][name] = choices[0] if role == "fixed" else choices
