@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from cgl.benchmarks.phishing import PhishingBenchmark
-from cgl.data.synthetic import synthetic_network
+from tests.commands import SMALL_GRID, command, small_network, write_files
 
 settings.register_profile(
     "seeded",
@@ -17,4 +17,21 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def small_benchmark():
-    return PhishingBenchmark(synthetic_network(phishing=60, normal=120, unlabelled=200))
+    return PhishingBenchmark(small_network())
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory):
+    """A folder with a small network as CSV files."""
+    return write_files(small_network(), tmp_path_factory.mktemp("network"))
+
+
+@pytest.fixture(scope="session")
+def swept(tmp_path_factory, data):
+    """A finished sweep on real Ray, and the command that ran it. Copy it before changing it."""
+    home = tmp_path_factory.mktemp("swept")
+    (home / "small.toml").write_text(SMALL_GRID)
+    out = home / "out"
+    done = command("run", "--grid", home / "small.toml", "--data", data, "--out", out)
+    assert done.returncode == 0, done.stderr
+    return out, done

@@ -1,0 +1,94 @@
+"""Make the tables, figures and report of stored sweeps, finished or not."""
+
+import argparse
+from pathlib import Path
+
+from cgl.errors import InputError, unknown
+from cgl.settings import Settings
+from sweep.cli import exit_with
+from sweep.manifest import Manifest
+from sweep.reporting.folder import check_folder
+from sweep.reporting.view import Options
+
+__all__: list[str] = []
+_MOST_CRITERIA = 100
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m sweep.report", description=__doc__)
+    add, default = parser.add_argument, Options()
+
+    def several(flag: str, metavar: str, text: str) -> None:
+        add(flag, action="append", default=[], metavar=f"{metavar}[,{metavar}…]", help=text)
+
+    add("folders", nargs="+", type=Path, metavar="DIR", help="a sweep's results folder")
+    add("--out", type=Path, metavar="DIR", help="default: report/ in the (first) results folder")
+    several("--rows", "AXIS", "the axes down; those named nowhere go down too, outermost")
+    several("--columns", "AXIS", "the axes across (default: gnn)")
+    add("--compare", metavar="AXIS", help="the axis that is ranked and tested (default: strategy)")
+    several("--epsilon", "E", f"for convergence, as a fraction (default: {default.epsilons})")
+    several("--k", "K", f"for convergence, in stages (default: {default.ks})")
+    add(
+        "--margin",
+        type=float,
+        default=default.margin,
+        metavar="M",
+        help="for equivalence, as a fraction (default: %(default)s, which is 2 points)",
+    )
+    return parser.parse_args()
+
+
+def _items(arguments: list[str]) -> list[str]:
+    return [item.strip() for argument in arguments for item in argument.split(",")]
+
+
+def _axes(flag: str, arguments: list[str], folders: list[Path]) -> list[str]:
+    grids = [Manifest.read(folder).grid for folder in folders]
+    valid = [*Settings.model_fields, *["variant"] * all(grid.variants for grid in grids)]
+    for name in (names := list(dict.fromkeys(_items(arguments)))):
+        if name not in valid:
+            raise InputError(f"{flag}: {unknown('axis', name, valid)}")
+        if any(name in grid.search for grid in grids):
+            raise InputError(f"{flag}: {name} was searched, so no cell has one value of it")
+    return names
+
+
+def _options(args: argparse.Namespace) -> Options:
+    default = Options()
+    try:
+        epsilons = sorted(set(map(float, _items(args.epsilon)))) or default.epsilons
+        if not all(0 <= each < 1 for each in epsilons):
+            raise ValueError
+    except ValueError:
+        given = ",".join(args.epsilon)
+        raise InputError(f"--epsilon {given}: expected fractions below 1, such as 0.02") from None
+    if not all(each.isdecimal() and int(each) > 0 for each in _items(args.k)):
+        raise InputError(f"--k {','.join(args.k)}: expected whole numbers from 1")
+    ks = sorted(set(map(int, _items(args.k)))) or default.ks
+    if len(epsilons) * len(ks) > _MOST_CRITERIA:
+        raise InputError(f"--epsilon and --k make more than the limit of {_MOST_CRITERIA} pairs")
+    if not 0 < args.margin < 1:
+        raise InputError(
+            f"--margin {args.margin:g}: expected a fraction, such as 0.02 for 2 points"
+        )
+    compare = _axes("--compare", [args.compare] if args.compare else [], args.folders)
+    if len(compare) > 1:
+        raise InputError("--compare takes one axis")
+    rows = _axes("--rows", args.rows, args.folders)
+    columns = _axes("--columns", args.columns, args.folders)
+    return Options(rows, columns, next(iter(compare), None), epsilons, ks, args.margin)
+
+
+def _main() -> int:
+    args = _arguments()
+    options = _options(args)
+    if args.out:
+        check_folder(args.out)
+    from sweep.reporting.publish import publish  # Matplotlib can wait until the input is checked
+
+    publish(args.folders, options, args.out)
+    return 0
+
+
+if __name__ == "__main__":
+    exit_with(_main)

@@ -1,0 +1,91 @@
+"""Sentences that several captions share."""
+
+from cgl.settings import PROTOCOLS
+from sweep.measures import METRICS
+from sweep.reporting import words
+from sweep.reporting.view import View
+from sweep.stored import CellResult
+
+
+def heading(metric: str) -> str:
+    """The metric's name, with an arrow that points to the better side."""
+    return f"{metric} {'↑' if METRICS[metric].sign > 0 else '↓'}"
+
+
+def definition(view: View, metric: str) -> str:
+    """The metric's formula, and what R is if it needs that."""
+    formula = METRICS[metric].formula
+    return f"{metric} is {formula}." + f" {matrix(view)}" * ("R[" in formula)
+
+
+def matrix(view: View) -> str:
+    """What R and T are."""
+    kinds = {"cut": "accuracy", "weight": "mean recall of the two classes"}
+    used = view.used("balance")
+    score = (
+        kinds[used[0]]
+        if len(used) == 1
+        else f"accuracy (with balance = weight, the {kinds['weight']})"
+    )
+    stages = words.listed(view.used("stages"), "or")
+    return (
+        f"R[i, j] is the {score} on stage j's test samples after training on stage i, "
+        f"and T = {stages}."
+    )
+
+
+def over_seeds(view: View, what: str = "Mean ± sample standard deviation") -> str:
+    """What ± is over."""
+    if view.seeds == 1:
+        return "One seed (n = 1), so there is no ± and no test."
+    return f"{what} over n = {view.seeds} seeds. {SCOPE}"
+
+
+SCOPE = "Seeds cover sampling, split and initialisation on this data alone."
+
+
+def shortfall(view: View, cell: CellResult, metric: str = "ACC") -> str:
+    """The n of a cell that has fewer values than the view has seeds, and why."""
+    n = len(cell.values(metric))
+    return ", ".join(filter(None, [f"n = {n}" * (0 < n < view.seeds), causes(cell, metric)]))
+
+
+def causes(cell: CellResult, metric: str = "ACC") -> str:
+    """Why seeds of the cell have no value. Empty if all have one."""
+    if cell.search_failed:
+        return "search failed"
+    n = len(cell.values(metric))
+    statuses = [run.status for run in cell.runs]
+    one_class = any(each.one_class_tested for each in cell.done.values())
+    counts = {
+        "failed": statuses.count("failed"),
+        "missing": statuses.count("missing"),
+        "with one class" if one_class else "undefined": len(cell.done) - n,
+    }
+    return ", ".join(f"{count} {cause}" for cause, count in counts.items() if count)
+
+
+def provenance(view: View) -> str:
+    """The protocol and the data."""
+    manifest = view.stored.manifest
+    protocols = words.listed(view.used("protocol"))
+    changed = [
+        name
+        for cell in view.cells
+        for name, preset in PROTOCOLS[cell.settings.protocol].items()
+        if getattr(cell.settings, name) != preset
+    ]
+    if "variant" in view.axes and (changed or len(view.used("protocol")) > 1):
+        protocols = "as each variant sets it"
+    elif changed:
+        values = (f"{n} = {words.listed(map(words.typed, view.used(n)), 'or')}" for n in changed)
+        protocols += f", but {words.listed(values)}"
+    leak = ", with the label as a feature" + " in some cells" * (
+        len(view.used("label_feature")) > 1
+    )
+    counts = "{transactions:,} transactions, {accounts:,} accounts, {positives:,} phishing"
+    return (
+        f"Protocol: {protocols}{leak * (True in view.used('label_feature'))}. "
+        f"Data: {'SYNTHETIC' if manifest.synthetic else manifest.data} "
+        f"({counts.format(**manifest.data_counts)})."
+    )

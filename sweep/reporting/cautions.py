@@ -1,0 +1,51 @@
+"""What a reader must know before trusting any table."""
+
+from collections import defaultdict
+
+from sweep.reporting import words
+from sweep.reporting.view import View
+
+
+def different_exams(view: View) -> str:
+    """A sentence if cells that are compared had different test samples for one seed."""
+    affected = 0
+    for group in view.groups:
+        exams = defaultdict(set)
+        for run in (run for cell in group.cells for run in cell.runs):
+            if run.row and run.measures:
+                exams[run.seed].add(run.row["exam"])
+        affected += any(len(each) > 1 for each in exams.values())
+    if not affected:
+        return ""
+    some = f" in {affected} of {len(view.groups)} comparisons" * (affected < len(view.groups))
+    return (
+        f"The {view.other} were scored on different held-out sets{some}, so their differences "
+        "reflect the test as well as the model."
+    )
+
+
+def warnings(view: View) -> list[str]:
+    """All that apply, the gravest first."""
+    manifests = view.stored.manifests.values()
+    found = []
+    if view.stored.manifest.synthetic:
+        found.append("The data are SYNTHETIC: these results say nothing about a real network.")
+    runs = view.stored.runs()
+    if failed := sum(run.status == "failed" for run in runs):
+        found.append(
+            f"{words.counted(failed, 'trial')} failed; the column error of trials.parquet says "
+            "why. A mean is over the seeds that finished, which may flatter it."
+        )
+    open_cells = sum(
+        not cell.search_failed and any(run.status == "missing" for run in cell.runs)
+        for cell in view.cells
+    )
+    if open_cells:
+        found.append(
+            f"The sweep is not finished: {open_cells} of {len(view.cells)} cells have trials "
+            "missing. Its command continues it."
+        )
+    if exams := different_exams(view):
+        remedy = " Under protocol = strict all strategies share one."
+        found.append(exams + remedy * (view.compare == "strategy"))
+    return found + list(dict.fromkeys(note for each in manifests for note in each.notes))

@@ -1,0 +1,103 @@
+"""Comparisons paired by seed: between the cells of a group, and along a whole axis."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import combinations, product
+from statistics import fmean
+from typing import Any
+
+from sweep.measures import METRICS
+from sweep.reporting.inference import ALPHA, ROUNDING, Estimate, differences, holm
+from sweep.reporting.view import Group, View
+from sweep.stored import CellResult
+
+
+@dataclass(frozen=True)
+class Test:
+    """A paired difference. Its interval stands alone, while `p_holm` is adjusted in its family."""
+
+    difference: Estimate
+    p_holm: float
+    p_equivalent_holm: float
+
+    @property
+    def differs(self) -> bool:
+        """Whether the difference is significant. With too few seeds to test, it is not."""
+        return self.p_holm < ALPHA
+
+    @property
+    def verdict(self) -> str:
+        """What the two tests show."""
+        if self.difference.n < 2:
+            return "too few seeds"
+        found = ["higher" if self.difference.mean > 0 else "lower"] * self.differs
+        return ", ".join(found + ["equivalent"] * (self.p_equivalent_holm < ALPHA)) or "undecided"
+
+
+def family(estimates: list[Estimate], margin: float) -> list[Test]:
+    """Test these differences, and adjust each kind of p-value for all of them."""
+    differing = holm([each.p_not_zero() for each in estimates])
+    equivalent = holm([each.p_within(margin) for each in estimates])
+    return [Test(*each) for each in zip(estimates, differing, equivalent, strict=True)]
+
+
+Pair = tuple[CellResult, CellResult]
+
+
+def pair_tests(pairs: Iterable[Pair], metric: str, margin: float) -> dict[Pair, Test]:
+    """The first of each pair minus the second, as one family."""
+    estimates = {
+        (a, b): Estimate.of(differences(a.values(metric), b.values(metric)).values())
+        for a, b in pairs
+    }
+    return dict(zip(estimates, family(list(estimates.values()), margin), strict=True))
+
+
+def rival_tests(group: Group, metric: str, margin: float) -> dict[Pair, Test]:
+    """All pairs of rivals, the later minus the earlier.
+
+    The family holds all pairs because the best is only known after the fact.
+    """
+    return pair_tests(((b, a) for a, b in combinations(group.rivals, 2)), metric, margin)
+
+
+def reference_tests(group: Group, metric: str, margin: float) -> dict[Pair, Test]:
+    """Each rival minus each reference: a family apart, so that references change no other test."""
+    references = [cell for cell in group.cells if cell.settings.is_reference]
+    return pair_tests(product(group.rivals, references), metric, margin)
+
+
+def standings(view: View, metric: str) -> tuple[set[CellResult], set[CellResult]]:
+    """The best cells of each group, and those that cannot be told from a best one."""
+    best, near = set(), set()
+    for group in view.groups:
+        sign = METRICS[metric].sign
+        means = {c: sign * fmean(v.values()) for c in group.rivals if (v := c.values(metric))}
+        if len(means) > 1:
+            top = {cell for cell, mean in means.items() if mean > max(means.values()) - ROUNDING}
+            best |= top
+            for pair, test in rival_tests(group, metric, view.options.margin).items():
+                if top & set(pair) and not test.differs:
+                    near |= set(pair) & set(means) - top
+    return best, near
+
+
+def effect(view: View, axis: str, level: Any, base: Any, metric: str) -> tuple[Estimate, int, int]:
+    """`level` minus `base`, averaged within each seed over all else that both have in common.
+
+    Also returns how many pairs of cells that took in, and how many there are. A seed counts only
+    if each of those pairs has it, so that all seeds average over the same cells.
+    """
+    sides: dict[Any, dict[str, CellResult]] = {level: {}, base: {}}
+    for cell in view.cells:
+        if cell.labels[axis] in sides and not cell.settings.is_reference:
+            sides[cell.labels[axis]][repr(cell.labels | {axis: None})] = cell
+    pairs = [
+        differences(cell.values(metric), sides[base][key].values(metric))
+        for key, cell in sides[level].items()
+        if key in sides[base]
+    ]
+    usable = [each for each in pairs if each]
+    seeds = sorted(set.intersection(*map(set, usable))) if usable else []
+    means = (fmean(each[seed] for each in usable) for seed in seeds)
+    return Estimate.of(means), len(usable), len(pairs)

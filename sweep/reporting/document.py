@@ -1,0 +1,68 @@
+"""A report before it has a format. All text in it is plain: each format does its own escaping."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One place in a table."""
+
+    text: str
+    bold: bool = False
+    marks: str = ""  # signs that the caption explains
+    note: str = ""
+    typed: str | None = None  # a name as it is typed in a command, if that differs from `text`
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table to print, and its numbers unrounded."""
+
+    name: str  # of its files
+    title: str
+    caption: str
+    header: list[tuple[Entry, ...]]  # for each column, its headings from the top down
+    rows: list[list[Entry]]
+    stubs: int  # how many columns on the left name the row
+    data: pd.DataFrame
+    terminal: bool = False  # whether the commands print it
+    folded: bool = False  # whether the page shows it only on request
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A drawn figure."""
+
+    name: str
+    caption: str
+    pdf: bytes
+    png: bytes
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading and what stands under it."""
+
+    title: str
+    paragraphs: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
+    sheets: dict[str, pd.DataFrame] = field(default_factory=dict)  # CSV files too long to print
+
+
+@dataclass(frozen=True)
+class Document:
+    """A whole report."""
+
+    title: str
+    provenance: str  # the protocol and the data, which end every caption
+    synthetic: bool
+    warnings: list[str]
+    sections: list[Section]
+
+    @property
+    def tables(self) -> list[Table]:
+        """The tables of all sections."""
+        return [table for section in self.sections for table in section.tables]

@@ -1,0 +1,1 @@
+"""Figures at the width of a journal column, legible in grey."""

@@ -1,0 +1,159 @@
+"""booktabs tables, and a file that pdflatex compiles with a basic TeX Live."""
+
+import re
+import unicodedata
+from itertools import pairwise, product
+
+from pylatexenc.latexencode import get_builtin_uni2latex_dict
+
+from sweep.reporting.document import Document, Entry, Figure, Table
+from sweep.reporting.formats.headings import spans
+from sweep.reporting.formats.text import printable
+
+# A table is continued beyond this many rows, or characters across, so that it stays legible.
+_ROWS, _CHARACTERS = 48, 135
+#: The characters whose macros need no further package: Latin, Greek, and the report's own signs.
+_SAFE = {*range(0x180), *range(0x391, 0x3CA), *map(ord, "↑↓†‡−≤≥–—…“”‘’€")} - {0x149}
+_MACROS = {
+    code: f"{{{macro}}}" if code > 127 or macro[-1].isalpha() else macro
+    for code, macro in get_builtin_uni2latex_dict().items()
+    if code in _SAFE
+}
+_MACROS |= str.maketrans(
+    {"|": r"\textbar{}", '"': r"{\textquotedbl}", "`": r"\textasciigrave{}", "[": "{[}", "*": "{*}"}
+)
+_PREAMBLE = r"""\documentclass[10pt]{article}
+\usepackage[T1]{fontenc}
+\usepackage{lmodern,booktabs,graphicx,float}
+\usepackage[a4paper,margin=1.6cm,includefoot]{geometry}
+\usepackage[font=small,skip=4pt]{caption}
+\floatplacement{table}{H}
+\floatplacement{figure}{H}
+\raggedbottom
+\sloppy
+\begin{document}"""
+
+
+def escape(text: str) -> str:
+    """`text` as text. A character that pdflatex has no glyph for is printed as its code point."""
+    escaped = "".join(
+        _MACROS.get(ord(each), each if each.isascii() else f"{{[}}U+{ord(each):04X}]")
+        for each in unicodedata.normalize("NFC", printable(text))
+    )
+    return re.sub(r"([-,'])(?=\1)", r"\1{}", escaped)  # no ligatures
+
+
+def table(content: Table, provenance: str) -> str:
+    """One float, or several if the table is too long or too wide for a page."""
+    pieces = list(product(_column_runs(content), _row_runs(content)))
+    floats = []
+    for number, (columns, rows) in enumerate(pieces):
+        caption = f"{content.title}. {content.caption} {provenance}"
+        if number:
+            caption = f"{content.title} (continued). {provenance}"
+        lines = [
+            r"\begin{table}",
+            *[r"\addtocounter{table}{-1}"] * bool(number),
+            rf"\caption[]{{{escape(caption)}}}",
+            *[rf"\label{{tab:{content.name}}}"] * (not number),
+            r"\centering\small\setlength{\tabcolsep}{5pt}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            *_tabular(content, columns, rows),
+            r"\end{table}",
+        ]
+        floats.append("\n".join(lines))
+    return "\n\n".join(floats) + "\n"
+
+
+def _column_runs(content: Table) -> list[list[int]]:
+    def width(i: int) -> int:
+        entries = [content.header[i][-1], *(row[i] for row in content.rows)]
+        return 2 + max(len(each.text + each.note) for each in entries)
+
+    stubs = list(range(content.stubs))
+    room = max(_CHARACTERS - sum(map(width, stubs)), _CHARACTERS // 2)
+    runs, used = [stubs.copy()], 0
+    for i in range(content.stubs, len(content.header)):
+        if used and used + width(i) > room:
+            runs.append(stubs.copy())
+            used = 0
+        runs[-1].append(i)
+        used += width(i)
+    return runs
+
+
+def _row_runs(content: Table) -> list[list[list[Entry]]]:
+    """Runs of near-equal length. Each rule between blocks takes half a row."""
+    rows = content.rows
+    rules = sum(_starts_block(content, a, b) for a, b in pairwise(rows))
+    pages = -(-(2 * len(rows) + rules) // (2 * _ROWS + 8))
+    size = -(-len(rows) // pages)
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _starts_block(content: Table, before: list[Entry], row: list[Entry]) -> bool:
+    outer = max(content.stubs - 1, 0)
+    return before[:outer] != row[:outer]
+
+
+def _tabular(content: Table, columns: list[int], rows: list[list[Entry]]) -> list[str]:
+    lines = [rf"\begin{{tabular}}{{{'l' * content.stubs}{'r' * (len(columns) - content.stubs)}}}"]
+    lines.append(r"\toprule")
+    *above, last = spans([content.header[i] for i in columns])
+    for level in above:
+        texts, rules, start = [], "", 1
+        for entry, count in level:
+            texts.append(rf"\multicolumn{{{count}}}{{c}}{{{escape(entry.text)}}}")
+            rules += rf"\cmidrule(lr){{{start}-{start + count - 1}}}" * bool(entry.text)
+            start += count
+        lines.append(" & ".join(texts) + rf" \\ {rules}")
+    lines.append(" & ".join(escape(entry.text) for entry, _ in last) + r" \\ \midrule")
+    before: list[Entry] = []
+    for row in rows:
+        if before and _starts_block(content, before, row):
+            lines.append(r"\addlinespace")
+        texts = [
+            ""
+            if i < content.stubs - 1 and row[: i + 1] == before[: i + 1]
+            else _entry(row[i], i >= content.stubs)
+            for i in columns
+        ]
+        lines.append(" & ".join(texts) + r" \\")
+        before = row
+    return [*lines, r"\bottomrule", r"\end{tabular}}"]
+
+
+def _entry(entry: Entry, number: bool) -> str:
+    text = escape(re.sub(r"(?<![\w.])-(?=\d)", "−", entry.text) if number else entry.text)
+    if entry.bold:
+        text = rf"{{\boldmath\textbf{{{text}}}}}"
+    if entry.marks:
+        marks = rf"\textsuperscript{{{escape(entry.marks)}}}"
+        text += marks if entry.note else rf"\rlap{{{marks}}}"
+    return text + rf" {{\scriptsize({escape(entry.note)})}}" * bool(entry.note)
+
+
+def _figures(figures: list[Figure], provenance: str) -> str:
+    boxes = (
+        rf"""\begin{{minipage}}[t]{{0.485\linewidth}}
+\includegraphics[width=\linewidth,height=0.8\textheight,keepaspectratio]{{figures/{each.name}.pdf}}
+\caption[]{{{escape(f"{each.caption} {provenance}")}}}\label{{fig:{each.name}}}
+\end{{minipage}}"""
+        for each in figures
+    )
+    return "\\begin{figure}\n" + "\\hfill\n".join(boxes) + "\n\\end{figure}"
+
+
+def document(content: Document) -> str:
+    """The whole report. It reads `tables/*.tex` and `figures/*.pdf`."""
+    blocks = [_PREAMBLE, rf"\begin{{center}}\Large {escape(content.title)}\end{{center}}"]
+    blocks.append(rf"\noindent {escape(content.provenance)}")
+    blocks += [rf"\noindent\textbf{{Warning.}} {escape(each)}" for each in content.warnings]
+    for section in content.sections:
+        blocks += [rf"\section{{{section.title}}}", *map(escape, section.paragraphs)]
+        blocks += [rf"\input{{tables/{each.name}}}" for each in section.tables if not each.folded]
+        for start in range(0, len(section.figures), 2):
+            blocks.append(_figures(section.figures[start : start + 2], content.provenance))
+    if folded := [rf"\input{{tables/{each.name}}}" for each in content.tables if each.folded]:
+        blocks += [r"\clearpage\appendix\section{Details}", *folded]
+    return "\n\n".join([*blocks, "\\end{document}\n"])

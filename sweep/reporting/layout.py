@@ -1,0 +1,73 @@
+"""Arrange values in tables: by cell across and down, or as a list."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from sweep.grid import Values
+from sweep.reporting import words
+from sweep.reporting.document import Entry, Table
+from sweep.reporting.view import View
+from sweep.stored import CellResult
+
+
+class Filled(NamedTuple):
+    """What one place of a table prints, and the columns that it becomes in the CSV file."""
+
+    entry: Entry
+    data: Values
+
+
+Line = tuple[Values, dict[str, Filled]]  # the labels of a row, and its places by heading
+
+
+def value(text: str, raw: Any) -> Filled:
+    """A place that holds one value."""
+    return Filled(Entry(text), {"": raw})
+
+
+def pivot(view: View, fill: Callable[[CellResult], dict[str, Filled]], **about: Any) -> Table:
+    """The view's rows down and columns across. `fill` gives a cell's places by subheading."""
+    lines: dict[tuple[int, ...], tuple[Values, dict[tuple[Entry, ...], Filled]]] = {}
+    ranks: dict[tuple[Entry, ...], tuple[int, ...]] = {}
+    for cell in sorted(view.cells, key=lambda cell: view.rank(cell.labels, view.rows)):
+        above = tuple(words.lone_label(name, cell.labels[name]) for name in view.columns)
+        for below, filled in fill(cell).items():
+            heading = (*above, Entry(below)) if below or not above else above
+            labels = {name: cell.labels[name] for name in view.rows}
+            lines.setdefault(view.rank(labels, view.rows), (labels, {}))[1][heading] = filled
+            ranks[heading] = view.rank(cell.labels, view.columns)
+    return _table(view.rows, sorted(ranks, key=ranks.__getitem__), list(lines.values()), about)
+
+
+def listing(lines: Sequence[Line], **about: Any) -> Table:
+    """One row for each line, of which there is one at least. A `/` in a heading starts a level."""
+    split = [
+        (labels, {tuple(map(Entry, name.split(" / "))): each for name, each in places.items()})
+        for labels, places in lines
+    ]
+    headings = list(dict.fromkeys(heading for _, places in split for heading in places))
+    return _table(list(lines[0][0]), headings, split, about)
+
+
+def _table(
+    stubs: list[str],
+    headings: list[tuple[Entry, ...]],
+    lines: list[tuple[Values, dict[tuple[Entry, ...], Filled]]],
+    about: dict[str, Any],
+) -> Table:
+    rows, records = [], []
+    for labels, places in lines:
+        absent = Filled(Entry(""), {})
+        filled = [places.get(heading, absent) for heading in headings]
+        rows.append([words.label(n, labels[n]) for n in stubs] + [each.entry for each in filled])
+        record = dict(labels)
+        for heading, each in zip(headings, filled, strict=True):
+            prefix = " ".join(part.typed or part.text for part in heading)
+            record |= {f"{prefix} {name}".strip(): raw for name, raw in each.data.items()}
+        records.append(record)
+    header = [(words.axis(name),) for name in stubs] + headings
+    depth = max(map(len, header))
+    header = [(Entry(""),) * (depth - len(each)) + each for each in header]
+    return Table(header=header, rows=rows, stubs=len(stubs), data=pd.DataFrame(records), **about)

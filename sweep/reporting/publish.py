@@ -1,0 +1,21 @@
+"""Make the report of some results folders, as both commands do."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from sweep.reporting.build import build, files
+from sweep.reporting.folder import write_folder
+from sweep.reporting.formats.text import terminal
+from sweep.reporting.view import Options, View
+from sweep.stored import read_folders
+
+
+def publish(folders: Sequence[Path], options: Options, out: Path | None = None) -> None:
+    """Write the report, and print its main tables."""
+    stored = read_folders(folders, options.named)
+    out = out or folders[0] / ("report" if len(stored.manifests) == 1 else "report-pooled")
+    document = build(View.of(stored, options))
+    write_folder(out, files(document))
+    print(terminal(document))
+    print(f"\nThe whole report: {out / 'index.html'}", file=sys.stderr)

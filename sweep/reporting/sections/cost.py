@@ -1,0 +1,69 @@
+"""Cost beside quality."""
+
+import math
+
+from sweep.reporting import captions, words
+from sweep.reporting.document import Entry, Section
+from sweep.reporting.figures.cost import accuracy_against_cost
+from sweep.reporting.inference import Estimate, differences
+from sweep.reporting.layout import Filled, Line, listing, value
+from sweep.reporting.view import View
+from sweep.stored import CellResult
+
+_COSTS = {"Seconds": "train_seconds", "Steps": "steps", "Samples": "samples_held"}
+
+
+def cost(view: View) -> Section:
+    """What each cell took, also as a share of what retraining took."""
+    cells = {repr(cell.labels): cell for cell in view.cells}
+    lines: list[Line] = []
+    for cell in view.cells:
+        places = _own(view, cell)
+        if retraining := cells.get(repr(cell.labels | {"strategy": "retraining"})):
+            places |= _against(cell, retraining)
+        lines.append((view.named(cell), places))
+    against = (
+        " Against retraining: the difference in ACC, in points, and each cost as a percentage of "
+        "retraining's, on the seeds that both finished."
+    )
+    table = listing(
+        lines,
+        name="cost",
+        title="Cost beside quality",
+        caption=f"{captions.definition(view, 'ACC')} {captions.over_seeds(view)} Costs are means "
+        "for one whole sequence, at the epochs shown: seconds of training (importances included, "
+        "scoring not), optimiser steps, and samples held, which is the largest training set of "
+        "any stage. Seconds depend on the machine and on what else ran on it."
+        + against
+        * ("retraining" in view.levels["strategy"]),
+    )
+    return Section("Cost", tables=[table], figures=accuracy_against_cost(view))
+
+
+def _own(view: View, cell: CellResult) -> dict[str, Filled]:
+    acc = Estimate.of(cell.values("ACC").values())
+    entry = Entry(words.spread(acc), note=captions.shortfall(view, cell))
+    epochs = None if cell.chosen is None or cell.settings.is_reference else cell.settings.epochs
+    places = {
+        captions.heading("ACC"): Filled(entry, acc.columns(100)),
+        "Epochs": value(words.NOTHING if epochs is None else f"{epochs:,}", epochs),
+    }
+    for heading, column in _COSTS.items():
+        mean = Estimate.of(cell.costs(column).values()).mean
+        places[heading] = value(_number(mean, 2 if heading == "Seconds" else 0), mean)
+    return places
+
+
+def _against(cell: CellResult, retraining: CellResult) -> dict[str, Filled]:
+    gaps = differences(cell.values("ACC"), retraining.values("ACC"))
+    gap = Estimate.of(gaps.values()).mean
+    places = {"Against retraining / ACC": value(words.percent(gap, "+"), 100 * gap)}
+    for heading, column in _COSTS.items():
+        own, whole = (sum(c.costs(column)[seed] for seed in gaps) for c in (cell, retraining))
+        share = 100 * own / whole if whole else math.nan
+        places[f"Against retraining / {heading}"] = value(_number(share, 0, "%"), share)
+    return places
+
+
+def _number(number: float, decimals: int, unit: str = "") -> str:
+    return words.NOTHING if math.isnan(number) else f"{number:,.{decimals}f}{unit}"

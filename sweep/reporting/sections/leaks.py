@@ -1,0 +1,100 @@
+"""The leak audit: counted from the stored samples, not inferred from the settings."""
+
+from functools import lru_cache
+from statistics import fmean
+
+import pandas as pd
+
+from cgl.benchmarks.selection import SPLITS
+from sweep.grid import Values
+from sweep.parts import read_part
+from sweep.reporting import words
+from sweep.reporting.document import Section
+from sweep.reporting.layout import Line, listing, value
+from sweep.reporting.view import View
+from sweep.stored import CellResult
+
+_COLUMNS = {
+    "test": "Test accounts / all",
+    "test_trained_on": "Test accounts / trained on",
+    "test_guided_search": "Test accounts / in search",
+    "val": "Validation accounts / all",
+    "val_trained_on": "Validation accounts / trained on",
+}
+
+
+def leak_audit(view: View) -> Section:
+    """For each cell and seed, the held-out accounts that training or the search also saw."""
+    homes = {row["dataset_key"]: view.stored.homes[t] for t, row in view.stored.rows.items()}
+
+    @lru_cache(maxsize=64)
+    def sets(dataset: str) -> dict[str, set[str]]:
+        part = read_part(homes[dataset], "samples", dataset).to_pandas()
+        return {s: set(part["sample"][part["split"] == s].tolist()) for s in SPLITS}
+
+    audits: dict[CellResult, dict[int, Values]] = {}
+    for cell in view.cells:
+        searched = {run.row["dataset_key"] for _, runs in cell.search for run in runs if run.row}
+        guides = set().union(*(sets(dataset)["val"] for dataset in searched))
+        if seeds := {
+            r.seed: _audit(sets(r.row["dataset_key"]), guides) for r in cell.runs if r.row
+        }:
+            audits[cell] = seeds
+    if not audits:
+        return Section("Leak audit", ["No seed of the tables has run yet, so there is no audit."])
+    sheet = pd.DataFrame(
+        cell.labels | {"seed": seed} | counts | {"label_is_feature": cell.settings.label_feature}
+        for cell, seeds in audits.items()
+        for seed, counts in seeds.items()
+    )
+    table = listing(
+        _lines(view, audits),
+        name="leaks",
+        title="Leak audit",
+        caption=f"{_finding(sheet)} Counts are distinct accounts over all stages, as means over n "
+        "seeds. Trained on: a training sample in any stage of the same run. In search: a "
+        "validation sample of the search that chose the run's settings.",
+        terminal=True,
+    )
+    return Section("Leak audit", tables=[table], sheets={"leaks": sheet})
+
+
+def _audit(sets: dict[str, set[str]], guides: set[str]) -> Values:
+    train, val, test = sets["train"], sets["val"], sets["test"]
+    found = (test, test & train, test & guides, val, val & train)
+    return dict(zip(_COLUMNS, map(len, found), strict=True))
+
+
+def _finding(sheet: pd.DataFrame) -> str:
+    def runs(flags: pd.Series) -> str:
+        return f"in {flags.sum():,} of {words.counted(len(flags), 'run')}"
+
+    shared = sheet["test_trained_on"] + sheet["val_trained_on"] > 0
+    labelled = sheet["label_is_feature"]
+    return " ".join(
+        [
+            f"Held-out accounts were trained on {runs(shared)}."
+            if shared.any()
+            else "No held-out account was trained on in any stage.",
+            f"The label is a feature {runs(labelled)}: there the model is shown the answer."
+            if labelled.any()
+            else "The label is not a feature.",
+        ]
+    )
+
+
+def _lines(view: View, audits: dict[CellResult, dict[int, Values]]) -> list[Line]:
+    """One line for each cell. GNNs share their samples, and so a line, once all have run."""
+    lines: list[Line] = []
+    for cell, seeds in audits.items():
+        places = {"n": value(str(len(seeds)), len(seeds))}
+        for column, heading in _COLUMNS.items():
+            mean = fmean(counts[column] for counts in seeds.values())
+            places[heading] = value("< 0.1" if 0 < mean < 0.1 else f"{mean:,.1f}", mean)
+        labelled = cell.settings.label_feature
+        places["Label is / a feature"] = value("yes" if labelled else "no", labelled)
+        lines.append((view.named(cell), places))
+    short = [({k: v for k, v in labels.items() if k != "gnn"}, places) for labels, places in lines]
+    distinct = {repr(line): line for line in short}
+    agree = len(distinct) == len({repr(labels) for labels, _ in short})
+    return list(distinct.values()) if agree else lines

@@ -1,0 +1,149 @@
+"""The KAR paper's Tables 4 and 5, with its figures beside ours."""
+
+import itertools
+import tomllib
+from collections.abc import Callable
+from importlib import resources
+from statistics import fmean
+from typing import Any
+
+from cgl.settings import PROTOCOLS, Settings
+from sweep.reporting import captions, words
+from sweep.reporting.document import Entry, Section, Table
+from sweep.reporting.inference import Estimate
+from sweep.reporting.layout import Filled, pivot
+from sweep.reporting.view import View
+from sweep.stored import CellResult, Run
+
+_PAPER: dict[str, Any] = tomllib.loads(
+    resources.files("sweep.reporting").joinpath("kar_paper.toml").read_text(encoding="utf-8")
+)
+_METRICS = ("ACC", "BWT")
+_TRAINING = ("epochs", "lr")
+_NINE = set(itertools.product(*(_PAPER["settings"][name] for name in _TRAINING)))
+_TABLE_5 = (300, 0.005)
+#: The fields in which a sweep can depart from the paper's experiment, with the paper's values.
+_DESIGN = Settings.parse({"component": "largest"}).model_dump(
+    include={"stages", "partition", "component", "hops", "batch_size", "width", "heads", "dropout"}
+    | set(PROTOCOLS["paper"])
+)
+
+Ours = Callable[[CellResult, str], tuple[Estimate, str]]
+
+
+def published(view: View) -> Section:
+    """Each of the two tables, if the sweep holds the trials for it."""
+    cells = [cell for cell in view.cells if not cell.settings.is_reference]
+    tables, paragraphs = [], []
+    grids = all(c.grid.sampler == "grid" and set(c.plan.space) <= set(_TRAINING) for c in cells)
+    if cells and grids and all(cell.grid.tries(cell.plan) for cell in cells):
+        tables += [_table_4(view, metric, cells) for metric in _METRICS]
+    else:
+        paragraphs.append(
+            "Table 4 needs a grid search over epochs and lr alone: this sweep has none."
+        )
+    if grids and any(_at_table_5(cell) for cell in cells):
+        tables += [_table_5(view, metric) for metric in _METRICS]
+    else:
+        paragraphs.append("Table 5 needs trials at 300 epochs and lr 0.005: this sweep has none.")
+    if tables:
+        paragraphs.insert(0, f"The published figures are from “{_PAPER['title']}”. {_caveat(view)}")
+    return Section("Beside the KAR paper", paragraphs, tables)
+
+
+def _caveat(view: View) -> str:
+    manifest = view.stored.manifest
+    theirs = "{transactions:,} transactions, {accounts:,} accounts, {positives:,} phishing"
+    same = manifest.data_counts == _PAPER["data"] and not manifest.synthetic
+    text = (
+        "Our data have the counts of the paper's network."
+        if same
+        else f"The data differ: the paper used XBlock's network ({theirs.format(**_PAPER['data'])})"
+        ", so the two columns are not comparable, and this is no replication."
+    )
+    departures = [name for name, value in _DESIGN.items() if set(view.used(name)) - {value}]
+    if departures:
+        text += f" The settings differ from the paper's in {words.listed(departures)}."
+    return text + " The paper tests on 30% and has no validation set."
+
+
+def _point(cell: CellResult, point: dict[str, Any]) -> tuple[Any, ...]:
+    return tuple(point.get(name, getattr(cell.settings, name)) for name in _TRAINING)
+
+
+def _at_table_5(cell: CellResult) -> list[Run]:
+    if not cell.grid.tries(cell.plan):
+        return cell.runs if _point(cell, {}) == _TABLE_5 else []
+    return next((runs for point, runs in cell.search if _point(cell, point) == _TABLE_5), [])
+
+
+def _holes(statuses: list[str]) -> str:
+    counts = {status: statuses.count(status) for status in ("failed", "missing")}
+    causes = [f"{count} {status}" for status, count in counts.items() if count]
+    done = statuses.count("done")
+    return ", ".join([f"n = {done}"] * (0 < done < len(statuses)) + causes)
+
+
+def _table_4(view: View, metric: str, cells: list[CellResult]) -> Table:
+    def ours(cell: CellResult, metric: str) -> tuple[Estimate, str]:
+        states = [{run.status for run in runs} for _, runs in cell.search]
+        statuses: list[str] = [
+            next(s for s in ("failed", "missing", "done") if s in each) for each in states
+        ]
+        means = (
+            fmean(run.measures.metrics[metric] for run in runs if run.measures)
+            for (_, runs), status in zip(cell.search, statuses, strict=True)
+            if status == "done"
+        )
+        unasked = cell.grid.tries(cell.plan) - len(statuses)
+        return Estimate.of(means), _holes(statuses + ["missing"] * unasked)
+
+    count = words.listed((cell.grid.tries(cell.plan) for cell in cells), "or")
+    nine = all({_point(c, point) for point, _ in c.search} == _NINE for c in cells)
+    seeds = words.counted(cells[0].grid.search_seeds, "search seed")
+    over = (
+        f"Ours: test scores, as mean ± sample standard deviation over the n = {count} settings of "
+        f"epochs and lr, each on {seeds}; this ± is not over seeds. "
+        + "These are not the paper's nine settings. " * (not nine)
+        + "The paper does not say what its ± is over; its nine settings are the likeliest reading."
+    )
+    return _beside(view, metric, 4, ours, over)
+
+
+def _table_5(view: View, metric: str) -> Table:
+    def ours(cell: CellResult, metric: str) -> tuple[Estimate, str]:
+        runs = _at_table_5(cell)
+        estimate = Estimate.of(run.measures.metrics[metric] for run in runs if run.measures)
+        return estimate, _holes([run.status for run in runs]) if runs else "not run"
+
+    count = max(len(_at_table_5(cell)) for cell in view.cells)
+    over = (
+        "one run (n = 1), as in the paper, so there is no ±"
+        if count == 1
+        else f"mean ± sample standard deviation over n = {count} seeds; the paper has one run"
+    )
+    return _beside(view, metric, 5, ours, f"Ours: test scores at 300 epochs and lr 0.005, {over}.")
+
+
+def _beside(view: View, metric: str, number: int, ours: Ours, over: str) -> Table:
+    def fill(cell: CellResult) -> dict[str, Filled]:
+        if cell.settings.is_reference:
+            return {}
+        estimate, note = ours(cell, metric)
+        strategy, edges, gnn = (cell.labels[name] for name in ("strategy", "edges", "gnn"))
+        row = _PAPER[f"table{number}"][metric].get(edges, {}).get(strategy, {})
+        figures = dict(zip(("mean", "std"), row.get(gnn, []), strict=False))
+        text = " ± ".join(f"{each:.{1 if number == 4 else 2}f}" for each in figures.values())
+        own = {k: v for k, v in estimate.columns(100).items() if not k.startswith("ci")}
+        return {
+            "ours": Filled(Entry(words.spread(estimate), note=note), own | {"note": note}),
+            "published": Filled(Entry(text or words.NOTHING), figures),
+        }
+
+    return pivot(
+        view,
+        fill,
+        name=f"kar-table{number}-{metric.lower()}",
+        title=f"{captions.heading(metric)} beside Table {number} of the KAR paper, in percent",
+        caption=f"{captions.definition(view, metric)} {over} {_caveat(view)}",
+    )

@@ -1,0 +1,52 @@
+"""What the search chose."""
+
+import math
+from statistics import fmean
+
+from sweep.reporting import words
+from sweep.reporting.document import Entry, Section
+from sweep.reporting.figures.search import landscapes
+from sweep.reporting.layout import Filled, Line, listing, value
+from sweep.reporting.validation import validation
+from sweep.reporting.view import View
+from sweep.stored import CellResult
+
+
+def chosen_settings(view: View) -> Section:
+    """The winner of each cell, and its validation score."""
+    cells = [cell for cell in view.cells if cell.plan.space]
+    if not cells:
+        return Section("Search", ["Nothing was searched: every setting is fixed by the grid."])
+    fields = list(dict.fromkeys(name for cell in cells for name in cell.plan.space))
+    objective = cells[0].grid.objective
+    lines: list[Line] = [(view.named(cell), _places(cell, fields)) for cell in cells]
+    table = listing(
+        lines,
+        name="chosen",
+        title="Chosen settings",
+        caption=f"The setting with the best validation {objective} (in percent), ties going to "
+        "the lower validation loss. Test scores played no part. The main tables run it on fresh "
+        "seeds. Being the best of several, the validation score is biased in its favour. "
+        "Values are rounded to four digits; the CSV file has them whole.",
+        terminal=True,
+    )
+    return Section("Search", tables=[table], figures=landscapes(view))
+
+
+def _places(cell: CellResult, fields: list[str]) -> dict[str, Filled]:
+    places = {}
+    for name in fields:
+        chosen = (cell.chosen or {}).get(name)
+        text = f"{chosen:.4g}" if isinstance(chosen, float) else words.typed(chosen)
+        places[name] = value(words.NOTHING if chosen is None else text, chosen)
+    scores = [validation(cell, runs) for point, runs in cell.search if point == cell.chosen]
+    score = fmean(scores) if scores else math.nan
+    tried = [runs for _, runs in cell.search if all(run.row for run in runs)]
+    failed = sum(any(run.status == "failed" for run in runs) for runs in tried)
+    left = cell.grid.tries(cell.plan) - len(tried)
+    note = ", ".join([f"{failed} failed"] * bool(failed) + [f"{left} missing"] * bool(left))
+    counts = {"": len(tried), "failed": failed, "missing": left}
+    return places | {
+        f"Validation {cell.grid.objective}": value(words.percent(score), 100 * score),
+        "Tried": Filled(Entry(str(len(tried)), note=note), counts),
+    }

@@ -1,0 +1,23 @@
+"""`summary.csv`: every cell and metric, as fractions."""
+
+import pandas as pd
+
+from sweep.measures import METRICS
+from sweep.reporting.inference import Estimate
+from sweep.stored import Stored
+
+
+def summary(stored: Stored) -> pd.DataFrame:
+    """One row for each cell and metric. A hole has n = 0, and says why."""
+    return pd.DataFrame(
+        cell.labels
+        | {"metric": metric}
+        | Estimate.of(cell.values(metric).values()).columns()
+        | {
+            "failed": sum(run.status == "failed" or cell.search_failed for run in cell.runs),
+            "missing": sum(run.status == "missing" and not cell.search_failed for run in cell.runs),
+            "synthetic": stored.manifest.synthetic,
+        }
+        for cell in stored.cells
+        for metric in METRICS
+    )

@@ -1,0 +1,127 @@
+"""How a report looks at the cells: which axes go down and across, and which one is compared."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from cgl.errors import InputError
+from sweep.grid import ALWAYS_LABELLED, Values
+from sweep.reporting import words
+from sweep.stored import CellResult, Stored
+
+
+@dataclass(frozen=True)
+class Options:
+    """The choices of `python -m sweep.report`."""
+
+    rows: Sequence[str] = ()
+    columns: Sequence[str] = ()
+    compare: str | None = None
+    epsilons: Sequence[float] = (0.01, 0.02, 0.05)
+    ks: Sequence[int] = (2, 3)
+    margin: float = 0.02
+
+    @property
+    def named(self) -> list[str]:
+        """The axes that the user named."""
+        return [*self.rows, *self.columns, *([self.compare] if self.compare else [])]
+
+
+@dataclass(frozen=True)
+class Group:
+    """Cells that differ only along the compared axis."""
+
+    labels: Values
+    cells: list[CellResult]
+
+    @property
+    def rivals(self) -> list[CellResult]:
+        """The cells that can be the best: all but the reference rows."""
+        return [cell for cell in self.cells if not cell.settings.is_reference]
+
+
+@dataclass(frozen=True)
+class View:
+    """Every axis that varies is among `rows` or `columns`, so no table averages over one."""
+
+    stored: Stored
+    options: Options
+    rows: list[str]
+    columns: list[str]
+    compare: str
+
+    @classmethod
+    def of(cls, stored: Stored, options: Options) -> Self:
+        """Fill in what the user left open."""
+        if both := set(options.rows) & set(options.columns):
+            raise InputError(f"{min(both)} is in both --rows and --columns")
+        methods = [cell for cell in stored.cells if not cell.settings.is_reference]
+        varying = [a for a in stored.axes if len({cell.labels[a] for cell in methods}) > 1]
+        shown = {*varying, *ALWAYS_LABELLED, *options.named}
+        shown |= {a for a in stored.axes if len({cell.labels[a] for cell in stored.cells}) > 1}
+        free = [a for a in stored.axes if a in shown - {*options.rows, *options.columns}]
+        free.sort(key=lambda name: (name == "gnn", name == "strategy"))
+        usual = "strategy" if "variant" in varying and "gnn" not in varying else "gnn"
+        columns = list(options.columns) or [name for name in free if name == usual]
+        rows = [name for name in free if name not in columns]
+        rows.sort(key=lambda name: name in varying or name == "strategy")
+        rows += options.rows
+        compare = "strategy" if "strategy" in varying or not varying else varying[0]
+        return cls(stored, options, rows, columns, options.compare or compare)
+
+    @property
+    def axes(self) -> list[str]:
+        """The axes that name a cell, the compared one last."""
+        return sorted([*self.rows, *self.columns], key=lambda name: name == self.compare)
+
+    @cached_property
+    def cells(self) -> list[CellResult]:
+        """The cells in the order of `axes`."""
+        return sorted(self.stored.cells, key=lambda cell: self.rank(cell.labels, self.axes))
+
+    @cached_property
+    def levels(self) -> dict[str, list[Any]]:
+        """The values of each axis, in the grid's order, with the references last."""
+        cells = sorted(self.stored.cells, key=lambda cell: cell.settings.is_reference)
+        return {a: list(dict.fromkeys(c.labels[a] for c in cells)) for a in self.stored.axes}
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """The cells, divided by all axes but the compared one."""
+        others = self.axes[:-1]
+        found = defaultdict(list)
+        for cell in self.cells:
+            found[tuple(cell.labels[name] for name in others)].append(cell)
+        return [Group(dict(zip(others, key, strict=True)), cells) for key, cells in found.items()]
+
+    @cached_property
+    def seeds(self) -> int:
+        """How many seeds a whole cell has."""
+        return max(len(cell.runs) for cell in self.cells)
+
+    def rank(self, labels: Values, axes: Sequence[str]) -> tuple[int, ...]:
+        """Sorts cells along these axes."""
+        return tuple(self.levels[name].index(labels[name]) for name in axes)
+
+    def named(self, cell: CellResult) -> Values:
+        """The labels of a cell, in the order of `axes`."""
+        return {name: cell.labels[name] for name in self.axes}
+
+    def used(self, field: str) -> list[Any]:
+        """The values that a field takes in the cells on which it bears."""
+        bearing = (c.settings for c in self.cells if field not in c.settings.idle_fields())
+        return list(dict.fromkeys(getattr(settings, field) for settings in bearing))
+
+    @property
+    def other(self) -> str:
+        """What a caption calls the members of a group."""
+        plural = {"strategy": "strategies", "gnn": "GNNs", "variant": "variants"}
+        return plural.get(self.compare, f"values of {self.compare}")
+
+    @property
+    def within(self) -> str:
+        """What a caption calls a group."""
+        names = (words.axis(name).text if name == "gnn" else name for name in self.axes[:-1])
+        return f"the same {words.listed(names)}"

@@ -1,0 +1,95 @@
+"""Names and numbers as a paper prints them."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from sweep.grid import Range, Values
+from sweep.reporting.document import Entry
+from sweep.reporting.inference import Estimate
+
+NOTHING = "–"
+_PRINTED = {
+    "strategy": {
+        "naive": "Naive",
+        "ewc": "EWC",
+        "lwf": "LwF",
+        "twp": "TWP",
+        "kar": "KAR",
+        "retraining": "Retraining",
+        "majority": "Majority class",
+        "no_graph": "No graph",
+    },
+    "gnn": {"gcn": "GCN", "gat": "GAT", "gatv2": "GATv2", "gin": "GIN"},
+}
+_AXES = {"strategy": "Strategy", "gnn": "GNN", "edges": "Edges", "variant": "Variant"}
+
+
+def typed(value: Any) -> str:
+    """A setting's value as it is typed in a grid."""
+    if isinstance(value, bool | float):
+        return str(value).lower().removesuffix(".0")
+    return str(value)
+
+
+def axis(name: str) -> Entry:
+    """The heading of an axis."""
+    return Entry(_AXES.get(name, name), typed=name)
+
+
+def label(name: str, value: Any) -> Entry:
+    """A value of an axis, under that axis's heading."""
+    return Entry(_PRINTED.get(name, {}).get(value, typed(value)), typed=typed(value))
+
+
+def lone_label(name: str, value: Any) -> Entry:
+    """A value of an axis, where no heading names the axis."""
+    if name in (*_PRINTED, "variant") and value != "searched":
+        return label(name, value)
+    return Entry(f"{name} = {typed(value)}")
+
+
+def place(labels: Values) -> str:
+    """Several values of axes, in running text."""
+    return ", ".join(lone_label(name, value).text for name, value in labels.items())
+
+
+def listed(items: Iterable[object], last: str = "and") -> str:
+    """`a, b and c`, without repeats."""
+    *head, tail = dict.fromkeys(map(str, items))
+    return f"{', '.join(head)} {last} {tail}" if head else tail
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 seed`, `5 seeds`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def space(choices: list[Any] | Range) -> str:
+    """What a search may choose for one field."""
+    if isinstance(choices, list):
+        return f"in {{{', '.join(map(typed, choices))}}}"
+    return f"from {typed(choices.low)} to {typed(choices.high)}" + " on a log scale" * choices.log
+
+
+def percent(value: float, sign: str = "") -> str:
+    """A fraction in percent. `sign` is `+` for a difference."""
+    return NOTHING if math.isnan(value) else f"{100 * value:{sign}z.1f}"
+
+
+def spread(estimate: Estimate) -> str:
+    """Mean ± std in percent. One value has no ±."""
+    return percent(estimate.mean) + f" ± {percent(estimate.std)}" * (estimate.n > 1)
+
+
+def interval(estimate: Estimate) -> str:
+    """The confidence interval in percent."""
+    return f"[{', '.join(map(percent, estimate.interval))}]" if estimate.n > 1 else NOTHING
+
+
+def p_value(p: float) -> str:
+    """Three decimals, or four where three would hide that it is below 0.05."""
+    if math.isnan(p):
+        return NOTHING
+    digits = 4 if 0.0495 <= p < 0.05 else 3
+    return "< 0.001" if p < 0.001 else f"{min(p, 0.0499) if digits == 4 else p:.{digits}f}"

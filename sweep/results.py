@@ -1,0 +1,77 @@
+"""A stored sweep as DataFrames."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from cgl.errors import InputError
+from sweep.measures import METRICS
+from sweep.parts import SCHEMAS, read_part
+from sweep.reporting.summary import summary
+from sweep.stored import Stored, read_folders
+
+
+class Results:
+    """What `load` returns. Each table is read on first use. Scores are fractions."""
+
+    def __init__(self, stored: Stored) -> None:
+        self._stored = stored
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """Mean, std, n and interval of each cell and metric, as in `report/summary.csv`."""
+        return summary(self._stored)
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """The rows behind `summary`: the axes, `seed`, `trial`, `status` and each metric."""
+        rows = [
+            cell.labels
+            | {"seed": run.seed, "trial": run.row and run.row["trial"], "status": run.status}
+            | (run.measures.metrics if run.measures else {})
+            for cell in self._stored.cells
+            for run in cell.runs
+        ]
+        return pd.DataFrame(rows, columns=[*self._stored.axes, "seed", "trial", "status", *METRICS])
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """Every stored trial: also those of the search, and of settings that no longer win."""
+        return pa.Table.from_pylist(list(self._stored.rows.values()), SCHEMAS["trials"]).to_pandas()
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The matrix R of each trial and split, one entry to a row."""
+        return self._table("scores", "trial")
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """Every prediction of every trial. This one can take gigabytes."""
+        return self._table("predictions", "trial")
+
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        """Who was in which set of each dataset."""
+        return self._table("samples", "dataset_key")
+
+    def _table(self, name: str, key: str) -> pd.DataFrame:
+        homes = {
+            row[key]: self._stored.homes[trial]
+            for trial, row in self._stored.rows.items()
+            if row["status"] == "done" or name == "samples"
+        }
+        parts = [read_part(folder, name, part) for part, folder in homes.items()]
+        return pa.concat_tables(parts or [SCHEMAS[name].empty_table()]).to_pandas()
+
+
+def load(*folders: str | os.PathLike[str]) -> Results:
+    """Open a sweep, finished or not, or several that differ only along their axes.
+
+    Raises `InputError` for a damaged file, and for sweeps of different data or settings.
+    """
+    if not folders:
+        raise InputError("name at least one results folder")
+    return Results(read_folders([Path(folder) for folder in folders]))

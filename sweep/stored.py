@@ -1,0 +1,163 @@
+"""Read one or more results folders into cells and their runs. Writes nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cgl.errors import InputError
+from cgl.settings import Settings
+from sweep.grid import FIRST_SEARCH_SEED, Cell, Grid, Values
+from sweep.manifest import CellEntry, Manifest
+from sweep.measures import Measures
+from sweep.parts import part_keys, read_part
+from sweep.pooling import common_axes
+
+
+@dataclass(frozen=True)
+class Run:
+    """A trial that the sweep calls for. It has no row until it is stored."""
+
+    seed: int
+    row: dict[str, Any] | None = None
+    measures: Measures | None = None  # None unless it is done
+
+    @property
+    def status(self) -> str:
+        """`done`, `failed` or `missing`."""
+        return self.row["status"] if self.row else "missing"
+
+
+@dataclass(frozen=True, eq=False)
+class CellResult:
+    """A cell as far as it has come."""
+
+    labels: Values
+    plan: Cell
+    grid: Grid
+    settings: Settings  # at the chosen point, or at the first while there is none
+    search: list[tuple[Values, list[Run]]]
+    chosen: Values | None
+    runs: list[Run]  # one for each seed of the tables
+
+    @property
+    def done(self) -> dict[int, Measures]:
+        """The results of the seeds that finished."""
+        return {run.seed: run.measures for run in self.runs if run.measures}
+
+    @property
+    def search_failed(self) -> bool:
+        """Whether the search is over and no point of it worked."""
+        over = len(self.search) == self.grid.tries(self.plan) > 0
+        return over and all(any(r.status == "failed" for r in runs) for _, runs in self.search)
+
+    def values(self, metric: str) -> dict[int, float]:
+        """A metric's value for each seed that has one."""
+        values = {seed: each.metrics[metric] for seed, each in self.done.items()}
+        return {seed: value for seed, value in values.items() if not np.isnan(value)}
+
+    def costs(self, column: str) -> dict[int, float]:
+        """A column of `trials.parquet` for each seed that finished."""
+        return {run.seed: run.row[column] for run in self.runs if run.row and run.measures}
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The cells of one sweep, or of several that may be pooled."""
+
+    manifests: dict[Path, Manifest]
+    axes: list[str]
+    cells: list[CellResult]
+    homes: dict[str, Path]  # the folder of each stored trial
+    rows: dict[str, dict[str, Any]]  # every stored trial, also those that no cell uses now
+
+    @property
+    def manifest(self) -> Manifest:
+        """The first folder's. All agree on the data."""
+        return next(iter(self.manifests.values()))
+
+    def runs(self) -> list[Run]:
+        """The runs of all searches and seeds, each trial once."""
+        every = [run for c in self.cells for _, runs in c.search for run in runs]
+        every += [run for cell in self.cells for run in cell.runs]
+        return list({run.row["trial"] if run.row else id(run): run for run in every}.values())
+
+
+def read_folders(folders: Sequence[Path], more_axes: Sequence[str] = ()) -> Stored:
+    """Raises `InputError` for a damaged file, or for folders that may not be pooled."""
+    distinct = {folder.resolve(): folder for folder in folders}.values()
+    manifests = {folder: Manifest.read(folder) for folder in distinct}
+    axes = common_axes(manifests, more_axes)
+    homes: dict[str, Path] = {}
+    rows: dict[str, dict[str, Any]] = {}
+    measures: dict[str, Measures] = {}
+    for folder in manifests:
+        for key, row, measured in _trials(folder):
+            if key not in measures:
+                homes[key], rows[key] = folder, row
+                measures |= {key: measured} if measured else {}
+
+    def runs(trials: list[str], first_seed: int, count: int) -> list[Run]:
+        keys = trials + [""] * (count - len(trials))
+        return [Run(seed, rows.get(k), measures.get(k)) for seed, k in enumerate(keys, first_seed)]
+
+    cells = []
+    for labels, plan, grid, entry, seeds in _cells(manifests, axes):
+        search = [(each.point, runs(each.trials, FIRST_SEARCH_SEED, 0)) for each in entry.search]
+        settings = next(plan.corners()) if entry.chosen is None else plan.settings(entry.chosen)
+        confirm = runs(entry.confirm, 0, seeds)
+        cells.append(CellResult(labels, plan, grid, settings, search, entry.chosen, confirm))
+    return Stored(manifests, axes, cells, homes, rows)
+
+
+def _trials(folder: Path) -> list[tuple[str, dict[str, Any], Measures | None]]:
+    found = []
+    for key in part_keys(folder, "trials"):
+        for row in read_part(folder, "trials", key).to_pylist():
+            measured = None
+            if row["status"] == "done":
+                scores, predictions = (read_part(folder, t, key) for t in ("scores", "predictions"))
+                measured = Measures.of(scores, predictions, balanced=row["balance"] == "weight")
+            found.append((key, row, measured))
+    measured_keys = {key for key, _, measured in found if measured}
+    for table in ("scores", "predictions", "samples"):  # name damage wherever pandas would meet it
+        for key in sorted(set(part_keys(folder, table)) - measured_keys):
+            read_part(folder, table, key)
+    return found
+
+
+def _cells(
+    manifests: dict[Path, Manifest], axes: list[str]
+) -> list[tuple[Values, Cell, Grid, CellEntry, int]]:
+    """Each cell once, from the folder where it has come furthest, with its number of seeds."""
+    found: dict[str, tuple[Values, Cell, Grid, CellEntry, int]] = {}
+    for folder, manifest in manifests.items():
+        entries = {repr(entry.labels): entry for entry in manifest.cells}
+        for plan in manifest.grid.cells:
+            entry = entries.get(repr(plan.labels), CellEntry(labels=plan.labels, fields={}))
+            labels = {name: _label(plan, manifest.grid, name) for name in axes}
+            grid, seeds = manifest.grid, manifest.grid.seeds
+            if earlier := found.get(repr(labels)):
+                *_, other_grid, other, other_seeds = earlier
+                if entry.confirm and other.confirm and entry.confirm[0] != other.confirm[0]:
+                    raise InputError(
+                        f"{folder} cannot be pooled with the folders before it: the cell "
+                        f"{labels} ran with different settings or another engine"
+                    )
+                seeds = max(seeds, other_seeds)
+                if _progress(other) >= _progress(entry):
+                    plan, grid, entry = earlier[1], other_grid, other
+            found[repr(labels)] = labels, plan, grid, entry, seeds
+    return list(found.values())
+
+
+def _label(plan: Cell, grid: Grid, name: str) -> Any:
+    if name in plan.labels or name in plan.fields:
+        return (plan.fields | plan.labels)[name]
+    return "searched" if name in grid.search else getattr(next(plan.corners()), name)
+
+
+def _progress(entry: CellEntry) -> tuple[int, int]:
+    return len(entry.confirm), len(entry.search)

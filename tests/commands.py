@@ -1,0 +1,54 @@
+"""Run the commands as a user does, and make input for them."""
+
+import subprocess
+import sys
+
+import pandas as pd
+
+from cgl.data.synthetic import synthetic_network
+
+SMALL_GRID = """
+seeds = 3
+references = true
+[fixed]
+stages = 5
+[axes]
+strategy = ["naive", "lwf", "kar", "retraining"]
+gnn = ["gcn", "gin"]
+[search]
+epochs = [3, 300]
+lr = [0.005, 0.02]
+"""
+
+
+def line(name, *arguments):
+    return [sys.executable, "-m", f"sweep.{name}", *map(str, arguments)]
+
+
+def command(name, *arguments, **options):
+    return subprocess.run(
+        line(name, *arguments), capture_output=True, encoding="utf-8", timeout=600, **options
+    )
+
+
+def small_network():
+    return synthetic_network(phishing=60, normal=120, unlabelled=200)
+
+
+def write_files(network, folder):
+    names = network.accounts
+    columns = {
+        "from": names[network.sender],
+        "to": names[network.receiver],
+        "timestamp": network.time.astype(int),
+        "value": network.amount,
+    }
+    pd.DataFrame(columns).to_csv(folder / "transactions.csv", index=False)
+    labels = pd.DataFrame({"address": names, "label": network.label})
+    labels[labels["label"] >= 0].to_csv(folder / "labels.csv", index=False)
+    return folder
+
+
+def content(folder):
+    """Every file below `folder`, to show that nothing changed."""
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

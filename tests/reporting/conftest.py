@@ -1,0 +1,38 @@
+import itertools
+
+import pytest
+
+from cgl import strategies
+from cgl.benchmarks.phishing import PhishingBenchmark
+from sweep.grid import Grid
+from sweep.store import open_store
+from sweep.study import Study
+from sweep.worker import perform
+from tests.commands import small_network
+
+
+def _store(folder, fixed=None, network=None, name="grid", limit=None, fails=None, **options):
+    """Train and store a grid's trials one by one, so that a test can stop or fail any of them."""
+    network = network or small_network()
+    fixed = {"stages": 4, "epochs": 2} | (fixed or {})
+    fixed = {key: value for key, value in fixed.items() if key not in options.get("search", {})}
+    grid = Grid.parse({"seeds": 2, "fixed": fixed} | options)
+    study, benchmark = Study(name, grid, name, network, folder), PhishingBenchmark(network)
+    with open_store(folder, study.manifest) as store:
+        schedule = study.schedule(gpus=0)
+        for trial in itertools.islice(iter(schedule.take, None), limit):
+            centres = strategies.known()[trial.settings.strategy].centres
+            dataset = benchmark.build(trial.settings, centres, trial.seed)
+            store.add_samples(trial.dataset_key, dataset.members())
+            failing = fails and fails(trial)
+            record = trial.failure("diverged") if failing else perform(trial, dataset, "cpu")
+            store.add(record)
+            schedule.finish(record.row)
+        study.manifest.cells = [run.entry for run in schedule.runs]
+        store.write_manifest(study.manifest)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def store():
+    return _store

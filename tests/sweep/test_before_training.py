@@ -1,0 +1,68 @@
+import json
+import shutil
+
+import filelock
+import pandas as pd
+import pytest
+
+from tests.commands import command, content, small_network
+
+
+def refused(done, message):
+    assert done.returncode == 2
+    assert message in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
+    assert "dashboard" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--grid", "papers"], "did you mean 'paper'"),
+        (["--grid", "quick", "--set", "strategy=replay"], "unknown strategy 'replay'"),
+        (["--grid", "quick", "--data", "nowhere"], "nowhere: no such file"),
+        (["--grid", "quick", "--set", "stages=500"], "500"),
+        (["--grid", "quick", "--seeds", "0"], "seeds"),
+    ],
+)
+def test_bad_arguments_write_nothing(tmp_path, arguments, message):
+    refused(command("run", *arguments, cwd=tmp_path), message)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_stage_with_no_negatives(data, tmp_path):
+    labels = pd.DataFrame({"address": small_network().accounts, "label": 1})
+    labels.to_csv(tmp_path / "all.csv", index=False)
+    done = command("run", "--grid", "quick", "--data", data, "--labels", "all.csv", cwd=tmp_path)
+    refused(done, "stage 1 has no negatives")
+
+
+def test_an_out_that_holds_something_else_is_left_alone(swept, tmp_path):
+    (tmp_path / "thesis.tex").write_text("mine")
+    cases = {tmp_path: "holds thesis.tex", tmp_path / "thesis.tex": "is a file"}
+    before = content(tmp_path) | content(swept[0])
+    for out, message in (cases | {swept[0]: "other data"}).items():
+        refused(command("run", "--grid", "quick", "--out", out), message)
+    assert content(tmp_path) | content(swept[0]) == before
+
+
+def test_two_sweeps_never_write_to_one_folder(swept, data, tmp_path):
+    out = shutil.copytree(swept[0], tmp_path / "out")
+    with filelock.FileLock(out / ".lock"):
+        done = command("run", "--grid", "quick", "--set", "stages=5", "--data", data, "--out", out)
+    refused(done, "another sweep is writing")
+
+
+def test_a_dry_run_counts_and_writes_nothing(tmp_path):
+    done = command("run", "--grid", "paper", "--dry-run", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (0, "48 cells, 672 trials: 0 stored, 672 to run\n")
+    assert not list(tmp_path.iterdir())
+
+
+def test_describe_counts_what_pandas_counts(data):
+    summary = json.loads(command("describe", "--data", data, "--set", "stages=4", "--json").stdout)
+    rows = pd.read_csv(data / "transactions.csv")
+    assert summary["transactions"] == sum(summary["stage_transactions"]) == len(rows)
+    assert summary["accounts"] == len({*rows["from"], *rows["to"]})
+    assert [row[i] for i, row in enumerate(summary["reappearing"])] == [15] * 4
+    assert "SYNTHETIC" in command("describe").stdout
