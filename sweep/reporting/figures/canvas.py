@@ -63,7 +63,7 @@ def for_each_group(
                 pdf, png = io.BytesIO(), io.BytesIO()
                 canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
                 canvas.savefig(png, format="png", dpi=300)
-                text = f"{words.place(group.labels)}: {caption}"
+                text = f"{caption} Shown: {words.place(group.labels)}."
                 figures.append(Figure(f"{kind}-{name}", text, pdf.getvalue(), png.getvalue()))
     return figures
 

@@ -15,7 +15,7 @@ def accuracy_against_cost(view: View) -> list[Figure]:
     """Final ACC over training time."""
     bars = f"Means over n = {view.seeds} seeds, with bars of ± one standard deviation."
     caption = (
-        "final ACC against the training time of a whole sequence, each at its chosen settings. "
+        "Final ACC against the training time of a whole sequence, each at its chosen settings. "
         + (bars if view.seeds > 1 else "One seed.")
     )
     return for_each_group(view, "cost", caption, _draw)

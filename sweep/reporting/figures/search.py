@@ -20,13 +20,14 @@ from sweep.reporting.view import Group, View
 from sweep.stored import CellResult
 
 _MOST_NUMBERED = 4  # choices along one side that leave room to print the scores
+_SPELT = {"lr": "Learning rate", "epochs": "Epochs"}
 Scores = dict[tuple[Any, Any], float]
 
 
 def landscapes(view: View) -> list[Figure]:
     """Over lr and epochs where those are searched, else over the first fields that are."""
     caption = (
-        "the validation score of the settings tried. The chosen one is outlined, and × marks one "
+        "The validation score of the settings tried. The chosen one is outlined, and × marks one "
         "that failed or is missing. Where more fields were searched, the best over them is shown."
     )
     return for_each_group(view, "search", caption, _draw)
@@ -41,9 +42,9 @@ def _draw(view: View, group: Group) -> Canvas | None:
     finite = [s for each in scores.values() for s in each.values() if not math.isnan(s)]
     if not finite:
         return None
-    x, y = (words.listed((each[i] for each in fields.values()), "or") for i in (0, 1))
-    shared = len(set(fields.values())) == 1
-    x, y = (x, y) if shared else ("First searched field", "Second searched field")
+    x, y = (_SPELT.get(name, name) for name in fields[cells[0]])
+    if len(set(fields.values())) > 1:
+        x, y = "First searched field", "Second searched field"
     canvas, panels = tiled(view, group, cells, x, y, 0.75 if y else 0.3)
     scale = Normalize(math.floor(min(finite) - 1e-9), math.ceil(max(finite) + 1e-9))
     for panel, cell in zip(panels, cells, strict=True):

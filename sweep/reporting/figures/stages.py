@@ -26,7 +26,7 @@ def steps(view: View) -> list[Figure]:
     """ΔACC against ΔBWT."""
     epsilons = words.listed(f"{100 * each:g}" for each in sorted(view.options.epsilons))
     caption = (
-        "the change in ACC against the change in BWT, one point for each seed and each stage from "
+        "The change in ACC against the change in BWT, one point for each seed and each stage from "
         f"3 on. Grey bands, from darkest to lightest, hold changes within ε = {epsilons} points."
     )
     return for_each_group(view, "changes", caption, _steps)
@@ -35,7 +35,7 @@ def steps(view: View) -> list[Figure]:
 def matrices(view: View) -> list[Figure]:
     """R as heat maps."""
     seeds = words.counted(view.seeds, "seed")
-    caption = f"the matrix R, as a mean over n = {seeds}. {captions.matrix(view)}"
+    caption = f"The matrix R, as a mean over n = {seeds}. {captions.matrix(view)}"
     return for_each_group(view, "matrix", caption, _matrices)
 
 
@@ -61,6 +61,8 @@ def _by_stage(view: View, group: Group) -> Canvas | None:
         panel.set_ylabel(f"{name} (%)")
         panel.yaxis.set_label_coords(-0.125, 0.5)
         panel.locator_params(axis="y", nbins=5)
+    low, high = panels[0].get_ylim()
+    panels[0].set_ylim(max(low, -2), min(high, 102))  # a band may pass what ACC can reach
     panels[1].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     panels[1].set_xlabel("Stage")
     return canvas
