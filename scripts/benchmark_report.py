@@ -1,0 +1,90 @@
+"""Time `sweep.report` on a sweep of the `paper` grid's size, and on one with ten times the trials.
+
+    python scripts/benchmark_report.py [--data PATH] [--labels FILE]
+
+To save hours of training, the stored trials are copies of a few one-epoch trials on the data: their
+size is real, and their scores mean nothing. Exits with 1 if a target is missed.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+
+from cgl import strategies
+from cgl.benchmarks.phishing import PhishingBenchmark
+from cgl.data.files import load_network
+from cgl.data.network import Network
+from sweep.grid_files import load_grid
+from sweep.store import open_store
+from sweep.study import Study
+from sweep.trial import Record, Trial
+from sweep.worker import perform
+
+SECONDS, MEGABYTES, GROWTH = 60, 2000, 10
+SEEDS = (5, 131)  # with the 432 trials of the search, these make 672 and 6,720
+
+
+def fill(folder: Path, network: Network, seeds: int) -> int:
+    """Store a whole sweep of copies. Returns the number of trials."""
+    grid = load_grid("paper", {"seeds": [str(seeds)]})
+    study, benchmark = Study("paper", grid, "copies", network, folder), PhishingBenchmark(network)
+    originals: dict[tuple[object, ...], tuple[Record, pd.DataFrame]] = {}
+    datasets = set()
+    with open_store(folder, study.manifest) as store:
+        schedule = study.schedule(gpus=0)
+        for trial in iter(schedule.take, None):
+            centres = strategies.known()[trial.settings.strategy].centres
+            if (key := (centres, trial.settings.edges, trial.seed % 3)) not in originals:
+                short = trial.settings.model_copy(update={"epochs": 1, "gnn": "gcn"})
+                dataset = benchmark.build(short, centres, trial.seed)
+                record = perform(Trial.plan("", trial.phase, short, trial.seed), dataset, "cpu")
+                originals[key] = record, dataset.members()
+            record, members = originals[key]
+            if trial.dataset_key not in datasets:
+                datasets.add(trial.dataset_key)
+                store.add_samples(trial.dataset_key, members)
+            store.add(Record(row := record.row | trial.row(), record.tables))
+            schedule.finish(row)
+        study.manifest.cells = [run.entry for run in schedule.runs]
+        store.write_manifest(study.manifest)
+    return len(schedule.used)
+
+
+def report(folder: Path) -> tuple[float, float]:
+    """The seconds and the peak megabytes of the command."""
+    start = time.perf_counter()
+    line = [sys.executable, "-m", "sweep.report", str(folder)]
+    with subprocess.Popen(line, stdout=subprocess.DEVNULL) as command:
+        _, status, usage = os.wait4(command.pid, 0)
+    if status:
+        sys.exit("the report failed")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--labels", type=Path)
+    args = parser.parse_args()
+    network = load_network(args.data, args.labels)
+    costs = []
+    for seeds in SEEDS:
+        with tempfile.TemporaryDirectory() as folder:
+            trials = fill(Path(folder), network, seeds)
+            costs.append(report(Path(folder)))
+        print("{:,} trials: {:.0f} s, {:.0f} MB".format(trials, *costs[-1]), flush=True)
+    (seconds, memory), (more_seconds, more_memory) = costs
+    growth = max(more_seconds / seconds, more_memory / memory)
+    met = seconds < SECONDS and memory < MEGABYTES and growth <= GROWTH
+    print(f"{'Meets' if met else 'MISSES'}: {SECONDS} s, {MEGABYTES} MB, growth under {GROWTH}×")
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

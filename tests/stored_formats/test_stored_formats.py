@@ -1,0 +1,45 @@
+"""A folder that each format's first release wrote, and what that release read from it."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import sweep
+from cgl.settings import Settings
+from sweep.grid_files import load_grid
+from sweep.manifest import FORMAT
+from sweep.study import Machines, Study
+from tests.commands import command, small_network
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+def old(request, tmp_path):
+    return shutil.copytree(HERE / str(request.param), tmp_path / str(request.param))
+
+
+def test_it_gives_the_same_numbers(old):
+    then = pd.read_csv(HERE / f"{old.name}-summary.csv")
+    pd.testing.assert_frame_equal(sweep.load(old).summary[then.columns], then)
+    assert command("report", old).returncode == 0
+
+
+def test_its_sweep_continues_with_nothing_to_run(old):
+    before = pd.read_parquet(old / "trials.parquet")
+    grid = load_grid(str(HERE / "grid.toml"), {})
+    study = Study("grid", grid, "synthetic", small_network(), old)
+    assert study.schedule(gpus=0).finished
+    assert len(study.run(Machines())) == len(before) == 8
+    after = pd.read_parquet(old / "trials.parquet")
+    assert set(after.columns) >= set(Settings.model_fields)
+    pd.testing.assert_frame_equal(after[before.columns], before)
+
+
+def test_no_default_has_changed(old):
+    row = pd.read_parquet(old / "trials.parquet").iloc[0]
+    named = {"stages", "strategy", "epochs", "engine"}
+    defaults = Settings.parse({}).model_dump(exclude=named)
+    assert {name: row.get(name, value) for name, value in defaults.items()} == defaults
