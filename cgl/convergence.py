@@ -45,3 +45,20 @@ def acc_change_terms(r: np.ndarray) -> dict[str, np.ndarray]:
         "carried": np.roll(bwt(r), 1) / (late * (late - 1)),
         "new_stage": (r.diagonal() - np.roll(s, 1)) / late,
     }
+
+
+def why_acc_moved(r: np.ndarray) -> dict[str, np.ndarray]:
+    """`influence` and `acc_change_terms` at each stage, where R may have holes.
+
+    They need a complete matrix. So stages that brought no held-out sample are left out of it, and
+    it ends before the first stage in which a group has lost all its samples.
+    """
+    kept = np.flatnonzero(~np.isnan(r.diagonal()))
+    holes = np.tril(np.isnan(r[np.ix_(kept, kept)])).any(axis=1)
+    kept = kept[np.cumsum(holes) == 0]
+    whole = r[np.ix_(kept, kept)]
+    terms = {}
+    for name, values in ({"influence": influence(whole)} | acc_change_terms(whole)).items():
+        terms[name] = np.full(len(r), np.nan)
+        terms[name][kept] = values
+    return terms

@@ -21,6 +21,20 @@ class Graphs:
     def __len__(self) -> int:
         return len(self.y)
 
+    def __getitem__(self, chosen: np.ndarray) -> "Graphs":
+        nodes, node_owner = spans(self.node_ptr, chosen)
+        edges, edge_owner = spans(self.edge_ptr, chosen)
+        node_ptr = pointers(node_owner, len(chosen))
+        shift = node_ptr[:-1] - self.node_ptr[chosen]
+        return Graphs(
+            self.x[nodes],
+            self.edges[:, edges] + shift[edge_owner],
+            node_ptr,
+            pointers(edge_owner, len(chosen)),
+            self.centre[chosen] + shift,
+            *(each[chosen] for each in (self.y, self.weight, self.names)),
+        )
+
 
 def pointers(owner: np.ndarray, count: int) -> np.ndarray:
     """Where each of `count` owners' items start, once the items are sorted by owner."""

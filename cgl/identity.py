@@ -9,18 +9,19 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from cgl import strategies
 from cgl.settings import BenchmarkSettings, Settings
 
 # A change that alters a part's results raises its number here (a strategy's is on its class),
 # so that stored trials of the old behaviour are never reused.
 BEHAVIOUR = {
-    "benchmark": 1,
+    "benchmark": 1,  # the phishing one
+    "nodes": 1,
     "sequence": 1,
     "gcn": 1,
     "gat": 1,
     "gatv2": 1,
     "gin": 1,
+    "sage": 1,
     "torch": 1,
     "compiled": 1,
     "none": 1,  # the GNN and the engine of a reference row
@@ -31,21 +32,22 @@ BEHAVIOUR = {
 def dataset_key(fingerprint: str, settings: Settings, seed: int) -> str:
     """Names a stage dataset. Strategies that train on the same samples share one."""
     shaping = _changed(settings, BenchmarkSettings.model_fields)
-    centres = strategies.known()[settings.strategy].centres
-    return _digest(fingerprint, shaping, centres, seed, BEHAVIOUR["benchmark"])
+    if settings.benchmark == "nodes":
+        return _digest(fingerprint, shaping, seed, BEHAVIOUR["nodes"])
+    return _digest(fingerprint, shaping, settings.method.centres, seed, BEHAVIOUR["benchmark"])
 
 
 def trial_id(fingerprint: str, settings: Settings, seed: int) -> str:
     """Names a trial. `settings.engine` must be settled."""
     versions = [BEHAVIOUR[part] for part in ("sequence", settings.gnn, settings.engine)]
-    versions.append(strategies.known()[settings.strategy].version)
+    versions.append(settings.method.version)
     changed = _changed(settings, Settings.model_fields)
     return _digest(dataset_key(fingerprint, settings, seed), changed, versions)
 
 
 def _changed(settings: Settings, names: Iterable[str]) -> dict[str, Any]:
-    # `protocol` acts only through the switches that it presets.
-    bearing = set(names) - settings.idle_fields() - {"protocol"}
+    # `protocol` acts only through the switches that it presets, and `dataset` through the data.
+    bearing = set(names) - settings.idle_fields() - {"protocol", "dataset"}
     return settings.model_dump(include=bearing, exclude_defaults=True)
 
 

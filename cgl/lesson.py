@@ -7,7 +7,7 @@ import numpy as np
 
 #: A model's `state_dict`, as NumPy arrays.
 State = dict[str, np.ndarray]
-Quantity = Literal["loss", "topology"]
+Quantity = Literal["loss", "topology", "output"]
 
 
 @dataclass(frozen=True)
@@ -37,25 +37,44 @@ class Pull:
 
 
 @dataclass(frozen=True)
+class Guard:
+    """Turn each gradient g into g + Gᵀv if it would raise the loss on one of the `memories`.
+
+    G's rows are their gradients, and v ≥ `margin` minimises ½ vᵀ(GGᵀ + 0.001 I)v + (Gg)ᵀv.
+    """
+
+    memories: list["Engine"]
+    margin: float
+
+
+@dataclass(frozen=True)
 class Lesson:
     """The terms that a stage adds to L, the weighted mean cross-entropy of a batch."""
 
     soft_targets: SoftTargets | None = None
     pull: Pull | None = None
     gradient_l1: float = 0.0  # the strength of ‖∇L‖₁; on the torch engine only
+    guard: Guard | None = None  # on the torch engine only
 
 
 class Engine(Protocol):
     """One set of samples, made ready for one model. Weights come and go as arguments."""
 
+    def __len__(self) -> int:
+        """How many samples it has."""
+
+    def subset(self, chosen: np.ndarray) -> "Engine":
+        """The engine of these samples alone, in their own order."""
+
     def train(self, state: State, lesson: Lesson, orders: np.ndarray, seed: int) -> State:
         """Run a new Adam for one epoch per row of `orders`. `seed` drives dropout."""
 
     def logits(self, state: State) -> np.ndarray:
-        """[samples, classes], in evaluation mode."""
+        """[samples, classes], in evaluation mode. On a stream, −∞ for a class not yet met."""
 
     def importance(self, state: State, of: Quantity, order: np.ndarray, size: int) -> State:
         """For each parameter, the mean over batches of a squared gradient, in evaluation mode.
 
-        The gradient is that of L, or of the norm of the model's edge coefficients.
+        The gradient is that of L, of the norm of the model's edge coefficients, or of the mean
+        squared logit.
         """

@@ -1,7 +1,8 @@
 """Pure functions from a trial's predictions to its metrics. docs/metrics.md defines them.
 
 R[i, j] is the score on stage j's held-out samples after training on stage i. Arrays count stages
-from 0 and hold NaN wherever a value is undefined.
+from 0 and hold NaN wherever a value is undefined. On a stream that includes each group with no
+held-out node, which means leave out.
 """
 
 from dataclasses import dataclass
@@ -55,23 +56,24 @@ class History:
         """The metrics of the whole sequence."""
         correct = np.nansum(self.correct, axis=1)
         steps = correct[:-1] > 0
+        scored = np.nansum(self.n, axis=1)
         return {
             "ACC": float(acc(self.accuracy)[-1]),
             "BWT": float(bwt(self.accuracy)[-1]),
             "FM": _mean(np.nansum(self.forgotten, axis=1)[1:][steps] / correct[:-1][steps]),
-            "PM": _mean(correct / np.nansum(self.n, axis=1)),
+            "PM": _mean(correct[scored > 0] / scored[scored > 0]),
             "MaxF": max_forgetting(self.accuracy),
         }
 
 
 def acc(r: np.ndarray) -> np.ndarray:
     """ACC_n = the mean of R[n, j] over j ≤ n, for every n."""
-    return np.tril(r).sum(axis=1) / np.arange(1, len(r) + 1)
+    return _row_means(r, 0)
 
 
 def bwt(r: np.ndarray) -> np.ndarray:
     """BWT_n = the mean of R[n, j] − R[j, j] over j < n, for every n."""
-    return np.tril(r - r.diagonal(), -1).sum(axis=1) / np.append(np.nan, np.arange(1, len(r)))
+    return _row_means(r - r.diagonal(), -1)
 
 
 def max_forgetting(r: np.ndarray) -> float:
@@ -79,5 +81,12 @@ def max_forgetting(r: np.ndarray) -> float:
     return _mean(np.array([r[j:-1, j].max() - r[-1, j] for j in range(len(r) - 1)]))
 
 
+def _row_means(matrix: np.ndarray, diagonal: int) -> np.ndarray:
+    defined = np.tril(~np.isnan(matrix), diagonal)
+    counts = defined.sum(axis=1)
+    return np.where(defined, matrix, 0).sum(axis=1) / np.where(counts, counts, np.nan)
+
+
 def _mean(values: np.ndarray) -> float:
+    values = values[~np.isnan(values)]
     return float(values.mean()) if len(values) else np.nan

@@ -5,69 +5,69 @@ from contextlib import suppress
 
 import numpy as np
 
-from cgl import strategies
+from cgl.benchmarks.nodes import NodeDataset
 from cgl.benchmarks.phishing import Dataset
+from cgl.courses import NodeCourse, PhishingCourse
 from cgl.engines import engine_for, one_fast_thread
 from cgl.errors import DivergedError
-from cgl.graphs import Graphs
 from cgl.lesson import Engine, Lesson, State
 from cgl.models import initial_state
 from cgl.outcome import Exam, Outcome, predictions_of
-from cgl.randomness import stream, subseed
+from cgl.randomness import subseed
 from cgl.references import run_reference
 from cgl.settings import Settings
 from cgl.strategies._base import Reference
 
-_CLASSES = 2
 
-
-def epoch_orders(samples: int, epochs: int, seed: int, stage: int) -> np.ndarray:
-    """A shuffle of the samples for each epoch. Both engines follow the same ones."""
-    return stream(seed, "order", stage).permuted(np.tile(np.arange(samples), (epochs, 1)), axis=1)
-
-
-def run_sequence(dataset: Dataset, settings: Settings, seed: int, device: str = "cpu") -> Outcome:
+def run_sequence(
+    dataset: Dataset | NodeDataset, settings: Settings, seed: int, device: str = "cpu"
+) -> Outcome:
     """Train through all stages. Raises `DivergedError` if a number stops being finite."""
     settings = settings.with_engine(gpu=device != "cpu")
-    strategy = strategies.known()[settings.strategy](settings)
+    strategy = settings.method(settings)
     if isinstance(strategy, Reference):
         return run_reference(dataset, strategy, seed)
-    features = dataset.stages[0]["train"].x.shape[1]
+    sizes = dataset.features, dataset.classes
 
     def fresh(stage: int) -> State:
-        return initial_state(settings, features, _CLASSES, subseed(seed, "weights", stage))
+        return initial_state(settings, *sizes, subseed(seed, "weights", stage))
 
-    held_out: list[tuple[int, str, Graphs, Engine]] = []
-    exams, seconds, steps = [], 0.0, 0
+    exams: list[Exam] = []
+    seconds, steps, held = 0.0, 0, 0
     with one_fast_thread(), np.errstate(over="ignore", invalid="ignore"):
         state = fresh(1)
-        ready = engine_for(settings, state, features, _CLASSES, device)
-        _warm_up(ready(dataset.stages[0]["train"]), state, strategy.fields)
-        for stage, splits in enumerate(dataset.stages, 1):
+        ready = engine_for(settings, state, *sizes, device)
+        course = (
+            NodeCourse(dataset, strategy, ready, seed)
+            if isinstance(dataset, NodeDataset)
+            else PhishingCourse(dataset, strategy, ready, seed)
+        )
+        _warm_up(course.practice(), state, strategy.fields)
+        for stage in range(1, len(dataset) + 1):
             if strategy.restarts:
                 state = fresh(stage)
             start = time.perf_counter()
-            samples = ready(splits["train"])
-            orders = epoch_orders(len(splits["train"]), settings.epochs, seed, stage)
-            lesson = strategy.lesson(stage, state, samples)
             try:
-                state = samples.train(state, lesson, orders, subseed(seed, "dropout", stage))
+                if (samples := course.training(stage, state)) is not None:
+                    orders, count = course.orders(stage, len(samples))
+                    lesson = strategy.lesson(stage, state, samples)
+                    state = samples.train(state, lesson, orders, subseed(seed, "dropout", stage))
+                    steps, held = steps + count, max(held, len(samples) + strategy.kept())
+                    if stage < len(dataset):
+                        strategy.remember(state, samples, orders[0])
+                seconds += time.perf_counter() - start
+                exams += _finite(list(course.exams(stage, state)), state)
             except DivergedError as error:
                 raise DivergedError(f"stage {stage}: {error}") from None
-            if stage < len(dataset.stages):
-                strategy.remember(state, samples, orders[0])
-            seconds += time.perf_counter() - start
-            steps += settings.epochs * len(range(0, orders.shape[1], settings.batch_size))
+    return Outcome(predictions_of(exams), seconds, steps, held, state)
 
-            held_out += [
-                (stage, name, splits[name], ready(splits[name])) for name in ("val", "test")
-            ]
-            for origin, split, graphs, engine in held_out:
-                logits = engine.logits(state)
-                if not all(np.isfinite(each).all() for each in (logits, *state.values())):
-                    raise DivergedError(f"stage {stage}: a weight or a prediction is not finite")
-                exams.append(Exam(stage, origin, split, graphs, logits))
-    return Outcome(predictions_of(exams), seconds, steps, state)
+
+def _finite(exams: list[Exam], state: State) -> list[Exam]:
+    known = state.get("classify.known", slice(None))  # on a stream, the other logits are −∞
+    numbers = [*state.values(), *(exam.logits[:, known] for exam in exams)]
+    if not all(np.isfinite(each).all() for each in numbers):
+        raise DivergedError("a weight or a prediction is not finite")
+    return exams
 
 
 def _warm_up(samples: Engine, state: State, fields: tuple[str, ...]) -> None:

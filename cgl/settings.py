@@ -3,14 +3,15 @@
 A default is part of every stored id (see `cgl.identity`), so it never changes.
 """
 
-from collections.abc import Mapping
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from cgl import strategies
-from cgl.errors import InputError, unknown
-from cgl.strategies._base import Reference
+from cgl.checked import Checked
+from cgl.errors import unknown
+from cgl.strategies._base import Reference, Strategy
+from cgl.strategy_settings import StrategySettings
 
 PROTOCOLS: dict[str, dict[str, Any]] = {
     "paper": {
@@ -32,46 +33,34 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
         "features": "log",
     },
 }
+#: The node benchmark's own defaults. The other's strengths would freeze a model there.
+_ON_NODES = {
+    "ewc_lambda": 10.0,
+    "lwf_lambda": 1.0,
+    "mas_lambda": 0.01,
+    "twp_lambda_loss": 10.0,
+    "twp_lambda_topology": 1.0,
+}
 #: What a reference row has in place of a GNN and an engine, whatever the grid says.
 _NO_GNN = {"gnn": "none", "engine": "sklearn"}
 _TRAINING = ("epochs", "lr", "batch_size", "width", "dropout")
-
-
-class Checked(BaseModel):
-    """A frozen set of fields that refuses bad values with a message for the user."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _no_truth_as_number(cls, value: Any, info: Any) -> Any:
-        if isinstance(value, bool) and cls.model_fields[info.field_name].annotation is not bool:
-            raise ValueError(f"{info.field_name} cannot be {str(value).lower()}")
-        return value
-
-    @classmethod
-    def parse(cls, values: Mapping[str, Any]) -> Self:
-        """Validate `values`, raising `InputError` for the first that is wrong."""
-        try:
-            return cls.model_validate(dict(values))
-        except ValidationError as error:
-            first = error.errors()[0]
-        name = ".".join(map(str, first["loc"]))
-        if first["type"] == "extra_forbidden":
-            raise InputError(unknown("field", name, cls.model_fields))
-        if first["type"] == "literal_error":
-            choices = get_args(cls.model_fields[name].annotation)
-            raise InputError(unknown(name, first["input"], choices))
-        if first["type"] == "value_error":
-            raise InputError(str(first["ctx"]["error"]))
-        if first["type"] == "missing":
-            raise InputError(f"{name} is missing")
-        raise InputError(f"{name} = {first['input']!r}: {first['msg'].lower()}")
+#: The fields that only a network of transactions reads, on either benchmark.
+NETWORK_FIELDS: tuple[str, ...] = ("partition", "component", "degrees")
+#: For each benchmark, the fields that only the other one reads.
+FOREIGN_FIELDS = {
+    "phishing": ("train_nodes", "importance_nodes", "kar_balance"),
+    "nodes": (
+        *("edges", "drop_old_to_old", "hops", "max_neighbours", "subsample", "batch_size"),
+        *("protocol", *PROTOCOLS["paper"]),
+    ),
+}
 
 
 class BenchmarkSettings(Checked):
     """The fields that shape a stage dataset."""
 
+    benchmark: Literal["phishing", "nodes"] = "phishing"
+    dataset: str = ""  # a path below `--data`; ids hash the data's content instead
     stages: int = Field(10, ge=1, le=1000)
     partition: Literal["positives", "time"] = "positives"
     component: Literal["all", "largest"] = "all"
@@ -97,6 +86,8 @@ class BenchmarkSettings(Checked):
     @model_validator(mode="before")
     @classmethod
     def _preset_switches(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if values.get("benchmark") == "nodes":  # no label is ever a feature there
+            return values | {"label_feature": False}
         return PROTOCOLS.get(str(values.get("protocol")), {}) | values
 
     @model_validator(mode="after")
@@ -106,11 +97,11 @@ class BenchmarkSettings(Checked):
         return self
 
 
-class Settings(BenchmarkSettings):
+class Settings(StrategySettings, BenchmarkSettings):
     """All that a trial depends on, apart from its data and its seed."""
 
     strategy: str = "kar"
-    gnn: Literal["gcn", "gat", "gatv2", "gin", "none"] = "gcn"
+    gnn: Literal["gcn", "gat", "gatv2", "gin", "sage", "none"] = "gcn"
     engine: Literal["auto", "compiled", "torch", "sklearn"] = "auto"
     epochs: int = Field(300, ge=1, le=10**6)
     lr: float = Field(0.005, gt=0)
@@ -119,14 +110,10 @@ class Settings(BenchmarkSettings):
     heads: int = Field(8, ge=1, le=64)
     dropout: float = Field(0.5, ge=0, lt=1)
 
-    importance: Literal["sample", "batch"] = "sample"
-    # The four strengths were calibrated on validation data: see docs/strategies.md.
-    ewc_lambda: float = Field(1e4, ge=0)
-    lwf_lambda: float = Field(0.01, ge=0)
-    lwf_temperature: float = Field(2.0, gt=0)
-    twp_lambda_loss: float = Field(1e4, ge=0)
-    twp_lambda_topology: float = Field(1e6, ge=0)
-    twp_beta: float = Field(0.0, ge=0)
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_on_nodes(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return _ON_NODES | values if values.get("benchmark") == "nodes" else values
 
     @field_validator("strategy")
     @classmethod
@@ -147,31 +134,51 @@ class Settings(BenchmarkSettings):
         return settings
 
     @model_validator(mode="after")
-    def _engine_is_able(self) -> Self:
-        if self.engine == "compiled" and self.needs_torch:
-            raise ValueError("twp_beta above 0 needs second derivatives: use engine=torch or auto")
+    def _parts_fit(self) -> Self:
+        if reason := self.method.refuses.get(self.benchmark):
+            raise ValueError(
+                f"{self.strategy} cannot run on the {self.benchmark} benchmark: {reason}"
+            )
+        if self.engine == "compiled" and self.needs_torch and not self.is_reference:
+            raise ValueError(f"{self.needs_torch}: use engine=torch or auto")
         return self
 
     @classmethod
     def parse_field(cls, name: str, value: Any) -> Any:
         """`value` in the type of the field `name`, checked apart from all other fields."""
-        roomy = {"val_share": 1e-9, "test_share": 1e-9}
+        roomy: dict[str, Any] = {"val_share": 1e-9, "test_share": 1e-9}
+        if name == "strategy" and (method := strategies.known().get(str(value))):
+            roomy["benchmark"] = "nodes" if "phishing" in method.refuses else "phishing"
         return getattr(cls.parse(roomy | {name: value}), name)
+
+    @property
+    def method(self) -> type[Strategy]:
+        """The class of its strategy."""
+        return strategies.known()[self.strategy]
 
     @property
     def is_reference(self) -> bool:
         """Whether this is a reference row, which has no GNN."""
-        return issubclass(strategies.known()[self.strategy], Reference)
+        return issubclass(self.method, Reference)
 
     @property
     def strategy_fields(self) -> tuple[str, ...]:
         """The fields that its strategy reads and some others do not."""
-        return strategies.known()[self.strategy].fields
+        return self.method.fields
 
     @property
-    def needs_torch(self) -> bool:
-        """Whether the loss has a term that the compiled kernels lack."""
-        return self.strategy == "twp" and self.twp_beta > 0
+    def importance_size(self) -> int:
+        """How many samples each gradient of an importance is taken on."""
+        return 1 if self.importance == "sample" else self.batch_size
+
+    @property
+    def needs_torch(self) -> str:
+        """Why the compiled kernels cannot serve, or nothing if they can."""
+        if self.benchmark == "nodes":
+            return "the compiled kernels serve the phishing benchmark alone"
+        if self.gnn == "sage":
+            return "sage has no compiled kernel"
+        return self.method.needs_torch(self)
 
     def with_engine(self, gpu: bool) -> Self:
         """Settle `engine=auto`: `torch` on a GPU or where only it can serve, else `compiled`."""
@@ -184,11 +191,14 @@ class Settings(BenchmarkSettings):
     def idle_fields(self) -> set[str]:
         """The fields that cannot change this trial's result, given its other fields."""
         idle = {name for strategy in strategies.known().values() for name in strategy.fields}
-        idle -= set(self.strategy_fields)
+        idle -= set(self.strategy_fields) - self.method.idle(self)
+        idle |= set(FOREIGN_FIELDS[self.benchmark])
         applies = {
             "drop_old_to_old": self.edges == "drop",
             "max_neighbours": self.hops > 1,
-            "split_seed": self.split == "account",
+            "split_seed": self.split == "account" or self.benchmark == "nodes",
+            "train_nodes": self.method.centres == "new",
+            "importance_nodes": self.importance == "sample",
             "heads": self.gnn in ("gat", "gatv2"),
         }
         if self.is_reference:

@@ -22,12 +22,13 @@ from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
 from cgl.benchmarks.phishing import Dataset, PhishingBenchmark
+from cgl.courses import epoch_orders
 from cgl.data.files import load_network
 from cgl.engines import engine_for, one_fast_thread
 from cgl.graphs import Graphs
 from cgl.lesson import Lesson
 from cgl.models import build_model, initial_state
-from cgl.sequence import epoch_orders, run_sequence
+from cgl.sequence import run_sequence
 from cgl.settings import Settings
 
 COMPILED_TARGETS = {"gcn": 10, "gin": 10, "gat": 5, "gatv2": 5}

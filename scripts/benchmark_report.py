@@ -17,10 +17,10 @@ from pathlib import Path
 import pandas as pd
 
 from cgl import strategies
-from cgl.benchmarks.phishing import PhishingBenchmark
 from cgl.data.files import load_network
 from cgl.data.network import Network
 from sweep.grid_files import load_grid
+from sweep.sources import Source
 from sweep.store import open_store
 from sweep.study import Study
 from sweep.trial import Record, Trial
@@ -33,7 +33,8 @@ SEEDS = (5, 131)  # with the 432 trials of the search, these make 672 and 6,720
 def fill(folder: Path, network: Network, seeds: int) -> int:
     """Store a whole sweep of copies. Returns the number of trials."""
     grid = load_grid("paper", {"seeds": [str(seeds)]})
-    study, benchmark = Study("paper", grid, "copies", network, folder), PhishingBenchmark(network)
+    source = Source.of("copies", network, "phishing")
+    study, benchmark = Study("paper", grid, {"": source}, folder), source.benchmark
     originals: dict[tuple[object, ...], tuple[Record, pd.DataFrame]] = {}
     datasets = set()
     with open_store(folder, study.manifest) as store:

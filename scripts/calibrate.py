@@ -14,6 +14,7 @@ import pandas as pd
 STRENGTHS = {
     "ewc": ["ewc_lambda"],
     "lwf": ["lwf_lambda"],
+    "mas": ["mas_lambda"],
     "twp": ["twp_lambda_loss", "twp_lambda_topology"],
 }
 
@@ -22,7 +23,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, help="the results of scripts/calibration.toml")
     trials = pd.read_parquet(parser.parse_args().folder / "trials.parquet")
-    for strategy, fields in STRENGTHS.items():
+    for strategy in sorted(set(trials["strategy"])):
+        fields = STRENGTHS[strategy]
         rows = trials[(trials["phase"] == "search") & (trials["strategy"] == strategy)]
         table = 100 * rows.pivot_table("val_acc", fields, "gnn")
         table["mean"] = table.mean(axis=1, skipna=False)

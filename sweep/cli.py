@@ -16,8 +16,8 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
         "--data",
         type=Path,
         metavar="PATH",
-        help="a transaction file, or a folder with transactions.* and labels.* "
-        "(default: a synthetic network)",
+        help="a transaction file, a folder with transactions.* and labels.*, or a node stream's "
+        "folder (default: synthetic data)",
     )
     parser.add_argument("--labels", type=Path, metavar="FILE", help="columns: address, label")
 

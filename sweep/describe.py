@@ -1,15 +1,21 @@
-"""Show how a network falls into stages."""
+"""Show how a network or a node stream falls into stages."""
 
 import argparse
 import json
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 from tabulate import tabulate
 
+from cgl.benchmarks.choice import Benchmark, benchmark_for
+from cgl.benchmarks.node_summary import summarise_stream
+from cgl.benchmarks.nodes import NodeBenchmark
 from cgl.benchmarks.phishing import PhishingBenchmark
 from cgl.benchmarks.summary import summarise
-from cgl.data.files import load_network
+from cgl.data.files import load_data
+from cgl.data.network import Network
+from cgl.data.stream import Stream
 from cgl.errors import InputError
 from cgl.settings import Settings
 from sweep.cli import add_data_options, exit_with
@@ -29,15 +35,47 @@ def _main() -> int:
     changes = read_changes(args.set)
     if several := [name for name, values in changes.items() if len(values) > 1]:
         raise InputError(f"--set {several[0]}: describe takes one value")
-    settings = Settings.parse({name: values[0] for name, values in changes.items()})
-    benchmark = PhishingBenchmark(load_network(args.data, args.labels))
-    summary = summarise(benchmark, settings)
-    try:
-        summary["notes"] = benchmark.select(settings, "reappearing", seed=0).notes
-    except InputError as error:  # the stages are what the user needs to see in order to mend it
-        summary["notes"] = [f"A sweep would be refused: {error}."]
-    print(json.dumps(summary) if args.json else _text(summary))
+    given = {name: values[0] for name, values in changes.items()}
+    settings = Settings.parse(given)
+    path = (args.data or Path()) / settings.dataset if settings.dataset else args.data
+    data = load_data(path, args.labels, settings.benchmark)
+    given.setdefault("benchmark", "nodes" if isinstance(data, Stream) else "phishing")
+    benchmark = benchmark_for(data, given["benchmark"])
+    summary = _summary(data, benchmark, Settings.parse(benchmark.defaults() | given))
+    text = _stream_text if isinstance(benchmark, NodeBenchmark) else _text
+    print(json.dumps(summary) if args.json else text(summary))
     return 0
+
+
+def _summary(data: Network | Stream, benchmark: Benchmark, settings: Settings) -> dict[str, Any]:
+    if isinstance(benchmark, PhishingBenchmark):
+        summary = summarise(benchmark, settings)
+    else:
+        line = benchmark.timeline(settings)
+        summary = {"synthetic": data.synthetic, "nodes": len(line.names)}
+        summary |= {"classes": list(benchmark.classes)} | summarise_stream(line)
+    try:
+        return summary | {"notes": benchmark.notes(settings, "reappearing")}
+    except InputError as error:  # the stages are what the user needs to see in order to mend it
+        return summary | {"notes": [f"A sweep would be refused: {error}."]}
+
+
+def _stream_text(summary: dict[str, Any]) -> str:
+    stages = {"stage": range(1, len(summary["stage_nodes"]) + 1)} | {
+        name.removeprefix("stage_").replace("_", "\n"): counts
+        for name, counts in summary.items()
+        if name.startswith("stage_")
+    }
+    head = (
+        "{nodes:,} nodes, {unlabelled:,} of them unlabelled, with {features:,} features and {0} "
+        "classes. The split is {1}."
+    ).format(
+        len(summary["classes"]),
+        "the data's own" if summary["own_split"] else "drawn for each seed",
+        **summary,
+    )
+    table = tabulate(stages, headers="keys", intfmt=",")
+    return "\n\n".join(["SYNTHETIC data. " * summary["synthetic"] + head, table, *summary["notes"]])
 
 
 def _text(summary: dict[str, Any]) -> str:

@@ -9,8 +9,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from cgl.checked import Checked
 from cgl.errors import InputError, unknown
-from cgl.settings import Checked, Settings
+from cgl.settings import FOREIGN_FIELDS, Settings
 
 Values = dict[str, Any]
 
@@ -18,8 +19,11 @@ Values = dict[str, Any]
 FIRST_SEARCH_SEED = 10_000
 MOST_TRIALS = 100_000
 REFERENCES = ["majority", "no_graph"]
-#: Every table names these, even where a grid fixes them.
-ALWAYS_LABELLED = ("edges", "strategy", "gnn")
+#: Every table of a benchmark names these, even where a grid fixes them.
+ALWAYS_LABELLED = {
+    "phishing": ("edges", "strategy", "gnn"),
+    "nodes": ("dataset", "strategy", "gnn"),
+}
 
 
 class Range(Checked):
@@ -87,6 +91,18 @@ class Grid(Checked):
     axes: dict[str, list[Any]] = Field(default_factory=dict)
     variants: dict[str, Values] = Field(default_factory=dict)
     search: Space = Field(default_factory=dict)
+    #: By dataset, the fields that its data decide unless the grid does. No file gives these.
+    defaults: dict[str, Values] = Field(default_factory=dict)
+
+    @property
+    def benchmark(self) -> str:
+        """The one benchmark of all its cells."""
+        return self.fixed.get("benchmark", "phishing")
+
+    @property
+    def datasets(self) -> list[str]:
+        """The values of `dataset`."""
+        return self.axes.get("dataset", [self.fixed.get("dataset", "")])
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -95,6 +111,14 @@ class Grid(Checked):
         for name in itertools.chain(self.fixed, varied, *roles.values()):
             if name not in Settings.model_fields:
                 raise ValueError(unknown("field", name, Settings.model_fields))
+            if name in FOREIGN_FIELDS[self.benchmark]:
+                raise ValueError(f"{name} has no meaning where benchmark = {self.benchmark}")
+        if "benchmark" in varied.union(*roles.values()):
+            raise ValueError("benchmark takes one value, under [fixed]: their tables do not mix")
+        if "dataset" in varied | roles["search"]:
+            raise ValueError("dataset belongs under [fixed] or [axes]")
+        if "" in self.axes.get("dataset", ()):
+            raise ValueError("dataset lists an empty name")
         roles["fixed or variants"] = varied | set(self.fixed)
         for (one, names), (other, more) in itertools.combinations(roles.items(), 2):
             if both := names & more:
@@ -142,13 +166,15 @@ class Grid(Checked):
         fields = self.fixed | self.variants.get(variant.get("variant", ""), {})
         fields |= {name: value for name, value in values.items() if name != "variant"}
         space = {name: each for name, each in self.search.items() if name not in fields}
+        own = self.defaults.get(fields.get("dataset", ""), {})
+        fields = {name: value for name, value in own.items() if name not in space} | fields
         corners = list(Cell({}, fields, space).corners())
         if self.objective in ("BWT", "FM") and space and min(each.stages for each in corners) < 2:
             raise InputError(f"the objective {self.objective} needs two stages or more")
         idle = set.intersection(*(each.idle_fields() for each in corners))
         space = {name: each for name, each in space.items() if name not in idle}
         labels = variant | {name: values[name] for name in self.axes}
-        for name in ALWAYS_LABELLED:
+        for name in ALWAYS_LABELLED[self.benchmark]:
             default = "searched" if name in self.search else Settings.model_fields[name].default
             labels[name] = fields.get(name, default)
         return Cell(labels, fields, space)

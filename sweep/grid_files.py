@@ -11,7 +11,7 @@ from cgl.settings import Settings
 from sweep.grid import Grid, Range, Values
 
 _TABLES = ("fixed", "axes", "variants", "search")
-_OPTIONS = [name for name in Grid.model_fields if name not in _TABLES]
+_OPTIONS = [name for name in Grid.model_fields if name not in (*_TABLES, "defaults")]
 
 
 def built_in() -> dict[str, Path]:
@@ -62,6 +62,8 @@ def load_grid(name: str, changes: dict[str, list[str]]) -> Grid:
 def _typed(values: Values) -> Values:
     """The file's content with every value checked and in its field's type."""
     for key in values:
+        if key == "defaults":
+            raise InputError("there is no table [defaults]; single values belong under [fixed]")
         if key in Settings.model_fields:
             raise InputError(f"{key} belongs under [fixed], [axes] or [search]")
     tables = {key: values.get(key, {}) for key in _TABLES}

@@ -1,17 +1,18 @@
 """`manifest.json`: what a results folder holds, and which trials make up its tables."""
 
+import hashlib
 import os
 import platform
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
 from cgl.errors import InputError
 from sweep.grid import Grid, Values
 
-FORMAT = 1
+FORMAT = 2
 FILE = "manifest.json"
 _PACKAGES = (
     "cgl-sweep",
@@ -42,6 +43,30 @@ class CellEntry(BaseModel):
     confirm: list[str] = []  # the trial of each seed, from 0
 
 
+class DataEntry(BaseModel):
+    """One set of data."""
+
+    name: str  # of its file or folder
+    counts: dict[str, int]
+    fingerprint: str
+    synthetic: bool
+    classes: list[str]  # what each number of the stored labels stands for
+    own_split: bool = False
+
+
+def as_a_whole(datasets: dict[str, DataEntry]) -> dict[str, Any]:
+    """The fields of a manifest that describe its data."""
+    first, *others = entries = list(datasets.values())
+    joint = hashlib.sha256("".join(sorted(each.fingerprint for each in entries)).encode())
+    return {
+        "datasets": datasets,
+        "data": ", ".join(each.name for each in entries),
+        "data_counts": {} if others else first.counts,
+        "data_fingerprint": joint.hexdigest() if others else first.fingerprint,
+        "synthetic": first.synthetic,
+    }
+
+
 class Manifest(BaseModel):
     """Describes the last command that ran in the folder."""
 
@@ -49,7 +74,8 @@ class Manifest(BaseModel):
     format_version: int = FORMAT
     grid_name: str
     grid: Grid
-    data: str  # the name of the file or folder
+    datasets: dict[str, DataEntry]  # by the value of the field `dataset`
+    data: str  # this and the next three: all datasets as a whole
     data_counts: dict[str, int]
     data_fingerprint: str
     synthetic: bool
@@ -58,6 +84,17 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     hardware: dict[str, Any]
     cells: list[CellEntry] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, values: Any) -> Any:
+        """It had one network of transactions, and no `datasets`."""
+        if values.get("format_version") != 1:
+            return values
+        names = {"name": "data", "counts": "data_counts", "fingerprint": "data_fingerprint"}
+        entry = {new: values.get(old) for new, old in names.items()}
+        entry |= {"synthetic": values.get("synthetic"), "classes": ["normal", "phishing"]}
+        return values | {"datasets": {"": entry}}
 
     def credit(self, earlier: "Manifest", alone: bool) -> None:
         """Keep the versions behind the trials that an earlier command ran, `alone` or in part."""

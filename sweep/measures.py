@@ -1,6 +1,7 @@
 """What the reports need to know of one stored trial, from its test split."""
 
 from dataclasses import dataclass
+from statistics import fmean
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ class Metric(NamedTuple):
 
 
 _POOLED = "after the last stage, on the test samples of all stages together"
-METRICS = {
+_PHISHING = {
     "ACC": Metric("Final average accuracy", 1, "the mean of R[T, j] over all stages j"),
     "BWT": Metric("Backward transfer", 1, "the mean of R[T, j] − R[j, j] over j < T"),
     "FM": Metric(
@@ -43,6 +44,25 @@ METRICS = {
     "ROC-AUC": Metric("Area under the ROC curve", 1, f"the area under the ROC curve {_POOLED}"),
     "AP": Metric("Average precision", 1, f"the average precision of the phishing class {_POOLED}"),
 }
+_OF_CLASSES = (
+    "on the test nodes after the last stage: of the second class where there are two, else the "
+    "mean over the classes tested, each against the rest"
+)
+_ON_NODES = {
+    "ACC": "the mean of R[T, j] over the stages j that have test nodes left",
+    "PM": "the accuracy on all test nodes present in a stage, averaged over the stages",
+    "FM": "the share of the test nodes classified correctly after one stage that are wrong after "
+    "the next, averaged over the steps",
+    "F1": f"the F1 score {_OF_CLASSES}",
+    "ROC-AUC": f"the area under the ROC curve {_OF_CLASSES}",
+    "AP": f"the average precision {_OF_CLASSES}",
+}
+#: The metrics of each benchmark. That of nodes has all names.
+METRICS = {
+    "phishing": _PHISHING,
+    "nodes": {n: m._replace(formula=_ON_NODES.get(n, m.formula)) for n, m in _PHISHING.items()}
+    | {"Final": Metric("Final accuracy", 1, "the accuracy on all test nodes of the last stage")},
+}
 
 
 @dataclass(frozen=True)
@@ -58,27 +78,33 @@ class Measures:
     @classmethod
     def of(cls, scores: pa.Table, predictions: pa.Table, balanced: bool) -> Self:
         """From the trial's parts. `balanced` says that R is the mean recall."""
-        from sklearn import metrics  # slow to import, and Ray's workers import this package
-
         tested = pc.field("split") == "test"
         history = History.of(scores.filter(tested).to_pandas())
-        last = predictions.select(["trained", "scored", "split", "label", "predicted", "score"])
-        final = last.filter(tested & (pc.field("trained") == len(history.accuracy))).to_pandas()
-        label, predicted, score = (final[c].to_numpy() for c in ("label", "predicted", "score"))
+        last = predictions.filter(tested & (pc.field("trained") == len(history.accuracy)))
+        final = last.select(["scored", "label", "predicted"]).to_pandas()
+        label, predicted = final["label"].to_numpy(), final["predicted"].to_numpy()
         pooled = dict.fromkeys(("F1", "ROC-AUC", "AP"), np.nan)
         if both := label.min() < label.max():
-            pooled = {
-                "F1": float(metrics.f1_score(label, predicted)),
-                "ROC-AUC": float(metrics.roc_auc_score(label, score)),
-                "AP": float(metrics.average_precision_score(label, score)),
-            }
+            chances = pc.list_flatten(last["probabilities"]).to_numpy().reshape(len(label), -1)
+            pooled = _by_class(label, predicted, chances)
         return cls(
-            metrics=history.final() | pooled,
+            metrics=history.final() | pooled | {"Final": float(np.mean(label == predicted))},
             r=history.accuracy,
             variance=_variance(final, balanced),
             one_class_tested=not both,
             one_class_predicted=bool(predicted.min() == predicted.max()),
         )
+
+
+def _by_class(label: np.ndarray, predicted: np.ndarray, chances: np.ndarray) -> dict[str, float]:
+    from sklearn import metrics  # slow to import, and Ray's workers import this package
+
+    classes = [1] if chances.shape[1] == 2 else np.unique(label)
+    return {
+        "F1": float(metrics.f1_score(label, predicted, labels=classes, average="macro")),
+        "ROC-AUC": fmean(metrics.roc_auc_score(label == c, chances[:, c]) for c in classes),
+        "AP": fmean(metrics.average_precision_score(label == c, chances[:, c]) for c in classes),
+    }
 
 
 def _variance(final: pd.DataFrame, balanced: bool) -> np.ndarray:

@@ -19,11 +19,15 @@ def common_axes(manifests: Mapping[Path, Manifest], named: Iterable[str]) -> lis
     Raises `InputError` if two folders differ in anything that those axes would not show.
     """
     labels = [name for each in manifests.values() for name in each.grid.cells[0].labels]
+    if len({name for each in manifests.values() for name in each.datasets}) > 1:
+        labels.append("dataset")
     axes = list(dict.fromkeys([*labels, *named]))
     designs = {folder: _design(each.grid, axes) for folder, each in manifests.items()}
     for (one, first), (other, second) in combinations(manifests.items(), 2):
         both = f"{one} and {other} cannot be pooled"
-        if first.data_fingerprint != second.data_fingerprint:
+        if first.grid.benchmark != second.grid.benchmark:
+            raise InputError(f"{both}: they hold results of different benchmarks")
+        if not _data_agree(first, second):
             raise InputError(
                 f"{both}: they hold results of different data ({first.data}, "
                 f"{first.data_fingerprint[:8]}; {second.data}, {second.data_fingerprint[:8]})"
@@ -47,16 +51,24 @@ def common_axes(manifests: Mapping[Path, Manifest], named: Iterable[str]) -> lis
     return axes
 
 
+def _data_agree(first: Manifest, second: Manifest) -> bool:
+    """Different data may stand side by side where each has its own name, and all are real."""
+    one, other = ({n: d.fingerprint for n, d in m.datasets.items()} for m in (first, second))
+    named = ("" in one) == ("" in other)
+    return named and first.synthetic == second.synthetic and _difference(one, other) is None
+
+
 def _design(grid: Grid, axes: list[str]) -> dict[str, Any]:
     """Each setting that bears on the grid's results and that no axis shows."""
     corners = [each for cell in grid.cells for each in cell.corners()]
     idle = set.intersection(*(each.idle_fields() for each in corners))
-    default = Settings.parse({}).model_dump()
+    default = Settings.parse({"benchmark": grid.benchmark}).model_dump()
     protocol = grid.fixed.get("protocol", default["protocol"])
     preset = PROTOCOLS[protocol]
     if "protocol" in axes:  # it shows the switches, except those that are set apart from it
         preset = dict.fromkeys(preset, "as the protocol sets it")
-    design = {"protocol": protocol} | default | preset | grid.fixed
+    own = {name: "the data's own" for fields in grid.defaults.values() for name in fields}
+    design = {"protocol": protocol} | default | preset | own | grid.fixed
     design = {name: value for name, value in design.items() if name not in axes}
     design |= {name: f"searched over {each}" for name, each in grid.search.items()}
     if any(map(grid.tries, grid.cells)):

@@ -8,7 +8,6 @@ import pandas as pd
 import pyarrow as pa
 
 from cgl.errors import InputError
-from sweep.measures import METRICS
 from sweep.parts import SCHEMAS, read_part
 from sweep.reporting.summary import summary
 from sweep.stored import Stored, read_folders
@@ -35,7 +34,8 @@ class Results:
             for cell in self._stored.cells
             for run in cell.runs
         ]
-        return pd.DataFrame(rows, columns=[*self._stored.axes, "seed", "trial", "status", *METRICS])
+        columns = [*self._stored.axes, "seed", "trial", "status", *self._stored.metrics]
+        return pd.DataFrame(rows, columns=columns)
 
     @cached_property
     def trials(self) -> pd.DataFrame:

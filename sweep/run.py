@@ -4,11 +4,11 @@ import argparse
 import sys
 from pathlib import Path
 
-from cgl.data.files import load_network
 from cgl.errors import InputError
 from sweep.cli import add_data_options, exit_with
 from sweep.grid_files import built_in, load_grid, read_changes
 from sweep.reporting.view import Options
+from sweep.sources import open_sources
 from sweep.study import Machines, Study, local_gpus, status
 
 __all__: list[str] = []
@@ -54,17 +54,11 @@ def _main() -> int:
     args = _arguments()
     seeds = [] if args.seeds is None else [f"seeds={args.seeds}"]
     grid = load_grid(args.grid, read_changes(args.set + seeds))
-    network = load_network(args.data, args.labels)
     name = Path(args.grid).stem
-    data = "synthetic" if network.synthetic else args.data.resolve().name
-    suffix = "synthetic" if network.synthetic else network.fingerprint[:8]
-    out = args.out or Path("results", "runs", f"{name}-{suffix}")
-    study = Study(name, grid, data, network, out)
+    study = Study(name, grid, open_sources(grid, args.data, args.labels), args.out)
     machines = Machines(args.address, args.gpus_per_trial, args.workers)
-    print(
-        f"Grid {name} on {'SYNTHETIC data' if network.synthetic else data}, in {out}",
-        file=sys.stderr,
-    )
+    data = "SYNTHETIC data" if study.manifest.synthetic else study.manifest.data
+    print(f"Grid {name} on {data}, in {study.out}", file=sys.stderr)
     for note in study.manifest.notes:
         print(f"Note: {note}", file=sys.stderr)
     if args.dry_run:
@@ -75,12 +69,15 @@ def _main() -> int:
     rows = study.run(machines)
     from sweep.reporting.publish import publish  # Matplotlib can wait until there are results
 
-    publish([out], Options())
+    publish([study.out], Options())
     failed = [row for row in rows if row["status"] != "done"]
     if failed:
         print(f"{len(failed)} of {len(rows)} trials failed (see trials.parquet):", file=sys.stderr)
     for row in failed[:_FAILURES_SHOWN]:
-        print("  {strategy}, {gnn}, {edges}, seed {seed}: {error}".format(**row), file=sys.stderr)
+        place = row["dataset" if grid.benchmark == "nodes" else "edges"]
+        print(
+            "  {strategy}, {gnn}, {0}, seed {seed}: {error}".format(place, **row), file=sys.stderr
+        )
     return 1 if failed else 0
 
 

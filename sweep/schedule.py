@@ -57,8 +57,13 @@ class CellRun:
 class Schedule:
     """Hands out each needed trial once, taking the cells in turn. Stored trials count as done."""
 
-    def __init__(self, grid: Grid, fingerprint: str, gpu: bool, stored: dict[str, Row]) -> None:
-        self.runs = [CellRun(cell, grid, fingerprint, gpu) for cell in grid.cells]
+    def __init__(
+        self, grid: Grid, fingerprints: dict[str, str], gpu: bool, stored: dict[str, Row]
+    ) -> None:
+        self.runs = [
+            CellRun(cell, grid, fingerprints[cell.fields.get("dataset", "")], gpu)
+            for cell in grid.cells
+        ]
         self.used: dict[str, Row] = {}  # the finished trials that this sweep rests on
         self._stored = stored
         self._batches = {run: run.batches(self.used) for run in self.runs}

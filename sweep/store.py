@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from cgl.errors import InputError
 from sweep import manifest
-from sweep.manifest import Manifest
+from sweep.manifest import DataEntry, Manifest
 from sweep.parts import SCHEMAS, part_keys, part_path, read_part
 from sweep.trial import DIVERGED, Record
 
@@ -21,15 +21,19 @@ _LOCK = ".lock"
 _EMPTY = "empty"  # a part with no rows, so that a table opens before any trial has finished
 
 
-def check_folder(folder: Path, fingerprint: str) -> None:
-    """Raise `InputError` unless a sweep on this data may write to `folder`."""
+def check_folder(folder: Path, datasets: dict[str, DataEntry]) -> None:
+    """Raise `InputError` unless a sweep on these data may write to `folder`.
+
+    It may add datasets to the folder's, but no name may come to mean other data.
+    """
     if not folder.exists():
         return
     if not folder.is_dir():
         raise InputError(f"--out {folder}: is a file; name a folder")
     if (folder / manifest.FILE).exists():
         stored = Manifest.read(folder)
-        if stored.data_fingerprint != fingerprint:
+        old, new = ({n: d.fingerprint for n, d in ds.items()} for ds in (stored.datasets, datasets))
+        if set(old.values()).isdisjoint(new.values()) or old | new != new | old:
             raise InputError(
                 f"--out {folder}: holds results of other data ({stored.data}); name another folder"
             )
@@ -85,14 +89,14 @@ class Store:
 @contextmanager
 def open_store(folder: Path, content: Manifest) -> Iterator[Store]:
     """Make the folder, or take up the one that is there, and hold it against other sweeps."""
-    check_folder(folder, content.data_fingerprint)
+    check_folder(folder, content.datasets)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(folder / _LOCK, timeout=0).acquire()
     except filelock.Timeout:
         raise InputError(f"--out {folder}: another sweep is writing to it") from None
     with lock:
-        check_folder(folder, content.data_fingerprint)  # another may have begun it meanwhile
+        check_folder(folder, content.datasets)  # another may have begun it meanwhile
         store = Store(folder)
         if not (folder / manifest.FILE).exists():
             store.write_manifest(content)

@@ -10,8 +10,8 @@ import numpy as np
 from cgl.errors import InputError
 from cgl.settings import Settings
 from sweep.grid import FIRST_SEARCH_SEED, Cell, Grid, Values
-from sweep.manifest import CellEntry, Manifest
-from sweep.measures import Measures
+from sweep.manifest import CellEntry, DataEntry, Manifest
+from sweep.measures import METRICS, Measures, Metric
 from sweep.parts import part_keys, read_part
 from sweep.pooling import common_axes
 
@@ -75,8 +75,18 @@ class Stored:
 
     @property
     def manifest(self) -> Manifest:
-        """The first folder's. All agree on the data."""
+        """The first folder's. All agree on the benchmark, and on whether the data are synthetic."""
         return next(iter(self.manifests.values()))
+
+    @property
+    def datasets(self) -> dict[str, DataEntry]:
+        """Those of all folders, by the value of `dataset`."""
+        return {k: v for each in self.manifests.values() for k, v in each.datasets.items()}
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        """Those of its benchmark."""
+        return METRICS[self.manifest.grid.benchmark]
 
     def runs(self) -> list[Run]:
         """The runs of all searches and seeds, each trial once."""

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cgl import strategies
-from cgl.benchmarks.phishing import PhishingBenchmark
-from cgl.data.network import Network
 from cgl.errors import InputError
 from cgl.identity import BEHAVIOUR, dataset_key
 from sweep.cluster import Cluster, connect
 from sweep.grid import Grid
-from sweep.manifest import Manifest, hardware, versions
+from sweep.manifest import Manifest, as_a_whole, hardware, versions
 from sweep.schedule import Row, Schedule
+from sweep.sources import Source, bind
 from sweep.store import check_folder, finished_rows, open_store
 
 
@@ -37,20 +36,21 @@ class Machines:
 
 
 class Study:
-    """A grid on a network, bound for one folder. Making one checks all input and writes nothing."""
+    """A grid on its data, bound for one folder. Making one checks all input and writes nothing."""
 
-    def __init__(self, grid_name: str, grid: Grid, data: str, network: Network, out: Path) -> None:
-        self._grid, self._out = grid, out
-        self._benchmark = PhishingBenchmark(network)
-        check_folder(out, network.fingerprint)
+    def __init__(
+        self, grid_name: str, grid: Grid, sources: dict[str, Source], out: Path | None
+    ) -> None:
+        self._grid, self._sources = bind(grid, sources)
+        data = as_a_whole({value: each.entry for value, each in self._sources.items()})
+        suffix = "synthetic" if data["synthetic"] else data["data_fingerprint"][:8]
+        self.out = out or Path("results", "runs", f"{grid_name}-{suffix}")
+        check_folder(self.out, data["datasets"])
         own = {name: each.version for name, each in strategies.known().items()}
         self.manifest = Manifest(
             grid_name=grid_name,
-            grid=grid,
-            data=data,
-            data_counts=network.counts(),
-            data_fingerprint=network.fingerprint,
-            synthetic=network.synthetic,
+            grid=self._grid,
+            **data,
             notes=self._try_datasets(),
             behaviour=BEHAVIOUR | own,
             versions=versions(),
@@ -59,8 +59,8 @@ class Study:
 
     def schedule(self, gpus: float) -> Schedule:
         """What is left to do, given the trials that the folder holds."""
-        fingerprint = self.manifest.data_fingerprint
-        return Schedule(self._grid, fingerprint, gpus > 0, finished_rows(self._out))
+        fingerprints = {value: each.fingerprint for value, each in self.manifest.datasets.items()}
+        return Schedule(self._grid, fingerprints, gpus > 0, finished_rows(self.out))
 
     def run(self, machines: Machines) -> list[Row]:
         """Run the missing trials. Returns the rows of all trials that the tables rest on."""
@@ -69,10 +69,10 @@ class Study:
             if machines.address:
                 cluster = stack.enter_context(connect(machines.address))
             gpus = machines.gpus(cluster.gpus if cluster else local_gpus())
-            store = stack.enter_context(open_store(self._out, self.manifest))
+            store = stack.enter_context(open_store(self.out, self.manifest))
             schedule = self.schedule(gpus)
             if schedule.used:
-                self.manifest.credit(Manifest.read(self._out), alone=schedule.finished)
+                self.manifest.credit(Manifest.read(self.out), alone=schedule.finished)
             self.manifest.cells = [run.entry for run in schedule.runs]  # these fill in as it runs
             store.write_manifest(self.manifest)
             stack.callback(store.write_manifest, self.manifest)
@@ -86,16 +86,22 @@ class Study:
                 from sweep.tuning import run_trials  # imports Ray, which `connect` had to prepare
 
                 workers = machines.workers or max(cluster.cpus, 1)
-                run_trials(schedule, self._benchmark, store, self.manifest, cluster, gpus, workers)
+                run_trials(schedule, self._sources, store, self.manifest, cluster, gpus, workers)
         return list(schedule.used.values())
 
     def _try_datasets(self) -> list[str]:
-        """Choose the centres of each kind of dataset once, which refuses unusable stages."""
-        kinds = {dataset_key("", s, 0): s for cell in self._grid.cells for s in cell.corners()}
+        """Try each kind of stage dataset once, which refuses unusable stages."""
+        corners = (each for cell in self._grid.cells for each in cell.corners())
         notes = []
-        for settings in kinds.values():
-            centres = strategies.known()[settings.strategy].centres
-            notes += self._benchmark.select(settings, centres, seed=0).notes
+        for settings in {dataset_key(each.dataset, each, 0): each for each in corners}.values():
+            source = self._sources[settings.dataset]
+            prefix = f"{settings.dataset}: " * (len(self._sources) > 1)
+            try:
+                notes += [
+                    prefix + n for n in source.benchmark.notes(settings, settings.method.centres)
+                ]
+            except InputError as error:
+                raise InputError(f"{prefix}{error}") from None
         return list(dict.fromkeys(notes))
 
 

@@ -33,7 +33,8 @@ class Trial:
     def name(self) -> str:
         """A short description for people."""
         settings = self.settings
-        return f"{settings.strategy}-{settings.gnn}-{settings.edges}-seed{self.seed}"
+        place = filter(None, [settings.dataset, settings.edges * (settings.benchmark != "nodes")])
+        return f"{settings.strategy}-{settings.gnn}-{'-'.join(place)}-seed{self.seed}"
 
     def row(self, **results: Any) -> dict[str, Any]:
         """Its row in `trials.parquet`."""

@@ -7,12 +7,11 @@ from typing import Any
 import ray
 from ray import tune
 
-from cgl import strategies
-from cgl.benchmarks.phishing import PhishingBenchmark
 from sweep.cluster import Cluster
 from sweep.manifest import Manifest
 from sweep.progress import Progress
 from sweep.schedule import Schedule
+from sweep.sources import Source
 from sweep.store import Store
 from sweep.trial import Trial
 from sweep.worker import Sequence
@@ -27,13 +26,13 @@ class _Dispatcher(tune.search.Searcher):
     def __init__(
         self,
         schedule: Schedule,
-        benchmark: PhishingBenchmark,
+        sources: dict[str, Source],
         store: Store,
         manifest: Manifest,
         gpus: float,
     ) -> None:
         super().__init__(metric="seconds", mode="min")  # Tune asks for one, and does not use it
-        self._schedule, self._benchmark, self._gpus = schedule, benchmark, gpus
+        self._schedule, self._sources, self._gpus = schedule, sources, gpus
         self._store, self._manifest, self._written = store, manifest, time.monotonic()
         self._datasets: dict[str, Any] = {}
         self._running: dict[str, Trial] = {}
@@ -67,8 +66,8 @@ class _Dispatcher(tune.search.Searcher):
     def _dataset(self, trial: Trial) -> Any:
         """The dataset's place in the object store. It is built when a trial first needs it."""
         if trial.dataset_key not in self._datasets:
-            centres = strategies.known()[trial.settings.strategy].centres
-            dataset = self._benchmark.build(trial.settings, centres, trial.seed)
+            settings, benchmark = trial.settings, self._sources[trial.settings.dataset].benchmark
+            dataset = benchmark.build(settings, settings.method.centres, trial.seed)
             self._store.add_samples(trial.dataset_key, dataset.members())
             self._datasets[trial.dataset_key] = ray.put(dataset)
         return self._datasets[trial.dataset_key]
@@ -76,7 +75,7 @@ class _Dispatcher(tune.search.Searcher):
 
 def run_trials(
     schedule: Schedule,
-    benchmark: PhishingBenchmark,
+    sources: dict[str, Source],
     store: Store,
     manifest: Manifest,
     cluster: Cluster,
@@ -84,7 +83,7 @@ def run_trials(
     workers: int,
 ) -> None:
     """Run until the schedule is finished. A `torch` trial takes `gpus` GPUs."""
-    dispatcher = _Dispatcher(schedule, benchmark, store, manifest, gpus)
+    dispatcher = _Dispatcher(schedule, sources, store, manifest, gpus)
     with closing(dispatcher.progress):
         tune.run(
             Sequence,

@@ -1,12 +1,13 @@
 """What a Ray worker does with a trial."""
 
-import hashlib
 import time
 from typing import Any
 
+import numpy as np
 import ray
 from ray import tune
 
+from cgl.benchmarks.nodes import NodeDataset
 from cgl.benchmarks.phishing import Dataset
 from cgl.errors import DivergedError
 from cgl.metrics import History, stage_scores
@@ -14,7 +15,7 @@ from cgl.sequence import run_sequence
 from sweep.trial import DIVERGED, Record, Trial
 
 
-def perform(trial: Trial, dataset: Dataset, device: str) -> Record:
+def perform(trial: Trial, dataset: Dataset | NodeDataset, device: str) -> Record:
     """Run the trial's sequence, and score it."""
     try:
         outcome = run_sequence(dataset, trial.settings, trial.seed, device)
@@ -27,21 +28,12 @@ def perform(trial: Trial, dataset: Dataset, device: str) -> Record:
         device=device,
         train_seconds=outcome.train_seconds,
         steps=outcome.steps,
-        samples_held=max(len(stage["train"]) for stage in dataset.stages),
-        exam=_exam(dataset),
-        val_loss=validation.loss[-1].mean(),
+        samples_held=outcome.samples_held,
+        exam=dataset.exam(),
+        val_loss=np.nanmean(validation.loss[-1]),
         **{f"val_{name.lower()}": value for name, value in validation.final().items()},
     )
     return Record(row, {"scores": scores, "predictions": outcome.predictions})
-
-
-def _exam(dataset: Dataset) -> str:
-    """A hash of the test samples, equal where two trials were scored on the very same ones."""
-    digest = hashlib.sha256()
-    for stage in dataset.stages:
-        for array in (stage["test"].names, stage["test"].x, stage["test"].edges):
-            digest.update(array.tobytes())
-    return digest.hexdigest()[:16]
 
 
 class Sequence(tune.Trainable):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
-from cgl.convergence import acc_change_terms, calm_spans, changes, influence
+from cgl.convergence import acc_change_terms, calm_spans, changes, influence, why_acc_moved
 from cgl.metrics import History, acc, bwt, max_forgetting, stage_scores
 
 nan = np.nan
@@ -68,3 +68,21 @@ def test_spans_are_the_union_of_all_calm_windows(points, epsilon, k):
     spans = calm_spans(0.7 + np.array(points) / 100, epsilon / 100, k)
     assert {t for first, last in spans for t in range(first, last + 1)} == covered
     assert not any(last + 1 in covered for _, last in spans)
+
+
+def test_the_terms_leave_out_an_empty_stage_and_end_with_a_lost_group():
+    nan = np.nan
+    r = np.array(
+        [
+            [0.9, nan, nan, nan, nan],
+            [0.1, nan, nan, nan, nan],
+            [0.8, nan, 0.9, nan, nan],
+            [0.95, nan, 0.85, 0.78, nan],
+            [0.5, nan, nan, 0.5, 0.5],
+        ]
+    )
+    terms = why_acc_moved(r)
+    np.testing.assert_allclose(terms.pop("influence"), [nan, nan, -0.1, 0.1, nan])
+    np.testing.assert_allclose(sum(terms.values()), [nan, nan, nan, 0.01, nan])
+    np.testing.assert_allclose(acc(r), [0.9, 0.1, 0.85, 0.86, 0.5])
+    assert np.isnan(list(why_acc_moved(np.full((2, 2), nan)).values())).all()

@@ -1,1 +1,1 @@
-"""The phishing benchmark: a network in, one dataset of samples per stage out."""
+"""The two benchmarks: data in, one dataset for each stage out."""

@@ -1,5 +1,6 @@
 """Assemble stage datasets, sharing the work that seeds and strategies have in common."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +21,15 @@ class Dataset:
     """For each stage, the samples of each split."""
 
     stages: list[dict[str, Graphs]]
+    classes = 2
+
+    def __len__(self) -> int:
+        return len(self.stages)
+
+    @property
+    def features(self) -> int:
+        """How many each node has."""
+        return self.stages[0]["train"].x.shape[1]
 
     def members(self) -> pd.DataFrame:
         """Who is in which set: `stage` (from 1), `split`, `sample` and `label`."""
@@ -29,9 +39,19 @@ class Dataset:
             for split, each in stage.items()
         )
 
+    def exam(self) -> str:
+        """A hash of the test samples, equal where two trials were scored on the very same ones."""
+        digest = hashlib.sha256()
+        for stage in self.stages:
+            for array in (stage["test"].names, stage["test"].x, stage["test"].edges):
+                digest.update(array.tobytes())
+        return digest.hexdigest()[:16]
+
 
 class PhishingBenchmark:
     """Builds stage datasets from one network. docs/benchmark.md gives the rules."""
+
+    classes = ("normal", "phishing")
 
     def __init__(self, network: Network) -> None:
         self.network = network
@@ -54,6 +74,14 @@ class PhishingBenchmark:
     def select(self, settings: BenchmarkSettings, centres: Centres, seed: int) -> Selection:
         """Choose the centres alone: the quick part of `build`, and the only one that can refuse."""
         return select(self.stages(settings), settings, centres, seed)
+
+    def defaults(self) -> dict[str, int]:
+        """The fields that the data decide: none."""
+        return {}
+
+    def notes(self, settings: BenchmarkSettings, centres: Centres) -> list[str]:
+        """What the user should know. Raises `InputError` if the data cannot be used."""
+        return self.select(settings, centres, seed=0).notes
 
     def build(self, settings: BenchmarkSettings, centres: Centres, seed: int) -> Dataset:
         """The samples of every stage, for strategies that train on `centres`."""

@@ -1,18 +1,17 @@
-"""Find and read the user's transaction and label files."""
+"""Find and read the user's data."""
 
 from pathlib import Path
 
 import pandas as pd
 
 from cgl.data.network import Network
+from cgl.data.stream import Stream
+from cgl.data.streams import read_stream
+from cgl.data.streams.synthetic import synthetic_stream
 from cgl.data.synthetic import synthetic_network
-from cgl.data.tables import Kind, read_columns
+from cgl.data.tables import ADDRESS, Kind, only_file, read_columns
 from cgl.errors import InputError
 
-_ADDRESS = Kind(
-    "CASE WHEN regexp_full_match({0}, '0[xX][0-9a-fA-F]+') THEN lower({0}) ELSE {0} END",
-    "an address",
-)
 _TIME = Kind(
     """CASE WHEN abs(TRY_CAST({0} AS DOUBLE)) < 1e11 THEN CAST({0} AS DOUBLE)
             WHEN regexp_matches({0}, '^[0-9]{{4}}[-/]') THEN epoch(TRY_CAST({0} AS TIMESTAMPTZ))
@@ -30,37 +29,45 @@ _LABEL = Kind(
 )
 
 
+def load_data(data: Path | None, labels: Path | None, benchmark: str) -> Network | Stream:
+    """Whichever `data` holds. With no `data`, the benchmark's synthetic default."""
+    if data is None and labels is None and benchmark == "nodes":
+        return synthetic_stream()
+    if data is not None and not any(data.glob("transactions.*")) and (found := read_stream(data)):
+        if labels is not None:
+            raise InputError(f"--labels is for transactions; the stream {data} has its own labels")
+        return found
+    if data is not None and data.is_dir() and not any(data.glob("transactions.*")):
+        raise InputError(
+            f"{data}: holds no transactions.csv or transactions.parquet, and no node stream. "
+            "If its subfolders hold the data, name them with --set dataset=NAME,NAME"
+        )
+    return load_network(data, labels)
+
+
 def load_network(data: Path | None, labels: Path | None) -> Network:
     """Read a transaction file or a folder that holds one. With no `data`, the synthetic network."""
     if data is None:
         if labels is not None:
-            raise InputError("--labels needs --data: the synthetic network has its own labels")
+            raise InputError("--labels needs --data: the synthetic data have their own labels")
         return synthetic_network()
     if not data.exists():
         raise InputError(f"{data}: no such file or folder")
     if data.is_dir():
-        data, labels = _only(data, "transactions"), labels or _only(data, "labels")
+        remedy = "name the files with --data and --labels"
+        folder, data = data, only_file(data, "transactions", remedy)
+        labels = labels or only_file(folder, "labels", remedy)
     if labels is None:
         raise InputError(f"{data} holds transactions only: name the label file with --labels")
-    columns = {"from": _ADDRESS, "to": _ADDRESS, "timestamp": _TIME, "value": _AMOUNT}
+    columns = {"from": ADDRESS, "to": ADDRESS, "timestamp": _TIME, "value": _AMOUNT}
     network = Network.from_tables(read_columns(data, columns), known := _read_labels(labels))
     if network.unmatched_labels == len(known):
         raise InputError(f"{labels}: none of its {len(known)} addresses occurs in {data}")
     return network
 
 
-def _only(folder: Path, stem: str) -> Path:
-    found = sorted(folder.glob(f"{stem}.*"))
-    if not found:
-        raise InputError(f"{folder}: holds no {stem}.csv or {stem}.parquet")
-    if len(found) > 1:
-        names = " and ".join(path.name for path in found)
-        raise InputError(f"{folder}: holds {names}; name the files with --data and --labels")
-    return found[0]
-
-
 def _read_labels(path: Path) -> pd.Series:
-    table = read_columns(path, {"address": _ADDRESS, "label": _LABEL}).drop_duplicates()
+    table = read_columns(path, {"address": ADDRESS, "label": _LABEL}).drop_duplicates()
     repeated = table["address"][table["address"].duplicated()]
     if len(repeated):
         first, second = table.index[table["address"] == repeated.iloc[0]]

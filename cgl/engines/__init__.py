@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import torch
+from threadpoolctl import threadpool_limits
 
+from cgl.engines.graph_batches import GraphEngine
 from cgl.engines.lean import make_lean
-from cgl.engines.pytorch import TorchEngine
-from cgl.graphs import Graphs
+from cgl.engines.node_batches import NodeEngine
 from cgl.lesson import Engine, State
 from cgl.models import build_model
 from cgl.settings import Settings
@@ -16,11 +18,13 @@ from cgl.settings import Settings
 
 def engine_for(
     settings: Settings, state: State, features: int, classes: int, device: str
-) -> Callable[[Graphs], Engine]:
+) -> Callable[..., Engine]:
     """A function that readies samples for the settled engine, and for weights like `state`."""
     if settings.engine == "torch":
-        model = make_lean(build_model(settings, features, classes).to(device))
-        return partial(TorchEngine, model, settings)
+        model: Any = make_lean(build_model(settings, features, classes).to(device))
+        return partial(
+            NodeEngine if settings.benchmark == "nodes" else GraphEngine, model, settings
+        )
     # Numba takes a second and 100 MB to import, which a torch trial can do without.
     from cgl.engines.compiled import CompiledEngine, CompiledModel
 
@@ -38,7 +42,8 @@ def one_fast_thread() -> Iterator[None]:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     try:
-        yield
+        with threadpool_limits(1):
+            yield
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(threads)

@@ -1,69 +1,67 @@
-"""The `torch` engine: any PyG model, on the CPU or CUDA."""
+"""The `torch` engine: autograd, on the CPU or CUDA. Each benchmark adds its kind of batch."""
 
-import warnings
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from cgl.engines.guard import guarded
+from cgl.engines.sparse import tensor
 from cgl.errors import DivergedError
-from cgl.graphs import Graphs, spans
-from cgl.lesson import Lesson, Quantity, State
+from cgl.lesson import Guard, Lesson, Quantity, State
 from cgl.models import state_of
 from cgl.settings import Settings
 
 
-class _Batch(NamedTuple):
-    samples: Tensor
-    x: Tensor
-    edge_index: Tensor
-    owner: Tensor
+class TorchEngine(ABC):
+    """All engines of a trial share one model. A batch has `samples`, which index this set."""
 
-
-class TorchEngine:
-    """Keeps the samples on the model's device and cuts each epoch's batches there in one go."""
-
-    def __init__(self, model: torch.nn.Module, settings: Settings, graphs: Graphs) -> None:
-        self._model: Any = model
-        self._settings, self._graphs = settings, graphs
+    def __init__(self, model: Any, settings: Settings, y: np.ndarray, weight: np.ndarray) -> None:
+        self._model, self._settings = model, settings
         self._parameters = {n: p for n, p in model.named_parameters() if p.requires_grad}
         self._device = next(model.parameters()).device
-        self._x, self._edges, self._y, self._weight = map(
-            self._tensor, (graphs.x, graphs.edges, graphs.y, graphs.weight)
-        )
+        self._y, self._weight = self._tensor(y).long(), self._tensor(weight).float()
+        self._size = settings.batch_size
+
+    def __len__(self) -> int:
+        return len(self._y)
 
     def train(self, state: State, lesson: Lesson, orders: np.ndarray, seed: int) -> State:
         self._load(state, training=True)
+        old = self._classes()
+        self._meet_classes()
         parameters = list(self._parameters.values())
         adam = torch.optim.Adam(parameters, lr=self._settings.lr, fused=True)
         soft, pull = lesson.soft_targets, lesson.pull
         if soft:
-            teacher = self._tensor(soft.probabilities).float()
+            teacher = self._tensor(soft.probabilities).float()[:, old]
         if pull:
             stiffness, anchor = self._flat(pull.stiffness), self._flat(pull.anchor)
         with torch.random.fork_rng([self._device] if self._device.type == "cuda" else []):
             torch.manual_seed(seed)
             for epoch, order in enumerate(orders, 1):
                 total = torch.zeros((), device=self._device)
-                for batch in self._batches(order, self._settings.batch_size):
+                for batch in self._batches(order, self._size):
                     logits = self._forward(batch)
                     loss = self._loss(logits, batch)
                     if lesson.gradient_l1:
                         slopes = self._gradients(loss, create_graph=True)
                         loss = loss + lesson.gradient_l1 * sum(g.abs().sum() for g in slopes)
-                    if soft:
-                        softened = logits / soft.temperature
+                    if soft and teacher.shape[1]:
+                        softened = logits[:, old] / soft.temperature
                         loss = loss + soft.strength * cross_entropy(
                             softened, teacher[batch.samples]
                         )
                     if pull:
-                        weights = torch.cat([each.flatten() for each in parameters])
-                        loss = loss + (stiffness * (weights - anchor).square()).sum()
+                        loss = loss + (stiffness * (_joined(parameters) - anchor).square()).sum()
                     adam.zero_grad()
                     loss.backward()
+                    if lesson.guard:
+                        self._guard(lesson.guard)
                     adam.step()
                     total += loss.detach()
                 if not total.isfinite():
@@ -73,44 +71,53 @@ class TorchEngine:
     @torch.no_grad()
     def logits(self, state: State) -> np.ndarray:
         self._load(state, training=False)
-        batches = self._batches(np.arange(len(self._graphs)), self._settings.batch_size)
+        batches = self._batches(np.arange(len(self)), self._size)
         return torch.cat([self._forward(batch) for batch in batches]).cpu().numpy()
 
     def importance(self, state: State, of: Quantity, order: np.ndarray, size: int) -> State:
         self._load(state, training=False)
         totals = {name: torch.zeros_like(p).double() for name, p in self._parameters.items()}
         for batch in self._batches(order, size):
-            if of == "loss":
-                value = self._loss(self._forward(batch), batch)
+            if of == "topology":
+                value = self._coefficients(batch).norm()
+            elif of == "output":
+                value = self._forward(batch)[:, self._classes()].square().mean()
             else:
-                value = self._model.edge_coefficients(batch.x, batch.edge_index).norm()
+                value = self._loss(self._forward(batch), batch)
             for total, gradient in zip(totals.values(), self._gradients(value), strict=True):
                 total += gradient.double().square()
         count = len(range(0, len(order), size))
         return {name: total.cpu().numpy() / count for name, total in totals.items()}
 
-    def _batches(self, order: np.ndarray, size: int) -> Iterator[_Batch]:
-        graphs = self._graphs
-        nodes, node_owner = spans(graphs.node_ptr, order)
-        edges, edge_owner = spans(graphs.edge_ptr, order)
-        positions = np.arange(len(order) + 1)
-        node_ptr = np.searchsorted(node_owner, positions)
-        edge_ptr = np.searchsorted(edge_owner, positions)
-        # From a node's row among all samples to its row in its batch.
-        shift = (node_ptr - node_ptr[positions // size * size])[:-1] - graphs.node_ptr[order]
-        x = self._x[self._tensor(nodes)]
-        edge_index = self._edges[:, self._tensor(edges)] + self._tensor(shift[edge_owner])
-        samples, owner = self._tensor(order), self._tensor(node_owner % size)
-        for start in range(0, len(order), size):
-            stop = min(start + size, len(order))
-            rows = slice(node_ptr[start], node_ptr[stop])
-            links = edge_index[:, edge_ptr[start] : edge_ptr[stop]]
-            yield _Batch(samples[start:stop], x[rows], links, owner[rows])
+    @abstractmethod
+    def _batches(self, order: np.ndarray, size: int) -> Iterator[Any]: ...
 
-    def _forward(self, batch: _Batch) -> Tensor:
-        return self._model(batch.x, batch.edge_index, batch.owner, len(batch.samples))
+    @abstractmethod
+    def _forward(self, batch: Any) -> Tensor: ...
 
-    def _loss(self, logits: Tensor, batch: _Batch) -> Tensor:
+    @abstractmethod
+    def _coefficients(self, batch: Any) -> Tensor: ...
+
+    def _classes(self) -> Tensor | slice:
+        """The columns of the logits that the loaded model has been trained on."""
+        return slice(None)
+
+    def _meet_classes(self) -> None:  # noqa: B027
+        """Make the classes of these samples known to the loaded model."""
+
+    def _guard(self, guard: Guard) -> None:
+        self._model.eval()
+        rows = []
+        for memory in cast(list[TorchEngine], guard.memories):
+            (batch,) = memory._batches(np.arange(len(memory)), len(memory))
+            rows.append(_joined(self._gradients(memory._loss(memory._forward(batch), batch))))
+        self._model.train()
+        slopes = [each.grad for each in self._parameters.values()]
+        turned = guarded(_joined(slopes), torch.stack(rows), guard.margin)
+        for slope, part in zip(slopes, turned.split([s.numel() for s in slopes]), strict=True):
+            slope.copy_(part.view_as(slope))
+
+    def _loss(self, logits: Tensor, batch: Any) -> Tensor:
         losses = cross_entropy(logits, self._y[batch.samples], reduction="none")
         return (losses * self._weight[batch.samples]).mean()
 
@@ -126,6 +133,8 @@ class TorchEngine:
         return self._tensor(np.concatenate([values[n].ravel() for n in self._parameters])).float()
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        # Arrays from the object store are read-only. They are only read, so they need no copy.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            return torch.from_numpy(array).to(self._device)
+        return tensor(array, self._device)
+
+
+def _joined(tensors: Iterable[Tensor]) -> Tensor:
+    return torch.cat([each.flatten() for each in tensors])

@@ -9,10 +9,12 @@ from cgl.models.similarity import similarity_coefficients
 class GCN(nn.Module):
     """(GCNConv, ReLU, dropout) × 2, mean pooling, linear."""
 
+    convolution = GCNConv
+
     def __init__(self, features: int, width: int, classes: int, dropout: float) -> None:
         super().__init__()
-        self.conv1 = GCNConv(features, width)
-        self.conv2 = GCNConv(width, width)
+        self.conv1 = self.convolution(features, width)
+        self.conv2 = self.convolution(width, width)
         self.dropout = nn.Dropout(dropout)
         self.classify = nn.Linear(width, classes)
 

@@ -10,6 +10,7 @@ from cgl.lesson import Engine, Lesson, Pull, Quantity, State
 
 if TYPE_CHECKING:
     from cgl.benchmarks.selection import Centres
+    from cgl.node_graphs import Moment, NodeSamples
     from cgl.settings import Settings
 
 
@@ -20,9 +21,46 @@ class Strategy:
     fields: ClassVar[tuple[str, ...]] = ()  # the settings that only some strategies read
     centres: ClassVar[Centres] = "new"
     restarts: ClassVar[bool] = False  # whether each stage starts from fresh weights
+    refuses: ClassVar[dict[str, str]] = {}  # why it makes no sense on a benchmark
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+
+    @classmethod
+    def idle(cls, settings: Settings) -> set[str]:
+        """Those of its `fields` that the others switch off."""
+        return set()
+
+    @classmethod
+    def needs_torch(cls, settings: Settings) -> str:
+        """Why the compiled kernels cannot serve it, or nothing if they can."""
+        return ""
+
+    @classmethod
+    def extra_inputs(cls, settings: Settings) -> int:
+        """The width of `context`."""
+        return 0
+
+    def choose(self, moment: Moment) -> list[NodeSamples]:
+        """On the node benchmark, what the step trains on. With no sample, it trains nothing."""
+        return [moment.step.samples(self.current(moment))]
+
+    def current(self, moment: Moment) -> np.ndarray:
+        """The training nodes that are the step's own, before any replay."""
+        step = moment.step
+        if self.centres == "all":
+            return step.trainable()
+        touched = step.trainable(step.changed)
+        only_new = self.centres == "new" and self.settings.train_nodes == "new"
+        return touched[touched >= step.first_new] if only_new else touched
+
+    def context(self, moment: Moment) -> np.ndarray | None:
+        """On the node benchmark, further inputs of the classifier: a row for each node so far."""
+        return None
+
+    def kept(self) -> int:
+        """How many samples it holds beside those that it trains on."""
+        return 0
 
     def lesson(self, stage: int, state: State, samples: Engine) -> Lesson:
         """The extra loss terms of `stage` (from 1), which starts from `state`."""
@@ -45,7 +83,7 @@ class Anchored(Strategy):
         return Lesson(pull=self.pull)
 
     def remember(self, state: State, samples: Engine, order: np.ndarray) -> None:
-        size = 1 if self.settings.importance == "sample" else self.settings.batch_size
+        size = self.settings.importance_size
         for quantity, strength in self.strengths().items():
             if strength > 0:
                 importance = samples.importance(state, quantity, order, size)

@@ -1,7 +1,12 @@
 """Topology-aware weight preserving (Liu, Yang and Wang, 2021)."""
 
+from typing import TYPE_CHECKING
+
 from cgl.lesson import Engine, Lesson, Quantity, State
 from cgl.strategies._base import Anchored
+
+if TYPE_CHECKING:
+    from cgl.settings import Settings
 
 
 class TWP(Anchored):
@@ -11,7 +16,14 @@ class TWP(Anchored):
     β term is differentiated, so each of the three strengths acts, and acts alone.
     """
 
-    fields = ("twp_lambda_loss", "twp_lambda_topology", "twp_beta", "importance")
+    fields = (
+        *("twp_lambda_loss", "twp_lambda_topology", "twp_beta"),
+        *("importance", "importance_nodes"),
+    )
+
+    @classmethod
+    def needs_torch(cls, settings: "Settings") -> str:
+        return "twp_beta above 0 needs second derivatives" if settings.twp_beta > 0 else ""
 
     def strengths(self) -> dict[Quantity, float]:
         return {

@@ -34,7 +34,8 @@ def build(view: View) -> Document:
     """The whole report."""
     stored = view.stored
     grids = words.listed(each.grid_name for each in stored.manifests.values())
-    data = "SYNTHETIC data" if stored.manifest.synthetic else stored.manifest.data
+    names = words.listed(each.name for each in stored.datasets.values())
+    data = "SYNTHETIC data" if stored.manifest.synthetic else names
     sections = [section(view) for section in _SECTIONS]
     return Document(
         title=f"Results of {grids} on {data}",

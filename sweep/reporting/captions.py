@@ -1,6 +1,7 @@
 """Sentences that several captions share."""
 
 from cgl.settings import PROTOCOLS
+from sweep.manifest import DataEntry
 from sweep.measures import METRICS
 from sweep.reporting import words
 from sweep.reporting.view import View
@@ -9,17 +10,23 @@ from sweep.stored import CellResult
 
 def heading(metric: str) -> str:
     """The metric's name, with an arrow that points to the better side."""
-    return f"{metric} {'↑' if METRICS[metric].sign > 0 else '↓'}"
+    return f"{metric} {'↑' if METRICS['nodes'][metric].sign > 0 else '↓'}"
 
 
 def definition(view: View, metric: str) -> str:
     """The metric's formula, and what R is if it needs that."""
-    formula = METRICS[metric].formula
+    formula = view.stored.metrics[metric].formula
     return f"{metric} is {formula}." + f" {matrix(view)}" * ("R[" in formula)
 
 
 def matrix(view: View) -> str:
     """What R and T are."""
+    stages = words.listed(view.used("stages"), "or")
+    if view.on_nodes:
+        return (
+            "R[i, j] is the accuracy after stage i on the test nodes that appeared in stage j and "
+            f"are still present, and T = {stages}. Means leave out a group with no such node."
+        )
     kinds = {"cut": "accuracy", "weight": "mean recall of the two classes"}
     used = view.used("balance")
     score = (
@@ -27,7 +34,6 @@ def matrix(view: View) -> str:
         if len(used) == 1
         else f"accuracy (with balance = weight, the {kinds['weight']})"
     )
-    stages = words.listed(view.used("stages"), "or")
     return (
         f"R[i, j] is the {score} on stage j's test samples after training on stage i, "
         f"and T = {stages}."
@@ -65,9 +71,23 @@ def causes(cell: CellResult, metric: str = "ACC") -> str:
     return ", ".join(f"{count} {cause}" for cause, count in counts.items() if count)
 
 
+def size(data: DataEntry) -> str:
+    """The counts of a network or a stream."""
+    if "transactions" in data.counts:
+        text = "{transactions:,} transactions, {accounts:,} accounts, {positives:,} phishing"
+    else:
+        text = "{nodes:,} nodes, {edges:,} edges, {classes:,} classes"
+    return text.format(**data.counts)
+
+
 def provenance(view: View) -> str:
     """The protocol and the data."""
-    manifest = view.stored.manifest
+    data = words.listed(
+        f"{'SYNTHETIC' if each.synthetic else each.name} ({size(each)})"
+        for each in view.stored.datasets.values()
+    )
+    if view.on_nodes:
+        return f"Protocol: node stream, with one split of the nodes. Data: {data}."
     protocols = words.listed(view.used("protocol"))
     changed = [
         name
@@ -83,9 +103,4 @@ def provenance(view: View) -> str:
     leak = ", with the label as a feature" + " in some cells" * (
         len(view.used("label_feature")) > 1
     )
-    counts = "{transactions:,} transactions, {accounts:,} accounts, {positives:,} phishing"
-    return (
-        f"Protocol: {protocols}{leak * (True in view.used('label_feature'))}. "
-        f"Data: {'SYNTHETIC' if manifest.synthetic else manifest.data} "
-        f"({counts.format(**manifest.data_counts)})."
-    )
+    return f"Protocol: {protocols}{leak * (True in view.used('label_feature'))}. Data: {data}."

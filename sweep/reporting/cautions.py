@@ -47,5 +47,11 @@ def warnings(view: View) -> list[str]:
         )
     if exams := different_exams(view):
         remedy = " Under protocol = strict all strategies share one."
-        found.append(exams + remedy * (view.compare == "strategy"))
-    return found + list(dict.fromkeys(note for each in manifests for note in each.notes))
+        found.append(exams + remedy * (view.compare == "strategy" and not view.on_nodes))
+    several = len(view.stored.datasets) > 1  # a sweep of several has named them in its notes
+    notes = (
+        f"{each.data}: " * (several and len(each.datasets) == 1) + note
+        for each in manifests
+        for note in each.notes
+    )
+    return found + list(dict.fromkeys(notes))

@@ -6,7 +6,6 @@ from itertools import combinations, product
 from statistics import fmean
 from typing import Any
 
-from sweep.measures import METRICS
 from sweep.reporting.inference import ALPHA, ROUNDING, Estimate, differences, holm
 from sweep.reporting.view import Group, View
 from sweep.stored import CellResult
@@ -71,7 +70,7 @@ def standings(view: View, metric: str) -> tuple[set[CellResult], set[CellResult]
     """The best cells of each group, and those that cannot be told from a best one."""
     best, near = set(), set()
     for group in view.groups:
-        sign = METRICS[metric].sign
+        sign = view.stored.metrics[metric].sign
         means = {c: sign * fmean(v.values()) for c in group.rivals if (v := c.values(metric))}
         if len(means) > 1:
             top = {cell for cell, mean in means.items() if mean > max(means.values()) - ROUNDING}

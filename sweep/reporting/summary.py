@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from sweep.measures import METRICS
 from sweep.reporting.inference import Estimate
 from sweep.stored import Stored
 
@@ -19,5 +18,5 @@ def summary(stored: Stored) -> pd.DataFrame:
             "synthetic": stored.manifest.synthetic,
         }
         for cell in stored.cells
-        for metric in METRICS
+        for metric in stored.metrics
     )

@@ -59,17 +59,32 @@ class View:
             raise InputError(f"{min(both)} is in both --rows and --columns")
         methods = [cell for cell in stored.cells if not cell.settings.is_reference]
         varying = [a for a in stored.axes if len({cell.labels[a] for cell in methods}) > 1]
-        shown = {*varying, *ALWAYS_LABELLED, *options.named}
+        benchmark = stored.manifest.grid.benchmark
+        shown = {*varying, *ALWAYS_LABELLED[benchmark], *options.named}
         shown |= {a for a in stored.axes if len({cell.labels[a] for cell in stored.cells}) > 1}
         free = [a for a in stored.axes if a in shown - {*options.rows, *options.columns}]
         free.sort(key=lambda name: (name == "gnn", name == "strategy"))
         usual = "strategy" if "variant" in varying and "gnn" not in varying else "gnn"
+        usual = "dataset" if benchmark == "nodes" else usual
         columns = list(options.columns) or [name for name in free if name == usual]
         rows = [name for name in free if name not in columns]
         rows.sort(key=lambda name: name in varying or name == "strategy")
         rows += options.rows
-        compare = "strategy" if "strategy" in varying or not varying else varying[0]
+        if options.compare == "dataset":
+            raise InputError("--compare dataset: the seeds of different data do not form pairs")
+        rivals = [name for name in varying if name != "dataset"]
+        compare = "strategy" if "strategy" in rivals or not rivals else rivals[0]
         return cls(stored, options, rows, columns, options.compare or compare)
+
+    @property
+    def on_nodes(self) -> bool:
+        """Whether the benchmark is that of node streams."""
+        return self.stored.manifest.grid.benchmark == "nodes"
+
+    @property
+    def main(self) -> tuple[str, ...]:
+        """The metrics that get tables of intervals and tests. The first stands for quality."""
+        return ("PM", "FM", "ACC", "BWT") if self.on_nodes else ("ACC", "BWT", "FM")
 
     @property
     def axes(self) -> list[str]:

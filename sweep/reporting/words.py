@@ -16,13 +16,24 @@ _PRINTED = {
         "lwf": "LwF",
         "twp": "TWP",
         "kar": "KAR",
+        "mas": "MAS",
+        "gem": "GEM",
+        "ergnn": "ER-GNN",
+        "continualgnn": "ContinualGNN",
+        "ccc": "CCC",
         "retraining": "Retraining",
         "majority": "Majority class",
         "no_graph": "No graph",
     },
-    "gnn": {"gcn": "GCN", "gat": "GAT", "gatv2": "GATv2", "gin": "GIN"},
+    "gnn": {"gcn": "GCN", "gat": "GAT", "gatv2": "GATv2", "gin": "GIN", "sage": "GraphSAGE"},
 }
-_AXES = {"strategy": "Strategy", "gnn": "GNN", "edges": "Edges", "variant": "Variant"}
+_AXES = {
+    "strategy": "Strategy",
+    "gnn": "GNN",
+    "edges": "Edges",
+    "variant": "Variant",
+    "dataset": "Dataset",
+}
 
 
 def typed(value: Any) -> str:
@@ -44,7 +55,7 @@ def label(name: str, value: Any) -> Entry:
 
 def lone_label(name: str, value: Any) -> Entry:
     """A value of an axis, where no heading names the axis."""
-    if name in (*_PRINTED, "variant") and value != "searched":
+    if name in (*_PRINTED, "variant", "dataset") and value != "searched":
         return label(name, value)
     return Entry(f"{name} = {typed(value)}")
 

@@ -75,7 +75,7 @@ def test_scarce_negatives_are_cut_or_weighted():
     cut = members(benchmark, "new", **fields)
     assert cut["label"].value_counts().to_dict() == {0: 40, 1: 40}
     weighted = BenchmarkSettings.parse(fields | {"balance": "weight"})
-    assert members(benchmark, "new", **weighted.model_dump())["label"].sum() == 100
+    assert members(benchmark, "new", **fields, balance="weight")["label"].sum() == 100
     train = benchmark.build(weighted, "new", 0).stages[0]["train"]
     np.testing.assert_allclose(np.bincount(train.y, train.weight), len(train) / 2, rtol=1e-5)
     assert "Too few new negatives in stage 1, 2" in benchmark.select(weighted, "new", 0).notes[0]

@@ -70,7 +70,7 @@ def test_parquet_gives_the_same_network(read, tmp_path):
         ({"transactions": CLEAN.replace("1500000000", "01/02/2017")}, "holds '01/02/2017'"),
         ({"transactions": CLEAN.splitlines()[0]}, "no rows"),
         ({"labels": LABELS + "0xAA,0\n"}, "labels.csv, data rows 1 and 3: 0xaa has two"),
-        ({"labels": LABELS + "NA,2\n"}, "labels.csv, data row 3: column 'label' holds '2'"),
+        ({"labels": LABELS + "NA,2\n"}, "labels.csv, line 4, data row 3: column 'label' holds '2'"),
         ({"labels": "address,label\nx,1\n"}, "none of its 1 addresses"),
     ],
 )

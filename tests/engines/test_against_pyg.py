@@ -13,13 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch_geometric.nn import GATConv, GATv2Conv, GCNConv
 
+from cgl.courses import epoch_orders
 from cgl.engines import engine_for
 from cgl.engines.compiled import loops
 from cgl.engines.lean import make_lean
 from cgl.errors import DivergedError
 from cgl.lesson import Lesson, Pull, SoftTargets
 from cgl.models import build_model, initial_state
-from cgl.sequence import epoch_orders
 from cgl.settings import Settings
 from tests.engines.reference import AWKWARD, CLASSES, FEATURES, Reference, graphs_from
 

@@ -6,12 +6,12 @@ import torch
 from numba import njit
 from scipy import stats
 
+from cgl.courses import epoch_orders
 from cgl.engines.compiled.batch import Work, aligned
 from cgl.engines.compiled.dense import activate
 from cgl.engines.compiled.layout import padded
 from cgl.engines.lean import make_lean
 from cgl.lesson import Lesson
-from cgl.sequence import epoch_orders
 from tests.engines.reference import graphs_from
 from tests.engines.test_against_pyg import (
     ENGINES,

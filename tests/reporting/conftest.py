@@ -2,9 +2,8 @@ import itertools
 
 import pytest
 
-from cgl import strategies
-from cgl.benchmarks.phishing import PhishingBenchmark
 from sweep.grid import Grid
+from sweep.sources import Source
 from sweep.store import open_store
 from sweep.study import Study
 from sweep.worker import perform
@@ -17,12 +16,13 @@ def _store(folder, fixed=None, network=None, name="grid", limit=None, fails=None
     fixed = {"stages": 4, "epochs": 2} | (fixed or {})
     fixed = {key: value for key, value in fixed.items() if key not in options.get("search", {})}
     grid = Grid.parse({"seeds": 2, "fixed": fixed} | options)
-    study, benchmark = Study(name, grid, name, network, folder), PhishingBenchmark(network)
+    source = Source.of(name, network, grid.benchmark)
+    study = Study(name, grid, {"": source}, folder)
     with open_store(folder, study.manifest) as store:
         schedule = study.schedule(gpus=0)
         for trial in itertools.islice(iter(schedule.take, None), limit):
-            centres = strategies.known()[trial.settings.strategy].centres
-            dataset = benchmark.build(trial.settings, centres, trial.seed)
+            centres = trial.settings.method.centres
+            dataset = source.benchmark.build(trial.settings, centres, trial.seed)
             store.add_samples(trial.dataset_key, dataset.members())
             failing = fails and fails(trial)
             record = trial.failure("diverged") if failing else perform(trial, dataset, "cpu")

@@ -10,8 +10,10 @@ import sweep
 from cgl.settings import Settings
 from sweep.grid_files import load_grid
 from sweep.manifest import FORMAT
+from sweep.sources import Source
 from sweep.study import Machines, Study
 from tests.commands import command, small_network
+from tests.streams.small import small_stream
 
 HERE = Path(__file__).parent
 
@@ -29,8 +31,9 @@ def test_it_gives_the_same_numbers(old):
 
 def test_its_sweep_continues_with_nothing_to_run(old):
     before = pd.read_parquet(old / "trials.parquet")
-    grid = load_grid(str(HERE / "grid.toml"), {})
-    study = Study("grid", grid, "synthetic", small_network(), old)
+    grid = load_grid(str(HERE / f"{old.name}.toml"), {})
+    data = small_stream() if grid.benchmark == "nodes" else small_network()
+    study = Study("grid", grid, {"": Source.of("synthetic", data, grid.benchmark)}, old)
     assert study.schedule(gpus=0).finished
     assert len(study.run(Machines())) == len(before) == 8
     after = pd.read_parquet(old / "trials.parquet")
@@ -40,6 +43,8 @@ def test_its_sweep_continues_with_nothing_to_run(old):
 
 def test_no_default_has_changed(old):
     row = pd.read_parquet(old / "trials.parquet").iloc[0]
-    named = {"stages", "strategy", "epochs", "engine"}
-    defaults = Settings.parse({}).model_dump(exclude=named)
+    named = {"stages", "strategy", "epochs", "engine", "dataset"}
+    defaults = Settings.parse({"benchmark": row.get("benchmark", "phishing")}).model_dump(
+        exclude=named
+    )
     assert {name: row.get(name, value) for name, value in defaults.items()} == defaults

@@ -6,7 +6,7 @@ from cgl import strategies
 from cgl.errors import DivergedError
 from cgl.randomness import subseed
 from cgl.sequence import run_sequence
-from cgl.settings import Settings
+from cgl.settings import FOREIGN_FIELDS, Settings
 
 BASE = {"stages": 3, "epochs": 3, "batch_size": 8, "features": "log"}
 OPTIONS = {
@@ -17,9 +17,17 @@ OPTIONS = {
     "twp_lambda_topology": 5.0,
     "twp_beta": 0.1,
     "importance": "batch",
+    "mas_lambda": 5.0,
+    "gem_memory": 2,
+    "gem_margin": 5.0,
 }
-OWN_FIELDS = [(name, field) for name, each in strategies.known().items() for field in each.fields]
-GNNS = ["gcn", "gat", "gatv2", "gin"]
+OWN_FIELDS = [
+    (name, field)
+    for name, each in strategies.known().items()
+    for field in each.fields
+    if "phishing" not in each.refuses and field not in FOREIGN_FIELDS["phishing"]
+]
+GNNS = ["gcn", "gat", "gatv2", "gin", "sage"]
 
 
 @pytest.fixture

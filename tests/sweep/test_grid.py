@@ -50,7 +50,7 @@ def test_set_fixes_makes_an_axis_or_gives_choices():
     [
         ("epoch=3", "unknown field 'epoch'; did you mean 'epochs'"),
         ("strategy=karr", "did you mean 'kar'"),
-        ("gnn=sage", "choose from gcn"),
+        ("gnn=mlp", "choose from gcn"),
         ("lr=0", "greater than 0"),
         ("lr=nan", "finite"),
         ("epochs=1.5", "integer"),

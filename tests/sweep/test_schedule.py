@@ -22,7 +22,7 @@ def peak_at_one_hundredth(trial):
 def play(options, result=peak_at_one_hundredth, order=0, stored=None):
     """Finish the trials in a random order. Returns the cells' entries and the trials that ran."""
     grid = Grid.parse({"seeds": 2, "axes": {"strategy": ["naive", "kar"]}} | options)
-    schedule, rng = Schedule(grid, "data", False, stored or {}), random.Random(order)
+    schedule, rng = Schedule(grid, {"": "data"}, False, stored or {}), random.Random(order)
     running, ran = [], {}
     while not schedule.finished:
         running += iter(schedule.take, None)

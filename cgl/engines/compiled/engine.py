@@ -51,9 +51,15 @@ class CompiledEngine:
         self._layout, self._gnn = model.layout, settings.gnn
         self._samples = prepare(graphs, self._gnn == "gcn", self._gnn in ("gcn", "gin"))
 
+    def __len__(self) -> int:
+        return len(self._graphs)
+
+    def subset(self, chosen: np.ndarray) -> "CompiledEngine":
+        return CompiledEngine(self._model, self._settings, self._graphs[np.sort(chosen)])
+
     def train(self, state: State, lesson: Lesson, orders: np.ndarray, seed: int) -> State:
-        if lesson.gradient_l1:
-            raise ValueError("the compiled engine has no second derivatives")
+        if lesson.gradient_l1 or lesson.guard:
+            raise ValueError("the compiled engine has no second derivatives and no guard")
         pull = (lesson.pull.stiffness, lesson.pull.anchor) if lesson.pull else ({}, {})
         vectors = loops.Vectors(*map(self._layout.pack, (state, {}, *pull, {}, {})))
         size = self._settings.batch_size
@@ -97,6 +103,7 @@ class CompiledEngine:
             size,
             self._targets(None),
             of == "topology",
+            of == "output",
             gradient,
             squares,
         )

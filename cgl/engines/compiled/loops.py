@@ -155,6 +155,7 @@ def importance(
     size: int,
     targets: Targets,
     of_topology: bool,
+    of_output: bool,
     gradient: ndarray,
     squares: ndarray,
 ) -> None:
@@ -167,7 +168,13 @@ def importance(
             _topology(w, dw, batch, work)
         else:
             logits, tape = _forward(w, batch, work)
-            _backward(w, dw, batch, tape, _loss(logits, chosen, targets, work)[1], work)
+            g = _loss(logits, chosen, targets, work)[1]
+            if of_output:  # the gradient of the mean squared logit takes its place
+                classes = targets.soft.shape[1]
+                for row in range(len(chosen)):
+                    for c in range(classes):
+                        g[row, c] = 2 * logits[row, c] / (len(chosen) * classes)
+            _backward(w, dw, batch, tape, g, work)
         for i in range(len(gradient)):
             for lane in range(LANES):
                 value = gradient[i, lane] * 1.0  # in double precision

@@ -3,7 +3,6 @@
 import pandas as pd
 
 from sweep.grid import Values
-from sweep.measures import METRICS
 from sweep.reporting import captions, words
 from sweep.reporting.cautions import different_exams
 from sweep.reporting.comparing import Test, effect, family, reference_tests, rival_tests
@@ -13,19 +12,18 @@ from sweep.reporting.layout import Filled, Line, listing, pivot, value
 from sweep.reporting.view import View
 from sweep.stored import CellResult
 
-_PRINTED = ("ACC", "BWT", "FM")  # the CSV files hold all metrics
 Compared = list[tuple[Values, Values, Test]]  # where, which two, and how it came out
 
 
 def comparisons(view: View) -> Section:
-    """Every pair within each group, and each axis as a whole."""
+    """Every pair within each group, and each axis as a whole. The CSV files hold all metrics."""
     tables = [_variants(view)] if len(view.levels.get("variant", ())) > 1 else []
-    effects = {metric: _effects(view, metric) for metric in METRICS}
-    pairs = {metric: _pairs(view, metric) for metric in METRICS}
+    effects = {metric: _effects(view, metric) for metric in view.stored.metrics}
+    pairs = {metric: _pairs(view, metric) for metric in view.stored.metrics}
     if effects["ACC"]:
-        tables += [_effect_table(view, metric, effects[metric]) for metric in _PRINTED]
+        tables += [_effect_table(view, metric, effects[metric]) for metric in view.main]
     if pairs["ACC"]:
-        tables += [_pair_table(view, metric, pairs[metric]) for metric in _PRINTED]
+        tables += [_pair_table(view, metric, pairs[metric]) for metric in view.main]
     sheets = {"comparisons": _sheet(view, pairs), "effects": _sheet(view, effects)}
     return Section("Comparisons", tables=tables, sheets={k: v for k, v in sheets.items() if len(v)})
 
@@ -43,7 +41,7 @@ def _pairs(view: View, metric: str) -> Compared:
 def _effects(view: View, metric: str) -> Compared:
     found: Compared = []
     methods = [cell for cell in view.cells if not cell.settings.is_reference]
-    for axis in view.axes:
+    for axis in (name for name in view.axes if name != "dataset"):  # its seeds form no pairs
         levels = [v for v in view.levels[axis] if any(c.labels[axis] == v for c in methods)]
         effects = [effect(view, axis, level, levels[0], metric) for level in levels[1:]]
         tests = family([estimate for estimate, _, _ in effects], view.options.margin)
@@ -135,18 +133,18 @@ def _effect_table(view: View, metric: str, compared: Compared) -> Table:
 
 
 def _variants(view: View) -> Table:
-    base = view.levels["variant"][0]
+    base, lead = view.levels["variant"][0], view.main[0]
     cells = {repr(cell.labels): cell for cell in view.cells}
 
     def fill(cell: CellResult) -> dict[str, Filled]:
         other = cells.get(repr(cell.labels | {"variant": base}))
-        own, note = cell.values("ACC"), captions.shortfall(view, cell)
+        own, note = cell.values(lead), captions.shortfall(view, cell)
         estimate = Estimate.of(own.values())
-        change = Estimate.of(differences(own, other.values("ACC") if other else {}).values())
+        change = Estimate.of(differences(own, other.values(lead) if other else {}).values())
         text = words.percent(change.mean, "+") + f" {words.interval(change)}" * (change.n > 1)
         short = f"n = {change.n}" * (change.n < view.seeds)
         return {
-            "ACC": Filled(Entry(words.spread(estimate), note=note), estimate.columns(100)),
+            lead: Filled(Entry(words.spread(estimate), note=note), estimate.columns(100)),
             "change": Filled(Entry(""), {})
             if cell is other
             else Filled(Entry(text, note=short), change.columns(100)),
@@ -156,8 +154,8 @@ def _variants(view: View) -> Table:
         view,
         fill,
         name="variants",
-        title=f"What each variant does to {captions.heading('ACC')}, in percent",
-        caption=f"{captions.definition(view, 'ACC')} {captions.over_seeds(view)} The change is "
+        title=f"What each variant does to {captions.heading(lead)}, in percent",
+        caption=f"{captions.definition(view, lead)} {captions.over_seeds(view)} The change is "
         f"from the variant {base}, paired by seed, with its 95% interval.",
         terminal=True,
     )

@@ -7,7 +7,7 @@ from statistics import median_low
 import numpy as np
 import pandas as pd
 
-from cgl.convergence import acc_change_terms, calm_spans, changes, influence
+from cgl.convergence import calm_spans, changes, why_acc_moved
 from cgl.metrics import acc, bwt
 from sweep.grid import Values
 from sweep.reporting import captions, words
@@ -86,7 +86,7 @@ def _verdict(curve: np.ndarray, epsilon: float, k: int) -> Values:
 def _stages(r: np.ndarray) -> dict[str, np.ndarray]:
     curves = {"acc": acc(r), "bwt": bwt(r)}
     curves |= {f"delta_{name}": changes(curve) for name, curve in curves.items()}
-    return curves | {"influence": influence(r)} | acc_change_terms(r)
+    return curves | why_acc_moved(r)
 
 
 def _rule(metric: str) -> str:
@@ -179,6 +179,11 @@ def _terms(view: View, stages: dict[CellResult, dict[int, dict[str, np.ndarray]]
         caption="Means over seeds. From stage 3, ΔACC(n) is the sum of transfer = ΔBWT(n) × "
         "(n − 1) / n, carried = BWT(n − 1) / (n (n − 1)), and new stage = (R[n, n] − S) / n, "
         "where S is the mean of R[j, j] over j < n. The influence I(n) is the sum of "
-        f"R[n, j] − R[n − 1, j] over j < n. {captions.matrix(view)}",
+        f"R[n, j] − R[n − 1, j] over j < n. {captions.matrix(view)}"
+        + (
+            " A stage that brings no test node is first left out of R, so the next one's terms "
+            "span both. The terms end once a group has lost all its test nodes."
+        )
+        * view.on_nodes,
         folded=True,
     )

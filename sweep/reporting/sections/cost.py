@@ -16,24 +16,25 @@ _COSTS = {"Seconds": "train_seconds", "Steps": "steps", "Samples": "samples_held
 def cost(view: View) -> Section:
     """What each cell took, also as a share of what retraining took."""
     cells = {repr(cell.labels): cell for cell in view.cells}
+    lead = view.main[0]
     lines: list[Line] = []
     for cell in view.cells:
         places = _own(view, cell)
         if retraining := cells.get(repr(cell.labels | {"strategy": "retraining"})):
-            places |= _against(cell, retraining)
+            places |= _against(cell, retraining, lead)
         lines.append((view.named(cell), places))
     against = (
-        " Against retraining: the difference in ACC, in points, and each cost as a percentage of "
-        "retraining's, on the seeds that both finished."
+        f" Against retraining: the difference in {lead}, in points, and each cost as a percentage "
+        "of retraining's, on the seeds that both finished."
     )
     table = listing(
         lines,
         name="cost",
         title="Cost beside quality",
-        caption=f"{captions.definition(view, 'ACC')} {captions.over_seeds(view)} Costs are means "
+        caption=f"{captions.definition(view, lead)} {captions.over_seeds(view)} Costs are means "
         "for one whole sequence, at the epochs shown: seconds of training (importances included, "
-        "scoring not), optimiser steps, and samples held, which is the largest training set of "
-        "any stage. Seconds depend on the machine and on what else ran on it."
+        "scoring not), optimiser steps, and samples held, which is the most that any stage trained "
+        "on or kept. Seconds depend on the machine and on what else ran on it."
         + against
         * ("retraining" in view.levels["strategy"]),
     )
@@ -41,11 +42,12 @@ def cost(view: View) -> Section:
 
 
 def _own(view: View, cell: CellResult) -> dict[str, Filled]:
-    acc = Estimate.of(cell.values("ACC").values())
-    entry = Entry(words.spread(acc), note=captions.shortfall(view, cell))
+    lead = view.main[0]
+    quality = Estimate.of(cell.values(lead).values())
+    entry = Entry(words.spread(quality), note=captions.shortfall(view, cell))
     epochs = None if cell.chosen is None or cell.settings.is_reference else cell.settings.epochs
     places = {
-        captions.heading("ACC"): Filled(entry, acc.columns(100)),
+        captions.heading(lead): Filled(entry, quality.columns(100)),
         "Epochs": value(words.NOTHING if epochs is None else f"{epochs:,}", epochs),
     }
     for heading, column in _COSTS.items():
@@ -54,10 +56,10 @@ def _own(view: View, cell: CellResult) -> dict[str, Filled]:
     return places
 
 
-def _against(cell: CellResult, retraining: CellResult) -> dict[str, Filled]:
-    gaps = differences(cell.values("ACC"), retraining.values("ACC"))
+def _against(cell: CellResult, retraining: CellResult, lead: str) -> dict[str, Filled]:
+    gaps = differences(cell.values(lead), retraining.values(lead))
     gap = Estimate.of(gaps.values()).mean
-    places = {"Against retraining / ACC": value(words.percent(gap, "+"), 100 * gap)}
+    places = {f"Against retraining / {lead}": value(words.percent(gap, "+"), 100 * gap)}
     for heading, column in _COSTS.items():
         own, whole = (sum(c.costs(column)[seed] for seed in gaps) for c in (cell, retraining))
         share = 100 * own / whole if whole else math.nan

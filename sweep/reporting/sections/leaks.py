@@ -15,11 +15,11 @@ from sweep.reporting.view import View
 from sweep.stored import CellResult
 
 _COLUMNS = {
-    "test": "Test accounts / all",
-    "test_trained_on": "Test accounts / trained on",
-    "test_guided_search": "Test accounts / in search",
-    "val": "Validation accounts / all",
-    "val_trained_on": "Validation accounts / trained on",
+    "test": "Test {}s / all",
+    "test_trained_on": "Test {}s / trained on",
+    "test_guided_search": "Test {}s / in search",
+    "val": "Validation {}s / all",
+    "val_trained_on": "Validation {}s / trained on",
 }
 
 
@@ -51,9 +51,9 @@ def leak_audit(view: View) -> Section:
         _lines(view, audits),
         name="leaks",
         title="Leak audit",
-        caption=f"{_finding(sheet)} Counts are distinct accounts over all stages, as means over n "
-        "seeds. Trained on: a training sample in any stage of the same run. In search: a "
-        "validation sample of the search that chose the run's settings.",
+        caption=f"{_finding(sheet, _noun(view))} Counts are distinct {_noun(view)}s over all "
+        "stages, as means over n seeds. Trained on: a training sample in any stage of the same "
+        "run. In search: a validation sample of the search that chose the run's settings.",
         terminal=True,
     )
     return Section("Leak audit", tables=[table], sheets={"leaks": sheet})
@@ -65,7 +65,11 @@ def _audit(sets: dict[str, set[str]], guides: set[str]) -> Values:
     return dict(zip(_COLUMNS, map(len, found), strict=True))
 
 
-def _finding(sheet: pd.DataFrame) -> str:
+def _noun(view: View) -> str:
+    return "node" if view.on_nodes else "account"
+
+
+def _finding(sheet: pd.DataFrame, noun: str) -> str:
     def runs(flags: pd.Series) -> str:
         return f"in {flags.sum():,} of {words.counted(len(flags), 'run')}"
 
@@ -73,9 +77,9 @@ def _finding(sheet: pd.DataFrame) -> str:
     labelled = sheet["label_is_feature"]
     return " ".join(
         [
-            f"Held-out accounts were trained on {runs(shared)}."
+            f"Held-out {noun}s were trained on {runs(shared)}."
             if shared.any()
-            else "No held-out account was trained on in any stage.",
+            else f"No held-out {noun} was trained on in any stage.",
             f"The label is a feature {runs(labelled)}: there the model is shown the answer."
             if labelled.any()
             else "The label is not a feature.",
@@ -90,7 +94,9 @@ def _lines(view: View, audits: dict[CellResult, dict[int, Values]]) -> list[Line
         places = {"n": value(str(len(seeds)), len(seeds))}
         for column, heading in _COLUMNS.items():
             mean = fmean(counts[column] for counts in seeds.values())
-            places[heading] = value("< 0.1" if 0 < mean < 0.1 else f"{mean:,.1f}", mean)
+            places[heading.format(_noun(view))] = value(
+                "< 0.1" if 0 < mean < 0.1 else f"{mean:,.1f}", mean
+            )
         labelled = cell.settings.label_feature
         places["Label is / a feature"] = value("yes" if labelled else "no", labelled)
         lines.append((view.named(cell), places))

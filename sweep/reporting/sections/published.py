@@ -33,6 +33,8 @@ Ours = Callable[[CellResult, str], tuple[Estimate, str]]
 
 def published(view: View) -> Section:
     """Each of the two tables, if the sweep holds the trials for it."""
+    if view.on_nodes or len(view.stored.datasets) > 1:
+        return Section("Beside the KAR paper")
     cells = [cell for cell in view.cells if not cell.settings.is_reference]
     tables, paragraphs = [], []
     grids = all(c.grid.sampler == "grid" and set(c.plan.space) <= set(_TRAINING) for c in cells)

@@ -1,6 +1,7 @@
 """The main tables: one for each metric, over the seeds."""
 
-from sweep.measures import METRICS
+from collections.abc import Callable
+
 from sweep.reporting import captions, words
 from sweep.reporting.cautions import different_exams
 from sweep.reporting.comparing import standings
@@ -12,19 +13,18 @@ from sweep.reporting.summary import summary
 from sweep.reporting.view import View
 from sweep.stored import CellResult
 
-_MAIN = ("ACC", "BWT", "FM")
-
 
 def main_results(view: View) -> Section:
-    """ACC, BWT and FM, with their intervals."""
-    tables = [_metric(view, metric) for metric in _MAIN]
-    tables += [_intervals(view, metric) for metric in _MAIN]
+    """The benchmark's main metrics, with their intervals."""
+    tables = [_side_by_side(view), _metric(view, "Final")] if view.on_nodes else []
+    tables += [_metric(view, metric) for metric in view.main]
+    tables += [_intervals(view, metric) for metric in view.main]
     return Section("Main results", tables=tables, sheets={"summary": summary(view.stored)})
 
 
 def further_metrics(view: View) -> Section:
     """The other metrics."""
-    others = [metric for metric in METRICS if metric not in _MAIN]
+    others = [metric for metric in view.stored.metrics if metric not in (*view.main, "Final")]
     return Section("Further metrics", tables=[_metric(view, metric) for metric in others])
 
 
@@ -34,23 +34,59 @@ def course(view: View) -> Section:
 
 
 def _metric(view: View, metric: str) -> Table:
+    place, key = _ranked(view, metric)
+    return pivot(
+        view,
+        lambda cell: {"": place(cell)},
+        name=metric.lower(),
+        title=f"{view.stored.metrics[metric].title} ({captions.heading(metric)}), in percent",
+        caption=" ".join([captions.definition(view, metric), *filter(None, key)]),
+        terminal=metric in (("Final",) if view.on_nodes else view.main),
+    )
+
+
+def _side_by_side(view: View) -> Table:
+    """The CCC paper's layout. With two classes accuracy can hide the rare one, so F1 joins."""
+    binary = {name: each for name, each in view.stored.datasets.items() if len(each.classes) == 2}
+    ranked = {metric: _ranked(view, metric) for metric in ["PM", "FM", *["F1"] * bool(binary)]}
+
+    def fill(cell: CellResult) -> dict[str, Filled]:
+        shown = [m for m in ranked if m != "F1" or cell.settings.dataset in binary]
+        return {captions.heading(metric): ranked[metric][0](cell) for metric in shown}
+
+    sentences = [captions.definition(view, metric) for metric in ("PM", "FM")]
+    if binary:
+        classes = words.listed(f"{each.classes[1]} in {each.name}" for each in binary.values())
+        sentences.append(f"F1 is that of the class {classes}, after the last stage.")
+    sentences += map(max, zip(*(key for _, key in ranked.values()), strict=True))
+    return pivot(
+        view,
+        fill,
+        name="pm-fm",
+        title="Performance and forgetting, in percent",
+        caption=" ".join(filter(None, sentences)),
+        terminal=True,
+    )
+
+
+def _ranked(view: View, metric: str) -> tuple[Callable[[CellResult], Filled], list[str]]:
+    """What a cell prints, and the sentences that explain it: empty where one does not apply."""
     best, near = standings(view, metric)
     constant = {
         cell for cell in view.cells if any(m.one_class_predicted for m in cell.done.values())
     }
 
-    def fill(cell: CellResult) -> dict[str, Filled]:
+    def place(cell: CellResult) -> Filled:
         estimate = Estimate.of(cell.values(metric).values())
         note = captions.shortfall(view, cell, metric)
         marks = "†" * (cell in near) + "‡" * (cell in constant)
         flags = {"best": best, "not told from best": near, "predicts one class": constant}
         remarks = [name for name, cells in flags.items() if cell in cells] + [note] * bool(note)
         entry = Entry(words.spread(estimate), cell in best, marks, note)
-        return {"": Filled(entry, estimate.columns(100) | {"note": "; ".join(remarks)})}
+        return Filled(entry, estimate.columns(100) | {"note": "; ".join(remarks)})
 
     references = any(cell.settings.is_reference for cell in view.cells)
-    sentences = [
-        captions.definition(view, metric),
+    return place, [
         captions.over_seeds(view),
         f"Bold: the best of the {view.other} with {view.within}." * bool(best),
         "†: cannot be told from the best (paired t-test, Holm's correction, p ≥ 0.05)."
@@ -60,14 +96,6 @@ def _metric(view: View, metric: str) -> Table:
         "The references use no GNN and are not ranked." * references,
         different_exams(view),
     ]
-    return pivot(
-        view,
-        fill,
-        name=metric.lower(),
-        title=f"{METRICS[metric].title} ({captions.heading(metric)}), in percent",
-        caption=" ".join(filter(None, sentences)),
-        terminal=metric in _MAIN,
-    )
 
 
 def _intervals(view: View, metric: str) -> Table:

@@ -1,0 +1,40 @@
+"""The counts that `sweep.describe` shows of a node stream."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import triu
+
+from cgl.benchmarks.timeline import Timeline
+from cgl.data.network import UNLABELLED
+
+
+def summarise_stream(line: Timeline) -> dict[str, Any]:
+    """Totals, and one list for each count by stage. Nothing here depends on a seed."""
+    size, rows = len(line.names), []
+    labelled = line.label != UNLABELLED
+    were, before = np.zeros(size, bool), np.empty(0, np.int64)
+    for stage, (graph, changed) in enumerate(zip(line.graphs, line.changed, strict=True)):
+        present = (line.lives[0] <= stage) & (stage < line.lives[1])
+        edges = triu(graph.adjacency, k=1)
+        now = edges.row.astype(np.int64) * size + edges.col
+        stayed = np.isin(now, before).sum()
+        rows.append(
+            {
+                "nodes": present.sum(),
+                "nodes_added": (present & ~were).sum(),
+                "nodes_removed": (were & ~present).sum(),
+                "edges": len(now),
+                "edges_added": len(now) - stayed,
+                "edges_removed": len(before) - stayed,
+                "changed": len(changed),
+                "labelled": (present & labelled).sum(),
+                "classes": len(np.unique(line.label[present & labelled])),
+            }
+        )
+        were, before = present, now
+    return {
+        "features": line.graphs[0].x.shape[1],
+        "unlabelled": int((~labelled).sum()),
+        "own_split": line.part is not None,
+    } | {f"stage_{name}": [int(row[name]) for row in rows] for name in rows[0]}

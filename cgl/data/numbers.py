@@ -1,0 +1,79 @@
+"""Text files of numbers with no header, read so that an error can name its line."""
+
+import gzip
+import warnings
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cgl.errors import InputError
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """The rows of one file."""
+
+    path: Path
+    values: np.ndarray  # [rows, columns] float64
+    lines: list[int]  # the line of each row, from 1
+
+    def refuse(self, bad: np.ndarray, cause: Callable[[int], str]) -> None:
+        """Raise `InputError` for the first row that is `bad`, if any is."""
+        if bad.any():
+            row = int(bad.argmax())
+            raise InputError(f"{self.path}, line {self.lines[row]}: {cause(row)}")
+
+    def whole(self, columns: int | slice = slice(None)) -> np.ndarray:
+        """These columns as integers."""
+        values = self.values[:, columns]
+        bad = (values != np.floor(values)) | (np.abs(values) > 2**53)
+        self.refuse(bad.any(axis=1) if bad.ndim > 1 else bad, lambda _: "expected whole numbers")
+        return values.astype(np.int64)
+
+    def nodes(self, columns: slice, known: pd.Index, source: str) -> np.ndarray:
+        """The positions among `known`, which come from `source`, of the nodes in these columns."""
+        ids = self.whole(columns)
+        found = known.get_indexer(ids.ravel()).reshape(ids.shape)
+        self.refuse(
+            (found < 0).any(axis=1),
+            lambda row: f"unknown node {ids[row, found[row].argmin()]}; it is not in {source}",
+        )
+        return found
+
+
+def read_numbers(path: Path, delimiter: str | None, columns: int | None = None) -> Numbers:
+    """Finite numbers, equally many on each line. No `delimiter` means white space."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    lines: list[int] = []
+
+    def filled() -> Iterator[str]:
+        opener = gzip.open if path.suffix == ".gz" else open
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            for number, line in enumerate(file, 1):
+                if line.strip():
+                    lines.append(number)
+                    yield line
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of an empty file, which is no fault
+            values = np.loadtxt(filled(), delimiter=delimiter, comments=None, ndmin=2)
+    except (UnicodeDecodeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"{path}: is damaged, or is not UTF-8 text ({error})") from None
+    except ValueError as error:
+        raise InputError(f"{path}, line {lines[-1]}: {str(error).split(' at row')[0]}") from None
+    if lines and columns not in (None, values.shape[1]):
+        raise InputError(f"{path}, line {lines[0]}: has {values.shape[1]} numbers, not {columns}")
+    numbers = Numbers(path, values if lines else np.empty((0, columns or 0)), lines)
+    finite = (numbers.values >= -_LARGEST) & (numbers.values <= _LARGEST)
+    numbers.refuse(
+        np.asarray(~finite.all(axis=1)),
+        lambda row: f"number {finite[row].argmin() + 1} is not finite in single precision",
+    )
+    return numbers

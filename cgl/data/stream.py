@@ -1,0 +1,114 @@
+"""A graph whose nodes and edges come and go, as flat arrays."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from cgl.data.network import UNLABELLED
+from cgl.errors import InputError
+
+#: The moment of something that does not happen.
+NEVER = 2**31 - 1
+#: The `part` of a node that is in no split.
+NO_SPLIT = -1
+MOST_CLASSES = 1000
+_SPARSE_BELOW = 0.1  # the share of features that are not zero
+
+Features: TypeAlias = np.ndarray | csr_array
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """Time is counted in moments from 0. A thing exists from `added` until just before `removed`.
+
+    Nodes are in order of arrival, so the nodes so far are always the first rows, and no later node
+    shifts an earlier one.
+    """
+
+    names: np.ndarray  # [N]
+    label: np.ndarray  # [N] index into `classes`, or UNLABELLED
+    classes: list[str]
+    part: np.ndarray | None  # [N] 0 train, 1 validation, 2 test or NO_SPLIT, if the data say
+    x: Features | None  # [N, F] float32
+    lives: np.ndarray  # [2, N] added and removed
+    edges: np.ndarray  # [4, E] the lower end, the higher end, added and removed; may repeat
+    moments: int
+    synthetic: bool = False
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        names: np.ndarray,
+        labels: np.ndarray,
+        part: np.ndarray | None,
+        x: np.ndarray | None,
+        lives: np.ndarray,
+        edges: np.ndarray,
+        moments: int,
+        notes: tuple[str, ...] = (),
+    ) -> "Stream":
+        """From checked arrays in any order. `labels` are text, and empty for an unlabelled node.
+
+        Nodes that never arrive and edges from a node to itself are left out. An edge is removed
+        with either of its ends.
+        """
+        names, arrives = np.asarray(names).astype(str), lives[0] != NEVER
+        order = np.lexsort((names, lives[0]))[: arrives.sum()]
+        if not arrives.all():
+            notes += (f"{(~arrives).sum():,} nodes have no edge, and so never enter the graph.",)
+        if (loops := edges[0] == edges[1]).any():
+            notes += (f"{loops.sum():,} edges from a node to itself are ignored.",)
+        row = np.zeros(len(names), np.int64)
+        row[order] = np.arange(len(order))
+        source, target, added, removed = edges[:, ~loops]
+        removed = np.minimum(removed, np.minimum(lives[1, source], lives[1, target]))
+        links = np.vstack([np.sort([row[source], row[target]], axis=0), added, removed])
+        classes, label = _classes(np.asarray(labels).astype(str)[order])
+        return cls(
+            names[order],
+            label,
+            classes,
+            None if part is None else part[order].astype(np.int8),
+            None if x is None else _compact(x[order].astype(np.float32, copy=False)),
+            np.ascontiguousarray(lives[:, order], np.int64),
+            np.ascontiguousarray(links[:, np.lexsort(links[::-1])], np.int64),
+            moments,
+            notes=notes,
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the content, whatever files it came from."""
+        head = self.names.tolist(), self.classes, self.moments, self.part is None
+        digest = hashlib.sha256(json.dumps(head).encode())
+        x = self.x
+        features = (x.data, x.indices, x.indptr, x.shape) if isinstance(x, csr_array) else (x,)
+        for array in (self.label, self.part, self.lives, self.edges, *features):
+            if array is not None:
+                digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+    def counts(self) -> dict[str, int]:
+        """How many nodes and distinct edges ever exist, and how many classes there are."""
+        pairs = np.unique(self.edges[0] * len(self.names) + self.edges[1])
+        return {"nodes": len(self.names), "edges": len(pairs), "classes": len(self.classes)}
+
+
+def _classes(labels: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The classes in order, whole numbers by their value, and each node's index among them."""
+    found, inverse = np.unique(labels, return_inverse=True)
+    classes = sorted(filter(None, found.tolist()), key=lambda c: (len(c) * c.isdecimal(), c))
+    if not 2 <= len(classes) <= MOST_CLASSES:
+        raise InputError(f"has {len(classes):,} classes; from 2 to {MOST_CLASSES:,} are needed")
+    index = {name: i for i, name in enumerate(classes)}
+    return classes, np.array([index.get(name, UNLABELLED) for name in found], np.int64)[inverse]
+
+
+def _compact(x: np.ndarray) -> Features:
+    return csr_array(x) if np.count_nonzero(x) < _SPARSE_BELOW * x.size else x

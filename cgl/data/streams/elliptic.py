@@ -1,0 +1,43 @@
+"""Elliptic's three CSV files."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cgl.data.numbers import read_numbers
+from cgl.data.stream import NEVER, Stream
+from cgl.data.tables import Kind, positions, read_columns, refuse
+from cgl.errors import InputError
+
+_FEATURES = "elliptic_txs_features.csv"
+_ID = Kind("TRY_CAST(regexp_extract({0}, '^[0-9]+$') AS BIGINT)", "a transaction's number")
+_CLASS = Kind(
+    "CASE lower({0}) WHEN '1' THEN '1' WHEN '2' THEN '0' WHEN 'unknown' THEN '' END",
+    "1 (illicit), 2 (licit) or unknown",
+)
+
+
+def read(folder: Path) -> Stream:
+    """Illicit is class 1 and licit class 0. The time step is no feature."""
+    nodes = read_numbers(folder / _FEATURES, ",")
+    if nodes.values.shape[1] < 3:
+        raise InputError(f"{nodes.path}: each line needs an id, a time step and features")
+    known = pd.Index(nodes.whole(0))
+    nodes.refuse(known.duplicated(), lambda row: f"transaction {known[row]} is listed twice")
+    time = nodes.whole(1)
+    added = time - time.min()
+
+    path = folder / "elliptic_txs_classes.csv"
+    classes = read_columns(path, {"txid": _ID, "class": _CLASS}).drop_duplicates()
+    refuse(path, classes["txid"].duplicated(), lambda r: f"{classes['txid'][r]} has two classes")
+    labels = np.full(len(known), "", object)
+    labels[positions(path, classes["txid"], known, _FEATURES)] = classes["class"]
+
+    path = folder / "elliptic_txs_edgelist.csv"
+    table = read_columns(path, {"txid1": _ID, "txid2": _ID})
+    ends = np.stack([positions(path, table[name], known, _FEATURES) for name in table])
+    edges = np.vstack([ends, added[ends].max(axis=0), np.full(len(table), NEVER)])
+    lives = np.stack([added, np.full(len(known), NEVER)])
+    x = nodes.values[:, 2:].astype(np.float32)
+    return Stream.of(known.to_numpy(), labels, None, x, lives, edges, int(added.max()) + 1)

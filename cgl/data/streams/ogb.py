@@ -1,0 +1,34 @@
+"""The raw folder of an OGB node data set that has years, such as ogbn-arxiv."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cgl.data.numbers import read_numbers
+from cgl.data.stream import NEVER, Stream
+from cgl.errors import InputError
+
+_YEARS = "node_year.csv.gz"
+_NOTE = "OGB's own split is not used: it has no test node before the last years."
+
+
+def read(raw: Path) -> Stream:
+    """Each year that has a node is a moment. An edge arrives with its later end."""
+    years, added = np.unique(read_numbers(raw / _YEARS, ",", 1).whole(0), return_inverse=True)
+    labels = read_numbers(raw / "node-label.csv.gz", ",", 1)
+    path = raw / "node-feat.csv.gz"
+    features = read_numbers(path, ",") if path.exists() else None
+    for each in filter(None, (labels, features)):
+        if len(each.values) != len(added):
+            raise InputError(
+                f"{each.path}: has {len(each.values):,} rows, and {_YEARS} has {len(added):,}"
+            )
+    known = pd.RangeIndex(len(added))
+    source = f"{_YEARS}, which has {len(added):,} rows"
+    ends = read_numbers(raw / "edge.csv.gz", ",", 2).nodes(slice(None), known, source).T
+    edges = np.vstack([ends, added[ends].max(axis=0), np.full(ends.shape[1], NEVER)])
+    lives = np.stack([added, np.full(len(added), NEVER)])
+    text = np.where(labels.whole(0) == -1, "", labels.whole(0).astype(str))
+    x = features.values.astype(np.float32) if features else None
+    return Stream.of(known.to_numpy(), text, None, x, lives, edges, len(years), (_NOTE,))

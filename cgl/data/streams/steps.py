@@ -1,0 +1,81 @@
+"""The folders of ContinualGNN and PI-GNN: one file of new edges for each step."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cgl.data.numbers import Numbers, read_numbers
+from cgl.data.stream import NEVER, NO_SPLIT, Stream
+from cgl.errors import InputError
+
+_ALL, _FIRST = slice(None), slice(1)
+
+
+def read(folder: Path) -> Stream:
+    """A node exists from the first step in which an edge touches it."""
+    steps = [read_numbers(path, None, 2) for path in _step_files(folder / "stream_edges")]
+    labels = read_numbers(folder / "labels", None, 2)
+    validation = "valid_nodes" if (folder / "valid_nodes").exists() else "val_nodes"
+    splits = [read_numbers(folder / n, None, 1) for n in ("train_nodes", validation, "test_nodes")]
+    x = None
+    if (folder / "attributes").exists():
+        x = read_numbers(folder / "attributes", None).values
+        known, source = pd.RangeIndex(len(x)), f"attributes, which has {len(x):,} rows"
+    else:  # nothing lists the nodes, and unlabelled ones occur in edges alone
+        ids = [each.whole().ravel() for each in steps] + [labels.whole(0)]
+        known, source = pd.Index(np.unique(np.concatenate(ids))), "labels or any edge"
+
+    ends = [each.nodes(_ALL, known, source) for each in steps]
+    when = np.repeat(np.arange(len(ends)), [len(each) for each in ends])
+    edges = np.vstack([np.concatenate(ends).T, when, np.full(len(when), NEVER)])
+    lives = np.full((2, len(known)), NEVER)
+    np.minimum.at(lives[0], edges[:2].ravel(), np.tile(when, 2))
+
+    text = _labels(labels, known, source)
+    part = np.full(len(known), NO_SPLIT)
+    for index, split in enumerate(splits):
+        nodes = split.nodes(_ALL, known, source).ravel()
+        _check_split(split, nodes, part, splits)
+        part[nodes] = index
+    return Stream.of(known.to_numpy(), text, part, x, lives, edges, len(steps))
+
+
+def _step_files(folder: Path) -> list[Path]:
+    files = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    if odd := sorted(path for path in files if not path.name.isdecimal()):
+        raise InputError(f"{odd[0]}: the name of a step's file must be its number")
+    if not files:
+        raise InputError(f"{folder}: holds no step files")
+    files.sort(key=lambda path: int(path.name))
+    for step, path in enumerate(files):
+        if int(path.name) < step:
+            raise InputError(f"{path}: is the same step as {files[step - 1].name}")
+        if int(path.name) > step:
+            raise InputError(
+                f"{folder / str(step)}: is missing, though step {path.name} is there; "
+                "steps count from 0, and one with no edges needs an empty file"
+            )
+    return files
+
+
+def _labels(labels: Numbers, known: pd.Index, source: str) -> np.ndarray:
+    nodes, classes = labels.nodes(_FIRST, known, source).ravel(), labels.whole(1)
+    first = pd.Series(classes).groupby(nodes).transform("first").to_numpy()
+    labels.refuse(
+        classes != first,
+        lambda row: f"node {known[nodes[row]]} has two labels, {first[row]} and {classes[row]}",
+    )
+    text = np.full(len(known), "", object)
+    text[nodes] = np.where(classes == -1, "", classes.astype(str))
+    return text
+
+
+def _check_split(split: Numbers, nodes: np.ndarray, part: np.ndarray, every: list[Numbers]) -> None:
+    split.refuse(
+        part[nodes] != NO_SPLIT,
+        lambda row: (
+            f"node {split.values[row, 0]:.0f} is in two splits; "
+            f"{every[part[nodes[row]]].path.name} lists it too"
+        ),
+    )

@@ -1,0 +1,54 @@
+"""Constant matrices on a torch device, multiplied without ever being made dense."""
+
+import warnings
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+
+def tensor(array: np.ndarray, device: torch.device | str) -> Tensor:
+    """Arrays from the object store are read-only. They are only read, so they need no copy."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return torch.from_numpy(array).to(device)
+
+
+def constant(matrix: np.ndarray | csr_array, device: torch.device | str) -> "Tensor | Sparse":
+    """Something to multiply by with `@`, as sparse as `matrix` is."""
+    return tensor(matrix, device) if isinstance(matrix, np.ndarray) else Sparse(matrix, device)
+
+
+class Sparse:
+    """Keeps its transpose, which torch would build anew in every backward pass."""
+
+    def __init__(self, matrix: csr_array, device: torch.device | str) -> None:
+        self._matrix, self._device = matrix, device
+        ptr, columns, data = (
+            tensor(a, device) for a in (matrix.indptr, matrix.indices, matrix.data)
+        )
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # "in beta state"
+            self.csr = torch.sparse_csr_tensor(
+                ptr, columns, data, matrix.shape, check_invariants=False
+            )
+
+    @cached_property
+    def transposed(self) -> "Sparse":
+        """Made on first use: scoring never needs it."""
+        return Sparse(self._matrix.T.tocsr(), self._device)
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        return _Product.apply(self, dense)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, matrix: Sparse, dense: Tensor) -> Tensor:
+        ctx.matrix = matrix
+        return matrix.csr @ dense.contiguous()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:  # type: ignore[override]
+        return None, ctx.matrix.transposed @ gradient

@@ -1,0 +1,27 @@
+"""The feature space in which nodes are condensed and matched."""
+
+from functools import cached_property
+
+import numpy as np
+
+from cgl.data.stream import Features
+from cgl.node_graphs import NodeGraph
+
+
+class Propagated:
+    """Rows of ÂˡX. Sparse features stay sparse, except in the rows that are asked for."""
+
+    def __init__(self, graph: NodeGraph) -> None:
+        self._adjacency, self._x = graph.adjacency, graph.x[: graph.adjacency.shape[0]]
+
+    @cached_property
+    def _once(self) -> Features:
+        return self._adjacency @ self._x
+
+    def rows(self, depth: int, nodes: np.ndarray) -> np.ndarray:
+        """The nodes' rows of ÂˡX, for l = `depth` of 0, 1 or 2."""
+        if depth == 2:
+            rows = self._adjacency[nodes] @ self._once
+        else:
+            rows = (self._once if depth else self._x)[nodes]
+        return rows if isinstance(rows, np.ndarray) else rows.toarray()

@@ -1,0 +1,27 @@
+"""The last layer on a stream, where classes arrive over time."""
+
+import torch
+from torch import Tensor, nn
+
+
+class Classifier(nn.Module):
+    """A linear layer whose classes have the logit −∞ until it has trained on them.
+
+    It starts at zero, so neither the number nor the order of later classes changes anything.
+    """
+
+    known: Tensor
+
+    def __init__(self, inputs: int, classes: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(classes, inputs))
+        self.bias = nn.Parameter(torch.zeros(classes))
+        self.register_buffer("known", torch.zeros(classes, dtype=torch.bool))
+
+    def meet(self, y: Tensor) -> None:
+        """Know the classes of these labels from now on."""
+        self.known[y] = True
+
+    def forward(self, h: Tensor) -> Tensor:
+        offset = torch.where(self.known, self.bias, -torch.inf)
+        return torch.addmm(offset, h, self.weight.T)
