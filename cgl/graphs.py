@@ -41,6 +41,12 @@ def pointers(owner: np.ndarray, count: int) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(np.bincount(owner, minlength=count))])
 
 
+def distinct(*arrays: np.ndarray) -> np.ndarray:
+    """As `np.union1d`, but by sorting, which is several times faster on large arrays."""
+    merged = np.sort(np.concatenate(arrays))
+    return merged[np.diff(merged, prepend=merged[:1] - 1) != 0]
+
+
 def spans(ptr: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """All items of the chosen owners, in that order, and each one's position in `chosen`."""
     size = ptr[chosen + 1] - ptr[chosen]

@@ -18,12 +18,13 @@ from pathlib import Path
 
 import torch
 from tabulate import tabulate
-from torch_geometric.data import Data
+from torch_geometric.data import Data as Graph
 from torch_geometric.loader import DataLoader
 
 from cgl.benchmarks.phishing import Dataset, PhishingBenchmark
 from cgl.courses import epoch_orders
 from cgl.data.files import load_network
+from cgl.data.request import Data
 from cgl.engines import engine_for, one_fast_thread
 from cgl.graphs import Graphs
 from cgl.lesson import Lesson
@@ -38,11 +39,11 @@ EPOCHS = {"stock": 2, "torch": 2, "compiled": 20}  # per stage, so that each tak
 FEATURES, CLASSES = 8, 2
 
 
-def as_data_list(graphs: Graphs) -> list[Data]:
+def as_data_list(graphs: Graphs) -> list[Graph]:
     """The samples as a PyG user holds them."""
     nodes, edges = graphs.node_ptr, graphs.edge_ptr
     return [
-        Data(
+        Graph(
             x=torch.tensor(graphs.x[nodes[i] : nodes[i + 1]]),
             edge_index=torch.tensor(graphs.edges[:, edges[i] : edges[i + 1]] - nodes[i]),
             y=torch.tensor(graphs.y[i : i + 1]),
@@ -51,7 +52,7 @@ def as_data_list(graphs: Graphs) -> list[Data]:
     ]
 
 
-def stock(settings: Settings, stages: list[list[Data]], device: str) -> None:
+def stock(settings: Settings, stages: list[list[Graph]], device: str) -> None:
     """What a competent user writes: a DataLoader, PyG's convolutions and default Adam."""
     model = build_model(settings, FEATURES, CLASSES).to(device)
     for samples in stages:
@@ -116,7 +117,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     torch.set_num_threads(1)
-    benchmark = PhishingBenchmark(load_network(args.data, args.labels))
+    benchmark = PhishingBenchmark(load_network(Data(args.data, args.labels)))
     settings = Settings.parse({"component": "largest"})
     with multiprocessing.get_context("spawn").Pool(1) as fresh:
         memory = fresh.apply(peak_memory, [benchmark.build(settings, "all", seed=0)])

@@ -19,6 +19,7 @@ import pandas as pd
 from cgl import strategies
 from cgl.data.files import load_network
 from cgl.data.network import Network
+from cgl.data.request import Data
 from sweep.grid_files import load_grid
 from sweep.sources import Source
 from sweep.store import open_store
@@ -73,7 +74,7 @@ def main() -> int:
     parser.add_argument("--data", type=Path)
     parser.add_argument("--labels", type=Path)
     args = parser.parse_args()
-    network = load_network(args.data, args.labels)
+    network = load_network(Data(args.data, args.labels))
     costs = []
     for seeds in SEEDS:
         with tempfile.TemporaryDirectory() as folder:

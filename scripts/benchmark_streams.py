@@ -21,6 +21,7 @@ from tabulate import tabulate
 from torch_geometric.utils import to_undirected
 
 from cgl.benchmarks.nodes import NodeBenchmark, NodeDataset
+from cgl.data import request
 from cgl.data.files import load_data
 from cgl.data.stream import Stream
 from cgl.data.streams.synthetic import synthetic_stream
@@ -93,7 +94,7 @@ def main() -> int:
         return memory()
     rows = []
     for path in args.streams or [None]:
-        if not isinstance(data := load_data(path, None, "nodes"), Stream):
+        if not isinstance(data := load_data(request.Data(path), "nodes"), Stream):
             parser.error(f"{path} is no node stream")
         name = path.name if path else "SYNTHETIC"
         theirs, ours = seconds(data, args.device, args.rounds)

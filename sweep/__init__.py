@@ -5,8 +5,9 @@ opens what they stored, and `save_stream` turns a PyG graph into data that they 
 modules are private, and may change.
 """
 
+from cgl.data.request import Data
 from cgl.data.streams.pyg import save_stream
 from cgl.errors import InputError
 from sweep.results import Results, load
 
-__all__ = ["InputError", "Results", "load", "save_stream"]
+__all__ = ["Data", "InputError", "Results", "load", "save_stream"]

@@ -7,19 +7,45 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
+from cgl.data.request import CHOICES, ROLES, Data
 from cgl.errors import InputError
+
+_HELP = {
+    "value_unit": "default: wei in ethereum-etl's layout, else ether",
+    "time_unit": "of times that are numbers (default: s or ms, by their size)",
+    "decimal": "the decimal mark, where the numbers leave it open",
+    "date_order": "of dates such as 03/04/2018",
+}
 
 
 def add_data_options(parser: argparse.ArgumentParser) -> None:
-    """`--data` and `--labels`."""
-    parser.add_argument(
+    """`--data`, `--labels` and the options for reading them."""
+    add = parser.add_argument_group("data").add_argument
+    add(
         "--data",
+        nargs="+",
         type=Path,
         metavar="PATH",
-        help="a transaction file, a folder with transactions.* and labels.*, or a node stream's "
-        "folder (default: synthetic data)",
+        help="files, globs or folders of transactions, or a node stream's folder "
+        "(default: synthetic data)",
     )
-    parser.add_argument("--labels", type=Path, metavar="FILE", help="columns: address, label")
+    add("--labels", type=Path, metavar="FILE", help="address and label, or phishing addresses")
+    add("--column", action="append", default=[], metavar="ROLE=NAME", help=", ".join(ROLES))
+    for option, choices in CHOICES.items():
+        add(f"--{option.replace('_', '-')}", choices=choices, help=_HELP[option])
+    add("--no-cache", action="store_true", help="neither use nor fill the cache of read files")
+
+
+def data_of(args: argparse.Namespace) -> Data:
+    """What those options say."""
+    columns = {}
+    for argument in args.column:
+        role, equals, name = (part.strip() for part in argument.partition("="))
+        if not equals or role in columns:
+            raise InputError(f"--column {argument}: expected ROLE=NAME, once for each role")
+        columns[role] = name
+    options = {option: getattr(args, option) for option in CHOICES}
+    return Data(args.data, args.labels, columns=columns, cache=not args.no_cache, **options)
 
 
 def exit_with(command: Callable[[], int]) -> NoReturn:

@@ -3,11 +3,11 @@
 import argparse
 import json
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Any
 
 from tabulate import tabulate
 
+from cgl.benchmarks.cautions import reading_notes, scarce_normals
 from cgl.benchmarks.choice import Benchmark, benchmark_for
 from cgl.benchmarks.node_summary import summarise_stream
 from cgl.benchmarks.nodes import NodeBenchmark
@@ -18,8 +18,9 @@ from cgl.data.network import Network
 from cgl.data.stream import Stream
 from cgl.errors import InputError
 from cgl.settings import Settings
-from sweep.cli import add_data_options, exit_with
+from sweep.cli import add_data_options, data_of, exit_with
 from sweep.grid_files import read_changes
+from sweep.sources import below
 
 __all__: list[str] = []
 
@@ -37,8 +38,7 @@ def _main() -> int:
         raise InputError(f"--set {several[0]}: describe takes one value")
     given = {name: values[0] for name, values in changes.items()}
     settings = Settings.parse(given)
-    path = (args.data or Path()) / settings.dataset if settings.dataset else args.data
-    data = load_data(path, args.labels, settings.benchmark)
+    data = load_data(below(data_of(args), settings.dataset), settings.benchmark)
     given.setdefault("benchmark", "nodes" if isinstance(data, Stream) else "phishing")
     benchmark = benchmark_for(data, given["benchmark"])
     summary = _summary(data, benchmark, Settings.parse(benchmark.defaults() | given))
@@ -49,15 +49,22 @@ def _main() -> int:
 
 def _summary(data: Network | Stream, benchmark: Benchmark, settings: Settings) -> dict[str, Any]:
     if isinstance(benchmark, PhishingBenchmark):
-        summary = summarise(benchmark, settings)
+        try:
+            summary = summarise(benchmark, settings)
+        except InputError as error:
+            raise InputError(" ".join([f"{error}.", *reading_notes(benchmark.network)])) from None
     else:
         line = benchmark.timeline(settings)
         summary = {"synthetic": data.synthetic, "nodes": len(line.names)}
         summary |= {"classes": list(benchmark.classes)} | summarise_stream(line)
     try:
-        return summary | {"notes": benchmark.notes(settings, "reappearing")}
+        notes = benchmark.notes(settings, "reappearing")
+        if isinstance(benchmark, PhishingBenchmark):
+            notes += scarce_normals(benchmark.stages(settings), settings)
+        return summary | {"notes": notes}
     except InputError as error:  # the stages are what the user needs to see in order to mend it
-        return summary | {"notes": [f"A sweep would be refused: {error}."]}
+        known = reading_notes(data) if isinstance(data, Network) else []
+        return summary | {"notes": [f"A sweep would be refused: {error}.", *known]}
 
 
 def _stream_text(summary: dict[str, Any]) -> str:
@@ -98,9 +105,12 @@ def _text(summary: dict[str, Any]) -> str:
         "phishing. Weakly connected components: {components:,}. "
         "Labelled addresses with no transaction: {unmatched_labels:,}."
     )
+    source = "SYNTHETIC data. "
+    if not summary["synthetic"]:
+        source = "Files read: {files_read:,}, with {rows_read:,} rows.\n".format(**summary)
     return "\n\n".join(
         [
-            "SYNTHETIC data. " * summary["synthetic"] + head.format(**summary),
+            source + head.format(**summary),
             tabulate(stages, headers="keys", intfmt=","),
             "Phishing accounts that are new in one stage (down) and active in another (across):",
             tabulate(rows, headers=["", *map(str, numbers)]),

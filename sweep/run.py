@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from cgl.errors import InputError
-from sweep.cli import add_data_options, exit_with
+from sweep.cli import add_data_options, data_of, exit_with
 from sweep.grid_files import built_in, load_grid, read_changes
 from sweep.reporting.view import Options
 from sweep.sources import open_sources
@@ -55,7 +55,7 @@ def _main() -> int:
     seeds = [] if args.seeds is None else [f"seeds={args.seeds}"]
     grid = load_grid(args.grid, read_changes(args.set + seeds))
     name = Path(args.grid).stem
-    study = Study(name, grid, open_sources(grid, args.data, args.labels), args.out)
+    study = Study(name, grid, open_sources(grid, data_of(args)), args.out)
     machines = Machines(args.address, args.gpus_per_trial, args.workers)
     data = "SYNTHETIC data" if study.manifest.synthetic else study.manifest.data
     print(f"Grid {name} on {data}, in {study.out}", file=sys.stderr)

@@ -1,12 +1,14 @@
 """The data of a sweep: what `--data` names, or each `dataset` below it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from cgl.benchmarks.choice import Benchmark, benchmark_for
-from cgl.data.files import load_data
+from cgl.data.files import load_data, name_of
+from cgl.data.finding import paths_of
 from cgl.data.network import Network
+from cgl.data.request import Data
 from cgl.data.stream import Stream
 from cgl.errors import InputError
 from sweep.grid import Grid
@@ -38,17 +40,27 @@ class Source:
         return cls(entry, benchmark)
 
 
-def open_sources(grid: Grid, data: Path | None, labels: Path | None) -> dict[str, Source]:
+def below(data: Data, dataset: str) -> Data:
+    """The data that a value of `dataset` names."""
+    if not dataset:
+        return data
+    paths = paths_of(data)
+    if data.source is not None and len(paths) != 1:
+        raise InputError("dataset names what lies below --data, which must then be one folder")
+    return replace(data, source=Path(*paths, dataset))
+
+
+def open_sources(grid: Grid, data: Data) -> dict[str, Source]:
     """Read the data, for each value that the grid gives `dataset` (an empty one if none)."""
-    paths = {value: (data or Path()) / value if value else data for value in grid.datasets}
-    names = ["synthetic" if path is None else path.resolve().name for path in paths.values()]
+    parts = {value: below(data, value) for value in grid.datasets}
+    names = list(map(name_of, parts.values()))
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(
             f"two datasets are called {repeated[0]}, so no table could tell them apart"
         )
     return {
-        value: Source.of(name, load_data(path, labels, grid.benchmark), grid.benchmark)
-        for name, (value, path) in zip(names, paths.items(), strict=True)
+        value: Source.of(name, load_data(part, grid.benchmark), grid.benchmark)
+        for name, (value, part) in zip(names, parts.items(), strict=True)
     }
 
 

@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from cgl.benchmarks.cautions import cautions, check_sample_size
+from cgl.benchmarks.pairs import Pairs
 from cgl.benchmarks.selection import SPLITS, Centres, Selection, select
 from cgl.benchmarks.snapshot import Snapshot
 from cgl.benchmarks.stages import Stages
@@ -57,6 +59,7 @@ class PhishingBenchmark:
         self.network = network
         self._stages: dict[tuple[object, ...], Stages] = {}
         self._snapshots: dict[tuple[object, ...], Snapshot] = {}
+        self._pairs: dict[Network, Pairs] = {}
 
     @cached_property
     def largest_component(self) -> Network:
@@ -81,7 +84,9 @@ class PhishingBenchmark:
 
     def notes(self, settings: BenchmarkSettings, centres: Centres) -> list[str]:
         """What the user should know. Raises `InputError` if the data cannot be used."""
-        return self.select(settings, centres, seed=0).notes
+        notes = self.select(settings, centres, seed=0).notes
+        check_sample_size(self.stages(settings), settings)
+        return notes + cautions(self.stages(settings), settings)
 
     def build(self, settings: BenchmarkSettings, centres: Centres, seed: int) -> Dataset:
         """The samples of every stage, for strategies that train on `centres`."""
@@ -102,12 +107,15 @@ class PhishingBenchmark:
     def _snapshot(self, settings: BenchmarkSettings, first: int, last: int) -> Snapshot:
         stages = self.stages(settings)
         dropping = settings.drop_old_to_old if settings.edges == "drop" else None
-        key = (stages, first, last, dropping)
+        key = (stages, first, last, dropping, settings.degrees)
         if key not in self._snapshots:
-            rows = np.arange(stages.bounds[first], stages.bounds[last + 1])
+            if stages.network not in self._pairs:
+                self._pairs[stages.network] = Pairs(stages.network)
+            span = slice(stages.bounds[first], stages.bounds[last + 1])
+            rows: slice | np.ndarray = span
             if dropping is not None:
-                rows = rows[stages.survives_drop(dropping)[rows]]
-            self._snapshots[key] = Snapshot(stages.network, rows)
+                rows = span.start + np.flatnonzero(stages.survives_drop(dropping)[span])
+            self._snapshots[key] = Snapshot(self._pairs[stages.network], rows, settings.degrees)
         return self._snapshots[key]
 
     def _samples(

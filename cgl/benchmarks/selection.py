@@ -88,7 +88,8 @@ class _Selector:
             earlier += self._new[:stage]
         elif centres == "reappearing":
             active = self._stages.active(stage)
-            earlier += [self._match(active[origin[active] == j], stage, j) for j in range(stage)]
+            came = origin[active]
+            earlier += [self._match(active[came == j], stage, j) for j in range(stage)]
 
         new = self._split(self._new[stage], stage, "new")
         old = self._split(np.concatenate(earlier), stage, "old")

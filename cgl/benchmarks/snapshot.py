@@ -1,12 +1,11 @@
 """One merged graph, its node features, and the samples that are cut from it."""
 
-from functools import cached_property
-
 import numpy as np
 import pandas as pd
 
-from cgl.data.network import PHISHING, Network
-from cgl.graphs import pointers, spans
+from cgl.benchmarks.pairs import Pairs
+from cgl.data.network import PHISHING
+from cgl.graphs import distinct, pointers, spans
 from cgl.settings import BenchmarkSettings
 
 FEATURES = (
@@ -22,35 +21,45 @@ FEATURES = (
 
 
 class Snapshot:
-    """The graph of some transactions, with parallel edges merged and their amounts summed."""
+    """The graph of some transactions, with parallel edges merged and their amounts summed.
 
-    def __init__(self, network: Network, rows: np.ndarray) -> None:
-        self._network = network
-        self._size = size = len(network.accounts)
-        pairs, edge, self._transactions = np.unique(
-            network.sender[rows] * size + network.receiver[rows],
-            return_inverse=True,
-            return_counts=True,
+    It keeps a flag for each of the network's edges and five numbers for each account of its own,
+    so that all snapshots of a large network fit in memory together.
+    """
+
+    def __init__(self, pairs: Pairs, rows: slice | np.ndarray, degrees: str) -> None:
+        self._pairs, self._network = pairs, pairs.network
+        size, edge = len(self._network.accounts), pairs.edge_of[rows].astype(np.intp)
+        transactions = np.bincount(edge, minlength=len(pairs))
+        self._has = transactions > 0
+        edges = np.flatnonzero(self._has)
+        amount = np.bincount(edge, self._network.amount[rows], len(pairs))[edges]
+        ends = pairs.target[edges].astype(np.intp), pairs.source[edges].astype(np.intp)
+        incoming, outgoing = (np.bincount(end, minlength=size) for end in ends)
+        mutual = np.bincount(
+            ends[1][self._has[pairs.reverse[edges]] & pairs.two_way[edges]], None, size
         )
-        self._source, self._target = source, target = np.divmod(pairs, size)
-        self._amount = np.bincount(edge, network.amount[rows], len(pairs))
-        # A link is an edge seen from one of its ends; a two-way pair gives two equal links.
-        links = np.concatenate([pairs, target * size + source])
-        order = np.argsort(links, kind="stable")
-        self._link_edge = np.tile(np.arange(len(pairs)), 2)[order]
-        self._link_end, self._link_other = np.divmod(links[order], size)
-        self._link_ptr = pointers(self._link_end, size)
-        self._link_is_first = np.diff(links[order], prepend=-1) != 0
+        neighbours = incoming + outgoing - mutual
+        if degrees == "transactions":
+            incoming, outgoing = (np.bincount(end, transactions[edges], size) for end in ends)
+        active = np.flatnonzero(neighbours)
+
+        def compact(columns: list[np.ndarray], kind: type) -> np.ndarray:
+            table: np.ndarray = np.zeros((len(active) + 1, len(columns)), kind)  # and a row of 0s
+            for i, column in enumerate(columns):
+                table[:-1, i] = column[active]
+            return table
+
+        self._active = np.append(active, size).astype(np.int32)
+        self._counts = compact([neighbours, incoming, outgoing], np.int32)
+        self._amounts = compact([np.bincount(end, amount, size) for end in ends], np.float64)
 
     def features(self, nodes: np.ndarray, settings: BenchmarkSettings) -> np.ndarray:
         """The `FEATURES` of these accounts, each computed on the whole graph."""
-        counted = self._transactions if settings.degrees == "transactions" else None
-        columns = [np.bincount(self._link_end[self._link_is_first], minlength=self._size)[nodes]]
-        for weight in (counted, self._amount):
-            incoming = np.bincount(self._target, weight, self._size)[nodes]
-            outgoing = np.bincount(self._source, weight, self._size)[nodes]
-            columns += [incoming, outgoing, incoming + outgoing]
-        numbers = np.stack(columns, axis=1)
+        row = np.searchsorted(self._active, nodes.astype(np.int32))
+        row[self._active[row] != nodes] = -1
+        counts, amounts = self._counts[row], self._amounts[row]
+        numbers = np.column_stack([counts, counts[:, 1:].sum(axis=1), amounts, amounts.sum(axis=1)])
         if settings.features == "log":
             numbers = np.log1p(numbers)
         label = (self._network.label[nodes] == PHISHING) & settings.label_feature
@@ -65,21 +74,22 @@ class Snapshot:
         A sample holds every edge that touches an account fewer than `hops` steps from the centre.
         With more than one hop, an account leads to `max_neighbours` others at most.
         """
-        size, edge_count = self._size, max(len(self._source), 1)
+        pairs = self._pairs
+        size, edge_count = len(self._network.accounts), len(pairs)
         # Nodes are kept as sample * size + account, and edges as sample * edge_count + edge.
         nodes = frontier = np.arange(len(centres)) * size + centres
         edges = np.empty(0, np.int64)
         for _ in range(settings.hops):
-            links, position = spans(self._link_ptr, frontier % size)
-            if settings.hops > 1:
-                kept = self._ranks(links, position, salt) < settings.max_neighbours
-                links, position = links[kept], position[kept]
-            sample = frontier[position] // size
-            edges = np.union1d(edges, sample * edge_count + self._link_edge[links])
-            frontier = np.setdiff1d(sample * size + self._link_other[links], nodes)
-            nodes = np.union1d(nodes, frontier)
+            accounts, which = np.unique(frontier % size, return_inverse=True)
+            own, ptr = self._links(accounts, settings, salt)
+            chosen, position = spans(ptr, which)
+            links, sample = own[chosen], frontier[position] // size
+            edges = distinct(edges, sample * edge_count + pairs.link_edge[links])
+            reached = distinct(sample * size + pairs.link_other[links])
+            frontier = reached[~np.isin(reached, nodes, assume_unique=True)]
+            nodes = distinct(nodes, frontier)
         owner, edge = np.divmod(edges, edge_count)
-        ends = owner * size + np.stack([self._source[edge], self._target[edge]])
+        ends = owner * size + np.stack([pairs.source[edge], pairs.target[edge]])
         return (
             nodes % size,
             np.searchsorted(nodes, ends),
@@ -87,21 +97,29 @@ class Snapshot:
             pointers(owner, len(centres)),
         )
 
-    def _ranks(self, links: np.ndarray, position: np.ndarray, salt: int) -> np.ndarray:
+    def _links(
+        self, accounts: np.ndarray, settings: BenchmarkSettings, salt: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The links that a sample follows from each account, and where each account's start."""
+        links, owner = spans(self._pairs.link_ptr, accounts)
+        present = self._has[self._pairs.link_edge[links]]
+        links, owner = links[present], owner[present]
+        if settings.hops > 1:
+            ranks = self._ranks(accounts, owner, self._pairs.link_other[links], salt)
+            links, owner = (each[ranks < settings.max_neighbours] for each in (links, owner))
+        return links, pointers(owner, len(accounts))
+
+    def _ranks(
+        self, accounts: np.ndarray, owner: np.ndarray, other: np.ndarray, salt: int
+    ) -> np.ndarray:
         """Each link's neighbour's place in a seeded shuffle of its account's neighbours.
 
         The shuffle hashes names, not indices, which accounts of later stages would shift.
         """
-        first = self._link_is_first[links]
-        owner, distinct = position[first], links[first]
-        own = pd.util.hash_array(self._name_hash[self._link_end[distinct]] ^ np.uint64(salt))
-        order = np.lexsort(
-            (pd.util.hash_array(own ^ self._name_hash[self._link_other[distinct]]), owner)
-        )
+        first = (np.diff(owner, prepend=-1) != 0) | (np.diff(other, prepend=-1) != 0)
+        owner, names = owner[first], self._pairs.name_hash
+        own = pd.util.hash_array(names[accounts] ^ np.uint64(salt))[owner]
+        order = np.lexsort((pd.util.hash_array(own ^ names[other[first]]), owner))
         rank = np.empty(len(order), np.int64)
         rank[order] = np.arange(len(order)) - np.searchsorted(owner, owner)
         return rank[np.cumsum(first) - 1]
-
-    @cached_property
-    def _name_hash(self) -> np.ndarray:
-        return pd.util.hash_array(self._network.accounts)

@@ -1,9 +1,12 @@
 """Cut a network's history into stages."""
 
+from functools import cached_property
+
 import numpy as np
 
 from cgl.data.network import PHISHING, Network
 from cgl.errors import InputError
+from cgl.graphs import distinct
 
 
 class Stages:
@@ -33,15 +36,25 @@ class Stages:
 
     def active(self, stage: int) -> np.ndarray:
         """The accounts that transact in `stage`, in order."""
-        rows = slice(self.bounds[stage], self.bounds[stage + 1])
-        return np.union1d(self.network.sender[rows], self.network.receiver[rows])
+        return self._active[stage]
+
+    @cached_property
+    def _active(self) -> list[np.ndarray]:
+        ends = (
+            np.split(e, self.bounds[1:-1]) for e in (self.network.sender, self.network.receiver)
+        )
+        return [distinct(*pair) for pair in zip(*ends, strict=True)]
 
     def survives_drop(self, drop_old_to_old: bool) -> np.ndarray:
         """Which transactions the scenario `edges=drop` keeps."""
-        stage = np.repeat(np.arange(self.count), np.diff(self.bounds))
-        sender_new = self.origin[self.network.sender] == stage
-        receiver_new = self.origin[self.network.receiver] == stage
+        sender_new, receiver_new = self._new_ends
         return sender_new & receiver_new if drop_old_to_old else sender_new == receiver_new
+
+    @cached_property
+    def _new_ends(self) -> list[np.ndarray]:
+        stage = np.repeat(np.arange(self.count, dtype=np.int16), np.diff(self.bounds))
+        origin = self.origin.astype(np.int16)
+        return [origin[end] == stage for end in (self.network.sender, self.network.receiver)]
 
     def reappearing(self) -> np.ndarray:
         """[j, i] counts the phishing accounts that are new in stage j and active in stage i."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from cgl.benchmarks.phishing import PhishingBenchmark
 from cgl.benchmarks.selection import candidates
-from cgl.data.network import NORMAL
+from cgl.data.network import NORMAL, Network
 from cgl.settings import BenchmarkSettings
 
 
@@ -26,6 +26,7 @@ def summarise(benchmark: PhishingBenchmark, settings: BenchmarkSettings) -> dict
         "components": int(network.components.max()) + 1,
         "largest_component": benchmark.largest_component.counts(),
         "unmatched_labels": network.unmatched_labels,
+        **reading_of(network),
         "stage_start": [int(t) if t.is_integer() else t for t in stages.start.tolist()],
         "stage_transactions": np.diff(stages.bounds).tolist(),
         "stage_transactions_without_inter_stage": np.diff(kept[stages.bounds]).tolist(),
@@ -34,3 +35,9 @@ def summarise(benchmark: PhishingBenchmark, settings: BenchmarkSettings) -> dict
         "stage_new_negatives": new(candidates(stages, settings)[0]),
         "reappearing": stages.reappearing().tolist(),
     }
+
+
+def reading_of(network: Network) -> dict[str, Any]:
+    """What was read and dropped."""
+    reading = network.reading
+    return {"files_read": reading.files, "rows_read": reading.rows, "dropped": reading.dropped}

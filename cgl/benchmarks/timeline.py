@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from cgl.benchmarks.cautions import reading_notes
+from cgl.benchmarks.pairs import Pairs
 from cgl.benchmarks.snapshot import Snapshot
 from cgl.benchmarks.stages import Stages
 from cgl.data.network import NORMAL, PHISHING, UNLABELLED
@@ -68,13 +70,14 @@ def of_network(stages: Stages, settings: BenchmarkSettings) -> Timeline:
     adjacencies, _ = _snapshots(lives, ends[:, apart], times[:, apart], count)
 
     hidden = settings.model_copy(update={"features": "log", "label_feature": False})
-    graphs = []
+    graphs, pairs = [], Pairs(network)
     for stage, adjacency in enumerate(adjacencies):
-        snapshot = Snapshot(network, np.arange(stages.bounds[stage + 1]))
+        snapshot = Snapshot(pairs, slice(stages.bounds[stage + 1]), settings.degrees)
         x = snapshot.features(order[: adjacency.shape[0]], hidden)[:, 1:]
         graphs.append(NodeGraph(np.ascontiguousarray(x), adjacency))
     changed = [np.sort(row[stages.active(stage)]) for stage in range(count)]
     label, notes = _with_negatives(network.label[order].astype(np.int64), lives[0])
+    notes += tuple(reading_notes(network))
     return Timeline(network.accounts[order].astype(str), label, None, lives, graphs, changed, notes)
 
 

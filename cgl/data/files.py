@@ -1,77 +1,140 @@
-"""Find and read the user's data."""
+"""Read the user's data, whatever their layout. docs/input.md describes them."""
 
+import os
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
-from cgl.data.network import Network
+from cgl.data import limits, pickles
+from cgl.data.cache import cached
+from cgl.data.cells import Frame
+from cgl.data.finding import Found, find, paths_of
+from cgl.data.labels import merged, read_labels
+from cgl.data.network import Network, Reading
+from cgl.data.request import Data, options_of
 from cgl.data.stream import Stream
 from cgl.data.streams import read_stream
 from cgl.data.streams.synthetic import synthetic_stream
 from cgl.data.synthetic import synthetic_network
-from cgl.data.tables import ADDRESS, Kind, only_file, read_columns
+from cgl.data.transactions import read_transactions
 from cgl.errors import InputError
 
-_TIME = Kind(
-    """CASE WHEN abs(TRY_CAST({0} AS DOUBLE)) < 1e11 THEN CAST({0} AS DOUBLE)
-            WHEN regexp_matches({0}, '^[0-9]{{4}}[-/]') THEN epoch(TRY_CAST({0} AS TIMESTAMPTZ))
-       END""",
-    "Unix time in seconds (not milliseconds) or a date such as 2018-04-03 12:00:00",
-)
-_AMOUNT = Kind(
-    "CASE WHEN TRY_CAST({0} AS DOUBLE) BETWEEN 0 AND 1e300 THEN abs(CAST({0} AS DOUBLE)) END",
-    "a number of 0 or more, with a decimal point and no unit or thousands separator",
-)
-_LABEL = Kind(
-    """CASE WHEN TRY_CAST({0} AS DOUBLE) = 1 OR lower({0}) IN ('true', 'phishing') THEN 1
-            WHEN TRY_CAST({0} AS DOUBLE) = 0 OR lower({0}) IN ('false', 'normal') THEN 0 END""",
-    "1, true or phishing, or else 0, false or normal",
-)
+_ADDRESS_LENGTH = 42
 
 
-def load_data(data: Path | None, labels: Path | None, benchmark: str) -> Network | Stream:
-    """Whichever `data` holds. With no `data`, the benchmark's synthetic default."""
-    if data is None and labels is None and benchmark == "nodes":
-        return synthetic_stream()
-    if data is not None and not any(data.glob("transactions.*")) and (found := read_stream(data)):
-        if labels is not None:
-            raise InputError(f"--labels is for transactions; the stream {data} has its own labels")
+def load_data(data: Data, benchmark: str) -> Network | Stream:
+    """Whichever `data` holds. With no source, the benchmark's synthetic default."""
+    paths = paths_of(data)
+    if data.source is None:
+        _no_options(data, "needs --data: the synthetic data are not read from a file")
+        return synthetic_stream() if benchmark == "nodes" else synthetic_network()
+    lone = len(paths) == 1 and not any(paths[0].glob("transactions.*"))
+    if lone and (found := read_stream(paths[0])):
+        _no_options(data, f"is for transactions, and {paths[0]} is a node stream")
         return found
-    if data is not None and data.is_dir() and not any(data.glob("transactions.*")):
-        raise InputError(
-            f"{data}: holds no transactions.csv or transactions.parquet, and no node stream. "
-            "If its subfolders hold the data, name them with --set dataset=NAME,NAME"
-        )
-    return load_network(data, labels)
+    return load_network(data)
 
 
-def load_network(data: Path | None, labels: Path | None) -> Network:
-    """Read a transaction file or a folder that holds one. With no `data`, the synthetic network."""
-    if data is None:
-        if labels is not None:
-            raise InputError("--labels needs --data: the synthetic data have their own labels")
+def name_of(data: Data) -> str:
+    """What tables call the data: their file or folder, or the folder that holds several."""
+    if isinstance(data.source, pd.DataFrame):
+        return "DataFrame"
+    paths = [(each if each.exists() else each.parent).resolve() for each in paths_of(data)]
+    return Path(os.path.commonpath(paths)).name or "data" if paths else "synthetic"
+
+
+def load_network(data: Data) -> Network:
+    """Read transactions and their labels. With no source, the synthetic network."""
+    if data.source is None:
         return synthetic_network()
-    if not data.exists():
-        raise InputError(f"{data}: no such file or folder")
-    if data.is_dir():
-        remedy = "name the files with --data and --labels"
-        folder, data = data, only_file(data, "transactions", remedy)
-        labels = labels or only_file(folder, "labels", remedy)
-    if labels is None:
-        raise InputError(f"{data} holds transactions only: name the label file with --labels")
-    columns = {"from": ADDRESS, "to": ADDRESS, "timestamp": _TIME, "value": _AMOUNT}
-    network = Network.from_tables(read_columns(data, columns), known := _read_labels(labels))
-    if network.unmatched_labels == len(known):
-        raise InputError(f"{labels}: none of its {len(known)} addresses occurs in {data}")
+    found = find(data)
+    files = found.files + found.label_files
+    limits.check_bytes(name_of(data), sum(path.stat().st_size for path in files))
+    graphs = [path for path in found.files if path.suffix.lower() in pickles.ENDINGS]
+    for path in graphs:
+        limits.check_bytes(str(path), path.stat().st_size, pickled=True)
+        if len(found.files) > 1:
+            raise InputError(f"{path}: a pickled graph is read alone; name just it with --data")
+    all_in_files = found.files and (data.labels is None or found.label_files)
+    if data.cache and all_in_files:
+        options = [options_of(data), len(found.files), found.by_folder.to_dict()]
+        network = cached(files, options, lambda: _read(data, found, graphs))
+    else:
+        network = _read(data, found, graphs)
+    if any((path.parent / "SYNTHETIC").exists() for path in found.files[:1]):
+        vars(network)["synthetic"] = True  # a copy would have to hash its content again
+    pa.default_memory_pool().release_unused()
+    if found.unread:
+        shown = ", ".join(found.unread[:5]) + ", …" * (len(found.unread) > 5)
+        network.reading.notes.append(f"These entries of the folder were not read: {shown}.")
     return network
 
 
-def _read_labels(path: Path) -> pd.Series:
-    table = read_columns(path, {"address": ADDRESS, "label": _LABEL}).drop_duplicates()
-    repeated = table["address"][table["address"].duplicated()]
-    if len(repeated):
-        first, second = table.index[table["address"] == repeated.iloc[0]]
+def _no_options(data: Data, cause: str) -> None:
+    if data.labels is not None:
+        raise InputError(f"--labels {cause}")
+    if options := options_of(data):
+        flag = "column" if data.columns else next(iter(options)).replace("_", "-")
+        raise InputError(f"--{flag} {cause}")
+
+
+def _read(data: Data, found: Found, graphs: list[Path]) -> Network:
+    name = str(found.files[0]) if len(found.files) == 1 else name_of(data)
+    labels, origin = _labels(data, found)
+    source = Frame(name, data.source) if isinstance(data.source, pd.DataFrame) else found.files
+    if graphs:
+        table, flagged = pickles.read_graph(graphs[0])
+        source, labels = Frame(name, table), merged(labels, flagged, f"{origin} and {name}")
+        del table
+    if labels.empty:
+        lack = "has no node with isp = 1" if graphs else "holds transactions only"
+        raise InputError(f"{name} {lack}: name the label file with --labels")
+    if not source:
+        raise InputError("the list of data files is empty")
+    read = read_transactions(source, data)
+    del source
+    if read.table.empty:
+        cause = f"every row was dropped ({read.dropped})" if any(read.dropped.values()) else ""
+        raise InputError(f"{name}: {cause or 'has no rows below its header'}")
+    network = Network.from_tables(read.table, labels)
+    if network.unmatched_labels == len(labels):
         raise InputError(
-            f"{path}, data rows {first} and {second}: {repeated.iloc[0]} has two different labels"
+            f"{origin}: none of its {len(labels)} addresses occurs in {name}; one of them is "
+            f"{labels.index[0]!r}, and an account there is {network.accounts[0]!r}"
         )
-    return table.set_index("address")["label"]
+    accounts = pd.Series(network.accounts, dtype="str")
+    unmatched = labels.index[~labels.index.isin(accounts[network.label >= 0])]
+    rows = len(read.table) + sum(read.dropped.values())
+    notes = read.notes + _odd_addresses(accounts)
+    reading = Reading(len(found.files), rows, read.dropped, unmatched[:5].tolist(), notes)
+    return replace(network, reading=reading)
+
+
+def _labels(data: Data, found: Found) -> tuple[pd.Series, str]:
+    """The labels from everywhere but a pickle, and what to call their source."""
+    labels, origin = found.by_folder, name_of(data)
+    sources: list[list[Path] | Frame] = [[path] for path in found.label_files]
+    if not isinstance(given := data.labels, str | os.PathLike | None):
+        if isinstance(given, dict) or (isinstance(given, pd.Series) and given.dtype.kind != "O"):
+            raise InputError(
+                "labels: give a DataFrame of address and label, or a list of addresses"
+            )
+        table = given if isinstance(given, pd.DataFrame) else pd.DataFrame({"address": list(given)})
+        sources = [Frame("labels", table)]
+    for source in sources:
+        origin = source.name if isinstance(source, Frame) else str(source[0])
+        labels = merged(labels, read_labels(source, data), f"{origin} and the other labels")
+    return labels, origin
+
+
+def _odd_addresses(accounts: pd.Series) -> list[str]:
+    """Among Ethereum addresses, another id is more likely damage than an account."""
+    odd = accounts[~accounts.str.startswith("0x") | (accounts.str.len() != _ADDRESS_LENGTH)]
+    if not 0 < len(odd) < len(accounts) / 2:
+        return []
+    return [
+        f"Accounts that are no 40-digit hex address like the rest: {len(odd):,}, such as "
+        f"{odd.iloc[0][:80]!r}. Each counts as an account; is a file cut off or edited?"
+    ]

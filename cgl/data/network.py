@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,17 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 PHISHING, NORMAL, UNLABELLED = 1, 0, -1
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What became of the user's files."""
+
+    files: int = 0
+    rows: int = 0
+    dropped: dict[str, int] = field(default_factory=dict)  # rows, by the reason
+    unmatched: list[str] = field(default_factory=list)  # the first labels that match no account
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +36,7 @@ class Network:
     amount: np.ndarray  # [T]
     synthetic: bool = False
     unmatched_labels: int = 0  # labelled addresses that have no transaction
+    reading: Reading = field(default_factory=Reading)
 
     @classmethod
     def from_tables(
@@ -34,10 +46,10 @@ class Network:
         ends, accounts = pd.factorize(
             pd.concat([transactions["from"], transactions["to"]]), sort=True
         )
-        sender, receiver = ends.astype(np.int64).reshape(2, -1)
+        sender, receiver = ends.astype(np.int64, copy=False).reshape(2, -1)
         time = transactions["timestamp"].to_numpy(np.float64)
         amount = transactions["value"].to_numpy(np.float64)
-        order = np.lexsort((amount, receiver, sender, time))
+        order = _in_order(time, sender, receiver, amount)
         label = labels.reindex(accounts, fill_value=UNLABELLED).to_numpy(np.int8)
         return cls(
             accounts.to_numpy(object),
@@ -55,7 +67,7 @@ class Network:
         """A hash of the content, whatever file it came from."""
         digest = hashlib.sha256(json.dumps(self.accounts.tolist()).encode())
         for column in (self.label, self.sender, self.receiver, self.time, self.amount):
-            digest.update(column.tobytes())
+            digest.update(np.ascontiguousarray(column).data)
         return digest.hexdigest()
 
     @cached_property
@@ -68,6 +80,8 @@ class Network:
     def largest_component(self) -> "Network":
         """The weakly connected component with the most accounts."""
         inside = self.components == np.bincount(self.components).argmax()
+        if inside.all():
+            return self
         renumber = np.cumsum(inside) - 1
         kept = inside[self.sender]
         return replace(
@@ -87,3 +101,14 @@ class Network:
             "accounts": len(self.accounts),
             "positives": int((self.label == PHISHING).sum()),
         }
+
+
+def _in_order(time: np.ndarray, sender: np.ndarray, *rest: np.ndarray) -> np.ndarray:
+    """As a `np.lexsort` by these keys, which is slow, and so left to the rows that tie on two."""
+    key = np.unique(time, return_inverse=True)[1] * (sender.max(initial=0) + 1) + sender
+    order = np.argsort(key)
+    same = np.diff(key[order]) == 0
+    tied = np.append(same, False) | np.append(False, same)
+    rows = order[tied]
+    order[tied] = rows[np.lexsort([each[rows] for each in (*rest[::-1], key)])]
+    return order

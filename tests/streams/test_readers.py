@@ -8,6 +8,7 @@ from torch_geometric.datasets import EllipticBitcoinDataset
 
 import sweep
 from cgl.benchmarks import timeline
+from cgl.data import request
 from cgl.data.files import load_data
 from cgl.data.stream import NEVER
 from cgl.errors import InputError
@@ -45,7 +46,7 @@ def read(tmp_path_factory):
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 content = text.encode()
                 (folder / name).write_bytes(gzip.compress(content) if ".gz" in name else content)
-        return load_data(folder, None, "nodes")
+        return load_data(request.Data(folder), "nodes")
 
     return read
 
@@ -109,7 +110,7 @@ def test_a_pyg_graph(tmp_path):
         "edge_removed": torch.tensor([70, torch.inf]),
     }
     sweep.save_stream(Data(**fields), tmp_path / "graph")
-    data = load_data(tmp_path / "graph", None, "nodes")
+    data = load_data(request.Data(tmp_path / "graph"), "nodes")
     assert np.array_equal(data.x, fields["x"])
     assert data.label.tolist() == [1, 0, -1]
     assert edges_of(data) == {("0", "1", 0, 1), ("1", "2", 1, NEVER)}

@@ -7,7 +7,8 @@ import pandas as pd
 
 from cgl.data.numbers import read_numbers
 from cgl.data.stream import NEVER, Stream
-from cgl.data.tables import Kind, positions, read_columns, refuse
+from cgl.data.streams.named import Named
+from cgl.data.values import Kind
 from cgl.errors import InputError
 
 _FEATURES = "elliptic_txs_features.csv"
@@ -28,15 +29,15 @@ def read(folder: Path) -> Stream:
     time = nodes.whole(1)
     added = time - time.min()
 
-    path = folder / "elliptic_txs_classes.csv"
-    classes = read_columns(path, {"txid": _ID, "class": _CLASS}).drop_duplicates()
-    refuse(path, classes["txid"].duplicated(), lambda r: f"{classes['txid'][r]} has two classes")
+    file = Named(folder / "elliptic_txs_classes.csv", "txid")
+    classes = file.read({"txid": _ID, "class": _CLASS}).drop_duplicates()
+    file.refuse(classes["txid"].duplicated(), lambda r: f"{classes['txid'][r]} has two classes")
     labels = np.full(len(known), "", object)
-    labels[positions(path, classes["txid"], known, _FEATURES)] = classes["class"]
+    labels[file.positions(classes["txid"], known, _FEATURES)] = classes["class"]
 
-    path = folder / "elliptic_txs_edgelist.csv"
-    table = read_columns(path, {"txid1": _ID, "txid2": _ID})
-    ends = np.stack([positions(path, table[name], known, _FEATURES) for name in table])
+    file = Named(folder / "elliptic_txs_edgelist.csv", "txid1")
+    table = file.read({"txid1": _ID, "txid2": _ID})
+    ends = np.stack([file.positions(table[name], known, _FEATURES) for name in table])
     edges = np.vstack([ends, added[ends].max(axis=0), np.full(len(table), NEVER)])
     lives = np.stack([added, np.full(len(known), NEVER)])
     x = nodes.values[:, 2:].astype(np.float32)

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from cgl.data.stream import NEVER, Stream
-from cgl.data.tables import ADDRESS, Kind, headers_of, only_file, positions, read_columns, refuse
+from cgl.data.streams.named import Named
+from cgl.data.tables import only_file
+from cgl.data.values import ADDRESS, ISO_TIME, Kind
 from cgl.errors import InputError
 
 _TIME = Kind(
-    """CASE WHEN isfinite(TRY_CAST({0} AS DOUBLE)) THEN CAST({0} AS DOUBLE)
-            WHEN regexp_matches({0}, '^[0-9]{{4}}[-/]') THEN epoch(TRY_CAST({0} AS TIMESTAMPTZ))
-       END""",
+    f"CASE WHEN isfinite(TRY_CAST({{0}} AS DOUBLE)) THEN CAST({{0}} AS DOUBLE) ELSE {ISO_TIME} END",
     "a number, or a date such as 2018-04-03",
 )
 _REMOVED = Kind(
@@ -40,16 +40,22 @@ _TIMES = {"time": _TIME, "removed": _REMOVED}
 
 def read(folder: Path) -> Stream:
     """With no time of its own, a node comes with its first edge, and an edge with its later end."""
-    node_file, edge_file = only_file(folder, "nodes"), only_file(folder, "edges")
+    node_file = Named(only_file(folder, "nodes"), "id")
+    edge_file = Named(only_file(folder, "edges"), "source")
     nodes, features = _nodes(node_file)
-    given = headers_of(edge_file)
+    given = edge_file.headers()
     kinds = {"source": ADDRESS, "target": ADDRESS} | {n: k for n, k in _TIMES.items() if n in given}
-    edges = read_columns(edge_file, kinds)
+    edges = edge_file.read(kinds)
     if "time" not in nodes and "time" not in edges:
-        raise InputError(f"{folder}: neither {node_file.name} nor {edge_file.name} has a 'time'")
+        raise InputError(
+            f"{folder}: neither {node_file.path.name} nor {edge_file.path.name} has a 'time'"
+        )
     known = pd.Index(nodes["id"])
     ends = np.stack(
-        [positions(edge_file, edges[end], known, node_file.name) for end in ("source", "target")]
+        [
+            edge_file.positions(edges[end], known, node_file.path.name)
+            for end in ("source", "target")
+        ]
     )
     if "time" not in nodes:
         first = np.full(len(nodes), np.inf)
@@ -58,8 +64,8 @@ def read(folder: Path) -> Stream:
     lives = _life(node_file, nodes)
     both_from, both_until = lives[0, ends].max(axis=0), lives[1, ends].min(axis=0)
     edges = edges if "time" in edges else edges.assign(time=both_from)
-    refuse(edge_file, edges["time"] < both_from, lambda _: "the edge is older than one of its ends")
-    refuse(edge_file, edges["time"] >= both_until, lambda _: "one of its ends is removed by then")
+    edge_file.refuse(edges["time"] < both_from, lambda _: "the edge is older than one of its ends")
+    edge_file.refuse(edges["time"] >= both_until, lambda _: "one of its ends is removed by then")
     links = _life(edge_file, edges)
 
     times = np.unique(np.concatenate([lives.ravel(), links.ravel()]))
@@ -77,26 +83,26 @@ def read(folder: Path) -> Stream:
     return replace(stream, notes=stream.notes + _notes(features, given, kinds))
 
 
-def _nodes(path: Path) -> tuple[pd.DataFrame, list[str]]:
-    given = headers_of(path)
+def _nodes(file: Named) -> tuple[pd.DataFrame, list[str]]:
+    given = file.headers()
     kinds = {"id": ADDRESS, "label": _LABEL}
     kinds |= {name: kind for name, kind in (_TIMES | {"split": _SPLIT}).items() if name in given}
     features = [name for name in given if name not in kinds]
-    nodes = read_columns(path, kinds | dict.fromkeys(features, _FEATURE))
+    nodes = file.read(kinds | dict.fromkeys(features, _FEATURE))
 
     def twice(row: int) -> str:
         same = nodes[nodes["id"] == nodes["id"][row]]
         splits = "split" in nodes and same["split"].nunique() > 1
         return f"node {nodes['id'][row]} is {'in two splits' if splits else 'listed twice'}"
 
-    refuse(path, nodes["id"].duplicated(), twice)
+    file.refuse(nodes["id"].duplicated(), twice)
     return nodes, features
 
 
-def _life(path: Path, table: pd.DataFrame) -> np.ndarray:
+def _life(file: Named, table: pd.DataFrame) -> np.ndarray:
     removed = table.get("removed", pd.Series(np.inf, table.index))
     early = (removed <= table["time"]) & np.isfinite(table["time"])
-    refuse(path, early, lambda _: "'removed' must be later than the time at which it is added")
+    file.refuse(early, lambda _: "'removed' must be later than the time at which it is added")
     return np.stack([table["time"], removed])
 
 

@@ -1,0 +1,20 @@
+"""The largest input that is taken. docs/input.md states these."""
+
+from cgl.errors import InputError
+
+MOST_ROWS = 100_000_000
+MOST_BYTES = 50 * 10**9
+MOST_PICKLE_BYTES = 4 * 10**9  # in memory, a graph takes several times its file
+MOST_SAMPLE_NODES = 1_000_000
+
+
+def check_rows(name: str, rows: int) -> None:
+    """Raise `InputError` past the limit."""
+    if rows > MOST_ROWS:
+        raise InputError(f"{name}: has more than the limit of {MOST_ROWS:,} rows")
+
+
+def check_bytes(name: str, size: int, pickled: bool = False) -> None:
+    """Raise `InputError` past the limit."""
+    if size > (most := MOST_PICKLE_BYTES if pickled else MOST_BYTES):
+        raise InputError(f"{name}: {size / 1e9:.1f} GB is more than the limit of {most / 1e9:g} GB")

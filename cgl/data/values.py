@@ -1,0 +1,122 @@
+"""Ways to read the text of a cell: as an address, an amount, a time, a label or a status."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Kind:
+    """SQL over a cell's trimmed text `{0}` that gives NULL for a bad value."""
+
+    sql: str
+    expected: str
+    option: str = ""  # what tells this way from the others
+
+    def over(self, text: str) -> str:
+        """The SQL, for this expression."""
+        return self.sql.replace("{0}", text)
+
+
+HEX = "0[xX][0-9a-fA-F]+"
+_ID = f"CASE WHEN regexp_full_match({{0}}, '{HEX}') THEN lower({{0}}) ELSE nfc_normalize({{0}}) END"
+ADDRESS = Kind(_ID, "an address or id")
+#: Empty where the transaction creates a contract.
+RECEIVER = Kind(f"coalesce(nullif({_ID}, 'Contract Creation'), '')", "an address or nothing")
+#: 0 where there is none. Only rows of equal content are told apart by it, so 64 bits suffice.
+DIGEST = Kind("CASE WHEN {0} IS NULL THEN 0::UBIGINT ELSE hash(lower({0})) END", "any text")
+LABEL = Kind(
+    """CASE WHEN TRY_CAST(replace({0}, ',', '.') AS DOUBLE) = 1
+                 OR lower({0}) IN ('true', 'yes', 'phishing') THEN 1
+            WHEN TRY_CAST(replace({0}, ',', '.') AS DOUBLE) = 0
+                 OR lower({0}) IN ('false', 'no', 'normal') THEN 0 END""",
+    "1, true, yes or phishing, or else 0, false, no or normal",
+)
+_TRUE, _FALSE = (
+    "lower({0}) IN ('1', '1.0', '1,0', 'true')",
+    "lower({0}) IN ('0', '0.0', '0,0', 'false')",
+)
+#: These two tell whether the transaction failed. Receipts before October 2017 have no status.
+STATUS = Kind(
+    f"""CASE WHEN {{0}} IS NULL OR {_TRUE} OR regexp_matches({{0}}, '(?i)^(success|ok$|confirmed)')
+             THEN false
+             WHEN {_FALSE} OR regexp_matches({{0}}, '(?i)^(error|fail|revert)') THEN true END""",
+    "nothing, 1 or success, or else 0, error or failed",
+)
+IS_ERROR = Kind(
+    f"CASE WHEN {{0}} IS NULL OR {_FALSE} THEN false WHEN {_TRUE} THEN true END",
+    "nothing or 0, or else 1",
+)
+
+VALUE_UNITS = {"ether": 0, "gwei": 9, "wei": 18}  # how many places lie between each and ether
+TIME_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9, "serial": 0}
+SERIAL_OF_1970 = 25569  # spreadsheets count days from the end of 1899
+DECIMALS = {"point": (".", ","), "comma": (",", ".")}  # the decimal and the thousands mark
+DATE_ORDERS = {"dmy": "%d/%m/", "mdy": "%m/%d/"}
+ISO_TIME = (
+    "CASE WHEN regexp_matches({0}, '^[0-9]{4}[-/]') THEN epoch(TRY_CAST({0} AS TIMESTAMPTZ)) END"
+)
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %m %d")
+
+
+def _numbers(decimal: str | None) -> dict[str, str]:
+    """SQL for a number's text in its plain form, by the option that asks for each spelling."""
+    forms = {} if decimal else {"--decimal point": "{0}"}
+    text = "regexp_replace({0}, '(?i) ?(eth|ether)$', '')"
+    for name, (mark, thousands) in DECIMALS.items():
+        if decimal in (None, name):
+            gap = f"[{thousands}'' \u00a0\u202f]"
+            grouped = f"[1-9][0-9]{{0,2}}({gap}[0-9]{{3}})+([{mark}][0-9]*)?"
+            forms[f"--decimal {name} "] = f"""replace(
+                CASE WHEN regexp_full_match({text}, '{grouped}')
+                     THEN regexp_replace({text}, '{gap}', '', 'g')
+                     WHEN NOT contains({text}, '{thousands}') THEN {text} END, '{mark}', '.')"""
+    return forms
+
+
+def amounts(unit: str, decimal: str | None, whole: bool = False) -> list[Kind]:
+    """Ways to read an amount into ether. `whole` refuses a fraction of the unit."""
+    kinds = []
+    for option, text in _numbers(decimal).items():
+        number, places = f"TRY_CAST({text} AS DOUBLE)", VALUE_UNITS[unit]
+        # Shifting the text rounds once, and so gives the very number that a file in ether would.
+        shifted = f"coalesce(TRY_CAST({text} || 'e-{places}' AS DOUBLE), {number} / 1e{places})"
+        fits = f"{number} BETWEEN 0 AND 1e300" + f" AND {number} = floor({number})" * whole
+        expected = "a whole number of wei (or give --value-unit)" if whole else "a number"
+        sql = f"CASE WHEN {fits} THEN abs({shifted if places else number}) END"
+        hint = "0 or more, written like the other rows (see --decimal)"
+        kinds.append(Kind(sql, f"{expected}, {hint}", option.strip()))
+    return kinds
+
+
+def times(unit: str | None, decimal: str | None, order: str | None) -> list[Kind]:
+    """Ways to read a time into Unix seconds. A date with no zone is in UTC."""
+    expected = (
+        "a time like those of the other rows: Unix seconds or milliseconds, or a date such as "
+        "2018-04-03 12:00:00 (for other forms, give --time-unit or --date-order)"
+    )
+    sizes = {unit: "< 1e30"} if unit else {"s": "< 1e11", "ms": "BETWEEN 1e11 AND 1e14"}
+    kinds = []
+    for option, text in _numbers(decimal).items():
+        number = f"TRY_CAST({text} AS DOUBLE)"
+        for name, size in sizes.items():
+            seconds = f"{number} / {TIME_UNITS[name]}"
+            if name == "serial":
+                seconds = f"round(({number} - {SERIAL_OF_1970}) * 86400)"
+            sql = f"CASE WHEN abs({number}) {size} THEN {seconds} ELSE {ISO_TIME} END"
+            kinds.append(Kind(sql, expected, option.strip()))
+
+    def dates(guard: str, text: str, forms: list[str], option: str) -> Kind:
+        parsed = f"try_strptime({text}, {[form + clock for form in forms for clock in _CLOCKS]})"
+        sql = f"CASE WHEN regexp_matches({{0}}, '{guard}') THEN epoch({parsed}) END"
+        return Kind(f"coalesce({ISO_TIME}, {sql})", expected, option)
+
+    plain = "regexp_replace({0}, ' [+]?UTC$|,', '', 'g')"
+    spaced = f"regexp_replace({plain}, '^(\\w+)[-/. ]+(\\w+)[-/. ]+', '\\1 \\2 ')"
+    kinds.append(dates("^[0-9]{4}|[a-zA-Z]{3}.*[0-9]{4}", spaced, list(_NAMED_MONTHS), ""))
+    slashed = f"regexp_replace({plain}, '^([0-9]+)[-/.]([0-9]+)[-/.]', '\\1/\\2/')"
+    # 03/04/18 could also begin with its year, so a short year needs the option.
+    guard = "^[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]" + ("{2}" if order else "{4}")
+    for name, form in DATE_ORDERS.items():
+        if order in (None, name):
+            kinds.append(dates(guard, slashed, [f"{form}%y", f"{form}%Y"], f"--date-order {name}"))
+    return kinds
