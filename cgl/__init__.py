@@ -1,6 +1,6 @@
 """Continual learning on graphs: data, benchmarks, models, strategies and engines.
 
-Nothing here is public yet: the product's interface is its commands, grid files and stored tables.
+All of it is private. The public names are those of `sweep` and `sweep.plugin`.
 """
 
 __all__: list[str] = []

@@ -25,7 +25,7 @@ class PhishingCourse:
         self, dataset: Dataset, strategy: Strategy, ready: Callable[..., Engine], seed: int
     ) -> None:
         self._stages, self._ready, self._seed = dataset.stages, ready, seed
-        self._settings = strategy.settings
+        self._strategy, self._settings = strategy, strategy.settings
         self._engines: dict[tuple[int, str], Engine] = {}
 
     def practice(self) -> Engine:
@@ -33,8 +33,10 @@ class PhishingCourse:
         return self._ready(self._stages[0]["train"])
 
     def training(self, stage: int, state: State) -> Engine | None:
-        """What `stage` trains on."""
-        return self._ready(self._stages[stage - 1]["train"])
+        """What `stage` trains on, if anything."""
+        offered, random = self._stages[stage - 1]["train"], stream(self._seed, "select", stage)
+        chosen = self._strategy.select(stage, offered, random)
+        return None if chosen is None else self._ready(chosen)
 
     def orders(self, stage: int, samples: int) -> tuple[np.ndarray, int]:
         """The order of each epoch, and how many optimiser steps they make."""

@@ -36,6 +36,20 @@ class Graphs:
         )
 
 
+def joined(parts: list[Graphs]) -> Graphs:
+    """The graphs of all parts, in order."""
+    nodes = np.cumsum([0] + [len(each.x) for each in parts])
+    edges = np.cumsum([0] + [each.edge_ptr[-1] for each in parts])
+    return Graphs(
+        np.concatenate([each.x for each in parts]),
+        np.hstack([each.edges + nodes[i] for i, each in enumerate(parts)]),
+        np.concatenate([[0], *(each.node_ptr[1:] + nodes[i] for i, each in enumerate(parts))]),
+        np.concatenate([[0], *(each.edge_ptr[1:] + edges[i] for i, each in enumerate(parts))]),
+        np.concatenate([each.centre + nodes[i] for i, each in enumerate(parts)]),
+        *(np.concatenate([getattr(p, name) for p in parts]) for name in ("y", "weight", "names")),
+    )
+
+
 def pointers(owner: np.ndarray, count: int) -> np.ndarray:
     """Where each of `count` owners' items start, once the items are sorted by owner."""
     return np.concatenate([[0], np.cumsum(np.bincount(owner, minlength=count))])

@@ -23,10 +23,17 @@ BEHAVIOUR = {
     "gin": 1,
     "sage": 1,
     "torch": 1,
-    "compiled": 1,
+    "graphed": 1,
+    "compiled": 2,
     "none": 1,  # the GNN and the engine of a reference row
     "sklearn": 1,
 }
+
+
+def behaviour(kind: type[Settings]) -> dict[str, int]:
+    """The version of every part. A plug-in's is a hash of its code."""
+    parts: dict[str, Any] = {**kind.methods, **kind.plugins}
+    return BEHAVIOUR | {name: each.version for name, each in parts.items()}
 
 
 def dataset_key(fingerprint: str, settings: Settings, seed: int) -> str:
@@ -39,9 +46,12 @@ def dataset_key(fingerprint: str, settings: Settings, seed: int) -> str:
 
 def trial_id(fingerprint: str, settings: Settings, seed: int) -> str:
     """Names a trial. `settings.engine` must be settled."""
-    versions = [BEHAVIOUR[part] for part in ("sequence", settings.gnn, settings.engine)]
-    versions.append(settings.method.version)
-    changed = _changed(settings, Settings.model_fields)
+    known = behaviour(type(settings))
+    parts = "sequence", settings.gnn, settings.engine, settings.strategy
+    versions = [known[part] for part in parts]
+    if settings.reader:  # its data are in the fingerprint, but its defaults are not
+        versions.append(known[settings.reader])
+    changed = _changed(settings, type(settings).model_fields)
     return _digest(dataset_key(fingerprint, settings, seed), changed, versions)
 
 

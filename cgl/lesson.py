@@ -1,7 +1,8 @@
 """What passes between a strategy, which describes a stage's training, and an engine."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -55,6 +56,21 @@ class Lesson:
     pull: Pull | None = None
     gradient_l1: float = 0.0  # the strength of ‖∇L‖₁; on the torch engine only
     guard: Guard | None = None  # on the torch engine only
+    penalty: Callable[..., Any] | None = None  # of model, logits and labels; likewise
+
+    def check(self, state: State, samples: int) -> None:
+        """Raise `ValueError` unless the arrays fit. The kernels do not check bounds."""
+        if soft := self.soft_targets:
+            shape = np.shape(soft.probabilities)
+            if len(shape) != 2 or shape[0] != samples:
+                raise ValueError(f"the soft targets have the shape {shape}, for {samples} samples")
+            if soft.strength < 0 or soft.temperature <= 0:
+                raise ValueError("soft targets need a strength ≥ 0 and a temperature > 0")
+        if pull := self.pull:
+            for name, stiffness in pull.stiffness.items():
+                shapes = {np.shape(each.get(name, ())) for each in (state, pull.anchor)}
+                if name not in state or shapes != {np.shape(stiffness)}:
+                    raise ValueError(f"the pull on {name} needs two arrays of that weight's shape")
 
 
 class Engine(Protocol):

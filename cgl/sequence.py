@@ -1,6 +1,7 @@
 """The one loop over stages: train, then score everything held out so far."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from cgl.benchmarks.nodes import NodeDataset
 from cgl.benchmarks.phishing import Dataset
 from cgl.courses import NodeCourse, PhishingCourse
-from cgl.engines import engine_for, one_fast_thread
+from cgl.engines import deterministic, engine_for, one_fast_thread
 from cgl.errors import DivergedError
 from cgl.lesson import Engine, Lesson, State
 from cgl.models import initial_state
@@ -20,7 +21,11 @@ from cgl.strategies._base import Reference
 
 
 def run_sequence(
-    dataset: Dataset | NodeDataset, settings: Settings, seed: int, device: str = "cpu"
+    dataset: Dataset | NodeDataset,
+    settings: Settings,
+    seed: int,
+    device: str = "cpu",
+    announce: Callable[[int], None] = lambda stage: None,
 ) -> Outcome:
     """Train through all stages. Raises `DivergedError` if a number stops being finite."""
     settings = settings.with_engine(gpu=device != "cpu")
@@ -34,7 +39,11 @@ def run_sequence(
 
     exams: list[Exam] = []
     seconds, steps, held = 0.0, 0, 0
-    with one_fast_thread(), np.errstate(over="ignore", invalid="ignore"):
+    with (
+        one_fast_thread(),
+        deterministic(settings.deterministic),
+        np.errstate(over="ignore", invalid="ignore"),
+    ):
         state = fresh(1)
         ready = engine_for(settings, state, *sizes, device)
         course = (
@@ -44,6 +53,7 @@ def run_sequence(
         )
         _warm_up(course.practice(), state, strategy.fields)
         for stage in range(1, len(dataset) + 1):
+            announce(stage)
             if strategy.restarts:
                 state = fresh(stage)
             start = time.perf_counter()

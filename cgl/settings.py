@@ -3,13 +3,14 @@
 A default is part of every stored id (see `cgl.identity`), so it never changes.
 """
 
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from cgl import strategies
 from cgl.checked import Checked
 from cgl.errors import unknown
+from cgl.plugins.declaration import Declaration, Kind
 from cgl.strategies._base import Reference, Strategy
 from cgl.strategy_settings import StrategySettings
 
@@ -33,6 +34,7 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
         "features": "log",
     },
 }
+GNNS = ("gcn", "gat", "gatv2", "gin", "sage", "none")
 #: The node benchmark's own defaults. The other's strengths would freeze a model there.
 _ON_NODES = {
     "ewc_lambda": 10.0,
@@ -61,6 +63,7 @@ class BenchmarkSettings(Checked):
 
     benchmark: Literal["phishing", "nodes"] = "phishing"
     dataset: str = ""  # a path below `--data`; ids hash the data's content instead
+    reader: str = ""  # a plug-in that reads it
     stages: int = Field(10, ge=1, le=1000)
     partition: Literal["positives", "time"] = "positives"
     component: Literal["all", "largest"] = "all"
@@ -100,9 +103,14 @@ class BenchmarkSettings(Checked):
 class Settings(StrategySettings, BenchmarkSettings):
     """All that a trial depends on, apart from its data and its seed."""
 
+    # `cgl.plugins.fields` derives classes that have more of both.
+    plugins: ClassVar[dict[str, Declaration]] = {}
+    methods: ClassVar[dict[str, type[Strategy]]] = strategies.known()
+
     strategy: str = "kar"
-    gnn: Literal["gcn", "gat", "gatv2", "gin", "sage", "none"] = "gcn"
-    engine: Literal["auto", "compiled", "torch", "sklearn"] = "auto"
+    gnn: str = "gcn"
+    engine: Literal["auto", "compiled", "torch", "graphed", "sklearn"] = "auto"
+    deterministic: bool = False
     epochs: int = Field(300, ge=1, le=10**6)
     lr: float = Field(0.005, gt=0)
     batch_size: int = Field(32, ge=1, le=10**6)
@@ -115,11 +123,16 @@ class Settings(StrategySettings, BenchmarkSettings):
     def _defaults_on_nodes(cls, values: dict[str, Any]) -> dict[str, Any]:
         return _ON_NODES | values if values.get("benchmark") == "nodes" else values
 
-    @field_validator("strategy")
+    @field_validator("strategy", "gnn", "reader")
     @classmethod
-    def _known_strategy(cls, name: str) -> str:
-        if name not in strategies.known():
-            raise ValueError(unknown("strategy", name, strategies.known()))
+    def _known_name(cls, name: str, info: Any) -> str:
+        kind = info.field_name
+        names = [*{"strategy": strategies.known(), "gnn": GNNS, "reader": [""]}[kind]]
+        names += [each.name for each in cls.plugins.values() if each.kind == kind]
+        if names == [""] and name:
+            raise ValueError(f"unknown reader {name!r}; name the plug-in that defines it")
+        if name not in names:
+            raise ValueError(unknown(kind, name, filter(None, names)))
         return name
 
     @model_validator(mode="wrap")
@@ -139,7 +152,9 @@ class Settings(StrategySettings, BenchmarkSettings):
             raise ValueError(
                 f"{self.strategy} cannot run on the {self.benchmark} benchmark: {reason}"
             )
-        if self.engine == "compiled" and self.needs_torch and not self.is_reference:
+        if self.benchmark == "nodes" and self.gnn in self.plugins and not self.is_reference:
+            raise ValueError(f"{self.gnn} classifies graphs, so it cannot run on nodes")
+        if self.engine in ("compiled", "graphed") and self.needs_torch and not self.is_reference:
             raise ValueError(f"{self.needs_torch}: use engine=torch or auto")
         return self
 
@@ -147,14 +162,18 @@ class Settings(StrategySettings, BenchmarkSettings):
     def parse_field(cls, name: str, value: Any) -> Any:
         """`value` in the type of the field `name`, checked apart from all other fields."""
         roomy: dict[str, Any] = {"val_share": 1e-9, "test_share": 1e-9}
-        if name == "strategy" and (method := strategies.known().get(str(value))):
+        if name == "strategy" and (method := cls.methods.get(str(value))):
             roomy["benchmark"] = "nodes" if "phishing" in method.refuses else "phishing"
         return getattr(cls.parse(roomy | {name: value}), name)
 
     @property
     def method(self) -> type[Strategy]:
         """The class of its strategy."""
-        return strategies.known()[self.strategy]
+        return self.methods[self.strategy]
+
+    def plugged(self) -> dict[Kind, Declaration]:
+        """The plug-ins that it uses, by the field that names them."""
+        return {p.kind: p for name, p in self.plugins.items() if getattr(self, p.kind) == name}
 
     @property
     def is_reference(self) -> bool:
@@ -163,8 +182,8 @@ class Settings(StrategySettings, BenchmarkSettings):
 
     @property
     def strategy_fields(self) -> tuple[str, ...]:
-        """The fields that its strategy reads and some others do not."""
-        return self.method.fields
+        """The fields that its strategy or a plug-in reads, and some others do not."""
+        return (*self.method.fields, *(name for p in self.plugged().values() for name in p.fields))
 
     @property
     def importance_size(self) -> int:
@@ -176,9 +195,14 @@ class Settings(StrategySettings, BenchmarkSettings):
         """Why the compiled kernels cannot serve, or nothing if they can."""
         if self.benchmark == "nodes":
             return "the compiled kernels serve the phishing benchmark alone"
-        if self.gnn == "sage":
-            return "sage has no compiled kernel"
+        if self.gnn == "sage" or self.gnn in self.plugins:
+            return f"{self.gnn} has no compiled kernel"
         return self.method.needs_torch(self)
+
+    @property
+    def on_torch(self) -> bool:
+        """Whether its engine is one of the two that can use a GPU."""
+        return self.engine in ("torch", "graphed")
 
     def with_engine(self, gpu: bool) -> Self:
         """Settle `engine=auto`: `torch` on a GPU or where only it can serve, else `compiled`."""
@@ -190,7 +214,8 @@ class Settings(StrategySettings, BenchmarkSettings):
 
     def idle_fields(self) -> set[str]:
         """The fields that cannot change this trial's result, given its other fields."""
-        idle = {name for strategy in strategies.known().values() for name in strategy.fields}
+        idle = {name for strategy in self.methods.values() for name in strategy.fields}
+        idle |= {name for each in self.plugins.values() for name in each.fields}
         idle -= set(self.strategy_fields) - self.method.idle(self)
         idle |= set(FOREIGN_FIELDS[self.benchmark])
         applies = {
@@ -199,7 +224,8 @@ class Settings(StrategySettings, BenchmarkSettings):
             "split_seed": self.split == "account" or self.benchmark == "nodes",
             "train_nodes": self.method.centres == "new",
             "importance_nodes": self.importance == "sample",
-            "heads": self.gnn in ("gat", "gatv2"),
+            "deterministic": self.on_torch or self.engine == "auto",
+            "heads": self.gnn in ("gat", "gatv2", *self.plugins),
         }
         if self.is_reference:
             idle |= {*_NO_GNN, *_TRAINING}

@@ -1,112 +1,147 @@
-"""Time both engines beside a stock PyG training loop, in one run, on one thread.
+"""Time the engines beside a stock PyG training loop, in one run, on one thread.
 
-    python scripts/benchmark.py [--data PATH] [--labels FILE] [--device cuda]
+    python scripts/benchmark.py [--data PATH] [--labels FILE] [--whole] [--avalanche PYTHON]
 
-All three train on KAR's training sets of all ten stages, with edges kept. Exits with 1 if a
-target is missed. Run it on an idle machine, and compare ratios rather than times.
+All train on KAR's training sets of all ten stages, with edges kept. Exits with 1 if a target is
+missed. Run it on an idle machine, and compare ratios rather than times.
 """
 
 import argparse
+import json
 import multiprocessing
-import resource
-import statistics
+import os
+import pickle
+import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
+from numba import njit
 from tabulate import tabulate
-from torch_geometric.data import Data as Graph
-from torch_geometric.loader import DataLoader
+from training_loops import (
+    CLASSES,
+    FEATURES,
+    as_data_list,
+    step_times,
+    training_sets,
+    verdict,
+)
 
 from cgl.benchmarks.phishing import Dataset, PhishingBenchmark
-from cgl.courses import epoch_orders
 from cgl.data.files import load_network
 from cgl.data.request import Data
-from cgl.engines import engine_for, one_fast_thread
+from cgl.engines import one_fast_thread
+from cgl.engines.compiled.batch import aligned, prepare
+from cgl.engines.compiled.dense import product
 from cgl.graphs import Graphs
-from cgl.lesson import Lesson
-from cgl.models import build_model, initial_state
+from cgl.models import initial_state
 from cgl.sequence import run_sequence
 from cgl.settings import Settings
+from sweep.memory import peak_gigabytes
+from sweep.parts import SCHEMAS
+from sweep.perform import perform
+from sweep.store import Store
+from sweep.trial import Trial
 
-COMPILED_TARGETS = {"gcn": 10, "gin": 10, "gat": 5, "gatv2": 5}
-TORCH_TARGET = 1.5
-MEMORY_TARGET_MB = 1000
+COMPILED_TARGETS = {"gcn": 25, "gin": 20, "gat": 10, "gatv2": 10}
+TORCH_TARGET, WHOLE_SHARE, MEMORY_TARGET_GB = 1.5, 0.8, 1
+STRATEGIES = ("naive", "ewc", "lwf", "twp", "kar", "retraining")
 EPOCHS = {"stock": 2, "torch": 2, "compiled": 20}  # per stage, so that each takes a like time
-FEATURES, CLASSES = 8, 2
-
-
-def as_data_list(graphs: Graphs) -> list[Graph]:
-    """The samples as a PyG user holds them."""
-    nodes, edges = graphs.node_ptr, graphs.edge_ptr
-    return [
-        Graph(
-            x=torch.tensor(graphs.x[nodes[i] : nodes[i + 1]]),
-            edge_index=torch.tensor(graphs.edges[:, edges[i] : edges[i + 1]] - nodes[i]),
-            y=torch.tensor(graphs.y[i : i + 1]),
-        )
-        for i in range(len(graphs))
-    ]
-
-
-def stock(settings: Settings, stages: list[list[Graph]], device: str) -> None:
-    """What a competent user writes: a DataLoader, PyG's convolutions and default Adam."""
-    model = build_model(settings, FEATURES, CLASSES).to(device)
-    for samples in stages:
-        adam = torch.optim.Adam(model.parameters(), lr=settings.lr)
-        loader = DataLoader(samples, batch_size=settings.batch_size, shuffle=True)
-        for _ in range(settings.epochs):
-            for batch in loader:
-                batch = batch.to(device)
-                adam.zero_grad()
-                logits = model(batch.x, batch.edge_index, batch.batch, batch.num_graphs)
-                torch.nn.functional.cross_entropy(logits, batch.y).backward()
-                adam.step()
-    next(model.parameters()).cpu()  # waits for the device
-
-
-def engine(settings: Settings, stages: list[Graphs], device: str) -> None:
-    """The same work on one of ours, the preparation of each stage included."""
-    with one_fast_thread():
-        state = initial_state(settings, FEATURES, CLASSES, seed=0)
-        ready = engine_for(settings, state, FEATURES, CLASSES, device)
-        for stage, graphs in enumerate(stages):
-            orders = epoch_orders(len(graphs), settings.epochs, 0, stage)
-            state = ready(graphs).train(state, Lesson(), orders, seed=stage)
-
-
-def step_times(gnn: str, stages: list[Graphs], device: str, rounds: int) -> dict[str, float]:
-    """The median milliseconds per step of each way. The ways take turns, after one warm-up."""
-    lists = [as_data_list(graphs) for graphs in stages]
-    ways: dict[str, Callable[[], None]] = {
-        "stock": partial(
-            stock, Settings.parse({"gnn": gnn, "epochs": EPOCHS["stock"]}), lists, device
-        )
-    }
-    for name in ("torch", "compiled"):
-        settings = Settings.parse({"gnn": gnn, "engine": name, "epochs": EPOCHS[name]})
-        ways[name] = partial(engine, settings, stages, device)
-    steps = sum(len(range(0, len(graphs), 32)) for graphs in stages)
-    times: dict[str, list[float]] = {name: [] for name in ways}
-    for _ in range(rounds + 1):
-        for name, run in ways.items():
-            start = time.perf_counter()
-            run()
-            times[name].append(1000 * (time.perf_counter() - start) / (steps * EPOCHS[name]))
-    return {name: statistics.median(each[1:]) for name, each in times.items()}
 
 
 def peak_memory(dataset: Dataset) -> float:
-    """This process's peak megabytes after the heaviest kind of trial on each GNN and engine."""
+    """This process's peak gigabytes after the heaviest kind of trial on each GNN and engine."""
     for name in ("compiled", "torch"):
         for gnn in COMPILED_TARGETS:
             values = {"gnn": gnn, "engine": name, "strategy": "retraining", "epochs": 1}
             run_sequence(dataset, Settings.parse(values), seed=0)
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    return peak_gigabytes()
+
+
+@njit
+def _our_product(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+    product(a, b, out, out)
+
+
+def multiply_rate() -> float:
+    """The most GFLOP/s that NumPy, torch or our own product reaches on any of a few shapes."""
+    rates = []
+    for n, k, m in ((1024, 1024, 1024), (2048, 128, 64), (4096, 64, 32)):
+        arrays = [aligned(x * y).reshape(x, y) for x, y in ((n, k), (k, m), (n, m))]
+        ways: list[tuple[Any, Any]] = [
+            (lambda a, b, out: np.matmul(a, b, out=out), arrays),
+            (lambda a, b, out: torch.mm(a, b, out=out), list(map(torch.from_numpy, arrays))),
+            (_our_product, arrays),
+        ]
+        for multiply, operands in ways * 10:
+            start = time.perf_counter()
+            multiply(*operands)
+            rates.append(2 * n * k * m / (time.perf_counter() - start) / 1e9)
+    return max(rates)
+
+
+def flops(gnn: str, stages: list[Graphs]) -> float:
+    """Of the dense products in the kernels' mean step: three for a matrix, two in layer one."""
+    graphs, nodes = sum(map(len, stages)), sum(len(each.x) for each in stages)
+    mixing = sum(len(prepare(each, False, False).mixing) for each in stages)
+    total = 0
+    for name, value in initial_state(Settings.parse({"gnn": gnn}), FEATURES, CLASSES, 0).items():
+        if value.ndim == 2:
+            rows = mixing if "lin_r" in name else nodes if name.startswith("conv") else graphs
+            total += 2 * rows * value.size * (2 if value.shape[1] == FEATURES else 3)
+    return total / sum(len(range(0, len(each), 32)) for each in stages)
+
+
+def whole_trial(benchmark: PhishingBenchmark, gnn: str, strategy: str) -> float:
+    """Milliseconds for each step of a 300-epoch trial, with importances, scoring and storing."""
+    fields = {"component": "largest", "gnn": gnn, "strategy": strategy, "engine": "compiled"}
+    settings = Settings.parse(fields)
+    dataset = benchmark.build(settings, settings.method.centres, seed=0)
+    run_sequence(dataset, settings.model_copy(update={"epochs": 1}), seed=0)  # compiles
+    with tempfile.TemporaryDirectory() as folder:
+        for table in SCHEMAS:
+            Path(folder, f"{table}.parquet").mkdir()
+        start = time.perf_counter()
+        record = perform(Trial.plan("", "confirm", settings, 0), dataset, "cpu")
+        Store(Path(folder)).add(record)
+        return 1000 * (time.perf_counter() - start) / record.row["steps"]
+
+
+def whole_trials(benchmark: PhishingBenchmark, ratios: dict[str, float]) -> str:
+    """Beside the stock loop on each strategy's own samples, which pays for no penalty or score."""
+    rows = []
+    for gnn, target in COMPILED_TARGETS.items():
+        stock, row = {}, [gnn]
+        for strategy in STRATEGIES:
+            centres = Settings.methods[strategy].centres
+            if centres not in stock:
+                stages = training_sets(benchmark, centres)
+                stock[centres] = step_times(gnn, stages, {"stock": 1}, "cpu", 2)["stock"]
+            ratio = stock[centres] / whole_trial(benchmark, gnn, strategy)
+            row.append(f"{verdict(ratio, WHOLE_SHARE * target)}, {ratio / ratios[gnn]:.0%}")
+        rows.append(row)
+    return "Whole trials, and their share of the ratio above\n" + tabulate(rows, ["", *STRATEGIES])
+
+
+def avalanche(python: str, stages: list[Graphs], ours: dict[str, float]) -> str:
+    """The peer, in an environment of its own."""
+    script = Path(__file__).with_name("peer_avalanche.py")
+    done = subprocess.run(
+        [python, script],
+        input=pickle.dumps([as_data_list(graphs) for graphs in stages]),
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": str(script.parents[1])},
+        check=True,
+    )
+    rows = [
+        [gnn, *(f"{ms:.2f} ms ({ms / ours[gnn]:.0f}× compiled)" for ms in times.values())]
+        for gnn, times in json.loads(done.stdout.splitlines()[-1]).items()
+    ]
+    return tabulate(rows, ["Avalanche", "naive", "EWC"])
 
 
 def main() -> int:
@@ -115,29 +150,43 @@ def main() -> int:
     parser.add_argument("--labels", type=Path)
     parser.add_argument("--device", default="cpu", help="for the stock loop and the torch engine")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--whole", action="store_true", help="time whole trials too")
+    parser.add_argument("--avalanche", metavar="PYTHON", help="see peer_avalanche.py")
     args = parser.parse_args()
     torch.set_num_threads(1)
     benchmark = PhishingBenchmark(load_network(Data(args.data, args.labels)))
-    settings = Settings.parse({"component": "largest"})
+    heaviest = benchmark.build(Settings.parse({"component": "largest"}), "all", seed=0)
     with multiprocessing.get_context("spawn").Pool(1) as fresh:
-        memory = fresh.apply(peak_memory, [benchmark.build(settings, "all", seed=0)])
+        memory = fresh.apply(peak_memory, [heaviest])
+    with one_fast_thread():
+        rate = multiply_rate()
 
-    stages = [stage["train"] for stage in benchmark.build(settings, "reappearing", seed=0).stages]
+    stages = training_sets(benchmark, "reappearing")
     nodes = 32 * sum(len(each.x) for each in stages) / sum(map(len, stages))
     print(f"{args.data or 'SYNTHETIC data'}: {nodes:.0f} nodes a batch, on {args.device}")
-    rows, met = [], memory < MEMORY_TARGET_MB
-    for gnn, target in COMPILED_TARGETS.items():
-        ms = step_times(gnn, stages, args.device, args.rounds)
-        row: list[object] = [gnn, *ms.values()]
-        for name, goal in (("torch", TORCH_TARGET), ("compiled", target)):
-            ratio = ms["stock"] / ms[name]
-            met &= ratio >= goal
-            row.append(f"{ratio:.2f}× ({'meets' if ratio >= goal else 'MISSES'} {goal}×)")
-        rows.append(row)
-    headers = ["GNN", "stock ms/step", "torch ms/step", "compiled ms/step", "torch", "compiled"]
-    print(tabulate(rows, headers, floatfmt=".3f"))
-    print(f"Peak memory of a training process: {memory:.0f} MB (target: under {MEMORY_TARGET_MB})")
-    return 0 if met else 1
+    times = {g: step_times(g, stages, EPOCHS, args.device, args.rounds) for g in COMPILED_TARGETS}
+    rows = [
+        [
+            gnn,
+            *ms.values(),
+            verdict(ms["stock"] / ms["torch"], TORCH_TARGET),
+            verdict(ms["stock"] / ms["compiled"], COMPILED_TARGETS[gnn]),
+            f"{flops(gnn, stages) / ms['compiled'] / 1e6 / rate:.0%}",
+        ]
+        for gnn, ms in times.items()
+    ]
+    headers = ["", *(f"{way} ms" for way in EPOCHS), "torch", "compiled", f"of {rate:.0f} GFLOP/s"]
+    parts = [tabulate(rows, headers, floatfmt=".3f")]
+    kept = "under" if memory < MEMORY_TARGET_GB else "MISSES"
+    parts.append(f"Peak memory of a training process: {memory:.2f} GB ({kept} {MEMORY_TARGET_GB})")
+    if args.whole:
+        parts.append(
+            whole_trials(benchmark, {g: t["stock"] / t["compiled"] for g, t in times.items()})
+        )
+    print(text := "\n\n".join(parts), flush=True)
+    if args.avalanche:
+        print(avalanche(args.avalanche, stages, {g: t["compiled"] for g, t in times.items()}))
+    return int("MISSES" in text)
 
 
 if __name__ == "__main__":

@@ -21,11 +21,11 @@ from cgl.data.files import load_network
 from cgl.data.network import Network
 from cgl.data.request import Data
 from sweep.grid_files import load_grid
+from sweep.perform import perform
 from sweep.sources import Source
 from sweep.store import open_store
 from sweep.study import Study
 from sweep.trial import Record, Trial
-from sweep.worker import perform
 
 SECONDS, MEGABYTES, GROWTH = 60, 2000, 10
 SEEDS = (5, 131)  # with the 432 trials of the search, these make 672 and 6,720
@@ -39,7 +39,7 @@ def fill(folder: Path, network: Network, seeds: int) -> int:
     originals: dict[tuple[object, ...], tuple[Record, pd.DataFrame]] = {}
     datasets = set()
     with open_store(folder, study.manifest) as store:
-        schedule = study.schedule(gpus=0)
+        schedule = study.schedule()
         for trial in iter(schedule.take, None):
             centres = strategies.known()[trial.settings.strategy].centres
             if (key := (centres, trial.settings.edges, trial.seed % 3)) not in originals:

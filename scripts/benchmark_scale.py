@@ -9,7 +9,6 @@ of its own. Exits with 1 if a target is missed. Run it on an idle machine.
 import argparse
 import multiprocessing
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -25,6 +24,7 @@ from cgl.benchmarks.selection import Centres
 from cgl.data.files import load_network
 from cgl.data.request import Data
 from cgl.settings import Settings
+from sweep.memory import peak_gigabytes
 
 TARGETS = {"first seed, s": 60, "peak GB": 4, "further seed, s": 5, "cached start, s": 5}
 GROWTH = 10
@@ -33,14 +33,8 @@ import sys
 from sweep.run import Study, load_grid, open_sources
 from sweep import Data
 grid = load_grid("paper", {})
-Study("paper", grid, open_sources(grid, Data(sys.argv[1])), None).schedule(0)
+Study("paper", grid, open_sources(grid, Data(sys.argv[1])), None).schedule()
 """
-
-
-def peak() -> float:
-    """This process's most gigabytes so far."""
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
 def reading(path: Path) -> dict[str, Any]:
@@ -48,7 +42,11 @@ def reading(path: Path) -> dict[str, Any]:
     start = time.perf_counter()
     network = load_network(Data(path))
     seconds = time.perf_counter() - start
-    return {"reading, s": seconds, "peak GB": peak(), "fingerprint": network.fingerprint[:8]}
+    return {
+        "reading, s": seconds,
+        "peak GB": peak_gigabytes(),
+        "fingerprint": network.fingerprint[:8],
+    }
 
 
 def building(path: Path) -> dict[str, Any]:
@@ -70,7 +68,7 @@ def building(path: Path) -> dict[str, Any]:
         "reading, s": read,
         "first seed, s": times[1] - times[0],
         "further seed, s": max(times[2] - times[1], times[3] - times[2]),
-        "peak GB": peak(),
+        "peak GB": peak_gigabytes(),
     }
 
 

@@ -9,7 +9,6 @@ Exits with 1 if a target is missed. Run it on an idle machine.
 """
 
 import argparse
-import resource
 import statistics
 import sys
 import time
@@ -28,6 +27,7 @@ from cgl.data.streams.synthetic import synthetic_stream
 from cgl.models import build_model
 from cgl.sequence import run_sequence
 from cgl.settings import Settings
+from sweep.memory import peak_gigabytes
 
 TARGETS = {"cora": 3}  # by folder name; any other stream must be no slower
 MEMORY_TARGET_MB = 4000
@@ -73,8 +73,7 @@ def memory() -> int:
     data = synthetic_stream(nodes=170_000, edges=1_320_000, features=128, classes=40)
     settings, start = Settings.parse(FIELDS | {"strategy": "ccc"}), time.perf_counter()
     run_sequence(NodeBenchmark(data).build(settings, "new", seed=0), settings, seed=0)
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    peak = 1000 * peak_gigabytes()
     print(
         f"CCC on a SYNTHETIC stream {data.counts()}: {time.perf_counter() - start:.0f} s, "
         f"peak {peak:.0f} MB (target: under {MEMORY_TARGET_MB})"

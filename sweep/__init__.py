@@ -1,13 +1,24 @@
 """Ablation sweeps for continual learning on growing graphs.
 
-The commands are `python -m sweep.run`, `sweep.report` and `sweep.describe`. From Python, `load`
-opens what they stored, and `save_stream` turns a PyG graph into data that they read. All other
-modules are private, and may change.
+The commands are `python -m sweep.run`, `sweep.report`, `sweep.describe` and `sweep.check`. The
+names below (docs/python.md) and those of `sweep.plugin` are public. All else may change.
 """
 
 from cgl.data.request import Data
 from cgl.data.streams.pyg import save_stream
-from cgl.errors import InputError
+from cgl.errors import DivergedError, InputError
+from sweep.api import SequenceResult, rerun, run_sequence, run_sweep
 from sweep.results import Results, load
 
-__all__ = ["Data", "InputError", "Results", "load", "save_stream"]
+__all__ = [
+    "Data",
+    "DivergedError",
+    "InputError",
+    "Results",
+    "SequenceResult",
+    "load",
+    "rerun",
+    "run_sequence",
+    "run_sweep",
+    "save_stream",
+]

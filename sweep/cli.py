@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import NoReturn
 
 from cgl.data.request import CHOICES, ROLES, Data
 from cgl.errors import InputError
+from sweep.signals import stop
 
 _HELP = {
     "value_unit": "default: wei in ethereum-etl's layout, else ether",
@@ -36,6 +38,12 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     add("--no-cache", action="store_true", help="neither use nor fill the cache of read files")
 
 
+def add_plugin_option(parser: argparse.ArgumentParser) -> None:
+    """`--plugin`"""
+    text = "a strategy, model or reader of your own"
+    parser.add_argument("--plugin", action="append", default=[], metavar="FILE|MODULE", help=text)
+
+
 def data_of(args: argparse.Namespace) -> Data:
     """What those options say."""
     columns = {}
@@ -52,11 +60,12 @@ def exit_with(command: Callable[[], int]) -> NoReturn:
     """Run a command. Bad input, or a file that the system refuses, gets one message and exit 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every terminal has ± and ε
+    signal.signal(signal.SIGTERM, stop)
     try:
         sys.exit(command())
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as end:
         print("\nStopped. Whatever had finished is stored.", file=sys.stderr)
-        sys.exit(130)
+        sys.exit(128 + getattr(end, "number", signal.SIGINT))

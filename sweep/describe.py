@@ -3,6 +3,7 @@
 import argparse
 import json
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 from tabulate import tabulate
@@ -13,14 +14,14 @@ from cgl.benchmarks.node_summary import summarise_stream
 from cgl.benchmarks.nodes import NodeBenchmark
 from cgl.benchmarks.phishing import PhishingBenchmark
 from cgl.benchmarks.summary import summarise
-from cgl.data.files import load_data
 from cgl.data.network import Network
 from cgl.data.stream import Stream
 from cgl.errors import InputError
+from cgl.plugins.fields import settings_type
 from cgl.settings import Settings
-from sweep.cli import add_data_options, data_of, exit_with
-from sweep.grid_files import read_changes
-from sweep.sources import below
+from sweep.cli import add_data_options, add_plugin_option, data_of, exit_with
+from sweep.grid_files import declarations, read_changes
+from sweep.sources import below, read
 
 __all__: list[str] = []
 
@@ -28,6 +29,7 @@ __all__: list[str] = []
 def _main() -> int:
     parser = argparse.ArgumentParser(prog="python -m sweep.describe", description=__doc__)
     add_data_options(parser)
+    add_plugin_option(parser)
     parser.add_argument(
         "--set", action="append", default=[], metavar="FIELD=V", help="such as stages=5"
     )
@@ -37,11 +39,12 @@ def _main() -> int:
     if several := [name for name, values in changes.items() if len(values) > 1]:
         raise InputError(f"--set {several[0]}: describe takes one value")
     given = {name: values[0] for name, values in changes.items()}
-    settings = Settings.parse(given)
-    data = load_data(below(data_of(args), settings.dataset), settings.benchmark)
+    kind = settings_type(declarations(args.plugin, Path()))
+    settings = kind.parse(given)
+    data = read(below(data_of(args), settings.dataset), settings)
     given.setdefault("benchmark", "nodes" if isinstance(data, Stream) else "phishing")
     benchmark = benchmark_for(data, given["benchmark"])
-    summary = _summary(data, benchmark, Settings.parse(benchmark.defaults() | given))
+    summary = _summary(data, benchmark, kind.parse(benchmark.defaults() | given))
     text = _stream_text if isinstance(benchmark, NodeBenchmark) else _text
     print(json.dumps(summary) if args.json else text(summary))
     return 0

@@ -11,6 +11,8 @@ from pydantic import Field, model_validator
 
 from cgl.checked import Checked
 from cgl.errors import InputError, unknown
+from cgl.plugins.declaration import Declaration
+from cgl.plugins.fields import settings_type
 from cgl.settings import FOREIGN_FIELDS, Settings
 
 Values = dict[str, Any]
@@ -55,10 +57,11 @@ class Cell:
     labels: Values  # the axes
     fields: Values  # all fields that the grid gives, the searched ones apart
     space: Space  # the searched fields that can change this cell's result
+    kind: type[Settings]
 
     def settings(self, point: Values) -> Settings:
         """The cell at one point of its space."""
-        return Settings.parse(self.fields | point)
+        return self.kind.parse(self.fields | point)
 
     def corners(self) -> Iterator[Settings]:
         """The first point, each change of one field from it, and the last point."""
@@ -93,6 +96,12 @@ class Grid(Checked):
     search: Space = Field(default_factory=dict)
     #: By dataset, the fields that its data decide unless the grid does. No file gives these.
     defaults: dict[str, Values] = Field(default_factory=dict)
+    plugins: list[Declaration] = Field(default_factory=list)  # a file names their code instead
+
+    @cached_property
+    def kind(self) -> type[Settings]:
+        """The class of its trials' settings."""
+        return settings_type(self.plugins)
 
     @property
     def benchmark(self) -> str:
@@ -109,12 +118,14 @@ class Grid(Checked):
         varied = {name for fields in self.variants.values() for name in fields}
         roles = {"axes": set(self.axes), "search": set(self.search)}
         for name in itertools.chain(self.fixed, varied, *roles.values()):
-            if name not in Settings.model_fields:
-                raise ValueError(unknown("field", name, Settings.model_fields))
+            if name not in self.kind.model_fields:
+                raise ValueError(unknown("field", name, self.kind.model_fields))
             if name in FOREIGN_FIELDS[self.benchmark]:
                 raise ValueError(f"{name} has no meaning where benchmark = {self.benchmark}")
         if "benchmark" in varied.union(*roles.values()):
             raise ValueError("benchmark takes one value, under [fixed]: their tables do not mix")
+        if "reader" in varied.union(*roles.values()):
+            raise ValueError("reader takes one value, under [fixed]")
         if "dataset" in varied | roles["search"]:
             raise ValueError("dataset belongs under [fixed] or [axes]")
         if "" in self.axes.get("dataset", ()):
@@ -168,16 +179,16 @@ class Grid(Checked):
         space = {name: each for name, each in self.search.items() if name not in fields}
         own = self.defaults.get(fields.get("dataset", ""), {})
         fields = {name: value for name, value in own.items() if name not in space} | fields
-        corners = list(Cell({}, fields, space).corners())
+        corners = list(Cell({}, fields, space, self.kind).corners())
         if self.objective in ("BWT", "FM") and space and min(each.stages for each in corners) < 2:
             raise InputError(f"the objective {self.objective} needs two stages or more")
         idle = set.intersection(*(each.idle_fields() for each in corners))
         space = {name: each for name, each in space.items() if name not in idle}
         labels = variant | {name: values[name] for name in self.axes}
         for name in ALWAYS_LABELLED[self.benchmark]:
-            default = "searched" if name in self.search else Settings.model_fields[name].default
+            default = "searched" if name in self.search else self.kind.model_fields[name].default
             labels[name] = fields.get(name, default)
-        return Cell(labels, fields, space)
+        return Cell(labels, fields, space, self.kind)
 
 
 def _ends(choices: list[Any] | Range) -> list[Any]:

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from cgl.errors import InputError, unknown
+from cgl.plugins.declaration import Declaration
+from cgl.plugins.fields import settings_type
 from cgl.settings import Settings
 from sweep.grid import Grid, Range, Values
 
 _TABLES = ("fixed", "axes", "variants", "search")
-_OPTIONS = [name for name in Grid.model_fields if name not in (*_TABLES, "defaults")]
+_OPTIONS = [name for name in Grid.model_fields if name not in (*_TABLES, "defaults", "plugins")]
 
 
 def built_in() -> dict[str, Path]:
@@ -34,21 +36,26 @@ def read_changes(arguments: Sequence[str]) -> dict[str, list[str]]:
     return changes
 
 
-def load_grid(name: str, changes: dict[str, list[str]]) -> Grid:
+def load_grid(name: str, changes: dict[str, list[Any]], plugins: Sequence[str] = ()) -> Grid:
     """The grid of this name or file, with `changes` made. Raises `InputError` if it cannot run."""
     path = built_in().get(name, Path(name))
     if not path.is_file():
         if path.suffix or len(path.parts) > 1:
             raise InputError(f"{name}: no such grid file")
         raise InputError(f"{unknown('grid', name, built_in())} (or name a TOML file)")
+    more = declarations(plugins, Path())
     try:
-        values = _typed(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        declared = declarations(values.get("plugins", []), path.parent)
+        declared += [each for each in more if each not in declared]
+        kind = settings_type(declared)
+        values = _typed(kind, values) | {"plugins": declared}
         grid = Grid.parse(values)
     except (InputError, ValueError, OSError) as error:
         raise InputError(f"{name}: {error}") from None
     for field, given in changes.items():
         try:
-            _change(values, field, given)
+            _change(kind, values, field, given)
         except InputError as error:
             raise InputError(f"--set {field}: {error}") from None
     try:
@@ -59,50 +66,63 @@ def load_grid(name: str, changes: dict[str, list[str]]) -> Grid:
     return grid
 
 
-def _typed(values: Values) -> Values:
+def declarations(names: Any, home: Path) -> list[Declaration]:
+    """Load the plug-ins of these files or modules."""
+    names = [names] if isinstance(names, str) else names
+    if not isinstance(names, Sequence) or not all(isinstance(each, str) for each in names):
+        raise InputError('plugins must list files or modules, as in plugins = ["mine.py"]')
+    if not names:
+        return []
+    from cgl.plugins.registry import load_named  # imports torch
+
+    return load_named(names, home)
+
+
+def _typed(kind: type[Settings], values: Values) -> Values:
     """The file's content with every value checked and in its field's type."""
     for key in values:
         if key == "defaults":
             raise InputError("there is no table [defaults]; single values belong under [fixed]")
-        if key in Settings.model_fields:
+        if key in kind.model_fields:
             raise InputError(f"{key} belongs under [fixed], [axes] or [search]")
     tables = {key: values.get(key, {}) for key in _TABLES}
     for key, table in tables.items():
         if not isinstance(table, dict):
             raise InputError(f"{key} must be a table, such as [{key}]")
-        if key != "variants" and (misplaced := set(table) & set(_OPTIONS)):
+        if key != "variants" and (misplaced := set(table) & {*_OPTIONS, "plugins"}):
             raise InputError(f"{min(misplaced)} belongs above the first table, not under [{key}]")
     return values | {
-        "fixed": _single(tables["fixed"], "fixed"),
+        "fixed": _single(kind, tables["fixed"], "fixed"),
         "variants": {
-            name: _single(table, f"variants.{name}") for name, table in tables["variants"].items()
+            name: _single(kind, table, f"variants.{name}")
+            for name, table in tables["variants"].items()
         },
-        "axes": {name: _choices(name, each) for name, each in tables["axes"].items()},
+        "axes": {name: _choices(kind, name, each) for name, each in tables["axes"].items()},
         "search": {
-            name: _range(name, each) if isinstance(each, dict) else _choices(name, each)
+            name: _range(kind, name, each) if isinstance(each, dict) else _choices(kind, name, each)
             for name, each in tables["search"].items()
         },
     }
 
 
-def _single(table: Any, where: str) -> Values:
+def _single(kind: type[Settings], table: Any, where: str) -> Values:
     if not isinstance(table, dict):
         raise InputError(f"{where} must be a table of fields")
     for name, value in table.items():
         if isinstance(value, list | dict):
             raise InputError(f"{where}.{name} takes one value; several belong under [axes]")
-    return {name: Settings.parse_field(name, value) for name, value in table.items()}
+    return {name: kind.parse_field(name, value) for name, value in table.items()}
 
 
-def _choices(name: str, given: Any) -> list[Any]:
+def _choices(kind: type[Settings], name: str, given: Any) -> list[Any]:
     values = given if isinstance(given, list) else [given]
     if not values:
         raise InputError(f"{name} lists no value")
-    return list(dict.fromkeys(Settings.parse_field(name, value) for value in values))
+    return list(dict.fromkeys(kind.parse_field(name, value) for value in values))
 
 
-def _range(name: str, given: Values) -> Range:
-    ends = {end: Settings.parse_field(name, given[end]) for end in ("low", "high") if end in given}
+def _range(kind: type[Settings], name: str, given: Values) -> Range:
+    ends = {end: kind.parse_field(name, given[end]) for end in ("low", "high") if end in given}
     try:
         if not all(type(value) in (int, float) for value in ends.values()):
             raise InputError("only a number can have a range; list the choices")
@@ -111,7 +131,7 @@ def _range(name: str, given: Values) -> Range:
         raise InputError(f"search.{name}: {error}") from None
 
 
-def _change(values: Values, name: str, given: list[str]) -> None:
+def _change(kind: type[Settings], values: Values, name: str, given: list[Any]) -> None:
     if name in _OPTIONS:
         if len(given) > 1:
             raise InputError("takes one value")
@@ -122,12 +142,12 @@ def _change(values: Values, name: str, given: list[str]) -> None:
         if missing := [each for each in given if each not in variants]:
             raise InputError(unknown("variant", missing[0], variants))
         values["variants"] = {each: variants[each] for each in given}
-    elif name not in Settings.model_fields:
-        raise InputError(unknown("field", name, [*Settings.model_fields, *_OPTIONS]))
+    elif name not in kind.model_fields:
+        raise InputError(unknown("field", name, [*kind.model_fields, *_OPTIONS]))
     elif any(name in fields for fields in values["variants"].values()):
         raise InputError("the grid's variants set it; choose among them with --set variant=…")
     else:
-        choices = _choices(name, given)
+        choices = _choices(kind, name, given)
         role = "fixed" if len(choices) == 1 else "search" if name in values["search"] else "axes"
         for other in {"fixed", "axes", "search"} - {role}:
             values[other].pop(name, None)

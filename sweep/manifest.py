@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError, model_validator
 from cgl.errors import InputError
 from sweep.grid import Grid, Values
 
-FORMAT = 2
+FORMAT = 3
 FILE = "manifest.json"
 _PACKAGES = (
     "cgl-sweep",

@@ -11,6 +11,8 @@ from cgl.settings import Settings
 
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 _DEFAULTS = Settings.parse({}).model_dump()
+#: What a part that is older than a column holds in it.
+_FILLS = _DEFAULTS | {"plugins": "{}", "host": None, "processor": None}
 
 
 def _schema(**columns: Any) -> pa.Schema:
@@ -29,7 +31,10 @@ SCHEMAS = {
         settings=str,
         dataset_key=str,
         exam=str,
+        plugins=str,
         device=str,
+        host=str,
+        processor=str,
         train_seconds=float,
         steps=int,
         samples_held=int,
@@ -67,8 +72,8 @@ def read_part(folder: Path, table: str, key: str, columns: list[str] | None = No
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             part = file.read(columns, use_threads=False)
         if table == "trials":
-            for name in _DEFAULTS.keys() - set(part.column_names):
-                filled = pa.array([_DEFAULTS[name]] * len(part), schema.field(name).type)
+            for name in _FILLS.keys() - set(part.column_names):
+                filled = pa.array([_FILLS[name]] * len(part), schema.field(name).type)
                 part = part.append_column(name, filled)
         return part.select(columns or schema.names)
     except (pa.ArrowException, OSError, KeyError, UnicodeDecodeError) as error:

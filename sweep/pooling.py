@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cgl.errors import InputError
-from cgl.settings import PROTOCOLS, Settings
+from cgl.settings import PROTOCOLS
 from sweep.grid import Grid
 from sweep.manifest import Manifest
 
@@ -34,7 +34,7 @@ def common_axes(manifests: Mapping[Path, Manifest], named: Iterable[str]) -> lis
             )
         if part := _difference(first.behaviour, second.behaviour):
             raise InputError(
-                f"{both}: the results of {part} changed between the releases that made them. "
+                f"{both}: the results of {part} differ, since its code changed between them. "
                 "Run the older sweep's command again"
             )
         if bool(first.grid.variants) != bool(second.grid.variants):
@@ -62,7 +62,7 @@ def _design(grid: Grid, axes: list[str]) -> dict[str, Any]:
     """Each setting that bears on the grid's results and that no axis shows."""
     corners = [each for cell in grid.cells for each in cell.corners()]
     idle = set.intersection(*(each.idle_fields() for each in corners))
-    default = Settings.parse({"benchmark": grid.benchmark}).model_dump()
+    default = grid.kind.parse({"benchmark": grid.benchmark}).model_dump()
     protocol = grid.fixed.get("protocol", default["protocol"])
     preset = PROTOCOLS[protocol]
     if "protocol" in axes:  # it shows the switches, except those that are set apart from it

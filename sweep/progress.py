@@ -7,19 +7,18 @@ from collections import defaultdict
 
 from tqdm import tqdm
 
-from sweep.schedule import CellRun, Schedule
+from sweep.cell_run import CellRun
+from sweep.cost import cost
+from sweep.schedule import Schedule
+from sweep.trial import Trial
 
 
 class Progress:
-    """Trials differ a hundredfold in length, so time is estimated per cell and per epoch."""
+    """Trials differ a hundredfold in length, so each cell has its own pace."""
 
     def __init__(self, schedule: Schedule) -> None:
         self._schedule = schedule
-        self._rates: dict[CellRun, list[float]] = defaultdict(list)  # seconds per epoch
-        self._epochs = {
-            run: statistics.fmean({each.epochs for each in run.cell.corners()})
-            for run in schedule.runs
-        }
+        self._rates: dict[CellRun, list[float]] = defaultdict(list)  # seconds for each unit of cost
         self._work, self._start, self._shown = 0.0, 0.0, time.monotonic()
         self._interval = 0.5 if sys.stderr.isatty() else 30  # a log needs fewer lines
         self._bar = tqdm(
@@ -29,14 +28,14 @@ class Progress:
             dynamic_ncols=True,
         )
 
-    def update(self, served: list[CellRun], epochs: int, seconds: float) -> None:
+    def update(self, served: list[CellRun], trial: Trial, seconds: float) -> None:
         """Count a trial that took `seconds` for the cells that it served."""
         now = time.monotonic()
         if not self._work:  # starting the workers is no part of the pace
             self._start = now - seconds
         self._work += seconds
         for run in served:
-            self._rates[run].append(seconds / epochs)
+            self._rates[run].append(seconds / cost(trial.settings))
         if now - self._shown >= self._interval or self._schedule.finished:
             self._shown = now
             rows = self._schedule.used.values()
@@ -56,6 +55,6 @@ class Progress:
         usual = statistics.median_low(rates.values())
         return sum(
             rates.get(run, usual)
-            * (sum(t.settings.epochs for t in run.waiting.values()) + run.unplanned * epochs)
-            for run, epochs in self._epochs.items()
+            * (sum(job.cost for job in run.waiting.values()) + run.unplanned * run.usual_cost)
+            for run in self._schedule.runs
         )

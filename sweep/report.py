@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from cgl.errors import InputError, unknown
-from cgl.settings import Settings
 from sweep.cli import exit_with
 from sweep.manifest import Manifest
 from sweep.reporting.folder import check_folder
@@ -44,7 +43,8 @@ def _items(arguments: list[str]) -> list[str]:
 
 def _axes(flag: str, arguments: list[str], folders: list[Path]) -> list[str]:
     grids = [Manifest.read(folder).grid for folder in folders]
-    valid = [*Settings.model_fields, *["variant"] * all(grid.variants for grid in grids)]
+    fields = [n for n in grids[0].kind.model_fields if all(n in g.kind.model_fields for g in grids)]
+    valid = [*fields, *["variant"] * all(grid.variants for grid in grids)]
     for name in (names := list(dict.fromkeys(_items(arguments)))):
         if name not in valid:
             raise InputError(f"{flag}: {unknown('axis', name, valid)}")

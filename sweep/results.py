@@ -1,5 +1,6 @@
 """A stored sweep as DataFrames."""
 
+import json
 import os
 from functools import cached_property
 from pathlib import Path
@@ -40,7 +41,9 @@ class Results:
     @cached_property
     def trials(self) -> pd.DataFrame:
         """Every stored trial: also those of the search, and of settings that no longer win."""
-        return pa.Table.from_pylist(list(self._stored.rows.values()), SCHEMAS["trials"]).to_pandas()
+        table = pa.Table.from_pylist(list(self._stored.rows.values()), SCHEMAS["trials"])
+        fields = pd.DataFrame([json.loads(each) for each in table["settings"].to_pylist()])
+        return table.to_pandas().join(fields.drop(columns=table.column_names, errors="ignore"))
 
     @cached_property
     def scores(self) -> pd.DataFrame:

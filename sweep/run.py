@@ -1,15 +1,18 @@
 """Run a grid, and print its tables. Running the same command again continues it."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
-from cgl.errors import InputError
-from sweep.cli import add_data_options, data_of, exit_with
+from tqdm import tqdm
+
+from sweep.cli import add_data_options, add_plugin_option, data_of, exit_with
 from sweep.grid_files import built_in, load_grid, read_changes
+from sweep.machines import Machines
 from sweep.reporting.view import Options
 from sweep.sources import open_sources
-from sweep.study import Machines, Study, local_gpus, status
+from sweep.study import Study, status
 
 __all__: list[str] = []
 _FAILURES_SHOWN = 5
@@ -31,6 +34,7 @@ def _arguments() -> argparse.Namespace:
         metavar="FIELD=V1[,V2…]",
         help="one value fixes a field; several make it an axis, or are its choices if searched",
     )
+    add_plugin_option(parser)
     add(
         "--address",
         metavar="RAY_ADDRESS",
@@ -38,38 +42,52 @@ def _arguments() -> argparse.Namespace:
     )
     add("--gpus-per-trial", type=float, metavar="X", help="default: 1 where GPUs exist, else 0")
     add("--workers", type=int, metavar="N", help="trials at a time (default: one per CPU core)")
-    add("--dry-run", action="store_true", help="check the input and count the trials; run nothing")
-    args = parser.parse_args()
-    if args.workers is not None and args.workers < 1:
-        raise InputError("--workers must be 1 or more")
-    gpus = args.gpus_per_trial
-    if gpus is not None and not (gpus == 0 or 1e-4 <= gpus <= 1):
-        raise InputError(
-            "--gpus-per-trial must be 0, 1 or a share between: a trial uses one device"
+    add("--gpus-only", action="store_true", help="leave to the GPUs all that they can run")
+    add(
+        "--wait-for-nodes",
+        type=float,
+        default=0,
+        metavar="SECONDS",
+        help="for a cluster that has no usable node yet (default: say so at once)",
+    )
+    add("--dry-run", action="store_true", help="check the input, estimate the cost; store nothing")
+    return parser.parse_args()
+
+
+def _dry_run(study: Study, machines: Machines) -> None:
+    print(status(schedule := study.schedule()), flush=True)
+    if not schedule.finished:
+        from sweep.estimate import estimate  # imports the engines
+
+        workers = machines.workers or os.cpu_count() or 1
+        seconds, gigabytes = estimate(schedule, study.sources, workers)
+        print(
+            f"About {tqdm.format_interval(seconds)} and {gigabytes:.1f} GB, "
+            f"with {workers} at a time on cores like this machine's"
         )
-    return args
 
 
 def _main() -> int:
     args = _arguments()
+    machines = Machines(
+        args.address, args.gpus_per_trial, args.workers, args.gpus_only, args.wait_for_nodes
+    )
     seeds = [] if args.seeds is None else [f"seeds={args.seeds}"]
-    grid = load_grid(args.grid, read_changes(args.set + seeds))
-    name = Path(args.grid).stem
-    study = Study(name, grid, open_sources(grid, data_of(args)), args.out)
-    machines = Machines(args.address, args.gpus_per_trial, args.workers)
-    data = "SYNTHETIC data" if study.manifest.synthetic else study.manifest.data
-    print(f"Grid {name} on {data}, in {study.out}", file=sys.stderr)
-    for note in study.manifest.notes:
-        print(f"Note: {note}", file=sys.stderr)
+    grid = load_grid(args.grid, read_changes(args.set + seeds), args.plugin)
+    study = Study(Path(args.grid).stem, grid, open_sources(grid, data_of(args)), args.out)
+    study.introduce()
     if args.dry_run:
-        gpus = (args.gpus_per_trial or 0) if args.address else machines.gpus(local_gpus())
-        print(status(study.schedule(gpus)))
+        _dry_run(study, machines)
         return 0
 
-    rows = study.run(machines)
-    from sweep.reporting.publish import publish  # Matplotlib can wait until there are results
+    schedule = study.run(machines)
+    if schedule.finished:
+        from sweep.reporting.publish import publish  # Matplotlib can wait until there are results
 
-    publish([study.out], Options())
+        publish([study.out], Options())
+    else:
+        print("Stopped early, since every cell fails.", file=sys.stderr)
+    rows = schedule.used.values()
     failed = [row for row in rows if row["status"] != "done"]
     if failed:
         print(f"{len(failed)} of {len(rows)} trials failed (see trials.parquet):", file=sys.stderr)

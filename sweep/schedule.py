@@ -1,74 +1,46 @@
 """Decide which trials run next: search, then confirm, in every cell. Knows nothing of Ray."""
 
-from collections import deque
-from collections.abc import Iterator
-from typing import Any
+import heapq
+import itertools
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
 
-from sweep.grid import FIRST_SEARCH_SEED, Cell, Grid, Values
-from sweep.manifest import CellEntry, Tried
-from sweep.search import merit, search
-from sweep.trial import Phase, Trial
+from cgl.settings import Settings
+from sweep.cell_run import CellRun, Job
+from sweep.grid import Grid
+from sweep.trial import Row, Trial
 
-Row = dict[str, Any]
+_PATIENCE = 10  # failures, at the least, before a sweep with no success gives up
 
 
-class CellRun:
-    """One cell's way through its search and its seeds."""
+class _Place(NamedTuple):
+    """In a queue, where the smallest is first."""
 
-    def __init__(self, cell: Cell, grid: Grid, fingerprint: str, gpu: bool) -> None:
-        self.cell = cell
-        self.entry = CellEntry(labels=cell.labels, fields=cell.fields)
-        self.waiting: dict[str, Trial] = {}  # the unfinished trials of its present batch
-        self.unplanned = grid.trials(cell)  # how many trials will follow that batch
-        self._grid, self._fingerprint, self._gpu = grid, fingerprint, gpu
-
-    def batches(self, rows: dict[str, Row]) -> Iterator[list[Trial]]:
-        """Each batch of trials. Before the next is asked for, `rows` must hold their results."""
-        grid, entry = self._grid, self.entry
-        seeds = range(FIRST_SEARCH_SEED, FIRST_SEARCH_SEED + grid.search_seeds)
-        if grid.tries(self.cell):
-            study = search(self.cell, grid)
-            points = next(study)
-            try:
-                while True:
-                    groups = [self._plan("search", point, seeds) for point in points]
-                    for point, group in zip(points, groups, strict=True):
-                        entry.search.append(Tried(point=point, trials=[each.id for each in group]))
-                    yield [trial for group in groups for trial in group]
-                    results = [[rows[trial.id] for trial in group] for group in groups]
-                    points = study.send([merit(each, grid.objective) for each in results])
-            except StopIteration as end:
-                entry.chosen = end.value
-        else:
-            only = self.cell.space.items()
-            entry.chosen = {name: each[0] for name, each in only if isinstance(each, list)}
-        if entry.chosen is not None:
-            trials = self._plan("confirm", entry.chosen, range(grid.seeds))
-            entry.confirm = [trial.id for trial in trials]
-            yield trials
-        self.unplanned = 0
-
-    def _plan(self, phase: Phase, point: Values, seeds: range) -> list[Trial]:
-        self.unplanned -= len(seeds)
-        settings = self.cell.settings(point).with_engine(self._gpu)
-        return [Trial.plan(self._fingerprint, phase, settings, seed) for seed in seeds]
+    last: bool
+    urgency: float
+    number: int
+    job: Job
 
 
 class Schedule:
-    """Hands out each needed trial once, taking the cells in turn. Stored trials count as done."""
+    """Hands out each needed trial once, the longest chains of work first. Stored ones are done."""
 
     def __init__(
-        self, grid: Grid, fingerprints: dict[str, str], gpu: bool, stored: dict[str, Row]
+        self, grid: Grid, fingerprint: Callable[[Settings], str], stored: dict[str, Row]
     ) -> None:
-        self.runs = [
-            CellRun(cell, grid, fingerprints[cell.fields.get("dataset", "")], gpu)
-            for cell in grid.cells
-        ]
-        self.used: dict[str, Row] = {}  # the finished trials that this sweep rests on
+        self.runs = [CellRun(cell, grid, fingerprint) for cell in grid.cells]
+        self.used: dict[str, Row] = {}  # the finished trials that this sweep rests on, by job
+        self.failures = 0  # those that this command has seen
         self._stored = stored
         self._batches = {run: run.batches(self.used) for run in self.runs}
-        self._awaited: dict[str, list[CellRun]] = {}  # cells can share a trial
-        self._queues: deque[deque[Trial]] = deque()
+        self._awaited: dict[str, list[CellRun]] = {}  # cells can share a job
+        self._taken: dict[str, _Place] = {}
+        self._numbers = itertools.count()
+        # By the engines that a job has on a CPU and on a GPU: neither is torch, one is, both are.
+        self._queues: list[list[_Place]] = [[], [], []]
+        self._claims: Counter[str] = Counter()
+        self._claimed: dict[CellRun, set[str]] = {run: set() for run in self.runs}
         for run in self.runs:
             self._advance(run)
 
@@ -82,33 +54,84 @@ class Schedule:
         """How many trials are yet to finish."""
         return len(self._awaited) + sum(run.unplanned for run in self.runs)
 
-    def take(self) -> Trial | None:
-        """The next trial, or None while all that is left waits for a running one."""
-        if not self._queues:
-            return None
-        queue = self._queues.popleft()
-        trial = queue.popleft()
-        if queue:
-            self._queues.append(queue)
-        return trial
+    @property
+    def hopeless(self) -> bool:
+        """Whether every cell has failed, and so the rest would. Reference rows have no say."""
+        runs = [run for run in self.runs if not run.first.is_reference] or self.runs
+        return self.failures >= _PATIENCE and self.left > 0 and all(run.hopeless for run in runs)
+
+    @property
+    def needs_cpu(self) -> bool:
+        """Whether a trial is waiting that no GPU can take."""
+        return bool(self._queues[0])
+
+    def needs(self, dataset_key: str) -> bool:
+        """Whether an unfinished trial, planned or foreseen, uses this dataset."""
+        return self._claims[dataset_key] > 0
+
+    def upcoming(self, count: int) -> list[Trial]:
+        """Some of the trials that will be taken soon."""
+        return [place.job.on_cpu for queue in self._queues for place in queue[:count]]
+
+    def take(self, gpu: bool = False, leave_to_gpus: bool = False) -> Trial | None:
+        """The next trial for a CPU or a GPU, or None while all that it could run must wait."""
+        usable = self._queues[:0:-1] if gpu else self._queues[: 1 if leave_to_gpus else 3]
+        while usable := list(filter(None, usable)):
+            # A GPU first takes what would be slow on a CPU.
+            queue = usable[0] if gpu else min(usable, key=lambda each: each[0])
+            place = heapq.heappop(queue)
+            if not place.last and all(run.hopeless for run in self._awaited[place.job.key]):
+                self._enqueue(place._replace(last=True))
+                continue
+            trial = place.job.on_gpu if gpu else place.job.on_cpu
+            self._taken[trial.id] = place
+            return trial
+        return None
+
+    def put_back(self, trial: Trial) -> None:
+        """A trial that was taken has come to nothing."""
+        self._enqueue(self._taken.pop(trial.id))
 
     def finish(self, row: Row) -> list[CellRun]:
         """Take a trial's result. Returns the cells that it serves."""
-        self.used[row["trial"]] = row
-        served = self._awaited.pop(row["trial"])
+        job = self._taken.pop(row["trial"]).job
+        self.used[job.key] = row
+        self.failures += (failed := row["status"] != "done")
+        self._claims[job.on_cpu.dataset_key] -= 1
+        served = self._awaited.pop(job.key)
         for run in served:
-            del run.waiting[row["trial"]]
+            run.settle(job.key, row)
+            if failed:
+                run.fail(row)
+            del run.waiting[job.key]
             if not run.waiting:
                 self._advance(run)
         return served
 
     def _advance(self, run: CellRun) -> None:
         for batch in self._batches[run]:
-            self.used.update({t.id: self._stored[t.id] for t in batch if t.id in self._stored})
-            run.waiting = {trial.id: trial for trial in batch if trial.id not in self.used}
+            for job in batch:
+                for trial in (job.on_cpu, job.on_gpu):
+                    if trial.id in self._stored and job.key not in self._awaited:
+                        self.used.setdefault(job.key, self._stored[trial.id])
+                if job.key in self.used:
+                    run.settle(job.key, self.used[job.key])
+                elif job.key not in run.waiting:
+                    self._await(run, job)
             if run.waiting:
-                if new := [trial for key, trial in run.waiting.items() if key not in self._awaited]:
-                    self._queues.append(deque(new))
-                for key in run.waiting:
-                    self._awaited.setdefault(key, []).append(run)
-                return
+                break
+        self._claims.subtract(self._claimed[run])
+        self._claimed[run] = run.datasets_to_come()
+        self._claims.update(self._claimed[run])
+
+    def _await(self, run: CellRun, job: Job) -> None:
+        run.waiting[job.key] = job
+        if job.key not in self._awaited:
+            self._claims[job.on_cpu.dataset_key] += 1
+            urgency = job.cost + run.cost_to_follow
+            self._enqueue(_Place(False, -urgency, next(self._numbers), job))
+        self._awaited.setdefault(job.key, []).append(run)
+
+    def _enqueue(self, place: _Place) -> None:
+        kind = sum(trial.settings.on_torch for trial in (place.job.on_cpu, place.job.on_gpu))
+        heapq.heappush(self._queues[kind], place)

@@ -49,7 +49,7 @@ def search(cell: Cell, grid: Grid) -> Generator[list[Values], list[Merit | None]
     A larger budget tries the same points first.
     """
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    space = {name: _distribution(each) for name, each in cell.space.items()}
+    space = distributions(cell)
     samplers = optuna.samplers
     sampler = (
         samplers.TPESampler(n_startup_trials=_STARTUP, seed=0) if grid.sampler == "tpe" else None
@@ -85,6 +85,11 @@ def search(cell: Cell, grid: Grid) -> Generator[list[Values], list[Merit | None]
                 study.tell(trial, answer.objective)
     worked = {point: each for point, each in merits.items() if each is not None}
     return dict(zip(space, max(worked, key=worked.__getitem__), strict=True)) if worked else None
+
+
+def distributions(cell: Cell) -> dict[str, BaseDistribution]:
+    """The cell's space, as Optuna describes one."""
+    return {name: _distribution(each) for name, each in cell.space.items()}
 
 
 def _distribution(choices: list[Any] | Range) -> BaseDistribution:

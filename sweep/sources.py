@@ -1,6 +1,8 @@
 """The data of a sweep: what `--data` names, or each `dataset` below it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +13,7 @@ from cgl.data.network import Network
 from cgl.data.request import Data
 from cgl.data.stream import Stream
 from cgl.errors import InputError
+from cgl.settings import Settings
 from sweep.grid import Grid
 from sweep.manifest import DataEntry
 
@@ -21,6 +24,11 @@ class Source:
 
     entry: DataEntry
     benchmark: Benchmark
+    reread: Callable[[Settings], "Source"] | None = None
+
+    def at(self, settings: Settings) -> "Source":
+        """The data as these settings read them. Only a reader's own fields can change them."""
+        return self.reread(settings) if self.reread else self
 
     @classmethod
     def of(cls, name: str, data: Network | Stream, kind: str) -> Self:
@@ -59,9 +67,33 @@ def open_sources(grid: Grid, data: Data) -> dict[str, Source]:
             f"two datasets are called {repeated[0]}, so no table could tell them apart"
         )
     return {
-        value: Source.of(name, load_data(part, grid.benchmark), grid.benchmark)
+        value: _open(name, part, grid)
         for name, (value, part) in zip(names, parts.items(), strict=True)
     }
+
+
+def read(data: Data, settings: Settings) -> Network | Stream:
+    """With the reader that the settings name, or else the built-in ones."""
+    if not settings.reader:
+        return load_data(data, settings.benchmark)
+    from cgl.plugins import reading  # imports torch
+
+    return reading.read(data, settings)
+
+
+def _open(name: str, data: Data, grid: Grid) -> Source:
+    first = next(grid.cells[0].corners())
+    own = list(first.plugged()["reader"].fields) if first.reader else []
+
+    @cache
+    def reading(*values: object) -> Source:
+        settings = first.model_copy(update=dict(zip(own, values, strict=True)))
+        return Source.of(name, read(data, settings), grid.benchmark)
+
+    def reread(settings: Settings) -> Source:
+        return reading(*(getattr(settings, field) for field in own))
+
+    return replace(reread(first), reread=reread)
 
 
 def bind(grid: Grid, sources: dict[str, Source]) -> tuple[Grid, dict[str, Source]]:

@@ -112,8 +112,12 @@ def open_store(folder: Path, content: Manifest) -> Iterator[Store]:
 
 def _replace(path: Path, content: bytes) -> None:
     unfinished = path.with_name(f".{path.name}")  # Parquet readers skip hidden files
-    with unfinished.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    unfinished.replace(path)
+    try:
+        with unfinished.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    except OSError as error:
+        unfinished.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(path)) from None

@@ -166,7 +166,7 @@ def _cells(
 def _label(plan: Cell, grid: Grid, name: str) -> Any:
     if name in plan.labels or name in plan.fields:
         return (plan.fields | plan.labels)[name]
-    return "searched" if name in grid.search else getattr(next(plan.corners()), name)
+    return "searched" if name in grid.search else getattr(next(plan.corners()), name, "none")
 
 
 def _progress(entry: CellEntry) -> tuple[int, int]:

@@ -1,38 +1,25 @@
 """A whole sweep: check everything, then run what is not stored yet."""
 
 import sys
+import time
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from cgl import strategies
 from cgl.errors import InputError
-from cgl.identity import BEHAVIOUR, dataset_key
-from sweep.cluster import Cluster, connect
+from cgl.identity import behaviour, dataset_key
+from cgl.settings import Settings
+from sweep.cluster import address_of, check_out, connect
 from sweep.grid import Grid
+from sweep.ledger import Ledger
+from sweep.machines import Machines
 from sweep.manifest import Manifest, as_a_whole, hardware, versions
-from sweep.schedule import Row, Schedule
+from sweep.schedule import Schedule
 from sweep.sources import Source, bind
 from sweep.store import check_folder, finished_rows, open_store
 
-
-@dataclass(frozen=True)
-class Machines:
-    """Where trials run. None leaves the choice to the sweep."""
-
-    address: str | None = None
-    gpus_per_trial: float | None = None
-    workers: int | None = None
-
-    def gpus(self, available: int) -> float:
-        """The GPUs of one `torch` trial, where `available` exist."""
-        if self.gpus_per_trial is None:
-            return min(available, 1)
-        if self.gpus_per_trial > available:
-            raise InputError(
-                f"--gpus-per-trial {self.gpus_per_trial:g}: {available} GPUs are usable"
-            )
-        return self.gpus_per_trial
+if TYPE_CHECKING:
+    from sweep.capacity import Capacity
 
 
 class Study:
@@ -41,65 +28,80 @@ class Study:
     def __init__(
         self, grid_name: str, grid: Grid, sources: dict[str, Source], out: Path | None
     ) -> None:
-        self._grid, self._sources = bind(grid, sources)
-        data = as_a_whole({value: each.entry for value, each in self._sources.items()})
+        self._grid, self.sources = bind(grid, sources)
+        data = as_a_whole({value: each.entry for value, each in self.sources.items()})
         suffix = "synthetic" if data["synthetic"] else data["data_fingerprint"][:8]
         self.out = out or Path("results", "runs", f"{grid_name}-{suffix}")
+        check_out(self.out)
         check_folder(self.out, data["datasets"])
-        own = {name: each.version for name, each in strategies.known().items()}
         self.manifest = Manifest(
             grid_name=grid_name,
             grid=self._grid,
             **data,
             notes=self._try_datasets(),
-            behaviour=BEHAVIOUR | own,
+            behaviour=behaviour(self._grid.kind),
             versions=versions(),
             hardware=hardware(),
         )
 
-    def schedule(self, gpus: float) -> Schedule:
-        """What is left to do, given the trials that the folder holds."""
-        fingerprints = {value: each.fingerprint for value, each in self.manifest.datasets.items()}
-        return Schedule(self._grid, fingerprints, gpus > 0, finished_rows(self.out))
+    def introduce(self) -> None:
+        """Say what it is about."""
+        manifest = self.manifest
+        data = "SYNTHETIC data" if manifest.synthetic else manifest.data
+        print(f"Grid {manifest.grid_name} on {data}, in {self.out}", file=sys.stderr)
+        for note in manifest.notes:
+            print(f"Note: {note}", file=sys.stderr)
 
-    def run(self, machines: Machines) -> list[Row]:
-        """Run the missing trials. Returns the rows of all trials that the tables rest on."""
+    def schedule(self) -> Schedule:
+        """What is left to do, given the trials that the folder holds."""
+        return Schedule(self._grid, self._fingerprint, finished_rows(self.out))
+
+    def run(self, machines: Machines) -> Schedule:
+        """Run the missing trials. The schedule is then finished, unless it is hopeless."""
+        address = address_of(machines)
         with ExitStack() as stack:
-            cluster: Cluster | None = None
-            if machines.address:
-                cluster = stack.enter_context(connect(machines.address))
-            gpus = machines.gpus(cluster.gpus if cluster else local_gpus())
+            if address:  # what cannot be met is refused before anything is written
+                scratch = stack.enter_context(connect(address))
+                capacity = _await_capacity(machines)
+            else:
+                _check_local(machines)
             store = stack.enter_context(open_store(self.out, self.manifest))
-            schedule = self.schedule(gpus)
+            schedule = self.schedule()
             if schedule.used:
                 self.manifest.credit(Manifest.read(self.out), alone=schedule.finished)
-            self.manifest.cells = [run.entry for run in schedule.runs]  # these fill in as it runs
-            store.write_manifest(self.manifest)
-            stack.callback(store.write_manifest, self.manifest)
+            ledger = Ledger(store, self.manifest, schedule)
             print(status(schedule), file=sys.stderr)
-            if not schedule.finished:
-                cluster = cluster or stack.enter_context(connect(None))
+            if schedule.finished:
+                return schedule
+            try:
+                if not address:
+                    scratch = stack.enter_context(connect(None, machines.workers))
+                    capacity = _await_capacity(machines)
                 self.manifest.hardware |= {
-                    "cluster_cpus": cluster.cpus,
-                    "cluster_gpus": cluster.gpus,
+                    f"cluster_{kind.lower()}s": int(capacity.present.get(kind, 0))
+                    for kind in ("CPU", "GPU")
                 }
                 from sweep.tuning import run_trials  # imports Ray, which `connect` had to prepare
 
-                workers = machines.workers or max(cluster.cpus, 1)
-                run_trials(schedule, self._sources, store, self.manifest, cluster, gpus, workers)
-        return list(schedule.used.values())
+                with ledger.running():
+                    run_trials(schedule, self.sources, ledger, machines, capacity, scratch)
+            finally:
+                if not schedule.finished:
+                    print(f"{status(schedule)}. The same command continues.", file=sys.stderr)
+        return schedule
+
+    def _fingerprint(self, settings: Settings) -> str:
+        return self.sources[settings.dataset].at(settings).entry.fingerprint
 
     def _try_datasets(self) -> list[str]:
         """Try each kind of stage dataset once, which refuses unusable stages."""
         corners = (each for cell in self._grid.cells for each in cell.corners())
         notes = []
-        for settings in {dataset_key(each.dataset, each, 0): each for each in corners}.values():
-            source = self._sources[settings.dataset]
-            prefix = f"{settings.dataset}: " * (len(self._sources) > 1)
+        for each in {dataset_key(self._fingerprint(s), s, 0): s for s in corners}.values():
+            benchmark = self.sources[each.dataset].at(each).benchmark
+            prefix = f"{each.dataset}: " * (len(self.sources) > 1)
             try:
-                notes += [
-                    prefix + n for n in source.benchmark.notes(settings, settings.method.centres)
-                ]
+                notes += [prefix + note for note in benchmark.notes(each, each.method.centres)]
             except InputError as error:
                 raise InputError(f"{prefix}{error}") from None
         return list(dict.fromkeys(notes))
@@ -114,8 +116,18 @@ def status(schedule: Schedule) -> str:
     )
 
 
-def local_gpus() -> int:
-    """The GPUs that this machine's torch can use."""
-    import torch
+def _await_capacity(machines: Machines) -> "Capacity":
+    from sweep.capacity import Capacity
 
-    return torch.cuda.device_count()
+    capacity = Capacity(machines)
+    while capacity.slots(needs_cpu=False) is None:
+        time.sleep(0.2)
+    return capacity
+
+
+def _check_local(machines: Machines) -> None:
+    if machines.gpus_per_trial or machines.gpus_only:
+        import torch
+
+        if lack := machines.lack(machines.slots(1, torch.cuda.device_count()), needs_cpu=False):
+            raise InputError(lack)

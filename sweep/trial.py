@@ -1,5 +1,6 @@
 """One trial: what it is asked to do, and the record that it leaves."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
@@ -9,6 +10,7 @@ from cgl.identity import dataset_key, trial_id
 from cgl.settings import Settings
 
 Phase = Literal["search", "confirm"]
+Row = dict[str, Any]
 #: The `error` of a trial that would fail in the same way again starts with this.
 DIVERGED = "diverged"
 
@@ -22,25 +24,31 @@ class Trial:
     phase: Phase
     settings: Settings  # with the engine settled
     seed: int
+    cell: str = ""  # for people
 
     @classmethod
-    def plan(cls, fingerprint: str, phase: Phase, settings: Settings, seed: int) -> Self:
+    def plan(
+        cls, fingerprint: str, phase: Phase, settings: Settings, seed: int, cell: str = ""
+    ) -> Self:
         """The trial of these settings on the data that has this fingerprint."""
         key = dataset_key(fingerprint, settings, seed)
-        return cls(trial_id(fingerprint, settings, seed), key, phase, settings, seed)
+        return cls(trial_id(fingerprint, settings, seed), key, phase, settings, seed, cell)
 
     @property
     def name(self) -> str:
         """A short description for people."""
-        settings = self.settings
-        place = filter(None, [settings.dataset, settings.edges * (settings.benchmark != "nodes")])
-        return f"{settings.strategy}-{settings.gnn}-{'-'.join(place)}-seed{self.seed}"
+        return f"{self.cell} seed {self.seed}"
 
-    def row(self, **results: Any) -> dict[str, Any]:
+    def row(self, **results: Any) -> Row:
         """Its row in `trials.parquet`."""
+        settings = self.settings
         head = {"trial": self.id, "phase": self.phase, "seed": self.seed}
-        tail = {"settings": self.settings.model_dump_json(), "dataset_key": self.dataset_key}
-        return head | self.settings.model_dump() | tail | results
+        tail = {
+            "settings": settings.model_dump_json(),
+            "plugins": json.dumps({each.name: each.digest for each in settings.plugged().values()}),
+            "dataset_key": self.dataset_key,
+        }
+        return head | settings.model_dump() | tail | results
 
     def failure(self, error: str) -> "Record":
         """The record of a trial that gave no result."""
@@ -51,5 +59,5 @@ class Trial:
 class Record:
     """What is stored of one trial."""
 
-    row: dict[str, Any]
+    row: Row
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # `scores` and `predictions`

@@ -14,6 +14,7 @@ from cgl.data.network import UNLABELLED, Network
 from cgl.data.stream import NO_SPLIT, Stream
 from cgl.errors import InputError
 from cgl.node_graphs import Step
+from cgl.once import Once
 from cgl.randomness import subseed
 from cgl.settings import NETWORK_FIELDS, BenchmarkSettings
 
@@ -75,7 +76,7 @@ class NodeBenchmark:
     def __init__(self, data: Network | Stream) -> None:
         self._source = data if isinstance(data, Stream) else PhishingBenchmark(data)
         self.classes = self._source.classes
-        self._timelines: dict[str, Timeline] = {}
+        self._timelines: Once[Timeline] = Once()
 
     def defaults(self) -> dict[str, int]:
         """The fields that the data decide unless a grid does: a stream has its own steps."""
@@ -87,13 +88,14 @@ class NodeBenchmark:
     def timeline(self, settings: BenchmarkSettings) -> Timeline:
         """The snapshots, which all seeds and strategies share."""
         key = settings.model_dump_json(include={"stages", *NETWORK_FIELDS})
-        if key not in self._timelines:
-            self._timelines[key] = (
+        return self._timelines.get(
+            key,
+            lambda: (
                 timeline.of_stream(self._source, settings.stages)
                 if isinstance(self._source, Stream)
                 else timeline.of_network(self._source.stages(settings), settings)
-            )
-        return self._timelines[key]
+            ),
+        )
 
     def notes(self, settings: BenchmarkSettings, centres: Centres) -> list[str]:
         """What the user should know. Raises `InputError` if the data cannot be used."""

@@ -14,6 +14,7 @@ from cgl.benchmarks.snapshot import Snapshot
 from cgl.benchmarks.stages import Stages
 from cgl.data.network import PHISHING, Network
 from cgl.graphs import Graphs
+from cgl.once import Once
 from cgl.randomness import subseed
 from cgl.settings import BenchmarkSettings
 
@@ -57,9 +58,9 @@ class PhishingBenchmark:
 
     def __init__(self, network: Network) -> None:
         self.network = network
-        self._stages: dict[tuple[object, ...], Stages] = {}
-        self._snapshots: dict[tuple[object, ...], Snapshot] = {}
-        self._pairs: dict[Network, Pairs] = {}
+        self._stages: Once[Stages] = Once()
+        self._snapshots: Once[Snapshot] = Once()
+        self._pairs: Once[Pairs] = Once()
 
     @cached_property
     def largest_component(self) -> Network:
@@ -68,11 +69,9 @@ class PhishingBenchmark:
 
     def stages(self, settings: BenchmarkSettings) -> Stages:
         """The chosen component, cut into stages."""
-        key = (settings.component, settings.stages, settings.partition)
-        if key not in self._stages:
-            network = self.network if settings.component == "all" else self.largest_component
-            self._stages[key] = Stages(network, settings.stages, settings.partition)
-        return self._stages[key]
+        network = self.network if settings.component == "all" else self.largest_component
+        key = (network, settings.stages, settings.partition)
+        return self._stages.get(key, lambda: Stages(*key))
 
     def select(self, settings: BenchmarkSettings, centres: Centres, seed: int) -> Selection:
         """Choose the centres alone: the quick part of `build`, and the only one that can refuse."""
@@ -107,16 +106,16 @@ class PhishingBenchmark:
     def _snapshot(self, settings: BenchmarkSettings, first: int, last: int) -> Snapshot:
         stages = self.stages(settings)
         dropping = settings.drop_old_to_old if settings.edges == "drop" else None
-        key = (stages, first, last, dropping, settings.degrees)
-        if key not in self._snapshots:
-            if stages.network not in self._pairs:
-                self._pairs[stages.network] = Pairs(stages.network)
+
+        def make() -> Snapshot:
+            pairs = self._pairs.get(stages.network, lambda: Pairs(stages.network))
             span = slice(stages.bounds[first], stages.bounds[last + 1])
             rows: slice | np.ndarray = span
             if dropping is not None:
                 rows = span.start + np.flatnonzero(stages.survives_drop(dropping)[span])
-            self._snapshots[key] = Snapshot(self._pairs[stages.network], rows, settings.degrees)
-        return self._snapshots[key]
+            return Snapshot(pairs, rows, settings.degrees)
+
+        return self._snapshots.get((stages, first, last, dropping, settings.degrees), make)
 
     def _samples(
         self,

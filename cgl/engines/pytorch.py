@@ -1,7 +1,7 @@
 """The `torch` engine: autograd, on the CPU or CUDA. Each benchmark adds its kind of batch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, cast
 
 import numpy as np
@@ -20,6 +20,8 @@ from cgl.settings import Settings
 class TorchEngine(ABC):
     """All engines of a trial share one model. A batch has `samples`, which index this set."""
 
+    _captures = False  # whether its steps are recorded as CUDA graphs
+
     def __init__(self, model: Any, settings: Settings, y: np.ndarray, weight: np.ndarray) -> None:
         self._model, self._settings = model, settings
         self._parameters = {n: p for n, p in model.named_parameters() if p.requires_grad}
@@ -32,40 +34,31 @@ class TorchEngine(ABC):
 
     def train(self, state: State, lesson: Lesson, orders: np.ndarray, seed: int) -> State:
         self._load(state, training=True)
-        old = self._classes()
+        objective = self._objective(lesson)
         self._meet_classes()
-        parameters = list(self._parameters.values())
-        adam = torch.optim.Adam(parameters, lr=self._settings.lr, fused=True)
-        soft, pull = lesson.soft_targets, lesson.pull
-        if soft:
-            teacher = self._tensor(soft.probabilities).float()[:, old]
-        if pull:
-            stiffness, anchor = self._flat(pull.stiffness), self._flat(pull.anchor)
-        with torch.random.fork_rng([self._device] if self._device.type == "cuda" else []):
+        on_cuda = self._device.type == "cuda"
+        adam = torch.optim.Adam(
+            self._parameters.values(),
+            lr=self._settings.lr,
+            fused=True,
+            capturable=self._captures and on_cuda,
+        )
+        total = torch.zeros((), device=self._device)
+
+        def step(batch: Any) -> None:
+            adam.zero_grad()
+            (loss := objective(batch)).backward()
+            if lesson.guard:
+                self._guard(lesson.guard)
+            adam.step()
+            total.add_(loss.detach())
+
+        with torch.random.fork_rng([self._device] * on_cuda):
             torch.manual_seed(seed)
-            for epoch, order in enumerate(orders, 1):
-                total = torch.zeros((), device=self._device)
-                for batch in self._batches(order, self._size):
-                    logits = self._forward(batch)
-                    loss = self._loss(logits, batch)
-                    if lesson.gradient_l1:
-                        slopes = self._gradients(loss, create_graph=True)
-                        loss = loss + lesson.gradient_l1 * sum(g.abs().sum() for g in slopes)
-                    if soft and teacher.shape[1]:
-                        softened = logits[:, old] / soft.temperature
-                        loss = loss + soft.strength * cross_entropy(
-                            softened, teacher[batch.samples]
-                        )
-                    if pull:
-                        loss = loss + (stiffness * (_joined(parameters) - anchor).square()).sum()
-                    adam.zero_grad()
-                    loss.backward()
-                    if lesson.guard:
-                        self._guard(lesson.guard)
-                    adam.step()
-                    total += loss.detach()
-                if not total.isfinite():
+            for epoch, _ in enumerate(self._epochs(orders, step), 1):
+                if not total.isfinite():  # the host waits for the device here alone
                     raise DivergedError(f"the loss stopped being finite in epoch {epoch}")
+                total.zero_()
         return state_of(self._model)
 
     @torch.no_grad()
@@ -98,6 +91,44 @@ class TorchEngine(ABC):
     @abstractmethod
     def _coefficients(self, batch: Any) -> Tensor: ...
 
+    def _epochs(self, orders: np.ndarray, step: Callable[[Any], None]) -> Iterator[None]:
+        """Take each batch's step, and yield after each epoch."""
+        for order in orders:
+            for batch in self._batches(order, self._size):
+                step(batch)
+            yield
+
+    def _objective(self, lesson: Lesson) -> Callable[[Any], Tensor]:
+        """From a batch to its loss, with all terms of the lesson."""
+        old, soft, pull = self._classes(), lesson.soft_targets, lesson.pull
+        if soft:
+            teacher = self._tensor(soft.probabilities).float()[:, old]
+        if pull:
+            stiffness, anchor = self._flat(pull.stiffness), self._flat(pull.anchor)
+
+        def objective(batch: Any) -> Tensor:
+            logits = self._forward(batch)
+            loss = self._loss(logits, batch)
+            if lesson.gradient_l1:
+                slopes = self._gradients(loss, create_graph=True)
+                loss = loss + lesson.gradient_l1 * sum(g.abs().sum() for g in slopes)
+            if soft and teacher.shape[1]:
+                softened = logits[:, old] / soft.temperature
+                losses = cross_entropy(softened, teacher[batch.samples], reduction="none")
+                loss = loss + soft.strength * self._mean(losses, batch)
+            if pull:
+                distance = _joined(self._parameters.values()) - anchor
+                loss = loss + (stiffness * distance.square()).sum()
+            if lesson.penalty:
+                loss = loss + lesson.penalty(self._model, logits, self._y[batch.samples])
+            return loss
+
+        return objective
+
+    def _mean(self, values: Tensor, batch: Any) -> Tensor:
+        """Over the batch's samples."""
+        return values.mean()
+
     def _classes(self) -> Tensor | slice:
         """The columns of the logits that the loaded model has been trained on."""
         return slice(None)
@@ -119,7 +150,7 @@ class TorchEngine(ABC):
 
     def _loss(self, logits: Tensor, batch: Any) -> Tensor:
         losses = cross_entropy(logits, self._y[batch.samples], reduction="none")
-        return (losses * self._weight[batch.samples]).mean()
+        return self._mean(losses * self._weight[batch.samples], batch)
 
     def _gradients(self, value: Tensor, create_graph: bool = False) -> tuple[Tensor, ...]:
         inputs = list(self._parameters.values())
@@ -130,7 +161,11 @@ class TorchEngine(ABC):
         self._model.train(training)
 
     def _flat(self, values: State) -> Tensor:
-        return self._tensor(np.concatenate([values[n].ravel() for n in self._parameters])).float()
+        """With zeros for the parameters that it does not name."""
+        parts = [
+            values.get(name, np.zeros(p.shape)).ravel() for name, p in self._parameters.items()
+        ]
+        return self._tensor(np.concatenate(parts)).float()
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return tensor(array, self._device)

@@ -14,11 +14,14 @@ from cgl.models.gcn import GCN
 from cgl.models.gin import GIN
 from cgl.models.nodes import NodeGNN
 from cgl.models.sage import SAGE
+from cgl.plugins.adapter import instance
 from cgl.settings import Settings
 
 
 def build_model(settings: Settings, features: int, classes: int) -> torch.nn.Module:
     """The model that `settings.gnn` names."""
+    if settings.gnn in settings.plugins:
+        return instance(settings, "gnn", features, classes)
     if settings.benchmark == "nodes":
         return NodeGNN(settings, features, classes, settings.method.extra_inputs(settings))
     sizes = features, settings.width, classes, settings.dropout

@@ -10,6 +10,7 @@ from cgl.lesson import Engine, Lesson, Pull, Quantity, State
 
 if TYPE_CHECKING:
     from cgl.benchmarks.selection import Centres
+    from cgl.graphs import Graphs
     from cgl.node_graphs import Moment, NodeSamples
     from cgl.settings import Settings
 
@@ -40,6 +41,10 @@ class Strategy:
     def extra_inputs(cls, settings: Settings) -> int:
         """The width of `context`."""
         return 0
+
+    def select(self, stage: int, offered: Graphs, random: np.random.Generator) -> Graphs | None:
+        """On the phishing benchmark, what the stage trains on, if anything."""
+        return offered
 
     def choose(self, moment: Moment) -> list[NodeSamples]:
         """On the node benchmark, what the step trains on. With no sample, it trains nothing."""

@@ -127,7 +127,11 @@ class View:
     def used(self, field: str) -> list[Any]:
         """The values that a field takes in the cells on which it bears."""
         bearing = (c.settings for c in self.cells if field not in c.settings.idle_fields())
-        return list(dict.fromkeys(getattr(settings, field) for settings in bearing))
+        return list(
+            dict.fromkeys(
+                getattr(settings, field) for settings in bearing if hasattr(settings, field)
+            )
+        )
 
     @property
     def other(self) -> str:

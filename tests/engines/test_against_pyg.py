@@ -25,7 +25,8 @@ from tests.engines.reference import AWKWARD, CLASSES, FEATURES, Reference, graph
 
 GNNS = ["gcn", "gat", "gatv2", "gin"]
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-ENGINES = ["compiled", "torch", pytest.param("torch:cuda", marks=NEEDS_GPU)]
+ON_GPU = [pytest.param(f"{name}:cuda", marks=NEEDS_GPU) for name in ("torch", "graphed")]
+ENGINES = ["compiled", "torch", "graphed", *ON_GPU]
 TERMS = ["plain", "soft targets", "pull", "both"]
 SHAPES = list(AWKWARD.values())
 
@@ -57,12 +58,12 @@ def lesson_with(term, reference, state):
     )
 
 
-def assert_close(ours, theirs, tolerance=2e-4):
+def assert_close(ours, theirs, tolerance=2e-4, floor=None):
     """Each tensor agrees to a share of its largest entry, or to the rounding of the largest."""
     assert ours.keys() == theirs.keys()
     rounding = 1e-6 * max(np.abs(each).max() for each in theirs.values()) + 1e-7
     for name, expected in theirs.items():
-        limit = tolerance * np.abs(expected).max() + rounding
+        limit = max(tolerance * np.abs(expected).max() + rounding, floor[name] if floor else 0)
         np.testing.assert_allclose(ours[name], expected, rtol=0, atol=limit, err_msg=name)
 
 
@@ -95,7 +96,24 @@ def test_gradients(gnn, term, scale):
     expected = reference.gradients(reference.loss(order, lesson))
     # Large attention scores cost single precision three digits, in PyG as well.
     tolerance = 2e-4 if scale == 1 else 1e-3
-    assert_close(compiled_gradients(ours, state, lesson, order), expected, tolerance)
+    floor = last_bit_effect(reference, lesson, order, expected) if scale > 1 else None
+    assert_close(compiled_gradients(ours, state, lesson, order), expected, tolerance, floor)
+
+
+def last_bit_effect(reference, lesson, order, exact):
+    """How far each exact gradient moves when the weights move by two bits of single precision.
+
+    No single-precision code can promise less. This passes the tolerance for GAT's attention
+    vectors alone, where stock PyG in single precision misses it too.
+    """
+    generator, moved = torch.Generator().manual_seed(0), []
+    originals = [each.data for each in reference.parameters.values()]
+    for _ in range(4):
+        for each, original in zip(reference.parameters.values(), originals, strict=True):
+            signs = torch.randint(2, each.shape, generator=generator).double() * 2 - 1
+            each.data = original * (1 + signs * 2.0**-22)
+        moved.append(reference.gradients(reference.loss(order, lesson)))
+    return {name: max(np.abs(m[name] - exact[name]).max() for m in moved) for name in exact}
 
 
 @st.composite

@@ -7,8 +7,8 @@ from numba import njit
 from scipy import stats
 
 from cgl.courses import epoch_orders
-from cgl.engines.compiled.batch import Work, aligned
-from cgl.engines.compiled.dense import activate
+from cgl.engines.compiled.batch import WHOLE, Work, aligned
+from cgl.engines.compiled.dense import relu
 from cgl.engines.compiled.layout import padded
 from cgl.engines.lean import make_lean
 from cgl.lesson import Lesson
@@ -25,13 +25,12 @@ from tests.engines.test_against_pyg import (
 
 @njit
 def activation(z, work):  # a kernel can be called from compiled code only
-    return activate(z, False, work.dropout, work)
+    return relu(z, work.dropout, work)
 
 
 def masks(rate, shapes, seed=0):
     """What successive activations multiply their outputs by."""
-    memory = aligned(sum(rows * columns for rows, columns in shapes))
-    work = Work(memory, np.zeros(1, np.int64), np.array([seed], np.uint64), rate, True)
+    work = Work(aligned(0), np.zeros(1, np.int64), np.array([seed], np.uint64), rate, True, WHOLE)
     return [activation(np.ones(shape, np.float32), work) for shape in shapes]
 
 
@@ -72,7 +71,7 @@ def test_gradients_match_pyg_under_the_same_masks(gnn):
 
 
 @pytest.mark.parametrize("gnn", GNNS)
-@pytest.mark.parametrize("engine", ENGINES[:2])
+@pytest.mark.parametrize("engine", ENGINES[:3])
 def test_dropout_follows_its_seed_and_is_off_when_scoring(engine, gnn):
     ours, reference, state = setup(engine, gnn, graphs_from(SHAPES), dropout=0.5)
     orders = epoch_orders(len(SHAPES), 2, 0, 1)

@@ -3,10 +3,10 @@ import itertools
 import pytest
 
 from sweep.grid import Grid
+from sweep.perform import perform
 from sweep.sources import Source
 from sweep.store import open_store
 from sweep.study import Study
-from sweep.worker import perform
 from tests.commands import small_network
 
 
@@ -19,7 +19,7 @@ def _store(folder, fixed=None, network=None, name="grid", limit=None, fails=None
     source = Source.of(name, network, grid.benchmark)
     study = Study(name, grid, {"": source}, folder)
     with open_store(folder, study.manifest) as store:
-        schedule = study.schedule(gpus=0)
+        schedule = study.schedule()
         for trial in itertools.islice(iter(schedule.take, None), limit):
             centres = trial.settings.method.centres
             dataset = source.benchmark.build(trial.settings, centres, trial.seed)

@@ -7,11 +7,13 @@ import pandas as pd
 import pytest
 
 import sweep
+from cgl.identity import BEHAVIOUR
 from cgl.settings import Settings
 from sweep.grid_files import load_grid
-from sweep.manifest import FORMAT
+from sweep.machines import Machines
+from sweep.manifest import FORMAT, Manifest
 from sweep.sources import Source
-from sweep.study import Machines, Study
+from sweep.study import Study
 from tests.commands import command, small_network
 from tests.streams.small import small_stream
 
@@ -29,13 +31,17 @@ def test_it_gives_the_same_numbers(old):
     assert command("report", old).returncode == 0
 
 
-def test_its_sweep_continues_with_nothing_to_run(old):
+def test_its_sweep_continues_with_nothing_to_run(old, monkeypatch):
+    """Given the behaviour of its day: a part whose results have changed since must run again."""
+    for part, version in Manifest.read(old).behaviour.items():
+        if part in BEHAVIOUR:
+            monkeypatch.setitem(BEHAVIOUR, part, version)
     before = pd.read_parquet(old / "trials.parquet")
     grid = load_grid(str(HERE / f"{old.name}.toml"), {})
     data = small_stream() if grid.benchmark == "nodes" else small_network()
     study = Study("grid", grid, {"": Source.of("synthetic", data, grid.benchmark)}, old)
-    assert study.schedule(gpus=0).finished
-    assert len(study.run(Machines())) == len(before) == 8
+    assert study.schedule().finished
+    assert len(study.run(Machines()).used) == len(before) == 8
     after = pd.read_parquet(old / "trials.parquet")
     assert set(after.columns) >= set(Settings.model_fields)
     pd.testing.assert_frame_equal(after[before.columns], before)

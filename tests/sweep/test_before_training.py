@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import filelock
@@ -23,6 +24,8 @@ def refused(done, message):
         (["--grid", "quick", "--data", "nowhere"], "nowhere: no such file"),
         (["--grid", "quick", "--set", "stages=500"], "500"),
         (["--grid", "quick", "--seeds", "0"], "seeds"),
+        (["--grid", "quick", "--address", "127.0.0.1"], "expected HOST:PORT"),
+        (["--grid", "quick", "--plugin", "mine.py"], "mine.py: no such plug-in file"),
     ],
 )
 def test_bad_arguments_write_nothing(tmp_path, arguments, message):
@@ -54,8 +57,10 @@ def test_two_sweeps_never_write_to_one_folder(swept, data, tmp_path):
 
 
 def test_a_dry_run_counts_and_writes_nothing(tmp_path):
-    done = command("run", "--grid", "paper", "--dry-run", cwd=tmp_path)
-    assert (done.returncode, done.stdout) == (0, "48 cells, 672 trials: 0 stored, 672 to run\n")
+    done = command("run", "--grid", "paper", "--set", "gnn=gcn", "--dry-run", cwd=tmp_path)
+    count, estimate = done.stdout.splitlines()
+    assert (done.returncode, count) == (0, "12 cells, 168 trials: 0 stored, 168 to run")
+    assert re.match(r"About [\d:]+ and [\d.]+ GB, with \d+ at a time", estimate)
     assert not list(tmp_path.iterdir())
 
 

@@ -22,7 +22,7 @@ def peak_at_one_hundredth(trial):
 def play(options, result=peak_at_one_hundredth, order=0, stored=None):
     """Finish the trials in a random order. Returns the cells' entries and the trials that ran."""
     grid = Grid.parse({"seeds": 2, "axes": {"strategy": ["naive", "kar"]}} | options)
-    schedule, rng = Schedule(grid, {"": "data"}, False, stored or {}), random.Random(order)
+    schedule, rng = Schedule(grid, lambda _: "data", stored or {}), random.Random(order)
     running, ran = [], {}
     while not schedule.finished:
         running += iter(schedule.take, None)
@@ -77,3 +77,55 @@ def test_a_failed_setting_cannot_win_and_a_failed_search_confirms_nothing():
     (naive, kar), _ = play({"search": LISTS}, result)
     assert naive.chosen["lr"] != 0.01
     assert (kar.chosen, kar.confirm) == (None, [])
+
+
+def schedule_of(stored=None, **options):
+    return Schedule(Grid.parse({"seeds": 2} | options), lambda _: "data", stored or {})
+
+
+def test_long_trials_start_first():
+    axes = {"strategy": ["naive", "retraining"], "gnn": ["gcn", "gatv2"], "epochs": [1, 500]}
+    order = [trial.settings for trial in iter(schedule_of(axes=axes).take, None)]
+    ends = [(each.strategy, each.gnn, each.epochs) for each in (order[0], order[-1])]
+    assert ends == [("retraining", "gatv2", 500), ("naive", "gcn", 1)]
+
+
+def test_a_dataset_is_needed_until_its_last_trial_ends():
+    schedule = schedule_of(axes={"strategy": ["naive", "ewc", "kar"]}, search=LISTS)
+    steps = []
+    for trial in iter(schedule.take, None):
+        schedule.finish(peak_at_one_hundredth(trial))
+        steps.append((trial.dataset_key, {k for k, _ in steps if schedule.needs(k)}))
+    keys = [key for key, _ in steps]
+    for step, (_, needed) in enumerate(steps):
+        assert needed == set(keys[:step]) & set(keys[step + 1 :])
+
+
+def test_cpus_and_gpus_share_a_sweep_and_either_result_counts_later():
+    axes = {"engine": ["auto"], "gnn": ["gcn", "sage"]}
+    schedule = schedule_of(axes=axes, references=True)
+    assert schedule.take(leave_to_gpus=True).settings.is_reference
+    schedule = schedule_of(axes=axes)
+    taken = [schedule.take(gpu) for gpu in (True, True, True, False)]
+    found = [(trial.settings.gnn, trial.settings.engine) for trial in taken]
+    assert found == [("sage", "torch")] * 2 + [("gcn", "torch"), ("gcn", "compiled")]
+    stored = {trial.id: peak_at_one_hundredth(trial) for trial in taken}
+    for row in stored.values():
+        schedule.finish(row)
+    for each in (schedule, schedule_of(stored, axes=axes)):
+        assert each.finished
+        assert {key for run in each.runs for key in run.entry.confirm} == set(stored)
+
+
+@pytest.mark.parametrize("broken", [{"retraining"}, {"retraining", "naive", "kar", "ewc"}])
+def test_only_a_sweep_in_which_every_cell_fails_is_hopeless(broken):
+    axes = {"strategy": ["retraining", "naive", "kar", "ewc"]}
+    schedule = schedule_of(axes=axes, seeds=30, references=True)
+    for trial in iter(schedule.take, None):
+        fails = trial.settings.strategy in broken
+        schedule.finish(trial.failure("broken").row if fails else peak_at_one_hundredth(trial))
+        if schedule.hopeless:
+            break
+    assert (schedule.finished, schedule.failures) == (
+        (True, 30) if len(broken) == 1 else (False, 10)
+    )

@@ -1,6 +1,7 @@
 """The softmax over each node's incoming edges, and what TWP derives from it.
 
-A node whose only edge is its self-loop has attention 1 whatever the score, so kernels skip it.
+A node whose only edge is its self-loop has attention 1 whatever the score, so kernels go
+through `batch.mixing` alone. Other edges' scores, and the lanes beyond the heads, mean nothing.
 """
 
 import math
@@ -26,20 +27,19 @@ SLOPE = 0.2  # of the LeakyReLU in attention scores
 
 @kernel
 def per_edge(batch: Batch, heads: int, work: Work) -> ndarray:
-    """Zeros, with a row for each edge and at least a column for each head."""
-    return zeros(work, len(batch.source), (heads + LANES - 1) // LANES * LANES)
+    """A matrix with a row for each edge and at least a column for each head."""
+    return take(work, len(batch.source), (heads + LANES - 1) // LANES * LANES)
 
 
 @kernel
 def softmax(batch: Batch, score: ndarray, slope: float, work: Work) -> ndarray:
     """α_ij = softmax over the edges j→i of LeakyReLU(score_ij). A slope of 1 is no LeakyReLU."""
     alpha = take(work, len(score), score.shape[1])
-    for i in range(len(batch.x)):
-        first, stop = batch.in_ptr[i], batch.in_ptr[i + 1]
-        for c in range(0, score.shape[1], LANES):
-            if stop - first == 1:
-                store(alpha, first, c, 1.0)
-                continue
+    for c in range(0, score.shape[1], LANES):
+        for i in range(len(batch.x)):
+            store(alpha, batch.in_ptr[i], c, 1.0)
+        for i in batch.mixing:
+            first, stop = batch.in_ptr[i], batch.in_ptr[i + 1]
             top, sums = splat(-math.inf), splat(0.0)
             for e in range(first, stop):
                 value = load(score, e, c)
@@ -58,15 +58,17 @@ def softmax(batch: Batch, score: ndarray, slope: float, work: Work) -> ndarray:
 @kernel
 def softmax_back(batch: Batch, score: ndarray, slope: float, alpha: ndarray, g: ndarray) -> None:
     """g_ij ← α_ij (g_ij − Σ_k α_ik g_ik) · LeakyReLU′(score_ij)"""
-    for i in range(len(batch.x)):
+    for i in batch.mixing:
         first, stop = batch.in_ptr[i], batch.in_ptr[i + 1]
         for c in range(0, g.shape[1], LANES):
-            mean = splat(0.0)
+            mean, rest = splat(0.0), splat(0.0)
             for e in range(first, stop):
                 mean += load(alpha, e, c) * load(g, e, c)
+            for e in range(first, stop):  # the mean's rounding, which large inputs would amplify
+                rest += load(alpha, e, c) * (load(g, e, c) - mean)
             for e in range(first, stop):
                 leak = if_above(load(score, e, c), 0.0, 1.0, slope)
-                store(g, e, c, load(alpha, e, c) * (load(g, e, c) - mean) * leak)
+                store(g, e, c, load(alpha, e, c) * (load(g, e, c) - mean - rest) * leak)
 
 
 @kernel
@@ -74,14 +76,13 @@ def edge_products(batch: Batch, heads: int, z: ndarray, g: ndarray, work: Work) 
     """g_i · z_j for each edge j→i and head: the gradient of `aggregate` with respect to α."""
     in_ptr, source, width = batch.in_ptr, batch.source, z.shape[1] // heads
     out = per_edge(batch, heads, work)
-    for i in range(len(z)):
-        if in_ptr[i + 1] - in_ptr[i] > 1:
+    for h in range(heads):
+        for i in batch.mixing:
             for e in range(in_ptr[i], in_ptr[i + 1]):
-                for h in range(heads):
-                    value = splat(0.0)
-                    for c in range(h * width, (h + 1) * width, LANES):
-                        value += load(g, i, c) * load(z, source[e], c)
-                    out[e, h] = total(value)
+                value = load(g, i, h * width) * load(z, source[e], h * width)
+                for c in range(h * width + LANES, (h + 1) * width, LANES):
+                    value += load(g, i, c) * load(z, source[e], c)
+                out[e, h] = total(value)
     return out
 
 
@@ -102,14 +103,14 @@ def norm_back(batch: Batch, alpha: ndarray, heads: int, work: Work) -> ndarray:
 def similarity_back(batch: Batch, h: ndarray, slope: float, work: Work) -> ndarray:
     """∂‖α‖₂ / ∂h, where α is the softmax of LeakyReLU(h_j · tanh(h_i))."""
     squashed, dh = take(work, len(h), h.shape[1]), zeros(work, len(h), h.shape[1])
-    for i in range(len(h)):
+    for i in batch.mixing:
         for c in range(h.shape[1]):
             squashed[i, c] = math.tanh(h[i, c])
     score = edge_products(batch, 1, h, squashed, work)
     alpha = softmax(batch, score, slope, work)
     g = norm_back(batch, alpha, 1, work)
     softmax_back(batch, score, slope, alpha, g)
-    for i in range(len(h)):
+    for i in batch.mixing:
         for e in range(batch.in_ptr[i], batch.in_ptr[i + 1]):
             for c in range(0, h.shape[1], LANES):
                 j, t = batch.source[e], load(squashed, i, c)

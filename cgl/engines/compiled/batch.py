@@ -6,8 +6,11 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from cgl.engines.compiled.simd import LANES, kernel, store
+from cgl.engines.compiled.simd import LANES, inlined, kernel, store
 from cgl.graphs import Graphs, pointers
+
+#: As the size of a piece: any batch is one.
+WHOLE = 2**62
 
 
 class Batch(NamedTuple):
@@ -18,6 +21,7 @@ class Batch(NamedTuple):
     in_ptr: ndarray  # [N + 1]: the edges that enter each node
     source: ndarray  # [E]
     weight: ndarray  # [E, 1]
+    mixing: ndarray  # the nodes that have another edge than that; in stars, under a third
 
 
 class Work(NamedTuple):
@@ -28,6 +32,7 @@ class Work(NamedTuple):
     random: ndarray  # [1] uint64: the state of the dropout stream
     dropout: float
     training: bool
+    piece: int  # a batch is worked through in pieces of this many nodes, to stay in the cache
 
 
 def prepare(graphs: Graphs, normalise: bool, aggregate: bool) -> Batch:
@@ -50,7 +55,8 @@ def prepare(graphs: Graphs, normalise: bool, aggregate: bool) -> Batch:
             x = (csr_array((weight, (target, source)), (count, count)) @ x).astype(np.float32)
     order = np.argsort(target, kind="stable")
     weight = weight[order, None].astype(np.float32)
-    parts = x, graphs.node_ptr, pointers(target, count), source[order], weight
+    in_ptr = pointers(target, count)
+    parts = x, graphs.node_ptr, in_ptr, source[order], weight, np.flatnonzero(np.diff(in_ptr) > 1)
     return Batch(*map(read_only, parts))
 
 
@@ -77,30 +83,39 @@ def room_for(samples: Batch, size: int) -> Batch:
         np.zeros(nodes + 1, np.int64),
         np.empty(edges, np.int64),
         np.empty((edges, 1), np.float32),
+        np.empty(nodes, np.int64),
     )
 
 
 @kernel
-def gather(samples: Batch, chosen: ndarray, room: Batch) -> Batch:
-    """Copy the chosen samples into `room`, and return the part that they fill."""
-    x, node_ptr, in_ptr, source, weight = room
-    node = edge = 0
-    for position in range(len(chosen)):
-        first, stop = samples.node_ptr[chosen[position]], samples.node_ptr[chosen[position] + 1]
-        shift = node - first
-        for i in range(first, stop):
-            for feature in range(x.shape[1]):
-                x[node, feature] = samples.x[i, feature]
-            for e in range(samples.in_ptr[i], samples.in_ptr[i + 1]):
-                source[edge] = samples.source[e] + shift
-                weight[edge, 0] = samples.weight[e, 0]
-                edge += 1
-            node += 1
-            in_ptr[node] = edge
-        node_ptr[position + 1] = node
-    return Batch(
-        x[:node], node_ptr[: len(chosen) + 1], in_ptr[: node + 1], source[:edge], weight[:edge]
-    )
+def gather(samples: Batch, chosen: ndarray, room: Batch, piece: int) -> Batch:
+    """Copy into `room` the first chosen sample, and the next as long as `piece` nodes hold them."""
+    x, node_ptr, in_ptr, source, weight, mixing = room
+    all_x, own_x, width = samples.x.reshape(-1), x.reshape(-1), x.shape[1]
+    all_weight, own_weight, zero = samples.weight.reshape(-1), weight.reshape(-1), np.float32(0)
+    graphs = node = edge = mixed = 0
+    for sample in chosen:
+        first, stop = samples.node_ptr[sample], samples.node_ptr[sample + 1]
+        if graphs and node + stop - first > piece:
+            break
+        low, high = samples.in_ptr[first], samples.in_ptr[stop]
+        _copy(all_x[first * width : stop * width], zero, own_x[node * width :])
+        _copy(samples.in_ptr[first + 1 : stop + 1], edge - low, in_ptr[node + 1 :])
+        _copy(samples.source[low:high], node - first, source[edge:])
+        _copy(all_weight[low:high], zero, own_weight[edge:])
+        graphs, node, edge = graphs + 1, node + stop - first, edge + high - low
+        node_ptr[graphs] = node
+    for i in range(node):  # with no branch, which would often be mispredicted
+        mixing[mixed] = i
+        mixed += in_ptr[i + 1] - in_ptr[i] > 1
+    edges = source[:edge], weight[:edge]
+    return Batch(x[:node], node_ptr[: graphs + 1], in_ptr[: node + 1], *edges, mixing[:mixed])
+
+
+@inlined
+def _copy(values: ndarray, shift: float, into: ndarray) -> None:
+    for i in range(len(values)):
+        into[i] = values[i] + shift
 
 
 @kernel
@@ -111,6 +126,12 @@ def take(work: Work, rows: int, columns: int) -> ndarray:
     if work.used[0] > len(work.memory):
         raise MemoryError("the kernels' scratch memory is too small")
     return work.memory[start : work.used[0]].reshape(rows, columns)
+
+
+@kernel
+def like(matrix: ndarray, work: Work) -> ndarray:
+    """An uninitialised matrix of the same shape."""
+    return take(work, len(matrix), matrix.shape[1])
 
 
 @kernel

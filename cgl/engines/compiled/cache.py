@@ -9,7 +9,7 @@ from typing import Any
 
 from numba import njit
 
-from cgl.engines.compiled.simd import TARGET
+from cgl.engines.compiled.simd import OPTIONS, TARGET
 
 
 @cache
@@ -25,4 +25,4 @@ def compiled(loop: Callable[..., Any], gnn: str) -> Callable[..., Any]:
         digest.update(source.read_bytes())
     copy = FunctionType(loop.__code__, loop.__globals__)
     copy.__qualname__ = f"{loop.__name__}_{gnn}_{digest.hexdigest()[:12]}"
-    return njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(copy)
+    return njit(cache=True, nogil=True, **OPTIONS)(copy)

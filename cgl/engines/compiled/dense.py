@@ -1,20 +1,23 @@
 """Layers that treat each row alone. A `…_back` function turns ∂/∂output into ∂/∂input.
 
 Throughout the kernels, `g` is the gradient of a layer's output, and gradients of weights are
-added to `dw`, which has the shape of `w`.
+added to `dw`, which has the shape of `w`. Moving memory costs as much as multiplying, so layers
+work in place where they can, and `out` is a matrix that the caller no longer needs.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
-from cgl.engines.compiled.batch import Work, take, zeros
+from cgl.engines.compiled.batch import Work, like, take, zeros
 from cgl.engines.compiled.simd import (
     LANES,
     add_to,
     exp,
     if_above,
+    inlined,
+    interleave,
     kernel,
     load,
     splat,
@@ -22,6 +25,9 @@ from cgl.engines.compiled.simd import (
     store,
     uniform,
 )
+
+_ROWS = 64
+_SHUFFLES = LANES.bit_length() - 1
 
 
 class Linear(NamedTuple):
@@ -67,19 +73,29 @@ def project(x: ndarray, weight: ndarray, work: Work) -> ndarray:
 
 @kernel
 def transpose(weight: ndarray, work: Work) -> ndarray:
-    """Wᵀ"""
-    out = take(work, weight.shape[1], len(weight))
-    for i in range(len(weight)):
-        for j in range(len(out)):
-            out[j, i] = weight[i, j]
+    """Wᵀ. Interleaving the upper and lower rows of a square log₂ `LANES` times transposes it."""
+    out, half = take(work, weight.shape[1], len(weight)), LANES // 2
+    square, spare = take(work, LANES, LANES), take(work, LANES, LANES)
+    for i in range(0, len(weight), LANES):
+        for j in range(0, len(out), LANES):
+            for row in range(LANES):
+                store(square, row, 0, load(weight, i + row, j))
+            for _ in range(_SHUFFLES):
+                for row in range(half):
+                    low, high = interleave(load(square, row, 0), load(square, half + row, 0))
+                    store(spare, 2 * row, 0, low)
+                    store(spare, 2 * row + 1, 0, high)
+                square, spare = spare, square
+            for row in range(LANES):
+                store(out, j + row, i, load(square, row, 0))
     return out
 
 
 @kernel
 def weight_back(x: ndarray, g: ndarray, dweight: ndarray) -> None:
     """dW += xᵀ g, in blocks of rows that stay in the cache."""
-    for row in range(0, len(x), 32):
-        product(x[row : row + 32].T, g[row : row + 32], dweight, dweight)
+    for row in range(0, len(x), _ROWS):
+        product(x[row : row + _ROWS].T, g[row : row + _ROWS], dweight, dweight)
 
 
 @kernel
@@ -91,16 +107,19 @@ def bias_back(g: ndarray, dbias: ndarray) -> None:
 
 
 @kernel
-def project_back(x: ndarray, weight: ndarray, dweight: ndarray, g: ndarray, work: Work) -> ndarray:
-    """dW += xᵀ g, and return g Wᵀ."""
+def project_back(
+    x: ndarray, weight: ndarray, dweight: ndarray, g: ndarray, out: ndarray, work: Work
+) -> ndarray:
+    """dW += xᵀ g, and out = g Wᵀ. `out` may be x."""
     weight_back(x, g, dweight)
-    return project(g, transpose(weight, work), work)
+    product(g, transpose(weight, work), zeros(work, 1, len(weight)), out)
+    return out
 
 
 @kernel
 def linear_back(x: ndarray, w: Linear, dw: Linear, g: ndarray, work: Work) -> ndarray:
     bias_back(g, dw.bias)
-    return project_back(x, w.weight, dw.weight, g, work)
+    return project_back(x, w.weight, dw.weight, g, like(x, work), work)
 
 
 @kernel
@@ -112,31 +131,51 @@ def _next_key(random: ndarray) -> np.uint64:
     return key ^ (key >> np.uint64(31))
 
 
+@inlined
+def _kept(key: np.uint64, unit: int, dropout: float) -> Any:
+    """Dropout's factor for the units from `unit` on."""
+    scale = splat(1 / (1 - dropout))
+    return if_above(dropout, uniform(key, unit), 0.0, scale) if dropout > 0 else scale
+
+
 @kernel
-def activate(z: ndarray, elu: bool, dropout: float, work: Work) -> ndarray:
-    """dropout(ELU(z)) or dropout(ReLU(z)). Overwrites z with the slope, for `activate_back`."""
-    out = take(work, len(z), z.shape[1])
-    key, scale = _next_key(work.random), splat(1 / (1 - dropout))
+def relu(z: ndarray, dropout: float, work: Work) -> ndarray:
+    """z ← dropout(ReLU(z))"""
+    key = _next_key(work.random)
     for i in range(len(z)):
         for c in range(0, z.shape[1], LANES):
-            kept = scale
-            if dropout > 0:
-                kept = if_above(dropout, uniform(key, i * z.shape[1] + c), 0.0, scale)
-            value = load(z, i, c)
-            if elu:
-                curve = exp(if_above(value, 0.0, 0.0, value))
-                store(out, i, c, kept * if_above(value, 0.0, value, curve - 1))
-                store(z, i, c, kept * curve)
-            else:
-                store(out, i, c, kept * if_above(0.0, value, 0.0, value))
-                store(z, i, c, if_above(value, 0.0, kept, 0.0))
-    return out
+            value, kept = load(z, i, c), _kept(key, i * z.shape[1] + c, dropout)
+            store(z, i, c, kept * if_above(0.0, value, 0.0, value))
+    return z
 
 
 @kernel
-def activate_back(slope: ndarray, g: ndarray) -> ndarray:
-    """g ← g ⊙ slope"""
+def relu_back(h: ndarray, dropout: float, g: ndarray) -> ndarray:
+    """g ← g ⊙ the slope, which the output h shows."""
     for i in range(len(g)):
         for c in range(0, g.shape[1], LANES):
-            store(g, i, c, load(g, i, c) * load(slope, i, c))
+            store(g, i, c, load(g, i, c) * if_above(load(h, i, c), 0.0, 1 / (1 - dropout), 0.0))
     return g
+
+
+@kernel
+def elu(z: ndarray, work: Work) -> np.uint64:
+    """z ← dropout(ELU(z)). Returns the key of the mask."""
+    key = _next_key(work.random)
+    for i in range(len(z)):
+        for c in range(0, z.shape[1], LANES):
+            value, kept = load(z, i, c), _kept(key, i * z.shape[1] + c, work.dropout)
+            curve = exp(if_above(value, 0.0, 0.0, value)) - 1
+            store(z, i, c, kept * if_above(value, 0.0, value, curve))
+    return key
+
+
+@kernel
+def elu_back(h: ndarray, key: np.uint64, g: ndarray, dbias: ndarray, work: Work) -> None:
+    """g ← g ⊙ the slope, and db += its rows. Below zero, ELU′ = ELU + 1."""
+    for i in range(len(g)):
+        for c in range(0, g.shape[1], LANES):
+            value, kept = load(h, i, c), _kept(key, i * g.shape[1] + c, work.dropout)
+            sloped = load(g, i, c) * if_above(value, 0.0, kept, value + kept)
+            store(g, i, c, sloped)
+            add_to(dbias, 0, c, sloped)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cgl.engines.compiled import gat, gatv2, gcn, gin, loops
-from cgl.engines.compiled.batch import Batch, Work, aligned, prepare, read_only, room_for
+from cgl.engines.compiled.batch import WHOLE, Batch, Work, aligned, prepare, read_only, room_for
 from cgl.engines.compiled.cache import compiled
 from cgl.engines.compiled.layout import Layout, padded
 from cgl.errors import DivergedError
@@ -15,7 +15,8 @@ from cgl.settings import Settings
 
 _KERNELS = {"gcn": gcn, "gat": gat, "gatv2": gatv2, "gin": gin}
 # Upper bounds on the matrices that one pass takes from the scratch memory.
-_PER_NODE, _PER_GRAPH, _PER_EDGE, _PER_WEIGHT = 24, 16, 8, 2
+_PER_NODE, _PER_GRAPH, _PER_EDGE, _PER_WEIGHT = 24, 16, 8, 6
+_PIECE = 2**15  # floats in one matrix; the few that a pass needs at once then fit a 1 MB cache
 
 
 class CompiledModel:
@@ -28,6 +29,8 @@ class CompiledModel:
         self._heads = settings.heads if settings.gnn in ("gat", "gatv2") else 1
         self._row = max(self._heads * padded(settings.width), padded(classes))
         self._memory = aligned(0)
+        # BatchNorm ties the graphs of a batch together.
+        self.piece = WHOLE if settings.gnn == "gin" else _PIECE // self._row
 
     def views(self, flat: np.ndarray) -> Any:
         """The model's named matrices within a flat vector."""
@@ -58,8 +61,8 @@ class CompiledEngine:
         return CompiledEngine(self._model, self._settings, self._graphs[np.sort(chosen)])
 
     def train(self, state: State, lesson: Lesson, orders: np.ndarray, seed: int) -> State:
-        if lesson.gradient_l1 or lesson.guard:
-            raise ValueError("the compiled engine has no second derivatives and no guard")
+        if lesson.gradient_l1 or lesson.guard or lesson.penalty:
+            raise ValueError("the compiled engine has no autograd and no guard")
         pull = (lesson.pull.stiffness, lesson.pull.anchor) if lesson.pull else ({}, {})
         vectors = loops.Vectors(*map(self._layout.pack, (state, {}, *pull, {}, {})))
         size = self._settings.batch_size
@@ -117,11 +120,13 @@ class CompiledEngine:
         room, training = room_for(samples, size), seed is not None
         random = np.array([seed or 0], np.uint64)
         dropout = self._settings.dropout if training else 0.0
-        work = Work(self._model.memory(room), np.zeros(1, np.int64), random, dropout, training)
-        return samples, room, work
+        memory, used = self._model.memory(room), np.zeros(1, np.int64)
+        return samples, room, Work(memory, used, random, dropout, training, self._model.piece)
 
     def _targets(self, soft: SoftTargets | None) -> loops.Targets:
         soft = soft or SoftTargets(np.empty((0, self._model.classes)), 1.0, 0.0)
+        if soft.probabilities.shape[1] != self._model.classes:
+            raise ValueError(f"the soft targets need {self._model.classes} columns")
         arrays = self._graphs.y, self._graphs.weight, soft.probabilities.astype(np.float64)
         y, weight, probabilities = map(read_only, arrays)
         return loops.Targets(

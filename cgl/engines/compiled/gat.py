@@ -12,16 +12,8 @@ from cgl.engines.compiled.attention import (
     softmax,
     softmax_back,
 )
-from cgl.engines.compiled.batch import Batch, Work, zeros
-from cgl.engines.compiled.dense import (
-    Linear,
-    activate,
-    activate_back,
-    bias_back,
-    project,
-    project_back,
-    weight_back,
-)
+from cgl.engines.compiled.batch import Batch, Work, like, zeros
+from cgl.engines.compiled.dense import Linear, elu, elu_back, project, project_back, weight_back
 from cgl.engines.compiled.layout import Place
 from cgl.engines.compiled.messages import aggregate, aggregate_back
 from cgl.engines.compiled.readout import readout, readout_back
@@ -51,15 +43,14 @@ def arrange(place: Place) -> GAT:
 def _attend(batch: Batch, x: ndarray, w: Conv, heads: int, work: Work) -> Any:
     z, score = project(x, w.weight, work), per_edge(batch, heads, work)
     in_ptr, source, width = batch.in_ptr, batch.source, z.shape[1] // heads
-    for i in range(len(z)):
-        if in_ptr[i + 1] - in_ptr[i] > 1:
+    for h in range(heads):
+        for i in batch.mixing:
             for e in range(in_ptr[i], in_ptr[i + 1]):
-                for h in range(heads):
-                    value = splat(0.0)
-                    for c in range(h * width, (h + 1) * width, LANES):
-                        value += load(w.source, 0, c) * load(z, source[e], c)
-                        value += load(w.target, 0, c) * load(z, i, c)
-                    score[e, h] = total(value)
+                value = splat(0.0)
+                for c in range(h * width, (h + 1) * width, LANES):
+                    value += load(w.source, 0, c) * load(z, source[e], c)
+                    value += load(w.target, 0, c) * load(z, i, c)
+                score[e, h] = total(value)
     return z, score, softmax(batch, score, SLOPE, work)
 
 
@@ -71,25 +62,27 @@ def _attend_back(
     z, score, alpha = tape
     softmax_back(batch, score, SLOPE, alpha, g)
     in_ptr, source, width = batch.in_ptr, batch.source, z.shape[1] // heads
-    for i in range(len(z)):
-        if in_ptr[i + 1] - in_ptr[i] > 1:
-            for h in range(heads):
-                for c in range(h * width, (h + 1) * width, LANES):
-                    summed, dsource = splat(0.0), splat(0.0)
-                    for e in range(in_ptr[i], in_ptr[i + 1]):
-                        summed += spread(g, e, h)
-                        dsource += spread(g, e, h) * load(z, source[e], c)
-                        add_to(dz, source[e], c, spread(g, e, h) * load(w.source, 0, c))
-                    add_to(dz, i, c, summed * load(w.target, 0, c))
-                    add_to(dw.source, 0, c, dsource)
-                    add_to(dw.target, 0, c, summed * load(z, i, c))
+    for c in range(0, z.shape[1], LANES):
+        h, dsource, dtarget = c // width, splat(0.0), splat(0.0)
+        a_source, a_target = load(w.source, 0, c), load(w.target, 0, c)
+        for i in batch.mixing:
+            summed = splat(0.0)
+            for e in range(in_ptr[i], in_ptr[i + 1]):
+                dscore = spread(g, e, h)
+                summed += dscore
+                dsource += dscore * load(z, source[e], c)
+                add_to(dz, source[e], c, dscore * a_source)
+            add_to(dz, i, c, summed * a_target)
+            dtarget += summed * load(z, i, c)
+        add_to(dw.source, 0, c, dsource)
+        add_to(dw.target, 0, c, dtarget)
 
 
 @kernel
 def _layer(batch: Batch, x: ndarray, w: Conv, heads: int, work: Work) -> tuple[ndarray, Any]:
-    z, score, alpha = _attend(batch, x, w, heads, work)
-    out = aggregate(batch, alpha, heads, z, w.bias, work)
-    return activate(out, True, work.dropout, work), (z, score, alpha, out)
+    attended = _attend(batch, x, w, heads, work)
+    h = aggregate(batch, attended[2], heads, attended[0], w.bias, work)
+    return h, (attended, h, elu(h, work))
 
 
 @kernel
@@ -97,12 +90,11 @@ def _layer_back(
     batch: Batch, w: Conv, dw: Conv, heads: int, tape: Any, g: ndarray, work: Work
 ) -> ndarray:
     """Back as far as z."""
-    z, score, alpha, slope = tape
-    bias_back(activate_back(slope, g), dw.bias)
-    dz = aggregate_back(batch, alpha, heads, g, work)
-    _attend_back(
-        batch, w, dw, heads, (z, score, alpha), edge_products(batch, heads, z, g, work), dz
-    )
+    attended, h, key = tape
+    elu_back(h, key, g, dw.bias, work)
+    dz = aggregate_back(batch, attended[2], heads, g, h)
+    dalpha = edge_products(batch, heads, attended[0], g, work)
+    _attend_back(batch, w, dw, heads, attended, dalpha, dz)
     return dz
 
 
@@ -117,7 +109,7 @@ def backward(w: GAT, dw: GAT, batch: Batch, tape: Any, g: ndarray, work: Work) -
     tape1, h1, tape2, pooled = tape
     g = readout_back(batch, pooled, w.classify, dw.classify, g, work)
     g = _layer_back(batch, w.conv2, dw.conv2, 1, tape2, g, work)
-    g = project_back(h1, w.conv2.weight, dw.conv2.weight, g, work)
+    g = project_back(h1, w.conv2.weight, dw.conv2.weight, g, like(h1, work), work)
     g = _layer_back(batch, w.conv1, dw.conv1, h1.shape[1] // pooled.shape[1], tape1, g, work)
     weight_back(batch.x, g, dw.conv1.weight)
 

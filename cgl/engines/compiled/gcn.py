@@ -8,12 +8,12 @@ from cgl.engines.compiled.attention import SLOPE, similarity_back
 from cgl.engines.compiled.batch import Batch, Work
 from cgl.engines.compiled.dense import (
     Linear,
-    activate,
-    activate_back,
     bias_back,
     linear,
     project,
     project_back,
+    relu,
+    relu_back,
     weight_back,
 )
 from cgl.engines.compiled.layout import Place
@@ -33,19 +33,19 @@ def arrange(place: Place) -> GCN:
 
 
 def forward(w: GCN, batch: Batch, work: Work) -> tuple[ndarray, Any]:
-    z1 = linear(batch.x, w.conv1.weight, w.conv1.bias, work)
-    h1 = activate(z1, False, work.dropout, work)
-    z2 = aggregate(batch, batch.weight, 1, project(h1, w.conv2.weight, work), w.conv2.bias, work)
-    logits, pooled = readout(batch, activate(z2, False, work.dropout, work), w.classify, work)
-    return logits, (z1, h1, z2, pooled)
+    h1 = relu(linear(batch.x, w.conv1.weight, w.conv1.bias, work), work.dropout, work)
+    z2 = project(h1, w.conv2.weight, work)
+    h2 = relu(aggregate(batch, batch.weight, 1, z2, w.conv2.bias, work), work.dropout, work)
+    logits, pooled = readout(batch, h2, w.classify, work)
+    return logits, (h1, z2, h2, pooled)
 
 
 def backward(w: GCN, dw: GCN, batch: Batch, tape: Any, g: ndarray, work: Work) -> None:
-    slope1, h1, slope2, pooled = tape
-    g = activate_back(slope2, readout_back(batch, pooled, w.classify, dw.classify, g, work))
+    h1, z2, h2, pooled = tape
+    g = relu_back(h2, work.dropout, readout_back(batch, pooled, w.classify, dw.classify, g, work))
     bias_back(g, dw.conv2.bias)
-    g = aggregate_back(batch, batch.weight, 1, g, work)
-    g = activate_back(slope1, project_back(h1, w.conv2.weight, dw.conv2.weight, g, work))
+    g = aggregate_back(batch, batch.weight, 1, g, z2)
+    g = relu_back(h1, work.dropout, project_back(h1, w.conv2.weight, dw.conv2.weight, g, h2, work))
     bias_back(g, dw.conv1.bias)
     weight_back(batch.x, g, dw.conv1.weight)
 

@@ -8,12 +8,12 @@ from cgl.engines.compiled.attention import similarity_back
 from cgl.engines.compiled.batch import Batch, Work, take, zeros
 from cgl.engines.compiled.dense import (
     Linear,
-    activate,
-    activate_back,
     bias_back,
     linear,
     linear_back,
     project_back,
+    relu,
+    relu_back,
     weight_back,
 )
 from cgl.engines.compiled.layout import Place
@@ -51,17 +51,17 @@ def arrange(place: Place) -> GIN:
 def _block(x: ndarray, w: Block, work: Work) -> tuple[ndarray, Any]:
     """Linear, BatchNorm, ReLU, Linear, ReLU."""
     unit = linear(x, w.inner.weight, w.inner.bias, work)
-    z1, inverse = normalise(unit, w.norm, work)
-    h = activate(z1, False, 0.0, work)
-    z2 = linear(h, w.outer.weight, w.outer.bias, work)
-    return activate(z2, False, 0.0, work), (unit, inverse, z1, h, z2)
+    h, inverse = normalise(unit, w.norm, work)
+    out = relu(linear(relu(h, 0.0, work), w.outer.weight, w.outer.bias, work), 0.0, work)
+    return out, (unit, inverse, h, out)
 
 
 @kernel
 def _block_back(w: Block, dw: Block, tape: Any, g: ndarray, work: Work) -> ndarray:
     """Back as far as the product with the inner weight, which the caller takes from there."""
-    unit, inverse, slope1, h, slope2 = tape
-    g = activate_back(slope1, linear_back(h, w.outer, dw.outer, activate_back(slope2, g), work))
+    unit, inverse, h, out = tape
+    bias_back(relu_back(out, 0.0, g), dw.outer.bias)
+    g = relu_back(h, 0.0, project_back(h, w.outer.weight, dw.outer.weight, g, out, work))
     normalise_back(unit, inverse, w.norm, dw.norm, g, work)
     # Centring cancels the bias. Its gradient would be rounding noise, which Adam would amplify.
     if not uses_batch_statistics(unit, work):
@@ -77,20 +77,19 @@ def forward(w: GIN, batch: Batch, work: Work) -> tuple[ndarray, Any]:
     pooled = take(work, len(batch.node_ptr) - 1, 2 * width)
     pool(batch, h1, False, pooled, 0)
     pool(batch, h2, False, pooled, width)
-    z = linear(pooled, w.mix.weight, w.mix.bias, work)
-    h = activate(z, False, work.dropout, work)
-    return linear(h, w.classify.weight, w.classify.bias, work), (tape1, summed, tape2, pooled, z, h)
+    h = relu(linear(pooled, w.mix.weight, w.mix.bias, work), work.dropout, work)
+    return linear(h, w.classify.weight, w.classify.bias, work), (tape1, summed, tape2, pooled, h)
 
 
 def backward(w: GIN, dw: GIN, batch: Batch, tape: Any, g: ndarray, work: Work) -> None:
-    tape1, summed, tape2, pooled, slope, h = tape
-    g = activate_back(slope, linear_back(h, w.classify, dw.classify, g, work))
+    tape1, summed, tape2, pooled, h = tape
+    g = relu_back(h, work.dropout, linear_back(h, w.classify, dw.classify, g, work))
     dpooled = linear_back(pooled, w.mix, dw.mix, g, work)
-    g = zeros(work, len(summed), summed.shape[1])
-    pool_back(batch, dpooled, False, g, summed.shape[1])
-    g = _block_back(w.conv2, dw.conv2, tape2, g, work)
-    g = project_back(summed, w.conv2.inner.weight, dw.conv2.inner.weight, g, work)
-    g = aggregate_back(batch, batch.weight, 1, g, work)
+    dh = zeros(work, len(summed), summed.shape[1])
+    pool_back(batch, dpooled, False, dh, summed.shape[1])
+    g = _block_back(w.conv2, dw.conv2, tape2, dh, work)
+    g = project_back(summed, w.conv2.inner.weight, dw.conv2.inner.weight, g, summed, work)
+    g = aggregate_back(batch, batch.weight, 1, g, dh)
     pool_back(batch, dpooled, False, g, 0)
     weight_back(batch.x, _block_back(w.conv1, dw.conv1, tape1, g, work), dw.conv1.inner.weight)
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from numba.extending import overload
 from numpy import ndarray
 
-from cgl.engines.compiled.batch import Batch, Work, gather, zeros
-from cgl.engines.compiled.simd import LANES, kernel, load, splat, sqrt, store
+from cgl.engines.compiled.batch import WHOLE, Batch, Work, gather, zeros
+from cgl.engines.compiled.simd import LANES, OPTIONS, kernel, load, splat, sqrt, store
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8  # torch.optim.Adam's defaults
 
@@ -45,7 +45,7 @@ def _per_model(name: str) -> Any:
     def choose(w: Any, *rest: Any) -> Any:
         return getattr(importlib.import_module(w.instance_class.__module__), name)
 
-    overload(stand_in, strict=False, jit_options={"error_model": "numpy"})(choose)
+    overload(stand_in, strict=False, jit_options=OPTIONS)(choose)
     return stand_in
 
 
@@ -66,20 +66,22 @@ def _log_sum_exp(
 
 
 @kernel
-def _loss(logits: ndarray, chosen: ndarray, targets: Targets, work: Work) -> tuple[float, ndarray]:
-    """The batch's mean loss, and its gradient with respect to the logits."""
+def _loss(
+    logits: ndarray, chosen: ndarray, size: int, targets: Targets, work: Work
+) -> tuple[float, ndarray]:
+    """These samples' part of the mean loss of a batch of `size`, and its gradient by the logits."""
     g, loss = zeros(work, len(logits), logits.shape[1]), 0.0
     classes, tau = targets.soft.shape[1], targets.temperature
-    for row in range(len(chosen)):
+    for row in range(len(logits)):
         sample = chosen[row]
-        share = targets.weight[sample] / len(chosen)
+        share = targets.weight[sample] / size
         top, normaliser = _log_sum_exp(logits, row, classes, 1.0)
         loss -= share * (logits[row, targets.y[sample]] - top - normaliser)
         for c in range(classes):
             p = math.exp(logits[row, c] - top - normaliser)
             g[row, c] = share * (p - (c == targets.y[sample]))
         if targets.strength > 0:
-            share = targets.strength / len(chosen)
+            share = targets.strength / size
             top, normaliser = _log_sum_exp(logits, row, classes, tau)
             for c in range(classes):
                 log_p = (logits[row, c] - top) / tau - normaliser
@@ -120,14 +122,16 @@ def train(
     step = 0
     for epoch in range(len(orders)):
         for start in range(0, orders.shape[1], size):
-            chosen = orders[epoch, start : start + size]
-            work.used[0] = 0
-            batch = gather(samples, chosen, room)
-            logits, tape = _forward(w, batch, work)
-            loss, g = _loss(logits, chosen, targets, work)
-            if not math.isfinite(loss):
-                return epoch
-            _backward(w, dw, batch, tape, g, work)
+            left = chosen = orders[epoch, start : start + size]
+            while len(left):
+                work.used[0] = 0
+                batch = gather(samples, left, room, work.piece)
+                logits, tape = _forward(w, batch, work)
+                loss, g = _loss(logits, left, len(chosen), targets, work)
+                if not math.isfinite(loss):
+                    return epoch
+                _backward(w, dw, batch, tape, g, work)
+                left = left[len(logits) :]
             step += 1
             _adam(vectors, lr, step)
     return len(orders)
@@ -139,7 +143,7 @@ def predict(
     """Write each sample's logits into `out`."""
     for start in range(0, len(order), size):
         work.used[0] = 0
-        logits, _ = _forward(w, gather(samples, order[start : start + size], room), work)
+        logits, _ = _forward(w, gather(samples, order[start : start + size], room, WHOLE), work)
         for row in range(len(logits)):
             for c in range(out.shape[1]):
                 out[order[start + row], c] = logits[row, c]
@@ -163,12 +167,12 @@ def importance(
     for start in range(0, len(order), size):
         chosen = order[start : start + size]
         work.used[0] = 0
-        batch = gather(samples, chosen, room)
+        batch = gather(samples, chosen, room, WHOLE)
         if of_topology:
             _topology(w, dw, batch, work)
         else:
             logits, tape = _forward(w, batch, work)
-            g = _loss(logits, chosen, targets, work)[1]
+            g = _loss(logits, chosen, len(chosen), targets, work)[1]
             if of_output:  # the gradient of the mean squared logit takes its place
                 classes = targets.soft.shape[1]
                 for row in range(len(chosen)):

@@ -16,32 +16,50 @@ def aggregate(
     """out_i = b + Σ_{j→i} α_ij z_j"""
     in_ptr, source, width = batch.in_ptr, batch.source, z.shape[1] // heads
     out = take(work, len(z), z.shape[1])
-    for i in range(len(z)):
-        own, stop = in_ptr[i], in_ptr[i + 1]
-        for h in range(heads):
-            for c in range(h * width, (h + 1) * width, LANES):
-                value = load(bias, 0, c) + spread(alpha, own, h) * load(z, i, c)
-                for e in range(own + 1, stop):
-                    value += spread(alpha, e, h) * load(z, source[e], c)
-                store(out, i, c, value)
+    for c in range(0, z.shape[1], LANES):
+        h, offset = c // width, load(bias, 0, c)
+        for i in range(len(z)):
+            store(out, i, c, offset + spread(alpha, in_ptr[i], h) * load(z, i, c))
+        for i in batch.mixing:
+            value = load(out, i, c)
+            for e in range(in_ptr[i] + 1, in_ptr[i + 1]):
+                value += spread(alpha, e, h) * load(z, source[e], c)
+            store(out, i, c, value)
     return out
 
 
 @kernel
-def aggregate_back(batch: Batch, alpha: ndarray, heads: int, g: ndarray, work: Work) -> ndarray:
-    """dz_j = Σ_{j→i} α_ij g_i"""
+def aggregate_back(batch: Batch, alpha: ndarray, heads: int, g: ndarray, out: ndarray) -> ndarray:
+    """out_j = Σ_{j→i} α_ij g_i"""
     in_ptr, source, width = batch.in_ptr, batch.source, g.shape[1] // heads
-    dz = take(work, len(g), g.shape[1])
-    for i in range(len(g)):
-        for h in range(heads):
-            for c in range(h * width, (h + 1) * width, LANES):
-                store(dz, i, c, spread(alpha, in_ptr[i], h) * load(g, i, c))
-    for i in range(len(g)):
-        for e in range(in_ptr[i] + 1, in_ptr[i + 1]):
-            for h in range(heads):
-                for c in range(h * width, (h + 1) * width, LANES):
-                    add_to(dz, source[e], c, spread(alpha, e, h) * load(g, i, c))
-    return dz
+    for c in range(0, g.shape[1], LANES):
+        h = c // width
+        for i in range(len(g)):
+            store(out, i, c, spread(alpha, in_ptr[i], h) * load(g, i, c))
+        for i in batch.mixing:
+            value = load(g, i, c)
+            for e in range(in_ptr[i] + 1, in_ptr[i + 1]):
+                add_to(out, source[e], c, spread(alpha, e, h) * value)
+    return out
+
+
+@kernel
+def pick(x: ndarray, rows: ndarray, work: Work) -> ndarray:
+    """x[rows]"""
+    out = take(work, len(rows), x.shape[1])
+    for i in range(len(rows)):
+        row, into = x[rows[i]], out[i]
+        for c in range(len(row)):
+            into[c] = row[c]
+    return out
+
+
+@kernel
+def pick_back(g: ndarray, rows: ndarray, dx: ndarray) -> None:
+    """dx[rows] += g"""
+    for i in range(len(rows)):
+        for c in range(0, g.shape[1], LANES):
+            add_to(dx, rows[i], c, load(g, i, c))
 
 
 @kernel

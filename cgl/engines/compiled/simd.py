@@ -20,10 +20,9 @@ TARGET: tuple[str, str, str] = cpu_target.target_context.codegen().magic_tuple()
 LANES = 32 if "+avx512f" in TARGET[2] else 16
 
 # No fast-math: NaN must survive, so that a diverged trial is noticed.
-kernel = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
-inlined = njit(
-    error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True
-)
+OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+kernel = njit(no_cpython_wrapper=True, **OPTIONS)
+inlined = njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
@@ -143,6 +142,18 @@ def if_above(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", a, b), yes, no)
 
     return _lanewise(_vector, emit, left, right, then, otherwise)
+
+
+@intrinsic
+def interleave(_: Any, a: Any, b: Any) -> Any:
+    """a₀ b₀ a₁ b₁ …, as two vectors."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = [i // 2 + i % 2 * LANES for i in range(2 * LANES)]
+        halves = [builder.shuffle_vector(*args, _INTS(lanes[i : i + LANES])) for i in (0, LANES)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(_vector, 2)(_vector, _vector), generate
 
 
 @intrinsic

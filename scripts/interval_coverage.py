@@ -1,6 +1,6 @@
 """Simulate how often the report's 95% intervals hold the true mean, and how often its tests err.
 
-python scripts/coverage.py
+python scripts/interval_coverage.py
 """
 
 from collections.abc import Callable

@@ -1,0 +1,128 @@
+"""The `graphed` engine: batches padded to a few sizes, so that CUDA can replay whole steps.
+
+Padding nodes form one more graph, whose logits are dropped. Padding edges are loops on the last of
+them. Only BatchNorm mixes graphs, and it is told which nodes are real. On a CPU the same steps run
+one operation at a time, which is how the tests check them.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.nn import BatchNorm
+
+from cgl.engines.graph_batches import GraphEngine
+from cgl.graphs import spans
+
+_SMALLEST = 256
+
+
+class _Padded(NamedTuple):
+    samples: Tensor
+    x: Tensor
+    edge_index: Tensor
+    owner: Tensor
+    real: Tensor  # [samples]
+
+
+class GraphedEngine(GraphEngine):
+    """Trains on padded batches. Scoring and importances are rare, and take the plain ones."""
+
+    _captures = True
+
+    def _epochs(self, orders: np.ndarray, step: Callable[[Any], None]) -> Iterator[None]:
+        size = min(self._size, len(self))
+        replays: dict[int, _Replay] = {}
+        for order in orders:
+            rows = [self._row(order[i : i + size], size) for i in range(0, len(order), size)]
+            for row in self._tensor(np.concatenate(rows)).split(list(map(len, rows))):
+                if len(row) not in replays:
+                    replays[len(row)] = _Replay(lambda each: step(self._unpacked(each, size)))
+                replays[len(row)](row)
+            yield
+
+    def _row(self, chosen: np.ndarray, size: int) -> np.ndarray:
+        """All that varies between batches: samples, then nodes, owners, sources and targets."""
+        graphs = self._graphs
+        nodes, owner = spans(graphs.node_ptr, chosen)
+        edges, edge_owner = spans(graphs.edge_ptr, chosen)
+        room = max(_SMALLEST, 2 ** max(len(nodes), len(edges)).bit_length())
+        shift = np.searchsorted(owner, np.arange(len(chosen))) - graphs.node_ptr[chosen]
+        row = np.full(size + 4 * room, -1)
+        row[: len(chosen)] = chosen
+        table = row[size:].reshape(4, room)
+        table[0], table[1], table[2:] = 0, size, room - 1
+        table[:2, : len(nodes)] = nodes, owner
+        table[2:, : len(edges)] = graphs.edges[:, edges] + shift[edge_owner]
+        return row
+
+    def _unpacked(self, row: Tensor, size: int) -> _Padded:
+        samples, table = row[:size], row[size:].view(4, -1)
+        x = self._x.index_select(0, table[0]) * (table[1] < size)[:, None]
+        return _Padded(samples.clamp(min=0), x, table[2:], table[1], samples >= 0)
+
+    def _forward(self, batch: Any) -> Tensor:
+        if not isinstance(batch, _Padded):
+            return super()._forward(batch)
+        size = len(batch.samples)
+        norms = [each for each in self._model.modules() if isinstance(each, BatchNorm)]
+        for each in norms:
+            each.forward = partial(_masked_norm, each.module, (batch.owner < size)[:, None])
+        try:
+            return self._model(batch.x, batch.edge_index, batch.owner, size + 1)[:size]
+        finally:
+            for each in norms:
+                del each.forward
+
+    def _mean(self, values: Tensor, batch: Any) -> Tensor:
+        if not isinstance(batch, _Padded):
+            return values.mean()
+        return (values * batch.real).sum() / batch.real.sum()
+
+
+def _masked_norm(norm: Any, real: Tensor, x: Tensor) -> Tensor:
+    """BatchNorm1d in training, over the real rows. A single row takes the running statistics."""
+    count = real.sum()
+    live, x = count > 1, x * real
+    mean = x.sum(0) / count
+    squares = ((x - mean) * real).square().sum(0)
+    centre = torch.where(live, mean, norm.running_mean)
+    variance = torch.where(live, squares / count, norm.running_var)
+    with torch.no_grad():
+        rate = norm.momentum * live
+        norm.running_mean += rate * (mean - norm.running_mean)
+        norm.running_var += rate * (squares / (count - 1).clamp(min=1) - norm.running_var)
+        norm.num_batches_tracked += live
+    return (x - centre) * real * (variance + norm.eps).rsqrt() * norm.weight + norm.bias
+
+
+class _Replay:
+    """One size of step. The first call is a real step that warms CUDA up, and is then recorded."""
+
+    def __init__(self, step: Callable[[Tensor], None]) -> None:
+        self._step = step
+        self._graph: torch.cuda.CUDAGraph | None = None
+
+    def __call__(self, row: Tensor) -> None:
+        if not row.is_cuda:
+            self._step(row)
+        elif self._graph:
+            self._input.copy_(row)
+            self._graph.replay()
+        else:
+            self._record(row)
+
+    def _record(self, row: Tensor) -> None:
+        self._input = row.clone()
+        side, main = torch.cuda.Stream(), torch.cuda.current_stream()
+        side.wait_stream(main)
+        with torch.cuda.stream(side):
+            self._step(self._input)
+        main.wait_stream(side)
+        self._graph = torch.cuda.CUDAGraph()
+        # Ray's own threads may touch CUDA meanwhile. Recording runs nothing.
+        with torch.cuda.graph(self._graph, stream=side, capture_error_mode="thread_local"):
+            self._step(self._input)

@@ -1,0 +1,1 @@
+"""Users' own strategies, models and readers. docs/plugins.md is their manual."""

@@ -1,0 +1,150 @@
+"""A plug-in's source code: found, hashed, carried to other machines and imported there."""
+
+import ast
+import hashlib
+import importlib
+import json
+import sys
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+from types import ModuleType
+from typing import Self
+
+from cgl.errors import InputError
+
+MOST_BYTES = 20 * 10**6
+_OURS = {"cgl", "sweep", "search_spaces"}
+_imported: set[str] = set()  # the top-level names that bundles have brought into this process
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """A module, and all that it imports from its own folder or package."""
+
+    module: str
+    files: dict[str, bytes]  # by their paths below `root`
+    root: Path  # on the machine that read them
+
+    @classmethod
+    def find(cls, name: str, home: Path) -> Self:
+        """From a `.py` file or a module's name. Both are looked for in `home` first."""
+        if name.endswith(".py"):
+            if not (path := home / Path(name).expanduser()).is_file():
+                raise InputError(f"{path}: no such plug-in file")
+            if "." in path.stem:
+                raise InputError(f"{path}: Python cannot import a file with a dot in its name")
+            module, root, within = path.stem, path.resolve().parent, ""
+        elif all(map(str.isidentifier, name.split("."))):
+            module, within = name, name.partition(".")[0]
+            root = _root_of(name, home)
+            within *= root != home.resolve()  # its neighbours are other installed packages
+        else:
+            raise InputError(f"the plug-in {name!r} is neither a .py file nor a module's name")
+        files: dict[str, bytes] = {}
+        _collect(root, module, within, files)
+        if not any(str(each) in files for each in _candidates(module)):
+            raise InputError(f"the plug-in {name} has no source file of its own in {root}")
+        return cls(module, files, root)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the code, wherever it lies."""
+        parts = {name: hashlib.sha256(code).hexdigest() for name, code in self.files.items()}
+        content = json.dumps([self.module, parts], sort_keys=True)
+        return hashlib.sha256(content.encode()).hexdigest()[:12]
+
+    def unpacked(self, folder: Path) -> "Bundle":
+        """The same bundle, with its files written below `folder`."""
+        for name, code in self.files.items():
+            (path := folder / self.digest / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(code)
+        return Bundle(self.module, self.files, folder / self.digest)
+
+    @property
+    def _tops(self) -> set[str]:
+        return {Path(name).parts[0].removesuffix(".py") for name in self.files}
+
+    def check_names(self) -> None:
+        """Raise `InputError` if loading it would replace a module that is no plug-in's."""
+        for top in self._tops - _imported:
+            if (spec := find_spec(top)) and spec.origin and not _below(spec.origin, self.root):
+                raise InputError(f"{self.root / top}: has the name of another module; rename it")
+
+    def load(self) -> ModuleType:
+        """Import it afresh, so that neither older code nor an earlier trial's state remains."""
+        _imported.update(tops := self._tops)
+        for name in [name for name in sys.modules if name.partition(".")[0] in tops]:
+            del sys.modules[name]
+        self.forget()
+        sys.path.insert(0, str(self.root))  # as for a script. It stays, for imports in functions
+        importlib.invalidate_caches()
+        before = sys.dont_write_bytecode
+        sys.dont_write_bytecode = True  # bytecode can miss an edit within the same second
+        try:
+            return importlib.import_module(self.module)
+        except Exception as error:
+            raise InputError(self.explain(error)) from error
+        finally:
+            sys.dont_write_bytecode = before
+
+    def forget(self) -> None:
+        """Take its folder off the import path again."""
+        sys.path[:] = [each for each in sys.path if each != str(self.root)]
+        sys.path_importer_cache.pop(str(self.root), None)
+
+    def explain(self, error: Exception) -> str:
+        """The error, with the last line of this code that it passed through."""
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [f for f in frames if f.filename in {str(self.root / name) for name in self.files}]
+        place = "".join(f"{Path(f.filename).name}, line {f.lineno}: " for f in own[-1:])
+        return f"{place}{type(error).__name__}: {error}"
+
+
+def _below(path: str, root: Path) -> bool:
+    return Path(path).resolve().is_relative_to(root.resolve())
+
+
+def _root_of(module: str, home: Path) -> Path:
+    if any((home / each).is_file() for each in _candidates(module)):
+        return home.resolve()
+    if not (spec := find_spec(module.partition(".")[0])):
+        raise InputError(f"no plug-in module {module} is in {home} or installed")
+    return Path(next(iter(spec.submodule_search_locations or [str(spec.origin)]))).parent
+
+
+def _candidates(module: str) -> list[Path]:
+    path = Path(*module.split("."))
+    return [path / "__init__.py", path.with_name(f"{path.name}.py")]
+
+
+def _collect(root: Path, module: str, within: str, files: dict[str, bytes]) -> None:
+    """Add the files below `root` that importing `module` can run, inside functions too."""
+    parts = module.split(".")
+    if parts[0] in _OURS or (within and parts[0] != within):
+        return
+    for depth in range(1, len(parts) + 1):
+        found = (each for each in _candidates(".".join(parts[:depth])) if (root / each).is_file())
+        if (path := next(found, None)) and str(path) not in files:
+            if (root / path).stat().st_size + sum(map(len, files.values())) > MOST_BYTES:
+                raise InputError(f"{root / path}: a plug-in's code is limited to 20 MB")
+            files[str(path)] = (root / path).read_bytes()
+            for name in _imports(files[str(path)], root / path, ".".join(path.parent.parts)):
+                _collect(root, name, within, files)
+
+
+def _imports(code: bytes, path: Path, package: str) -> Iterator[str]:
+    try:
+        for node in ast.walk(ast.parse(code)):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                base = resolve_name("." * node.level + (node.module or ""), package)
+                yield from (f"{base}.{alias.name}" for alias in node.names)
+    except SyntaxError as error:
+        raise InputError(f"{path}, line {error.lineno}: {error.msg}") from None
+    except ImportError:
+        raise InputError(f"{path}: has a relative import; name it as package.module") from None

@@ -1,0 +1,91 @@
+"""The training loops that the benchmarks time: stock PyG's, and our engines'."""
+
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch_geometric.data import Data as Graph
+from torch_geometric.loader import DataLoader
+
+from cgl.benchmarks.phishing import PhishingBenchmark
+from cgl.benchmarks.selection import Centres
+from cgl.courses import epoch_orders
+from cgl.engines import engine_for, one_fast_thread
+from cgl.graphs import Graphs
+from cgl.lesson import Lesson
+from cgl.models import build_model, initial_state
+from cgl.settings import Settings
+
+FEATURES, CLASSES = 8, 2
+
+
+def training_sets(benchmark: PhishingBenchmark, centres: Centres) -> list[Graphs]:
+    """Those of each stage in the grid `paper`, with edges kept."""
+    dataset = benchmark.build(Settings.parse({"component": "largest"}), centres, seed=0)
+    return [stage["train"] for stage in dataset.stages]
+
+
+def as_data_list(graphs: Graphs) -> list[Graph]:
+    """The samples as a PyG user holds them."""
+    nodes, edges = graphs.node_ptr, graphs.edge_ptr
+    return [
+        Graph(
+            x=torch.tensor(graphs.x[nodes[i] : nodes[i + 1]]),
+            edge_index=torch.tensor(graphs.edges[:, edges[i] : edges[i + 1]] - nodes[i]),
+            y=torch.tensor(graphs.y[i : i + 1]),
+        )
+        for i in range(len(graphs))
+    ]
+
+
+def stock(settings: Settings, stages: list[list[Graph]], device: str) -> None:
+    """What a competent user writes: a DataLoader, PyG's convolutions and default Adam."""
+    model = build_model(settings, FEATURES, CLASSES).to(device)
+    for samples in stages:
+        adam = torch.optim.Adam(model.parameters(), lr=settings.lr)
+        loader = DataLoader(samples, batch_size=settings.batch_size, shuffle=True)
+        for _ in range(settings.epochs):
+            for batch in loader:
+                batch = batch.to(device)
+                adam.zero_grad()
+                logits = model(batch.x, batch.edge_index, batch.batch, batch.num_graphs)
+                torch.nn.functional.cross_entropy(logits, batch.y).backward()
+                adam.step()
+    next(model.parameters()).cpu()  # waits for the device
+
+
+def engine(settings: Settings, stages: list[Graphs], device: str) -> None:
+    """The same work on one of ours, the preparation of each stage included."""
+    with one_fast_thread():
+        state = initial_state(settings, FEATURES, CLASSES, seed=0)
+        ready = engine_for(settings, state, FEATURES, CLASSES, device)
+        for stage, graphs in enumerate(stages):
+            orders = epoch_orders(len(graphs), settings.epochs, 0, stage)
+            state = ready(graphs).train(state, Lesson(), orders, seed=stage)
+
+
+def step_times(
+    gnn: str, stages: list[Graphs], epochs: dict[str, int], device: str, rounds: int
+) -> dict[str, float]:
+    """The median milliseconds per step of each way. The ways take turns, after one warm-up."""
+    lists = [as_data_list(graphs) for graphs in stages]
+    ways: dict[str, Callable[[], None]] = {}
+    for name, count in epochs.items():
+        fields = {"gnn": gnn, "epochs": count, "engine": "torch" if name == "stock" else name}
+        loop = partial(stock, stages=lists) if name == "stock" else partial(engine, stages=stages)
+        ways[name] = partial(loop, Settings.parse(fields), device=device)
+    steps = sum(len(range(0, len(graphs), 32)) for graphs in stages)
+    times: dict[str, list[float]] = {name: [] for name in ways}
+    for _ in range(rounds + 1):
+        for name, run in ways.items():
+            start = time.perf_counter()
+            run()
+            times[name].append(1000 * (time.perf_counter() - start) / (steps * epochs[name]))
+    return {name: statistics.median(each[1:]) for name, each in times.items()}
+
+
+def verdict(ratio: float, target: float) -> str:
+    """A ratio beside its target."""
+    return f"{ratio:.1f}× ({'meets' if ratio >= target else 'MISSES'} {target:g}×)"

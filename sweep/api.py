@@ -1,0 +1,169 @@
+"""Run sequences and sweeps from Python. docs/python.md is the manual."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from cgl.data.request import Data
+from cgl.errors import InputError
+from cgl.plugins.fields import settings_type
+from cgl.settings import Settings
+from sweep.grid import Grid
+from sweep.grid_files import declarations, load_grid
+from sweep.manifest import Manifest
+from sweep.measures import METRICS, Measures
+from sweep.parts import SCHEMAS, part_keys, read_part
+from sweep.results import Results, load
+from sweep.trial import Trial
+
+Name = str | os.PathLike[str]
+Given = Data | Name | None
+
+
+@dataclass(frozen=True)
+class SequenceResult:
+    """One strategy's way through all stages."""
+
+    trial: str  # the id under which a sweep would store it
+    metrics: dict[str, float]  # on the test samples, as in `Results.runs`
+    scores: pd.DataFrame  # as the stored tables of these names
+    predictions: pd.DataFrame
+    weights: dict[str, np.ndarray]  # the last model's `state_dict`; empty for a reference row
+
+
+def run_sequence(
+    settings: Mapping[str, Any] | None = None,
+    data: Given = None,
+    *,
+    seed: int = 0,
+    plugins: Name | Sequence[Name] = (),
+    device: str = "cpu",
+) -> SequenceResult:
+    """Train one setting of the fields in this process, with no Ray, and store nothing."""
+    grid = Grid.parse({"fixed": dict(settings or {}), "plugins": _declared(plugins)})
+    return _run(*_planned(grid, data, seed, gpu=device != "cpu"), device)
+
+
+def rerun(
+    folder: Name,
+    trial: str,
+    data: Given = None,
+    *,
+    plugins: Name | Sequence[Name] = (),
+    device: str = "cpu",
+    weights: Name | None = None,
+) -> SequenceResult:
+    """Run a stored trial again in this process, and save its last `state_dict` to `weights`.
+
+    Raises `InputError` unless the data and the code are those that it ran on.
+    """
+    Manifest.read(folder := Path(folder))
+    if trial not in set(part_keys(folder, "trials")) - {"empty"}:
+        raise InputError(f"{folder}: has no trial {trial!r}")
+    if weights is not None and (Path(weights).exists() or not Path(weights).parent.is_dir()):
+        raise InputError(f"{weights}: name a new file, in a folder that exists")
+    (row,) = read_part(folder, "trials", trial).to_pylist()
+    declared = _declared(plugins)
+    for name, digest in json.loads(row["plugins"]).items():
+        if (name, digest) not in {(each.name, each.digest) for each in declared}:
+            raise InputError(f"trial {trial} needs the plug-in {name}, with the code it had then")
+    known = settings_type(declared).model_fields
+    fields = {name: value for name, value in json.loads(row["settings"]).items() if name in known}
+    settings = settings_type(declared).parse(fields | {"dataset": ""})
+    fixed = settings.model_dump(exclude=settings.idle_fields())
+    planned, source = _planned(Grid.parse({"fixed": fixed, "plugins": declared}), data, row["seed"])
+    if planned.id != trial:
+        other_data = planned.dataset_key != row["dataset_key"]
+        cause = "on other data than these" if other_data else "in a release with other results"
+        raise InputError(f"trial {trial} ran {cause}")
+    result = _run(planned, source, device)
+    if weights is not None:
+        import torch
+
+        torch.save({name: torch.tensor(each) for name, each in result.weights.items()}, weights)
+    return result
+
+
+def run_sweep(
+    grid: Name,
+    data: Given = None,
+    *,
+    out: Name | None = None,
+    changes: Mapping[str, Any] | None = None,
+    plugins: Name | Sequence[Name] = (),
+    address: str | None = None,
+    workers: int | None = None,
+    gpus_per_trial: float | None = None,
+    gpus_only: bool = False,
+    wait_for_nodes: float = 0,
+) -> Results:
+    """As `python -m sweep.run`, with `changes` for `--set`. Failed trials show in the results."""
+    from sweep.machines import Machines
+    from sweep.reporting.publish import publish
+    from sweep.reporting.view import Options
+    from sweep.sources import open_sources
+    from sweep.study import Study
+
+    machines = Machines(address, gpus_per_trial, workers, gpus_only, wait_for_nodes)
+    lists = {
+        name: list(value) if isinstance(value, list | tuple) else [value]
+        for name, value in (changes or {}).items()
+    }
+    loaded = load_grid(os.fspath(grid), lists, _names(plugins))
+    sources = open_sources(loaded, _data(data))
+    study = Study(Path(grid).stem, loaded, sources, None if out is None else Path(out))
+    study.introduce()
+    study.run(machines)
+    publish([study.out], Options())
+    return load(study.out)
+
+
+def _names(plugins: Name | Sequence[Name]) -> list[str]:
+    return list(map(str, [plugins] if isinstance(plugins, str | os.PathLike) else plugins))
+
+
+def _declared(plugins: Name | Sequence[Name]) -> list[Any]:
+    return declarations(_names(plugins), Path())
+
+
+def _data(data: Given) -> Data:
+    return data if isinstance(data, Data) else Data(data)
+
+
+def _planned(grid: Grid, data: Given, seed: int, gpu: bool = False) -> tuple[Trial, Any]:
+    """The one trial of a grid that has fixed fields alone, and its source."""
+    from sweep.sources import bind, open_sources
+
+    if type(seed) is not int or seed < 0:
+        raise InputError(f"the seed must be a whole number from 0, not {seed!r}")
+    _ = grid.cells  # refuses bad settings before any data are read
+    grid, sources = bind(grid, open_sources(grid, _data(data)))
+    settings: Settings = grid.cells[0].settings({}).with_engine(gpu)
+    source = sources[settings.dataset].at(settings)
+    source.benchmark.notes(settings, settings.method.centres)
+    return Trial.plan(source.entry.fingerprint, "confirm", settings, seed), source
+
+
+def _run(trial: Trial, source: Any, device: str) -> SequenceResult:
+    from cgl import sequence
+    from sweep.perform import record_of
+
+    settings = trial.settings
+    dataset = source.benchmark.build(settings, settings.method.centres, trial.seed)
+    outcome = sequence.run_sequence(dataset, settings, trial.seed, device)
+    scores, predictions = (
+        pa.Table.from_pandas(frame.assign(trial=trial.id), SCHEMAS[name], preserve_index=False)
+        for name, frame in record_of(trial, dataset, outcome, device).tables.items()
+    )
+    found = Measures.of(scores, predictions, balanced=settings.balance == "weight").metrics
+    metrics = {name: found[name] for name in METRICS[settings.benchmark]}
+    return SequenceResult(
+        trial.id, metrics, scores.to_pandas(), predictions.to_pandas(), outcome.state
+    )

@@ -1,0 +1,56 @@
+"""What the user asks of the machines, and how many trials they can then hold."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cgl.errors import InputError
+
+
+class Slots(NamedTuple):
+    """How many trials can run at once on each kind of device."""
+
+    cpu: int
+    gpu: int
+
+
+@dataclass(frozen=True)
+class Machines:
+    """Where trials run. None leaves the choice to the sweep."""
+
+    address: str | None = None
+    gpus_per_trial: float | None = None
+    workers: int | None = None
+    gpus_only: bool = False
+    wait_for_nodes: float = 0  # seconds
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and not 1 <= self.workers <= 10_000:
+            raise InputError("--workers must be from 1 to 10,000")
+        if not (self.share == 0 or 1e-4 <= self.share <= 1):
+            raise InputError(
+                "--gpus-per-trial must be 0, 1 or a share between: a trial uses one device"
+            )
+        if self.gpus_only and not self.share:
+            raise InputError("--gpus-only contradicts --gpus-per-trial 0")
+        if not self.wait_for_nodes >= 0:
+            raise InputError("--wait-for-nodes must be 0 seconds or more")
+
+    @property
+    def share(self) -> float:
+        """Of one GPU, for a trial that gets any."""
+        return 1 if self.gpus_per_trial is None else self.gpus_per_trial
+
+    def slots(self, cpus: float, gpus: float) -> Slots:
+        """A GPU's trials each keep a core busy too, but they never take the last one."""
+        on_gpus = int(gpus) * math.floor(1 / self.share + 1e-6) if self.share else 0
+        return Slots(int(max(cpus - on_gpus, min(cpus, 1))), on_gpus)
+
+    def lack(self, slots: Slots, needs_cpu: bool) -> str:
+        """Why these slots cannot serve, or nothing if they can."""
+        if not slots.gpu and (self.gpus_only or self.gpus_per_trial):
+            flag = "--gpus-only" if self.gpus_only else f"--gpus-per-trial {self.share:g}"
+            return f"{flag}: 0 GPUs are usable"
+        if not slots.cpu and (needs_cpu or not slots.gpu):
+            return "the cluster has no CPU for trials"
+        return ""

@@ -1,0 +1,10 @@
+"""How much memory this process has used."""
+
+import resource
+import sys
+
+
+def peak_gigabytes() -> float:
+    """The most so far."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9

@@ -1,0 +1,46 @@
+"""Run one trial in this process."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from cgl.benchmarks.nodes import NodeDataset
+from cgl.benchmarks.phishing import Dataset
+from cgl.errors import DivergedError
+from cgl.metrics import History, stage_scores
+from cgl.outcome import Outcome
+from cgl.sequence import run_sequence
+from sweep.trial import DIVERGED, Record, Trial
+
+
+def perform(
+    trial: Trial,
+    dataset: Dataset | NodeDataset,
+    device: str,
+    announce: Callable[[int], None] = lambda stage: None,
+) -> Record:
+    """Run the trial's sequence, and score it. `announce` hears of each stage as it begins."""
+    try:
+        outcome = run_sequence(dataset, trial.settings, trial.seed, device, announce)
+    except DivergedError as error:
+        return trial.failure(f"{DIVERGED}: {error}")
+    return record_of(trial, dataset, outcome, device)
+
+
+def record_of(
+    trial: Trial, dataset: Dataset | NodeDataset, outcome: Outcome, device: str
+) -> Record:
+    """What is stored of a sequence that came to its end."""
+    scores = stage_scores(outcome.predictions, balanced=trial.settings.balance == "weight")
+    validation = History.of(scores[scores["split"] == "val"])
+    row = trial.row(
+        status="done",
+        device=device,
+        train_seconds=outcome.train_seconds,
+        steps=outcome.steps,
+        samples_held=outcome.samples_held,
+        exam=dataset.exam(),
+        val_loss=np.nanmean(validation.loss[-1]),
+        **{f"val_{name.lower()}": value for name, value in validation.final().items()},
+    )
+    return Record(row, {"scores": scores, "predictions": outcome.predictions})

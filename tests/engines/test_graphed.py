@@ -1,0 +1,73 @@
+"""What a CUDA graph needs of a step, checked on the CPU. test_against_pyg.py checks its results."""
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from cgl.courses import epoch_orders
+from cgl.engines import graphed
+from cgl.sequence import run_sequence
+from cgl.settings import Settings
+from tests.engines.reference import graphs_from
+from tests.engines.test_against_pyg import GNNS, NEEDS_GPU, SHAPES, lesson_with, setup
+
+#: These make the host wait for the device, or copy from the host.
+FORBIDDEN = ("_local_scalar_dense", "nonzero", "masked_select", "unique", "lift_fresh")
+
+
+class Recorder(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        plain = torch.utils._pytree.tree_map_only(torch.Tensor, lambda t: t.shape, args)
+        if "profiler" not in str(operation):
+            self.calls.append(f"{operation}{plain}")
+        return operation(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("gnn", GNNS)
+def test_steps_of_one_size_are_one_program_that_never_asks_the_host(gnn, monkeypatch):
+    programs = {}
+
+    def recorded(self, row):
+        with Recorder() as recorder:
+            self._step(row)
+        programs.setdefault(len(row), []).append(tuple(recorder.calls))
+
+    monkeypatch.setattr(graphed._Replay, "__call__", recorded)
+    ours, reference, state = setup("graphed", gnn, graphs_from(SHAPES * 2), batch_size=5)
+    ours.train(state, lesson_with("both", reference, state), epoch_orders(14, 4, 0, 1), seed=0)
+    assert len(programs) == 2
+    for _, *replayed in programs.values():  # a size's first step is not recorded
+        (program,) = set(replayed)
+        assert not [call for call in program if any(word in call for word in FORBIDDEN)]
+
+
+@pytest.mark.parametrize("gnn", GNNS)
+def test_more_padding_changes_nothing(gnn, monkeypatch):
+    ours, reference, state = setup("graphed", gnn, graphs_from(SHAPES), batch_size=3)
+    lesson, found = lesson_with("both", reference, state), []
+    for smallest in (2, 2048):
+        monkeypatch.setattr(graphed, "_SMALLEST", smallest)
+        found.append(ours.train(state, lesson, epoch_orders(7, 2, 0, 1), seed=0))
+    for name, value in found[0].items():
+        np.testing.assert_allclose(found[1][name], value, rtol=1e-4, atol=1e-5, err_msg=name)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
+@pytest.mark.parametrize("engine", ["torch", "graphed"])
+def test_the_deterministic_mode_repeats_and_ends_with_the_trial(small_benchmark, engine, device):
+    fields = {"engine": engine, "gnn": "gat", "deterministic": True, "epochs": 3, "stages": 2}
+    settings, modes = Settings.parse(fields), []
+    dataset = small_benchmark.build(settings, "reappearing", 0)
+
+    def note(stage):
+        modes.append(torch.are_deterministic_algorithms_enabled())
+
+    first, second = (run_sequence(dataset, settings, 0, device, note) for _ in range(2))
+    note(None)
+    assert first.predictions["score"].equals(second.predictions["score"])
+    assert modes == [True] * 4 + [False]
