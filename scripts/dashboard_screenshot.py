@@ -21,13 +21,12 @@ def shoot(link: str, token: str, target: str) -> None:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=[only_loopback]
         )
-        page = browser.new_page(viewport={"width": 1400, "height": 900})
+        page = browser.new_page(viewport={"width": 1400, "height": 1350})
         page.set_default_timeout(180_000)
         page.goto(link)
         page.get_by_role("dialog").locator("input").fill(token)
         page.get_by_role("button", name="Submit").click()
         page.get_by_role("link", name="Cluster", exact=True).click()
-        page.locator("tbody tr button").first.click()
         trials = page.get_by_text(re.compile(r"seed \d+ stage \d+/10"))
         trials.nth(1).wait_for()
         print(*trials.all_inner_texts(), sep="\n")
@@ -36,7 +35,7 @@ def shoot(link: str, token: str, target: str) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as out:
-        line = [sys.executable, "-m", "sweep.run", "--grid", "paper", "--out", out]
+        line = ["python", "-m", "sweep.run", "--grid", "paper", "--out", out]
         with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
             try:
                 said = iter(process.stderr or ())

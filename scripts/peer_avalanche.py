@@ -1,8 +1,8 @@
 """Time Avalanche's Naive and EWC on our PyG models. `benchmark.py --avalanche PYTHON` runs this.
 
-Give it an environment of its own:
+Avalanche needs a torchvision that matches its torch, so give it an environment of its own:
 
-    python3 -m venv peer && peer/bin/pip install torch==2.13.0
+    python3 -m venv peer
     peer/bin/pip install avalanche-lib torch-geometric pydantic pandas scipy
 
 It reads each stage's list of PyG graphs, pickled, and prints milliseconds per step as JSON.
@@ -19,7 +19,8 @@ from avalanche.benchmarks import benchmark_from_datasets
 from avalanche.benchmarks.utils import AvalancheDataset
 from avalanche.training import EWC, Naive
 from avalanche.training.plugins import EvaluationPlugin
-from torch_geometric.data import Batch
+from torch.utils.data._utils.collate import default_collate_fn_map
+from torch_geometric.data import Batch, Data
 
 from cgl.models import build_model
 from cgl.settings import Settings
@@ -38,15 +39,9 @@ class Batched(torch.nn.Module):
         return self.model(batch.x, batch.edge_index, batch.batch, batch.num_graphs)
 
 
-def collate(items: list[Any]) -> list[Any]:
-    """Avalanche's inputs, labels and task labels."""
-    batch = Batch.from_data_list([item[0] for item in items])
-    return [batch, batch.y, torch.zeros_like(batch.y)]
-
-
 def step_time(method: Any, gnn: str, stages: list[list[Any]], **options: Any) -> float:
     """With no logger and no metric, which is Avalanche at its fastest."""
-    sets = [AvalancheDataset([[(g, 0, 0) for g in each]], collate_fn=collate) for each in stages]
+    sets = [AvalancheDataset([[(g, int(g.y), 0) for g in each]]) for each in stages]
     model = Batched(gnn)
     strategy = method(
         model=model,
@@ -66,6 +61,7 @@ def step_time(method: Any, gnn: str, stages: list[list[Any]], **options: Any) ->
 
 def main() -> None:
     torch.set_num_threads(1)
+    default_collate_fn_map[Data] = lambda graphs, **_: Batch.from_data_list(graphs)
     stages = pickle.load(sys.stdin.buffer)
     times = {
         gnn: {

@@ -112,7 +112,7 @@ def _start_local(scratch: Path, workers: int | None) -> None:
         os.environ["HOME"] = home
     print(f"Ray dashboard: http://{context.dashboard_url}", file=sys.stderr)
     print(f"  It asks for a token: paste the content of {token}", file=sys.stderr)
-    print("  Running trials: the tab Cluster, then the arrow beside a node", file=sys.stderr)
+    print("  Running trials: under the tab Cluster", file=sys.stderr)
 
 
 def _join(address: str) -> None:

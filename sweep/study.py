@@ -30,7 +30,8 @@ class Study:
     ) -> None:
         self._grid, self.sources = bind(grid, sources)
         data = as_a_whole({value: each.entry for value, each in self.sources.items()})
-        suffix = "synthetic" if data["synthetic"] else data["data_fingerprint"][:8]
+        built_in = data["synthetic"] and data["data"] == "synthetic"
+        suffix = "synthetic" if built_in else data["data_fingerprint"][:8]
         self.out = out or Path("results", "runs", f"{grid_name}-{suffix}")
         check_out(self.out)
         check_folder(self.out, data["datasets"])

@@ -71,8 +71,9 @@ def check_sample_size(stages: Stages, settings: BenchmarkSettings) -> None:
             )
         return
     ends = network.sender, network.receiver
-    busy = sum(np.bincount(end, minlength=len(network.accounts)) for end in ends) >= most
-    for account in np.flatnonzero(busy & np.logical_or(*candidates(stages, settings))):
+    for account in np.flatnonzero(
+        (network.activity >= most) & np.logical_or(*candidates(stages, settings))
+    ):
         partners = ends[0][ends[1] == account], ends[1][ends[0] == account]
         if (nodes := len(distinct(np.array([account]), *partners))) > most:
             raise InputError(

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -75,12 +76,15 @@ def _save(network: Network, path: Path) -> None:
 
 def _load(path: Path) -> Network:
     with path.open("rb") as file, np.load(file) as stored:  # which verifies each array's checksum
-        buffers = (pa.py_buffer(stored[name]) for name in ("offsets", "text"))
-        arrays = {name: stored[name] for name in _ARRAYS}
-        names = pa.LargeStringArray.from_buffers(len(arrays["label"]), *buffers)
+        with ThreadPoolExecutor() as pool:
+            loaded = pool.map(stored.__getitem__, _ARRAYS)
+            buffers = (pa.py_buffer(stored[name]) for name in ("offsets", "text"))
+            names = pa.LargeStringArray.from_buffers(len(stored["label"]), *buffers)
+            accounts = names.to_numpy(zero_copy_only=False)
+            arrays = dict(zip(_ARRAYS, loaded, strict=True))
         fingerprint, unmatched, reading = json.loads(stored["facts"].item())
         network = Network(
-            names.to_numpy(zero_copy_only=False),
+            accounts,
             **arrays,
             unmatched_labels=unmatched,
             reading=Reading(**reading),

@@ -77,6 +77,12 @@ class Network:
         shape = (len(self.accounts),) * 2
         return connected_components(coo_array(links, shape=shape), directed=False)[1]
 
+    @cached_property
+    def activity(self) -> np.ndarray:
+        """How often each account has sent or received."""
+        size = len(self.accounts)
+        return np.bincount(self.sender, None, size) + np.bincount(self.receiver, None, size)
+
     def largest_component(self) -> "Network":
         """The weakly connected component with the most accounts."""
         inside = self.components == np.bincount(self.components).argmax()
