@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from statsmodels.stats.multitest import multipletests
 
-from scripts.coverage import SCORES, coverage, false_alarms
+from scripts.interval_coverage import SCORES, coverage, false_alarms
 from sweep.reporting.comparing import family
 from sweep.reporting.inference import Estimate, differences, holm
 

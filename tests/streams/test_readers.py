@@ -135,6 +135,7 @@ def test_a_pyg_graph(tmp_path):
         (PLAIN | {"edges.csv": EDGES + "a,c,2,\n"}, "edges.csv, line 5.*older than"),
         (PLAIN | {"edges.csv": EDGES + "a,b,11,\n"}, "edges.csv, line 5.*removed by then"),
         (PLAIN | {"nodes.csv": NODES + "a,1,,x,test,1\n"}, "nodes.csv, line 5.*a is in two splits"),
+        (PLAIN | {"nodes.csv": NODES + "Total,1,,,,3\n"}, "nodes.csv, line 5.*row of totals"),
         (PLAIN | {"nodes.csv": NODES + "d,1,,x,,inf\n"}, "nodes.csv, line 5.*'f' holds 'inf'"),
         (PLAIN | {"nodes.csv": NODES + "d,1,,x,\n"}, "nodes.csv.*[Ll]ine:? 5"),
         (PLAIN | {"nodes.csv": NODES + "d,1,,x,,1,2\n"}, "nodes.csv.*[Ll]ine:? 5"),

@@ -57,6 +57,9 @@ def read(folder: Path) -> Stream:
             for end in ("source", "target")
         ]
     )
+    sums = nodes["id"].str.fullmatch(r"(grand )?(totals?|sum):?", case=False)
+    sums &= np.bincount(ends.ravel(), minlength=len(nodes)) == 0
+    node_file.refuse(sums, lambda _: "looks like a row of totals; delete it, or rename the node")
     if "time" not in nodes:
         first = np.full(len(nodes), np.inf)
         np.minimum.at(first, ends.ravel(), np.tile(edges["time"].to_numpy(), 2))
