@@ -33,12 +33,13 @@ def test_failed_seeds_are_shown_and_pairs_use_the_rest(store, tmp_path):
     assert (pair["n"], pair["mean"]) == (2, pytest.approx((scores["kar"] - scores["naive"]).mean()))
 
 
-@pytest.mark.parametrize("limit", [0, 1, 5])
-def test_an_unfinished_sweep(store, tmp_path, capsys, limit):
+# Each cell has two settings to try and then two seeds, and the longer cell's seeds run first.
+@pytest.mark.parametrize(("limit", "seeds"), [(0, 0), (1, 0), (5, 2)])
+def test_an_unfinished_sweep(store, tmp_path, capsys, limit, seeds):
     text = table(store(tmp_path, axes=TWO, search={"lr": [0.01, 0.1]}, limit=limit), "acc")
     assert "(2 missing)" in text
     assert "not finished" in capsys.readouterr().out
-    assert sweep.load(tmp_path).summary.query("metric == 'ACC'")["n"].sum() == (limit == 5)
+    assert sweep.load(tmp_path).summary.query("metric == 'ACC'")["n"].sum() == seeds
 
 
 def test_a_search_in_which_nothing_worked(store, tmp_path, capsys):

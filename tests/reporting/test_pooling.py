@@ -41,7 +41,7 @@ def test_different_data_or_settings_are_refused(store, tmp_path, other, message)
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"behaviour": {"gcn": 0}}, "results of gcn changed"), ({"format_version": 99}, "upgrade")],
+    [({"behaviour": {"gcn": 0}}, "results of gcn differ"), ({"format_version": 99}, "upgrade")],
 )
 def test_results_of_another_release(store, tmp_path, change, message):
     path = store(tmp_path / "b") / "manifest.json"
