@@ -6,6 +6,8 @@ The sweeps are kept in results/runs/, so the command continues where it stopped.
 """
 
 import argparse
+import json
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,17 +24,14 @@ from sweep.reporting.inference import Estimate
 
 RESULTS = Path(__file__).parents[1] / "results"
 EDGES = str(RESULTS / "edges.toml")
+MAIN = ["acc", "bwt", "fm", "cost", "leaks", "stages-keep-gcn", "stages-keep-gin", "cost-keep-gin"]
 #: For each folder: the grid, the changes to it, and the tables and figures to keep.
 SWEEPS: dict[str, tuple[str, dict[str, Any], list[str]]] = {
-    "paper": (
-        "paper",
-        {"epochs": 300, "lr": 0.005, "seeds": 3},
-        ["acc", "bwt", "fm", "kar-table5-*", "leaks", "stages-*"],
-    ),
-    "strict": ("strict", {"budget": 8}, ["acc", "bwt", "fm", "chosen", "leaks", "stages-*"]),
+    "paper": ("paper", {"epochs": 300, "lr": 0.005, "seeds": 3}, [*MAIN, "kar-table5-*"]),
+    "strict": ("strict", {"budget": 6, "seeds": 3}, [*MAIN, "chosen"]),
     "leakage": ("leakage", {}, ["acc", "variants", "leaks"]),
     "edges": (EDGES, {}, ["acc"]),
-    "ccc-cora": ("ccc", {}, ["pm-fm", "final", "chosen", "stages-*"]),
+    "ccc-cora": ("ccc", {}, ["pm-fm", "final", "chosen", "stages*"]),
 }
 
 
@@ -42,7 +41,10 @@ def export(name: str, results: sweep.Results) -> None:
     shutil.rmtree(target, ignore_errors=True)
     target.mkdir()
     report = source / "report"
-    files = [source / "manifest.json", report / "summary.csv"]
+    manifest = json.loads((source / "manifest.json").read_text())
+    manifest["notes"] = [re.sub(", such as 0x[0-9a-f]+", "", note) for note in manifest["notes"]]
+    (target / "manifest.json").write_text(json.dumps(manifest, indent=1) + "\n")
+    files = [report / "summary.csv"]
     for stem in SWEEPS[name][2]:
         files += [*report.glob(f"tables/{stem}.md"), *report.glob(f"tables/{stem}.tex")]
         files += report.glob(f"figures/{stem}.png")
@@ -107,11 +109,9 @@ def main() -> None:
         data, out = args.cora if grid == "ccc" else args.ethereum, RESULTS / "runs" / name
         all_results[name] = sweep.run_sweep(grid, data, out=out, changes=changes)
         export(name, all_results[name])
-    steps = all_results["paper"].trials.query("edges == 'keep'")
     tables = {
         "contrasts": pd.DataFrame(contrasts(all_results)),
         "isolation": pd.DataFrame(isolation(args.ethereum)),
-        "cost": steps.groupby("strategy")[["steps", "samples_held"]].mean().reset_index(),
     }
     for name, table in tables.items():
         table.to_csv(RESULTS / f"{name}.csv", index=False, float_format="%.1f")

@@ -98,7 +98,7 @@ def _lines(view: View, audits: dict[CellResult, dict[int, Values]]) -> list[Line
                 "< 0.1" if 0 < mean < 0.1 else f"{mean:,.1f}", mean
             )
         labelled = cell.settings.label_feature
-        places["Label is / a feature"] = value("yes" if labelled else "no", labelled)
+        places["Label / as a feature"] = value("yes" if labelled else "no", labelled)
         lines.append((view.named(cell), places))
     short = [({k: v for k, v in labels.items() if k != "gnn"}, places) for labels, places in lines]
     distinct = {repr(line): line for line in short}
