@@ -24,10 +24,14 @@ from sweep.reporting.inference import Estimate
 
 RESULTS = Path(__file__).parents[1] / "results"
 EDGES = str(RESULTS / "edges.toml")
-MAIN = ["acc", "bwt", "fm", "cost", "leaks", "stages-keep-gcn", "stages-keep-gin", "cost-keep-gin"]
+MAIN = ["acc", "bwt", "fm", "leaks", "stages-keep-gcn", "stages-keep-gin"]
 #: For each folder: the grid, the changes to it, and the tables and figures to keep.
 SWEEPS: dict[str, tuple[str, dict[str, Any], list[str]]] = {
-    "paper": ("paper", {"epochs": 300, "lr": 0.005, "seeds": 3}, [*MAIN, "kar-table5-*"]),
+    "paper": (
+        "paper",
+        {"epochs": 300, "lr": 0.005, "seeds": 3},
+        [*MAIN, "kar-table5-*", "cost", "cost-keep-gin"],
+    ),
     "strict": ("strict", {"budget": 6, "seeds": 3}, [*MAIN, "chosen"]),
     "leakage": ("leakage", {}, ["acc", "variants", "leaks"]),
     "edges": (EDGES, {}, ["acc"]),

@@ -6,7 +6,7 @@ import statistics
 from cgl.settings import Settings
 from sweep.grid import Cell, Range
 
-_GNN = {"gin": 2, "gat": 5, "gatv2": 7}
+_GNN = {"gin": 2, "gat": 7, "gatv2": 10}
 _CENTRES = {"new": 1, "reappearing": 3, "all": 8}
 _TORCH = 20
 

@@ -1,10 +1,13 @@
 """Estimate a sweep's time and memory from a few epochs of each kind of trial."""
 
+import itertools
 import pickle
 import statistics
 import time
 from contextlib import suppress
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from cgl.identity import dataset_key
 from cgl.settings import Settings
@@ -18,7 +21,7 @@ from sweep.trial import Trial
 
 _PROBE_SECONDS = 40  # after this, compiling apart, the other kinds are scaled from those probed
 _CLEAR_SECONDS = 0.1  # a difference in time that stands out from the noise
-# Measured as docs/speed.md describes.
+# Round figures for a local Ray on a small machine.
 _START_SECONDS, _TRIAL_SECONDS, _REPORT_SECONDS = 15, 0.05, 0.05
 _RAY_GB, _WORKER_GB = 1.0, 0.4
 
@@ -35,12 +38,18 @@ class _Pace(NamedTuple):
     per_epoch: float
 
 
+class _Probed(NamedTuple):
+    pace: _Pace
+    settings: Settings
+
+
 def estimate(schedule: Schedule, sources: dict[str, Source], workers: int) -> Estimate:
     """For this many workers, each on a core like this machine's. Stores nothing."""
     runs = [run for run in schedule.runs if run.waiting]
     driver, sizes, paces, spent = peak_gigabytes(), {}, {}, 0.0
-    for run in sorted(runs, key=lambda run: run.usual_cost):
-        if (kind := _kind(run.first)) not in paces and spent < _PROBE_SECONDS:
+    for run in _probes(runs):
+        if spent < _PROBE_SECONDS:
+            kind = _kind(run.first)
             settings = run.first.with_engine(gpu=False)
             benchmark = sources[settings.dataset].at(settings).benchmark
             dataset = benchmark.build(settings, settings.method.centres, 0)
@@ -48,15 +57,11 @@ def estimate(schedule: Schedule, sources: dict[str, Source], workers: int) -> Es
             with suppress(Exception):  # the sweep will record it; the others give a guess
                 _timed(settings, dataset, 1)  # compiles
                 start = time.perf_counter()
-                paces[kind] = _pace(settings, dataset, usual_epochs(run.cell)), epoch_cost(settings)
+                paces[kind] = _Probed(_pace(settings, dataset, usual_epochs(run.cell)), settings)
                 spent += time.perf_counter() - start
-    known = list(paces.values()) or [(_Pace(0, 0), 1.0)]
-    fixed = statistics.median(pace.fixed for pace, _ in known)
-    per_cost = statistics.median(pace.per_epoch / each for pace, each in known)
 
     def seconds(run: CellRun) -> list[float]:
-        guess = _Pace(fixed, per_cost * epoch_cost(run.first))
-        pace = paces.get(_kind(run.first), [guess])[0]
+        pace = _guess(run.first, paces)
         epochs: list[float] = [job.on_cpu.settings.epochs for job in run.waiting.values()]
         epochs += [usual_epochs(run.cell)] * run.unplanned
         return [_TRIAL_SECONDS + pace.fixed + pace.per_epoch * each for each in epochs]
@@ -86,8 +91,31 @@ def _kind(settings: Settings) -> tuple[str, str]:
     return dataset_key(settings.dataset, settings, 0), settled.model_dump_json(include=named)
 
 
+def _probes(runs: list[CellRun]) -> list[CellRun]:
+    """One of each kind. Every model has a turn, the cheapest first, before any has a second."""
+    turns: dict[str, dict[str, CellRun]] = {}
+    for run in sorted(runs, key=lambda run: run.usual_cost):
+        dataset, model = _kind(run.first)
+        turns.setdefault(model, {}).setdefault(dataset, run)
+    rounds = itertools.zip_longest(*(each.values() for each in turns.values()))
+    return [run for each in rounds for run in each if run]
+
+
+def _guess(settings: Settings, paces: dict[tuple[str, str], _Probed]) -> _Pace:
+    """Its own kind's pace, or one scaled from its model on other data, or from other GNNs."""
+    if (kind := _kind(settings)) in paces:
+        return paces[kind].pace
+    like = [each for other, each in paces.items() if other[1] == kind[1]]
+    like = like or [each for each in paces.values() if not each.settings.is_reference]
+    scaled = [(pace.fixed, pace.per_epoch / epoch_cost(other)) for pace, other in like]
+    fixed, per_cost = np.median(scaled or [(0, 0)], axis=0)
+    return _Pace(fixed, per_cost * epoch_cost(settings))
+
+
 def _pace(settings: Settings, dataset: Any, most: float) -> _Pace:
     first = last = _timed(settings, dataset, 1)
+    if settings.is_reference:
+        return _Pace(first, 0)
     epochs = 1
     while epochs < most and last - first < max(_CLEAR_SECONDS, first / 3):
         epochs *= 4
