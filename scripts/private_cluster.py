@@ -107,9 +107,10 @@ class PrivateCluster:
             self._wire()
             self._begin(self.head, sys.executable, "-m", "http.server", "-b", "127.0.0.1", "8999")
             self._start_ray(self.head, HEAD, "--head", "--num-cpus=0", "--disable-usage-stats")
+            self._wait([self.head])  # a worker gives up on a head that is slow to start
             for number in range(len(self.workers)):
                 self.start_worker(number)
-            self._wait()
+            self._wait(self.workers)
         except BaseException:
             self.__exit__()
             raise
@@ -151,9 +152,9 @@ class PrivateCluster:
         with (node.folder / "log").open("a") as log:
             self._starters.append(node.start(*command, stdout=log, stderr=log))
 
-    def _wait(self) -> None:
+    def _wait(self, nodes: list[Node]) -> None:
         deadline = time.monotonic() + 180
-        for node in self._nodes:
+        for node in nodes:
             while "Ray runtime started" not in (log := (node.folder / "log").read_text()):
                 if time.monotonic() > deadline:
                     raise RuntimeError(f"a node did not start:\n{log}")
