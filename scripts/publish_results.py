@@ -32,7 +32,7 @@ SWEEPS: dict[str, tuple[str, dict[str, Any], list[str]]] = {
         {"epochs": 300, "lr": 0.005, "seeds": 3},
         [*MAIN, "kar-table5-*", "cost", "cost-keep-gin"],
     ),
-    "strict": ("strict", {"budget": 5, "seeds": 3}, [*MAIN, "chosen"]),
+    "strict": ("strict", {"budget": 4, "seeds": 3}, [*MAIN, "chosen"]),
     "leakage": ("leakage", {}, ["acc", "variants", "leaks"]),
     "edges": (EDGES, {}, ["acc"]),
     "ccc-cora": ("ccc", {}, ["pm-fm", "final", "chosen", "stages*"]),
