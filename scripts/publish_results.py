@@ -77,7 +77,7 @@ def contrasts(all_results: dict[str, sweep.Results]) -> Iterator[dict[str, Any]]
         yield contrast(name, "ACC", kept("kar").replace("keep", "drop"), kept("kar"))
     for strategy in ("kar", "retraining"):
         yield contrast("strict", "ACC", kept(strategy), kept("no_graph"))
-    variant = "gnn == 'gcn' and variant == '{}'".format
+    variant = "strategy not in ('majority', 'no_graph') and variant == '{}'".format
     for each in list(load_grid("leakage", {}).variants)[1:]:
         yield contrast("leakage", "ACC", variant(each), variant("paper"))
     for each in load_grid(EDGES, {}).variants:
