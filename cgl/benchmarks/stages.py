@@ -1,12 +1,12 @@
 """Cut a network's history into stages."""
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from cgl.data.network import PHISHING, Network
 from cgl.errors import InputError
-from cgl.graphs import distinct
 
 
 class Stages:
@@ -40,10 +40,12 @@ class Stages:
 
     @cached_property
     def _active(self) -> list[np.ndarray]:
-        ends = (
-            np.split(e, self.bounds[1:-1]) for e in (self.network.sender, self.network.receiver)
-        )
-        return [distinct(*pair) for pair in zip(*ends, strict=True)]
+        found = []
+        for first, last in pairwise(self.bounds):
+            seen = np.zeros(len(self.origin), bool)
+            seen[self.network.sender[first:last]] = seen[self.network.receiver[first:last]] = True
+            found.append(np.flatnonzero(seen))
+        return found
 
     def survives_drop(self, drop_old_to_old: bool) -> np.ndarray:
         """Which transactions the scenario `edges=drop` keeps."""
