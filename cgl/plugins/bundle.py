@@ -19,6 +19,7 @@ from cgl.errors import InputError
 MOST_BYTES = 20 * 10**6
 _OURS = {"cgl", "sweep", "search_spaces"}
 _imported: set[str] = set()  # the top-level names that bundles have brought into this process
+_added: set[Path] = set()  # and the folders that they have put on the import path
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,9 @@ class Bundle:
     def check_names(self) -> None:
         """Raise `InputError` if loading it would replace a module that is no plug-in's."""
         for top in self._tops - _imported:
-            if (spec := find_spec(top)) and spec.origin and not _below(spec.origin, self.root):
+            own = {root / each for root in {self.root, *_added} for each in _candidates(top)}
+            spec = find_spec(top)
+            if spec and spec.origin and Path(spec.origin).resolve() not in map(Path.resolve, own):
                 raise InputError(f"{self.root / top}: has the name of another module; rename it")
 
     def load(self) -> ModuleType:
@@ -79,6 +82,8 @@ class Bundle:
         _imported.update(tops := self._tops)
         for name in [name for name in sys.modules if name.partition(".")[0] in tops]:
             del sys.modules[name]
+        if str(self.root) not in sys.path:
+            _added.add(self.root)
         self.forget()
         sys.path.insert(0, str(self.root))  # as for a script. It stays, for imports in functions
         importlib.invalidate_caches()
@@ -102,10 +107,6 @@ class Bundle:
         own = [f for f in frames if f.filename in {str(self.root / name) for name in self.files}]
         place = "".join(f"{Path(f.filename).name}, line {f.lineno}: " for f in own[-1:])
         return f"{place}{type(error).__name__}: {error}"
-
-
-def _below(path: str, root: Path) -> bool:
-    return Path(path).resolve().is_relative_to(root.resolve())
 
 
 def _root_of(module: str, home: Path) -> Path:

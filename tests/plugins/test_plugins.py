@@ -216,3 +216,12 @@ def test_a_stored_trial_reruns_exactly_and_only_on_its_own_data(swept, data, tmp
         assert ("classify.weight" in torch.load(path)) == (run["strategy"] == "lwf")
     with pytest.raises(sweep.InputError, match="other data"):
         sweep.rerun(swept[0], run["trial"])
+
+
+def test_an_earlier_plugins_neighbour_does_not_take_a_name(tmp_path):
+    for folder in ("first", "second"):
+        (tmp_path / folder).mkdir()
+        plugin(tmp_path / folder, MINE, "neighbour.py")
+    load_grid("quick", {}, [str(plugin(tmp_path / "first", MINE))])
+    grid = load_grid("quick", {}, [str(tmp_path / "second" / "neighbour.py")])
+    assert [each.name for each in grid.plugins] == ["mine"]
