@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import triu
+from tabulate import tabulate
 
 from cgl.benchmarks.timeline import Timeline
 from cgl.data.network import UNLABELLED
@@ -38,3 +39,22 @@ def summarise_stream(line: Timeline) -> dict[str, Any]:
         "unlabelled": int((~labelled).sum()),
         "own_split": line.part is not None,
     } | {f"stage_{name}": [int(row[name]) for row in rows] for name in rows[0]}
+
+
+def stream_text(summary: dict[str, Any]) -> str:
+    """Format the summary for a terminal."""
+    stages = {"stage": range(1, len(summary["stage_nodes"]) + 1)} | {
+        name.removeprefix("stage_").replace("_", "\n"): counts
+        for name, counts in summary.items()
+        if name.startswith("stage_")
+    }
+    head = (
+        "{nodes:,} nodes, {unlabelled:,} of them unlabelled, with {features:,} features and {0} "
+        "classes. The split is {1}."
+    ).format(
+        len(summary["classes"]),
+        "the data's own" if summary["own_split"] else "drawn for each seed",
+        **summary,
+    )
+    table = tabulate(stages, headers="keys", intfmt=",")
+    return "\n\n".join(["SYNTHETIC data. " * summary["synthetic"] + head, table, *summary["notes"]])

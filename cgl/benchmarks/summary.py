@@ -1,8 +1,10 @@
 """The counts that describe a network's stages."""
 
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
+from tabulate import tabulate
 
 from cgl.benchmarks.phishing import PhishingBenchmark
 from cgl.benchmarks.selection import candidates
@@ -41,3 +43,45 @@ def reading_of(network: Network) -> dict[str, Any]:
     """What was read and dropped."""
     reading = network.reading
     return {"files_read": reading.files, "rows_read": reading.rows, "dropped": reading.dropped}
+
+
+def network_text(summary: dict[str, Any]) -> str:
+    """Format the summary for a terminal."""
+    reappearing = summary["reappearing"]
+    numbers = range(1, len(reappearing) + 1)
+    epoch = datetime.fromtimestamp(0, UTC)
+    stages = {
+        "stage": numbers,
+        "starts\n(UTC)": [_day(epoch, seconds) for seconds in summary["stage_start"]],
+        "transactions": summary["stage_transactions"],
+        "kept by\nedges=drop": summary["stage_transactions_without_inter_stage"],
+        "active\naccounts": summary["stage_active_accounts"],
+        "new\nphishing": [row[i] for i, row in enumerate(reappearing)],
+        "new labelled\nnormal": summary["stage_new_labelled_normal"],
+        "new possible\nnegatives": summary["stage_new_negatives"],
+    }
+    rows = [[j + 1, *[None] * j, *row[j:]] for j, row in enumerate(reappearing)]
+    head = (
+        "{transactions:,} transactions among {accounts:,} accounts, {positives:,} of them "
+        "phishing. Weakly connected components: {components:,}. "
+        "Labelled addresses with no transaction: {unmatched_labels:,}."
+    )
+    source = "SYNTHETIC data. "
+    if not summary["synthetic"]:
+        source = "Files read: {files_read:,}, with {rows_read:,} rows.\n".format(**summary)
+    return "\n\n".join(
+        [
+            source + head.format(**summary),
+            tabulate(stages, headers="keys", intfmt=","),
+            "Phishing accounts that are new in one stage (down) and active in another (across):",
+            tabulate(rows, headers=["", *map(str, numbers)]),
+            *summary["notes"],
+        ]
+    )
+
+
+def _day(epoch: datetime, seconds: float) -> str:
+    try:
+        return f"{epoch + timedelta(seconds=seconds):%Y-%m-%d}"
+    except OverflowError:
+        return f"{seconds:g}"
