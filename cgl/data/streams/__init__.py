@@ -1,7 +1,8 @@
-"""Sources of node streams: one file for each layout. docs/streams.md describes them."""
+"""Sources of node streams: one file for each layout. docs/stream-input.md describes them."""
 
 from pathlib import Path
 
+from cgl.data.request import Data
 from cgl.data.stream import Stream
 from cgl.data.streams import elliptic, ogb, plain, steps
 from cgl.errors import InputError
@@ -16,8 +17,11 @@ _READERS = {
 }
 
 
-def read_stream(folder: Path) -> Stream | None:
-    """The stream in `folder`, or None if it has none of the layouts."""
+def read_stream(folder: Path, data: Data | None = None) -> Stream | None:
+    """The stream in `folder`, or None if it has none of the layouts.
+
+    Of `data`, only `date_order`, `decimal` and `time_unit` apply to a stream.
+    """
     reader = next((read for mark, read in _READERS.items() if any(folder.glob(mark))), None)
     try:
         return reader(folder) if reader else None
