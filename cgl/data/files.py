@@ -31,8 +31,9 @@ def load_data(data: Data, benchmark: str) -> Network | Stream:
         _no_options(data, "needs --data: the synthetic data are not read from a file")
         return synthetic_stream() if benchmark == "nodes" else synthetic_network()
     lone = len(paths) == 1 and not any(paths[0].glob("transactions.*"))
-    if lone and (found := read_stream(paths[0])):
-        _no_options(data, f"is for transactions, and {paths[0]} is a node stream")
+    if lone and (found := read_stream(paths[0], data)):
+        others = replace(data, date_order=None, decimal=None, time_unit=None)
+        _no_options(others, f"is for transactions, and {paths[0]} is a node stream")
         return found
     return load_network(data)
 
