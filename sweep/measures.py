@@ -1,6 +1,6 @@
 """What the reports need to know of one stored trial, from its test split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple, Self
 
@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cgl.collapse import Collapse
 from cgl.metrics import History
 
 
@@ -18,12 +19,13 @@ class Metric(NamedTuple):
     title: str
     sign: int  # 1 if higher is better, −1 if lower is
     formula: str
+    least: int = 0  # the lowest possible value; the highest is 1
 
 
 _POOLED = "after the last stage, on the test samples of all stages together"
 _PHISHING = {
     "ACC": Metric("Final average accuracy", 1, "the mean of R[T, j] over all stages j"),
-    "BWT": Metric("Backward transfer", 1, "the mean of R[T, j] − R[j, j] over j < T"),
+    "BWT": Metric("Backward transfer", 1, "the mean of R[T, j] − R[j, j] over j < T", -1),
     "FM": Metric(
         "Forgetting per sample",
         -1,
@@ -39,6 +41,7 @@ _PHISHING = {
         "Max forgetting",
         -1,
         "the mean over j < T of the best R[i, j] with j ≤ i < T, minus R[T, j]",
+        -1,
     ),
     "F1": Metric("F1 score", 1, f"the F1 score of the phishing class {_POOLED}"),
     "ROC-AUC": Metric("Area under the ROC curve", 1, f"the area under the ROC curve {_POOLED}"),
@@ -74,6 +77,7 @@ class Measures:
     variance: np.ndarray  # the binomial sampling variance of each R[T, j]
     one_class_tested: bool
     one_class_predicted: bool
+    collapse: Collapse = field(default_factory=Collapse)  # the reader of a folder fills it in
 
     @classmethod
     def of(cls, scores: pa.Table, predictions: pa.Table, balanced: bool) -> Self:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from cgl.errors import InputError
 from sweep.parts import SCHEMAS, read_part
+from sweep.reporting.collapses import RUN_COLUMNS, run_columns
 from sweep.reporting.summary import summary
 from sweep.stored import Stored, read_folders
 
@@ -22,21 +23,22 @@ class Results:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """Mean, std, n and interval of each cell and metric, as in `report/summary.csv`."""
+        """Mean, std, n, interval, median and collapses of each cell and metric."""
         return summary(self._stored)
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """The rows behind `summary`: the axes, `seed`, `trial`, `status` and each metric."""
+        """The rows behind `summary`: the axes, `seed`, `trial`, `status`, metrics and collapse."""
         rows = [
             cell.labels
             | {"seed": run.seed, "trial": run.row and run.row["trial"], "status": run.status}
             | (run.measures.metrics if run.measures else {})
+            | (run_columns(run.measures.collapse) if run.measures else {})
             for cell in self._stored.cells
             for run in cell.runs
         ]
         columns = [*self._stored.axes, "seed", "trial", "status", *self._stored.metrics]
-        return pd.DataFrame(rows, columns=columns)
+        return pd.DataFrame(rows, columns=[*columns, *RUN_COLUMNS]).astype(RUN_COLUMNS)
 
     @cached_property
     def trials(self) -> pd.DataFrame:

@@ -1,12 +1,15 @@
 """Read one or more results folders into cells and their runs. Writes nothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
+from cgl.collapse import Collapse
 from cgl.errors import InputError
 from cgl.settings import Settings
 from sweep.grid import FIRST_SEARCH_SEED, Cell, Grid, Values
@@ -52,6 +55,11 @@ class CellResult:
         """Whether the search is over and no point of it worked."""
         over = len(self.search) == self.grid.tries(self.plan) > 0
         return over and all(any(r.status == "failed" for r in runs) for _, runs in self.search)
+
+    @cached_property
+    def ignored(self) -> set[str]:
+        """The fields that have no effect at any point of its search."""
+        return set.intersection(*(each.idle_fields() for each in self.plan.corners()))
 
     def values(self, metric: str) -> dict[int, float]:
         """A metric's value for each seed that has one."""
@@ -123,6 +131,11 @@ def read_folders(folders: Sequence[Path], more_axes: Sequence[str] = ()) -> Stor
 
 
 def _trials(folder: Path) -> list[tuple[str, dict[str, Any], Measures | None]]:
+    @cache
+    def first_trained(dataset: str) -> dict[int, int]:
+        samples = read_part(folder, "samples", dataset, ["stage", "split", "label"]).to_pandas()
+        return dict(samples[samples["split"] == "train"].groupby("label")["stage"].min())
+
     found = []
     for key in part_keys(folder, "trials"):
         for row in read_part(folder, "trials", key).to_pylist():
@@ -130,6 +143,11 @@ def _trials(folder: Path) -> list[tuple[str, dict[str, Any], Measures | None]]:
             if row["status"] == "done":
                 scores, predictions = (read_part(folder, t, key) for t in ("scores", "predictions"))
                 measured = Measures.of(scores, predictions, balanced=row["balance"] == "weight")
+                if row["strategy"] != "majority":  # which predicts one class by design
+                    tested = predictions.filter(pc.field("split") == "test")
+                    classes = tested.select(["trained", "label", "predicted"]).to_pandas()
+                    collapse = Collapse.of(classes, first_trained(row["dataset_key"]))
+                    measured = replace(measured, collapse=collapse)
             found.append((key, row, measured))
     measured_keys = {key for key, _, measured in found if measured}
     for table in ("scores", "predictions", "samples"):  # name damage wherever pandas would meet it

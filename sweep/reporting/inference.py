@@ -58,6 +58,12 @@ class Estimate:
         return float(stdtr(self.n - 1, -distance * math.sqrt(self.n) / self.std))
 
 
+def median(values: Iterable[float]) -> float:
+    """The median, or NaN of no values."""
+    x = np.fromiter(values, float)
+    return float(np.median(x)) if len(x) else math.nan
+
+
 def differences(one: Mapping[int, float], other: Mapping[int, float]) -> dict[int, float]:
     """`one` minus `other`, for the seeds that both have."""
     return {seed: value - other[seed] for seed, value in one.items() if seed in other}

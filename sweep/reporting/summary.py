@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from sweep.reporting.inference import Estimate
+from sweep.reporting.collapses import Collapses
+from sweep.reporting.inference import Estimate, median
 from sweep.stored import Stored
 
 
@@ -16,7 +17,9 @@ def summary(stored: Stored) -> pd.DataFrame:
             "failed": sum(run.status == "failed" or cell.search_failed for run in cell.runs),
             "missing": sum(run.status == "missing" and not cell.search_failed for run in cell.runs),
             "synthetic": stored.manifest.synthetic,
+            "median": median(cell.values(metric).values()),
         }
+        | Collapses.of(cell.runs).columns()
         for cell in stored.cells
         for metric in stored.metrics
     )

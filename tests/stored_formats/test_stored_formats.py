@@ -1,6 +1,7 @@
 """A folder that each format's first release wrote, and what that release read from it."""
 
 import shutil
+import tomllib
 from pathlib import Path
 
 import pandas as pd
@@ -48,9 +49,10 @@ def test_its_sweep_continues_with_nothing_to_run(old, monkeypatch):
 
 
 def test_no_default_has_changed(old):
-    row = pd.read_parquet(old / "trials.parquet").iloc[0]
+    """A folder reads a field that it lacks as its default, so that default is as good as stored."""
+    row = pd.read_parquet(old / "trials.parquet").iloc[0].to_dict()
+    then = tomllib.loads((HERE / "later-defaults.toml").read_text(encoding="utf-8")) | row
     named = {"stages", "strategy", "epochs", "engine", "dataset"}
-    defaults = Settings.parse({"benchmark": row.get("benchmark", "phishing")}).model_dump(
-        exclude=named
-    )
-    assert {name: row.get(name, value) for name, value in defaults.items()} == defaults
+    defaults = Settings.parse({"benchmark": then["benchmark"]}).model_dump(exclude=named)
+    assert not defaults.keys() - then.keys(), "add each new field to later-defaults.toml"
+    assert defaults == {name: then[name] for name in defaults}

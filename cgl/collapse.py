@@ -1,0 +1,51 @@
+"""Find the stages after which a model predicts one class for everything. See docs/metrics.md."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+
+#: A sound model can give a handful of samples the same class by chance.
+FEWEST_TESTED = 10
+
+
+@dataclass(frozen=True)
+class Collapse:
+    """Where one run was collapsed. Stages count from 1."""
+
+    stages: tuple[int, ...] = ()  # all stages after which it was collapsed
+    since: int | None = None  # where the collapse began that lasts to the end, if there is one
+    first_fall: int | None = None  # the first collapse of a model that had predicted two classes
+
+    @property
+    def lasting(self) -> bool:
+        """Whether the run ends collapsed."""
+        return self.since is not None
+
+    @property
+    def recovered(self) -> bool:
+        """Whether the run collapsed and ends sound. One that was only slow to start did not."""
+        return self.first_fall is not None and not self.lasting
+
+    @classmethod
+    def of(cls, tested: pd.DataFrame, first_trained: Mapping[int, int]) -> Self:
+        """From a run's test predictions, and the first stage that trains on each class.
+
+        One class for all samples counts as a collapse only where the model could have shown
+        better: enough samples are tested, and they hold two classes that it has trained on. It
+        then stays collapsed until it predicts two classes again.
+        """
+        stages: list[int] = []
+        since, first_fall, started = None, None, False
+        for stage, rows in tested.groupby("trained"):
+            known = [c for c in rows["label"].unique() if first_trained.get(c, stage + 1) <= stage]
+            if rows["predicted"].nunique() > 1:
+                since, started = None, True
+            elif since is None and len(known) > 1 and len(rows) >= FEWEST_TESTED:
+                since = int(stage)
+                if started and first_fall is None:
+                    first_fall = since
+            if since is not None:
+                stages.append(int(stage))
+        return cls(tuple(stages), since, first_fall)
