@@ -27,6 +27,7 @@ class PhishingCourse:
         self._stages, self._ready, self._seed = dataset.stages, ready, seed
         self._strategy, self._settings = strategy, strategy.settings
         self._engines: dict[tuple[int, str], Engine] = {}
+        self.trained: dict[int, np.ndarray] = {}  # the names of each stage's training samples
 
     def practice(self) -> Engine:
         """Any samples, to warm the engine up on."""
@@ -36,7 +37,16 @@ class PhishingCourse:
         """What `stage` trains on, if anything."""
         offered, random = self._stages[stage - 1]["train"], stream(self._seed, "select", stage)
         chosen = self._strategy.select(stage, offered, random)
-        return None if chosen is None else self._ready(chosen)
+        if chosen is None:
+            return None
+        self.trained[stage] = chosen.names
+        return self._ready(chosen)
+
+    def validation(self, stage: int) -> list[tuple[Engine, np.ndarray]]:
+        """The stage's own validation samples, or all so far for a strategy that trains on all."""
+        everything = self._strategy.centres == "all" and self._settings.heldout == "shared"
+        sets = [each["val"] for each in self._stages[0 if everything else stage - 1 : stage]]
+        return [(self._ready(each), each.y) for each in sets if len(each)]
 
     def orders(self, stage: int, samples: int) -> tuple[np.ndarray, int]:
         """The order of each epoch, and how many optimiser steps they make."""
@@ -61,6 +71,7 @@ class NodeCourse:
     ) -> None:
         self._dataset, self._strategy, self._ready, self._seed = dataset, strategy, ready, seed
         self._context: np.ndarray | None = None
+        self.trained: dict[int, np.ndarray] = {}  # the names of each stage's training samples
 
     def practice(self) -> Engine:
         """Any samples, to warm the engine up on."""
@@ -76,7 +87,21 @@ class NodeCourse:
         moment = Moment(stage, steps[stage - 1], previous, state, classes, self._seed, self._of)
         self._context = self._strategy.context(moment)
         parts = [part for part in self._strategy.choose(moment) if len(part)]
-        return self._of(parts) if parts else None
+        if not parts:
+            return None
+        graphs = [step.graph for step in steps[:stage]]  # a buffer holds nodes trained on before
+        rows = [row for part in parts if part.graph in graphs for row in part.nodes]
+        self.trained[stage] = self._dataset.names[np.array(rows, np.int64)]
+        return self._of(parts)
+
+    def validation(self, stage: int) -> list[tuple[Engine, np.ndarray]]:
+        """The validation nodes that the rule for the stage's training nodes selects."""
+        dataset, step = self._dataset, self._dataset.steps[stage - 1]
+        nodes = np.intersect1d(dataset.held_out(stage, "val"), self._strategy.in_scope(step))
+        if not len(nodes):
+            return []
+        blank = np.zeros(len(nodes))
+        return [(self._of([NodeSamples(step.graph, nodes, blank, blank)]), dataset.label[nodes])]
 
     def orders(self, stage: int, samples: int) -> tuple[np.ndarray, int]:
         """An epoch is one batch, so one order serves them all."""

@@ -52,7 +52,22 @@ def trial_id(fingerprint: str, settings: Settings, seed: int) -> str:
     if settings.reader:  # its data are in the fingerprint, but its defaults are not
         versions.append(known[settings.reader])
     changed = _changed(settings, type(settings).model_fields)
-    return _digest(dataset_key(fingerprint, settings, seed), changed, versions)
+    key = dataset_key(fingerprint, settings, seed)
+    return _digest(key, changed, versions, *corrections(settings))
+
+
+def corrections(settings: Settings) -> list[str]:
+    """The corrections that changed this trial's result, and too few others to raise a version."""
+    compiled, own = settings.engine == "compiled", settings.plugged().get("strategy")
+    hooks, terms = (own.hooks, own.terms) if own else ([], [])
+    applies = {
+        "soft targets": "SoftTargets" in terms and (compiled or settings.benchmark == "nodes"),
+        "pull on statistics": "Pull" in terms and compiled and settings.gnn == "gin",
+        "selection order": "select" in hooks and len(hooks) > 1,
+        # These widths are padded differently on CPUs with 16 and with 32 lanes.
+        "dropout masks": compiled and settings.dropout > 0 and (settings.width - 1) % 32 < 16,
+    }
+    return [name for name, does in applies.items() if does]
 
 
 def _changed(settings: Settings, names: Iterable[str]) -> dict[str, Any]:

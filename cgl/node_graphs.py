@@ -82,6 +82,14 @@ class Step:
         known = self.label != UNLABELLED
         return np.flatnonzero(known) if nodes is None else nodes[known[nodes]]
 
+    def in_scope(self, train_nodes: str, hops: int) -> np.ndarray:
+        """The nodes of any split that a value of the field `train_nodes` selects, in order."""
+        if train_nodes == "all":
+            return np.arange(len(self.label))
+        if train_nodes == "new":
+            return self.changed[self.changed >= self.first_new]
+        return self.graph.within(hops if train_nodes == "region" else 0, self.changed)
+
     def samples(self, nodes: np.ndarray, weight: np.ndarray | float = 1.0) -> NodeSamples:
         """These training nodes, on this graph."""
         if len(self.trainable(nodes)) < len(nodes):

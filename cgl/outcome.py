@@ -45,6 +45,14 @@ class Outcome:
     steps: int
     samples_held: int  # the most that any stage trained on or kept
     state: State  # the final weights
+    trained: pd.DataFrame  # as `first_trained` gives it
+
+
+def first_trained(names: dict[int, np.ndarray]) -> pd.DataFrame:
+    """One row for each `sample` that was trained on, with the first `stage` that did so."""
+    stages = np.repeat(np.array(list(names), np.int64), [len(each) for each in names.values()])
+    samples = np.concatenate([np.empty(0, str), *names.values()])
+    return pd.DataFrame({"stage": stages, "sample": samples}).drop_duplicates("sample")
 
 
 def predictions_of(exams: list[Exam]) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from cgl.benchmarks.phishing import Dataset
 from cgl.data.stream import Features
 from cgl.errors import DivergedError
 from cgl.graphs import Graphs
-from cgl.outcome import HELD_OUT, LEAST_CHANCE, Exam, Outcome, predictions_of
+from cgl.outcome import HELD_OUT, LEAST_CHANCE, Exam, Outcome, first_trained, predictions_of
 from cgl.randomness import subseed
 from cgl.strategies._base import Reference
 
@@ -19,23 +19,26 @@ from cgl.strategies._base import Reference
 def run_reference(dataset: Dataset | NodeDataset, reference: Reference, seed: int) -> Outcome:
     """Fit afresh at each stage, and score everything held out so far."""
     exams: list[Exam] = []
-    seconds, held = 0.0, 0
+    seconds, held, trained = 0.0, 0, {}
     for stage in range(1, len(dataset) + 1):
         model = reference.estimator(subseed(seed, "weights", stage) % 2**32)
-        x, y = _training(dataset, stage)
+        x, y, trained[stage] = _training(dataset, stage)
         start = time.perf_counter()
         model = model.fit(x, y) if len(y) else None
         seconds, held = seconds + time.perf_counter() - start, max(held, len(y))
         exams += _exams(dataset, stage, model)
-    return Outcome(predictions_of(exams), seconds, steps=0, samples_held=held, state={})
+    return Outcome(predictions_of(exams), seconds, 0, held, {}, first_trained(trained))
 
 
-def _training(dataset: Dataset | NodeDataset, stage: int) -> tuple[Features, np.ndarray]:
+def _training(
+    dataset: Dataset | NodeDataset, stage: int
+) -> tuple[Features, np.ndarray, np.ndarray]:
     if isinstance(dataset, NodeDataset):
         step = dataset.steps[stage - 1]
-        return step.graph.x[step.trainable()], step.label[step.trainable()]
+        nodes = step.trainable()
+        return step.graph.x[nodes], step.label[nodes], dataset.names[nodes]
     graphs = dataset.stages[stage - 1]["train"]
-    return _own_features(graphs, stage), graphs.y
+    return _own_features(graphs, stage), graphs.y, graphs.names
 
 
 def _exams(dataset: Dataset | NodeDataset, stage: int, model: Any) -> Iterator[Exam]:

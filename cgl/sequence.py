@@ -8,12 +8,13 @@ import numpy as np
 
 from cgl.benchmarks.nodes import NodeDataset
 from cgl.benchmarks.phishing import Dataset
+from cgl.best_epoch import BestEpoch
 from cgl.courses import NodeCourse, PhishingCourse
 from cgl.engines import deterministic, engine_for, one_fast_thread
 from cgl.errors import DivergedError
 from cgl.lesson import Engine, Lesson, State
 from cgl.models import initial_state
-from cgl.outcome import Exam, Outcome, predictions_of
+from cgl.outcome import Exam, Outcome, first_trained, predictions_of
 from cgl.randomness import subseed
 from cgl.references import run_reference
 from cgl.settings import Settings
@@ -61,7 +62,13 @@ def run_sequence(
                 if (samples := course.training(stage, state)) is not None:
                     orders, count = course.orders(stage, len(samples))
                     lesson = strategy.lesson(stage, state, samples)
-                    state = samples.train(state, lesson, orders, subseed(seed, "dropout", stage))
+                    best = None
+                    if settings.best_epoch and (sets := course.validation(stage)):
+                        best = BestEpoch(sets, settings.balance == "weight", settings.patience)
+                    dropout_seed = subseed(seed, "dropout", stage)
+                    state = samples.train(state, lesson, orders, dropout_seed, best)
+                    if best:
+                        state, count = best.state or state, count // len(orders) * best.epochs
                     steps, held = steps + count, max(held, len(samples) + strategy.kept())
                     if stage < len(dataset):
                         strategy.remember(state, samples, orders[0])
@@ -69,7 +76,9 @@ def run_sequence(
                 exams += _finite(list(course.exams(stage, state)), state)
             except DivergedError as error:
                 raise DivergedError(f"stage {stage}: {error}") from None
-    return Outcome(predictions_of(exams), seconds, steps, held, state)
+    return Outcome(
+        predictions_of(exams), seconds, steps, held, state, first_trained(course.trained)
+    )
 
 
 def _finite(exams: list[Exam], state: State) -> list[Exam]:

@@ -45,12 +45,15 @@ _ON_NODES = {
 }
 #: What a reference row has in place of a GNN and an engine, whatever the grid says.
 _NO_GNN = {"gnn": "none", "engine": "sklearn"}
-_TRAINING = ("epochs", "lr", "batch_size", "width", "dropout")
+_TRAINING = (
+    *("epochs", "lr", "batch_size", "width", "dropout"),
+    *("clip_norm", "weight_decay", "best_epoch", "patience"),
+)
 #: The fields that only a network of transactions reads, on either benchmark.
 NETWORK_FIELDS: tuple[str, ...] = ("partition", "component", "degrees")
 #: For each benchmark, the fields that only the other one reads.
 FOREIGN_FIELDS = {
-    "phishing": ("train_nodes", "importance_nodes", "kar_balance"),
+    "phishing": ("train_nodes", "region_hops", "standardise", "importance_nodes", "kar_balance"),
     "nodes": (
         *("edges", "drop_old_to_old", "hops", "max_neighbours", "subsample", "batch_size"),
         *("protocol", *PROTOCOLS["paper"]),
@@ -76,6 +79,7 @@ class BenchmarkSettings(Checked):
     test_share: float = Field(0.2, gt=0, lt=1)
     split_seed: int = Field(0, ge=0, lt=2**63)
     subsample: Literal["none", "strict"] = "none"
+    standardise: bool = False
 
     protocol: Literal["paper", "strict"] = "paper"
     label_feature: bool = True
@@ -117,6 +121,10 @@ class Settings(StrategySettings, BenchmarkSettings):
     width: int = Field(32, ge=1, le=1024)
     heads: int = Field(8, ge=1, le=64)
     dropout: float = Field(0.5, ge=0, lt=1)
+    clip_norm: float = Field(0.0, ge=0)  # 0 switches clipping off
+    weight_decay: float = Field(0.0, ge=0)
+    best_epoch: bool = False
+    patience: int = Field(0, ge=0, le=10**6)  # 0 runs all epochs
 
     @model_validator(mode="before")
     @classmethod
@@ -154,6 +162,8 @@ class Settings(StrategySettings, BenchmarkSettings):
             )
         if self.benchmark == "nodes" and self.gnn in self.plugins and not self.is_reference:
             raise ValueError(f"{self.gnn} classifies graphs, so it cannot run on nodes")
+        if self.patience and not self.best_epoch:
+            raise ValueError("patience counts the epochs since the best one: set best_epoch = true")
         if self.engine in ("compiled", "graphed") and self.needs_torch and not self.is_reference:
             raise ValueError(f"{self.needs_torch}: use engine=torch or auto")
         return self
@@ -161,7 +171,7 @@ class Settings(StrategySettings, BenchmarkSettings):
     @classmethod
     def parse_field(cls, name: str, value: Any) -> Any:
         """`value` in the type of the field `name`, checked apart from all other fields."""
-        roomy: dict[str, Any] = {"val_share": 1e-9, "test_share": 1e-9}
+        roomy: dict[str, Any] = {"val_share": 1e-9, "test_share": 1e-9, "best_epoch": True}
         if name == "strategy" and (method := cls.methods.get(str(value))):
             roomy["benchmark"] = "nodes" if "phishing" in method.refuses else "phishing"
         return getattr(cls.parse(roomy | {name: value}), name)
@@ -218,11 +228,14 @@ class Settings(StrategySettings, BenchmarkSettings):
         idle |= {name for each in self.plugins.values() for name in each.fields}
         idle -= set(self.strategy_fields) - self.method.idle(self)
         idle |= set(FOREIGN_FIELDS[self.benchmark])
+        centres, wider = self.method.centres, self.train_nodes in ("region", "all")
         applies = {
             "drop_old_to_old": self.edges == "drop",
             "max_neighbours": self.hops > 1,
             "split_seed": self.split == "account" or self.benchmark == "nodes",
-            "train_nodes": self.method.centres == "new",
+            # A strategy that replays the touched nodes always gets those at the least.
+            "train_nodes": centres == "new" or (centres == "reappearing" and wider),
+            "region_hops": self.train_nodes == "region" and centres != "all",
             "importance_nodes": self.importance == "sample",
             "deterministic": self.on_torch or self.engine == "auto",
             "heads": self.gnn in ("gat", "gatv2", *self.plugins),

@@ -10,7 +10,8 @@ from cgl.checked import Checked
 class StrategySettings(Checked):
     """Each strategy names those that it reads in its `fields`."""
 
-    train_nodes: Literal["touched", "new"] = "touched"
+    train_nodes: Literal["touched", "new", "region", "all"] = "touched"
+    region_hops: int = Field(2, ge=0, le=100)
     kar_balance: Literal["weight", "cut"] = "weight"
 
     importance: Literal["sample", "batch"] = "sample"
@@ -40,6 +41,7 @@ class StrategySettings(Checked):
     ccc_history: Literal["region", "all", "none"] = "region"
     ccc_encoder: Literal["evolve_h", "evolve_o", "static"] = "evolve_h"
     ccc_condenser: Literal["cgc", "random"] = "cgc"
+    ccc_update: Literal["continue", "frozen"] = "continue"
     ccc_hops: int = Field(2, ge=0, le=100)
     ccc_ratio: float = Field(0.1, gt=0, le=1)
     ccc_max_nodes: int = Field(500, ge=1, le=10_000)

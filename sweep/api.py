@@ -161,6 +161,7 @@ def _run(trial: Trial, source: Any, device: str) -> SequenceResult:
     scores, predictions = (
         pa.Table.from_pandas(frame.assign(trial=trial.id), SCHEMAS[name], preserve_index=False)
         for name, frame in record_of(trial, dataset, outcome, device).tables.items()
+        if name != "trained"
     )
     found = Measures.of(scores, predictions, balanced=settings.balance == "weight").metrics
     metrics = {name: found[name] for name in METRICS[settings.benchmark]}

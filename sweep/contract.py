@@ -22,6 +22,7 @@ from cgl.sequence import run_sequence
 from cgl.settings import Settings
 
 _SMALL = {"stages": 3, "epochs": 3}
+_ROUNDING = 0.002
 Check = Callable[[], str]  # says what is wrong, or nothing
 
 
@@ -51,6 +52,7 @@ def _strategy(chosen: Callable[..., Settings]) -> dict[str, Check]:
         "repeats itself on the phishing benchmark": partial(_repeats, chosen()),
         "repeats itself on a node stream": partial(_repeats, chosen(benchmark="nodes")),
         "runs on the torch engine, with GIN": partial(_runs, chosen(engine="torch", gnn="gin")),
+        "gives one result on the compiled and the torch engine": partial(_engines_agree, chosen),
     }
 
 
@@ -95,6 +97,23 @@ def _repeats(settings: Settings) -> str:
         "one seed gave two results. Draw only from the generator that is handed in (in a model, "
         "from torch's), and keep state on the object, not on its class or module"
     ) * (not first.equals(again))
+
+
+def _engines_agree(chosen: Callable[..., Settings]) -> str:
+    """Without dropout, the engines differ only in rounding, which a few epochs leave small."""
+    if chosen().needs_torch:
+        return ""
+    fields = {"dropout": 0, "protocol": "strict"}
+    fast, plain = (
+        _run(chosen(engine=engine, **fields), 0).predictions["score"].to_numpy()
+        for engine in ("compiled", "torch")
+    )
+    if (gap := np.abs(fast - plain).mean()) <= _ROUNDING:
+        return ""
+    return (
+        f"their predicted probabilities differ by {gap:.3f} on average. Either the strategy "
+        "magnifies rounding, or an engine is wrong; until you know which, set engine = torch"
+    )
 
 
 def _alone(settings: Settings) -> str:

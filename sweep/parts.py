@@ -49,6 +49,7 @@ SCHEMAS = {
         score=float,
         probabilities=pa.list_(pa.float64()),
     ),
+    "trained": _schema(trial=str, stage=int, sample=str),
     "samples": _schema(dataset_key=str, stage=int, split=str, sample=str, label=int),
 }
 

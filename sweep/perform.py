@@ -43,4 +43,5 @@ def record_of(
         val_loss=np.nanmean(validation.loss[-1]),
         **{f"val_{name.lower()}": value for name, value in validation.final().items()},
     )
-    return Record(row, {"scores": scores, "predictions": outcome.predictions})
+    tables = {"scores": scores, "predictions": outcome.predictions, "trained": outcome.trained}
+    return Record(row, tables)

@@ -60,4 +60,4 @@ class Record:
     """What is stored of one trial."""
 
     row: Row
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # `scores` and `predictions`
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by the name of the table

@@ -1,7 +1,7 @@
 """The node benchmark: one split of the nodes, and one snapshot for each stage."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,12 @@ import pandas as pd
 from cgl.benchmarks import timeline
 from cgl.benchmarks.phishing import PhishingBenchmark
 from cgl.benchmarks.selection import SPLITS, Centres
+from cgl.benchmarks.standardise import standardised
 from cgl.benchmarks.timeline import Timeline
 from cgl.data.network import UNLABELLED, Network
 from cgl.data.stream import NO_SPLIT, Stream
 from cgl.errors import InputError
-from cgl.node_graphs import Step
+from cgl.node_graphs import NodeGraph, Step
 from cgl.once import Once
 from cgl.randomness import subseed
 from cgl.settings import NETWORK_FIELDS, BenchmarkSettings
@@ -87,7 +88,10 @@ class NodeBenchmark:
 
     def timeline(self, settings: BenchmarkSettings) -> Timeline:
         """The snapshots, which all seeds and strategies share."""
-        key = settings.model_dump_json(include={"stages", *NETWORK_FIELDS})
+        key = settings.model_dump_json(include={"stages", "standardise", *NETWORK_FIELDS})
+        if settings.standardise:
+            line = self.timeline(settings.model_copy(update={"standardise": False}))
+            return self._timelines.get(key, lambda: _standardised(line))
         return self._timelines.get(
             key,
             lambda: (
@@ -123,6 +127,14 @@ class NodeBenchmark:
             if not len(dataset.held_out(len(steps), split)):
                 raise InputError(f"the last stage has no labelled node in the split {split!r}")
         return dataset
+
+
+def _standardised(line: Timeline) -> Timeline:
+    graphs = [
+        NodeGraph(standardised(each.x[: each.adjacency.shape[0]]), each.adjacency)
+        for each in line.graphs
+    ]
+    return replace(line, graphs=graphs)
 
 
 def _drawn_split(names: np.ndarray, settings: BenchmarkSettings, seed: int) -> np.ndarray:

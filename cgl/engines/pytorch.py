@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
+from torch.nn.utils import clip_grad_norm_
 
 from cgl.engines.guard import guarded
 from cgl.engines.sparse import tensor
 from cgl.errors import DivergedError
-from cgl.lesson import Guard, Lesson, Quantity, State
+from cgl.lesson import Guard, Lesson, Quantity, SoftTargets, State, Watcher
 from cgl.models import state_of
 from cgl.settings import Settings
 
@@ -32,14 +33,21 @@ class TorchEngine(ABC):
     def __len__(self) -> int:
         return len(self._y)
 
-    def train(self, state: State, lesson: Lesson, orders: np.ndarray, seed: int) -> State:
+    def train(
+        self,
+        state: State,
+        lesson: Lesson,
+        orders: np.ndarray,
+        seed: int,
+        watch: Watcher | None = None,
+    ) -> State:
         self._load(state, training=True)
         objective = self._objective(lesson)
-        self._meet_classes()
         on_cuda = self._device.type == "cuda"
         adam = torch.optim.Adam(
             self._parameters.values(),
             lr=self._settings.lr,
+            weight_decay=self._settings.weight_decay,
             fused=True,
             capturable=self._captures and on_cuda,
         )
@@ -50,6 +58,8 @@ class TorchEngine(ABC):
             (loss := objective(batch)).backward()
             if lesson.guard:
                 self._guard(lesson.guard)
+            if self._settings.clip_norm:
+                clip_grad_norm_(self._parameters.values(), self._settings.clip_norm)
             adam.step()
             total.add_(loss.detach())
 
@@ -59,6 +69,10 @@ class TorchEngine(ABC):
                 if not total.isfinite():  # the host waits for the device here alone
                     raise DivergedError(f"the loss stopped being finite in epoch {epoch}")
                 total.zero_()
+                if watch:
+                    if watch(state_of(self._model)):
+                        break
+                    self._model.train()  # the watcher has scored on the same model
         return state_of(self._model)
 
     @torch.no_grad()
@@ -99,12 +113,17 @@ class TorchEngine(ABC):
             yield
 
     def _objective(self, lesson: Lesson) -> Callable[[Any], Tensor]:
-        """From a batch to its loss, with all terms of the lesson."""
+        """From a batch to its loss, with all terms of the lesson. The model meets its classes."""
         old, soft, pull = self._classes(), lesson.soft_targets, lesson.pull
+        self._meet_classes()
         if soft:
+            old = self._distilled(soft, old)
             teacher = self._tensor(soft.probabilities).float()[:, old]
         if pull:
-            stiffness, anchor = self._flat(pull.stiffness), self._flat(pull.anchor)
+            stiffness, anchor = (
+                self._flat(pull.stiffness),
+                self._flat({name: pull.anchor[name] for name in pull.stiffness}),
+            )
 
         def objective(batch: Any) -> Tensor:
             logits = self._forward(batch)
@@ -124,6 +143,18 @@ class TorchEngine(ABC):
             return loss
 
         return objective
+
+    def _distilled(self, soft: SoftTargets, old: Tensor | slice) -> Tensor | slice:
+        """The columns that the softmax of the soft targets runs over."""
+        if isinstance(old, slice):
+            return old
+        named = np.flatnonzero(soft.probabilities.any(axis=0))
+        if len(unmet := np.setdiff1d(named, cast(Tensor, self._classes()).cpu().numpy())):
+            raise ValueError(
+                f"the soft targets give a probability to class {unmet[0]}, which no training "
+                "sample has had so far; its logit is −∞, so the loss would be infinite"
+            )
+        return self._tensor(np.union1d(named, old.cpu().numpy()))
 
     def _mean(self, values: Tensor, batch: Any) -> Tensor:
         """Over the batch's samples."""

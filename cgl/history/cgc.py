@@ -11,6 +11,8 @@ from sklearn.linear_model import ridge_regression
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.extmath import randomized_svd
 
+from cgl.history.propagation import ordinary_scale
+
 _RIDGE = 1e-4  # of the features' mean square; plain least squares can have many solutions
 _SPECTRUM = 16  # the polynomial map grows with the square of this
 
@@ -62,7 +64,7 @@ def _partition(pool: np.ndarray, clusters: int, seed: int) -> np.ndarray:
     """The cluster of each row. None is empty, even where rows repeat."""
     if clusters == 1:
         return np.zeros(len(pool), np.int64)
-    points = _spectral(pool, min(clusters, _SPECTRUM), seed)
+    points = _spectral(pool * ordinary_scale(pool), min(clusters, _SPECTRUM), seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         cluster = KMeans(clusters, n_init=1, random_state=seed).fit_predict(points)
     for empty in np.setdiff1d(np.arange(clusters), cluster):

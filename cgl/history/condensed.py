@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.preprocessing import normalize
 
 from cgl.history.cgc import cluster_means
-from cgl.history.propagation import Propagated
+from cgl.history.propagation import Propagated, ordinary_scale
 from cgl.node_graphs import NodeGraph, Step, normalised
 from cgl.quotas import class_quotas
 from cgl.settings import Settings
@@ -25,10 +25,10 @@ class Condensed:
 
     def nearest(self, graph: NodeGraph, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For some nodes of a snapshot, the most similar condensed node, and the cosine."""
-        own, propagated = normalize(self.graph.x), Propagated(graph)
+        own, propagated = _unit(self.graph.x), Propagated(graph)
         best, cosine = np.empty(len(nodes), np.int64), np.empty(len(nodes))
         for chunk in _chunks(len(nodes)):
-            similarity = normalize(propagated.rows(2, nodes[chunk])) @ own.T
+            similarity = _unit(propagated.rows(2, nodes[chunk])) @ own.T
             best[chunk], cosine[chunk] = similarity.argmax(axis=1), similarity.max(axis=1)
         return best, np.minimum(cosine, 1)
 
@@ -51,13 +51,17 @@ def condense(step: Step, settings: Settings, random: np.random.Generator) -> Con
 
 def similarity_edges(x: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
     """Each pair of rows whose cosine is at least `threshold`, once, and that cosine."""
-    unit, pairs, weights = normalize(x), [], []
+    unit, pairs, weights = _unit(x), [], []
     for chunk in _chunks(len(x)):
         similarity = unit[chunk] @ unit.T
         row, column = np.nonzero(np.triu(similarity >= threshold - _ROUNDING, chunk.start + 1))
         pairs.append(np.stack([row + chunk.start, column]))
         weights.append(similarity[row, column])
     return np.hstack(pairs), np.concatenate(weights)
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return normalize(rows * ordinary_scale(rows))
 
 
 def _chunks(size: int) -> Iterator[slice]:

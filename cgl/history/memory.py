@@ -37,11 +37,12 @@ class History:
         self._labels.append(y)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(random.integers(2**63)))
+            frozen = self._model is not None and settings.ccc_update == "frozen"
             if self._model is None:
                 sizes = x.shape[1], settings.ccc_width, classes
                 self._model = EvolveGCN(*sizes, settings.ccc_encoder)
             self._model.classify.meet(y)
-            self._last = small, self._train(self._model)
+            self._last = small, self._train(self._model, 0 if frozen else settings.ccc_epochs)
 
     def recall(self, graph: NodeGraph, nodes: np.ndarray) -> np.ndarray:
         """For each node, the embedding of its match in the last condensed graph, or zeros."""
@@ -51,11 +52,11 @@ class History:
         best, cosine = small.nearest(graph, nodes)
         return np.where((cosine > self._settings.ccc_match_threshold)[:, None], embeddings[best], 0)
 
-    def _train(self, model: EvolveGCN) -> np.ndarray:
+    def _train(self, model: EvolveGCN, epochs: int) -> np.ndarray:
         adam = torch.optim.Adam(model.parameters(), lr=self._settings.ccc_lr, fused=True)
         y = torch.cat(self._labels)
         model.train()
-        for _ in range(self._settings.ccc_epochs):
+        for _ in range(epochs):
             adam.zero_grad()
             cross_entropy(model.classify(torch.cat(model(self._inputs))), y).backward()
             adam.step()

@@ -7,6 +7,17 @@ import numpy as np
 from cgl.data.stream import Features
 from cgl.node_graphs import NodeGraph
 
+_ORDINARY = 12  # features whose largest size is within 2 to the power of ± this need no rescaling
+
+
+def ordinary_scale(x: np.ndarray) -> float:
+    """A factor that keeps powers of `x` within single precision, such as for Unix times.
+
+    It is a power of two, so multiplying by it rounds nothing.
+    """
+    exponent = int(np.frexp(np.abs(x).max(initial=0))[1])
+    return 1.0 if abs(exponent) <= _ORDINARY else 2.0 ** -max(exponent, -126)
+
 
 class Propagated:
     """Rows of ÂˡX. Sparse features stay sparse, except in the rows that are asked for."""

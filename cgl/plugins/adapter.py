@@ -11,7 +11,8 @@ from cgl.graphs import Graphs
 from cgl.lesson import Engine, Lesson, State
 from cgl.node_graphs import Moment, NodeSamples
 from cgl.plugins.declaration import Declaration, Kind
-from cgl.plugins.samples import Samples, graphs_of, offer, parts_of
+from cgl.plugins.ordered import InSelectionOrder
+from cgl.plugins.samples import Samples, check, graphs_of, offer, parts_of, positions
 from cgl.strategies._base import Strategy
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ class _Plugged(Strategy):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._own = instance(settings, "strategy")
+        self._classes, self._positions = 2, np.empty(0, np.int64)
 
     @classmethod
     def needs_torch(cls, settings: Settings) -> str:
@@ -61,18 +63,21 @@ class _Plugged(Strategy):
         return graphs_of(self._selected(stage, offered, random))
 
     def choose(self, moment: Moment) -> list[NodeSamples]:
+        self._classes = moment.classes
         (offered,) = super().choose(moment)
         return parts_of(self._selected(moment.stage, offered, moment.random("select")))
 
     def lesson(self, stage: int, state: State, samples: Engine) -> Lesson:
-        if not isinstance(lesson := self._own.lesson(stage, _copy(state), samples), Lesson):
+        ordered = InSelectionOrder(samples, self._positions)
+        if not isinstance(lesson := self._own.lesson(stage, _copy(state), ordered), Lesson):
             raise TypeError(f"lesson must return a Lesson, not {type(lesson).__name__}")
-        lesson.check(state, len(samples))
+        lesson = ordered.for_engine(lesson.checked(state, len(samples), self._classes))
         has_penalty = self.needs_torch(self.settings)
         return replace(lesson, penalty=self._own.penalty) if has_penalty else lesson
 
     def remember(self, state: State, samples: Engine, order: np.ndarray) -> None:
-        self._own.remember(_copy(state), samples, order.copy())
+        ordered = InSelectionOrder(samples, self._positions)
+        self._own.remember(_copy(state), ordered, self._positions[order])
 
     def kept(self) -> int:
         return int(self._own.kept())
@@ -80,6 +85,8 @@ class _Plugged(Strategy):
     def _selected(self, stage: int, offered: Any, random: np.random.Generator) -> Samples:
         if not isinstance(chosen := self._own.select(stage, offer(offered), random), Samples):
             raise TypeError(f"select must return Samples, not {type(chosen).__name__}")
+        check(chosen, self._classes)
+        self._positions = positions(chosen)
         return chosen
 
 

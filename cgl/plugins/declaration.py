@@ -39,6 +39,8 @@ class Declaration(BaseModel):
     centres: Literal["new", "reappearing", "all"] = "new"  # this and the rest: of a strategy
     restarts: bool = False
     has_penalty: bool = False
+    hooks: list[str] = []  # those of select, lesson and remember that it defines
+    terms: list[str] = []  # the loss terms that its `lesson` may return
 
     @property
     def version(self) -> int:

@@ -13,6 +13,8 @@ from cgl.plugins.bundle import Bundle
 from cgl.plugins.declaration import BOUNDS, TYPES, Declaration, FieldSpec, Kind
 
 _BASES: dict[Kind, Any] = {"strategy": bases.Strategy, "gnn": bases.Model, "reader": bases.Reader}
+_HOOKS = ("select", "lesson", "remember")
+_TERMS = ("SoftTargets", "Pull")
 _bundles: dict[str, Bundle] = {}  # by digest
 _classes: dict[tuple[str, str], Any] = {}  # by digest and name
 
@@ -38,7 +40,7 @@ def load(bundle: Bundle) -> list[Declaration]:
         for kind, base in _BASES.items():
             if issubclass(value, base) and "name" in vars(value):
                 try:
-                    declared.append(_declare(kind, value, bundle.digest))
+                    declared.append(_declare(kind, value, bundle))
                 except InputError as error:
                     raise InputError(f"{module.__file__}, {value.__name__}: {error}") from None
                 _classes[bundle.digest, declared[-1].name] = value
@@ -59,7 +61,7 @@ def bundle_of(declared: Declaration) -> Bundle:
     return _bundles[declared.digest]
 
 
-def _declare(kind: Kind, cls: Any, digest: str) -> Declaration:
+def _declare(kind: Kind, cls: Any, bundle: Bundle) -> Declaration:
     if not (isinstance(cls.name, str) and re.fullmatch(r"[\w+-]+", cls.name)):
         raise InputError(f"the name {cls.name!r} may hold only letters, digits and _ + -")
     own = getattr(cls, "Fields", bases.Fields)
@@ -71,10 +73,18 @@ def _declare(kind: Kind, cls: Any, digest: str) -> Declaration:
     if kind == "strategy":
         has_penalty = cls.penalty is not bases.Strategy.penalty
         traits = {"centres": cls.centres, "restarts": cls.restarts, "has_penalty": has_penalty}
+        hooks = [h for h in _HOOKS if getattr(cls, h) is not getattr(bases.Strategy, h)]
+        traits |= {"hooks": hooks, "terms": _terms(bundle) if "lesson" in hooks else []}
     try:
-        return Declaration(kind=kind, name=cls.name, digest=digest, fields=fields, **traits)
+        return Declaration(kind=kind, name=cls.name, digest=bundle.digest, fields=fields, **traits)
     except ValidationError as error:
         raise InputError("{loc[0]}: {msg}".format_map(error.errors()[0])) from None
+
+
+def _terms(bundle: Bundle) -> list[str]:
+    """Those that the code names. If it names none, a library may be making any of them."""
+    named = [t for t in _TERMS if any(t.encode() in code for code in bundle.files.values())]
+    return named or list(_TERMS)
 
 
 def _spec(name: str, info: Any) -> FieldSpec:

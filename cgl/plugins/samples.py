@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cgl.graphs import Graphs, joined
+from cgl.lesson import LARGEST
 from cgl.node_graphs import NodeSamples
 
 
@@ -47,16 +48,39 @@ def offer(samples: Graphs | NodeSamples) -> Samples:
 
 def parts_of(samples: Samples) -> list[Any]:
     """For each set, what was chosen of it. A sample chosen twice stands in two parts."""
-    table = pd.DataFrame(samples._places, columns=["set", "place"])
-    table["copy"] = table.groupby(["set", "place"]).cumcount()
     return [
         replace(
-            samples._sets[number][part["place"].to_numpy()],
-            y=samples.labels[part.index],
-            weight=samples.weights[part.index],
+            samples._sets[number][samples._places[rows, 1]],
+            y=samples.labels[rows],
+            weight=samples.weights[rows],
         )
-        for (number, _), part in table.groupby(["set", "copy"])
+        for number, rows in _groups(samples)
     ]
+
+
+def positions(samples: Samples) -> np.ndarray:
+    """For each sample of `parts_of`, in that order, its position among `samples`."""
+    return np.concatenate([np.empty(0, np.int64), *(rows for _, rows in _groups(samples))])
+
+
+def _groups(samples: Samples) -> list[tuple[int, np.ndarray]]:
+    table = pd.DataFrame(samples._places, columns=["set", "place"])
+    table["copy"] = table.groupby(["set", "place"]).cumcount()
+    return [(number, part.index.to_numpy()) for (number, _), part in table.groupby(["set", "copy"])]
+
+
+def check(samples: Samples, classes: int) -> None:
+    """Raise `ValueError` unless every label is a class and every weight is finite."""
+    labels, weights = np.asarray(samples.labels), np.asarray(samples.weights)
+    if not labels.shape == weights.shape == (len(samples._places),):
+        raise ValueError("the selected samples need one label and one weight each")
+    if len(wrong := np.flatnonzero(~np.isin(labels, np.arange(classes)))):
+        raise ValueError(
+            f"selected sample {wrong[0]} has the label {labels[wrong[0]]}, "
+            f"and the classes are 0 to {classes - 1}"
+        )
+    if len(wrong := np.flatnonzero(~(np.abs(weights) <= LARGEST))):
+        raise ValueError(f"selected sample {wrong[0]} has the weight {weights[wrong[0]]}")
 
 
 def graphs_of(samples: Samples) -> Graphs | None:

@@ -11,7 +11,7 @@ from cgl.lesson import Engine, Lesson, Pull, Quantity, State
 if TYPE_CHECKING:
     from cgl.benchmarks.selection import Centres
     from cgl.graphs import Graphs
-    from cgl.node_graphs import Moment, NodeSamples
+    from cgl.node_graphs import Moment, NodeSamples, Step
     from cgl.settings import Settings
 
 
@@ -52,12 +52,16 @@ class Strategy:
 
     def current(self, moment: Moment) -> np.ndarray:
         """The training nodes that are the step's own, before any replay."""
-        step = moment.step
+        return moment.step.trainable(self.in_scope(moment.step))
+
+    def in_scope(self, step: Step) -> np.ndarray:
+        """The nodes of any split that `centres` and the field `train_nodes` select."""
+        scope = self.settings.train_nodes
         if self.centres == "all":
-            return step.trainable()
-        touched = step.trainable(step.changed)
-        only_new = self.centres == "new" and self.settings.train_nodes == "new"
-        return touched[touched >= step.first_new] if only_new else touched
+            scope = "all"
+        elif self.centres == "reappearing" and scope == "new":
+            scope = "touched"
+        return step.in_scope(scope, self.settings.region_hops)
 
     def context(self, moment: Moment) -> np.ndarray | None:
         """On the node benchmark, further inputs of the classifier: a row for each node so far."""

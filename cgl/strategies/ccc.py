@@ -10,7 +10,7 @@ from cgl.strategies._base import Strategy
 if TYPE_CHECKING:
     from cgl.settings import Settings
 
-_HISTORY = ("encoder", "condenser", "hops", "ratio", "max_nodes", "width", "epochs", "lr")
+_HISTORY = ("encoder", "update", "condenser", "hops", "ratio", "max_nodes", "width", "epochs", "lr")
 _CGC = ("cgc_tau", "cgc_augment")
 
 

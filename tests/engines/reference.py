@@ -86,8 +86,8 @@ class Reference:
             )
             loss = loss - soft.strength * terms.sum(1).mean()
         if pull := lesson.pull:
-            for name, value in self.parameters.items():
-                distance = value - torch.tensor(pull.anchor[name])
+            for name in self.parameters.keys() & pull.stiffness.keys():
+                distance = self.parameters[name] - torch.tensor(pull.anchor[name])
                 loss = loss + (torch.tensor(pull.stiffness[name]) * distance**2).sum()
         return loss
 
@@ -97,11 +97,15 @@ class Reference:
 
     def train(self, lesson, orders):
         self.model.train()
-        adam = torch.optim.Adam(self.model.parameters(), lr=self.settings.lr)
+        adam = torch.optim.Adam(
+            self.model.parameters(), lr=self.settings.lr, weight_decay=self.settings.weight_decay
+        )
         size = self.settings.batch_size
         for order in orders:
             for start in range(0, len(order), size):
                 adam.zero_grad()
                 self.loss(order[start : start + size], lesson).backward()
+                if self.settings.clip_norm:
+                    torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.settings.clip_norm)
                 adam.step()
         return {name: value.numpy() for name, value in self.model.state_dict().items()}

@@ -1,5 +1,11 @@
 """Dropout in the compiled kernels: its masks, its gradient, and where it sits in each model."""
 
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -9,7 +15,6 @@ from scipy import stats
 from cgl.courses import epoch_orders
 from cgl.engines.compiled.batch import WHOLE, Work, aligned
 from cgl.engines.compiled.dense import relu
-from cgl.engines.compiled.layout import padded
 from cgl.engines.lean import make_lean
 from cgl.lesson import Lesson
 from tests.engines.reference import graphs_from
@@ -22,6 +27,8 @@ from tests.engines.test_against_pyg import (
     setup,
 )
 
+ROOT = Path(__file__).parents[2]
+
 
 @njit
 def activation(z, work):  # a kernel can be called from compiled code only
@@ -30,7 +37,8 @@ def activation(z, work):  # a kernel can be called from compiled code only
 
 def masks(rate, shapes, seed=0):
     """What successive activations multiply their outputs by."""
-    work = Work(aligned(0), np.zeros(1, np.int64), np.array([seed], np.uint64), rate, True, WHOLE)
+    memory, random = (aligned(0), np.zeros(1, np.int64)), np.array([seed], np.uint64)
+    work = Work(*memory, random, rate, True, WHOLE, 32)
     return [activation(np.ones(shape, np.float32), work) for shape in shapes]
 
 
@@ -57,7 +65,7 @@ class GivenMasks(torch.nn.Module):
 
 @pytest.mark.parametrize("gnn", GNNS)
 def test_gradients_match_pyg_under_the_same_masks(gnn):
-    graphs, width = graphs_from(SHAPES), padded(1)
+    graphs, width = graphs_from(SHAPES), 32
     ours, reference, state = setup("compiled", gnn, graphs, dropout=0.4, width=width, heads=2)
     nodes = len(graphs.x)
     if gnn == "gin":  # its four inner activations draw from the stream too, and drop nothing
@@ -89,3 +97,20 @@ def test_the_torch_engines_dropout_has_its_rate(rate):
     for lane in range(4):  # four units share one draw
         dropped = mask.ravel()[lane::4] == 0
         assert stats.binomtest(dropped.sum(), dropped.size, rate).pvalue > 1e-3
+
+
+def weights_after_dropout():
+    """At widths that the two vector sizes pad differently, with batches of several pieces."""
+    graphs, found = graphs_from(SHAPES * 16), []
+    for width in (16, 48):
+        ours, _, state = setup("compiled", "gcn", graphs, dropout=0.5, width=width, batch_size=200)
+        orders = epoch_orders(len(graphs), 3, 0, 1)
+        found += ours.train(state, Lesson(), orders, seed=1)["classify.weight"].ravel().tolist()
+    return found
+
+
+def test_masks_are_the_same_on_a_cpu_with_narrow_vectors():
+    code = f"from tests.engines.test_dropout import *; print({weights_after_dropout.__name__}())"
+    environment = os.environ | {"NUMBA_CPU_NAME": "generic"}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=environment, cwd=ROOT)
+    np.testing.assert_allclose(json.loads(printed), weights_after_dropout(), atol=1e-5)

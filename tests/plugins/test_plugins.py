@@ -36,7 +36,7 @@ def test_the_examples_keep_the_contract(tmp_path):
     lines = write_json_lines(tmp_path)
     done = command("check", *sorted(EXAMPLES.glob("*.py")), "--data", lines)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("ok ") == 8
+    assert done.stdout.count("ok ") == 9
 
 
 def test_the_contract_finds_shared_state_and_mixed_graphs(tmp_path):

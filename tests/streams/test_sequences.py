@@ -29,6 +29,7 @@ OPTIONS = {
     "ccc_history": "all",
     "ccc_encoder": "evolve_o",
     "ccc_condenser": "random",
+    "ccc_update": "frozen",
     "ccc_hops": 0,
     "ccc_ratio": 0.3,
     "ccc_max_nodes": 4,

@@ -33,6 +33,7 @@ class Work(NamedTuple):
     dropout: float
     training: bool
     piece: int  # a batch is worked through in pieces of this many nodes, to stay in the cache
+    mask_width: int  # the model's width, padded as on a CPU with the narrowest vectors
 
 
 def prepare(graphs: Graphs, normalise: bool, aggregate: bool) -> Batch:

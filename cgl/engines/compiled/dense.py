@@ -132,8 +132,11 @@ def _next_key(random: ndarray) -> np.uint64:
 
 
 @inlined
-def _kept(key: np.uint64, unit: int, dropout: float) -> Any:
-    """Dropout's factor for the units from `unit` on."""
+def _kept(key: np.uint64, unit: int, dropout: float, width: int) -> Any:
+    """Dropout's factor for the units from `unit` on, where a head has `width` of them."""
+    extra = -width & (LANES - 1)  # padding that narrower vectors would not need is not counted
+    if extra > 0:
+        unit -= unit // (width + extra) * extra
     scale = splat(1 / (1 - dropout))
     return if_above(dropout, uniform(key, unit), 0.0, scale) if dropout > 0 else scale
 
@@ -144,7 +147,7 @@ def relu(z: ndarray, dropout: float, work: Work) -> ndarray:
     key = _next_key(work.random)
     for i in range(len(z)):
         for c in range(0, z.shape[1], LANES):
-            value, kept = load(z, i, c), _kept(key, i * z.shape[1] + c, dropout)
+            value, kept = load(z, i, c), _kept(key, i * z.shape[1] + c, dropout, work.mask_width)
             store(z, i, c, kept * if_above(0.0, value, 0.0, value))
     return z
 
@@ -164,7 +167,8 @@ def elu(z: ndarray, work: Work) -> np.uint64:
     key = _next_key(work.random)
     for i in range(len(z)):
         for c in range(0, z.shape[1], LANES):
-            value, kept = load(z, i, c), _kept(key, i * z.shape[1] + c, work.dropout)
+            value = load(z, i, c)
+            kept = _kept(key, i * z.shape[1] + c, work.dropout, work.mask_width)
             curve = exp(if_above(value, 0.0, 0.0, value)) - 1
             store(z, i, c, kept * if_above(value, 0.0, value, curve))
     return key
@@ -175,7 +179,8 @@ def elu_back(h: ndarray, key: np.uint64, g: ndarray, dbias: ndarray, work: Work)
     """g ← g ⊙ the slope, and db += its rows. Below zero, ELU′ = ELU + 1."""
     for i in range(len(g)):
         for c in range(0, g.shape[1], LANES):
-            value, kept = load(h, i, c), _kept(key, i * g.shape[1] + c, work.dropout)
+            value = load(h, i, c)
+            kept = _kept(key, i * g.shape[1] + c, work.dropout, work.mask_width)
             sloped = load(g, i, c) * if_above(value, 0.0, kept, value + kept)
             store(g, i, c, sloped)
             add_to(dbias, 0, c, sloped)

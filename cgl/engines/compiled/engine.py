@@ -1,5 +1,6 @@
 """Hands weights and samples to the compiled loops."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,17 @@ from cgl.engines.compiled import gat, gatv2, gcn, gin, loops
 from cgl.engines.compiled.batch import WHOLE, Batch, Work, aligned, prepare, read_only, room_for
 from cgl.engines.compiled.cache import compiled
 from cgl.engines.compiled.layout import Layout, padded
+from cgl.engines.compiled.simd import NARROWEST
 from cgl.errors import DivergedError
 from cgl.graphs import Graphs
-from cgl.lesson import Lesson, Quantity, SoftTargets, State
+from cgl.lesson import Lesson, Pull, Quantity, SoftTargets, State, Watcher
 from cgl.settings import Settings
 
 _KERNELS = {"gcn": gcn, "gat": gat, "gatv2": gatv2, "gin": gin}
 # Upper bounds on the matrices that one pass takes from the scratch memory.
 _PER_NODE, _PER_GRAPH, _PER_EDGE, _PER_WEIGHT = 24, 16, 8, 6
 _PIECE = 2**15  # floats in one matrix; the few that a pass needs at once then fit a 1 MB cache
+_ROUNDING = 1e-6  # a softmax in single precision sums to 1 within this, and counts as exactly 1
 
 
 class CompiledModel:
@@ -29,8 +32,12 @@ class CompiledModel:
         self._heads = settings.heads if settings.gnn in ("gat", "gatv2") else 1
         self._row = max(self._heads * padded(settings.width), padded(classes))
         self._memory = aligned(0)
+        # Dropout draws a key for each piece and numbers the units in it, so neither the size of
+        # a piece nor that numbering may depend on the width of the CPU's vectors.
+        self.mask_width = padded(settings.width, NARROWEST)
+        row = max(self._heads * self.mask_width, padded(classes, NARROWEST))
         # BatchNorm ties the graphs of a batch together.
-        self.piece = WHOLE if settings.gnn == "gin" else _PIECE // self._row
+        self.piece = WHOLE if settings.gnn == "gin" else _PIECE // row
 
     def views(self, flat: np.ndarray) -> Any:
         """The model's named matrices within a flat vector."""
@@ -60,25 +67,39 @@ class CompiledEngine:
     def subset(self, chosen: np.ndarray) -> "CompiledEngine":
         return CompiledEngine(self._model, self._settings, self._graphs[np.sort(chosen)])
 
-    def train(self, state: State, lesson: Lesson, orders: np.ndarray, seed: int) -> State:
+    def train(
+        self,
+        state: State,
+        lesson: Lesson,
+        orders: np.ndarray,
+        seed: int,
+        watch: Watcher | None = None,
+    ) -> State:
         if lesson.gradient_l1 or lesson.guard or lesson.penalty:
             raise ValueError("the compiled engine has no autograd and no guard")
-        pull = (lesson.pull.stiffness, lesson.pull.anchor) if lesson.pull else ({}, {})
-        vectors = loops.Vectors(*map(self._layout.pack, (state, {}, *pull, {}, {})))
-        size = self._settings.batch_size
-        epochs = compiled(loops.train, self._gnn)(
+        settings, layout, size = self._settings, self._layout, self._settings.batch_size
+        pull = lesson.pull or Pull({}, {})
+        # Running statistics share the flat vector with the parameters, but Adam must not move them.
+        pulled = [name for name in layout.parameters if name in pull.stiffness]
+        stiffness, anchor = ({n: each[n] for n in pulled} for each in (pull.stiffness, pull.anchor))
+        decay = dict.fromkeys(layout.parameters, np.asarray(settings.weight_decay))
+        vectors = loops.Vectors(*map(layout.pack, (state, {}, stiffness, anchor, decay, {}, {})))
+        run = partial(
+            compiled(loops.train, self._gnn),
             self._model.views(vectors.theta),
             self._model.views(vectors.gradient),
             *self._context(self._samples, size, seed),
-            read_only(orders),
-            size,
-            self._targets(lesson.soft_targets),
-            vectors,
-            self._settings.lr,
         )
-        if epochs < len(orders):
-            raise DivergedError(f"the loss stopped being finite in epoch {epochs + 1}")
-        return self._layout.unpack(vectors.theta)
+        adam = loops.Adam(settings.lr, settings.clip_norm, settings.weight_decay)
+        targets, orders = self._targets(lesson.soft_targets), read_only(orders)
+        batches, stride = len(range(0, orders.shape[1], size)), 1 if watch else len(orders)
+        for first in range(0, len(orders), stride):
+            some = orders[first : first + stride]
+            if (done := run(some, size, targets, vectors, adam, first * batches)) < len(some):
+                raise DivergedError(f"the loss stopped being finite in epoch {first + done + 1}")
+            if watch and watch(layout.unpack(vectors.theta)):
+                break
+        return layout.unpack(vectors.theta)
 
     def logits(self, state: State) -> np.ndarray:
         out = np.empty((len(self._graphs), self._model.classes), np.float32)
@@ -121,14 +142,16 @@ class CompiledEngine:
         random = np.array([seed or 0], np.uint64)
         dropout = self._settings.dropout if training else 0.0
         memory, used = self._model.memory(room), np.zeros(1, np.int64)
-        return samples, room, Work(memory, used, random, dropout, training, self._model.piece)
+        sizes = self._model.piece, self._model.mask_width
+        return samples, room, Work(memory, used, random, dropout, training, *sizes)
 
     def _targets(self, soft: SoftTargets | None) -> loops.Targets:
         soft = soft or SoftTargets(np.empty((0, self._model.classes)), 1.0, 0.0)
         if soft.probabilities.shape[1] != self._model.classes:
             raise ValueError(f"the soft targets need {self._model.classes} columns")
-        arrays = self._graphs.y, self._graphs.weight, soft.probabilities.astype(np.float64)
-        y, weight, probabilities = map(read_only, arrays)
-        return loops.Targets(
-            y, weight, probabilities, float(soft.temperature), float(soft.strength)
-        )
+        rows = soft.probabilities.astype(np.float64)
+        mass = rows.sum(axis=1)
+        mass[np.abs(mass - 1) < _ROUNDING] = 1
+        y, weight = self._graphs.y.astype(np.int64), self._graphs.weight.astype(np.float32)
+        y, weight, rows, mass = map(read_only, (y, weight, rows, mass))
+        return loops.Targets(y, weight, rows, mass, float(soft.temperature), float(soft.strength))

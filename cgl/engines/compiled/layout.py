@@ -21,9 +21,9 @@ _READS_FEATURES = ("conv1.lin", "conv1.nn.0.")
 _BUFFERS = ("eps", "running_mean", "running_var", "num_batches_tracked")
 
 
-def padded(size: int) -> int:
+def padded(size: int, lanes: int = LANES) -> int:
     """`size`, rounded up to whole vectors."""
-    return -(-size // LANES) * LANES
+    return -(-size // lanes) * lanes
 
 
 class Layout:

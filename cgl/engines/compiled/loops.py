@@ -12,7 +12,17 @@ from numba.extending import overload
 from numpy import ndarray
 
 from cgl.engines.compiled.batch import WHOLE, Batch, Work, gather, zeros
-from cgl.engines.compiled.simd import LANES, OPTIONS, kernel, load, splat, sqrt, store
+from cgl.engines.compiled.simd import (
+    LANES,
+    OPTIONS,
+    inlined,
+    kernel,
+    load,
+    splat,
+    sqrt,
+    store,
+    total,
+)
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8  # torch.optim.Adam's defaults
 
@@ -23,6 +33,7 @@ class Targets(NamedTuple):
     y: ndarray
     weight: ndarray
     soft: ndarray  # [samples, classes]
+    mass: ndarray  # [samples] the sum of each row of `soft`
     temperature: float
     strength: float
 
@@ -34,8 +45,17 @@ class Vectors(NamedTuple):
     gradient: ndarray
     stiffness: ndarray
     anchor: ndarray
+    decay: ndarray  # the weight decay of each parameter, and 0 for running statistics
     mean: ndarray  # Adam's two moments
     square: ndarray
+
+
+class Adam(NamedTuple):
+    """The optimiser's settings. A `clip_norm` of 0 switches clipping off."""
+
+    lr: float
+    clip_norm: float
+    weight_decay: float
 
 
 def _per_model(name: str) -> Any:
@@ -83,21 +103,42 @@ def _loss(
         if targets.strength > 0:
             share = targets.strength / size
             top, normaliser = _log_sum_exp(logits, row, classes, tau)
+            mass = targets.mass[sample]
             for c in range(classes):
                 log_p = (logits[row, c] - top) / tau - normaliser
                 loss -= share * targets.soft[sample, c] * log_p
-                g[row, c] += share * (math.exp(log_p) - targets.soft[sample, c]) / tau
+                g[row, c] += share * (mass * math.exp(log_p) - targets.soft[sample, c]) / tau
     return loss, g
 
 
+@inlined
+def _gradient(v: Vectors, i: int, theta: Any) -> Any:
+    """Row `i` of the gradient, with the pull's added."""
+    return load(v.gradient, i, 0) + 2 * load(v.stiffness, i, 0) * (theta - load(v.anchor, i, 0))
+
+
 @kernel
-def _adam(v: Vectors, lr: float, step: int) -> None:
-    """One step on the gradient plus the pull's. Clears the gradient."""
+def _clip_factor(v: Vectors, clip_norm: float) -> float:
+    """What `torch.nn.utils.clip_grad_norm_` would multiply the gradient by."""
+    squares = splat(0.0)
+    for i in range(len(v.theta)):
+        g = _gradient(v, i, load(v.theta, i, 0))
+        squares += g * g
+    return min(clip_norm / (math.sqrt(total(squares)) + 1e-6), 1.0)
+
+
+@kernel
+def _adam(v: Vectors, options: Adam, step: int) -> None:
+    """Clip the gradient, add the weight decay, and take one step. Clears the gradient."""
+    lr, plain = options.lr, options.clip_norm == 0 and options.weight_decay == 0
+    factor = splat(_clip_factor(v, options.clip_norm) if options.clip_norm > 0 else 1.0)
     rate = splat(lr / (1 - math.pow(_BETA1, float(step))))
     unbias = splat(1 / math.sqrt(1 - math.pow(_BETA2, float(step))))
     for i in range(len(v.theta)):
         theta = load(v.theta, i, 0)
-        g = load(v.gradient, i, 0) + 2 * load(v.stiffness, i, 0) * (theta - load(v.anchor, i, 0))
+        g = _gradient(v, i, theta)
+        if not plain:
+            g = g * factor + load(v.decay, i, 0) * theta
         mean = _BETA1 * load(v.mean, i, 0) + (1 - _BETA1) * g
         square = _BETA2 * load(v.square, i, 0) + (1 - _BETA2) * g * g
         store(v.theta, i, 0, theta - rate * mean / (sqrt(square) * unbias + _EPSILON))
@@ -116,10 +157,13 @@ def train(
     size: int,
     targets: Targets,
     vectors: Vectors,
-    lr: float,
+    options: Adam,
+    step: int,
 ) -> int:
-    """Run an epoch for each row of `orders`. Returns how many kept a finite loss."""
-    step = 0
+    """Run an epoch for each row of `orders`, after `step` earlier steps of the same optimiser.
+
+    Returns how many epochs kept a finite loss.
+    """
     for epoch in range(len(orders)):
         for start in range(0, orders.shape[1], size):
             left = chosen = orders[epoch, start : start + size]
@@ -133,7 +177,7 @@ def train(
                 _backward(w, dw, batch, tape, g, work)
                 left = left[len(logits) :]
             step += 1
-            _adam(vectors, lr, step)
+            _adam(vectors, options, step)
     return len(orders)
 
 

@@ -16,8 +16,9 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 #: The CPU that Numba compiles for: its target triple, name and features.
 TARGET: tuple[str, str, str] = cpu_target.target_context.codegen().magic_tuple()
+NARROWEST = 16
 #: Two registers' worth where they are wide, which keeps the multipliers busy.
-LANES = 32 if "+avx512f" in TARGET[2] else 16
+LANES = 32 if "+avx512f" in TARGET[2] else NARROWEST
 
 # No fast-math: NaN must survive, so that a diverged trial is noticed.
 OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cgl.benchmarks.selection import SPLITS
 from sweep.grid import Values
-from sweep.parts import read_part
+from sweep.parts import part_path, read_part
 from sweep.reporting import words
 from sweep.reporting.document import Section
 from sweep.reporting.layout import Line, listing, value
@@ -32,13 +32,19 @@ def leak_audit(view: View) -> Section:
         part = read_part(homes[dataset], "samples", dataset).to_pandas()
         return {s: set(part["sample"][part["split"] == s].tolist()) for s in SPLITS}
 
+    def sets_of(row: Values) -> dict[str, set[str]]:
+        """Trials before format 4 did not store their own samples, and took them from this set."""
+        offered, home = sets(row["dataset_key"]), view.stored.homes[row["trial"]]
+        if not part_path(home, "trained", row["trial"]).exists():
+            return offered
+        names = read_part(home, "trained", row["trial"], ["sample"])["sample"]
+        return offered | {"train": set(names.to_pylist())}
+
     audits: dict[CellResult, dict[int, Values]] = {}
     for cell in view.cells:
         searched = {run.row["dataset_key"] for _, runs in cell.search for run in runs if run.row}
         guides = set().union(*(sets(dataset)["val"] for dataset in searched))
-        if seeds := {
-            r.seed: _audit(sets(r.row["dataset_key"]), guides) for r in cell.runs if r.row
-        }:
+        if seeds := {r.seed: _audit(sets_of(r.row), guides) for r in cell.runs if r.row}:
             audits[cell] = seeds
     if not audits:
         return Section("Leak audit", ["No seed of the tables has run yet, so there is no audit."])

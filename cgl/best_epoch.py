@@ -1,0 +1,39 @@
+"""Early stopping: keep the weights of a stage's best epoch on validation data."""
+
+import numpy as np
+from scipy.special import log_softmax
+
+from cgl.lesson import Engine, State
+from cgl.outcome import LEAST_CHANCE
+
+
+class BestEpoch:
+    """Watches a stage's training. The highest accuracy wins, and a tie goes to the lower loss.
+
+    Args:
+        sets: The validation samples, each with their labels.
+        balanced: Whether the classes count equally, as they do under `balance = "weight"`.
+        patience: Stop after this many epochs without a better one. With 0, never stop.
+    """
+
+    def __init__(
+        self, sets: list[tuple[Engine, np.ndarray]], balanced: bool, patience: int
+    ) -> None:
+        self._engines = [engine for engine, _ in sets]
+        self._y = np.concatenate([y for _, y in sets])
+        self._weight = 1 / np.bincount(self._y)[self._y] if balanced else None
+        self._patience, self._best, self._merit = patience, 0, (-np.inf, -np.inf)
+        self.epochs = 0  # how many have run
+        self.state: State | None = None  # the best weights so far
+
+    def __call__(self, state: State) -> bool:
+        self.epochs += 1
+        logits = np.vstack([engine.logits(state) for engine in self._engines]).astype(np.float64)
+        log_p = log_softmax(logits, axis=1)[np.arange(len(logits)), self._y]
+        if not np.isnan(log_p).any():
+            accuracy = np.average(logits.argmax(axis=1) == self._y, weights=self._weight)
+            log_p = np.nan_to_num(log_p, neginf=np.log(LEAST_CHANCE))
+            fit = np.average(log_p, weights=self._weight)
+            if (merit := (round(accuracy, 12), fit)) > self._merit:
+                self._best, self._merit, self.state = self.epochs, merit, state
+        return 0 < self._patience <= self.epochs - self._best

@@ -1,0 +1,120 @@
+"""A plug-in's samples and loss terms reach the engines as it wrote them."""
+
+import numpy as np
+import pytest
+
+import sweep
+from cgl.data.request import Data
+from cgl.engines.compiled.engine import CompiledEngine
+from cgl.identity import trial_id
+from cgl.plugins.fields import settings_type
+from sweep.contract import verdicts
+from sweep.grid_files import declarations
+from tests.plugins.test_plugins import MINE, SMALL, plugin
+
+DISTILS_ON_MEMORY = """
+import numpy as np
+from scipy.special import softmax
+class Mine(Strategy):
+    name, memory = "mine", None
+    def select(self, stage, offered, random):
+        chosen = offered if self.memory is None else offered + self.memory
+        self.new, self.memory = len(offered), offered[:5]
+        return chosen
+    def lesson(self, stage, state, samples):
+        if stage == 1:
+            return Lesson()
+        rows = softmax(samples.logits(state), axis=1)
+        rows[: self.new] = 0
+        return Lesson(SoftTargets(rows, 1.0, 5.0))
+"""
+
+
+def test_the_check_passes_distillation_on_a_memory_and_finds_an_engine_that_is_wrong(
+    tmp_path, monkeypatch
+):
+    declared = declarations([str(plugin(tmp_path, DISTILS_ON_MEMORY))], tmp_path)
+    assert [fault for *_, fault in verdicts(declared, Data())] == [""] * 4
+
+    right = CompiledEngine._targets
+
+    def as_if_rows_summed_to_one(self, soft):
+        targets = right(self, soft)
+        (mass := np.ones(len(targets.mass))).flags.writeable = False
+        return targets._replace(mass=mass)
+
+    monkeypatch.setattr(CompiledEngine, "_targets", as_if_rows_summed_to_one)
+    (fault,) = [fault for *_, fault in verdicts(declared, Data()) if fault]
+    assert "their predicted probabilities differ" in fault
+
+
+@pytest.mark.parametrize("benchmark", ["phishing", "nodes"])
+def test_rows_follow_the_order_of_selection(tmp_path, benchmark):
+    """One-hot soft targets act as the labels do, if each row reaches its own sample."""
+    body = """
+import numpy as np
+class Labels(Strategy):
+    name, memory = "labels", None
+    def select(self, stage, offered, random):
+        both = offered + (self.memory or offered[:3])
+        self.memory, self.chosen = offered, both[random.permutation(len(both))]
+        return self.chosen
+class Targets(Labels):
+    name = "targets"
+    def select(self, stage, offered, random):
+        return super().select(stage, offered, random).weighted(0)
+    def lesson(self, stage, state, samples):
+        logits, some = samples.logits(state), np.arange(0, len(samples), 3)
+        assert np.allclose(samples.subset(some).logits(state), logits[some], atol=1e-5)
+        return Lesson(SoftTargets(np.eye(logits.shape[1])[self.chosen.labels], 1, 1))
+"""
+    fields = (
+        SMALL | {"benchmark": benchmark} | ({"features": "log"} if benchmark == "phishing" else {})
+    )
+    labels, targets = (
+        sweep.run_sequence(fields | {"strategy": name}, plugins=plugin(tmp_path, body))
+        for name in ("labels", "targets")
+    )
+    np.testing.assert_allclose(targets.predictions["score"], labels.predictions["score"], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("offered.weights[1] = float('nan')", "sample 1 has the weight nan"),
+        ("offered.labels[2] = 2", "sample 2 has the label 2, and the classes are 0 to 1"),
+    ],
+)
+def test_illegal_samples_are_refused(tmp_path, line, message):
+    body = f"{MINE}    def select(self, stage, offered, random):\n        {line}; return offered"
+    with pytest.raises(ValueError, match=message):
+        sweep.run_sequence(SMALL | {"strategy": "mine"}, plugins=plugin(tmp_path, body))
+
+
+SELECTS = MINE + "    def select(self, stage, offered, random): return offered\n"
+SOFT = MINE + "    def lesson(self, *given): return Lesson(SoftTargets)\n"
+PULLS = MINE + "    def lesson(self, *given): return Lesson(pull=Pull)\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "fields", "kept", "released"),
+    [
+        (SELECTS, {}, True, "c1dbdd9a8cef0663"),
+        (SOFT, {}, False, "afa09865122b9106"),
+        (SOFT, {"engine": "torch"}, True, "aab86a9e82da8c35"),
+        (PULLS, {}, True, "44593924ed21f66a"),
+        (PULLS, {"gnn": "gin"}, False, "d0c128a12ccbe168"),
+        (SOFT, {"strategy": "lwf"}, True, "c4fe88a9c22c465c"),
+        (SELECTS, {"strategy": "kar", "width": 16}, False, "174ccf0da61cc6d2"),
+        (SELECTS, {"strategy": "kar", "width": 16, "dropout": 0}, True, "78a23e3ff099ebeb"),
+        (SELECTS, {"strategy": "kar", "width": 64}, True, "4c6d39147e5c4d1d"),
+        (SELECTS, {"strategy": "ccc", "benchmark": "nodes"}, True, "e5a2e47fdbed0408"),
+    ],
+)
+def test_only_trials_that_a_correction_touched_have_a_new_id(
+    tmp_path, body, fields, kept, released
+):
+    """`released` is the id that release da857ed gave the same trial."""
+    declared = declarations([str(plugin(tmp_path, body))], tmp_path)
+    settings = settings_type(declared).parse({"strategy": "mine"} | fields).with_engine(gpu=False)
+    assert (trial_id("data", settings, 0) == released) == kept

@@ -1,0 +1,116 @@
+"""Each method does what it is for, on synthetic data where the answer is clear."""
+
+import pytest
+
+from cgl import strategies
+from cgl.settings import GNNS
+from tests.strategies.constructed import (
+    a_cue_reverses,
+    accuracies,
+    classes_in_turn,
+    habits_change,
+    only_history_tells,
+    told_by_a_neighbour,
+)
+
+TRAINING = {"epochs": 40, "lr": 0.01, "dropout": 0}
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "engine", "gnn"),
+    [
+        (benchmark, engine, gnn)
+        for benchmark, engines in (
+            ("phishing", ("compiled", "torch", "graphed")),
+            ("nodes", ["torch"]),
+        )
+        for engine in engines
+        for gnn in GNNS[:-1]
+        if gnn != "sage" or engine == "torch"
+    ],
+)
+def test_every_gnn_learns_what_only_a_neighbour_shows(benchmark, engine, gnn):
+    fields = {"strategy": "naive", "engine": engine, "gnn": gnn, "lr": 0.01, "heads": 2}
+    epochs = 8 if benchmark == "phishing" else 30
+    assert accuracies(told_by_a_neighbour(benchmark), epochs=epochs, **fields)[0, 0] > 0.9
+
+
+def test_a_model_without_the_graph_cannot_learn_that():
+    assert accuracies(told_by_a_neighbour("nodes"), strategy="no_graph")[0, 0] < 0.7
+
+
+def test_naive_forgets_where_classes_arrive_in_turn():
+    fields = {"strategy": "naive", "train_nodes": "new", "epochs": 100, "lr": 0.02, "dropout": 0}
+    r = accuracies(classes_in_turn(), **fields)
+    assert r.diagonal().min() > 0.9
+    assert r[-1, :-1].max() < 0.1
+
+
+#: For each strategy, its settings, and those that switch its mechanism off.
+REGULARISERS = {
+    "ewc": ({"ewc_lambda": 1e6}, {"ewc_lambda": 0}),
+    "mas": ({"mas_lambda": 10}, {"mas_lambda": 0}),
+    "twp": ({"twp_lambda_loss": 1e6}, {"twp_lambda_loss": 0, "twp_lambda_topology": 0}),
+    "lwf": ({"lwf_lambda": 0.7, "lwf_temperature": 1}, {"lwf_lambda": 0}),
+    "gem": ({}, {"strategy": "naive"}),
+}
+REPLAYERS = {
+    "ergnn": ({"train_nodes": "new"}, {"strategy": "naive"}),
+    "continualgnn": (
+        {"train_nodes": "new"},
+        {"continualgnn_memory": 0, "continualgnn_lambda": 0, "continualgnn_ratio": 0},
+    ),
+    "kar": ({}, {"strategy": "naive", "train_nodes": "new"}),
+    "retraining": ({}, {"strategy": "naive", "train_nodes": "new"}),
+}
+
+
+def assert_forgets_less(data, fields, off):
+    """It keeps much of the first stage and still learns the last. Without its mechanism it forgets."""
+    with_it, without = accuracies(data, **fields), accuracies(data, **fields | off)
+    assert without[0, 0] > 0.9 and without[-1, 0] < 0.2
+    assert with_it[-1, 0] > without[-1, 0] + 0.4 and with_it[-1, -1] > 0.7
+
+
+@pytest.mark.parametrize("benchmark", ["phishing", "nodes"])
+@pytest.mark.parametrize("strategy", REGULARISERS)
+def test_a_regulariser_keeps_a_cue_that_fine_tuning_unlearns(strategy, benchmark):
+    on, off = REGULARISERS[strategy]
+    fields = (
+        TRAINING
+        | {"strategy": strategy}
+        | on
+        | ({"batch_size": 200} if benchmark == "phishing" else {})
+    )
+    assert_forgets_less(a_cue_reverses(benchmark), fields, off)
+
+
+@pytest.mark.parametrize("strategy", REPLAYERS)
+def test_replay_keeps_the_earlier_classes(strategy):
+    on, off = REPLAYERS[strategy]
+    fields = {"strategy": strategy, "epochs": 100, "lr": 0.02, "dropout": 0} | on
+    assert_forgets_less(classes_in_turn(), fields, off)
+
+
+@pytest.mark.parametrize("strategy", ["kar", "retraining"])
+def test_replayed_accounts_keep_the_earlier_habits(strategy):
+    assert_forgets_less(habits_change(), TRAINING | {"strategy": strategy}, {"strategy": "naive"})
+
+
+@pytest.mark.parametrize("update", ["continue", "frozen"])
+def test_ccc_reads_a_class_from_history_when_nothing_else_can_tell_it(update):
+    """Weight decay erases what the GNN knew of the kinds that step 2 does not train on."""
+    fields = {"strategy": "ccc", "epochs": 200, "lr": 0.02, "weight_decay": 0.01, "dropout": 0}
+    fields |= {"ccc_ratio": 0.2, "ccc_epochs": 60, "ccc_update": update}
+    near, everywhere, none = (
+        accuracies(only_history_tells(), ccc_history=history, **fields)
+        for history in ("region", "all", "none")
+    )
+    assert none[1, 1] < 0.6 and near[1, 1] > 0.9
+    # Old nodes lie outside the region of change, so only history for all nodes protects them.
+    assert near[1, 0] < 0.8 and everywhere[1, 0] > 0.9
+
+
+def test_every_strategy_is_among_these():
+    others = {"naive", "ccc", "majority", "no_graph"}
+    assert {*REGULARISERS, *REPLAYERS, *others} == set(strategies.known())

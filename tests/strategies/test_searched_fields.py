@@ -1,0 +1,43 @@
+"""A search that spends its budget on a field with no effect would be unfair to that strategy."""
+
+from pathlib import Path
+
+import pytest
+
+import search_spaces
+from cgl.sequence import run_sequence
+from sweep.grid import Range
+from sweep.grid_files import load_grid
+from tests.streams import small
+
+
+def searched():
+    """Each strategy's searched fields in each built-in grid, once for each reading of a stream."""
+    found = {}
+    for path in sorted(Path(search_spaces.__file__).parent.glob("*.toml")):
+        for cell in load_grid(path.stem, {}).cells:
+            first = next(cell.corners())
+            for name, values in cell.space.items():
+                reading = first.train_nodes if name.startswith("ccc") else ""
+                ends = [values.low, values.high] if isinstance(values, Range) else values
+                key = first.benchmark, first.strategy, name, reading
+                found.setdefault(key, pytest.param(first, name, ends, id="-".join(key)))
+    return list(found.values())
+
+
+@pytest.mark.parametrize(("first", "name", "values"), searched())
+def test_a_searched_field_changes_the_weights(first, name, values, small_benchmark):
+    def run(value):
+        fields = {"stages": 3, "epochs": 4, "lr": 0.02, "ccc_epochs": 2, "importance_nodes": 4}
+        settings = first.model_copy(update=fields | {name: value})
+        if first.benchmark == "nodes":
+            dataset = small.build(stages=3)
+        else:
+            dataset = small_benchmark.build(settings, settings.method.centres, 0)
+        return run_sequence(dataset, settings, 0)
+
+    one, other = map(run, (2, 3) if name == "epochs" else (values[0], values[-1]))
+    # docs/streams.md says that these trainees all lie within one hop, whatever `ccc_hops` is.
+    predictions_only = name == "ccc_hops" and first.train_nodes in ("new", "touched")
+    assert small.same(one, other) == predictions_only
+    assert not one.predictions.equals(other.predictions)
