@@ -1,5 +1,6 @@
 """Learning without forgetting (Li and Hoiem, 2017)."""
 
+import numpy as np
 from scipy.special import softmax
 
 from cgl.lesson import Engine, Lesson, SoftTargets, State
@@ -15,8 +16,8 @@ class LwF(Strategy):
     fields = ("lwf_lambda", "lwf_temperature")
 
     def lesson(self, stage: int, state: State, samples: Engine) -> Lesson:
-        if stage == 1:
+        if stage == 1 or np.isneginf(logits := samples.logits(state)).all():  # no class is known
             return Lesson()
         temperature = self.settings.lwf_temperature
-        teacher = softmax(samples.logits(state) / temperature, axis=1)
+        teacher = softmax(logits / temperature, axis=1)
         return Lesson(SoftTargets(teacher, temperature, self.settings.lwf_lambda))
