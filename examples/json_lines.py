@@ -1,7 +1,8 @@
 """A data reader: transfers as lines of JSON, of which the smallest can be left out.
 
 A line is like {"sender": "a", "receiver": "b", "time": 1500000000, "eth": 0.5, "scam": true}, where
-`scam` says that the receiver is a phishing account.
+`scam` says that the receiver is a phishing account. Plain JSON Lines need no reader; this one
+shows how a reader takes its labels from the rows and offers a field that a grid can sweep.
 """
 
 from pathlib import Path

@@ -13,7 +13,7 @@ from cgl.errors import InputError
 from sweep.signals import stop
 
 _HELP = {
-    "value_unit": "default: wei in ethereum-etl's layout, else ether",
+    "value_unit": "default: wei in the layouts of ethereum-etl and Etherscan's API, else ether",
     "time_unit": "of times that are numbers (default: s or ms, by their size)",
     "decimal": "the decimal mark, where the numbers leave it open",
     "date_order": "of dates such as 03/04/2018",
@@ -35,6 +35,13 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     add("--column", action="append", default=[], metavar="ROLE=NAME", help=", ".join(ROLES))
     for option, choices in CHOICES.items():
         add(f"--{option.replace('_', '-')}", choices=choices, help=_HELP[option])
+    add("--token", metavar="SYMBOL|ADDRESS", help="the one token to read from a log of several")
+    add(
+        "--token-decimals",
+        type=int,
+        metavar="N",
+        help="for amounts in a token's smallest unit, such as 6 for USDT",
+    )
     add("--no-cache", action="store_true", help="neither use nor fill the cache of read files")
 
 
@@ -52,7 +59,7 @@ def data_of(args: argparse.Namespace) -> Data:
         if not equals or role in columns:
             raise InputError(f"--column {argument}: expected ROLE=NAME, once for each role")
         columns[role] = name
-    options = {option: getattr(args, option) for option in CHOICES}
+    options = {option: getattr(args, option) for option in (*CHOICES, "token", "token_decimals")}
     return Data(args.data, args.labels, columns=columns, cache=not args.no_cache, **options)
 
 

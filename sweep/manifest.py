@@ -52,6 +52,7 @@ class DataEntry(BaseModel):
     synthetic: bool
     classes: list[str]  # what each number of the stored labels stands for
     own_split: bool = False
+    value_unit: str | None = None  # None for a stream, and in folders from before it was stored
 
 
 def as_a_whole(datasets: dict[str, DataEntry]) -> dict[str, Any]:

@@ -44,6 +44,7 @@ class Source:
             synthetic=data.synthetic,
             classes=list(benchmark.classes),
             own_split=isinstance(data, Stream) and data.part is not None,
+            value_unit=data.reading.value_unit if isinstance(data, Network) else None,
         )
         return cls(entry, benchmark)
 

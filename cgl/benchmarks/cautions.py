@@ -6,23 +6,19 @@ from cgl.benchmarks.selection import candidates
 from cgl.benchmarks.stages import Stages
 from cgl.data import limits
 from cgl.data.network import NORMAL, PHISHING, Network
+from cgl.data.transactions import in_words
 from cgl.errors import InputError
 from cgl.graphs import distinct
 from cgl.settings import BenchmarkSettings
 
 _FEWEST_TESTED = 10
-_REASONS = {
-    "failed": "failed",
-    "contract_creations": "with no receiver (contract creations)",
-    "repeated": "that repeat both hash and content",
-}
 
 
 def reading_notes(network: Network) -> list[str]:
     """What the files held that the network does not."""
     reading, notes = network.reading, []
-    if dropped := [f"{n:,} {_REASONS[why]}" for why, n in reading.dropped.items() if n]:
-        notes.append(f"Of {reading.rows:,} rows, these were dropped: {', '.join(dropped)}.")
+    if dropped := in_words(reading.dropped):
+        notes.append(f"Of {reading.rows:,} rows, these were dropped: {dropped}.")
     if reading.unmatched:
         notes.append(
             f"Labelled addresses with no transaction: {network.unmatched_labels:,}, "

@@ -15,6 +15,12 @@ class Stages:
     def __init__(self, network: Network, count: int, partition: str) -> None:
         self.network = network
         self.count = count
+        if count > 1 and network.time[0] == network.time[-1]:
+            raise InputError(
+                f"every transaction has the same timestamp ({network.time[0]:.15g} in Unix "
+                "seconds), so the log cannot be cut into stages; check its column of times, which "
+                "a spreadsheet may have rounded, or name another with --column timestamp=NAME"
+            )
         first = np.full(len(network.accounts), np.inf)
         np.minimum.at(first, network.sender, network.time)
         np.minimum.at(first, network.receiver, network.time)

@@ -40,9 +40,15 @@ def summarise(benchmark: PhishingBenchmark, settings: BenchmarkSettings) -> dict
 
 
 def reading_of(network: Network) -> dict[str, Any]:
-    """What was read and dropped."""
+    """What was read and dropped, and what the amounts add up to."""
     reading = network.reading
-    return {"files_read": reading.files, "rows_read": reading.rows, "dropped": reading.dropped}
+    return {
+        "files_read": reading.files,
+        "rows_read": reading.rows,
+        "dropped": reading.dropped,
+        "total_value": float(network.amount.sum()),
+        "value_unit": reading.value_unit,
+    }
 
 
 def network_text(summary: dict[str, Any]) -> str:
@@ -63,7 +69,8 @@ def network_text(summary: dict[str, Any]) -> str:
     rows = [[j + 1, *[None] * j, *row[j:]] for j, row in enumerate(reappearing)]
     head = (
         "{transactions:,} transactions among {accounts:,} accounts, {positives:,} of them "
-        "phishing. Weakly connected components: {components:,}. "
+        "phishing. Total value: {total_value:,.15g} {value_unit}. "
+        "Weakly connected components: {components:,}. "
         "Labelled addresses with no transaction: {unmatched_labels:,}."
     )
     source = "SYNTHETIC data. "

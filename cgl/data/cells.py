@@ -1,13 +1,14 @@
-"""The cells of a CSV file, a Parquet file, a workbook or a DataFrame, for DuckDB to query."""
+"""The cells of a CSV, JSON or Parquet file, a workbook or a DataFrame, for DuckDB to query."""
 
 import bz2
 import glob
 import lzma
+import os
 import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,14 +17,15 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError
 
-from cgl.data import limits
+from cgl.data import json_rows, limits, other_kinds
 from cgl.errors import InputError
 
 PLAIN_TEXT = (".csv", ".tsv", ".txt")
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
 _UNPACKED_HERE = (".bz2", ".xz", ".zip")  # DuckDB unpacks the other two itself
-TABLE_ENDINGS = (*PLAIN_TEXT, *_PARQUET, *_WORKBOOKS, *_UNPACKED_HERE, ".gz", ".zst")
+_PACKED = (*_UNPACKED_HERE, ".gz", ".zst")
+TABLE_ENDINGS = (*PLAIN_TEXT, *json_rows.ENDINGS, *_PARQUET, *_WORKBOOKS, *_PACKED)
 
 _OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": ""}
 # With these options a title, a ragged line or mixed line ends cannot mislead the choice of
@@ -59,6 +61,8 @@ class Cells:
     arguments: dict[str, Any]
     headers: list[str] | None = None  # None where the header is one of the rows
     text_files: tuple[Path, ...] = ()
+    nested: frozenset[int] = frozenset()  # the columns in which JSON holds lists or objects
+    api_reply: bool = False  # whether it is a saved reply of Etherscan's API
 
     def query(self, sql: str) -> duckdb.DuckDBPyRelation:
         """Run SQL over `cells`, and over `numbered`, which adds `row`, from 0."""
@@ -101,15 +105,22 @@ def _of_files(database: duckdb.DuckDBPyConnection, paths: list[Path], stack: Exi
         raise InputError(f"{path}: no such file")
     if not path.stat().st_size:
         raise InputError(f"{path}: is empty")
-    if ".tar." in path.name.lower():
-        raise InputError(f"{path}: is an archive; unpack it, and name its folder")
+    if kind := other_kinds.by_ending(path):
+        raise InputError(f"{path}: is {kind}")
     if ending in _WORKBOOKS:
         return _of_frame(database, str(path), _only_sheet(path), None)
     actual = paths
     if ending in _UNPACKED_HERE:
         actual = [Path(stack.enter_context(tempfile.TemporaryDirectory()), "table.csv")]
         _unpack(path, actual[0])
-    literal = [glob.escape(str(each.absolute())) for each in actual]
+    if ending not in _PARQUET:
+        with pa.input_stream(actual[0].absolute()) as file:
+            beginning = file.read(1024)
+        if kind := other_kinds.by_beginning(beginning):
+            raise InputError(f"{path}: is {kind}")
+        if is_json(path, beginning):
+            return _of_json(database, str(path), actual[0])
+    literal = _patterns(actual, stack)
     if ending in _PARQUET:
         relation, named = "read_parquet($path, hive_partitioning = false)", {"path": literal[0]}
         headers = [
@@ -130,6 +141,35 @@ def _of_files(database: duckdb.DuckDBPyConnection, paths: list[Path], stack: Exi
     return Cells(database, str(path), width + _SPARE, _CSV, arguments, None, tuple(paths))
 
 
+def is_json(path: Path, beginning: bytes = b"") -> bool:
+    """Whether a file's name or its first bytes say that it holds JSON."""
+    unpacked = path.with_suffix("") if path.suffix.lower() in _PACKED else path
+    named = unpacked.suffix.lower() in json_rows.ENDINGS
+    return named or bool(json_rows.BEGINNING.match(beginning))
+
+
+def _patterns(paths: list[Path], stack: ExitStack) -> list[str]:
+    """A glob for each file that matches it alone, since DuckDB takes every name for a glob."""
+    patterns, links = [], None
+    for number, path in enumerate(each.absolute() for each in paths):
+        if os.sep != "\\" and "\\" in str(path):  # where DuckDB would split a glob
+            links = links or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            (link := links / f"{number}{path.suffix}").symlink_to(path)
+            path = link
+        patterns.append(glob.escape(str(path)))
+    return patterns
+
+
+def _of_json(database: duckdb.DuckDBPyConnection, name: str, path: Path) -> Cells:
+    limits.check_bytes(name, path.stat().st_size, limits.MOST_JSON_BYTES)
+    with pa.input_stream(path.absolute()) as file:
+        rows = json_rows.read_json(name, file)
+    headers = rows.table.column_names
+    cells = _of_columns(database, name, rows.table.columns, headers)
+    nested = frozenset(map(headers.index, rows.nested))
+    return replace(cells, nested=nested, api_reply=rows.api_reply)
+
+
 def _of_frame(
     database: duckdb.DuckDBPyConnection, name: str, table: pd.DataFrame, headers: list[str] | None
 ) -> Cells:
@@ -138,10 +178,19 @@ def _of_frame(
             values = values.convert_dtypes()
         return pa.array(values.astype("str") if values.dtype.kind == "O" else values)
 
-    if not table.shape[1]:
+    columns = [column(table.iloc[:, i]) for i in range(table.shape[1])]
+    return _of_columns(database, name, columns, headers)
+
+
+def _of_columns(
+    database: duckdb.DuckDBPyConnection,
+    name: str,
+    columns: list[pa.Array],
+    headers: list[str] | None,
+) -> Cells:
+    if not columns:
         raise InputError(f"{name}: is empty")
-    columns = {f"c{i}": column(table.iloc[:, i]) for i in range(table.shape[1])}
-    database.register("frame", pa.table(columns))
+    database.register("frame", pa.table({f"c{i}": each for i, each in enumerate(columns)}))
     return Cells(database, name, len(columns), "frame", {}, headers)
 
 

@@ -55,12 +55,13 @@ def load_network(data: Data) -> Network:
     limits.check_bytes(name_of(data), sum(path.stat().st_size for path in files))
     graphs = [path for path in found.files if path.suffix.lower() in pickles.ENDINGS]
     for path in graphs:
-        limits.check_bytes(str(path), path.stat().st_size, pickled=True)
+        limits.check_bytes(str(path), path.stat().st_size, limits.MOST_PICKLE_BYTES)
         if len(found.files) > 1:
             raise InputError(f"{path}: a pickled graph is read alone; name just it with --data")
     all_in_files = found.files and (data.labels is None or found.label_files)
     if data.cache and all_in_files:
-        options = [options_of(data), len(found.files), found.by_folder.to_dict()]
+        names = [path.name for path in found.files]  # which the notes may quote
+        options = [options_of(data), names, found.by_folder.to_dict()]
         network = cached(files, options, lambda: _read(data, found, graphs))
     else:
         network = _read(data, found, graphs)
@@ -83,22 +84,23 @@ def _no_options(data: Data, cause: str) -> None:
 
 def _read(data: Data, found: Found, graphs: list[Path]) -> Network:
     name = str(found.files[0]) if len(found.files) == 1 else name_of(data)
-    labels, origin = _labels(data, found)
+    notes: list[str] = []
+    labels, origin = _labels(data, found, notes)
     source = Frame(name, data.source) if isinstance(data.source, pd.DataFrame) else found.files
     if graphs:
         table, flagged = pickles.read_graph(graphs[0])
         source, labels = Frame(name, table), merged(labels, flagged, f"{origin} and {name}")
         del table
-    if labels.empty:
-        lack = "has no node with isp = 1" if graphs else "holds transactions only"
-        raise InputError(f"{name} {lack}: name the label file with --labels")
+    if labels.empty and graphs:
+        raise InputError(f"{name} has no node with isp = 1: name the label file with --labels")
     if not source:
         raise InputError("the list of data files is empty")
-    read = read_transactions(source, data)
+    read = read_transactions(source, data, name, labels.empty)
     del source
-    if read.table.empty:
-        cause = f"every row was dropped ({read.dropped})" if any(read.dropped.values()) else ""
-        raise InputError(f"{name}: {cause or 'has no rows below its header'}")
+    if labels.empty:
+        labels, origin = read.labels, name
+    if labels.empty:
+        raise InputError(f"{name}: its columns of labels mark no account as phishing")
     network = Network.from_tables(read.table, labels)
     if network.unmatched_labels == len(labels):
         raise InputError(
@@ -108,12 +110,13 @@ def _read(data: Data, found: Found, graphs: list[Path]) -> Network:
     accounts = pd.Series(network.accounts, dtype="str")
     unmatched = labels.index[~labels.index.isin(accounts[network.label >= 0])]
     rows = len(read.table) + sum(read.dropped.values())
-    notes = read.notes + _odd_addresses(accounts)
-    reading = Reading(len(found.files), rows, read.dropped, unmatched[:5].tolist(), notes)
+    notes = read.notes + notes + _odd_addresses(accounts)
+    shown = unmatched[:5].tolist()
+    reading = Reading(len(found.files), rows, read.dropped, shown, notes, read.unit)
     return replace(network, reading=reading)
 
 
-def _labels(data: Data, found: Found) -> tuple[pd.Series, str]:
+def _labels(data: Data, found: Found, notes: list[str]) -> tuple[pd.Series, str]:
     """The labels from everywhere but a pickle, and what to call their source."""
     labels, origin = found.by_folder, name_of(data)
     sources: list[list[Path] | Frame] = [[path] for path in found.label_files]
@@ -126,7 +129,7 @@ def _labels(data: Data, found: Found) -> tuple[pd.Series, str]:
         sources = [Frame("labels", table)]
     for source in sources:
         origin = source.name if isinstance(source, Frame) else str(source[0])
-        labels = merged(labels, read_labels(source, data), f"{origin} and the other labels")
+        labels = merged(labels, read_labels(source, data, notes), f"{origin} and the other labels")
     return labels, origin
 
 

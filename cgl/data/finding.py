@@ -8,16 +8,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from cgl.data import pickles
-from cgl.data.cells import TABLE_ENDINGS
-from cgl.data.labels import merged, plain_ids
+from cgl.data import other_kinds, pickles
+from cgl.data.cells import TABLE_ENDINGS, is_json
+from cgl.data.labels import merged, no_labels, plain_ids
 from cgl.data.network import NORMAL, PHISHING
 from cgl.data.request import Data
 from cgl.data.tables import only_file
 from cgl.errors import InputError
 
 # A second-order folder holds the files of neighbours, who do not share the label.
-_LABELLED_FOLDER = re.compile(r"(phishing|normal)(?![a-z])(?!.*second)", re.IGNORECASE)
+_LABELLED_FOLDER = re.compile(r"(?i)(phishing|normal|non.?phishing)(?![a-z])(?!.*(second|2nd))")
+_FIRST_ORDER = re.compile(r"(?i)first|1st")
 _REMEDY = "name the files with --data and --labels"
 
 
@@ -27,7 +28,7 @@ class Found:
 
     files: list[Path] = field(default_factory=list)
     label_files: list[Path] = field(default_factory=list)
-    by_folder: pd.Series = field(default_factory=lambda: pd.Series([], pd.Index([], "str"), int))
+    by_folder: pd.Series = field(default_factory=no_labels)
     unread: list[str] = field(default_factory=list)
 
 
@@ -43,13 +44,12 @@ def find(data: Data) -> Found:
     """Expand globs and folders. A file that is named twice is read once."""
     found = Found()
     for given in paths_of(data):
-        like = glob.glob(str(given), recursive=True)  # noqa: PTH207
-        matches = [given] if given.exists() else sorted(map(Path, like))
+        matches = [given] if given.exists() else _matches(given)
         if not matches:
             raise InputError(f"{given}: no such file or folder")
         for path in matches:
             if path.is_dir():
-                _add_folder(found, path, look_for_labels=data.labels is None)
+                _add_folder(found, path, data)
             else:
                 found.files.append(path)
     if isinstance(data.labels, str | os.PathLike):
@@ -64,9 +64,16 @@ def find(data: Data) -> Found:
     return found
 
 
-def _add_folder(found: Found, folder: Path, look_for_labels: bool) -> None:
+def _matches(pattern: Path) -> list[Path]:
+    """The folders at the start of a glob are taken as they are spelt, if they exist."""
+    root = next((folder for folder in pattern.parents if folder.is_dir()), Path())
+    like = glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+    return sorted(root / each for each in like)
+
+
+def _add_folder(found: Found, folder: Path, data: Data) -> None:
     entries = _visible(folder)
-    if look_for_labels and any(folder.glob("labels.*")):
+    if data.labels is None and any(folder.glob("labels.*")):
         found.label_files.append(only_file(folder, "labels", _REMEDY))
     if any(folder.glob("transactions.*")):
         table = only_file(folder, "transactions", _REMEDY)
@@ -79,9 +86,12 @@ def _add_folder(found: Found, folder: Path, look_for_labels: bool) -> None:
         _add_labelled(found, folder)
         return
     if not read:
-        read = [each for each in _tables_in(folder) if not each.match("labels.*")]
+        read = _tables_in(folder, data.labels)
         found.files += read
     if not read:
+        for entry in entries:
+            if kind := other_kinds.by_ending(entry):
+                raise InputError(f"{folder}: holds no table. {entry.name} is {kind}")
         raise InputError(
             f"{folder}: holds no transactions.csv or transactions.parquet, no other table and no "
             "node stream. If its subfolders hold the data, name them with --set dataset=NAME,NAME"
@@ -90,11 +100,15 @@ def _add_folder(found: Found, folder: Path, look_for_labels: bool) -> None:
 
 
 def _add_labelled(found: Found, folder: Path) -> None:
-    """One file for each address, which is its name."""
-    files = _tables_in(folder)
-    if not files:
-        raise InputError(f"{folder}: holds no CSV file")
+    """One file for each address, which is its name, here or in a folder of first-order nodes."""
     label = PHISHING if folder.resolve().name.lower().startswith("phishing") else NORMAL
+    files = _tables_in(folder)
+    inner = [each for each in _visible(folder) if each.is_dir() and _FIRST_ORDER.search(each.name)]
+    if len(inner) == 1 and not (files and _named_by_address(folder)):
+        found.unread += [each.name for each in _visible(folder) if each not in inner]
+        folder, files = inner[0], _tables_in(inner[0])
+    if not files:
+        raise InputError(f"{folder}: holds no CSV file, and no one folder of first-order nodes")
     names = pd.Series([re.sub(r"^export-|\..*", "", path.name) for path in files])
     where = f"{folder} and the folders before it"
     found.by_folder = merged(found.by_folder, pd.Series(label, plain_ids(names)), where)
@@ -106,9 +120,17 @@ def _named_by_address(folder: Path) -> bool:
     return all(re.match(r"(export-)?0x", path.name) for path in _tables_in(folder))
 
 
-def _tables_in(folder: Path) -> list[Path]:
+def _tables_in(folder: Path, labels: object = None) -> list[Path]:
+    """All but the labels. Beside other tables, a JSON file is more often a description of them."""
     endings = (*TABLE_ENDINGS, *pickles.ENDINGS)
-    return [each for each in _visible(folder) if each.suffix.lower() in endings and each.is_file()]
+    given = Path(labels).resolve() if isinstance(labels, str | os.PathLike) else None
+    tables = [
+        each
+        for each in _visible(folder)
+        if each.suffix.lower() in endings and each.is_file() and not each.match("labels.*")
+    ]
+    others = [each for each in tables if not is_json(each)]
+    return others if any(each.resolve() != given for each in others) else tables
 
 
 def _visible(folder: Path) -> list[Path]:

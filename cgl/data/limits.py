@@ -5,6 +5,7 @@ from cgl.errors import InputError
 MOST_ROWS = 100_000_000
 MOST_BYTES = 50 * 10**9
 MOST_PICKLE_BYTES = 4 * 10**9  # in memory, a graph takes several times its file
+MOST_JSON_BYTES = 4 * 10**9  # it is parsed in memory too
 MOST_SAMPLE_NODES = 1_000_000
 
 
@@ -14,7 +15,7 @@ def check_rows(name: str, rows: int) -> None:
         raise InputError(f"{name}: has more than the limit of {MOST_ROWS:,} rows")
 
 
-def check_bytes(name: str, size: int, pickled: bool = False) -> None:
-    """Raise `InputError` past the limit."""
-    if size > (most := MOST_PICKLE_BYTES if pickled else MOST_BYTES):
+def check_bytes(name: str, size: int, most: int | None = None) -> None:
+    """Raise `InputError` past `most`, or else past the limit for all files."""
+    if size > (most := most or MOST_BYTES):
         raise InputError(f"{name}: {size / 1e9:.1f} GB is more than the limit of {most / 1e9:g} GB")

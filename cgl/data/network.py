@@ -22,6 +22,7 @@ class Reading:
     dropped: dict[str, int] = field(default_factory=dict)  # rows, by the reason
     unmatched: list[str] = field(default_factory=list)  # the first labels that match no account
     notes: list[str] = field(default_factory=list)
+    value_unit: str = "ether"
 
 
 @dataclass(frozen=True, eq=False)

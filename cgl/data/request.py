@@ -9,14 +9,15 @@ import pandas as pd
 from cgl.data.values import DATE_ORDERS, DECIMALS, TIME_UNITS, VALUE_UNITS
 from cgl.errors import InputError, unknown
 
-ROLES = ("from", "to", "timestamp", "value", "hash", "status", "is_error", "address", "label")
+_OPTIONAL = ("hash", "status", "is_error", "token", "from_label", "to_label", "label")
+ROLES = ("from", "to", "timestamp", "value", "address", *_OPTIONAL)
 CHOICES = {
     "value_unit": list(VALUE_UNITS),
     "time_unit": list(TIME_UNITS),
     "decimal": list(DECIMALS),
     "date_order": list(DATE_ORDERS),
 }
-_OPTIONAL = ("hash", "status", "is_error", "label")
+_MOST_DECIMALS = 255  # a token gives their number in one byte
 Name = str | os.PathLike[str]
 
 
@@ -26,6 +27,7 @@ class Data:
 
     `source` is a path, a glob, a list of them or a DataFrame; None means the synthetic default.
     `labels` is a path, a DataFrame, or a list of the phishing addresses.
+    `token` is the symbol or the address of the one token to read from a log of several.
     """
 
     source: Name | Sequence[Name] | pd.DataFrame | None = None
@@ -36,6 +38,8 @@ class Data:
     time_unit: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    token: str | None = None
+    token_decimals: int | None = None
     cache: bool = True
 
     def __post_init__(self) -> None:
@@ -47,9 +51,17 @@ class Data:
         for option, choices in CHOICES.items():
             if (value := getattr(self, option)) not in (None, *choices):
                 raise InputError(unknown(option, value, choices))
+        if self.token is not None and not (isinstance(self.token, str) and self.token.strip()):
+            raise InputError("--token: give a token's symbol or address, as text")
+        if (decimals := self.token_decimals) is not None:
+            if type(decimals) is not int or not 0 <= decimals <= _MOST_DECIMALS:
+                raise InputError(f"--token-decimals: give a whole number up to {_MOST_DECIMALS}")
+            if self.value_unit:
+                raise InputError("give either --token-decimals or --value-unit")
 
 
 def options_of(data: Data) -> dict[str, str]:
     """The options for reading transactions that were given."""
-    given = {option: getattr(data, option) for option in CHOICES}
-    return dict(data.columns) | {option: value for option, value in given.items() if value}
+    given = {option: getattr(data, option) for option in (*CHOICES, "token", "token_decimals")}
+    columns = {f"column {role}": name for role, name in data.columns.items()}
+    return columns | {option: str(value) for option, value in given.items() if value is not None}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
 from typing import NoReturn
@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cgl.data import limits
+from cgl.data import limits, other_kinds
 from cgl.data.cells import PLAIN_TEXT, Cells, Source, open_cells
-from cgl.data.values import Kind
+from cgl.data.values import DIGEST, Kind
 from cgl.errors import InputError
 
 _HEAD = 100  # the header is among this many rows
@@ -31,6 +31,7 @@ class Column:
 
     position: int
     kinds: Sequence[Kind]
+    beside: Sequence[int] = ()  # other columns whose `Table.text` the kinds use
 
 
 def bare(header: str) -> str:
@@ -44,6 +45,7 @@ class Table:
     def __init__(self, cells: Cells) -> None:
         self._cells, self.name = cells, cells.name
         self.has_own_header = cells.headers is not None
+        self.api_reply = cells.api_reply
         rows = [cells.headers or []]
         if not self.has_own_header:
             found = cells.query(f"FROM cells LIMIT {_HEAD}").fetchall()
@@ -83,15 +85,38 @@ class Table:
     def need(self, *names: str, remedy: str = "") -> int:
         """As `find`, for a column that must be there."""
         if (position := self.find(*names)) is None:
+            if kind := self.other_kind():
+                raise InputError(f"{self.name}: is {kind}")
             shown = [header[:60] for header in self.headers[:30]]
             raise InputError(
                 f"{self.name}: no column {names[0]!r}; its columns are {shown}{remedy}"
             )
         return position
 
+    def other_kind(self) -> str | None:
+        """What the table is, if it has the name or the columns of one that is not read."""
+        return other_kinds.by_columns(self.name, set(map(bare, self.headers)))
+
+    @staticmethod
+    def text(position: int) -> str:
+        """What SQL calls the trimmed text of a column that is being read."""
+        return f"t{position}"
+
+    def any_row(self, condition: str, *positions: int) -> bool:
+        """Whether a data row meets this SQL condition on the `text` of these columns."""
+        columns = {str(position): Column(position, []) for position in positions}
+        rows = f"FROM {self._texts(columns, True)} WHERE sort = 0 AND ({condition})"
+        return bool(self._cells.query(f"SELECT 1 {rows} LIMIT 1").fetchall())
+
     def read(self, columns: Mapping[str, Column]) -> pd.DataFrame:
         """These columns, indexed by row. Empty rows and repeats of the header are left out."""
         columns = dict(columns)
+        for column in columns.values():
+            if column.position in self._cells.nested and column.kinds[0] != DIGEST:
+                raise InputError(
+                    f"{self.name}: {self.headers[column.position]!r} holds lists or objects; "
+                    "write one object of plain values for each row"
+                )
         while not isinstance(result := self._convert(columns), pd.DataFrame):
             row, name = result
             if name is None:
@@ -99,7 +124,7 @@ class Table:
             column = columns[name]
             if len(column.kinds) == 1:
                 self._refuse_cell(row, column.position, f"expected {column.kinds[0].expected}")
-            columns[name] = Column(column.position, [self._settle(column, columns)])
+            columns[name] = replace(column, kinds=[self._settle(column, columns)])
         return result
 
     def place(self, row: int) -> str:
@@ -127,7 +152,7 @@ class Table:
 
         No name or value from the file enters the SQL unquoted.
         """
-        positions = sorted({column.position for column in columns.values()})
+        positions = sorted({p for c in columns.values() for p in (c.position, *c.beside)})
         cases = f"WHEN coalesce({', '.join(f't{p}' for p in positions)}) IS NULL THEN {_BLANK}"
         if self._repeats:
             names = [self.headers[p].replace("'", "''") for p in positions]

@@ -1,6 +1,6 @@
 """Ways to read the text of a cell: as an address, an amount, a time, a label or a status."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,12 @@ class Kind:
         """The SQL, for this expression."""
         return self.sql.replace("{0}", text)
 
+    def unless(self, condition: str, filler: str) -> "Kind":
+        """This way, except that a row that meets the SQL `condition` gets the SQL `filler`."""
+        return replace(self, sql=f"CASE WHEN {condition} THEN {filler} ELSE {self.sql} END")
 
+
+TEXT = Kind("coalesce({0}, '')", "any text")
 HEX = "0[xX][0-9a-fA-F]+"
 _ID = f"CASE WHEN regexp_full_match({{0}}, '{HEX}') THEN lower({{0}}) ELSE nfc_normalize({{0}}) END"
 ADDRESS = Kind(_ID, "an address or id")
@@ -23,13 +28,19 @@ ADDRESS = Kind(_ID, "an address or id")
 RECEIVER = Kind(f"coalesce(nullif({_ID}, 'Contract Creation'), '')", "an address or nothing")
 #: 0 where there is none. Only rows of equal content are told apart by it, so 64 bits suffice.
 DIGEST = Kind("CASE WHEN {0} IS NULL THEN 0::UBIGINT ELSE hash(lower({0})) END", "any text")
+_PHISHING = "true|yes|positive|phishing|phish|phish.?hack|scam|fraud|illicit|malicious"
+_NORMAL = "false|no|negative|normal|non.?phishing|benign|legit|legitimate|licit"
+#: 1 for phishing, 0 for normal and -1 for an account that is listed as having no label.
 LABEL = Kind(
-    """CASE WHEN TRY_CAST(replace({0}, ',', '.') AS DOUBLE) = 1
-                 OR lower({0}) IN ('true', 'yes', 'phishing') THEN 1
-            WHEN TRY_CAST(replace({0}, ',', '.') AS DOUBLE) = 0
-                 OR lower({0}) IN ('false', 'no', 'normal') THEN 0 END""",
-    "1, true, yes or phishing, or else 0, false, no or normal",
+    f"""CASE WHEN TRY_CAST(replace({{0}}, ',', '.') AS DOUBLE) = 1
+                  OR regexp_full_match(lower({{0}}), '{_PHISHING}') THEN 1
+             WHEN TRY_CAST(replace({{0}}, ',', '.') AS DOUBLE) = 0
+                  OR regexp_full_match(lower({{0}}), '{_NORMAL}') THEN 0
+             WHEN lower({{0}}) IN ('unlabeled', 'unlabelled', 'unknown') THEN -1 END""",
+    "1, true, yes, positive or phishing; 0, false, no, negative or normal; or unlabelled",
 )
+#: A label that stands in the log, where a cell may be empty.
+FLAG = LABEL.unless("{0} IS NULL", "-1")
 _TRUE, _FALSE = (
     "lower({0}) IN ('1', '1.0', '1,0', 'true')",
     "lower({0}) IN ('0', '0.0', '0,0', 'false')",
@@ -44,6 +55,10 @@ STATUS = Kind(
 IS_ERROR = Kind(
     f"CASE WHEN {{0}} IS NULL OR {_FALSE} THEN false WHEN {_TRUE} THEN true END",
     "nothing or 0, or else 1",
+)
+#: The `Status` of Etherscan's internal transactions is an error flag.
+ERROR_STATUS = Kind(
+    f"coalesce({IS_ERROR.sql}, {STATUS.sql})", "nothing, 0 or success, or else 1, error or failed"
 )
 
 VALUE_UNITS = {"ether": 0, "gwei": 9, "wei": 18}  # how many places lie between each and ether
@@ -73,16 +88,24 @@ def _numbers(decimal: str | None) -> dict[str, str]:
     return forms
 
 
-def amounts(unit: str, decimal: str | None, whole: bool = False) -> list[Kind]:
-    """Ways to read an amount into ether. `whole` refuses a fraction of the unit."""
-    kinds = []
+def amounts(unit: str, decimal: str | None, whole: bool = False, places: str = "") -> list[Kind]:
+    """Ways to read an amount into ether. `whole` refuses a fraction of the unit.
+
+    `places` is SQL for how far to move the decimal point, where that is not as `unit` says.
+    """
+    expected = "a number"
+    if whole and places:
+        expected = "a whole number of the token's smallest unit (or give --token-decimals 0)"
+    elif whole:
+        expected = "a whole number of wei (or give --value-unit)"
+    kinds, places = [], places or str(VALUE_UNITS[unit])
     for option, text in _numbers(decimal).items():
-        number, places = f"TRY_CAST({text} AS DOUBLE)", VALUE_UNITS[unit]
+        number = f"TRY_CAST({text} AS DOUBLE)"
         # Shifting the text rounds once, and so gives the very number that a file in ether would.
-        shifted = f"coalesce(TRY_CAST({text} || 'e-{places}' AS DOUBLE), {number} / 1e{places})"
+        shifted = f"""coalesce(TRY_CAST({text} || ('e-' || {places}) AS DOUBLE),
+                               {number} / CAST('1e' || {places} AS DOUBLE))"""
         fits = f"{number} BETWEEN 0 AND 1e300" + f" AND {number} = floor({number})" * whole
-        expected = "a whole number of wei (or give --value-unit)" if whole else "a number"
-        sql = f"CASE WHEN {fits} THEN abs({shifted if places else number}) END"
+        sql = f"CASE WHEN {fits} THEN abs({number if places == '0' else shifted}) END"
         hint = "0 or more, written like the other rows (see --decimal)"
         kinds.append(Kind(sql, f"{expected}, {hint}", option.strip()))
     return kinds

@@ -46,8 +46,8 @@ def say(view: View, field: str) -> str:
 def _subgraphs(view: View) -> str:
     counts = "{transactions:,} transactions among {accounts:,} accounts, {positives:,} of them"
     names = words.listed(
-        f"{_name(each, 'network')} ({counts.format(**each.counts)} phishing; fingerprint "
-        f"{each.fingerprint[:12]})"
+        f"{_name(each, 'network')} ({counts.format(**each.counts)} phishing; {_unit(each)}"
+        f"fingerprint {each.fingerprint[:12]})"
         for each in view.stored.datasets.values()
     )
     notes = dict.fromkeys(note for each in view.stored.manifests.values() for note in each.notes)
@@ -73,8 +73,9 @@ def _streams(view: View) -> str:
         stages = (cell.settings.stages for cell in view.cells if cell.settings.dataset == value)
         split = "its own split" if data.own_split else "a random split"
         return (
-            f"{_name(data, 'graph')} ({captions.size(data)}; fingerprint {data.fingerprint[:12]}) "
-            f"in {words.listed(stages, 'or')} stages, with {split} of the nodes"
+            f"{_name(data, 'graph')} ({captions.size(data)}; {_unit(data)}"
+            f"fingerprint {data.fingerprint[:12]}) in {words.listed(stages, 'or')} stages, "
+            f"with {split} of the nodes"
         )
 
     drawn = f" A random split has, in expectation, {_shares(view)}."
@@ -94,6 +95,10 @@ def _streams(view: View) -> str:
 
 def _name(data: DataEntry, kind: str) -> str:
     return f"a SYNTHETIC {kind}" if data.synthetic else f"the {kind} {data.name}"
+
+
+def _unit(data: DataEntry) -> str:
+    return f"amounts in {data.value_unit}; " if data.value_unit and not data.synthetic else ""
 
 
 def _shares(view: View) -> str:

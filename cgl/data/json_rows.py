@@ -1,0 +1,128 @@
+"""The rows of a JSON or JSON Lines file, as a table of text."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import IO, Any
+
+import pyarrow as pa
+
+from cgl.data import limits
+from cgl.data.values import HEX
+from cgl.errors import InputError
+
+ENDINGS = (".json", ".jsonl", ".ndjson")
+#: How JSON begins, for the files that are saved under another ending or none.
+BEGINNING = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*"|\[\s*[{"])')
+_LISTS_OF_ROWS = ("result", "data", "transactions", "transfers", "items", "records", "rows")
+_NEXT_VALUE = re.compile(r"\S")
+_BATCH = 1 << 16
+
+
+@dataclass
+class JsonRows:
+    """Numbers keep their digits, since an amount of wei does not fit 64 bits."""
+
+    table: pa.Table
+    nested: set[str]  # the keys under which some row holds a list or an object
+    api_reply: bool  # whether the file is a saved reply of Etherscan's API
+
+
+def read_json(name: str, file: IO[bytes]) -> JsonRows:
+    """Read objects, lists of objects, lists of addresses, or an object that wraps such a list."""
+    found = JsonRows(pa.table({}), set(), api_reply=False)
+    rows = (row for value in _values(name, file) for row in _rows(name, value, found))
+    tables = []
+    while batch := list(islice(rows, _BATCH)):
+        keys = dict.fromkeys(key for row in batch for key in row)
+        tables.append(pa.table({key: _column(name, batch, key, found) for key in keys}))
+    if tables:
+        found.table = pa.concat_tables(tables, promote_options="default")
+    elif found.api_reply:  # an account with no transaction
+        columns = ("from", "to", "timeStamp", "value")
+        found.table = pa.table({key: pa.array([], pa.large_string()) for key in columns})
+    return found
+
+
+def _values(name: str, file: IO[bytes]) -> Iterator[Any]:
+    """The file's one value, or those that follow each other as in JSON Lines."""
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(members := dict(pairs)) < len(pairs):
+            key = next((key for key, value in pairs if members[key] != value), None)
+            if key is not None:
+                raise InputError(f"{name}: an object has two values for the key {key[:80]!r}")
+        return members
+
+    content = bytearray()
+    while block := file.read(1 << 24):
+        content += block
+        limits.check_bytes(name, len(content), limits.MOST_JSON_BYTES)
+    decoder = json.JSONDecoder(
+        parse_int=str, parse_float=str, parse_constant=_constant, object_pairs_hook=without_repeats
+    )
+    try:
+        text, end = content.decode("utf-8-sig"), 0
+        del content
+        while start := _NEXT_VALUE.search(text, end):
+            value, end = decoder.raw_decode(text, start.start())
+            yield value
+    except UnicodeDecodeError:
+        raise InputError(f"{name}: is not UTF-8 text; save it as UTF-8") from None
+    except RecursionError:
+        raise InputError(f"{name}: its JSON is nested too deeply to be a table") from None
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{name}, line {error.lineno}, column {error.colno}: is not valid JSON "
+            f"({error.msg}); is the file cut off or edited?"
+        ) from None
+
+
+def _constant(word: str) -> str | None:
+    """Python writes a missing value of pandas as NaN."""
+    return None if word == "NaN" else word
+
+
+def _rows(name: str, value: Any, found: JsonRows) -> Iterator[dict[str, Any]]:
+    if isinstance(value, dict):
+        value = _unwrapped(name, value, found)
+    for row in value if isinstance(value, list) else [value]:
+        if isinstance(row, str):
+            yield {"address": row}
+        elif isinstance(row, dict):
+            yield row
+        elif row is not None:
+            raise InputError(
+                f"{name}: holds {json.dumps(row)[:80]} where a row is expected; "
+                "write each row as an object with named fields"
+            )
+
+
+def _unwrapped(name: str, value: dict[str, Any], found: JsonRows) -> Any:
+    """The rows that an object holds, or the object itself if it is one row."""
+    if "status" in value and "message" in value and "result" in value:
+        if not isinstance(value["result"], list):
+            said = str(value["result"] or value["message"])[:200]
+            raise InputError(f"{name}: is an API's reply with no rows. It says: {said!r}")
+        found.api_reply = True
+    lists = [key for key, member in value.items() if isinstance(member, list)]
+    if len(lists) == 1 and (lists[0] in _LISTS_OF_ROWS or list(value) == ["addresses"]):
+        return value[lists[0]]
+    if value and all(re.fullmatch(HEX, key.strip()) for key in value):
+        return [{"address": key, "label": label} for key, label in value.items()]
+    return value
+
+
+def _column(name: str, rows: list[dict[str, Any]], key: str, found: JsonRows) -> pa.Array:
+    cells = [row.get(key) for row in rows]
+    for position, cell in enumerate(cells):
+        if cell is not None and not isinstance(cell, str):
+            cells[position] = json.dumps(cell)
+            if not isinstance(cell, bool):
+                found.nested.add(key)
+    try:
+        return pa.array(cells, pa.large_string())
+    except UnicodeEncodeError:
+        raise InputError(f"{name}: the key {key[:80]!r} holds text that is not Unicode") from None
