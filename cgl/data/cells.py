@@ -4,6 +4,7 @@ import bz2
 import glob
 import lzma
 import os
+import re
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -130,6 +131,10 @@ def _of_files(database: duckdb.DuckDBPyConnection, paths: list[Path], stack: Exi
         limits.check_rows(str(path), cells.query("SELECT count(*) FROM cells").fetchall()[0][0])
         return cells
     ((delimiter, quote, escape, width),) = database.execute(_SNIFF, {"path": literal[0]}).fetchall()
+    # Where every field is quoted, the lenient sniffer can count them rightly and yet say comma.
+    between_quotes = set(re.findall(rb'[^"]"([,;|\t])"[^"]', beginning))
+    if delimiter == "," and len(between_quotes) == 1:
+        delimiter = between_quotes.pop().decode()
     quote = quote if len(quote) == 1 else '"'  # the lines that it looked at had none
     arguments = {
         "paths": literal,

@@ -127,7 +127,7 @@ def _tables_in(folder: Path, labels: object = None) -> list[Path]:
     tables = [
         each
         for each in _visible(folder)
-        if each.suffix.lower() in endings and each.is_file() and not each.match("labels.*")
+        if each.suffix.lower() in endings and each.is_file() and not each.name.startswith("labels.")
     ]
     others = [each for each in tables if not is_json(each)]
     return others if any(each.resolve() != given for each in others) else tables

@@ -1,4 +1,6 @@
 import os
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -41,6 +43,14 @@ def test_an_edit_that_keeps_size_and_date_is_seen(load, tmp_path, name):
     path.write_text(text[:-2] + ("0" if text[-2] != "0" else "1") + "\n")
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
     assert load()[0].fingerprint != before.fingerprint
+
+
+def test_what_another_release_read_is_not_served(load, tmp_path, monkeypatch):
+    code = shutil.copytree(Path(cache.__file__).parent, tmp_path / "cache" / "release")
+    monkeypatch.setattr(cache, "__file__", str(code / "cache.py"))
+    assert [load()[1], load()[1]] == [True, False]
+    (code / "layouts.py").write_text("# reads otherwise")
+    assert load()[1]
 
 
 def test_a_damaged_or_unwritable_cache_costs_only_time(load, monkeypatch, tmp_path, capsys):

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -59,6 +60,7 @@ def test_a_clean_file(read):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ";"),
         CLEAN.replace(",", "\t"),
+        *(re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN).replace(",", mark) for mark in ",;\t"),
         CLEAN.replace(",", ", "),
         CLEAN + ",,,\n\n",
         CLEAN.replace("\n", "\r\n", 2),
