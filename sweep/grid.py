@@ -97,6 +97,8 @@ class Grid(Checked):
     #: By dataset, the fields that its data decide unless the grid does. No file gives these.
     defaults: dict[str, Values] = Field(default_factory=dict)
     plugins: list[Declaration] = Field(default_factory=list)  # a file names their code instead
+    #: Warnings for the user about what the grid asked for. No file gives these.
+    notes: list[str] = Field(default_factory=list)
 
     @cached_property
     def kind(self) -> type[Settings]:
@@ -163,6 +165,11 @@ class Grid(Checked):
         if sum(map(self.trials, cells)) > MOST_TRIALS:
             raise InputError(f"the grid has more than the limit of {MOST_TRIALS:,} trials")
         return cells
+
+    def unread_fields(self) -> set[str]:
+        """The fields that cannot change the result of any of its cells."""
+        corners = (each for cell in self.cells for each in cell.corners())
+        return set.intersection(*(each.idle_fields() for each in corners))
 
     def tries(self, cell: Cell) -> int:
         """How many points of the cell's space the search tries."""

@@ -1,10 +1,12 @@
 """Read a grid from its file, and apply the command line's changes to it."""
 
+import itertools
+import re
 import tomllib
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from cgl.errors import InputError, unknown
 from cgl.plugins.declaration import Declaration
@@ -13,7 +15,8 @@ from cgl.settings import Settings
 from sweep.grid import Grid, Range, Values
 
 _TABLES = ("fixed", "axes", "variants", "search")
-_OPTIONS = [name for name in Grid.model_fields if name not in (*_TABLES, "defaults", "plugins")]
+_DERIVED = ("defaults", "plugins", "notes")
+_OPTIONS = [name for name in Grid.model_fields if name not in (*_TABLES, *_DERIVED)]
 
 
 def built_in() -> dict[str, Path]:
@@ -59,11 +62,33 @@ def load_grid(name: str, changes: dict[str, list[Any]], plugins: Sequence[str] =
         except InputError as error:
             raise InputError(f"--set {field}: {error}") from None
     try:
-        grid = Grid.parse(values)
+        grid = _without_unread_axes(Grid.parse(values), changes)
         _ = grid.cells
     except InputError as error:
         raise InputError(f"{name}{' with these options' if changes else ''}: {error}") from None
     return grid
+
+
+def _without_unread_axes(grid: Grid, changes: dict[str, list[Any]]) -> Grid:
+    """Fix each axis that no cell reads at its first value, since it would only repeat rows.
+
+    This is done on loading, so that a stored grid keeps the cells that it ran with.
+    """
+    unread = grid.unread_fields()
+    values = grid.model_dump()
+    for name, choices in grid.axes.items():
+        if name in unread and len(choices) > 1:
+            values["fixed"][name] = values["axes"].pop(name)[0]
+            values["notes"].append(
+                f"No strategy of this grid reads {name} with these settings, so its "
+                f"{len(choices)} values would give the same results. That axis is left out."
+            )
+    for name in grid.search:
+        if name in unread and name in changes:
+            values["notes"].append(
+                f"No strategy of this grid reads {name} with these settings, so it is not searched."
+            )
+    return Grid.parse(values) if values["notes"] else grid
 
 
 def declarations(names: Any, home: Path) -> list[Declaration]:
@@ -83,6 +108,8 @@ def _typed(kind: type[Settings], values: Values) -> Values:
     for key in values:
         if key == "defaults":
             raise InputError("there is no table [defaults]; single values belong under [fixed]")
+        if key == "notes":
+            raise InputError("there is no key notes; use description, or a # comment")
         if key in kind.model_fields:
             raise InputError(f"{key} belongs under [fixed], [axes] or [search]")
     tables = {key: values.get(key, {}) for key in _TABLES}
@@ -131,6 +158,19 @@ def _range(kind: type[Settings], name: str, given: Values) -> Range:
         raise InputError(f"search.{name}: {error}") from None
 
 
+def _check_commas(kind: type[Settings], name: str, given: list[Any]) -> None:
+    """Refuse a list such as 10,000 or 0,005: nobody starts a value of its own with such a zero."""
+    annotation = kind.model_fields[name].annotation
+    if {int, float}.isdisjoint([annotation, *get_args(annotation)]):
+        return
+    for before, after in itertools.pairwise(map(str, given)):
+        if re.fullmatch(r"[-+]?(0|[1-9][0-9]*)", before) and re.match(r"0[0-9eE]", after):
+            raise InputError(
+                f"{before},{after} is ambiguous, because a comma separates values. Write one "
+                "number without a comma, such as 10000 or 0.005, and a list without leading zeros"
+            )
+
+
 def _change(kind: type[Settings], values: Values, name: str, given: list[Any]) -> None:
     if name in _OPTIONS:
         if len(given) > 1:
@@ -147,6 +187,7 @@ def _change(kind: type[Settings], values: Values, name: str, given: list[Any]) -
     elif any(name in fields for fields in values["variants"].values()):
         raise InputError("the grid's variants set it; choose among them with --set variant=…")
     else:
+        _check_commas(kind, name, given)
         choices = _choices(kind, name, given)
         role = "fixed" if len(choices) == 1 else "search" if name in values["search"] else "axes"
         for other in {"fixed", "axes", "search"} - {role}:

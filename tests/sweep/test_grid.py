@@ -15,7 +15,9 @@ def test_the_paper_grid_has_48_cells_and_672_trials():
 
 @pytest.mark.parametrize("name", built_in())
 def test_every_built_in_grid_loads(name):
-    assert grid(name).cells
+    loaded = grid(name)
+    assert loaded.cells
+    assert loaded.notes == []
 
 
 def test_strict_gives_all_one_budget_and_each_method_its_own_strengths():
@@ -45,6 +47,30 @@ def test_set_fixes_makes_an_axis_or_gives_choices():
     assert (changed.fixed["lr"], changed.fixed["gnn"], len(changed.cells)) == (0.005, "gin", 24)
 
 
+def test_a_list_with_zeros_is_no_thousand():
+    changed = grid("paper", "ewc_lambda=10,0,0.5,100")
+    assert (changed.axes | changed.search)["ewc_lambda"] == [10, 0, 0.5, 100]
+
+
+def test_an_axis_that_no_strategy_reads_warns_and_repeats_no_row():
+    plain = grid("paper", "strategy=naive,kar")
+    changed = grid("paper", "strategy=naive,kar", "ewc_lambda=1,10")
+    assert [cell.labels for cell in changed.cells] == [cell.labels for cell in plain.cells]
+    (note,) = changed.notes
+    assert "No strategy of this grid reads ewc_lambda" in note
+
+
+def test_an_axis_that_one_strategy_reads_stays():
+    changed = grid("paper", "strategy=naive,ewc", "ewc_lambda=1,10")
+    assert (changed.axes["ewc_lambda"], changed.notes) == ([1, 10], [])
+
+
+def test_choices_for_a_search_that_no_strategy_reads_warn():
+    (note,) = grid("strict", "strategy=naive", "ewc_lambda=1,10").notes
+    assert "ewc_lambda" in note
+    assert "not searched" in note
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -54,6 +80,10 @@ def test_set_fixes_makes_an_axis_or_gives_choices():
         ("lr=0", "greater than 0"),
         ("lr=nan", "finite"),
         ("epochs=1.5", "integer"),
+        ("ewc_lambda=10,000", "10,000 is ambiguous"),
+        ("ewc_lambda=5,1,000.5", "1,000.5 is ambiguous"),
+        ("ewc_lambda=0,05", "0,05 is ambiguous"),
+        ("epochs=1,024", "1,024 is ambiguous"),
         ("lr=", "expected FIELD=VALUE"),
         ("seeds=9000", "limit of 100,000 trials"),
         ("sampler=tpe", "need a budget"),
