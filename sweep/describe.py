@@ -7,7 +7,7 @@ from typing import Any
 
 from cgl.benchmarks.cautions import reading_notes, scarce_normals
 from cgl.benchmarks.choice import Benchmark, benchmark_for
-from cgl.benchmarks.node_summary import stream_text, summarise_stream
+from cgl.benchmarks.node_summary import stream_text, summarise_labels, summarise_stream
 from cgl.benchmarks.nodes import NodeBenchmark
 from cgl.benchmarks.phishing import PhishingBenchmark
 from cgl.benchmarks.summary import network_text, summarise
@@ -56,14 +56,15 @@ def _summary(data: Network | Stream, benchmark: Benchmark, settings: Settings) -
     else:
         line = benchmark.timeline(settings)
         summary = {"synthetic": data.synthetic, "nodes": len(line.names)}
-        summary |= {"classes": list(benchmark.classes)} | summarise_stream(line)
+        words = data.no_label_words if isinstance(data, Stream) else {}
+        summary |= summarise_labels(line, benchmark.classes, words) | summarise_stream(line)
     try:
         notes = benchmark.notes(settings, "reappearing")
         if isinstance(benchmark, PhishingBenchmark):
             notes += scarce_normals(benchmark.stages(settings), settings)
         return summary | {"notes": notes}
     except InputError as error:  # the stages are what the user needs to see in order to mend it
-        known = reading_notes(data) if isinstance(data, Network) else []
+        known = reading_notes(data) if isinstance(data, Network) else list(line.notes)
         return summary | {"notes": [f"A sweep would be refused: {error}.", *known]}
 
 

@@ -1,5 +1,6 @@
 """The counts that `sweep.describe` shows of a node stream."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from tabulate import tabulate
 
 from cgl.benchmarks.timeline import Timeline
 from cgl.data.network import UNLABELLED
+
+_MOST_LISTED = 50  # classes, in the text; the JSON has all
 
 
 def summarise_stream(line: Timeline) -> dict[str, Any]:
@@ -41,6 +44,18 @@ def summarise_stream(line: Timeline) -> dict[str, Any]:
     } | {f"stage_{name}": [int(row[name]) for row in rows] for name in rows[0]}
 
 
+def summarise_labels(
+    line: Timeline, classes: Sequence[str], no_label_words: Mapping[str, int]
+) -> dict[str, Any]:
+    """The classes by name, how many nodes each has, and the words that stood for no label."""
+    counts = np.bincount(line.label[line.label != UNLABELLED], minlength=len(classes))
+    return {
+        "classes": list(classes),
+        "class_counts": dict(zip(classes, counts.tolist(), strict=True)),
+        "no_label_words": dict(no_label_words),
+    }
+
+
 def stream_text(summary: dict[str, Any]) -> str:
     """Format the summary for a terminal."""
     stages = {"stage": range(1, len(summary["stage_nodes"]) + 1)} | {
@@ -57,4 +72,19 @@ def stream_text(summary: dict[str, Any]) -> str:
         **summary,
     )
     table = tabulate(stages, headers="keys", intfmt=",")
-    return "\n\n".join(["SYNTHETIC data. " * summary["synthetic"] + head, table, *summary["notes"]])
+    if summary["synthetic"]:
+        head = f"SYNTHETIC data. {head}"
+    return "\n\n".join([head, _labels_text(summary), table, *summary["notes"]])
+
+
+def _labels_text(summary: dict[str, Any]) -> str:
+    def listed(counts: dict[str, int]) -> str:
+        shown = [f"{name!r} ({count:,})" for name, count in counts.items()][:_MOST_LISTED]
+        if len(counts) > len(shown):
+            shown.append(f"and {len(counts) - len(shown):,} more, which --json lists")
+        return ", ".join(shown)
+
+    text = f"Classes, with their nodes: {listed(summary['class_counts'])}."
+    if summary["no_label_words"]:
+        text += f"\nTaken for no label: {listed(summary['no_label_words'])}."
+    return text

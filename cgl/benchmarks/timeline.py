@@ -9,6 +9,7 @@ from cgl.benchmarks.cautions import reading_notes
 from cgl.benchmarks.pairs import Pairs
 from cgl.benchmarks.snapshot import Snapshot
 from cgl.benchmarks.stages import Stages
+from cgl.benchmarks.stream_warnings import class_order_notes, label_notes, leak_notes, scale_notes
 from cgl.data.network import NORMAL, PHISHING, UNLABELLED
 from cgl.data.stream import NEVER, Stream
 from cgl.errors import InputError
@@ -29,7 +30,13 @@ class Timeline:
     lives: np.ndarray  # [2, N] the stage in which each node is added, and removed
     graphs: list[NodeGraph]
     changed: list[np.ndarray]
-    notes: tuple[str, ...]
+    data_notes: tuple[str, ...]
+    scale_notes: tuple[str, ...] = ()  # apart, since they stop applying once features are rescaled
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the user should know about these data."""
+        return self.data_notes + self.scale_notes
 
 
 def of_stream(data: Stream, stages: int) -> Timeline:
@@ -48,10 +55,12 @@ def of_stream(data: Stream, stages: int) -> Timeline:
         notes += ("The data have no node features, so structural ones (degrees) stand in.",)
     if stages < data.moments:
         notes += (f"The {data.moments:,} steps of the data are merged into {stages} stages.",)
+    notes += (*label_notes(data), *leak_notes(data), *class_order_notes(lives[0], data.label))
     graphs = [
         NodeGraph(_structural(each) if data.x is None else data.x, each) for each in adjacencies
     ]
-    return Timeline(data.names, data.label, data.part, lives, graphs, changed, notes)
+    scales = tuple(scale_notes(data))
+    return Timeline(data.names, data.label, data.part, lives, graphs, changed, notes, scales)
 
 
 def of_network(stages: Stages, settings: BenchmarkSettings) -> Timeline:
@@ -77,7 +86,7 @@ def of_network(stages: Stages, settings: BenchmarkSettings) -> Timeline:
         graphs.append(NodeGraph(np.ascontiguousarray(x), adjacency))
     changed = [np.sort(row[stages.active(stage)]) for stage in range(count)]
     label, notes = _with_negatives(network.label[order].astype(np.int64), lives[0])
-    notes += tuple(reading_notes(network))
+    notes += (*reading_notes(network), *class_order_notes(lives[0], label))
     return Timeline(network.accounts[order].astype(str), label, None, lives, graphs, changed, notes)
 
 

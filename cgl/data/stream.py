@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
 
@@ -40,6 +41,8 @@ class Stream:
     moments: int
     synthetic: bool = False
     notes: tuple[str, ...] = ()
+    feature_names: tuple[str, ...] = ()  # empty where the files have no header
+    no_label_words: dict[str, int] = field(default_factory=dict)  # with the count of their nodes
 
     @classmethod
     def of(
@@ -52,11 +55,12 @@ class Stream:
         edges: np.ndarray,
         moments: int,
         notes: tuple[str, ...] = (),
+        written_labels: np.ndarray | None = None,
     ) -> "Stream":
         """From checked arrays in any order. `labels` are text, and empty for an unlabelled node.
 
         Nodes that never arrive and edges from a node to itself are left out. An edge is removed
-        with either of its ends.
+        with either of its ends. `written_labels` are the labels as the files spell them.
         """
         names, arrives = np.asarray(names).astype(str), lives[0] != NEVER
         order = np.lexsort((names, lives[0]))[: arrives.sum()]
@@ -70,6 +74,9 @@ class Stream:
         removed = np.minimum(removed, np.minimum(lives[1, source], lives[1, target]))
         links = np.vstack([np.sort([row[source], row[target]], axis=0), added, removed])
         classes, label = _classes(np.asarray(labels).astype(str)[order])
+        words: Counter[str] = Counter()
+        if written_labels is not None:
+            words.update(filter(None, written_labels[order][label == UNLABELLED].tolist()))
         return cls(
             names[order],
             label,
@@ -80,6 +87,7 @@ class Stream:
             np.ascontiguousarray(links[:, np.lexsort(links[::-1])], np.int64),
             moments,
             notes=notes,
+            no_label_words=dict(words.most_common()),
         )
 
     @cached_property

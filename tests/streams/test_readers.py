@@ -83,6 +83,23 @@ def test_as_windows_saves_it(read, files):
     assert read(saved).fingerprint == read(files).fingerprint
 
 
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        (STEP_FILES | {"labels": "0 0\n1 1\n2 -1\n"}, {"-1": 1}),
+        (ELLIPTIC, {"unknown": 1}),
+        (OGB | {"raw/node-label.csv.gz": "0\n-1\n1\n"}, {"-1": 1}),
+    ],
+)
+def test_each_layout_keeps_its_words_for_no_label(read, files, words):
+    assert read(files).no_label_words == words
+
+
+def test_a_first_column_that_counts_the_lines_is_pointed_out(read):
+    assert any("attributes counts its lines" in note for note in read(STEP_FILES).notes)
+    assert not any("counts its lines" in note for note in read(OGB).notes)
+
+
 def test_elliptic_is_what_pyg_reads(read):
     data = read(ELLIPTIC)
     theirs = EllipticBitcoinDataset(str(read.folder.parent), transform=None)[0]

@@ -1,5 +1,6 @@
 """Sources of node streams: one file for each layout. docs/stream-input.md describes them."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from cgl.data.request import Data
@@ -7,13 +8,12 @@ from cgl.data.stream import Stream
 from cgl.data.streams import elliptic, ogb, plain, steps
 from cgl.errors import InputError
 
-#: Each layout's reader, by a file or folder that only it has.
+#: The reader of each layout that takes no options, by a file or folder that only it has.
 _READERS = {
     "stream_edges": steps.read,
     "elliptic_txs_*.csv": elliptic.read,
     "edge.csv.gz": ogb.read,
     "raw/edge.csv.gz": lambda folder: ogb.read(folder / "raw"),
-    "nodes.*": plain.read,
 }
 
 
@@ -22,9 +22,22 @@ def read_stream(folder: Path, data: Data | None = None) -> Stream | None:
 
     Of `data`, only `date_order`, `decimal` and `time_unit` apply to a stream.
     """
-    reader = next((read for mark, read in _READERS.items() if any(folder.glob(mark))), None)
+    data = data or Data()
     try:
-        return reader(folder) if reader else None
+        for mark, read in _READERS.items():
+            if any(folder.glob(mark)):
+                return _with_unused_options(read(folder), data)
+        return plain.read(folder, data) if any(folder.glob("nodes.*")) else None
     except InputError as error:
         named = str(error).startswith(str(folder))
         raise InputError(str(error) if named else f"{folder}: {error}") from None
+
+
+def _with_unused_options(stream: Stream, data: Data) -> Stream:
+    """They are not refused, because another dataset of the same sweep may need them."""
+    given = [name for name in ("date_order", "decimal", "time_unit") if getattr(data, name)]
+    if not given:
+        return stream
+    flags = ", ".join(f"--{name.replace('_', '-')}" for name in given)
+    note = f"This layout has one spelling of numbers and times, so it ignores {flags}."
+    return replace(stream, notes=(*stream.notes, note))

@@ -33,7 +33,10 @@ def read(folder: Path) -> Stream:
     classes = file.read({"txid": _ID, "class": _CLASS}).drop_duplicates()
     file.refuse(classes["txid"].duplicated(), lambda r: f"{classes['txid'][r]} has two classes")
     labels = np.full(len(known), "", object)
-    labels[file.positions(classes["txid"], known, _FEATURES)] = classes["class"]
+    written = labels.copy()
+    listed = file.positions(classes["txid"], known, _FEATURES)
+    labels[listed] = classes["class"]
+    written[listed] = file.texts("class")[classes.index]
 
     file = Named(folder / "elliptic_txs_edgelist.csv", "txid1")
     table = file.read({"txid1": _ID, "txid2": _ID})
@@ -41,4 +44,5 @@ def read(folder: Path) -> Stream:
     edges = np.vstack([ends, added[ends].max(axis=0), np.full(len(table), NEVER)])
     lives = np.stack([added, np.full(len(known), NEVER)])
     x = nodes.values[:, 2:].astype(np.float32)
-    return Stream.of(known.to_numpy(), labels, None, x, lives, edges, int(added.max()) + 1)
+    steps = int(added.max()) + 1
+    return Stream.of(known.to_numpy(), labels, None, x, lives, edges, steps, written_labels=written)

@@ -1,16 +1,23 @@
 """A stream's tables, whose columns have fixed names."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
 from cgl.data.tables import Column, Table, bare, open_table
-from cgl.data.values import Kind
+from cgl.data.values import ADDRESS, Kind
 from cgl.errors import InputError
+
+#: A cell as it is written.
+TEXT = Kind("coalesce({0}, '')", "any text")
+_PARQUET = (".parquet", ".pq")
+_WORKBOOKS = (".xlsx", ".xls", ".ods")
 
 
 @dataclass(frozen=True)
@@ -20,15 +27,52 @@ class Named:
     path: Path
     key: str
 
+    @property
+    def is_typed(self) -> bool:
+        """Whether the file can hold numbers as such, and not only as text."""
+        return self.path.suffix.lower() in (*_PARQUET, *_WORKBOOKS)
+
+    @cached_property
     def headers(self) -> list[str]:
         """The names of the columns, in lower case. One without a name is left out."""
         with self._open() as table:
             return [header.lower() for header in table.headers if header]
 
-    def read(self, kinds: Mapping[str, Kind]) -> pd.DataFrame:
-        """The named columns, indexed by data row from 1."""
+    def has(self, name: str) -> bool:
+        """Whether it has this column, in any letter case, spacing and punctuation."""
+        return name in map(bare, self.headers)
+
+    def others(self, names: Sequence[str]) -> list[str]:
+        """The headers that remain once each of these names has found its column."""
+        loosely = set(names) - set(self.headers)
+        return [each for each in self.headers if each not in names and bare(each) not in loosely]
+
+    def pandas_indexes(self) -> list[str]:
+        """The columns, in lower case, that pandas saved in a Parquet file from a table's index."""
+        if self.path.suffix.lower() not in _PARQUET:
+            return []
+        with self.path.open("rb") as file:
+            saved = pq.read_schema(file).pandas_metadata or {}
+        return [name.lower() for name in saved.get("index_columns", []) if isinstance(name, str)]
+
+    def texts(self, name: str) -> pd.Series:
+        """One column as it is written, indexed by data row from 1."""
+        return self.read({self.key: ADDRESS, name: TEXT})[name]
+
+    def place(self, row: int) -> str:
+        """The file and the line of a data row, for a message."""
         with self._open() as table:
-            rows = table.read({n: Column(table.need(n), [kind]) for n, kind in kinds.items()})
+            return table.place(row)
+
+    def read(self, kinds: Mapping[str, Kind | list[Kind]]) -> pd.DataFrame:
+        """The named columns, indexed by data row from 1. A list gives several ways to read one."""
+        with self._open() as table:
+            rows = table.read(
+                {
+                    name: Column(table.need(name), ways if isinstance(ways, list) else [ways])
+                    for name, ways in kinds.items()
+                }
+            )
         if rows.empty:
             raise InputError(f"{self.path}: has no rows below its header")
         return rows

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cgl.data.numbers import read_numbers
 from cgl.data.stream import NEVER, Stream
+from cgl.data.streams.features import row_number_notes
 from cgl.errors import InputError
 
 _YEARS = "node_year.csv.gz"
@@ -29,6 +30,8 @@ def read(raw: Path) -> Stream:
     ends = read_numbers(raw / "edge.csv.gz", ",", 2).nodes(slice(None), known, source).T
     edges = np.vstack([ends, added[ends].max(axis=0), np.full(ends.shape[1], NEVER)])
     lives = np.stack([added, np.full(len(added), NEVER)])
-    text = np.where(labels.whole(0) == -1, "", labels.whole(0).astype(str))
+    written = labels.whole(0).astype(str)
+    text = np.where(written == "-1", "", written)
     x = features.values.astype(np.float32) if features else None
-    return Stream.of(known.to_numpy(), text, None, x, lives, edges, len(years), (_NOTE,))
+    notes = (_NOTE, *(() if x is None else row_number_notes(path.name, x)))
+    return Stream.of(known.to_numpy(), text, None, x, lives, edges, len(years), notes, written)

@@ -6,22 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cgl.data.request import Data
 from cgl.data.stream import NEVER, Stream
+from cgl.data.streams import times
+from cgl.data.streams.features import read_features, split_off_indexes
 from cgl.data.streams.named import Named
 from cgl.data.tables import only_file
-from cgl.data.values import ADDRESS, ISO_TIME, Kind
+from cgl.data.values import ADDRESS, Kind
 from cgl.errors import InputError
 
-_TIME = Kind(
-    f"CASE WHEN isfinite(TRY_CAST({{0}} AS DOUBLE)) THEN CAST({{0}} AS DOUBLE) ELSE {ISO_TIME} END",
-    "a number, or a date such as 2018-04-03",
-)
-_REMOVED = Kind(
-    f"CASE WHEN {{0}} IS NULL THEN 'inf'::DOUBLE ELSE {_TIME.sql} END",
-    f"nothing, {_TIME.expected}",
-)
 _LABEL = Kind(
     """CASE WHEN {0} IS NULL OR TRY_CAST({0} AS DOUBLE) = -1
+                 OR regexp_full_match({0}, '[-\u2212]1([.,]0+)?')
                  OR lower({0}) IN ('unknown', 'nan', 'na', 'n/a', 'null') THEN ''
             ELSE regexp_replace({0}, '^([0-9]+)[.,]0+$', '\\1') END""",
     "a class",
@@ -31,25 +27,31 @@ _SPLIT = Kind(
             WHEN 'validation' THEN 1 WHEN 'test' THEN 2 WHEN '' THEN -1 END""",
     "train, val, test or nothing",
 )
-_FEATURE = Kind(
-    "CASE WHEN abs(TRY_CAST({0} AS DOUBLE)) < 3.4e38 THEN CAST({0} AS DOUBLE)::FLOAT END",
-    "a finite number with a decimal point, since every further column is a feature",
-)
-_TIMES = {"time": _TIME, "removed": _REMOVED}
+_NODE_COLUMNS = ("id", "label", "split", *times.COLUMNS)
+_EDGE_COLUMNS = ("source", "target", *times.COLUMNS)
 
 
-def read(folder: Path) -> Stream:
+def read(folder: Path, data: Data) -> Stream:
     """With no time of its own, a node comes with its first edge, and an edge with its later end."""
     node_file = Named(only_file(folder, "nodes"), "id")
     edge_file = Named(only_file(folder, "edges"), "source")
-    nodes, features = _nodes(node_file)
-    given = edge_file.headers()
-    kinds = {"source": ADDRESS, "target": ADDRESS} | {n: k for n, k in _TIMES.items() if n in given}
-    edges = edge_file.read(kinds)
-    if "time" not in nodes and "time" not in edges:
+    nodes = _nodes(node_file)
+    edges = edge_file.read({"source": ADDRESS, "target": ADDRESS})
+    if not node_file.has("time") and not edge_file.has("time"):
         raise InputError(
             f"{folder}: neither {node_file.path.name} nor {edge_file.path.name} has a 'time'"
         )
+    features, indexes = split_off_indexes(node_file, node_file.others(_NODE_COLUMNS))
+    x = None
+    if features:
+        x, decimal = read_features(node_file, features, data.decimal)
+        data = replace(data, decimal=decimal)
+    columns = times.read_times(node_file, data) + times.read_times(edge_file, data)
+    columns, notes = times.on_one_clock(columns, data.time_unit)
+    for column in columns:
+        table = nodes if column.file is node_file else edges
+        table[column.name] = column.times
+
     known = pd.Index(nodes["id"])
     ends = np.stack(
         [
@@ -71,27 +73,35 @@ def read(folder: Path) -> Stream:
     edge_file.refuse(edges["time"] >= both_until, lambda _: "one of its ends is removed by then")
     links = _life(edge_file, edges)
 
-    times = np.unique(np.concatenate([lives.ravel(), links.ravel()]))
-    times = times[np.isfinite(times)]
-    lives, links = (np.where(np.isinf(t), NEVER, np.searchsorted(times, t)) for t in (lives, links))
+    moments = np.unique(np.concatenate([lives.ravel(), links.ravel()]))
+    moments = moments[np.isfinite(moments)]
+    lives, links = (
+        np.where(np.isinf(each), NEVER, np.searchsorted(moments, each)) for each in (lives, links)
+    )
+    if 0 < lives[0].max() < links[0].min():
+        notes.append(
+            f"All nodes arrive before the first edge, so the first {links[0].min():,} steps have "
+            "no edge. Check that both tables count time in the same way."
+        )
+    notes += _column_notes(features, indexes, edge_file.others(_EDGE_COLUMNS))
     stream = Stream.of(
         known.to_numpy(),
         nodes["label"].to_numpy(),
         nodes["split"].to_numpy() if "split" in nodes else None,
-        nodes[features].to_numpy(np.float32) if features else None,
+        x,
         lives,
         np.vstack([ends, links]),
-        len(times),
+        len(moments),
+        written_labels=node_file.texts("label").to_numpy(),
     )
-    return replace(stream, notes=stream.notes + _notes(features, given, kinds))
+    return replace(stream, notes=(*stream.notes, *notes), feature_names=tuple(features))
 
 
-def _nodes(file: Named) -> tuple[pd.DataFrame, list[str]]:
-    given = file.headers()
+def _nodes(file: Named) -> pd.DataFrame:
     kinds = {"id": ADDRESS, "label": _LABEL}
-    kinds |= {name: kind for name, kind in (_TIMES | {"split": _SPLIT}).items() if name in given}
-    features = [name for name in given if name not in kinds]
-    nodes = file.read(kinds | dict.fromkeys(features, _FEATURE))
+    if file.has("split"):
+        kinds["split"] = _SPLIT
+    nodes = file.read(kinds)
 
     def twice(row: int) -> str:
         same = nodes[nodes["id"] == nodes["id"][row]]
@@ -99,7 +109,7 @@ def _nodes(file: Named) -> tuple[pd.DataFrame, list[str]]:
         return f"node {nodes['id'][row]} is {'in two splits' if splits else 'listed twice'}"
 
     file.refuse(nodes["id"].duplicated(), twice)
-    return nodes, features
+    return nodes
 
 
 def _life(file: Named, table: pd.DataFrame) -> np.ndarray:
@@ -109,11 +119,16 @@ def _life(file: Named, table: pd.DataFrame) -> np.ndarray:
     return np.stack([table["time"], removed])
 
 
-def _notes(features: list[str], given: list[str], kinds: dict[str, Kind]) -> tuple[str, ...]:
+def _column_notes(features: list[str], indexes: list[str], of_edges: list[str]) -> list[str]:
     """What became of the columns that we do not know, so that a misspelt one is noticed."""
-    shown = ", ".join(features if len(features) <= 8 else [*features[:4], "…", *features[-3:]])
-    ignored = ", ".join(name for name in given if name not in kinds)
-    return tuple(
-        [f"The node features are the columns {shown}."] * bool(shown)
-        + [f"These columns of the edges are ignored: {ignored}."] * bool(ignored)
-    )
+    notes = []
+    if features:
+        shown = features if len(features) <= 8 else [*features[:4], "…", *features[-3:]]
+        notes.append(f"The node features are the columns {', '.join(shown)}.")
+    if indexes:
+        notes.append(
+            f"These columns of the nodes are an index, and no feature: {', '.join(indexes)}."
+        )
+    if of_edges:
+        notes.append(f"These columns of the edges are ignored: {', '.join(of_edges)}.")
+    return notes

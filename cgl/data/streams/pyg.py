@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cgl.data.request import Data
 from cgl.data.streams import plain
 from cgl.errors import InputError
 
@@ -32,7 +33,7 @@ def save_stream(data: Any, folder: str | os.PathLike[str]) -> None:
         for name, table in tables.items():
             table.to_parquet(draft / f"{name}.parquet", index=False)
         try:
-            plain.read(draft)
+            plain.read(draft, Data())
         except InputError as error:
             cause = str(error).replace(f"{draft}{os.sep}", "").replace(f"{draft}: ", "")
             raise InputError(f"the Data makes no stream (rows count from 1): {cause}") from None

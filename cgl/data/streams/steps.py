@@ -7,6 +7,7 @@ import pandas as pd
 
 from cgl.data.numbers import Numbers, read_numbers
 from cgl.data.stream import NEVER, NO_SPLIT, Stream
+from cgl.data.streams.features import row_number_notes
 from cgl.errors import InputError
 
 _ALL, _FIRST = slice(None), slice(1)
@@ -32,13 +33,15 @@ def read(folder: Path) -> Stream:
     lives = np.full((2, len(known)), NEVER)
     np.minimum.at(lives[0], edges[:2].ravel(), np.tile(when, 2))
 
-    text = _labels(labels, known, source)
+    written = _labels(labels, known, source)
+    text = np.where(written == "-1", "", written)
     part = np.full(len(known), NO_SPLIT)
     for index, split in enumerate(splits):
         nodes = split.nodes(_ALL, known, source).ravel()
         _check_split(split, nodes, part, splits)
         part[nodes] = index
-    return Stream.of(known.to_numpy(), text, part, x, lives, edges, len(steps))
+    notes = () if x is None else row_number_notes("attributes", x)
+    return Stream.of(known.to_numpy(), text, part, x, lives, edges, len(steps), notes, written)
 
 
 def _step_files(folder: Path) -> list[Path]:
@@ -67,7 +70,7 @@ def _labels(labels: Numbers, known: pd.Index, source: str) -> np.ndarray:
         lambda row: f"node {known[nodes[row]]} has two labels, {first[row]} and {classes[row]}",
     )
     text = np.full(len(known), "", object)
-    text[nodes] = np.where(classes == -1, "", classes.astype(str))
+    text[nodes] = classes.astype(str)
     return text
 
 
