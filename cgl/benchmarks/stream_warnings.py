@@ -13,7 +13,10 @@ from cgl.data.stream import Features, Stream
 from cgl.randomness import stream as random_stream
 
 #: Class names that more often mean that the label is missing.
-_NO_LABEL = {"none", "unlabeled", "unlabelled", "missing", "?", "-", "--", "#n/a", "<na>", "\\n"}
+_NO_LABEL = {
+    *("none", "unlabeled", "unlabelled", "missing", "?", "-", "--", "#n/a", "<na>", "\\n"),
+    *("(1)", "1-"),  # as a spreadsheet can write -1
+}
 _LARGE, _TINY = 1e3, 1e-3  # the magnitudes beyond which features are badly scaled
 _FEWEST_NODES = 30  # below this, chance alone makes a column or a stage look telling
 _MOST_NODES = 4000  # the size of the sample in which each column is tried
@@ -29,13 +32,13 @@ def label_notes(data: Stream) -> list[str]:
     for name in data.classes:
         folded = unicodedata.normalize("NFKC", name).casefold()
         visible = (each for each in folded if unicodedata.category(each) != "Cf")
-        alike["".join("".join(visible).split())].append(name)
+        alike["".join("".join(visible).split()).rstrip(".")].append(name)
     notes = []
     if groups := [names for names in alike.values() if len(names) > 1]:
         shown = _listed((" and ".join(_told_apart(names)) for names in groups), "; ")
         notes.append(
-            "Some class names differ only in letter case, spacing or Unicode form, and count as "
-            f"separate classes: {shown}. If they mean the same, spell them alike."
+            "Some class names differ only in letter case, spacing, Unicode form or a full stop, "
+            f"and count as separate classes: {shown}. If they mean the same, spell them alike."
         )
     if missing := [name for name in data.classes if name.casefold() in _NO_LABEL]:
         notes.append(

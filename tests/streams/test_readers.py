@@ -58,6 +58,7 @@ def edges_of(data):
 def test_step_files_sort_as_numbers(read):
     data = read(STEP_FILES)
     assert data.moments == 11
+    assert "The files of these steps are empty: 4." in data.notes
     assert {("10", "9", 9, NEVER), ("10", "11", 10, NEVER)} < edges_of(data)
     assert data.x[:, 0].tolist() == data.names.astype(int).tolist()
     assert dict(zip(data.names, data.label, strict=True))["11"] == -1
@@ -159,6 +160,7 @@ def test_a_pyg_graph(tmp_path):
         (PLAIN | {"nodes.csv": NODES.replace(",y,", ",x,")}, "has 1 classes"),
         (ELLIPTIC | {"elliptic_txs_edgelist.csv": "txId1,txId2\n30,5\n"}, "line 2.*unknown node 5"),
         (OGB | {"raw/edge.csv.gz": "0,1\n3,1\n"}, "edge.csv.gz, line 2: unknown node 3"),
+        (OGB | {"raw/edge.csv.gz": ""}, "edge.csv.gz: is empty"),
         (OGB | {"raw/node-label.csv.gz": "0\n1\n"}, "node-label.csv.gz: has 2 rows"),
     ],
 )

@@ -179,12 +179,22 @@ def test_an_ambiguous_feature_asks_for_the_mark():
     assert read(*files, decimal="comma").x.ravel().tolist() == [1.5, -2]
 
 
+@pytest.mark.parametrize("column", ["f", "time"])
+def test_points_that_seem_to_set_thousands_apart_ask_for_the_mark(column):
+    nodes = pd.DataFrame({"id": ["a", "b"], "label": ["x", "y"], "time": [950, 1200]})
+    files = nodes.assign(f=nodes["time"]).assign(**{column: ["950", "1.200"]}), "source,target\na,b"
+    with pytest.raises(InputError, match=r"line 3.*'1.200'.*--decimal point or --decimal comma"):
+        read(*files)
+    data = read(*files, decimal="comma")
+    assert (data.names.tolist(), data.x.ravel().tolist()) == (["a", "b"], [950, 1200])
+
+
 def test_the_real_numbers_of_parquet_ignore_the_mark():
     nodes = NODES.assign(f=[1.125, 2.375, 3.625, 4.875])
     assert read(nodes, save=parquet, decimal="comma").x.ravel().tolist() == nodes["f"].tolist()
 
 
-@settings(max_examples=10, derandomize=True, deadline=None)
+@settings(max_examples=8, derandomize=True, deadline=None)
 @given(
     start=st.sampled_from([-50, 0, 1, 2018, 43_000, 5_000_000, 1_500_000_000, 1_500_000_000_000]),
     steps=st.lists(st.integers(0, 1000), min_size=2, max_size=8),

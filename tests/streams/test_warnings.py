@@ -82,6 +82,8 @@ def test_tiny_stages_are_pure_by_chance():
         (["a b", "a  b", "c"], "'a  b' and 'a b'"),
         (["caf\u00e9", "cafe\u0301", "tea"], r"'cafe\u0301' and 'caf\xe9'"),
         (["spam", "spam\u200b", "ham"], r"'spam' and 'spam\u200b'"),
+        (["spam", "ham", "ham."], "'ham' and 'ham.'"),
+        (["0", "1", "(1)"], "count as classes: '(1)'"),
         (["spam", "ham", "None"], "count as classes: 'None'"),
     ],
 )

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from cgl.data import values
-from cgl.data.streams.named import Named
+from cgl.data.cells import Frame, open_cells
+from cgl.data.streams.named import TEXT, Named
 from cgl.data.values import Kind
 from cgl.errors import InputError
 
@@ -17,13 +18,15 @@ _UNNAMED = re.compile(r"unnamed: ?\d+(\.\d+)*|__index_level_\d+__|__null_dask_in
 _ROW_NUMBERS = re.compile(r"index|level_\d+|row[ _]?(id|nr|number|names?)?")
 _EXPECTED = (
     "a finite number written like the others (see --decimal), since every further column is a "
-    "feature"
+    "feature; delete the column if it is none"
 )
 
 
 def _kind(text: str) -> Kind:
+    """The number in this text, or NaN if there is none."""
     number = f"TRY_CAST({text} AS DOUBLE)"
-    return Kind(f"CASE WHEN abs({number}) < 3.4e38 THEN {number}::FLOAT END", _EXPECTED)
+    sql = f"CASE WHEN abs({number}) < 3.4e38 THEN {number}::FLOAT ELSE 'nan'::FLOAT END"
+    return Kind(sql, _EXPECTED)
 
 
 def _marked(decimal: str) -> Kind:
@@ -60,17 +63,15 @@ def read_features(
     One mark holds for the whole file, so a column of 1.500 beside one of 0,5 means 1500.
     """
     key = {file.key: values.ADDRESS}
-
-    def attempt(kind: Kind) -> pd.DataFrame:
-        lenient = Kind(f"coalesce({kind.sql}, 'nan'::FLOAT)", kind.expected)
-        return file.read(key | dict.fromkeys(names, lenient))[list(names)]
-
     plain = pd.DataFrame()
     if decimal is None or file.is_typed:
-        plain = attempt(_PLAIN)
+        plain = file.read(key | dict.fromkeys(names, _PLAIN))[list(names)]
         if plain.notna().all(axis=None):
+            if decimal is None:
+                file.refuse_thousands_points(plain)
             return plain.to_numpy(np.float32), decimal
-    ways = {mark: attempt(_marked(mark)) for mark in values.DECIMALS if decimal in (None, mark)}
+    texts = file.read(key | dict.fromkeys(names, TEXT))[list(names)]
+    ways = _with_each_mark(texts, [decimal] if decimal else list(values.DECIMALS))
     if file.is_typed:  # its real numbers have a point, whatever its text has
         real = plain.columns[plain.notna().all()]
         for table in ways.values():
@@ -87,6 +88,21 @@ def read_features(
             _refuse(file, other != table, cause)
     shown = best if list(misses.values()).count(0) == 1 else None
     return table.to_numpy(np.float32), shown
+
+
+def _with_each_mark(texts: pd.DataFrame, marks: list[str]) -> dict[str, pd.DataFrame]:
+    """The cells as numbers, by decimal mark.
+
+    They are converted as one column, since a query for each of a thousand columns takes minutes.
+    """
+    codes, distinct = pd.factorize(pd.concat(column for _, column in texts.items()))
+    ways = {}
+    with open_cells(Frame("the features", pd.DataFrame({"text": distinct}))) as cells:
+        for mark in marks:
+            query = cells.query(f"SELECT {_marked(mark).over('c0')} AS number FROM cells")
+            numbers = query.fetchnumpy()["number"][codes].reshape(texts.shape, order="F")
+            ways[mark] = pd.DataFrame(numbers, texts.index, texts.columns)
+    return ways
 
 
 def _refuse(file: Named, bad: pd.DataFrame, cause: str) -> None:

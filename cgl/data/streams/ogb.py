@@ -28,6 +28,8 @@ def read(raw: Path) -> Stream:
     known = pd.RangeIndex(len(added))
     source = f"{_YEARS}, which has {len(added):,} rows"
     ends = read_numbers(raw / "edge.csv.gz", ",", 2).nodes(slice(None), known, source).T
+    if not ends.size:
+        raise InputError(f"{raw / 'edge.csv.gz'}: is empty")
     edges = np.vstack([ends, added[ends].max(axis=0), np.full(ends.shape[1], NEVER)])
     lives = np.stack([added, np.full(len(added), NEVER)])
     written = labels.whole(0).astype(str)

@@ -35,18 +35,21 @@ def read(folder: Path, data: Data) -> Stream:
     """With no time of its own, a node comes with its first edge, and an edge with its later end."""
     node_file = Named(only_file(folder, "nodes"), "id")
     edge_file = Named(only_file(folder, "edges"), "source")
-    nodes = _nodes(node_file)
-    edges = edge_file.read({"source": ADDRESS, "target": ADDRESS})
+    with node_file.open():
+        nodes, written_labels = _nodes(node_file), node_file.texts("label").to_numpy()
+        features, indexes = split_off_indexes(node_file, node_file.others(_NODE_COLUMNS))
+        x = None
+        if features:
+            x, decimal = read_features(node_file, features, data.decimal)
+            data = replace(data, decimal=decimal)
+        columns = times.read_times(node_file, data)
+    with edge_file.open():
+        edges = edge_file.read({"source": ADDRESS, "target": ADDRESS})
+        columns += times.read_times(edge_file, data)
     if not node_file.has("time") and not edge_file.has("time"):
         raise InputError(
             f"{folder}: neither {node_file.path.name} nor {edge_file.path.name} has a 'time'"
         )
-    features, indexes = split_off_indexes(node_file, node_file.others(_NODE_COLUMNS))
-    x = None
-    if features:
-        x, decimal = read_features(node_file, features, data.decimal)
-        data = replace(data, decimal=decimal)
-    columns = times.read_times(node_file, data) + times.read_times(edge_file, data)
     columns, notes = times.on_one_clock(columns, data.time_unit)
     for column in columns:
         table = nodes if column.file is node_file else edges
@@ -92,7 +95,7 @@ def read(folder: Path, data: Data) -> Stream:
         lives,
         np.vstack([ends, links]),
         len(moments),
-        written_labels=node_file.texts("label").to_numpy(),
+        written_labels=written_labels,
     )
     return replace(stream, notes=(*stream.notes, *notes), feature_names=tuple(features))
 

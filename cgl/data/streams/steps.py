@@ -41,6 +41,8 @@ def read(folder: Path) -> Stream:
         _check_split(split, nodes, part, splits)
         part[nodes] = index
     notes = () if x is None else row_number_notes("attributes", x)
+    if empty := [each.path.name for each in steps if not each.lines]:
+        notes += (f"The files of these steps are empty: {', '.join(empty)}.",)
     return Stream.of(known.to_numpy(), text, part, x, lives, edges, len(steps), notes, written)
 
 
