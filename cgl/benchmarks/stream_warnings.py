@@ -22,7 +22,7 @@ _FEWEST_NODES = 30  # below this, chance alone makes a column or a stage look te
 _MOST_NODES = 4000  # the size of the sample in which each column is tried
 _FEWEST_IN_CLASS = 5
 _GIVES_AWAY = 0.9  # the balanced accuracy of one column
-_ORDERED = 0.5  # of normalised mutual information; Cora has 0.63, and DBLP and arXiv under 0.1
+_ORDERED = 0.5  # of normalised mutual information; Cora has 0.64, and DBLP and arXiv under 0.1
 _COLUMNS_AT_ONCE = 256
 
 
