@@ -132,7 +132,7 @@ def _of_files(database: duckdb.DuckDBPyConnection, paths: list[Path], stack: Exi
         return cells
     ((delimiter, quote, escape, width),) = database.execute(_SNIFF, {"path": literal[0]}).fetchall()
     # Where every field is quoted, the lenient sniffer can count them rightly and yet say comma.
-    between_quotes = set(re.findall(rb'[^"]"([,;|\t])"[^"]', beginning))
+    between_quotes = set(re.findall(rb'[^",\n]"([,;|\t])"[^",\r\n]', beginning))
     if delimiter == "," and len(between_quotes) == 1:
         delimiter = between_quotes.pop().decode()
     quote = quote if len(quote) == 1 else '"'  # the lines that it looked at had none

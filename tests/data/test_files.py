@@ -62,6 +62,7 @@ def test_a_clean_file(read):
         CLEAN.replace(",", "\t"),
         *(re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN).replace(",", mark) for mark in ",;\t"),
         CLEAN.replace(",", ", "),
+        CLEAN.replace("\n", ',";"\n'),
         CLEAN + ",,,\n\n",
         CLEAN.replace("\n", "\r\n", 2),
         CLEAN.replace("\n", "\n \n"),
