@@ -4,6 +4,7 @@ from itertools import groupby
 
 import numpy as np
 
+from cgl.collapse import Collapse
 from cgl.metrics import bwt
 
 # Far above the rounding of a mean of fractions, and far below one sample's worth of accuracy.
@@ -24,6 +25,20 @@ def calm_spans(curve: np.ndarray, epsilon: float, k: int) -> list[tuple[int, int
             spans.append((stage, stage + length - 1))
         stage += length
     return spans
+
+
+def converged_spans(
+    curve: np.ndarray, epsilon: float, k: int, collapse: Collapse
+) -> list[tuple[int, int]]:
+    """`calm_spans`, without the calm of a model that predicts one class.
+
+    A run that ends collapsed has none. In one that recovers, no change to or from a collapsed
+    stage counts.
+    """
+    if collapse.lasting:
+        return []
+    collapsed = np.isin(np.arange(1, len(curve) + 1), collapse.stages)
+    return calm_spans(np.where(collapsed, np.nan, curve), epsilon, k)
 
 
 def influence(r: np.ndarray) -> np.ndarray:

@@ -1,8 +1,11 @@
 """Rebuild results/: run the sweeps, then copy out what names no account.
 
-    python scripts/publish_results.py --ethereum PATH --cora PATH
+    python scripts/publish_results.py --ethereum PATH --cora PATH --streams PATH
+    python scripts/publish_results.py ccc-paper --streams PATH
+    python scripts/publish_results.py ccc-paper --stored DIR
 
-The sweeps are kept in results/runs/, so the command continues where it stopped.
+Name folders to rebuild only those. The sweeps are kept in results/runs/, so the command continues
+where it stopped. With --stored nothing is run: the folder is published from that finished sweep.
 """
 
 import argparse
@@ -11,7 +14,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,35 +24,56 @@ from cgl.benchmarks.phishing import PhishingBenchmark
 from cgl.data.files import load_network
 from sweep.grid_files import load_grid
 from sweep.reporting.inference import Estimate
+from sweep.reporting.publish import publish
+from sweep.reporting.view import Options
 
 RESULTS = Path(__file__).parents[1] / "results"
 EDGES = str(RESULTS / "edges.toml")
 MAIN = ["acc", "bwt", "fm", "leaks", "stages-keep-gcn", "stages-keep-gin"]
-#: For each folder: the grid, the changes to it, and the tables and figures to keep.
-SWEEPS: dict[str, tuple[str, dict[str, Any], list[str]]] = {
-    "paper": (
+
+
+class Sweep(NamedTuple):
+    """What stands behind one published folder."""
+
+    grid: str
+    data: str  # the option that names its data
+    changes: dict[str, Any]
+    keep: list[str]  # the tables and figures to publish
+
+
+SWEEPS = {
+    "paper": Sweep(
         "paper",
+        "ethereum",
         {"epochs": 300, "lr": 0.005, "seeds": 3},
         [*MAIN, "kar-table5-*", "cost", "cost-keep-gin"],
     ),
-    "strict": ("strict", {"budget": 4, "seeds": 3}, [*MAIN, "chosen"]),
-    "leakage": ("leakage", {}, ["acc", "variants", "leaks"]),
-    "edges": (EDGES, {}, ["acc"]),
-    "ccc-cora": ("ccc", {}, ["pm-fm", "final", "chosen", "stages*"]),
+    "strict": Sweep("strict", "ethereum", {"budget": 4, "seeds": 3}, [*MAIN, "chosen"]),
+    "leakage": Sweep("leakage", "ethereum", {}, ["acc", "variants", "leaks"]),
+    "edges": Sweep(EDGES, "ethereum", {}, ["acc"]),
+    "ccc-cora": Sweep("ccc", "cora", {}, ["pm-fm", "final", "chosen", "stages*"]),
+    "ccc-paper": Sweep(
+        "ccc-paper",
+        "streams",
+        {"dataset": ["cora", "dblp"]},
+        ["ccc-table1", "ccc-differences", "pm-fm", "final", "chosen", "cost"],
+    ),
 }
 
 
-def export(name: str, results: sweep.Results) -> None:
+def export(source: Path, target: Path, keep: list[str]) -> None:
     """The tables, figures and manifest, and the test scores of each seed and stage."""
-    source, target = RESULTS / "runs" / name, RESULTS / name
+    results = sweep.load(source)
+    if (results.runs["status"] == "missing").any():
+        raise sweep.InputError(f"{source}: the sweep has runs missing; its command continues it")
+    report = source / "report"
     shutil.rmtree(target, ignore_errors=True)
     target.mkdir()
-    report = source / "report"
     manifest = json.loads((source / "manifest.json").read_text())
     manifest["notes"] = [re.sub(", such as 0x[0-9a-f]+", "", note) for note in manifest["notes"]]
     (target / "manifest.json").write_text(json.dumps(manifest, indent=1) + "\n")
     files = [report / "summary.csv"]
-    for stem in SWEEPS[name][2]:
+    for stem in keep:
         files += [*report.glob(f"tables/{stem}.md"), *report.glob(f"tables/{stem}.tex")]
         files += report.glob(f"figures/{stem}.png")
     for path in files:
@@ -60,15 +84,26 @@ def export(name: str, results: sweep.Results) -> None:
     tested.to_csv(target / "scores.csv", index=False, float_format="%.6g")
 
 
-def contrasts(all_results: dict[str, sweep.Results]) -> Iterator[dict[str, Any]]:
-    """Differences paired by seed. A seed's value is its mean over the cells that are selected."""
+def contrasts(published: Path) -> Iterator[dict[str, Any]]:
+    """Differences paired by seed, from each published runs.csv.
+
+    A seed's value is its mean over the cells that are selected.
+    """
 
     def contrast(name: str, metric: str, first: str, second: str) -> dict[str, Any]:
-        runs = all_results[name].runs
-        one, other = (runs.query(each).groupby("seed")[metric].mean() for each in (first, second))
-        head = {"sweep": name, "metric": metric, "first": first, "second": second}
-        means = {"first_mean": 100 * one.mean(), "second_mean": 100 * other.mean()}
-        return head | means | Estimate.of(one - other).columns(scale=100)
+        runs = pd.read_csv(published / name / "runs.csv")
+        sides = {"first": runs.query(first), "second": runs.query(second)}
+        one, other = (each.groupby("seed")[metric].mean() for each in sides.values())
+        row: dict[str, Any] = {"sweep": name, "metric": metric, "first": first, "second": second}
+        row |= {"first_mean": 100 * one.mean(), "second_mean": 100 * other.mean()}
+        row |= Estimate.of(one - other).columns(scale=100)
+        row["median"] = 100 * (one - other).median()
+        for side, each in sides.items():
+            trials = each.drop_duplicates("trial")
+            stages = trials["collapse_stage"].dropna().astype(int).sort_values()
+            row[f"{side}_collapsed"] = f"{len(stages)} of {len(trials)}"
+            row[f"{side}_collapse_stages"] = " ".join(map(str, stages))
+        return row
 
     kept = "edges == 'keep' and strategy == '{}'".format
     for name in ("paper", "strict"):
@@ -103,22 +138,40 @@ def isolation(data: Path) -> Iterator[dict[str, Any]]:
             }
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None, published: Path = RESULTS) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--ethereum", type=Path, required=True, help="XBlock's first-order data")
-    parser.add_argument("--cora", type=Path, required=True, help="Cora as a stream")
-    args = parser.parse_args()
-    all_results = {}
-    for name, (grid, changes, _) in SWEEPS.items():
-        data, out = args.cora if grid == "ccc" else args.ethereum, RESULTS / "runs" / name
-        all_results[name] = sweep.run_sweep(grid, data, out=out, changes=changes)
-        export(name, all_results[name])
-    tables = {
-        "contrasts": pd.DataFrame(contrasts(all_results)),
-        "isolation": pd.DataFrame(isolation(args.ethereum)),
-    }
+    add = parser.add_argument
+    add("names", nargs="*", metavar="FOLDER", help=f"of {', '.join(SWEEPS)}; default: all")
+    add("--ethereum", type=Path, help="XBlock's first-order data")
+    add("--cora", type=Path, help="Cora as a stream")
+    add("--streams", type=Path, help="a folder that holds the streams cora and dblp")
+    add("--stored", type=Path, metavar="DIR", help="publish this sweep, and run none")
+    args = parser.parse_args(arguments)
+    names = args.names or list(SWEEPS)
+    for name in names:
+        if name not in SWEEPS:
+            parser.error(f"{name} is none of {', '.join(SWEEPS)}")
+        if not (args.stored or getattr(args, SWEEPS[name].data)):
+            parser.error(f"{name} needs --{SWEEPS[name].data}")
+    if args.stored and len(names) > 1:
+        parser.error("--stored is for one folder: name it")
+
+    try:
+        for name in names:
+            grid, data, changes, keep = SWEEPS[name]
+            source = args.stored or published / "runs" / name
+            if args.stored:
+                publish([source], Options())  # its report may be from an earlier release
+            else:
+                sweep.run_sweep(grid, getattr(args, data), out=source, changes=changes)
+            export(source, published / name, keep)
+    except sweep.InputError as error:
+        parser.error(str(error))
+    tables = {"contrasts": pd.DataFrame(contrasts(published))}
+    if "edges" in names and args.ethereum:
+        tables["isolation"] = pd.DataFrame(isolation(args.ethereum))
     for name, table in tables.items():
-        table.to_csv(RESULTS / f"{name}.csv", index=False, float_format="%.1f")
+        table.to_csv(published / f"{name}.csv", index=False, float_format="%.1f")
 
 
 if __name__ == "__main__":

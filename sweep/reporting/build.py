@@ -6,6 +6,7 @@ from sweep.reporting.document import Document
 from sweep.reporting.formats import latex, text
 from sweep.reporting.formats.page import page
 from sweep.reporting.formats.sheets import csv
+from sweep.reporting.sections.ccc_paper import ccc_paper
 from sweep.reporting.sections.comparisons import comparisons
 from sweep.reporting.sections.convergence import convergence
 from sweep.reporting.sections.cost import cost
@@ -24,6 +25,7 @@ _SECTIONS = (
     comparisons,
     cost,
     published,
+    ccc_paper,
     chosen_settings,
     course,
     convergence,

@@ -4,6 +4,8 @@ from cgl.settings import PROTOCOLS
 from sweep.manifest import DataEntry
 from sweep.measures import METRICS
 from sweep.reporting import words
+from sweep.reporting.collapses import Collapses
+from sweep.reporting.comparing import paired_runs
 from sweep.reporting.view import View
 from sweep.stored import CellResult
 
@@ -48,6 +50,37 @@ def over_seeds(view: View, what: str = "Mean ± sample standard deviation") -> s
 
 
 SCOPE = "Seeds cover sampling, split and initialisation on this data alone."
+CUT = "An interval is cut off at the values that are possible."
+
+
+def collapses(view: View) -> str:
+    """What the notes on collapsed runs mean. Empty if no cell has one."""
+    return Collapses.of(run for cell in view.cells for run in cell.runs).key
+
+
+def collapses_of_pair(view: View, first: CellResult, second: CellResult, metric: str) -> str:
+    """The collapses on each side of a paired difference."""
+    seeds = {run.seed for run in paired_runs(first, second, metric)}
+    notes = []
+    for cell in (first, second):
+        if note := Collapses.of(run for run in cell.runs if run.seed in seeds).note:
+            name = words.lone_label(view.compare, cell.labels[view.compare]).text
+            notes.append(f"{name}: {note}")
+    return "; ".join(notes)
+
+
+def shared_runs(view: View) -> str:
+    """A sentence if a strategy ignores an axis, so that several of its cells show the same runs."""
+    cells = [cell for cell in view.cells if not cell.settings.is_reference]
+    sentences = []
+    for axis in view.axes:
+        if len({cell.labels[axis] for cell in cells}) < 2:
+            continue
+        reading = {cell.labels["strategy"] for cell in cells if axis not in cell.ignored}
+        if others := [c.labels["strategy"] for c in cells if c.labels["strategy"] not in reading]:
+            names = words.listed(words.label("strategy", each).text for each in others)
+            sentences.append(f"The runs of {names} are the same for every value of {axis}.")
+    return " ".join(sentences)
 
 
 def shortfall(view: View, cell: CellResult, metric: str = "ACC") -> str:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from sweep.reporting import words
+from sweep.reporting.collapses import MARK, UNRELIABLE, Collapses
 from sweep.reporting.view import View
 
 
@@ -44,6 +45,12 @@ def warnings(view: View) -> list[str]:
         found.append(
             f"The sweep is not finished: {open_cells} of {len(view.cells)} cells have trials "
             "missing. Its command continues it."
+        )
+    collapses = Collapses.of(run for cell in view.cells for run in cell.runs)
+    if collapses.lasting:
+        found.append(
+            f"{len(collapses.lasting)} of the {words.counted(len(collapses.runs), 'run')} behind "
+            f"the tables collapsed to predicting one class; {MARK} marks their cells. {UNRELIABLE}"
         )
     if exams := different_exams(view):
         remedy = " Under protocol = strict all strategies share one."

@@ -6,9 +6,10 @@ from itertools import combinations, product
 from statistics import fmean
 from typing import Any
 
+from sweep.reporting.collapses import Collapses
 from sweep.reporting.inference import ALPHA, ROUNDING, Estimate, differences, holm
 from sweep.reporting.view import Group, View
-from sweep.stored import CellResult
+from sweep.stored import CellResult, Run
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,12 @@ def family(estimates: list[Estimate], margin: float) -> list[Test]:
 Pair = tuple[CellResult, CellResult]
 
 
+def paired_runs(first: CellResult, second: CellResult, metric: str) -> list[Run]:
+    """The runs of both cells that enter their paired difference."""
+    seeds = differences(first.values(metric), second.values(metric))
+    return [run for cell in (first, second) for run in cell.runs if run.seed in seeds]
+
+
 def pair_tests(pairs: Iterable[Pair], metric: str, margin: float) -> dict[Pair, Test]:
     """The first of each pair minus the second, as one family."""
     estimates = {
@@ -67,36 +74,58 @@ def reference_tests(group: Group, metric: str, margin: float) -> dict[Pair, Test
 
 
 def standings(view: View, metric: str) -> tuple[set[CellResult], set[CellResult]]:
-    """The best cells of each group, and those that cannot be told from a best one."""
+    """The best cells of each group, and those that cannot be told from a best one.
+
+    A cell with a collapsed run is neither. Its spread would hide any gap from the test, and a
+    model that always predicts one class forgets nothing, so it would win on FM.
+    """
     best, near = set(), set()
     for group in view.groups:
         sign = view.stored.metrics[metric].sign
         means = {c: sign * fmean(v.values()) for c in group.rivals if (v := c.values(metric))}
+        sound = {cell: mean for cell, mean in means.items() if not Collapses.of(cell.runs).lasting}
         if len(means) > 1:
-            top = {cell for cell, mean in means.items() if mean > max(means.values()) - ROUNDING}
+            top = {cell for cell, mean in sound.items() if mean > max(sound.values()) - ROUNDING}
             best |= top
             for pair, test in rival_tests(group, metric, view.options.margin).items():
                 if top & set(pair) and not test.differs:
-                    near |= set(pair) & set(means) - top
+                    near |= set(pair) & set(sound) - top
     return best, near
 
 
-def effect(view: View, axis: str, level: Any, base: Any, metric: str) -> tuple[Estimate, int, int]:
+@dataclass(frozen=True)
+class Effect:
+    """One value of an axis minus another, over all pairs of cells that differ only in that."""
+
+    by_seed: list[float]
+    cells_used: int  # the pairs that have results
+    cells: int
+    first_runs: list[Run]
+    second_runs: list[Run]
+
+
+def effect(view: View, axis: str, level: Any, base: Any, metric: str) -> Effect:
     """`level` minus `base`, averaged within each seed over all else that both have in common.
 
-    Also returns how many pairs of cells that took in, and how many there are. A seed counts only
-    if each of those pairs has it, so that all seeds average over the same cells.
+    A seed counts only if each pair of cells with results has it, so that all seeds average over
+    the same cells. A cell that ignores the axis is left out: it would be compared with itself.
     """
     sides: dict[Any, dict[str, CellResult]] = {level: {}, base: {}}
     for cell in view.cells:
         if cell.labels[axis] in sides and not cell.settings.is_reference:
             sides[cell.labels[axis]][repr(cell.labels | {axis: None})] = cell
-    pairs = [
-        differences(cell.values(metric), sides[base][key].values(metric))
-        for key, cell in sides[level].items()
-        if key in sides[base]
-    ]
-    usable = [each for each in pairs if each]
-    seeds = sorted(set.intersection(*map(set, usable))) if usable else []
-    means = (fmean(each[seed] for each in usable) for seed in seeds)
-    return Estimate.of(means), len(usable), len(pairs)
+    pairs = [(cell, sides[base][key]) for key, cell in sides[level].items() if key in sides[base]]
+    gaps = {
+        (a, b): differences(a.values(metric), b.values(metric))
+        for a, b in pairs
+        if not (axis in a.ignored and axis in b.ignored)
+    }
+    usable = {pair: each for pair, each in gaps.items() if each}
+    seeds = sorted(set.intersection(*map(set, usable.values()))) if usable else []
+    return Effect(
+        by_seed=[fmean(each[seed] for each in usable.values()) for seed in seeds],
+        cells_used=len(usable),
+        cells=len(gaps),
+        first_runs=[run for cell, _ in usable for run in cell.runs if run.seed in seeds],
+        second_runs=[run for _, cell in usable for run in cell.runs if run.seed in seeds],
+    )

@@ -1,8 +1,11 @@
 """A report before it has a format. All text in it is plain: each format does its own escaping."""
 
+import textwrap
 from dataclasses import dataclass, field
 
 import pandas as pd
+
+_NOTE_WIDTH = 28  # characters
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,14 @@ class Entry:
     marks: str = ""  # signs that the caption explains
     note: str = ""
     typed: str | None = None  # a name as it is typed in a command, if that differs from `text`
+
+    @property
+    def note_lines(self) -> list[str]:
+        """A note that is too long to stand beside the text, as lines to put under it."""
+        if len(self.note) <= _NOTE_WIDTH:
+            return []
+        parts = f"({self.note})".replace("; ", ";\n").split("\n")
+        return [line for part in parts for line in textwrap.wrap(part, _NOTE_WIDTH)]
 
 
 @dataclass(frozen=True)

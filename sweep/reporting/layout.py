@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from sweep.grid import Values
-from sweep.reporting import words
+from sweep.reporting import captions, words
+from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Entry, Table
+from sweep.reporting.inference import Estimate, median
 from sweep.reporting.view import View
 from sweep.stored import CellResult
 
@@ -25,6 +27,16 @@ Line = tuple[Values, dict[str, Filled]]  # the labels of a row, and its places b
 def value(text: str, raw: Any) -> Filled:
     """A place that holds one value."""
     return Filled(Entry(text), {"": raw})
+
+
+def over_seeds(view: View, cell: CellResult, metric: str, interval: bool = False) -> Filled:
+    """A cell's mean with its ± or its interval, and with its missing and collapsed runs."""
+    values = cell.values(metric).values()
+    estimate, collapses = Estimate.of(values), Collapses.of(cell.runs)
+    text = words.with_interval(estimate, metric) if interval else words.spread(estimate)
+    entry = collapses.marked(Entry(text, note=captions.shortfall(view, cell, metric)), values)
+    data = estimate.columns(100) | {"median": 100 * median(values)} | collapses.columns()
+    return Filled(entry, data)
 
 
 def pivot(view: View, fill: Callable[[CellResult], dict[str, Filled]], **about: Any) -> Table:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from sweep.grid import Range, Values
+from sweep.measures import METRICS
 from sweep.reporting.document import Entry
 from sweep.reporting.inference import Estimate
 
@@ -93,9 +94,20 @@ def spread(estimate: Estimate) -> str:
     return percent(estimate.mean) + f" ± {percent(estimate.std)}" * (estimate.n > 1)
 
 
-def interval(estimate: Estimate) -> str:
-    """The confidence interval in percent."""
-    return f"[{', '.join(map(percent, estimate.interval))}]" if estimate.n > 1 else NOTHING
+def interval(estimate: Estimate, metric: str, difference: bool = False) -> str:
+    """The confidence interval in percent, cut to what the metric or its difference can be."""
+    if estimate.n < 2:
+        return NOTHING
+    least = METRICS["nodes"][metric].least
+    floor, ceiling = (least - 1, 1 - least) if difference else (least, 1)
+    low, high = estimate.interval
+    return f"[{percent(max(low, floor))}, {percent(min(high, ceiling))}]"
+
+
+def with_interval(estimate: Estimate, metric: str, difference: bool = False) -> str:
+    """The mean in percent, and its interval if there is one."""
+    mean = percent(estimate.mean, "+" if difference else "")
+    return f"{mean} {interval(estimate, metric, difference)}" if estimate.n > 1 else mean
 
 
 def p_value(p: float) -> str:

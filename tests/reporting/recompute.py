@@ -17,6 +17,7 @@ def measure(rows, balanced=False):
     final, earlier = rows[rows["trained"] == last], range(1, last)
     return {
         "r": r,
+        "one_class": {n for n, g in rows.groupby("trained") if len(set(g["predicted"])) == 1},
         "ACC": np.mean([r[last, j] for j in range(1, last + 1)]),
         "BWT": np.mean([r[last, j] - r[j, j] for j in earlier]),
         "FM": np.mean([len(right[i] - right[i + 1]) / len(right[i]) for i in earlier if right[i]]),

@@ -79,7 +79,7 @@ def test_no_csv_holds_a_formula_and_all_say_synthetic(awkward):
     seen = set()
     for path in awkward.rglob("*.csv"):
         rows = list(csv.reader(path.read_text(encoding="utf-8").splitlines()))
-        assert (rows[0][-1], rows[1][-1]) == ("synthetic", "True")
+        assert rows[1][rows[0].index("synthetic")] == "True"
         seen |= {place for row in rows for place in row}
     assert {"'=1+1", *NAMES[1:]} <= seen
     assert not [each for each in seen if re.match(r"[=+@]|-\D", each)]
@@ -109,6 +109,7 @@ def test_the_page_loads_alone_and_without_error(swept, awkward):
             widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
             assert widths == [1020] * len(list(report.glob("figures/*.png")))
             links = page.evaluate("[...document.querySelectorAll('.files a')].map(a => a.text)")
+            assert "acc.csv" in links
             assert set(links) <= {path.name for path in report.rglob("*")}
         assert set(NAMES) <= set(page.locator("#acc th").all_inner_texts())
         assert page.locator("script").count() == 0

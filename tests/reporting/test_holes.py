@@ -1,5 +1,6 @@
 """Sweeps that are unfinished, damaged, tiny or unusual."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -27,7 +28,7 @@ def table(folder, name, **options):
 def test_failed_seeds_are_shown_and_pairs_use_the_rest(store, tmp_path):
     fails = lambda trial: (trial.settings.strategy, trial.seed) == ("kar", 1)  # noqa: E731
     text = table(store(tmp_path, axes=TWO, seeds=3, fails=fails), "acc")
-    assert text.count("(n = 2, 1 failed)") == 1
+    assert len(re.findall(r"\(n = 2, 1 failed[;)]", text)) == 1
     scores = recompute(tmp_path).pivot_table("ACC", "seed", "strategy")
     pair = pd.read_csv(tmp_path / "report/comparisons.csv").iloc[0]
     assert (pair["n"], pair["mean"]) == (2, pytest.approx((scores["kar"] - scores["naive"]).mean()))
@@ -51,10 +52,11 @@ def test_a_search_in_which_nothing_worked(store, tmp_path, capsys):
 def test_one_seed_and_one_stage(store, tmp_path):
     store(tmp_path, {"stages": 1}, axes=TWO, seeds=1)
     rows = [row for row in table(tmp_path, "acc").splitlines() if row.startswith("|")]
+    assert len(rows) == 2 + len(TWO["strategy"])
     assert "±" not in "".join(rows)
     text = (tmp_path / "report/tables/bwt.md").read_text(encoding="utf-8")
     assert "One seed" in text
-    assert "(1 undefined)" in text
+    assert re.search(r"\(1 undefined[;)]", text)
 
 
 def test_a_test_set_of_one_class(store, tmp_path):
@@ -82,7 +84,8 @@ def test_strict_has_no_leak_and_scores_the_mean_recall(store, tmp_path, capsys):
     assert "different held-out" not in " ".join(capsys.readouterr().out.split())
     audit = pd.read_csv(tmp_path / "report/leaks.csv")
     assert audit["test"].min() > 0
-    assert not audit.filter(regex="trained_on|search|label").any(axis=None)
+    leaks = ["test_trained_on", "val_trained_on", "label_is_feature"]
+    assert not audit[[*leaks, "test_guided_search"]].any(axis=None)
     runs = sweep.load(tmp_path).runs.set_index("trial")
     assert runs["ACC"].tolist() == pytest.approx(
         recompute(tmp_path).loc[runs.index, "ACC"].tolist()

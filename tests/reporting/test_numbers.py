@@ -38,6 +38,18 @@ def sheet(swept):
     return lambda name: pd.read_csv(swept[0] / "report" / f"{name}.csv")
 
 
+@pytest.fixture(scope="module")
+def stuck(seeds):
+    """For each seed, the stages after which it predicts one class, as majority does by design."""
+    return lambda strategy, gnn: [
+        stages if strategy != "majority" else set() for stages in seeds(strategy, gnn)["one_class"]
+    ]
+
+
+def ends_collapsed(stages):
+    return 5 in stages
+
+
 def varies(values):
     return np.ptp(np.asarray(values)) > 1e-9
 
@@ -63,7 +75,7 @@ def test_load_gives_the_same_as_the_files(swept, truth, sheet):
 
 
 @pytest.mark.parametrize("metric", METRICS)
-def test_each_printed_table(swept, sheet, seeds, metric):
+def test_each_printed_table(swept, sheet, seeds, stuck, metric):
     tables = swept[0] / "report" / "tables"
     lines = (tables / f"{metric.lower()}.md").read_text(encoding="utf-8").splitlines()
     printed = [row.split("|")[3:-1] for row in lines if row.startswith("| keep")]
@@ -77,13 +89,14 @@ def test_each_printed_table(swept, sheet, seeds, metric):
             figures = re.search(r"(-?[\d.]+) ± ([\d.]+)", text).groups()
             assert list(map(float, figures)) == approx([values.mean(), values.std()], abs=0.05001)
             assert next(in_latex) == figures
-            means = {each: sign * seeds(each, gnn)[metric].mean() for each in METHODS}
-            best = {each for each in METHODS if means[each] > max(means.values()) - 1e-9}
+            sound = [each for each in METHODS if not any(map(ends_collapsed, stuck(each, gnn)))]
+            means = {each: sign * seeds(each, gnn)[metric].mean() for each in sound}
+            best = {each for each in sound if means[each] > max(means.values()) - 1e-9}
             assert ("**" in text) == (strategy in best)
             close = tests.query("gnn == @gnn and p_holm >= 0.05")[["first", "second"]]
             near = any(strategy in pair and best & set(pair) for pair in close.itertuples(False))
-            assert ("†" in text) == (near and strategy in set(METHODS) - best)
-            assert "‡" in text or strategy != "majority"
+            assert ("†" in text) == (near and strategy in set(sound) - best)
+            assert ("‡" in text) == any(map(ends_collapsed, stuck(strategy, gnn)))
 
 
 def test_paired_tests(sheet, seeds):
@@ -123,7 +136,9 @@ def test_effects(sheet, truth):
 def test_cost(sheet, seeds, swept):
     samples = pd.read_parquet(swept[0] / "samples.parquet").query("split == 'train'")
     sizes = samples.groupby(["dataset_key", "stage"]).size()
-    for row in sheet("tables/cost").query("strategy in @METHODS").to_dict("records"):
+    rows = sheet("tables/cost").query("strategy in @METHODS").to_dict("records")
+    assert len(rows) == len(METHODS) * len(GNNS)
+    for row in rows:
         runs, whole = seeds(row["strategy"], row["gnn"]), seeds("retraining", row["gnn"])
         stages = [sizes[key] for key in runs["dataset_key"]]
         assert row["Samples"] == approx(np.mean([each.max() for each in stages]))
@@ -158,17 +173,19 @@ def exact_curve(r, metric):
     return {n: sum(r[n, j] - r[j, j] for j in range(1, n)) / (n - 1) for n in range(2, 6)}
 
 
-def test_convergence_in_exact_fractions(sheet, seeds):
+def test_convergence_in_exact_fractions(sheet, seeds, stuck):
     runs = sheet("convergence")
     assert len(runs) == 12 * 3 * 2 * 6
     assert set(runs["converges"]) == {True, False}
     for row in runs.itertuples():
         curve = exact_curve(seeds(row.strategy, row.gnn)["r"].iloc[row.seed], row.metric)
+        stages = stuck(row.strategy, row.gnn)[row.seed]
+        curve = {n: curve[n] for n in curve if n not in stages and not ends_collapsed(stages)}
         limit = Fraction(str(row.epsilon))
         calm = {n for n in curve if n - 1 in curve and abs(curve[n] - curve[n - 1]) <= limit}
         starts = [t for t in sorted(calm) if set(range(t, t + row.k)) <= calm]
         assert (row.converges, row.at_end) == (bool(starts), 6 - row.k in starts)
-        assert row.first_stage == starts[0] if starts else np.isnan(row.first_stage)
+        assert (row.first_stage == starts[0]) if starts else np.isnan(row.first_stage)
     counts = sheet("tables/convergence-bwt").set_index(["gnn", "strategy"])
     chosen = runs.query("metric == 'BWT' and epsilon == 0.05 and k == 2").groupby(
         ["gnn", "strategy"]
@@ -177,7 +194,9 @@ def test_convergence_in_exact_fractions(sheet, seeds):
 
 
 def test_the_terms_of_each_change(sheet, seeds):
-    for row in sheet("stages").query("stage >= 3").itertuples():
+    later = sheet("stages").query("stage >= 3")
+    assert len(later) == 12 * 3 * 3
+    for row in later.itertuples():
         r, n = seeds(row.strategy, row.gnn)["r"].iloc[row.seed], row.stage
         curve = exact_curve(r, "ACC")
         change = float(curve[n] - curve[n - 1])

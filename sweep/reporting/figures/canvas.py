@@ -15,9 +15,10 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 
 from sweep.reporting import words
+from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Figure
 from sweep.reporting.view import Group, View
-from sweep.stored import CellResult
+from sweep.stored import CellResult, Run
 
 WIDTH = 3.4  # inches: one column of a two-column journal
 SHADES = "cividis"  # rises evenly in lightness, so it reads the same in grey
@@ -47,10 +48,23 @@ _COLOURS = ("#7f7f7f", "#e69f00", "#56b4e9", "#009e73", "#d55e00", "#000000", "#
 _MARKERS = "ov^DsPX*<>p"
 _DASHES = (":", "--", "-.", (0, (5, 1, 1, 1, 1, 1)), "-", (0, (7, 2)), (0, (1, 2)))
 _LINE = 0.135  # inches that a line of a title or a legend takes
+_NOTE_LINE = 0.11
+
+
+#: Gives the runs of a cell that a figure shows.
+Shown = Callable[[CellResult], list[Run]]
+
+
+def _seeds(cell: CellResult) -> list[Run]:
+    return cell.runs
 
 
 def for_each_group(
-    view: View, kind: str, caption: str, draw: Callable[[View, Group], Canvas | None]
+    view: View,
+    kind: str,
+    caption: str,
+    draw: Callable[[View, Group], Canvas | None],
+    shown: Shown = _seeds,
 ) -> list[Figure]:
     """One figure for each group that has anything to show."""
     figures: list[Figure] = []
@@ -63,7 +77,8 @@ def for_each_group(
                 pdf, png = io.BytesIO(), io.BytesIO()
                 canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
                 canvas.savefig(png, format="png", dpi=300)
-                text = f"{caption} Shown: {words.place(group.labels)}."
+                key = Collapses.of(run for cell in group.cells for run in shown(cell)).key
+                text = f"{caption} Shown: {words.place(group.labels)}. {key}".rstrip()
                 figures.append(Figure(f"{kind}-{name}", text, pdf.getvalue(), png.getvalue()))
     return figures
 
@@ -94,10 +109,10 @@ def stacked(
     view: View, group: Group, cells: list[CellResult], heights: list[float], lines: bool = False
 ) -> tuple[Canvas, list[Axes]]:
     """Panels above one another that share their x axis, under a legend of `cells`."""
-    names = [_name(view, cell, 50) for cell in cells]
+    names = [_name(view, cell, 50, _seeds) for cell in cells]
     columns = max(1, min(3, 48 // (max(map(len, names)) + 4)))
     legend = _LINE * -(-len(cells) // columns) + 0.1
-    canvas, top = _canvas(view, group, legend + sum(heights) + 0.1 * len(heights) + 0.25)
+    canvas, top = _canvas(view, group, legend + sum(heights) + 0.1 * len(heights) + 0.25, _seeds)
     canvas.legend(
         [Line2D([], [], **look(view, cell, lines)) for cell in cells],
         names,
@@ -122,18 +137,24 @@ def stacked(
 
 
 def tiled(
-    view: View, group: Group, cells: list[CellResult], x: str, y: str, height: float
+    view: View,
+    group: Group,
+    cells: list[CellResult],
+    x: str,
+    y: str,
+    height: float,
+    shown: Shown = _seeds,
 ) -> tuple[Canvas, list[Axes]]:
     """A titled panel for each cell, two across, with room for a colour bar below."""
     across = min(2, len(cells))
     down = -(-len(cells) // across)
-    canvas, top = _canvas(view, group, down * (height + 0.38) + 0.65)
+    canvas, top = _canvas(view, group, down * (height + 0.38) + 0.65, shown)
     step = (WIDTH - 0.2) / across
     panels = []
     for i, cell in enumerate(cells):
         bottom = top - (i // across + 1) * (height + 0.38) + 0.2
         panels.append(_axes(canvas, 0.52 + i % across * step, bottom, step - 0.4, height))
-        panels[-1].set_title(_name(view, cell, 48 // across), y=1)
+        panels[-1].set_title(_name(view, cell, 48 // across, shown), y=1)
     total = canvas.get_figheight()
     canvas.text(0.55, 0.56 / total, x, ha="center", va="center")
     canvas.text(0.03, (top + 0.65) / 2 / total, y, ha="center", va="center", rotation=90)
@@ -152,13 +173,29 @@ def colour_bar(canvas: Canvas, scale: ScalarMappable, label: str) -> None:
         bar.solids.set(rasterized=False, edgecolor="face")
 
 
-def _canvas(view: View, group: Group, height: float) -> tuple[Canvas, float]:
+def _canvas(view: View, group: Group, height: float, shown: Shown) -> tuple[Canvas, float]:
     """A titled figure with `height` inches free, and where that room ends."""
     title = "SYNTHETIC data: " * view.stored.manifest.synthetic + words.place(group.labels)
     lines = textwrap.wrap(title, 50, max_lines=3, placeholder="…")
-    canvas = Canvas(figsize=(WIDTH, height + _LINE * len(lines) + 0.08))
+    notes = _collapse_notes(view, group, shown)
+    room = _NOTE_LINE * len(notes) + 0.05 if notes else 0
+    canvas = Canvas(figsize=(WIDTH, height + room + _LINE * len(lines) + 0.08))
+    for number, note in enumerate(notes, 1):
+        canvas.text(
+            0.04, (height + room - _NOTE_LINE * number) / canvas.get_figheight(), note, size=6
+        )
     canvas.text(0.5, 1 - 0.04 / canvas.get_figheight(), "\n".join(lines), ha="center", va="top")
     return canvas, height
+
+
+def _collapse_notes(view: View, group: Group, shown: Shown) -> list[str]:
+    """Lines under the title, so that the figure tells of its collapsed runs without a caption."""
+    lines = []
+    for cell in group.cells:
+        if note := Collapses.of(shown(cell)).note:
+            text = f"{_name(view, cell, 30, shown)}: {note}"
+            lines += textwrap.wrap(text, 68, subsequent_indent="    ")
+    return lines
 
 
 def _axes(canvas: Canvas, left: float, bottom: float, width: float, height: float) -> Axes:
@@ -166,8 +203,9 @@ def _axes(canvas: Canvas, left: float, bottom: float, width: float, height: floa
     return canvas.add_axes((left / WIDTH, bottom / total, width / WIDTH, height / total))
 
 
-def _name(view: View, cell: CellResult, room: int) -> str:
+def _name(view: View, cell: CellResult, room: int, shown: Shown) -> str:
     name = " ".join(words.lone_label(view.compare, cell.labels[view.compare]).text.split())
     short = f" (n = {len(cell.done)})" * (0 < len(cell.done) < view.seeds)
+    short = Collapses.of(shown(cell)).mark + short
     room -= len(short)
     return (name if len(name) <= room else f"{name[: room - 1]}…") + short

@@ -31,6 +31,8 @@ def _draw(view: View, group: Group) -> Canvas | None:
         acc = Estimate.of(100 * each for each in cell.values(view.main[0]).values())
         style = look(view, cell, line=False)
         panel.errorbar(seconds, acc.mean, acc.std if acc.n > 1 else None, lw=0.7, ms=5, **style)
+    low, high = panel.get_ylim()
+    panel.set_ylim(max(low, -2), min(high, 102))  # a bar may pass what the metric can reach
     panel.set(xscale="log", xlim=(min(times) / 1.8, max(times) * 1.8))
     panel.set(xlabel="Training time (s, log scale)", ylabel=f"{view.main[0]} (%)")
     wide = max(times) > 30 * min(times)

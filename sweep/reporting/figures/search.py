@@ -13,11 +13,12 @@ from matplotlib.patches import Rectangle
 
 from sweep.grid import Range
 from sweep.reporting import words
+from sweep.reporting.collapses import MARK, Collapses
 from sweep.reporting.document import Figure
 from sweep.reporting.figures.canvas import SHADES, colour_bar, for_each_group, tiled
 from sweep.reporting.validation import validation
 from sweep.reporting.view import Group, View
-from sweep.stored import CellResult
+from sweep.stored import CellResult, Run
 
 _MOST_NUMBERED = 4  # choices along one side that leave room to print the scores
 _SPELT = {"lr": "Learning rate", "epochs": "Epochs"}
@@ -30,7 +31,13 @@ def landscapes(view: View) -> list[Figure]:
         "The validation score of the settings tried. The chosen one is outlined, and × marks one "
         "that failed or is missing. Where more fields were searched, the best over them is shown."
     )
-    return for_each_group(view, "search", caption, _draw)
+    if any(Collapses.of(_searched(cell)).lasting for cell in view.cells):
+        caption += f" A score with {MARK} takes in a collapsed run."
+    return for_each_group(view, "search", caption, _draw, _searched)
+
+
+def _searched(cell: CellResult) -> list[Run]:
+    return [run for _, runs in cell.search for run in runs]
 
 
 def _draw(view: View, group: Group) -> Canvas | None:
@@ -45,7 +52,7 @@ def _draw(view: View, group: Group) -> Canvas | None:
     x, y = (_SPELT.get(name, name) for name in fields[cells[0]])
     if len(set(fields.values())) > 1:
         x, y = "First searched field", "Second searched field"
-    canvas, panels = tiled(view, group, cells, x, y, 0.75 if y else 0.3)
+    canvas, panels = tiled(view, group, cells, x, y, 0.75 if y else 0.3, _searched)
     scale = Normalize(math.floor(min(finite) - 1e-9), math.ceil(max(finite) + 1e-9))
     for panel, cell in zip(panels, cells, strict=True):
         _panel(panel, cell, fields[cell], scores[cell], scale)
@@ -81,6 +88,11 @@ def _panel(
     numbered = all(isinstance(each, list) and len(each) <= _MOST_NUMBERED for each in spaces)
     chosen = cell.chosen and tuple(cell.chosen.get(name, "") for name in fields)
     shades = ScalarMappable(scale, SHADES)
+    collapsed = {
+        ((point[fields[0]], point.get(fields[1], "")), 100 * validation(cell, runs))
+        for point, runs in cell.search
+        if Collapses.of(runs).lasting
+    }
     for key, score in sorted(scores.items(), key=lambda item: item[0] == chosen):
         x, y = (side.position(each) for side, each in zip(sides, key, strict=True))
         if math.isnan(score):
@@ -94,12 +106,14 @@ def _panel(
             panel.plot(x, y, "o", color=colour, markersize=4.5, mec="black", mew=0.3)
             if key == chosen:
                 panel.plot(x, y, "s", mfc="none", mec="black", markersize=8, clip_on=False)
-        if numbered:
+        mark = MARK if (key, score) in collapsed else ""
+        if mark and not tiles:
+            panel.annotate(mark, (x, y), (3, 0), textcoords="offset points", size=6.5)
+        elif numbered or mark:
             ink = "black" if scale(score) > 0.5 else "white"
             weight = "bold" if key == chosen else "normal"
-            panel.text(
-                x, y, f"{score:z.1f}", c=ink, size=6.5, weight=weight, ha="center", va="center"
-            )
+            text = f"{score:z.1f}{mark}" if numbered else mark
+            panel.text(x, y, text, c=ink, size=6.5, weight=weight, ha="center", va="center")
 
 
 class _Side:

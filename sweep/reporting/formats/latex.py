@@ -68,7 +68,7 @@ def table(content: Table, provenance: str) -> str:
 def _column_runs(content: Table) -> list[list[int]]:
     def width(i: int) -> int:
         entries = [content.header[i][-1], *(row[i] for row in content.rows)]
-        return 2 + max(len(each.text + each.note) for each in entries)
+        return 2 + max(map(_width, entries))
 
     stubs = list(range(content.stubs))
     room = max(_CHARACTERS - sum(map(width, stubs)), _CHARACTERS // 2)
@@ -82,13 +82,28 @@ def _column_runs(content: Table) -> list[list[int]]:
     return runs
 
 
+def _width(entry: Entry) -> int:
+    if entry.note_lines:  # in a smaller type
+        return max(len(entry.text), *(len(line) * 3 // 4 for line in entry.note_lines))
+    return len(entry.text + entry.note)
+
+
 def _row_runs(content: Table) -> list[list[list[Entry]]]:
     """Runs of near-equal length. Each rule between blocks takes half a row."""
     rows = content.rows
     rules = sum(_starts_block(content, a, b) for a, b in pairwise(rows))
-    pages = -(-(2 * len(rows) + rules) // (2 * _ROWS + 8))
-    size = -(-len(rows) // pages)
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
+    heights = [1 + max(len(entry.note_lines) for entry in row) for row in rows]
+    pages = -(-(2 * sum(heights) + rules) // (2 * _ROWS + 8))
+    size = -(-sum(heights) // pages)
+    runs: list[list[list[Entry]]] = [[]]
+    used = 0
+    for row, height in zip(rows, heights, strict=True):
+        if used and used + height > size:
+            runs.append([])
+            used = 0
+        runs[-1].append(row)
+        used += height
+    return runs
 
 
 def _starts_block(content: Table, before: list[Entry], row: list[Entry]) -> bool:
@@ -130,6 +145,10 @@ def _entry(entry: Entry, number: bool) -> str:
     if entry.marks:
         marks = rf"\textsuperscript{{{escape(entry.marks)}}}"
         text += marks if entry.note else rf"\rlap{{{marks}}}"
+    if entry.note_lines:
+        lines = [text, *(rf"{{\scriptsize {escape(line)}}}" for line in entry.note_lines)]
+        stack = r" \\ ".join(filter(None, lines))
+        return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{stack}\end{{tabular}}"
     return text + rf" {{\scriptsize({escape(entry.note)})}}" * bool(entry.note)
 
 

@@ -26,7 +26,10 @@ def terminal(document: Document) -> str:
     """The warnings and the main tables, with names as they are typed."""
 
     def show(entry: Entry) -> str:
-        return joined(entry, printable(entry.typed or entry.text) + "*" * entry.bold)
+        text = printable(entry.typed or entry.text) + "*" * entry.bold
+        if entry.note_lines:
+            return "\n".join(filter(None, [text + entry.marks, *map(printable, entry.note_lines)]))
+        return joined(entry, text)
 
     blocks = []
     for table in (each for each in document.tables if each.terminal):

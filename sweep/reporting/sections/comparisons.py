@@ -1,18 +1,39 @@
 """Paired comparisons, and the effect of each axis."""
 
+from typing import Any, NamedTuple
+
 import pandas as pd
 
 from sweep.grid import Values
 from sweep.reporting import captions, words
 from sweep.reporting.cautions import different_exams
-from sweep.reporting.comparing import Test, effect, family, reference_tests, rival_tests
+from sweep.reporting.collapses import Collapses
+from sweep.reporting.comparing import (
+    Test,
+    effect,
+    family,
+    paired_runs,
+    reference_tests,
+    rival_tests,
+)
 from sweep.reporting.document import Entry, Section, Table
-from sweep.reporting.inference import Estimate, differences
-from sweep.reporting.layout import Filled, Line, listing, pivot, value
+from sweep.reporting.inference import Estimate, differences, median
+from sweep.reporting.layout import Filled, Line, listing, over_seeds, pivot, value
 from sweep.reporting.view import View
 from sweep.stored import CellResult
 
-Compared = list[tuple[Values, Values, Test]]  # where, which two, and how it came out
+
+class Comparison(NamedTuple):
+    """One paired difference."""
+
+    where: Values
+    which: Values  # the two sides, as `first` and `second`
+    test: Test
+    by_seed: list[float]
+    collapses: dict[str, Collapses]  # by side
+
+
+Compared = list[Comparison]
 
 
 def comparisons(view: View) -> Section:
@@ -30,12 +51,19 @@ def comparisons(view: View) -> Section:
 
 def _pairs(view: View, metric: str) -> Compared:
     margin, axis = view.options.margin, view.compare
-    return [
-        (group.labels, {"first": a.labels[axis], "second": b.labels[axis]}, test)
-        for group in view.groups
-        for tests in (rival_tests, reference_tests)
-        for (a, b), test in tests(group, metric, margin).items()
-    ]
+    found: Compared = []
+    for group in view.groups:
+        tests = rival_tests(group, metric, margin) | reference_tests(group, metric, margin)
+        for (a, b), test in tests.items():
+            gaps = differences(a.values(metric), b.values(metric))
+            sides = {"first": a, "second": b}
+            which = {side: cell.labels[axis] for side, cell in sides.items()}
+            collapses = {
+                side: Collapses.of(run for run in cell.runs if run.seed in gaps)
+                for side, cell in sides.items()
+            }
+            found.append(Comparison(group.labels, which, test, list(gaps.values()), collapses))
+    return found
 
 
 def _effects(view: View, metric: str) -> Compared:
@@ -44,10 +72,13 @@ def _effects(view: View, metric: str) -> Compared:
     for axis in (name for name in view.axes if name != "dataset"):  # its seeds form no pairs
         levels = [v for v in view.levels[axis] if any(c.labels[axis] == v for c in methods)]
         effects = [effect(view, axis, level, levels[0], metric) for level in levels[1:]]
-        tests = family([estimate for estimate, _, _ in effects], view.options.margin)
-        for level, (_, used, pairs), test in zip(levels[1:], effects, tests, strict=True):
-            which = {"first": level, "second": levels[0], "cells_used": used, "cells": pairs}
-            found.append(({"axis": axis}, which, test))
+        tests = family([Estimate.of(each.by_seed) for each in effects], view.options.margin)
+        for level, each, test in zip(levels[1:], effects, tests, strict=True):
+            which: dict[str, Any] = {"first": level, "second": levels[0]}
+            which |= {"cells_used": each.cells_used, "cells": each.cells}
+            runs = {"first": each.first_runs, "second": each.second_runs}
+            collapses = {side: Collapses.of(runs[side]) for side in runs}
+            found.append(Comparison({"axis": axis}, which, test, each.by_seed, collapses))
     return found
 
 
@@ -64,19 +95,46 @@ def _sheet(view: View, by_metric: dict[str, Compared]) -> pd.DataFrame:
             "p_equivalent": test.difference.p_within(view.options.margin),
             "p_equivalent_holm": test.p_equivalent_holm,
             "verdict": test.verdict,
+            "median": median(by_seed),
         }
+        | _collapse_columns(collapses)
         for metric, compared in by_metric.items()
-        for where, which, test in compared
+        for where, which, test, by_seed, collapses in compared
     )
 
 
-def _places(test: Test) -> dict[str, Filled]:
+def _collapse_columns(collapses: dict[str, Collapses]) -> Values:
+    return {
+        f"{side}_{name}": each
+        for side in collapses
+        for name, each in collapses[side].columns().items()
+    }
+
+
+def _difference(comparison: Comparison, axis: str) -> Filled:
+    mean, middle = comparison.test.difference.mean, median(comparison.by_seed)
+    notes = [
+        f"{words.label(axis, comparison.which[side]).text}: {each.note}"
+        for side, each in comparison.collapses.items()
+        if each.note
+    ]
+    mark = max(each.mark for each in comparison.collapses.values())
+    if mark and len(comparison.by_seed) > 1:
+        notes.append(f"median {words.percent(middle, '+')}")
+    entry = Entry(words.percent(mean, "+"), marks=mark, note="; ".join(notes))
+    data = {"": 100 * mean, "median": 100 * middle} | _collapse_columns(comparison.collapses)
+    return Filled(entry, data)
+
+
+def _places(comparison: Comparison, axis: str, metric: str) -> dict[str, Filled]:
+    test = comparison.test
     estimate = test.difference
     low, high = estimate.interval
     return {
-        "Difference": value(words.percent(estimate.mean, "+"), 100 * estimate.mean),
+        "Difference": _difference(comparison, axis),
         "95% interval": Filled(
-            Entry(words.interval(estimate)), {"low": 100 * low, "high": 100 * high}
+            Entry(words.interval(estimate, metric, difference=True)),
+            {"low": 100 * low, "high": 100 * high},
         ),
         "n": value(str(estimate.n), estimate.n),
         "p (differ)": value(words.p_value(test.p_holm), test.p_holm),
@@ -95,8 +153,9 @@ def _tests(view: View, metric: str, within: str) -> str:
         f"{captions.definition(view, metric)} Differences are paired over n seeds. "
         "p (differ) is from a paired t-test, and p (equiv.) from two one-sided t-tests against a "
         f"margin of {100 * view.options.margin:g} points. Both have Holm's correction {within}; "
-        f"the intervals have none. Verdicts are at the 5% level. {captions.SCOPE}"
-    )
+        f"the intervals have none. Verdicts are at the 5% level. {captions.CUT} "
+        f"{captions.SCOPE} {captions.collapses(view)}"
+    ).rstrip()
 
 
 def _pair_table(view: View, metric: str, compared: Compared) -> Table:
@@ -105,8 +164,8 @@ def _pair_table(view: View, metric: str, compared: Compared) -> Table:
         within += " (pairs with a reference form a family of their own)"
     return listing(
         [
-            (where | _contrast(view.compare, which), _places(test))
-            for where, which, test in compared
+            (each.where | _contrast(view.compare, each.which), _places(each, view.compare, metric))
+            for each in compared
         ],
         name=f"pairs-{metric.lower()}",
         title=f"Pairs of {view.other} on {captions.heading(metric)}, in points",
@@ -117,18 +176,19 @@ def _pair_table(view: View, metric: str, compared: Compared) -> Table:
 
 def _effect_table(view: View, metric: str, compared: Compared) -> Table:
     lines: list[Line] = []
-    for where, which, test in compared:
+    for each in compared:
+        where, which = each.where, each.which
         used, cells = which["cells_used"], which["cells"]
         count = value(str(used) + f" of {cells}" * (used < cells), used)
         labels = {"Axis": words.axis(where["axis"]).text} | _contrast(where["axis"], which)
-        lines.append((labels, {"Cells": count} | _places(test)))
+        lines.append((labels, {"Cells": count} | _places(each, where["axis"], metric)))
     return listing(
         lines,
         name=f"effects-{metric.lower()}",
         title=f"Effect of each axis on {captions.heading(metric)}, in points",
         caption="Each value of an axis minus its first, averaged within a seed over that many "
-        "pairs of cells, references apart. An average can hide effects that differ between "
-        f"cells. {_tests(view, metric, 'within each axis')}",
+        "pairs of cells, leaving out the references and any cell that ignores the axis. An average "
+        f"can hide effects that differ between cells. {_tests(view, metric, 'within each axis')}",
     )
 
 
@@ -138,16 +198,16 @@ def _variants(view: View) -> Table:
 
     def fill(cell: CellResult) -> dict[str, Filled]:
         other = cells.get(repr(cell.labels | {"variant": base}))
-        own, note = cell.values(lead), captions.shortfall(view, cell)
-        estimate = Estimate.of(own.values())
-        change = Estimate.of(differences(own, other.values(lead) if other else {}).values())
-        text = words.percent(change.mean, "+") + f" {words.interval(change)}" * (change.n > 1)
+        gaps = differences(cell.values(lead), other.values(lead) if other else {})
+        change = Estimate.of(gaps.values())
+        text = words.with_interval(change, lead, difference=True)
+        mark = Collapses.of(paired_runs(cell, other, lead) if other else []).mark
         short = f"n = {change.n}" * (change.n < view.seeds)
         return {
-            lead: Filled(Entry(words.spread(estimate), note=note), estimate.columns(100)),
+            lead: over_seeds(view, cell, lead),
             "change": Filled(Entry(""), {})
             if cell is other
-            else Filled(Entry(text, note=short), change.columns(100)),
+            else Filled(Entry(text, marks=mark, note=short), change.columns(100)),
         }
 
     return pivot(
@@ -156,6 +216,7 @@ def _variants(view: View) -> Table:
         name="variants",
         title=f"What each variant does to {captions.heading(lead)}, in percent",
         caption=f"{captions.definition(view, lead)} {captions.over_seeds(view)} The change is "
-        f"from the variant {base}, paired by seed, with its 95% interval.",
+        f"from the variant {base}, paired by seed, with its 95% interval. "
+        f"{captions.collapses(view)}".rstrip(),
         terminal=True,
     )

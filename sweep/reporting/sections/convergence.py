@@ -7,10 +7,12 @@ from statistics import median_low
 import numpy as np
 import pandas as pd
 
-from cgl.convergence import calm_spans, changes, why_acc_moved
+from cgl.collapse import Collapse
+from cgl.convergence import changes, converged_spans, why_acc_moved
 from cgl.metrics import acc, bwt
 from sweep.grid import Values
 from sweep.reporting import captions, words
+from sweep.reporting.collapses import RUN_COLUMNS, Collapses, run_columns
 from sweep.reporting.document import Entry, Section, Table
 from sweep.reporting.figures.stages import steps
 from sweep.reporting.inference import Estimate
@@ -51,13 +53,17 @@ def convergence(view: View) -> Section:
         for cell, settings in cells.items()
         for (epsilon, k), seeds in settings.items()
         for seed, verdict in seeds.items()
-    ).astype({"first_stage": "Int64"})
+    ).astype({"first_stage": "Int64"} | RUN_COLUMNS)
     by_stage = pd.DataFrame(
-        cell.labels | {"seed": seed, "stage": stage} | dict(zip(curves, row, strict=True))
+        cell.labels
+        | {"seed": seed, "stage": stage}
+        | dict(zip(curves, row, strict=True))
+        | run_columns(cell.done[seed].collapse)
+        | {"collapsed_here": stage in cell.done[seed].collapse.stages}
         for cell, seeds in stages.items()
         for seed, curves in seeds.items()
         for stage, row in enumerate(zip(*curves.values(), strict=True), 1)
-    )
+    ).astype(RUN_COLUMNS)
     sheets = {"convergence": runs, "stages": by_stage}
     return Section("Convergence", tables=tables, figures=steps(view), sheets=sheets)
 
@@ -65,13 +71,16 @@ def convergence(view: View) -> Section:
 def _verdicts(view: View, cell: CellResult, metric: str) -> Verdicts:
     curves = {seed: _CURVES[metric](each.r) for seed, each in cell.done.items()}
     return {
-        (epsilon, k): {seed: _verdict(curve, epsilon, k) for seed, curve in curves.items()}
+        (epsilon, k): {
+            seed: _verdict(curves[seed], epsilon, k, each.collapse)
+            for seed, each in cell.done.items()
+        }
         for epsilon, k in product(view.options.epsilons, view.options.ks)
     }
 
 
-def _verdict(curve: np.ndarray, epsilon: float, k: int) -> Values:
-    spans = calm_spans(curve, epsilon, k)
+def _verdict(curve: np.ndarray, epsilon: float, k: int, collapse: Collapse) -> Values:
+    spans = converged_spans(curve, epsilon, k, collapse)
     lasts = bool(spans) and spans[-1][1] == len(curve)
     return {
         "converges": bool(spans),
@@ -80,7 +89,7 @@ def _verdict(curve: np.ndarray, epsilon: float, k: int) -> Values:
         "lost": len(spans) - lasts,
         "regained": len(spans[1:]),
         "spans": ", ".join(f"{first} to {last}" for first, last in spans),
-    }
+    } | run_columns(collapse)
 
 
 def _stages(r: np.ndarray) -> dict[str, np.ndarray]:
@@ -92,7 +101,8 @@ def _stages(r: np.ndarray) -> dict[str, np.ndarray]:
 def _rule(metric: str) -> str:
     return (
         f"A run converges at stage t if {metric} changes by ε or less at each of the k stages "
-        "from t on."
+        "from t on. A run that ends collapsed to one class never converges, and in one that "
+        "recovers the collapsed stages do not count."
     )
 
 
@@ -100,7 +110,9 @@ def _counts(view: View, metric: str, verdicts: dict[CellResult, Verdicts]) -> Ta
     lines: list[Line] = []
     for cell, settings in verdicts.items():
         n = len(cell.done)
-        places = {"n": Filled(Entry(str(n), note=captions.causes(cell)), {"": n})}
+        collapses = Collapses.of(cell.runs)
+        entry = collapses.marked(Entry(str(n), note=captions.causes(cell)))
+        places = {"n": Filled(entry, {"": n} | collapses.columns())}
         places |= _sampling_error(cell)
         for (epsilon, k), seeds in settings.items():
             first = [each["first_stage"] for each in seeds.values() if each["converges"]]
@@ -121,7 +133,8 @@ def _counts(view: View, metric: str, verdicts: dict[CellResult, Verdicts]) -> Ta
         caption=f"{_rule(metric)} An entry a (t) b says that a of the n seeds converge, first at "
         "stage t (their lower median), and that b are converged at the last stage. The errors "
         "are the test sets' sampling (binomial standard) errors, of one stage's score R and of the "
-        "final ACC, as a fraction like ε: a smaller ε measures noise.",
+        "final ACC, as a fraction like ε: a smaller ε measures noise."
+        + f" {captions.collapses(view)}".rstrip(),
         terminal=True,
     )
 
@@ -139,19 +152,18 @@ def _sampling_error(cell: CellResult) -> dict[str, Filled]:
 
 
 def _spans(view: View, metric: str, verdicts: dict[CellResult, Verdicts]) -> Table:
-    lines = [
-        (
-            view.named(cell) | {"Seed": seed},
-            {
+    lines: list[Line] = []
+    for cell, settings in verdicts.items():
+        for seed, measures in cell.done.items():
+            places = {
                 f"ε = {epsilon:g} / k = {k}": value(
                     seeds[seed]["spans"].replace(" to ", "–") or "never", seeds[seed]["spans"]
                 )
                 for (epsilon, k), seeds in settings.items()
-            },
-        )
-        for cell, settings in verdicts.items()
-        for seed in cell.done
-    ]
+            }
+            if collapsed := _collapsed_stages(measures.collapse):
+                places["Collapsed"] = value(collapsed.replace(" to ", "–"), collapsed)
+            lines.append((view.named(cell) | {"Seed": seed}, places))
     return listing(
         lines,
         name=f"spans-{metric.lower()}",
@@ -162,12 +174,25 @@ def _spans(view: View, metric: str, verdicts: dict[CellResult, Verdicts]) -> Tab
     )
 
 
+def _collapsed_stages(collapse: Collapse) -> str:
+    firsts = [stage for stage in collapse.stages if stage - 1 not in collapse.stages]
+    lasts = [stage for stage in collapse.stages if stage + 1 not in collapse.stages]
+    return ", ".join(
+        str(first) if first == last else f"{first} to {last}"
+        for first, last in zip(firsts, lasts, strict=True)
+    )
+
+
 def _terms(view: View, stages: dict[CellResult, dict[int, dict[str, np.ndarray]]]) -> Table:
     lines: list[Line] = []
     for cell, seeds in stages.items():
+        collapses = Collapses.of(cell.runs)
         for term, name in _TERMS.items():
+            count = Entry(str(len(seeds)), marks=collapses.mark)
+            if term == "delta_acc":  # the note stands once, in the cell's first row
+                count = collapses.marked(Entry(count.text))
             means = np.mean([curves[term] for curves in seeds.values()], axis=0)
-            places = {"Seeds": value(str(len(seeds)), len(seeds))} | {
+            places = {"Seeds": Filled(count, {"": len(seeds)} | collapses.columns())} | {
                 f"Stage n / {stage}": value(words.percent(mean), 100 * mean)
                 for stage, mean in enumerate(means[1:], 2)
             }
@@ -184,6 +209,7 @@ def _terms(view: View, stages: dict[CellResult, dict[int, dict[str, np.ndarray]]
             " A stage that brings no test node is first left out of R, so the next one's terms "
             "span both. The terms end once a group has lost all its test nodes."
         )
-        * view.on_nodes,
+        * view.on_nodes
+        + f" {captions.collapses(view)}".rstrip(),
         folded=True,
     )

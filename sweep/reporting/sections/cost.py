@@ -3,10 +3,12 @@
 import math
 
 from sweep.reporting import captions, words
+from sweep.reporting.collapses import Collapses
+from sweep.reporting.comparing import paired_runs
 from sweep.reporting.document import Entry, Section
 from sweep.reporting.figures.cost import accuracy_against_cost
 from sweep.reporting.inference import Estimate, differences
-from sweep.reporting.layout import Filled, Line, listing, value
+from sweep.reporting.layout import Filled, Line, listing, over_seeds, value
 from sweep.reporting.view import View
 from sweep.stored import CellResult
 
@@ -35,19 +37,17 @@ def cost(view: View) -> Section:
         "for one whole sequence, at the epochs shown: seconds of training (importances included, "
         "scoring not), optimiser steps, and samples held, which is the most that any stage trained "
         "on or kept. Seconds depend on the machine and on what else ran on it."
-        + against
-        * ("retraining" in view.levels["strategy"]),
+        + (against if "retraining" in view.levels["strategy"] else "")
+        + f" {captions.collapses(view)}".rstrip(),
     )
     return Section("Cost", tables=[table], figures=accuracy_against_cost(view))
 
 
 def _own(view: View, cell: CellResult) -> dict[str, Filled]:
     lead = view.main[0]
-    quality = Estimate.of(cell.values(lead).values())
-    entry = Entry(words.spread(quality), note=captions.shortfall(view, cell))
     epochs = None if cell.chosen is None or cell.settings.is_reference else cell.settings.epochs
     places = {
-        captions.heading(lead): Filled(entry, quality.columns(100)),
+        captions.heading(lead): over_seeds(view, cell, lead),
         "Epochs": value(words.NOTHING if epochs is None else f"{epochs:,}", epochs),
     }
     for heading, column in _COSTS.items():
@@ -59,7 +59,9 @@ def _own(view: View, cell: CellResult) -> dict[str, Filled]:
 def _against(cell: CellResult, retraining: CellResult, lead: str) -> dict[str, Filled]:
     gaps = differences(cell.values(lead), retraining.values(lead))
     gap = Estimate.of(gaps.values()).mean
-    places = {f"Against retraining / {lead}": value(words.percent(gap, "+"), 100 * gap)}
+    mark = Collapses.of(paired_runs(cell, retraining, lead)).mark
+    entry = Entry(words.percent(gap, "+"), marks=mark)
+    places = {f"Against retraining / {lead}": Filled(entry, {"": 100 * gap})}
     for heading, column in _COSTS.items():
         own, whole = (sum(c.costs(column)[seed] for seed in gaps) for c in (cell, retraining))
         share = 100 * own / whole if whole else math.nan

@@ -11,11 +11,19 @@ _SAMPLERS = {
     "random": "by random search",
 }
 _TRAINING = ("epochs", "lr", "batch_size", "width", "heads", "dropout")
+#: What each field that is off by default does when it is on.
+_OPTIONAL = {
+    "standardise": "Each stage's features were standardised over the nodes so far",
+    "clip_norm": "The gradient's norm was clipped",
+    "weight_decay": "Adam used weight decay",
+    "best_epoch": "Each stage kept the weights of its best epoch on validation data",
+    "patience": "A stage stopped early when its validation score no longer improved",
+}
 
 
 def methods(view: View) -> Section:
     """Data, split, training, search space, budget, seeds and versions."""
-    parts = (data(view), _training(view), _search(view), _software(view))
+    parts = (data(view), _training(view), _optional(view), _search(view), _software(view))
     return Section("Methods", [" ".join(filter(None, parts))])
 
 
@@ -31,13 +39,25 @@ def _training(view: View) -> str:
     searched = {name for cell in cells for name in cell.plan.space}
     fixed = [
         f"{name} = {say(view, name)}"
-        for name in dict.fromkeys([*_TRAINING, *own, "train_nodes"])
+        for name in dict.fromkeys([*_TRAINING, *own, "train_nodes", "region_hops"])
         if name not in searched and view.used(name)
     ]
     return (
         f"We trained {gnns} under {strategies}, with cross-entropy and a new Adam optimiser at "
         "each stage" + (f", and {words.listed(fixed)}." if fixed else ".")
     )
+
+
+def _optional(view: View) -> str:
+    """A sentence for each optional field that any cell switches on or searches."""
+    searched = {name for cell in view.cells for name in cell.plan.space}
+    sentences = []
+    for name, sentence in _OPTIONAL.items():
+        if name in searched:
+            sentences.append(f"{sentence} where the search chose so ({name}).")
+        elif any(view.used(name)):
+            sentences.append(f"{sentence} ({name} = {say(view, name)}).")
+    return " ".join(sentences)
 
 
 def _search(view: View) -> str:

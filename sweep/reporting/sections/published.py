@@ -9,8 +9,9 @@ from typing import Any
 
 from cgl.settings import PROTOCOLS, Settings
 from sweep.reporting import captions, words
+from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Entry, Section, Table
-from sweep.reporting.inference import Estimate
+from sweep.reporting.inference import Estimate, median
 from sweep.reporting.layout import Filled, pivot
 from sweep.reporting.view import View
 from sweep.stored import CellResult, Run
@@ -28,7 +29,8 @@ _DESIGN = Settings.parse({"component": "largest"}).model_dump(
     | set(PROTOCOLS["paper"])
 )
 
-Ours = Callable[[CellResult, str], tuple[Estimate, str]]
+#: For a cell and a metric: the values that we average, a note on holes, and the runs behind them.
+Ours = Callable[[CellResult, str], tuple[list[float], str, list[Run]]]
 
 
 def published(view: View) -> Section:
@@ -87,18 +89,16 @@ def _holes(statuses: list[str]) -> str:
 
 
 def _table_4(view: View, metric: str, cells: list[CellResult]) -> Table:
-    def ours(cell: CellResult, metric: str) -> tuple[Estimate, str]:
+    def ours(cell: CellResult, metric: str) -> tuple[list[float], str, list[Run]]:
         states = [{run.status for run in runs} for _, runs in cell.search]
         statuses: list[str] = [
             next(s for s in ("failed", "missing", "done") if s in each) for each in states
         ]
-        means = (
-            fmean(run.measures.metrics[metric] for run in runs if run.measures)
-            for (_, runs), status in zip(cell.search, statuses, strict=True)
-            if status == "done"
-        )
+        points = [runs for _, runs in cell.search if all(run.measures for run in runs)]
+        means = [fmean(r.measures.metrics[metric] for r in runs if r.measures) for runs in points]
         unasked = cell.grid.tries(cell.plan) - len(statuses)
-        return Estimate.of(means), _holes(statuses + ["missing"] * unasked)
+        holes = _holes(statuses + ["missing"] * unasked)
+        return means, holes, [run for runs in points for run in runs]
 
     count = words.listed((cell.grid.tries(cell.plan) for cell in cells), "or")
     nine = all({_point(c, point) for point, _ in c.search} == _NINE for c in cells)
@@ -113,10 +113,10 @@ def _table_4(view: View, metric: str, cells: list[CellResult]) -> Table:
 
 
 def _table_5(view: View, metric: str) -> Table:
-    def ours(cell: CellResult, metric: str) -> tuple[Estimate, str]:
+    def ours(cell: CellResult, metric: str) -> tuple[list[float], str, list[Run]]:
         runs = _at_table_5(cell)
-        estimate = Estimate.of(run.measures.metrics[metric] for run in runs if run.measures)
-        return estimate, _holes([run.status for run in runs]) if runs else "not run"
+        values = [run.measures.metrics[metric] for run in runs if run.measures]
+        return values, _holes([run.status for run in runs]) if runs else "not run", runs
 
     count = max(len(_at_table_5(cell)) for cell in view.cells)
     over = (
@@ -131,21 +131,25 @@ def _beside(view: View, metric: str, number: int, ours: Ours, over: str) -> Tabl
     def fill(cell: CellResult) -> dict[str, Filled]:
         if cell.settings.is_reference:
             return {}
-        estimate, note = ours(cell, metric)
+        values, note, runs = ours(cell, metric)
+        estimate, collapses = Estimate.of(values), Collapses.of(runs)
         strategy, edges, gnn = (cell.labels[name] for name in ("strategy", "edges", "gnn"))
         row = _PAPER[f"table{number}"][metric].get(edges, {}).get(strategy, {})
         figures = dict(zip(("mean", "std"), row.get(gnn, []), strict=False))
         text = " ± ".join(f"{each:.{1 if number == 4 else 2}f}" for each in figures.values())
         own = {k: v for k, v in estimate.columns(100).items() if not k.startswith("ci")}
+        own |= {"note": note, "median": 100 * median(values)} | collapses.columns()
         return {
-            "ours": Filled(Entry(words.spread(estimate), note=note), own | {"note": note}),
+            "ours": Filled(collapses.marked(Entry(words.spread(estimate), note=note), values), own),
             "published": Filled(Entry(text or words.NOTHING), figures),
         }
 
+    methods = [cell for cell in view.cells if not cell.settings.is_reference]
+    key = Collapses.of(run for cell in methods for run in ours(cell, metric)[2]).key
     return pivot(
         view,
         fill,
         name=f"kar-table{number}-{metric.lower()}",
         title=f"{captions.heading(metric)} beside Table {number} of the KAR paper, in percent",
-        caption=f"{captions.definition(view, metric)} {over} {_caveat(view)}",
+        caption=f"{captions.definition(view, metric)} {over} {_caveat(view)} {key}".rstrip(),
     )

@@ -1,14 +1,15 @@
 """The main tables: one for each metric, over the seeds."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from sweep.reporting import captions, words
 from sweep.reporting.cautions import different_exams
+from sweep.reporting.collapses import Collapses
 from sweep.reporting.comparing import standings
-from sweep.reporting.document import Entry, Section, Table
+from sweep.reporting.document import Section, Table
 from sweep.reporting.figures.stages import by_stage, matrices
-from sweep.reporting.inference import Estimate
-from sweep.reporting.layout import Filled, pivot
+from sweep.reporting.layout import Filled, over_seeds, pivot
 from sweep.reporting.summary import summary
 from sweep.reporting.view import View
 from sweep.stored import CellResult
@@ -72,44 +73,46 @@ def _side_by_side(view: View) -> Table:
 def _ranked(view: View, metric: str) -> tuple[Callable[[CellResult], Filled], list[str]]:
     """What a cell prints, and the sentences that explain it: empty where one does not apply."""
     best, near = standings(view, metric)
-    constant = {
-        cell for cell in view.cells if any(m.one_class_predicted for m in cell.done.values())
-    }
 
     def place(cell: CellResult) -> Filled:
-        estimate = Estimate.of(cell.values(metric).values())
-        note = captions.shortfall(view, cell, metric)
-        marks = "†" * (cell in near) + "‡" * (cell in constant)
-        flags = {"best": best, "not told from best": near, "predicts one class": constant}
-        remarks = [name for name, cells in flags.items() if cell in cells] + [note] * bool(note)
-        entry = Entry(words.spread(estimate), cell in best, marks, note)
-        return Filled(entry, estimate.columns(100) | {"note": "; ".join(remarks)})
+        entry, data = over_seeds(view, cell, metric)
+        flags = {
+            "best": cell in best,
+            "not told from best": cell in near,
+            "predicts one class": any(each.one_class_predicted for each in cell.done.values()),
+        }
+        remarks = [name for name, applies in flags.items() if applies]
+        if note := captions.shortfall(view, cell, metric):
+            remarks.append(note)
+        entry = replace(entry, bold=cell in best, marks="†" if cell in near else entry.marks)
+        return Filled(entry, data | {"note": "; ".join(remarks)})
 
     references = any(cell.settings.is_reference for cell in view.cells)
+    collapsed = any(Collapses.of(cell.runs).lasting for cell in view.cells)
     return place, [
         captions.over_seeds(view),
         f"Bold: the best of the {view.other} with {view.within}." * bool(best),
         "†: cannot be told from the best (paired t-test, Holm's correction, p ≥ 0.05)."
         * bool(near),
-        "‡: for at least one seed, the last model predicts one class for every test sample."
-        * bool(constant),
+        "Cells with a collapsed run are not ranked." if collapsed else "",
+        captions.collapses(view),
         "The references use no GNN and are not ranked." * references,
+        captions.shared_runs(view),
         different_exams(view),
     ]
 
 
 def _intervals(view: View, metric: str) -> Table:
-    def fill(cell: CellResult) -> dict[str, Filled]:
-        estimate = Estimate.of(cell.values(metric).values())
-        text = words.percent(estimate.mean) + f" {words.interval(estimate)}" * (estimate.n > 1)
-        entry = Entry(text, note=captions.shortfall(view, cell, metric))
-        return {"": Filled(entry, estimate.columns(100))}
-
+    sentences = [
+        captions.definition(view, metric),
+        captions.over_seeds(view, "Mean and 95% Student's t interval"),
+        captions.CUT,
+        captions.collapses(view),
+    ]
     return pivot(
         view,
-        fill,
+        lambda cell: {"": over_seeds(view, cell, metric, interval=True)},
         name=f"{metric.lower()}-intervals",
         title=f"{captions.heading(metric)} with confidence intervals, in percent",
-        caption=f"{captions.definition(view, metric)} "
-        + captions.over_seeds(view, "Mean and 95% Student's t interval"),
+        caption=" ".join(filter(None, sentences)),
     )

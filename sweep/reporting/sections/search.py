@@ -4,12 +4,13 @@ import math
 from statistics import fmean
 
 from sweep.reporting import words
+from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Entry, Section
 from sweep.reporting.figures.search import landscapes
 from sweep.reporting.layout import Filled, Line, listing, value
 from sweep.reporting.validation import validation
 from sweep.reporting.view import View
-from sweep.stored import CellResult
+from sweep.stored import CellResult, Run
 
 
 def chosen_settings(view: View) -> Section:
@@ -20,6 +21,7 @@ def chosen_settings(view: View) -> Section:
     fields = list(dict.fromkeys(name for cell in cells for name in cell.plan.space))
     objective = cells[0].grid.objective
     lines: list[Line] = [(view.named(cell), _places(cell, fields)) for cell in cells]
+    key = Collapses.of(run for cell in cells for run in _winning_runs(cell)).key
     table = listing(
         lines,
         name="chosen",
@@ -27,10 +29,15 @@ def chosen_settings(view: View) -> Section:
         caption=f"The setting with the best validation {objective} (in percent), ties going to "
         "the lower validation loss. Test scores played no part. The main tables run it on fresh "
         "seeds. Being the best of several, the validation score is biased in its favour. "
-        "Values are rounded to four digits; the CSV file has them whole.",
+        "Values are rounded to four digits; the CSV file has them whole."
+        + (f" The notes are about the search runs of the chosen setting. {key}" if key else ""),
         terminal=True,
     )
     return Section("Search", tables=[table], figures=landscapes(view))
+
+
+def _winning_runs(cell: CellResult) -> list[Run]:
+    return [run for point, runs in cell.search if point == cell.chosen for run in runs]
 
 
 def _places(cell: CellResult, fields: list[str]) -> dict[str, Filled]:
@@ -46,7 +53,9 @@ def _places(cell: CellResult, fields: list[str]) -> dict[str, Filled]:
     left = cell.grid.tries(cell.plan) - len(tried)
     note = ", ".join([f"{failed} failed"] * bool(failed) + [f"{left} missing"] * bool(left))
     counts = {"": len(tried), "failed": failed, "missing": left}
+    collapses = Collapses.of(_winning_runs(cell))
+    entry = collapses.marked(Entry(words.percent(score)))
     return places | {
-        f"Validation {cell.grid.objective}": value(words.percent(score), 100 * score),
+        f"Validation {cell.grid.objective}": Filled(entry, {"": 100 * score} | collapses.columns()),
         "Tried": Filled(Entry(str(len(tried)), note=note), counts),
     }
