@@ -137,7 +137,7 @@ def _beside(view: View, metric: str, number: int, ours: Ours, over: str) -> Tabl
         row = _PAPER[f"table{number}"][metric].get(edges, {}).get(strategy, {})
         figures = dict(zip(("mean", "std"), row.get(gnn, []), strict=False))
         text = " ± ".join(f"{each:.{1 if number == 4 else 2}f}" for each in figures.values())
-        own = {k: v for k, v in estimate.columns(100).items() if not k.startswith("ci")}
+        own: dict[str, Any] = {k: v for k, v in estimate.columns(100).items() if k[:2] != "ci"}
         own |= {"note": note, "median": 100 * median(values)} | collapses.columns()
         return {
             "ours": Filled(collapses.marked(Entry(words.spread(estimate), note=note), values), own),
