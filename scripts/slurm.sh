@@ -4,14 +4,23 @@
 #     sbatch --nodes 4 scripts/slurm.sh --grid paper --data my-network/ --out "$PWD/paper"
 #
 # Activate the environment first: every node needs it. Submit the same line again to continue.
+# For GPUs, add your site's option to sbatch, such as --gpus-per-node=4.
 #SBATCH --job-name=cgl-sweep
 #SBATCH --ntasks-per-node=1
 #SBATCH --exclusive
+#SBATCH --mem=0
 #SBATCH --signal=B:TERM@120
 set -euo pipefail
 
 mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
-head=$(getent ahostsv4 "${nodes[0]}" | awk 'NR == 1 { print $1 }')
+if ((${#nodes[@]} == 1)); then
+    head=127.0.0.1
+    export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 # on Linux too: loopback only
+else
+    # Debian and Ubuntu give a machine's own name a loopback address, which no other node can use.
+    head=$({ getent ahostsv4 "${nodes[0]}" || true; hostname -I; } |
+        awk '!found && $1 !~ /^127\./ { found = $1 } END { print found }')
+fi
 port=${RAY_PORT:-6379}
 
 # The token goes by the environment, which srun passes on, and so appears in no list of processes.
@@ -26,16 +35,28 @@ echo "$RAY_AUTH_TOKEN" >"$private/token"
 echo "The dashboard's token is in $private/token on ${nodes[0]}" >&2
 
 started=()
-trap 'kill "${started[@]}" 2>/dev/null || true; wait; rm -rf "$private"' EXIT
+finish() {
+    kill -- "${started[@]}" 2>/dev/null || true
+    # Ray can hang as it stops, which would hold the nodes until the job's time limit.
+    for _ in {1..30}; do
+        kill -0 -- "${started[@]}" 2>/dev/null || break
+        sleep 1
+    done
+    kill -KILL -- "${started[@]}" 2>/dev/null || true
+    rm -rf "$private"
+}
+trap finish EXIT
 
-# Slurm runs this script on the first node.
-HOME=$private ray start --head --block --node-ip-address="$head" --port="$port" \
-    --dashboard-host=127.0.0.1 --num-cpus="$SLURM_CPUS_ON_NODE" &
-started+=($!)
-for _ in {1..120}; do
-    ray health-check --address="$head:$port" >/dev/null 2>&1 && break
-    sleep 1
-done
+# Slurm runs this script on the first node. Python must still find what is in the real home.
+# With --block, Ray would end the head when its client server, which nothing here uses, times out
+# on a slow start. So the head runs on as a process group of its own.
+set -m
+PYTHONUSERBASE=$(python -c 'import site; print(site.getuserbase())') HOME=$private \
+    ray start --head --node-ip-address="$head" --port="$port" \
+    --dashboard-host=127.0.0.1 --num-cpus="$SLURM_CPUS_ON_NODE" >/dev/null &
+set +m
+started+=("-$!")
+wait $!
 for node in "${nodes[@]:1}"; do
     srun --nodes=1 --ntasks=1 --nodelist="$node" ray start --block --address="$head:$port" &
     started+=($!)
