@@ -103,6 +103,7 @@ def run_sweep(
     gpus_per_trial: float | None = None,
     gpus_only: bool = False,
     wait_for_nodes: float = 0,
+    trial_timeout: float | None = None,
 ) -> Results:
     """As `python -m sweep.run`, with `changes` for `--set`. Failed trials show in the results."""
     from sweep.machines import Machines
@@ -111,7 +112,7 @@ def run_sweep(
     from sweep.sources import open_sources
     from sweep.study import Study
 
-    machines = Machines(address, gpus_per_trial, workers, gpus_only, wait_for_nodes)
+    machines = Machines(address, gpus_per_trial, workers, gpus_only, wait_for_nodes, trial_timeout)
     lists = {
         name: list(value) if isinstance(value, list | tuple) else [value]
         for name, value in (changes or {}).items()
@@ -153,8 +154,10 @@ def _planned(grid: Grid, data: Given, seed: int, gpu: bool = False) -> tuple[Tri
 
 def _run(trial: Trial, source: Any, device: str) -> SequenceResult:
     from cgl import sequence
+    from sweep.devices import require
     from sweep.perform import record_of
 
+    require(device)
     settings = trial.settings
     dataset = source.benchmark.build(settings, settings.method.centres, trial.seed)
     outcome = sequence.run_sequence(dataset, settings, trial.seed, device)

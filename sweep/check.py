@@ -1,4 +1,4 @@
-"""Check that plug-ins keep their side of the contract, on small data. It takes seconds."""
+"""Check on small data that plug-ins keep their side of the contract, or that a GPU works."""
 
 import argparse
 from pathlib import Path
@@ -12,21 +12,43 @@ __all__: list[str] = []
 
 def _main() -> int:
     parser = argparse.ArgumentParser(prog="python -m sweep.check", description=__doc__)
-    parser.add_argument("plugins", nargs="+", metavar="FILE|MODULE")
+    parser.add_argument("plugins", nargs="*", metavar="FILE|MODULE")
+    parser.add_argument(
+        "--device",
+        metavar="cuda[:N]",
+        help="train every strategy, GNN and benchmark briefly there, and compare with the CPU",
+    )
     add_data_options(parser)
     args = parser.parse_args()
+    if not args.plugins and args.device is None:
+        parser.error("name a plug-in, or a device with --device")
     declared = declarations(args.plugins, Path())
     if args.data is None and any(each.kind == "reader" for each in declared):
         raise InputError("to check a reader, name some files for it with --data")
     from sweep.contract import verdicts  # imports the engines
+    from sweep.device_check import cases, fault_of
+    from sweep.devices import require
 
-    broken = 0
-    for name, promise, fault in verdicts(declared, data_of(args)):
+    if args.device is not None:
+        require(args.device)
+    failed = [
+        _report(f"{name}: {promise}", fault)
+        for name, promise, fault in verdicts(declared, data_of(args))
+    ]
+    if args.device is not None:
+        differ = [_report(case.name, fault_of(case, args.device)) for case in cases(declared)]
         print(
-            f"{'FAILED' if fault else 'ok':6} {name}: {promise}" + f"\n       {fault}" * bool(fault)
+            f"{differ.count(False)} of {len(differ)} sequences on {args.device} agree with the "
+            "CPU, on SYNTHETIC data"
         )
-        broken += bool(fault)
-    return 1 if broken else 0
+        failed += differ
+    return 1 if any(failed) else 0
+
+
+def _report(subject: str, fault: str) -> bool:
+    """Print the verdict, and return whether it is a failure."""
+    print(f"FAILED {subject}\n       {fault}" if fault else f"ok     {subject}", flush=True)
+    return bool(fault)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ _QUIET = {
 }
 _IN_A_JOB = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # set by `ray job submit`
 _JOIN_SECONDS = 5
+_HOME = "USERPROFILE" if sys.platform == "win32" else "HOME"
 
 
 def address_of(machines: Machines) -> str | None:
@@ -46,8 +47,11 @@ def check_out(out: Path) -> None:
 
 
 @contextmanager
-def connect(address: str | None, workers: int | None = None) -> Iterator[Path]:
-    """Ray for the length of the block. Yields a private folder that lasts as long."""
+def connect(address: str | None, workers: int | None = None, gpus: int = 0) -> Iterator[Path]:
+    """Ray for the length of the block. Yields a private folder that lasts as long.
+
+    `workers` and `gpus` are for a local Ray, which is started if there is no `address`.
+    """
     os.environ.update(_QUIET)
     if address is None:
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on Linux too: loopback only
@@ -62,7 +66,7 @@ def connect(address: str | None, workers: int | None = None) -> Iterator[Path]:
         try:
             with handled():  # Ray would put its own handler in place of ours
                 if address is None:
-                    _start_local(Path(scratch), workers)
+                    _start_local(Path(scratch), workers, gpus)
                 else:
                     _join(address)
             logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are stored
@@ -78,17 +82,18 @@ def _token() -> str:
     return secrets.token_hex(32)
 
 
-def _start_local(scratch: Path, workers: int | None) -> None:
+def _start_local(scratch: Path, workers: int | None, gpus: int) -> None:
     """Start Ray with `scratch` as its home, while trials keep the real one.
 
     Even with usage reports off, Ray's dashboard asks three cloud-metadata addresses where it
     runs, unless it finds this file in its home. Its token must not land in the real home either.
     """
+    import joblib
     import ray
-    import torch
-    from ray._private import ray_constants, utils
 
-    ray_constants.ENABLE_RAY_CLUSTER = False  # the variable is too late if Ray was imported before
+    from sweep.ray_private import keep_to_loopback
+
+    keep_to_loopback()
     (scratch / "ray_bootstrap_config.yaml").write_text("{}\n")
     token = scratch / "token"
     token.write_text(_token())
@@ -96,20 +101,20 @@ def _start_local(scratch: Path, workers: int | None) -> None:
     os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN_PATH=str(token))
     os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())
     home = str(Path.home())
-    os.environ["HOME"] = str(scratch)
+    os.environ[_HOME] = str(scratch)
     try:
         context = ray.init(
             address="local",
-            num_cpus=max(utils.get_num_cpus(), workers or 0),
-            num_gpus=torch.cuda.device_count(),  # Ray would also count those that torch cannot use
+            num_cpus=max(joblib.cpu_count(), workers or 0),  # heeds a container's limit
+            num_gpus=gpus,
             include_dashboard=True,
             dashboard_host="127.0.0.1",
             logging_level=logging.ERROR,
             log_to_driver=False,
-            runtime_env={"env_vars": {"HOME": home}},
+            runtime_env={"env_vars": {_HOME: home}},
         )
     finally:
-        os.environ["HOME"] = home
+        os.environ[_HOME] = home
     print(f"Ray dashboard: http://{context.dashboard_url}", file=sys.stderr)
     print(f"  It asks for a token: paste the content of {token}", file=sys.stderr)
     print("  Running trials: under the tab Cluster", file=sys.stderr)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import optuna
-from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 
 from sweep.cell_run import CellRun
 from sweep.manifest import Tried
@@ -39,7 +39,10 @@ class Journal:
                 self._written[run] += 1
 
     def _study(self, run: CellRun) -> optuna.Study:
-        self._storage = self._storage or JournalStorage(JournalFileBackend(str(self._path)))
+        if self._storage is None:
+            # The default lock is a symbolic link, which exFAT and many network drives refuse.
+            path = str(self._path)
+            self._storage = JournalStorage(JournalFileBackend(path, JournalFileOpenLock(path)))
         if run not in self._studies:
             self._studies[run] = optuna.create_study(
                 storage=self._storage,

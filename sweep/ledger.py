@@ -1,7 +1,7 @@
 """All that happens in the driver when a trial has finished."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 
 from sweep.journal import Journal
@@ -44,9 +44,14 @@ class Ledger:
         served = self._schedule.finish(record.row)
         self._journal.update(served, [record.row])
         if self._progress:
-            self._progress.update(served, trial, seconds)
+            self._progress.update(served, trial, seconds, record.row["status"] == "done")
         if time.monotonic() - self._written > _MANIFEST_SECONDS:
             self._write_manifest()
+
+    def watch(self, running: Iterable[tuple[Trial, float]]) -> None:
+        """Keep the progress bar alive while these trials run, each for so many seconds by now."""
+        if self._progress:
+            self._progress.watch(running)
 
     def _write_manifest(self) -> None:
         self.store.write_manifest(self.manifest)

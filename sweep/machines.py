@@ -14,6 +14,9 @@ class Slots(NamedTuple):
     gpu: int
 
 
+NO_SLOTS = Slots(0, 0)
+
+
 @dataclass(frozen=True)
 class Machines:
     """Where trials run. None leaves the choice to the sweep."""
@@ -23,6 +26,7 @@ class Machines:
     workers: int | None = None
     gpus_only: bool = False
     wait_for_nodes: float = 0  # seconds
+    trial_timeout: float | None = None  # seconds
 
     def __post_init__(self) -> None:
         if self.workers is not None and not 1 <= self.workers <= 10_000:
@@ -35,20 +39,28 @@ class Machines:
             raise InputError("--gpus-only contradicts --gpus-per-trial 0")
         if not self.wait_for_nodes >= 0:
             raise InputError("--wait-for-nodes must be 0 seconds or more")
+        if self.trial_timeout is not None and not 0 < self.trial_timeout <= 1e8:
+            raise InputError("--trial-timeout must be above 0 and at most 100,000,000 seconds")
 
     @property
     def share(self) -> float:
         """Of one GPU, for a trial that gets any."""
         return 1 if self.gpus_per_trial is None else self.gpus_per_trial
 
-    def slots(self, cpus: float, gpus: float) -> Slots:
+    @property
+    def needs_gpus(self) -> bool:
+        """Whether the user has asked for GPUs, so that CPUs alone will not do."""
+        return bool(self.gpus_only or self.gpus_per_trial)
+
+    def slots(self, cpus: float, gpus: float, blocked: Slots = NO_SLOTS) -> Slots:
         """A GPU's trials each keep a core busy too, but they never take the last one."""
         on_gpus = int(gpus) * math.floor(1 / self.share + 1e-6) if self.share else 0
+        cpus, on_gpus = max(cpus - blocked.cpu, 0), max(on_gpus - blocked.gpu, 0)
         return Slots(int(max(cpus - on_gpus, min(cpus, 1))), on_gpus)
 
     def lack(self, slots: Slots, needs_cpu: bool) -> str:
         """Why these slots cannot serve, or nothing if they can."""
-        if not slots.gpu and (self.gpus_only or self.gpus_per_trial):
+        if not slots.gpu and self.needs_gpus:
             flag = "--gpus-only" if self.gpus_only else f"--gpus-per-trial {self.share:g}"
             return f"{flag}: 0 GPUs are usable"
         if not slots.cpu and (needs_cpu or not slots.gpu):

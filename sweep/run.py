@@ -50,6 +50,12 @@ def _arguments() -> argparse.Namespace:
         metavar="SECONDS",
         help="for a cluster that has no usable node yet (default: say so at once)",
     )
+    add(
+        "--trial-timeout",
+        type=float,
+        metavar="SECONDS",
+        help="stop a trial that runs longer, and store it as failed (default: no limit)",
+    )
     add("--dry-run", action="store_true", help="check the input, estimate the cost; store nothing")
     return parser.parse_args()
 
@@ -70,7 +76,12 @@ def _dry_run(study: Study, machines: Machines) -> None:
 def _main() -> int:
     args = _arguments()
     machines = Machines(
-        args.address, args.gpus_per_trial, args.workers, args.gpus_only, args.wait_for_nodes
+        args.address,
+        args.gpus_per_trial,
+        args.workers,
+        args.gpus_only,
+        args.wait_for_nodes,
+        args.trial_timeout,
     )
     seeds = [] if args.seeds is None else [f"seeds={args.seeds}"]
     grid = load_grid(args.grid, read_changes(args.set + seeds), args.plugin)

@@ -39,6 +39,7 @@ class Schedule:
         self._numbers = itertools.count()
         # By the engines that a job has on a CPU and on a GPU: neither is torch, one is, both are.
         self._queues: list[list[_Place]] = [[], [], []]
+        self._postponed: set[CellRun] = set()
         self._claims: Counter[str] = Counter()
         self._claimed: dict[CellRun, set[str]] = {run: set() for run in self.runs}
         for run in self.runs:
@@ -80,7 +81,8 @@ class Schedule:
             # A GPU first takes what would be slow on a CPU.
             queue = usable[0] if gpu else min(usable, key=lambda each: each[0])
             place = heapq.heappop(queue)
-            if not place.last and all(run.hopeless for run in self._awaited[place.job.key]):
+            runs = self._awaited[place.job.key]
+            if not place.last and all(run.hopeless or run in self._postponed for run in runs):
                 self._enqueue(place._replace(last=True))
                 continue
             trial = place.job.on_gpu if gpu else place.job.on_cpu
@@ -88,9 +90,12 @@ class Schedule:
             return trial
         return None
 
-    def put_back(self, trial: Trial) -> None:
-        """A trial that was taken has come to nothing."""
-        self._enqueue(self._taken.pop(trial.id))
+    def put_back(self, trial: Trial, postpone: bool = False) -> None:
+        """A trial that was taken has come to nothing. `postpone` lets other cells go first."""
+        place = self._taken.pop(trial.id)
+        if postpone:
+            self._postponed.update(self._awaited[place.job.key])
+        self._enqueue(place)
 
     def finish(self, row: Row) -> list[CellRun]:
         """Take a trial's result. Returns the cells that it serves."""
@@ -103,6 +108,8 @@ class Schedule:
             run.settle(job.key, row)
             if failed:
                 run.fail(row)
+            else:
+                self._postponed.discard(run)
             del run.waiting[job.key]
             if not run.waiting:
                 self._advance(run)

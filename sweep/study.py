@@ -64,8 +64,8 @@ class Study:
             if address:  # what cannot be met is refused before anything is written
                 scratch = stack.enter_context(connect(address))
                 capacity = _await_capacity(machines)
-            else:
-                _check_local(machines)
+            elif machines.needs_gpus:
+                _local_gpus(machines)
             store = stack.enter_context(open_store(self.out, self.manifest))
             schedule = self.schedule()
             if schedule.used:
@@ -76,7 +76,8 @@ class Study:
                 return schedule
             try:
                 if not address:
-                    scratch = stack.enter_context(connect(None, machines.workers))
+                    gpus = _local_gpus(machines, warn=True)
+                    scratch = stack.enter_context(connect(None, machines.workers, gpus))
                     capacity = _await_capacity(machines)
                 self.manifest.hardware |= {
                     f"cluster_{kind.lower()}s": int(capacity.present.get(kind, 0))
@@ -126,9 +127,15 @@ def _await_capacity(machines: Machines) -> "Capacity":
     return capacity
 
 
-def _check_local(machines: Machines) -> None:
-    if machines.gpus_per_trial or machines.gpus_only:
-        import torch
+def _local_gpus(machines: Machines, warn: bool = False) -> int:
+    """How many a local Ray gets. Raises `InputError` if the user asks for one in vain."""
+    if not machines.share:
+        return 0
+    from sweep.devices import local_gpus  # imports torch
 
-        if lack := machines.lack(machines.slots(1, torch.cuda.device_count()), needs_cpu=False):
-            raise InputError(lack)
+    count, faults = local_gpus()
+    if lack := machines.lack(machines.slots(1, count), needs_cpu=False):
+        raise InputError(". ".join([lack, *faults]))
+    for fault in faults if warn else ():
+        print(f"Warning: this machine has a GPU that torch cannot use. {fault}", file=sys.stderr)
+    return count

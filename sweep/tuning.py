@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,13 @@ from cgl.plugins.registry import bundle_of
 from sweep.capacity import Capacity
 from sweep.ledger import Ledger
 from sweep.machines import Machines, Slots
+from sweep.progress import say
 from sweep.schedule import Schedule
 from sweep.shelf import THREADS, Shelf
 from sweep.signals import deferred
 from sweep.sources import Source
-from sweep.trial import Trial
-from sweep.worker import Sequence, config_for
+from sweep.trial import Record, Trial
+from sweep.worker import Reply, Sequence, config_for
 
 _ATTEMPTS = 4  # for a trial whose worker dies
 _DIED = (
@@ -43,6 +45,19 @@ def _halting() -> Iterator[None]:
         raise _Halt(error) from None
 
 
+@dataclass
+class _Placed:
+    """A trial that has a slot."""
+
+    trial: Trial
+    gpu: bool
+    started: float | None = None  # once it has a worker
+
+    @property
+    def seconds(self) -> float:
+        return 0 if self.started is None else time.monotonic() - self.started
+
+
 class _Dispatcher(tune.search.Searcher):
     """Gives Tune a trial for each free slot, and hands each result to the ledger."""
 
@@ -58,62 +73,130 @@ class _Dispatcher(tune.search.Searcher):
         super().__init__(metric="seconds", mode="min")  # Tune asks for one, and does not use it
         self._schedule, self._shelf, self._ledger = schedule, shelf, ledger
         self._machines, self._capacity, self._check_signals = machines, capacity, check_signals
-        self._held: list[tuple[Trial, bool]] = []  # with a slot (on a GPU?) but no dataset yet
-        self._running: dict[str, tuple[Trial, bool]] = {}
+        self._health = capacity.health
+        self._held: list[_Placed] = []  # with no dataset yet
+        # These three are by Tune's ids. Each of its trials holds one worker.
+        self._running: dict[str, _Placed] = {}
+        self._ending: dict[str, _Placed] = {}  # the workers that end after a device error
+        self._blocking: dict[str, _Placed] = {}  # and those that hold a device which is taken out
         self._attempts: Counter[str] = Counter()
+        self._said: set[str] = set()
 
     def suggest(self, trial_id: str) -> Any:
         """Tune calls this ten times a second or more, but once a second while nothing runs."""
         with _halting():
             while not self._schedule.finished:
                 self._check_signals()
-                if slots := self._capacity.slots(self._schedule.needs_cpu):
+                self._ledger.watch((each.trial, each.seconds) for each in self._running.values())
+                blocked = Counter(each.gpu for each in self._blocking.values())
+                needs_cpu = self._schedule.needs_cpu
+                if slots := self._capacity.slots(needs_cpu, Slots(blocked[False], blocked[True])):
                     self._fill(slots)
-                for trial, gpu in self._held:
-                    if self._shelf.order(trial).done():
-                        self._shelf.offer(trial)
-                        self._held.remove((trial, gpu))
-                        self._running[trial_id] = trial, gpu
-                        return config_for(trial, self._machines.share * gpu)
-                if self._running:
+                for each in self._held:
+                    if self._shelf.order(each.trial).done():
+                        self._shelf.offer(each.trial)
+                        self._held.remove(each)
+                        self._running[trial_id] = each
+                        return config_for(each.trial, each.gpu, self._machines, self._health.out)
+                if self._running or self._ending or self._blocking:
                     return None
                 if self._held:
-                    wait([self._shelf.order(self._held[0][0])], timeout=0.1)
+                    wait([self._shelf.order(self._held[0].trial)], timeout=0.1)
                 else:
                     time.sleep(0.1)
+        if self._blocking:  # Tune would wait for them
+            raise _Halt
         return self.FINISHED
 
-    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        trial, _ = self._running.pop(trial_id)
+    def on_trial_start(self, trial_id: str) -> None:
+        self._running[trial_id].started = time.monotonic()
+
+    def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
+        """Tune calls this for a worker that will take no further trial."""
+        placed, reply = self._running.pop(trial_id), result["reply"]
+        (self._blocking if reply.then == "wait" else self._ending)[trial_id] = placed
         with _halting():
-            if error:
-                self._check_signals()
-                self._attempts[trial.id] += 1
-                if self._attempts[trial.id] < _ATTEMPTS:
-                    self._schedule.put_back(trial)
-                    return
-                result = {"record": trial.failure(_DIED), "seconds": 0}
-            record = result["record"]
-            self._ledger.enter(trial, record, result["seconds"])
-            record.tables, record.row = {}, {}  # Tune keeps every result until the end
-            self._shelf.release(self._schedule.needs)
-        if self._schedule.failures and self._schedule.hopeless:
-            raise _Halt
+            self._hear(placed, reply, result["seconds"])
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        if self._ending.pop(trial_id, None) or self._blocking.pop(trial_id, None):
+            return
+        placed, limit = self._running.pop(trial_id), self._machines.trial_timeout
+        with _halting():
+            if not error:
+                self._hear(placed, result["reply"], result["seconds"])
+                return
+            self._check_signals()
+            if limit and placed.seconds >= limit:
+                cause = f"it ran for more than the {limit:g} s of --trial-timeout"
+                self._enter(placed.trial, placed.trial.failure(cause), limit)
+            else:
+                self._retry(placed.trial, _DIED)
 
     def save(self, checkpoint_path: str) -> None:
         """Nothing: a sweep continues from its store."""
 
+    def _hear(self, placed: _Placed, reply: Reply, seconds: float) -> None:
+        trial, device = placed.trial, reply.device
+        if reply.warning:
+            self._warn(reply.warning)
+        if reply.record:
+            if reply.record.row["status"] == "done":
+                self._health.succeeded(device)
+            self._enter(trial, reply.record, seconds)
+        elif reply.then == "wait":
+            self._health.take_out(device, reply.fault)
+            self._schedule.put_back(trial)
+        elif placed.gpu:
+            self._health.failed(device, f"in {trial.name}: {reply.fault}")
+            # Other cells go first, so that the seeds of one broken cell cannot take a GPU out.
+            self._schedule.put_back(trial, postpone=True)
+        else:
+            self._retry(trial, reply.fault)
+        if device in self._health.out:
+            self._warn(f"{device} gets no more trials: {self._health.out[device]}")
+
+    def _retry(self, trial: Trial, cause: str) -> None:
+        self._attempts[trial.id] += 1
+        if self._attempts[trial.id] < _ATTEMPTS:
+            self._schedule.put_back(trial)
+        else:
+            self._enter(trial, trial.failure(cause), 0)
+
+    def _enter(self, trial: Trial, record: Record, seconds: float) -> None:
+        self._ledger.enter(trial, record, seconds)
+        record.tables, record.row = {}, {}  # Tune keeps every result until the end
+        self._shelf.release(self._schedule.needs)
+        if self._schedule.failures and self._schedule.hopeless:
+            raise _Halt
+
+    def _warn(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            say(f"Warning: {message}")
+
     def _fill(self, slots: Slots) -> None:
-        busy = Counter(gpu for _, gpu in (*self._held, *self._running.values()))
+        placed = *self._held, *self._running.values(), *self._ending.values()
+        busy = Counter(each.gpu for each in placed)
         most = self._machines.workers or sum(slots)
         for gpu, room in ((True, slots.gpu), (False, slots.cpu)):
             while busy[gpu] < room and busy.total() < most:
                 if not (trial := self._schedule.take(gpu, self._machines.gpus_only)):
                     break
                 busy[gpu] += 1
-                self._held.append((trial, gpu))
+                self._held.append(_Placed(trial, gpu))
                 for each in (trial, *self._schedule.upcoming(THREADS)):
                     self._shelf.order(each)
+
+
+class _Starts(tune.Callback):
+    """A searcher is not told when a trial gets its worker."""
+
+    def __init__(self, dispatcher: _Dispatcher) -> None:
+        self._dispatcher = dispatcher
+
+    def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._dispatcher.on_trial_start(trial.trial_id)
 
 
 class _InOrder(tune.schedulers.FIFOScheduler):
@@ -132,11 +215,13 @@ def run_trials(
     """Run until the schedule is finished or hopeless."""
     code = {each.digest: bundle_of(each) for each in ledger.manifest.grid.plugins}
     with deferred() as check, closing(Shelf(sources, ledger.store, code)) as shelf:
+        dispatcher = _Dispatcher(schedule, shelf, ledger, machines, capacity, check)
         try:
             tune.run(
                 Sequence,
                 name="sweep",
-                search_alg=_Dispatcher(schedule, shelf, ledger, machines, capacity, check),
+                search_alg=dispatcher,
+                callbacks=[_Starts(dispatcher)],
                 scheduler=_InOrder(),
                 num_samples=-1,
                 reuse_actors=True,

@@ -109,11 +109,13 @@ class _Replay:
     def __call__(self, row: Tensor) -> None:
         if not row.is_cuda:
             self._step(row)
-        elif self._graph:
-            self._input.copy_(row)
-            self._graph.replay()
-        else:
-            self._record(row)
+            return
+        with torch.cuda.device(row.device):  # streams and captures belong to the current device
+            if self._graph:
+                self._input.copy_(row)
+                self._graph.replay()
+            else:
+                self._record(row)
 
     def _record(self, row: Tensor) -> None:
         self._input = row.clone()

@@ -42,11 +42,28 @@ class Sparse:
     def __matmul__(self, dense: Tensor) -> Tensor:
         return _Product.apply(self, dense)
 
+    def ordered_product(self, dense: Tensor) -> Tensor:
+        """The product by operations that torch's deterministic mode covers on a GPU.
+
+        That mode neither mends nor refuses the CSR product, which cuSPARSE adds up in a varying
+        order. This one takes memory for a row of `dense` for each entry of the matrix.
+        """
+        terms = self.csr.values()[:, None] * dense.index_select(0, self.csr.col_indices())
+        return dense.new_zeros(self.csr.shape[0], dense.shape[1]).index_add_(0, self._rows, terms)
+
+    @cached_property
+    def _rows(self) -> Tensor:
+        """The row of each entry."""
+        counts = np.diff(self._matrix.indptr)
+        return tensor(np.repeat(np.arange(len(counts)), counts), self._device)
+
 
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, matrix: Sparse, dense: Tensor) -> Tensor:
         ctx.matrix = matrix
+        if dense.is_cuda and torch.are_deterministic_algorithms_enabled():
+            return matrix.ordered_product(dense)
         return matrix.csr @ dense.contiguous()
 
     @staticmethod

@@ -6,14 +6,15 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from cgl.courses import epoch_orders
-from cgl.engines import graphed
+from cgl.engines import deterministic, graphed
 from cgl.sequence import run_sequence
 from cgl.settings import Settings
 from tests.engines.reference import graphs_from
-from tests.engines.test_against_pyg import GNNS, NEEDS_GPU, SHAPES, lesson_with, setup
+from tests.engines.test_against_pyg import GNNS, SHAPES, lesson_with, setup
 
 #: These make the host wait for the device, or copy from the host.
 FORBIDDEN = ("_local_scalar_dense", "nonzero", "masked_select", "unique", "lift_fresh")
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 
 class Recorder(TorchDispatchMode):
@@ -38,7 +39,8 @@ def test_steps_of_one_size_are_one_program_that_never_asks_the_host(gnn, monkeyp
         programs.setdefault(len(row), []).append(tuple(recorder.calls))
 
     monkeypatch.setattr(graphed._Replay, "__call__", recorded)
-    ours, reference, state = setup("graphed", gnn, graphs_from(SHAPES * 2), batch_size=5)
+    fields = {"batch_size": 5, "clip_norm": 0.05, "weight_decay": 0.1}
+    ours, reference, state = setup("graphed", gnn, graphs_from(SHAPES * 2), **fields)
     ours.train(state, lesson_with("both", reference, state), epoch_orders(14, 4, 0, 1), seed=0)
     assert len(programs) == 2
     for _, *replayed in programs.values():  # a size's first step is not recorded
@@ -57,7 +59,22 @@ def test_more_padding_changes_nothing(gnn, monkeypatch):
         np.testing.assert_allclose(found[1][name], value, rtol=1e-4, atol=1e-5, err_msg=name)
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("gnn", ["gcn", "gin"])
+def test_a_watcher_that_scores_between_epochs_changes_nothing_and_can_stop(gnn, device):
+    ours, reference, state = setup(f"graphed:{device}", gnn, graphs_from(SHAPES), batch_size=3)
+    lesson, orders, seen = lesson_with("both", reference, state), epoch_orders(7, 5, 0, 1), []
+
+    def watch(weights):
+        seen.append(ours.logits(weights))
+        return len(seen) == 3
+
+    with deterministic(True):
+        watched = ours.train(state, lesson, orders, seed=0, watch=watch)
+        np.testing.assert_equal(watched, ours.train(state, lesson, orders[:3], seed=0))
+
+
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("engine", ["torch", "graphed"])
 def test_the_deterministic_mode_repeats_and_ends_with_the_trial(small_benchmark, engine, device):
     fields = {"engine": engine, "gnn": "gat", "deterministic": True, "epochs": 3, "stages": 2}

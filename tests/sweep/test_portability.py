@@ -1,0 +1,68 @@
+"""Other disks, systems and launchers than those that the tests run on."""
+
+import errno
+import json
+import os
+import re
+import subprocess
+from importlib import resources
+from pathlib import Path
+
+import jsonschema
+import optuna
+import yaml
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+
+from cgl.data.request import Data
+from sweep.grid_files import load_grid
+from sweep.ledger import Ledger
+from sweep.sources import open_sources
+from sweep.store import open_store
+from sweep.study import Study
+from sweep.trial import Record
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_a_results_folder_needs_no_links(data, tmp_path, monkeypatch):
+    def refuse(*arguments, **options):
+        raise OSError(errno.EPERM, "Operation not permitted")  # as exFAT does
+
+    (tmp_path / "g.toml").write_text("[fixed]\nstages = 2\n[search]\nepochs = [1, 2]")
+    grid = load_grid(str(tmp_path / "g.toml"), {}, [])
+    study = Study("g", grid, open_sources(grid, Data(data)), tmp_path / "out")
+    for name in ("symlink", "link"):
+        monkeypatch.setattr(os, name, refuse)
+    with open_store(study.out, study.manifest) as store:
+        ledger = Ledger(store, study.manifest, schedule := study.schedule())
+        for trial in iter(schedule.take, None):
+            row = trial.row(status="done", val_acc=trial.settings.epochs / 4, val_loss=0)
+            ledger.enter(trial, Record(row), 1)
+    storage = JournalStorage(JournalFileBackend(str(study.out / "optuna.log")))
+    assert optuna.load_study(study_name=None, storage=storage).best_params == {"epochs": 2}
+
+
+def imports(pattern):
+    files = [path for folder in ("cgl", "sweep") for path in (ROOT / folder).rglob("*.py")]
+    return [path.name for path in files if re.search(pattern, path.read_text("utf-8"), re.M)]
+
+
+def test_no_module_needs_unix_to_be_imported():
+    assert imports(r"^(import|from) (resource|fcntl|pwd|grp|termios|posix)\b") == []
+
+
+def test_one_module_holds_all_use_of_rays_private_names():
+    assert imports(r"\bray(\.\w+)*\._[a-z]") == ["ray_private.py"]
+
+
+def test_the_cluster_file_fits_rays_schema():
+    config = yaml.safe_load((ROOT / "scripts/ray-cluster.yaml").read_text())
+    schema = json.loads((resources.files("ray") / "autoscaler/ray-schema.json").read_text())
+    jsonschema.validate(config, schema)
+    assert config["auth"]["ssh_private_key"]
+    assert config["auth_mode"] == "token"
+    commands = [each for key in config if key.endswith("_commands") for each in config[key]]
+    assert re.search(r"--python 3\.\d+\.\d+ ", " ".join(commands))
+    for each in commands:
+        assert "ray stop" not in each
+        subprocess.run(["bash", "-n", "-c", each], check=True)
