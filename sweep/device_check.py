@@ -85,7 +85,7 @@ def _scores(case: Case, device: str) -> np.ndarray:
 
 
 def _sparse_stream() -> Any:
-    stream = synthetic_stream(nodes=300, edges=800)
+    stream: Any = synthetic_stream(nodes=300, edges=800)
     return replace(stream, x=csr_array(stream.x * (np.abs(stream.x) > 1.7)))
 
 

@@ -5,11 +5,13 @@ import json
 import os
 import re
 import subprocess
+from contextlib import suppress
 from importlib import resources
 from pathlib import Path
 
 import jsonschema
 import optuna
+import psutil
 import yaml
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
@@ -66,3 +68,25 @@ def test_the_cluster_file_fits_rays_schema():
     for each in commands:
         assert "ray stop" not in each
         subprocess.run(["bash", "-n", "-c", each], check=True)
+
+
+def test_the_node_script_stops_its_own_node_and_no_other(tmp_path):
+    node = "bash", "-c", "echo Ray runtime started; exec sleep 600"
+
+    def script(folder, *arguments):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        line = ["bash", ROOT / "scripts/ray-node.sh", *arguments]
+        subprocess.run(line, cwd=tmp_path / folder, check=True)
+        return int((tmp_path / folder / "ray.pid").read_text())
+
+    def alive(number):
+        with suppress(psutil.NoSuchProcess):
+            return psutil.Process(number).status() != "zombie"
+        return False
+
+    try:
+        other, first, second = script("other", *node), script("own", *node), script("own", *node)
+        assert [alive(each) for each in (other, first, second)] == [True, False, True]
+    finally:
+        script("own")
+        script("other")
