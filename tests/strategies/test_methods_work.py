@@ -66,7 +66,7 @@ REPLAYERS = {
 
 
 def assert_forgets_less(data, fields, off):
-    """It keeps much of the first stage and still learns the last. Without its mechanism it forgets."""
+    """It keeps much of the first stage and learns the last. Without its mechanism it forgets."""
     with_it, without = accuracies(data, **fields), accuracies(data, **fields | off)
     assert without[0, 0] > 0.9 and without[-1, 0] < 0.2
     assert with_it[-1, 0] > without[-1, 0] + 0.4 and with_it[-1, -1] > 0.7
