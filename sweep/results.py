@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from cgl.errors import InputError
-from sweep.parts import SCHEMAS, read_part
+from sweep.parts import SCHEMAS, part_path, read_part
 from sweep.reporting.collapses import RUN_COLUMNS, run_columns
 from sweep.reporting.summary import summary
 from sweep.stored import Stored, read_folders
@@ -62,12 +62,19 @@ class Results:
         """Who was in which set of each dataset."""
         return self._table("samples", "dataset_key")
 
+    @cached_property
+    def trained(self) -> pd.DataFrame:
+        """The samples that each trial trained on. Trials from before format 4 have no rows."""
+        return self._table("trained", "trial")
+
     def _table(self, name: str, key: str) -> pd.DataFrame:
         homes = {
             row[key]: self._stored.homes[trial]
             for trial, row in self._stored.rows.items()
             if row["status"] == "done" or name == "samples"
         }
+        if name == "trained":
+            homes = {k: home for k, home in homes.items() if part_path(home, name, k).exists()}
         parts = [read_part(folder, name, part) for part, folder in homes.items()]
         return pa.concat_tables(parts or [SCHEMAS[name].empty_table()]).to_pandas()
 

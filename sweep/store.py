@@ -35,7 +35,8 @@ def check_folder(folder: Path, datasets: dict[str, DataEntry]) -> None:
         old, new = ({n: d.fingerprint for n, d in ds.items()} for ds in (stored.datasets, datasets))
         if set(old.values()).isdisjoint(new.values()) or old | new != new | old:
             raise InputError(
-                f"--out {folder}: holds results of other data ({stored.data}); name another folder"
+                f"--out {folder}: holds results of other data ({stored.data}), or of the same "
+                "files as another option or release read them; name another folder"
             )
     elif others := sorted(set(os.listdir(folder)) - {_LOCK, f".{manifest.FILE}"}):  # noqa: PTH208
         raise InputError(f"--out {folder}: holds {others[0]} and no sweep; name an empty folder")

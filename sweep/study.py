@@ -39,7 +39,7 @@ class Study:
             grid_name=grid_name,
             grid=self._grid,
             **data,
-            notes=self._try_datasets(),
+            notes=[*self._grid.notes, *self._try_datasets()],
             behaviour=behaviour(self._grid.kind),
             versions=versions(),
             hardware=hardware(),

@@ -134,7 +134,7 @@ def _standardised(line: Timeline) -> Timeline:
         NodeGraph(standardised(each.x[: each.adjacency.shape[0]]), each.adjacency)
         for each in line.graphs
     ]
-    return replace(line, graphs=graphs)
+    return replace(line, graphs=graphs, scale_notes=())
 
 
 def _drawn_split(names: np.ndarray, settings: BenchmarkSettings, seed: int) -> np.ndarray:

@@ -73,7 +73,7 @@ _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p
 _NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %m %d")
 
 
-def _numbers(decimal: str | None) -> dict[str, str]:
+def number_readings(decimal: str | None) -> dict[str, str]:
     """SQL for a number's text in its plain form, by the option that asks for each spelling."""
     forms = {} if decimal else {"--decimal point": "{0}"}
     text = "regexp_replace({0}, '(?i) ?(eth|ether)$', '')"
@@ -99,7 +99,7 @@ def amounts(unit: str, decimal: str | None, whole: bool = False, places: str = "
     elif whole:
         expected = "a whole number of wei (or give --value-unit)"
     kinds, places = [], places or str(VALUE_UNITS[unit])
-    for option, text in _numbers(decimal).items():
+    for option, text in number_readings(decimal).items():
         number = f"TRY_CAST({text} AS DOUBLE)"
         # Shifting the text rounds once, and so gives the very number that a file in ether would.
         shifted = f"""coalesce(TRY_CAST({text} || ('e-' || {places}) AS DOUBLE),
@@ -119,7 +119,7 @@ def times(unit: str | None, decimal: str | None, order: str | None) -> list[Kind
     )
     sizes = {unit: "< 1e30"} if unit else {"s": "< 1e11", "ms": "BETWEEN 1e11 AND 1e14"}
     kinds = []
-    for option, text in _numbers(decimal).items():
+    for option, text in number_readings(decimal).items():
         number = f"TRY_CAST({text} AS DOUBLE)"
         for name, size in sizes.items():
             seconds = f"{number} / {TIME_UNITS[name]}"

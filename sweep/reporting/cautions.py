@@ -25,12 +25,25 @@ def different_exams(view: View) -> str:
     )
 
 
+def _plugins_before_the_correction(view: View) -> list[str]:
+    """Declarations have listed a strategy's hooks since then, so one without the list is older."""
+    declared = (p for each in view.stored.manifests.values() for p in each.grid.plugins)
+    older = {p.name for p in declared if p.kind == "strategy" and "hooks" not in p.model_fields_set}
+    return sorted(older & {cell.settings.strategy for cell in view.cells})
+
+
 def warnings(view: View) -> list[str]:
     """All that apply, the gravest first."""
     manifests = view.stored.manifests.values()
     found = []
     if view.stored.manifest.synthetic:
         found.append("The data are SYNTHETIC: these results say nothing about a real network.")
+    if names := _plugins_before_the_correction(view):
+        found.append(
+            f"The results of {words.listed(names)} may be wrong. They are from a release that "
+            "miscomputed some plug-ins' soft targets and pulls. Run the sweep's command again: it "
+            "repeats just the trials that this could touch."
+        )
     runs = view.stored.runs()
     if failed := sum(run.status == "failed" for run in runs):
         found.append(

@@ -24,7 +24,7 @@ from cgl.settings import Settings
 from tests.engines.reference import AWKWARD, CLASSES, FEATURES, Reference, graphs_from
 
 GNNS = ["gcn", "gat", "gatv2", "gin"]
-NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+NEEDS_GPU = pytest.mark.gpu
 ON_GPU = [pytest.param(f"{name}:cuda", marks=NEEDS_GPU) for name in ("torch", "graphed")]
 ENGINES = ["compiled", "torch", "graphed", *ON_GPU]
 TERMS = ["plain", "soft targets", "pull", "both"]

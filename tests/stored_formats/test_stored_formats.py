@@ -13,7 +13,10 @@ from cgl.settings import Settings
 from sweep.grid_files import load_grid
 from sweep.machines import Machines
 from sweep.manifest import FORMAT, Manifest
+from sweep.reporting.cautions import warnings
+from sweep.reporting.view import Options, View
 from sweep.sources import Source
+from sweep.stored import read_folders
 from sweep.study import Study
 from tests.commands import command, small_network
 from tests.streams.small import small_stream
@@ -56,3 +59,9 @@ def test_no_default_has_changed(old):
     defaults = Settings.parse({"benchmark": then["benchmark"]}).model_dump(exclude=named)
     assert not defaults.keys() - then.keys(), "add each new field to later-defaults.toml"
     assert defaults == {name: then[name] for name in defaults}
+
+
+def test_a_plugin_from_before_the_corrected_loss_carries_a_warning(old):
+    view = View.of(read_folders([old]), Options())
+    warned = any("The results of fewer may be wrong" in each for each in warnings(view))
+    assert warned == (old.name == "3")

@@ -31,7 +31,7 @@ def _kind(text: str) -> Kind:
 
 def _marked(decimal: str) -> Kind:
     """A number with this decimal mark, and perhaps with its thousands set apart."""
-    (text,) = values._numbers(decimal).values()
+    (text,) = values.number_readings(decimal).values()
     unsigned = text.replace("{0}", "regexp_replace({0}, '^[-\u2212]', '')")
     return _kind(f"if(regexp_matches({{0}}, '^[-\u2212]'), '-', '') || {unsigned}")
 

@@ -10,11 +10,10 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from cgl.data.tables import Column, Table, bare, open_table
-from cgl.data.values import ADDRESS, Kind
+from cgl.data.values import ADDRESS, TEXT, Kind
 from cgl.errors import InputError
 
 #: A cell as it is written.
-TEXT = Kind("coalesce({0}, '')", "any text")
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
 

@@ -62,7 +62,9 @@ def read_times(file: Named, data: Data) -> list[TimeColumn]:
     times = file.read(key | {name: timed if name == "time" else optional for name in names})
     if data.decimal is None and data.time_unit is None:
         file.refuse_thousands_points(times[names])
-    numbers = ", ".join(f"TRY_CAST({text} AS DOUBLE)" for text in values._numbers(None).values())
+    numbers = ", ".join(
+        f"TRY_CAST({text} AS DOUBLE)" for text in values.number_readings(None).values()
+    )
     is_date = Kind(f"{{0}} IS NOT NULL AND coalesce({numbers}) IS NULL", _EXPECTED)
     dates = file.read(key | dict.fromkeys(names, is_date))
     return [TimeColumn(file, name, times[name], dates[name]) for name in names]

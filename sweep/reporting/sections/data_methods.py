@@ -88,8 +88,9 @@ def _streams(view: View) -> str:
         + drawn * any(not each.own_split for each in datasets.values())
         + networks * any("transactions" in each.counts for each in datasets.values())
         + " A stage trained in one batch on the training nodes that its changes touched (only the "
-        "new ones where train_nodes = new; all that were present for retraining), and on what the "
-        "strategy replayed. It was then scored on all test nodes present, on the whole snapshot."
+        "new ones where train_nodes = new; also those within region_hops of them for region; all "
+        "that were present for all, and for retraining), and on what the strategy "
+        "replayed. It was then scored on all test nodes present, on the whole snapshot."
     )
 
 
