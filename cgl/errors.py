@@ -1,4 +1,4 @@
-"""The two failures that the product expects."""
+"""The failures that the product expects."""
 
 import difflib
 from collections.abc import Iterable
@@ -10,6 +10,10 @@ class InputError(Exception):
 
 class DivergedError(Exception):
     """A loss, a weight or a prediction stopped being finite."""
+
+
+class NotFiniteError(DivergedError, ValueError):
+    """A strategy gave a loss term that is not finite, which mostly follows from divergence."""
 
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> str:

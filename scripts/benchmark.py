@@ -31,21 +31,22 @@ from training_loops import (
     verdict,
 )
 
-from cgl.benchmarks.phishing import Dataset, PhishingBenchmark
+from cgl.api.datasets import Dataset
+from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.data.files import load_network
+from cgl.data.graphs import Graphs
 from cgl.data.request import Data
-from cgl.engines import one_fast_thread
 from cgl.engines.compiled.batch import aligned, prepare
 from cgl.engines.compiled.dense import product
-from cgl.graphs import Graphs
+from cgl.engines.modes import one_fast_thread
 from cgl.models import initial_state
-from cgl.sequence import run_sequence
 from cgl.settings import Settings
-from sweep.memory import peak_gigabytes
-from sweep.parts import SCHEMAS
-from sweep.perform import perform
-from sweep.store import Store
-from sweep.trial import Trial
+from cgl.training.loop import run_sequence
+from sweep.execution.memory import peak_gigabytes
+from sweep.execution.run_trial import run_trial
+from sweep.storage.parquet import SCHEMAS
+from sweep.storage.trial import Trial
+from sweep.storage.writer import Store
 
 COMPILED_TARGETS = {"gcn": 25, "gin": 20, "gat": 10, "gatv2": 10}
 TORCH_TARGET, WHOLE_SHARE, MEMORY_TARGET_GB = 1.5, 0.8, 1
@@ -106,7 +107,7 @@ def whole_trial(benchmark: PhishingBenchmark, gnn: str, strategy: str) -> float:
         for table in SCHEMAS:
             Path(folder, f"{table}.parquet").mkdir()
         start = time.perf_counter()
-        record = perform(Trial.plan("", "confirm", settings, 0), dataset, "cpu")
+        record = run_trial(Trial.plan("", "confirm", settings, 0), dataset, "cpu")
         Store(Path(folder)).add(record)
         return 1000 * (time.perf_counter() - start) / record.row["steps"]
 
@@ -117,7 +118,7 @@ def whole_trials(benchmark: PhishingBenchmark, ratios: dict[str, float]) -> str:
     for gnn, target in COMPILED_TARGETS.items():
         stock, row = {}, [gnn]
         for strategy in STRATEGIES:
-            centres = Settings.methods[strategy].centres
+            centres = Settings.declared_parts["strategy", strategy].centres
             if centres not in stock:
                 stages = training_sets(benchmark, centres)
                 stock[centres] = step_times(gnn, stages, {"stock": 1}, "cpu", 2)["stock"]

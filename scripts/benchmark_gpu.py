@@ -16,11 +16,12 @@ import torch
 from tabulate import tabulate
 from training_loops import step_times, training_sets, verdict
 
-from cgl.benchmarks.phishing import Dataset, PhishingBenchmark
+from cgl.api.datasets import Dataset
+from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.data.files import load_network
 from cgl.data.request import Data
-from cgl.sequence import run_sequence
 from cgl.settings import Settings
+from cgl.training.loop import run_sequence
 
 TARGET = 10
 

@@ -20,7 +20,7 @@ import torch
 from torch_geometric.data import Data as Graph
 
 import sweep
-from sweep.parts import part_keys, part_path
+from sweep.storage.parquet import part_keys, part_path
 
 TINY_TRIALS, DATASET_MB, READERS = 5000, 500, 8
 #: A strategy that reads every feature, and then holds on while memory is measured.

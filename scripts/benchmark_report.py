@@ -20,12 +20,12 @@ from cgl import strategies
 from cgl.data.files import load_network
 from cgl.data.network import Network
 from cgl.data.request import Data
-from sweep.grid_files import load_grid
-from sweep.perform import perform
-from sweep.sources import Source
-from sweep.store import open_store
-from sweep.study import Study
-from sweep.trial import Record, Trial
+from sweep.config.grid_files import load_grid
+from sweep.config.sources import Source
+from sweep.execution.run_trial import run_trial
+from sweep.execution.runner import Runner
+from sweep.storage.trial import Record, Trial
+from sweep.storage.writer import open_store
 
 SECONDS, MEGABYTES, GROWTH = 60, 2000, 10
 SEEDS = (5, 131)  # with the 432 trials of the search, these make 672 and 6,720
@@ -34,18 +34,18 @@ SEEDS = (5, 131)  # with the 432 trials of the search, these make 672 and 6,720
 def fill(folder: Path, network: Network, seeds: int) -> int:
     """Store a whole sweep of copies. Returns the number of trials."""
     grid = load_grid("paper", {"seeds": [str(seeds)]})
-    source = Source.of("copies", network, "phishing")
-    study, benchmark = Study("paper", grid, {"": source}, folder), source.benchmark
+    source = Source.of("copies", network, next(grid.cells[0].corners()))
+    runner, benchmark = Runner("paper", grid, {"": source}, folder), source.benchmark
     originals: dict[tuple[object, ...], tuple[Record, pd.DataFrame]] = {}
     datasets = set()
-    with open_store(folder, study.manifest) as store:
-        schedule = study.schedule()
+    with open_store(folder, runner.manifest) as store:
+        schedule = runner.schedule()
         for trial in iter(schedule.take, None):
             centres = strategies.known()[trial.settings.strategy].centres
             if (key := (centres, trial.settings.edges, trial.seed % 3)) not in originals:
                 short = trial.settings.model_copy(update={"epochs": 1, "gnn": "gcn"})
                 dataset = benchmark.build(short, centres, trial.seed)
-                record = perform(Trial.plan("", trial.phase, short, trial.seed), dataset, "cpu")
+                record = run_trial(Trial.plan("", trial.phase, short, trial.seed), dataset, "cpu")
                 originals[key] = record, dataset.members()
             record, members = originals[key]
             if trial.dataset_key not in datasets:
@@ -53,8 +53,8 @@ def fill(folder: Path, network: Network, seeds: int) -> int:
                 store.add_samples(trial.dataset_key, members)
             store.add(Record(row := record.row | trial.row(), record.tables))
             schedule.finish(row)
-        study.manifest.cells = [run.entry for run in schedule.runs]
-        store.write_manifest(study.manifest)
+        runner.manifest.cells = [run.entry for run in schedule.runs]
+        store.write_manifest(runner.manifest)
     return len(schedule.used)
 
 

@@ -19,12 +19,12 @@ from typing import Any, get_args
 
 from tabulate import tabulate
 
-from cgl.benchmarks.phishing import PhishingBenchmark
-from cgl.benchmarks.selection import Centres
+from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
+from cgl.benchmarks.phishing.selection import Centres
 from cgl.data.files import load_network
 from cgl.data.request import Data
 from cgl.settings import Settings
-from sweep.memory import peak_gigabytes
+from sweep.execution.memory import peak_gigabytes
 
 TARGETS = {"first seed, s": 60, "peak GB": 4, "further seed, s": 5, "cached start, s": 5}
 GROWTH = 10

@@ -19,15 +19,15 @@ import torch
 from tabulate import tabulate
 from torch_geometric.utils import to_undirected
 
-from cgl.benchmarks.nodes import NodeBenchmark, NodeDataset
+from cgl.api.datasets import NodeDataset
+from cgl.benchmarks.nodes.benchmark import NodeBenchmark
 from cgl.data import request
-from cgl.data.files import load_data
 from cgl.data.stream import Stream
 from cgl.data.streams.synthetic import synthetic_stream
 from cgl.models import build_model
-from cgl.sequence import run_sequence
 from cgl.settings import Settings
-from sweep.memory import peak_gigabytes
+from cgl.training.loop import run_sequence
+from sweep.execution.memory import peak_gigabytes
 
 TARGETS = {"cora": 3}  # by folder name; any other stream must be no slower
 MEMORY_TARGET_MB = 4000
@@ -93,7 +93,7 @@ def main() -> int:
         return memory()
     rows = []
     for path in args.streams or [None]:
-        if not isinstance(data := load_data(request.Data(path), "nodes"), Stream):
+        if not isinstance(data := NodeBenchmark.load(request.Data(path)), Stream):
             parser.error(f"{path} is no node stream")
         name = path.name if path else "SYNTHETIC"
         theirs, ours = seconds(data, args.device, args.rounds)

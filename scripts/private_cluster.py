@@ -36,7 +36,7 @@ class Node:
 
     def __init__(self, folder: Path, environment: dict[str, str]) -> None:
         (folder / "work").mkdir(parents=True)
-        (folder / "ray_bootstrap_config.yaml").write_text("{}\n")  # see sweep/cluster.py
+        (folder / "ray_bootstrap_config.yaml").write_text("{}\n")  # see sweep/execution/cluster.py
         self.folder = folder
         self._environment = environment | {"HOME": str(folder)}
         self._holder = subprocess.Popen(["unshare", "-nm", "sleep", "infinity"])

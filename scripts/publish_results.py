@@ -20,9 +20,9 @@ import numpy as np
 import pandas as pd
 
 import sweep
-from cgl.benchmarks.phishing import PhishingBenchmark
+from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.data.files import load_network
-from sweep.grid_files import load_grid
+from sweep.config.grid_files import load_grid
 from sweep.reporting.inference import Estimate
 from sweep.reporting.publish import publish
 from sweep.reporting.view import Options

@@ -9,14 +9,15 @@ import torch
 from torch_geometric.data import Data as Graph
 from torch_geometric.loader import DataLoader
 
-from cgl.benchmarks.phishing import PhishingBenchmark
-from cgl.benchmarks.selection import Centres
-from cgl.courses import epoch_orders
-from cgl.engines import engine_for, one_fast_thread
-from cgl.graphs import Graphs
-from cgl.lesson import Lesson
+from cgl.api.terms import Lesson
+from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
+from cgl.benchmarks.phishing.selection import Centres
+from cgl.data.graphs import Graphs
+from cgl.engines import Engines
+from cgl.engines.modes import one_fast_thread
 from cgl.models import build_model, initial_state
 from cgl.settings import Settings
+from cgl.training.trainer import epoch_orders
 
 FEATURES, CLASSES = 8, 2
 
@@ -60,10 +61,10 @@ def engine(settings: Settings, stages: list[Graphs], device: str) -> None:
     """The same work on one of ours, the preparation of each stage included."""
     with one_fast_thread():
         state = initial_state(settings, FEATURES, CLASSES, seed=0)
-        ready = engine_for(settings, state, FEATURES, CLASSES, device)
+        engines = Engines(settings, FEATURES, CLASSES, device)
         for stage, graphs in enumerate(stages):
             orders = epoch_orders(len(graphs), settings.epochs, 0, stage)
-            state = ready(graphs).train(state, Lesson(), orders, seed=stage)
+            state = engines.of([graphs]).train(state, Lesson(), orders, seed=stage)
 
 
 def step_times(

@@ -13,15 +13,14 @@ import pyarrow as pa
 
 from cgl.data.request import Data
 from cgl.errors import InputError
-from cgl.plugins.fields import settings_type
-from cgl.settings import Settings
-from sweep.grid import Grid
-from sweep.grid_files import declarations, load_grid
-from sweep.manifest import Manifest
-from sweep.measures import METRICS, Measures
-from sweep.parts import SCHEMAS, part_keys, read_part
+from cgl.settings import Settings, settings_type
+from sweep.config.grid import Grid
+from sweep.config.grid_files import declarations, load_grid
 from sweep.results import Results, load
-from sweep.trial import Trial
+from sweep.storage.manifest import Manifest
+from sweep.storage.measures import Measures
+from sweep.storage.parquet import SCHEMAS, part_keys, read_part
+from sweep.storage.trial import Trial
 
 Name = str | os.PathLike[str]
 Given = Data | Name | None
@@ -36,6 +35,8 @@ class SequenceResult:
     scores: pd.DataFrame  # as the stored tables of these names
     predictions: pd.DataFrame
     weights: dict[str, np.ndarray]  # the last model's `state_dict`; empty for a reference row
+    engine: str = ""  # the one that it got
+    engine_reason: str = ""  # and why
 
 
 def run_sequence(
@@ -106,11 +107,11 @@ def run_sweep(
     trial_timeout: float | None = None,
 ) -> Results:
     """As `python -m sweep.run`, with `changes` for `--set`. Failed trials show in the results."""
-    from sweep.machines import Machines
+    from sweep.config.machines import Machines
+    from sweep.config.sources import open_sources
+    from sweep.execution.runner import Runner
     from sweep.reporting.publish import publish
     from sweep.reporting.view import Options
-    from sweep.sources import open_sources
-    from sweep.study import Study
 
     machines = Machines(address, gpus_per_trial, workers, gpus_only, wait_for_nodes, trial_timeout)
     lists = {
@@ -119,11 +120,11 @@ def run_sweep(
     }
     loaded = load_grid(os.fspath(grid), lists, _names(plugins))
     sources = open_sources(loaded, _data(data))
-    study = Study(Path(grid).stem, loaded, sources, None if out is None else Path(out))
-    study.introduce()
-    study.run(machines)
-    publish([study.out], Options())
-    return load(study.out)
+    runner = Runner(Path(grid).stem, loaded, sources, None if out is None else Path(out))
+    runner.introduce()
+    runner.run(machines)
+    publish([runner.out], Options())
+    return load(runner.out)
 
 
 def _names(plugins: Name | Sequence[Name]) -> list[str]:
@@ -140,7 +141,7 @@ def _data(data: Given) -> Data:
 
 def _planned(grid: Grid, data: Given, seed: int, gpu: bool = False) -> tuple[Trial, Any]:
     """The one trial of a grid that has fixed fields alone, and its source."""
-    from sweep.sources import bind, open_sources
+    from sweep.config.sources import bind, open_sources
 
     if type(seed) is not int or seed < 0:
         raise InputError(f"the seed must be a whole number from 0, not {seed!r}")
@@ -148,26 +149,26 @@ def _planned(grid: Grid, data: Given, seed: int, gpu: bool = False) -> tuple[Tri
     grid, sources = bind(grid, open_sources(grid, _data(data)))
     settings: Settings = grid.cells[0].settings({}).with_engine(gpu)
     source = sources[settings.dataset].at(settings)
-    source.benchmark.notes(settings, settings.method.centres)
+    source.notes(settings)
     return Trial.plan(source.entry.fingerprint, "confirm", settings, seed), source
 
 
 def _run(trial: Trial, source: Any, device: str) -> SequenceResult:
-    from cgl import sequence
-    from sweep.devices import require
-    from sweep.perform import record_of
+    from cgl.training import loop
+    from sweep.execution.devices import require
+    from sweep.execution.run_trial import record_of
 
     require(device)
     settings = trial.settings
-    dataset = source.benchmark.build(settings, settings.method.centres, trial.seed)
-    outcome = sequence.run_sequence(dataset, settings, trial.seed, device)
+    dataset = source.dataset(settings, trial.seed)
+    outcome = loop.run_sequence(dataset, settings, trial.seed, device)
     scores, predictions = (
         pa.Table.from_pandas(frame.assign(trial=trial.id), SCHEMAS[name], preserve_index=False)
         for name, frame in record_of(trial, dataset, outcome, device).tables.items()
         if name != "trained"
     )
     found = Measures.of(scores, predictions, balanced=settings.balance == "weight").metrics
-    metrics = {name: found[name] for name in METRICS[settings.benchmark]}
-    return SequenceResult(
-        trial.id, metrics, scores.to_pandas(), predictions.to_pandas(), outcome.state
-    )
+    metrics = {name: found[name] for name in settings.report_words(settings.benchmark).metrics}
+    engine = settings.engine, settings.reason_for_engine(gpu=device != "cpu")
+    tables = scores.to_pandas(), predictions.to_pandas()
+    return SequenceResult(trial.id, metrics, *tables, outcome.state, *engine)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cgl.errors import InputError
 from sweep.cli import add_data_options, data_of, exit_with
-from sweep.grid_files import declarations
+from sweep.config.grid_files import declarations
 
 __all__: list[str] = []
 
@@ -25,9 +25,9 @@ def _main() -> int:
     declared = declarations(args.plugins, Path())
     if args.data is None and any(each.kind == "reader" for each in declared):
         raise InputError("to check a reader, name some files for it with --data")
-    from sweep.contract import verdicts  # imports the engines
-    from sweep.device_check import cases, fault_of
-    from sweep.devices import require
+    from sweep.checks.device_check import cases, fault_of
+    from sweep.checks.plugin_checks import verdicts  # imports the engines
+    from sweep.execution.devices import require
 
     if args.device is not None:
         require(args.device)

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from cgl.data.request import CHOICES, ROLES, Data
 from cgl.errors import InputError
-from sweep.signals import stop
+from sweep.execution.signals import stop
 
 _HELP = {
     "value_unit": "default: wei in the layouts of ethereum-etl and Etherscan's API, else ether",

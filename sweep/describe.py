@@ -1,24 +1,15 @@
-"""Show how a network or a node stream falls into stages."""
+"""Show how the data fall into stages."""
 
 import argparse
 import json
 from pathlib import Path
-from typing import Any
 
-from cgl.benchmarks.cautions import reading_notes, scarce_normals
-from cgl.benchmarks.choice import Benchmark, benchmark_for
-from cgl.benchmarks.node_summary import stream_text, summarise_labels, summarise_stream
-from cgl.benchmarks.nodes import NodeBenchmark
-from cgl.benchmarks.phishing import PhishingBenchmark
-from cgl.benchmarks.summary import network_text, summarise
-from cgl.data.network import Network
-from cgl.data.stream import Stream
+from cgl import benchmarks
 from cgl.errors import InputError
-from cgl.plugins.fields import settings_type
-from cgl.settings import Settings
+from cgl.settings import settings_type
 from sweep.cli import add_data_options, add_plugin_option, data_of, exit_with
-from sweep.grid_files import declarations, read_changes
-from sweep.sources import below, read
+from sweep.config.grid_files import declarations, read_changes
+from sweep.config.sources import below, read
 
 __all__: list[str] = []
 
@@ -39,33 +30,12 @@ def _main() -> int:
     kind = settings_type(declarations(args.plugin, Path()))
     settings = kind.parse(given)
     data = read(below(data_of(args), settings.dataset), settings)
-    given.setdefault("benchmark", "nodes" if isinstance(data, Stream) else "phishing")
-    benchmark = benchmark_for(data, given["benchmark"])
-    summary = _summary(data, benchmark, kind.parse(benchmark.defaults() | given))
-    text = stream_text if isinstance(benchmark, NodeBenchmark) else network_text
-    print(json.dumps(summary) if args.json else text(summary))
+    if "benchmark" not in given:
+        given["benchmark"] = next(n for n, each in benchmarks.known().items() if each.suits(data))
+    benchmark = kind.parse(given).benchmark_class()(data)
+    summary = benchmark.summary(kind.parse(benchmark.defaults() | given).visible_to("benchmark"))
+    print(json.dumps(summary) if args.json else benchmark.summary_text(summary))
     return 0
-
-
-def _summary(data: Network | Stream, benchmark: Benchmark, settings: Settings) -> dict[str, Any]:
-    if isinstance(benchmark, PhishingBenchmark):
-        try:
-            summary = summarise(benchmark, settings)
-        except InputError as error:
-            raise InputError(" ".join([f"{error}.", *reading_notes(benchmark.network)])) from None
-    else:
-        line = benchmark.timeline(settings)
-        summary = {"synthetic": data.synthetic, "nodes": len(line.names)}
-        words = data.no_label_words if isinstance(data, Stream) else {}
-        summary |= summarise_labels(line, benchmark.classes, words) | summarise_stream(line)
-    try:
-        notes = benchmark.notes(settings, "reappearing")
-        if isinstance(benchmark, PhishingBenchmark):
-            notes += scarce_normals(benchmark.stages(settings), settings)
-        return summary | {"notes": notes}
-    except InputError as error:  # the stages are what the user needs to see in order to mend it
-        known = reading_notes(data) if isinstance(data, Network) else list(line.notes)
-        return summary | {"notes": [f"A sweep would be refused: {error}.", *known]}
 
 
 if __name__ == "__main__":

@@ -1,19 +1,54 @@
 """What a plug-in imports. See docs/plugins.md."""
 
-from pydantic import Field
-
-from cgl.lesson import Lesson, Pull, SoftTargets
-from cgl.plugins.bases import Fields, Model, Reader, Strategy
-from cgl.plugins.samples import Samples
+from cgl import strategies
+from cgl.api import (
+    Batch,
+    DivergedError,
+    Field,
+    Fields,
+    Lesson,
+    LogitTargets,
+    NodeGraph,
+    Pull,
+    Samples,
+    SoftTargets,
+    State,
+    Step,
+    Strategy,
+    Subgraph,
+)
+from cgl.api.benchmark import Benchmark
+from cgl.api.building import node_dataset, subgraph_dataset
+from cgl.api.model import Model
+from cgl.api.reader import Reader
+from cgl.errors import InputError, unknown
 
 __all__ = [
+    "Batch",
+    "Benchmark",
+    "DivergedError",
     "Field",
     "Fields",
     "Lesson",
+    "LogitTargets",
     "Model",
+    "NodeGraph",
     "Pull",
     "Reader",
     "Samples",
     "SoftTargets",
+    "State",
+    "Step",
     "Strategy",
+    "Subgraph",
+    "built_in_strategy",
+    "node_dataset",
+    "subgraph_dataset",
 ]
+
+
+def built_in_strategy(name: str) -> type[Strategy]:
+    """The class of a built-in strategy, to derive an ablation or a variant from."""
+    if name not in strategies.known():
+        raise InputError(unknown("strategy", name, strategies.known()))
+    return strategies.known()[name]

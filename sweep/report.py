@@ -5,9 +5,9 @@ from pathlib import Path
 
 from cgl.errors import InputError, unknown
 from sweep.cli import exit_with
-from sweep.manifest import Manifest
 from sweep.reporting.folder import check_folder
 from sweep.reporting.view import Options
+from sweep.storage.manifest import Manifest
 
 __all__: list[str] = []
 _MOST_CRITERIA = 100

@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from cgl.errors import InputError
-from sweep.parts import SCHEMAS, part_path, read_part
 from sweep.reporting.collapses import RUN_COLUMNS, run_columns
 from sweep.reporting.summary import summary
-from sweep.stored import Stored, read_folders
+from sweep.storage.parquet import SCHEMAS, part_path, read_part
+from sweep.storage.reader import Stored, read_folders
 
 
 class Results:
@@ -45,7 +45,10 @@ class Results:
         """Every stored trial: also those of the search, and of settings that no longer win."""
         table = pa.Table.from_pylist(list(self._stored.rows.values()), SCHEMAS["trials"])
         fields = pd.DataFrame([json.loads(each) for each in table["settings"].to_pylist()])
-        return table.to_pandas().join(fields.drop(columns=table.column_names, errors="ignore"))
+        plugins = (p for each in self._stored.manifests.values() for p in each.grid.plugins)
+        own = {name for each in plugins for name in each.fields}  # these may replace a column
+        more = [name for name in fields if name in own or name not in table.column_names]
+        return table.to_pandas().assign(**{name: fields[name] for name in more})
 
     @cached_property
     def scores(self) -> pd.DataFrame:

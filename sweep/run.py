@@ -8,11 +8,11 @@ from pathlib import Path
 from tqdm import tqdm
 
 from sweep.cli import add_data_options, add_plugin_option, data_of, exit_with
-from sweep.grid_files import built_in, load_grid, read_changes
-from sweep.machines import Machines
+from sweep.config.grid_files import built_in, load_grid, read_changes
+from sweep.config.machines import Machines
+from sweep.config.sources import open_sources
+from sweep.execution.runner import Runner, status
 from sweep.reporting.view import Options
-from sweep.sources import open_sources
-from sweep.study import Study, status
 
 __all__: list[str] = []
 _FAILURES_SHOWN = 5
@@ -60,13 +60,13 @@ def _arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _dry_run(study: Study, machines: Machines) -> None:
-    print(status(schedule := study.schedule()), flush=True)
+def _dry_run(runner: Runner, machines: Machines) -> None:
+    print(status(schedule := runner.schedule()), flush=True)
     if not schedule.finished:
-        from sweep.estimate import estimate  # imports the engines
+        from sweep.execution.dry_run import estimate  # imports the engines
 
         workers = machines.workers or os.cpu_count() or 1
-        seconds, gigabytes = estimate(schedule, study.sources, workers)
+        seconds, gigabytes = estimate(schedule, runner.sources, workers)
         print(
             f"About {tqdm.format_interval(seconds)} and {gigabytes:.1f} GB, "
             f"with {workers} at a time on cores like this machine's"
@@ -85,17 +85,17 @@ def _main() -> int:
     )
     seeds = [] if args.seeds is None else [f"seeds={args.seeds}"]
     grid = load_grid(args.grid, read_changes(args.set + seeds), args.plugin)
-    study = Study(Path(args.grid).stem, grid, open_sources(grid, data_of(args)), args.out)
-    study.introduce()
+    runner = Runner(Path(args.grid).stem, grid, open_sources(grid, data_of(args)), args.out)
+    runner.introduce()
     if args.dry_run:
-        _dry_run(study, machines)
+        _dry_run(runner, machines)
         return 0
 
-    schedule = study.run(machines)
+    schedule = runner.run(machines)
     if schedule.finished:
         from sweep.reporting.publish import publish  # Matplotlib can wait until there are results
 
-        publish([study.out], Options())
+        publish([runner.out], Options())
     else:
         print("Stopped early, since every cell fails.", file=sys.stderr)
     rows = schedule.used.values()
@@ -103,7 +103,7 @@ def _main() -> int:
     if failed:
         print(f"{len(failed)} of {len(rows)} trials failed (see trials.parquet):", file=sys.stderr)
     for row in failed[:_FAILURES_SHOWN]:
-        place = row["dataset" if grid.benchmark == "nodes" else "edges"]
+        place = row[grid.words.labelled[0]]
         print(
             "  {strategy}, {gnn}, {0}, seed {seed}: {error}".format(place, **row), file=sys.stderr
         )

@@ -2,7 +2,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from cgl.benchmarks.phishing import PhishingBenchmark
+from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from tests.commands import SMALL_GRID, command, small_network, write_files
 
 settings.register_profile(

@@ -1,1 +1,19 @@
-"""The two benchmarks: data in, one dataset for each stage out."""
+"""Benchmarks: one package each, with all that is particular to it."""
+
+import importlib
+import pkgutil
+from functools import cache
+
+from cgl.api.benchmark import Benchmark
+
+
+@cache
+def known() -> dict[str, type[Benchmark]]:
+    """The class `benchmark.py` of each package defines, by its name, the oldest first."""
+    found = {}
+    for entry in pkgutil.iter_modules(__path__):
+        module = importlib.import_module(f"{__name__}.{entry.name}.benchmark")
+        for value in vars(module).values():
+            if isinstance(value, type) and issubclass(value, Benchmark) and "name" in vars(value):
+                found[value.name] = value
+    return dict(sorted(found.items(), key=lambda item: item[1].seniority))

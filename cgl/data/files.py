@@ -1,6 +1,7 @@
 """Read the user's data, whatever their layout. docs/input.md describes them."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +17,6 @@ from cgl.data.network import Network, Reading
 from cgl.data.request import Data, options_of
 from cgl.data.stream import Stream
 from cgl.data.streams import read_stream
-from cgl.data.streams.synthetic import synthetic_stream
 from cgl.data.synthetic import synthetic_network
 from cgl.data.transactions import read_transactions
 from cgl.errors import InputError
@@ -24,12 +24,12 @@ from cgl.errors import InputError
 _ADDRESS_LENGTH = 42
 
 
-def load_data(data: Data, benchmark: str) -> Network | Stream:
-    """Whichever `data` holds. With no source, the benchmark's synthetic default."""
+def load_data(data: Data, synthetic: Callable[[], Network | Stream]) -> Network | Stream:
+    """Whichever `data` holds. With no source, what `synthetic` makes."""
     paths = paths_of(data)
     if data.source is None:
         _no_options(data, "needs --data: the synthetic data are not read from a file")
-        return synthetic_stream() if benchmark == "nodes" else synthetic_network()
+        return synthetic()
     lone = len(paths) == 1 and not any(paths[0].glob("transactions.*"))
     if lone and (found := read_stream(paths[0], data)):
         others = replace(data, date_order=None, decimal=None, time_unit=None)

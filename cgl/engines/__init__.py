@@ -1,68 +1,82 @@
 """Engines train a model on one set of samples: `torch` anywhere, `compiled` on CPU kernels."""
 
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from functools import cached_property
 from typing import Any
 
-import torch
-from threadpoolctl import threadpool_limits
+import numpy as np
 
+from cgl.api.engine import Engine
+from cgl.api.terms import State
+from cgl.data.graphs import joined
 from cgl.engines.graph_batches import GraphEngine
 from cgl.engines.graphed import GraphedEngine
-from cgl.engines.lean import make_lean
+from cgl.engines.model_pool import ModelPool
 from cgl.engines.node_batches import NodeEngine
-from cgl.lesson import Engine, State
-from cgl.models import build_model
+from cgl.models import build_model, initial_state
 from cgl.settings import Settings
 
-# For `deterministic`. cuBLAS reads it once, and a worker's first trial may not be such a one.
-os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
 
+class Engines:
+    """Makes the engines of one trial, which share its models.
 
-def engine_for(
-    settings: Settings, state: State, features: int, classes: int, device: str
-) -> Callable[..., Engine]:
-    """A function that readies samples for the settled engine, and for weights like `state`."""
-    if settings.on_torch:
-        model: Any = build_model(settings, features, classes).to(device)
-        if settings.gnn not in settings.plugins:  # a user's model runs just as it is written
-            make_lean(model)
-        kind = GraphedEngine if settings.engine == "graphed" else GraphEngine
-        return partial(NodeEngine if settings.benchmark == "nodes" else kind, model, settings)
-    # Numba takes a second and 100 MB to import, which a torch trial can do without.
-    from cgl.engines.compiled import CompiledEngine, CompiledModel
-
-    return partial(CompiledEngine, CompiledModel(settings, state, classes), settings)
-
-
-@contextmanager
-def one_fast_thread() -> Iterator[None]:
-    """Use one thread, so that results repeat, and flush denormal numbers to zero.
-
-    Saturated softmaxes and Adam's moments are full of denormals, on which many CPUs are slow.
-    The mode belongs to the thread, so it serves the compiled kernels too.
+    Args:
+        settings: With the engine settled.
+        features: The width of the input.
+        classes: The width of the logits.
+        device: Where torch computes.
+        extra: How many further inputs the classifier has.
+        tasks: The task of each class, if a sample's loss runs over its own task's classes alone.
     """
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(threads)
 
+    def __init__(
+        self,
+        settings: Settings,
+        features: int,
+        classes: int,
+        device: str = "cpu",
+        extra: int = 0,
+        tasks: np.ndarray | None = None,
+    ) -> None:
+        self._settings, self._own = settings, settings.as_built_ins_read_it()
+        self._sizes, self._device, self._extra, self._tasks = (
+            (features, classes),
+            device,
+            extra,
+            tasks,
+        )
 
-@contextmanager
-def deterministic(wanted: bool) -> Iterator[None]:
-    """If `wanted`, use torch's slower kernels that add in a fixed order on a GPU too."""
-    before = torch.are_deterministic_algorithms_enabled()
-    if switch := wanted and not before:
-        torch.use_deterministic_algorithms(True)
-    try:
-        yield
-    finally:
-        if switch:
-            torch.use_deterministic_algorithms(False)
+    def initial_state(self, seed: int) -> State:
+        """Fresh weights."""
+        return initial_state(self._settings, *self._sizes, seed, self._extra)
+
+    def of(
+        self, sets: list[Any], extra: np.ndarray | None = None, in_torch: bool = False
+    ) -> Engine:
+        """The engine of these sets of samples, with a row of `extra` for each sample."""
+        settings = self._own
+        if settings.samples_are_nodes:
+            return NodeEngine(self.models, settings, sets, extra, self._tasks)
+        if settings.on_torch or in_torch:
+            kind = GraphedEngine if settings.engine == "graphed" else GraphEngine
+            return kind(self.models, settings, joined(sets), extra)
+        from cgl.engines.compiled import CompiledEngine
+
+        return CompiledEngine(self._compiled, settings, joined(sets))
+
+    def for_warming_up(self, samples: Any) -> Engine:
+        """The engine of one set, with zeros for any further inputs."""
+        extra = np.zeros((len(samples), self._extra), np.float32) if self._extra else None
+        return self.of([samples], extra)
+
+    @cached_property
+    def models(self) -> ModelPool:
+        """The torch models."""
+        model = build_model(self._settings, *self._sizes, self._extra)
+        return ModelPool(model, self._device, lean="gnn" not in self._settings.plugged())
+
+    @cached_property
+    def _compiled(self) -> Any:
+        # Numba takes a second and 100 MB to import, which a torch trial can do without.
+        from cgl.engines.compiled import CompiledModel
+
+        return CompiledModel(self._own, self.initial_state(0), self._sizes[1])

@@ -1,4 +1,4 @@
-"""A `NodeGNN`, computed on just the part of a graph that some nodes depend on."""
+"""The part of a graph that some nodes depend on, cut out so that a model computes no more."""
 
 from functools import cached_property
 from typing import Any
@@ -7,18 +7,17 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
-from torch.nn.functional import leaky_relu
-from torch_geometric.nn import GATConv, GCNConv, GINConv, SAGEConv
-from torch_geometric.utils import softmax
+from torch_geometric.nn import GATConv, GATv2Conv, GINConv
 
-from cgl.engines.sparse import Sparse, constant, tensor
-from cgl.graphs import spans
+from cgl.data.graphs import spans
+from cgl.data.node_graphs import NodeGraph
+from cgl.engines.convolutions import convolve, hop_attention
 from cgl.models.nodes import NodeGNN
 from cgl.models.similarity import edge_similarities
-from cgl.node_graphs import NodeGraph
+from cgl.sparse import Sparse, constant, tensor
 
 
-class _Hop:
+class Hop:
     """The edges into some nodes, self-loops included. Those nodes are the first of `inputs`."""
 
     def __init__(self, graph: NodeGraph, nodes: np.ndarray, gnn: str, device: torch.device) -> None:
@@ -52,79 +51,73 @@ class _Hop:
 
 
 class Block:
-    """Some distinct nodes of a graph, with their two rings of neighbours, on a device."""
+    """Some nodes of a graph, with the rings of neighbours that a model reads, on a device."""
 
-    def __init__(self, graph: NodeGraph, nodes: np.ndarray, gnn: str, device: torch.device) -> None:
-        self._second = _Hop(graph, nodes, gnn, device)
-        self._first = _Hop(graph, self._second.inputs, gnn, device)
-        self._rows, self._device = graph.x[self._first.inputs], device
+    def __init__(self, graph: NodeGraph, nodes: np.ndarray, device: torch.device) -> None:
+        self._graph, self._nodes, self._device = graph, nodes, device
+        self._rings: dict[tuple[str, int], _Rings] = {}
 
-    def logits(self, model: NodeGNN, extra: Tensor | None) -> Tensor:
-        """The nodes' rows of what `model` gives on the whole graph."""
-        h = model.between(_convolve(model.conv1, self._first, self._x, self._mixed))
-        return model.finish(_convolve(model.conv2, self._second, h, None), extra)
+    def embed(self, model: Any) -> Tensor:
+        """The nodes' rows of what `model` embeds on the whole graph."""
+        if (rings := self._rings_for(model)) is None:
+            return model.embed(*self._whole)[tensor(self._nodes, self._device)]
+        h, mixed = rings.x, rings.mixed
+        for conv, hop in zip(model.convolutions, rings.hops, strict=True):
+            h, mixed = model.after_convolution(convolve(conv, hop, h, mixed)), None
+        return h if rings.rows is None else h[rings.rows]
 
-    def edge_coefficients(self, model: NodeGNN) -> Tensor:
-        """For TWP, on the edges that the nodes depend on: as the graph models define them."""
-        conv: Any = model.conv1
-        if isinstance(conv, GINConv):
-            h = model.between(_convolve(conv, self._first, self._x, self._mixed))
-            return edge_similarities(h, self._second.ends, slope=1.0)
-        if isinstance(conv, GCNConv | SAGEConv):
-            lin = conv.lin if isinstance(conv, GCNConv) else conv.lin_l
-            return edge_similarities(self._x @ lin.weight.T, self._first.ends, slope=0.2)
-        return _attention(conv, self._first, self._x)[0]
+    def edge_coefficients(self, model: Any) -> Tensor:
+        """For TWP, on the edges that the nodes depend on, as the subgraph models define them."""
+        if (rings := self._rings_for(model)) is None:
+            return model.edge_coefficients(*self._whole)
+        conv, (first, *others) = model.conv1, rings.hops
+        if isinstance(conv, GINConv) and others:
+            h = model.after_convolution(convolve(conv, first, rings.x, rings.mixed))
+            return edge_similarities(h, others[0].ends, slope=1.0)
+        if isinstance(conv, GATConv | GATv2Conv):
+            return hop_attention(conv, first, rings.x)[0]
+        lin = conv.nn[0] if isinstance(conv, GINConv) else getattr(conv, "lin_l", None) or conv.lin
+        return edge_similarities(rings.x @ lin.weight.T, first.ends, slope=0.2)
+
+    def _rings_for(self, model: Any) -> "_Rings | None":
+        """`None` for a user's layers: their reach is unknown, so they get the whole graph."""
+        if type(model) is not NodeGNN or not all(
+            hasattr(c, "is_stock") for c in model.convolutions
+        ):
+            return None
+        if (key := (model.gnn, model.depth)) not in self._rings:
+            self._rings[key] = _Rings(self._graph, self._nodes, *key, self._device)
+        return self._rings[key]
 
     @cached_property
-    def _x(self) -> Tensor | Sparse:
-        return constant(self._rows, self._device)
+    def _whole(self) -> tuple[Tensor, Tensor]:
+        x = self._graph.x[: len(self._graph)]
+        x = x.copy() if isinstance(x, np.ndarray) else x.toarray()
+        return tensor(x, self._device), tensor(self._graph.edge_index(), self._device)
+
+
+class _Rings:
+    """A hop for each layer, the outermost first, and the features that the first one reads."""
+
+    def __init__(
+        self, graph: NodeGraph, nodes: np.ndarray, gnn: str, depth: int, device: torch.device
+    ) -> None:
+        distinct, rows = np.unique(nodes, return_inverse=True)
+        self.rows = tensor(rows, device) if len(distinct) < len(nodes) else None
+        nodes = nodes if self.rows is None else distinct
+        self.hops: list[Hop] = []
+        for _ in range(depth):
+            self.hops.insert(0, Hop(graph, nodes, gnn, device))
+            nodes = self.hops[0].inputs
+        self._features, self._device = graph.x[nodes], device
 
     @cached_property
-    def _mixed(self) -> Tensor | None:
+    def x(self) -> Any:
+        return constant(self._features, self._device)
+
+    @cached_property
+    def mixed(self) -> Tensor | None:
         """The first aggregation needs no weights, so it is done once. It would fill in sparse x."""
-        dense = isinstance(self._rows, np.ndarray)
-        return tensor(self._first.matrix @ self._rows, self._device) if dense else None
-
-
-def _convolve(conv: Any, hop: _Hop, x: Tensor | Sparse, mixed: Tensor | None) -> Tensor:
-    def gathered(weight: Tensor, bias: Tensor) -> Tensor:
-        if mixed is not None:
-            return torch.addmm(bias, mixed, weight.T)
-        if isinstance(x, Sparse):
-            return hop.mix @ (x @ weight.T) + bias
-        return torch.addmm(bias, hop.mix @ x, weight.T)
-
-    if isinstance(conv, GCNConv):
-        return gathered(conv.lin.weight, conv.bias)
-    if isinstance(conv, SAGEConv):
-        own = (x @ conv.lin_r.weight.T)[: hop.size]
-        return gathered(conv.lin_l.weight, conv.lin_l.bias) + own
-    if isinstance(conv, GINConv):
-        first, *rest = conv.nn
-        h = gathered(first.weight, first.bias)
-        for layer in rest:
-            h = layer(h)
-        return h
-    attention, messages = _attention(conv, hop, x)
-    summed = messages.new_zeros(hop.size, *messages.shape[1:])
-    return summed.index_add_(0, hop.ends[1], attention[..., None] * messages).flatten(1) + conv.bias
-
-
-def _attention(conv: Any, hop: _Hop, x: Tensor | Sparse) -> tuple[Tensor, Tensor]:
-    """For each edge and head, its attention and the source's message."""
-
-    def projected(lin: Any) -> Tensor:
-        h = x @ lin.weight.T
-        return (h if lin.bias is None else h + lin.bias).unflatten(1, (conv.heads, -1))
-
-    source, target = hop.ends
-    h = projected(conv.lin if isinstance(conv, GATConv) else conv.lin_l)
-    messages = h.index_select(0, source)
-    if isinstance(conv, GATConv):
-        sent, taken = ((h * att).sum(2) for att in (conv.att_src, conv.att_dst))
-        summed = sent.index_select(0, source) + taken.index_select(0, target)
-        scores = leaky_relu(summed, conv.negative_slope)
-    else:
-        summed = messages + projected(conv.lin_r).index_select(0, target)
-        scores = (leaky_relu(summed, conv.negative_slope) * conv.att).sum(2)
-    return softmax(scores, target, num_nodes=hop.size), messages
+        if not isinstance(self._features, np.ndarray):
+            return None
+        return tensor(self.hops[0].matrix @ self._features, self._device)

@@ -1,14 +1,16 @@
-"""The `torch` engine on the phishing benchmark: shuffled batches of small graphs."""
+"""The `torch` engine on subgraphs: shuffled batches of small graphs."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
+from cgl.api.batch import Outputs
+from cgl.data.graphs import Graphs, spans
+from cgl.engines.model_pool import ModelPool
 from cgl.engines.pytorch import TorchEngine
-from cgl.graphs import Graphs, spans
+from cgl.models.network import Network
 from cgl.settings import Settings
 
 
@@ -22,13 +24,12 @@ class _Batch(NamedTuple):
 class GraphEngine(TorchEngine):
     """Keeps the samples on the model's device and cuts each epoch's batches there in one go."""
 
-    def __init__(self, model: torch.nn.Module, settings: Settings, graphs: Graphs) -> None:
-        super().__init__(model, settings, graphs.y, graphs.weight)
-        self._graphs = graphs
+    def __init__(
+        self, models: ModelPool, settings: Settings, graphs: Graphs, extra: np.ndarray | None
+    ) -> None:
+        super().__init__(models, settings, graphs.y, graphs.weight, extra)
+        self._graphs, self.batch_size = graphs, settings.batch_size
         self._x, self._edges = map(self._tensor, (graphs.x, graphs.edges))
-
-    def subset(self, chosen: np.ndarray) -> "GraphEngine":
-        return GraphEngine(self._model, self._settings, self._graphs[np.sort(chosen)])
 
     def _batches(self, order: np.ndarray, size: int) -> Iterator[_Batch]:
         graphs = self._graphs
@@ -48,8 +49,11 @@ class GraphEngine(TorchEngine):
             links = edge_index[:, edge_ptr[start] : edge_ptr[stop]]
             yield _Batch(samples[start:stop], x[rows], links, owner[rows])
 
-    def _forward(self, batch: _Batch) -> Tensor:
-        return self._model(batch.x, batch.edge_index, batch.owner, len(batch.samples))
+    def _forward(self, model: Any, batch: Any) -> Outputs:
+        graph = batch.x, batch.edge_index, batch.owner, len(batch.samples)
+        if isinstance(model, Network):
+            return model.outputs(lambda network: network.embed(*graph), self._extra_of(batch))
+        return Outputs(model(*graph), None)
 
-    def _coefficients(self, batch: _Batch) -> Tensor:
-        return self._model.edge_coefficients(batch.x, batch.edge_index)
+    def _coefficients(self, model: Any, batch: _Batch) -> Tensor:
+        return model.edge_coefficients(batch.x, batch.edge_index)

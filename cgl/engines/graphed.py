@@ -14,8 +14,9 @@ import torch
 from torch import Tensor
 from torch_geometric.nn import BatchNorm
 
+from cgl.api.batch import Outputs
+from cgl.data.graphs import spans
 from cgl.engines.graph_batches import GraphEngine
-from cgl.graphs import spans
 
 _SMALLEST = 256
 
@@ -34,7 +35,7 @@ class GraphedEngine(GraphEngine):
     _captures = True
 
     def _epochs(self, orders: np.ndarray, step: Callable[[Any], None]) -> Iterator[None]:
-        size = min(self._size, len(self))
+        size = min(self._settings.batch_size, len(self))
         replays: dict[int, _Replay] = {}
         for order in orders:
             rows = [self._row(order[i : i + size], size) for i in range(0, len(order), size)]
@@ -64,15 +65,15 @@ class GraphedEngine(GraphEngine):
         x = self._x.index_select(0, table[0]) * (table[1] < size)[:, None]
         return _Padded(samples.clamp(min=0), x, table[2:], table[1], samples >= 0)
 
-    def _forward(self, batch: Any) -> Tensor:
+    def _forward(self, model: Any, batch: Any) -> Outputs:
         if not isinstance(batch, _Padded):
-            return super()._forward(batch)
+            return super()._forward(model, batch)
         size = len(batch.samples)
-        norms = [each for each in self._model.modules() if isinstance(each, BatchNorm)]
+        norms = [each for each in model.modules() if isinstance(each, BatchNorm)]
         for each in norms:
             each.forward = partial(_masked_norm, each.module, (batch.owner < size)[:, None])
         try:
-            return self._model(batch.x, batch.edge_index, batch.owner, size + 1)[:size]
+            return Outputs(model(batch.x, batch.edge_index, batch.owner, size + 1)[:size], None)
         finally:
             for each in norms:
                 del each.forward

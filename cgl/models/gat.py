@@ -1,33 +1,52 @@
-"""Graph attention networks: GAT (Veličković et al., 2018) and GATv2 (Brody et al., 2022)."""
+"""Graph attention networks, for subgraphs."""
+
+from typing import Any
 
 from torch import Tensor, nn
 from torch.nn.functional import elu
-from torch_geometric.nn import MessagePassing, global_mean_pool
+from torch_geometric.nn import GATConv, GATv2Conv, global_mean_pool
+
+from cgl.models.network import Stacked
 
 
-class GAT(nn.Module):
-    """`heads` concatenated heads, then one, each with ELU and dropout; mean pooling, linear."""
+class GAT(Stacked):
+    """From "Graph attention networks" (Veličković et al., 2018).
 
-    def __init__(
-        self,
-        conv: type[MessagePassing],
-        heads: int,
-        features: int,
-        width: int,
-        classes: int,
-        dropout: float,
-    ) -> None:
+    Each layer is h_i ← dropout(ELU(Σ_j α_ij W h_j + b)), where α is the softmax over j of
+    LeakyReLU(aᵀ[W h_i ‖ W h_j]). All layers but the last concatenate `heads` heads into
+    [nodes, heads · width]. Mean pooling gives [graphs, width]. The arguments are those of `GCN`.
+    """
+
+    convolution: Any = GATConv
+
+    def __init__(self, settings: Any, features: int, classes: int, extra: int) -> None:
         super().__init__()
-        self.conv1 = conv(features, width, heads=heads)
-        self.conv2 = conv(heads * width, width)
-        self.dropout = nn.Dropout(dropout)
-        self.classify = nn.Linear(width, classes)
+        self.stack(attention_layers(self.convolution, settings, features))
+        self.dropout = nn.Dropout(settings.dropout)
+        self.classify = nn.Linear(settings.width + extra, classes)
 
-    def forward(self, x: Tensor, edge_index: Tensor, batch: Tensor, graphs: int) -> Tensor:
-        x = self.dropout(elu(self.conv1(x, edge_index)))
-        x = self.dropout(elu(self.conv2(x, edge_index)))
-        return self.classify(global_mean_pool(x, batch, graphs))
+    def embed(self, *graph: Any) -> Tensor:
+        x, edge_index, batch, graphs = graph
+        for conv in self.convolutions:
+            x = self.dropout(elu(conv(x, edge_index)))
+        return global_mean_pool(x, batch, graphs)
 
     def edge_coefficients(self, x: Tensor, edge_index: Tensor) -> Tensor:
         """The first layer's attention, for all edges and heads."""
         return self.conv1(x, edge_index, return_attention_weights=True)[1][1]
+
+
+class GATv2(GAT):
+    """From "How attentive are graph attention networks?" (Brody et al., 2022).
+
+    It is `GAT` with the scores aᵀ LeakyReLU(W₁ h_i + W₂ h_j).
+    """
+
+    convolution = GATv2Conv
+
+
+def attention_layers(convolution: Any, settings: Any, features: int) -> list[nn.Module]:
+    """`layers` convolutions, of which the last has one head."""
+    inputs = [features] + [settings.heads * settings.width] * (settings.layers - 1)
+    heads = [settings.heads] * (settings.layers - 1) + [1]
+    return [convolution(i, settings.width, heads=h) for i, h in zip(inputs, heads, strict=True)]

@@ -1,28 +1,36 @@
-"""Graph isomorphism network (Xu et al., 2019)."""
+"""Graph isomorphism network, for subgraphs."""
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import BatchNorm, GINConv, global_add_pool
 
+from cgl.models.network import Stacked
 from cgl.models.similarity import similarity_coefficients
 
 
-class GIN(nn.Module):
-    """GINConv × 2, each sum-pooled; concatenate; Linear, ReLU, dropout, linear."""
+class GIN(Stacked):
+    """From "How powerful are graph neural networks?" (Xu et al., 2019).
 
-    def __init__(self, features: int, width: int, classes: int, dropout: float) -> None:
+    Each layer is h_i ← MLP(h_i + Σ_j h_j). The sums of every layer over a subgraph are concatenated
+    into [graphs, layers · width], and pass a linear layer, a ReLU and dropout. The arguments are
+    those of `GCN`.
+    """
+
+    def __init__(self, settings: Any, features: int, classes: int, extra: int) -> None:
         super().__init__()
-        self.conv1 = _convolution(features, width)
-        self.conv2 = _convolution(width, width)
-        self.mix = nn.Linear(2 * width, 2 * width)
-        self.dropout = nn.Dropout(dropout)
-        self.classify = nn.Linear(2 * width, classes)
+        width, joined = settings.width, settings.layers * settings.width
+        self.stack([_convolution(i, width) for i in [features] + [width] * (settings.layers - 1)])
+        self.mix = nn.Linear(joined, joined)
+        self.dropout = nn.Dropout(settings.dropout)
+        self.classify = nn.Linear(joined + extra, classes)
 
-    def forward(self, x: Tensor, edge_index: Tensor, batch: Tensor, graphs: int) -> Tensor:
-        first = self.conv1(x, edge_index)
-        second = self.conv2(first, edge_index)
-        pooled = global_add_pool(torch.cat([first, second], dim=1), batch, graphs)
-        return self.classify(self.dropout(self.mix(pooled).relu()))
+    def embed(self, *graph: Any) -> Tensor:
+        x, edge_index, batch, graphs = graph
+        layers = [x := conv(x, edge_index) for conv in self.convolutions]
+        pooled = global_add_pool(torch.cat(layers, dim=1), batch, graphs)
+        return self.dropout(self.mix(pooled).relu())
 
     def edge_coefficients(self, x: Tensor, edge_index: Tensor) -> Tensor:
         """Similarities of the second layer's inputs."""

@@ -1,46 +1,54 @@
 """The five GNNs as node classifiers."""
 
-import torch
+from typing import Any
+
 from torch import Tensor, nn
 from torch.nn.functional import elu, relu
 from torch_geometric.nn import GATConv, GATv2Conv, GCNConv, GINConv, SAGEConv
 
 from cgl.models.classifier import Classifier
-from cgl.settings import Settings
+from cgl.models.gat import attention_layers
+from cgl.models.network import Stacked
+from cgl.models.similarity import similarity_coefficients
+
+_ATTENTION = {"gat": GATConv, "gatv2": GATv2Conv}
 
 
-class NodeGNN(nn.Module):
-    """(convolution, activation, dropout) × 2; then `extra` further inputs join; then linear.
+class NodeGNN(Stacked):
+    """`layers` × (convolution, activation, dropout), from [nodes, features] to [nodes, width].
 
-    `forward` is the definition. The engine computes the same, for the nodes that it needs.
+    The convolutions and the arguments are those of the models for subgraphs. `embed` is the
+    definition: the engine computes the same, for just the nodes that it needs.
     """
 
-    def __init__(self, settings: Settings, features: int, classes: int, extra: int) -> None:
+    def __init__(self, settings: Any, features: int, classes: int, extra: int) -> None:
         super().__init__()
-        width, attends = settings.width, settings.gnn in ("gat", "gatv2")
-        heads = settings.heads if attends else 1
-        self.conv1 = _convolution(settings.gnn, features, width, heads)
-        self.conv2 = _convolution(settings.gnn, heads * width, width, 1)
-        self.activation = elu if attends else relu
+        self.gnn, width = settings.gnn, settings.width
+        if self.gnn in _ATTENTION:
+            self.stack(attention_layers(_ATTENTION[self.gnn], settings, features))
+        else:
+            inputs = [features] + [width] * (settings.layers - 1)
+            self.stack([_convolution(self.gnn, each, width) for each in inputs])
+        self.activation = elu if self.gnn in _ATTENTION else relu
         self.dropout = nn.Dropout(settings.dropout)
         self.classify = Classifier(width + extra, classes)
 
-    def forward(self, x: Tensor, edge_index: Tensor, extra: Tensor | None = None) -> Tensor:
-        return self.finish(self.conv2(self.between(self.conv1(x, edge_index)), edge_index), extra)
+    def embed(self, *graph: Any) -> Tensor:
+        x, edge_index = graph
+        for conv in self.convolutions:
+            x = self.after_convolution(conv(x, edge_index))
+        return x
 
-    def between(self, h: Tensor) -> Tensor:
-        """What follows a convolution."""
+    def after_convolution(self, h: Tensor) -> Tensor:
+        """The activation and dropout."""
         return self.dropout(self.activation(h))
 
-    def finish(self, h: Tensor, extra: Tensor | None) -> Tensor:
-        """From the second convolution's output to the logits."""
-        h = self.between(h)
-        return self.classify(h if extra is None else torch.cat([h, extra], dim=1))
+    def edge_coefficients(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        """For a model whose layers a strategy has replaced: similarities after the first layer."""
+        return similarity_coefficients(self.conv1(x, edge_index), edge_index, slope=1.0)
 
 
-def _convolution(gnn: str, inputs: int, width: int, heads: int) -> nn.Module:
-    if gnn in ("gat", "gatv2"):
-        return (GATConv if gnn == "gat" else GATv2Conv)(inputs, width, heads=heads)
+def _convolution(gnn: str, inputs: int, width: int) -> nn.Module:
     if gnn == "gin":
         # BatchNorm would make each node's output depend on all other nodes of the graph.
         layers = nn.Linear(inputs, width), nn.LayerNorm(width), nn.ReLU(), nn.Linear(width, width)

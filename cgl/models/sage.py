@@ -1,4 +1,4 @@
-"""GraphSAGE with mean aggregation (Hamilton, Ying and Leskovec, 2017)."""
+"""GraphSAGE with mean aggregation, for subgraphs."""
 
 from torch import Tensor
 from torch_geometric.nn import SAGEConv
@@ -8,7 +8,11 @@ from cgl.models.similarity import similarity_coefficients
 
 
 class SAGE(GCN):
-    """The GCN, with SAGEConv for GCNConv."""
+    """From "Inductive representation learning on large graphs" (Hamilton et al., 2017).
+
+    It has the arguments and shapes of `GCN`. Each convolution is W₁ h_i + W₂ mean_j h_j + b,
+    over the neighbours j of node i.
+    """
 
     convolution = SAGEConv
 

@@ -1,22 +1,18 @@
-"""Continual-learning methods: one file each, found by its name."""
+"""Continual-learning methods: one file or package each, written on the public API alone."""
 
 import importlib
 import pkgutil
 from functools import cache
 
-from cgl.strategies._base import Strategy
+from cgl.api import Strategy
 
 
 @cache
 def known() -> dict[str, type[Strategy]]:
-    """Every strategy of this folder, by the name of its file."""
+    """Every strategy of this folder, by its name."""
     found = {}
     for entry in pkgutil.iter_modules(__path__):
-        if not entry.name.startswith("_"):
-            module = importlib.import_module(f"{__name__}.{entry.name}")
-            (found[entry.name],) = (
-                value
-                for value in vars(module).values()
-                if isinstance(value, type) and value.__module__ == module.__name__
-            )
-    return found
+        for value in vars(importlib.import_module(f"{__name__}.{entry.name}")).values():
+            if isinstance(value, type) and issubclass(value, Strategy) and "name" in vars(value):
+                found[value.name] = value
+    return dict(sorted(found.items()))

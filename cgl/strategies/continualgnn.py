@@ -1,76 +1,97 @@
-"""ContinualGNN (Wang, Song, Wu and Wang, 2020)."""
+"""ContinualGNN."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import expit, log_softmax
 
-from cgl.data.network import UNLABELLED
-from cgl.graphs import spans
-from cgl.lesson import Engine, Lesson, Pull, State
-from cgl.node_graphs import Moment, NodeGraph, NodeSamples, Step
-from cgl.quotas import class_quotas
-from cgl.strategies._base import Strategy
-
-if TYPE_CHECKING:
-    from cgl.settings import Settings
+from cgl import api
+from cgl.strategies._quotas import class_quotas
 
 
-class ContinualGNN(Strategy):
-    """Trains on the changed nodes, those that the change affects most, and a memory.
+class ContinualGNN(api.Strategy):
+    """From "Streaming graph neural networks via continual learning" (Wang et al., 2020).
 
-    The loss is L + λ/2 Σ_i F_i (θ_i − θ^last_i)², with F the squared gradient of L on the memory.
+    Trains on the changed nodes, on those that the change affects most, and on a memory. The loss is
+    L + λ/2 Σ_i F_i (θ_i − θ^last_i)², where F is the squared gradient of L on the memory and has
+    the shape of the weights.
+
+    Fields:
+        continualgnn_detect: `bfs` spreads the changed nodes' shifts over two hops, and `simple`
+            ranks every training node by its own shift.
+        continualgnn_ratio: The share of the candidates that count as affected.
+        continualgnn_memory: How many nodes the memory holds.
+        continualgnn_lambda: λ.
+        continualgnn_p: Scales a node's chance to enter a full memory.
+        continualgnn_alpha: Raises that chance for a node among other classes.
     """
 
-    fields = tuple(
-        f"continualgnn_{name}" for name in ("detect", "ratio", "memory", "lambda", "p", "alpha")
-    )
-    refuses: ClassVar = {
-        "phishing": "it follows changes through one shared graph, and samples there are apart"
-    }
+    name = "continualgnn"
+    display_name = "ContinualGNN"
+    needs_shared_graph = "it follows changes through one shared graph, and samples there are apart"
 
-    def __init__(self, settings: "Settings") -> None:
+    class Fields(api.Fields):
+        continualgnn_detect: Literal["bfs", "simple"] = "bfs"
+        continualgnn_ratio: float = api.Field(0.8, ge=0, le=1)
+        continualgnn_memory: int = api.Field(250, ge=0)
+        continualgnn_lambda: float = api.Field(80.0, ge=0)
+        continualgnn_p: float = api.Field(1.0, ge=0)
+        continualgnn_alpha: float = api.Field(0.0, ge=0)
+
+    def __init__(self, settings: Any) -> None:
         super().__init__(settings)
-        self._memory = self._offered = np.empty(0, np.int64)  # nodes, and the class of each offer
-        self._pull: Pull | None = None
+        self.memory = self._offered = np.empty(0, np.int64)  # nodes, and the class of each offer
+        self.pull: api.Pull | None = None
 
-    def choose(self, moment: Moment) -> list[NodeSamples]:
-        step, nodes = moment.step, self.current(moment)
-        if not len(nodes):
-            return []
-        memory = self._memory = step.trainable(self._memory)
+    def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
+        context, nodes = self.stage_context, offered.nodes
+        if not len(nodes) or (step := context.step) is None:
+            return offered
+        memory = self.memory = step.trainable(self.memory)
         if len(self._offered):  # the weights have been trained
-            nodes = np.union1d(nodes, self._affected(moment, nodes))
+            nodes = np.union1d(nodes, self.affected(step, nodes))
             old = memory if len(memory) else step.trainable(np.arange(step.first_new))
-            self._pull = self._anchor(moment, old)
-        self._offer(step, np.setdiff1d(nodes, memory), moment.random("memory"))
-        return [step.samples(np.union1d(nodes, memory))]
+            self.pull = self._anchor(context.nodes(old))
+        self._offer(step, np.setdiff1d(nodes, memory), context.random("memory"))
+        chosen = context.nodes(np.union1d(nodes, memory))
+        return chosen.class_balanced() if context.balanced else chosen
 
-    def lesson(self, stage: int, state: State, samples: Engine) -> Lesson:
-        return Lesson(pull=self._pull)
+    def lesson(self, stage: int, state: api.State, samples: api.Samples) -> api.Lesson:
+        return api.Lesson(pull=self.pull)
 
-    def _anchor(self, moment: Moment, old: np.ndarray) -> Pull | None:
-        if not (len(old) and self.settings.continualgnn_lambda):
-            return None
-        engine, every = moment.ready([moment.step.samples(old)]), np.arange(len(old))
-        fisher = engine.importance(moment.state, "loss", every, len(old))
-        half = self.settings.continualgnn_lambda / 2
-        return Pull({name: half * each for name, each in fisher.items()}, moment.state)
-
-    def _affected(self, moment: Moment, changed: np.ndarray) -> np.ndarray:
-        step, graph = moment.step, moment.step.graph
+    def affected(self, step: api.Step, changed: np.ndarray) -> np.ndarray:
+        """Return the training nodes whose predictions the stage's changes move most."""
+        graph = step.graph
         if self.settings.continualgnn_detect == "simple":
             candidates, count = step.trainable(), len(changed)
-            score = _shift(moment, candidates)
+            score = self._shift(step, candidates)
         else:
             candidates = graph.within(2, changed)
             shift = np.zeros(len(step.label))
-            shift[changed] = _shift(moment, changed)
+            shift[changed] = self._shift(step, changed)
             score, count = graph.mean_around(graph.mean_around(shift))[candidates], len(candidates)
         top = np.argsort(-score, kind="stable")[: int(self.settings.continualgnn_ratio * count)]
         return step.trainable(candidates[top])
 
-    def _offer(self, step: Step, nodes: np.ndarray, random: np.random.Generator) -> None:
+    def _anchor(self, old: api.Samples) -> api.Pull | None:
+        if not (len(old) and self.settings.continualgnn_lambda):
+            return None
+        state, half = self.stage_context.state, self.settings.continualgnn_lambda / 2
+        fisher = old.importance(state, "loss", np.arange(len(old)))
+        return api.Pull({name: half * each for name, each in fisher.items()}, state)
+
+    def _shift(self, step: api.Step, nodes: np.ndarray) -> np.ndarray:
+        """How far the stage moves each node's log-probabilities. A new node had no edge before."""
+        context = self.stage_context
+        old, new = np.split(nodes, [np.searchsorted(nodes, step.first_new)])
+        alone = context.make_samples(step.graph.x[new], step.label[new])
+        before = (context.nodes(old, context.previous) + alone).logits(context.state)
+        known = np.isfinite(before[0])
+        after = context.nodes(nodes).logits(context.state)
+        now, then = (log_softmax(z[:, known], axis=1) for z in (after, before))
+        return np.abs(now - then).sum(axis=1)
+
+    def _offer(self, step: api.Step, nodes: np.ndarray, random: np.random.Generator) -> None:
         """Reservoir sampling within each class, whose quota follows its share of all offers."""
         settings = self.settings
         self._offered = np.append(self._offered, step.label[nodes])
@@ -81,7 +102,7 @@ class ContinualGNN(Strategy):
         kept = []
         for label in np.flatnonzero(quotas):
             held, new = (
-                random.permutation(n[step.label[n] == label]) for n in (self._memory, nodes)
+                random.permutation(n[step.label[n] == label]) for n in (self.memory, nodes)
             )
             slots = np.concatenate([held, new])[: quotas[label]]
             rest = new[max(quotas[label] - len(held), 0) :]
@@ -90,27 +111,13 @@ class ContinualGNN(Strategy):
             for node in rest[random.random(len(rest)) < chance]:
                 slots[random.integers(len(slots))] = node
             kept.append(slots)
-        self._memory = np.sort(np.concatenate(kept))
+        self.memory = np.sort(np.concatenate(kept))
 
 
-def _shift(moment: Moment, nodes: np.ndarray) -> np.ndarray:
-    """How far the step moves each node's log-probabilities. A new node had no edge before."""
-    step, previous = moment.step, moment.previous
-    assert previous is not None
-    old, new = np.split(nodes, [np.searchsorted(nodes, step.first_new)])
-    alone = moment.logits(NodeGraph.lone(step.graph.x[new]), np.arange(len(new)))
-    before = np.vstack([moment.logits(previous.graph, old), alone])
-    known = np.isfinite(before[0])
-    now, then = (
-        log_softmax(z[:, known], axis=1) for z in (moment.logits(step.graph, nodes), before)
-    )
-    return np.abs(now - then).sum(axis=1)
-
-
-def _discord(step: Step, nodes: np.ndarray) -> np.ndarray:
+def _discord(step: api.Step, nodes: np.ndarray) -> np.ndarray:
     """The share of another class among the training nodes around each node, itself included."""
-    entries, owner = spans(step.graph.adjacency.indptr, nodes)
-    around = step.label[step.graph.adjacency.indices[entries]]
-    known = around != UNLABELLED
+    links = step.graph.adjacency[nodes].tocoo()
+    around, owner = step.label[links.col], links.row
+    known = around >= 0
     other = known & (around != step.label[nodes][owner])
     return np.bincount(owner, other, len(nodes)) / np.bincount(owner, known, len(nodes))

@@ -1,69 +1,75 @@
-"""Experience replay for GNNs (Zhou and Cao, 2021)."""
+"""Experience replay for GNNs."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 
-from cgl.data.stream import Features
-from cgl.node_graphs import Moment, NodeGraph, NodeSamples
-from cgl.strategies._base import Strategy
-
-if TYPE_CHECKING:
-    from cgl.settings import Settings
+from cgl import api
 
 _CHUNK_MB = 32
 
 
-class ERGNN(Strategy):
-    """β L + (1 − β) L_buffer, with β = |buffer| / (|buffer| + |current|).
+class ERGNN(api.Strategy):
+    """From "Overcoming catastrophic forgetting in graph neural networks with experience replay"
+    (Zhou and Cao, 2021).
 
-    Each step adds up to `ergnn_budget` nodes of each class. They are replayed with no edges.
+    The loss is β L + (1 − β) L_buffer, with β = |buffer| / (|buffer| + |current|). The buffer is a
+    [nodes, features] matrix, since its nodes are replayed without their edges.
+
+    Fields:
+        ergnn_budget: How many nodes of each class a stage adds to the buffer, at most.
+        ergnn_sampler: `cm` keeps the nodes with the fewest nodes of other classes nearby, `mf`
+            those nearest their class mean, and `random` any.
+        ergnn_distance: What `cm` counts as nearby.
     """
 
-    fields = ("ergnn_budget", "ergnn_sampler", "ergnn_distance")
-    refuses: ClassVar = {
-        "phishing": "it replays single nodes without their edges, and a sample there is a subgraph"
-    }
+    name = "ergnn"
+    display_name = "ER-GNN"
+    needs_shared_graph = (
+        "it replays single nodes without their edges, and a sample there is a subgraph"
+    )
+    unused_fields = (({"ergnn_sampler": ["mf", "random"]}, ["ergnn_distance"]),)
 
-    def __init__(self, settings: "Settings") -> None:
+    class Fields(api.Fields):
+        ergnn_budget: int = api.Field(100, ge=1)
+        ergnn_sampler: Literal["cm", "mf", "random"] = "cm"
+        ergnn_distance: float = api.Field(0.5, gt=0)
+
+    def __init__(self, settings: Any) -> None:
         from sklearn.metrics import pairwise_distances_chunked  # slow to import, so not timed
 
         super().__init__(settings)
         self._distances = pairwise_distances_chunked
-        self._nodes = self._y = np.empty(0, np.int64)
-        self._x: list[Features] = []
+        self.ids, self.labels = np.empty(0, str), np.empty(0, np.int64)
+        self.rows: list[Any] = []
 
-    @classmethod
-    def idle(cls, settings: "Settings") -> set[str]:
-        return set() if settings.ergnn_sampler == "cm" else {"ergnn_distance"}
-
-    def choose(self, moment: Moment) -> list[NodeSamples]:
-        step, nodes = moment.step, self.current(moment)
-        parts = [step.samples(nodes)]
-        if (held := len(self._nodes)) and len(nodes):
-            x = np.vstack(self._x) if isinstance(self._x[0], np.ndarray) else sparse.vstack(self._x)
+    def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
+        chosen = offered
+        if (held := len(self.ids)) and (current := len(offered)):
+            dense = isinstance(self.rows[0], np.ndarray)
+            x = np.vstack(self.rows) if dense else sparse.vstack(self.rows)
+            buffer = self.stage_context.make_samples(x, self.labels, self.ids)
             # The engine takes the mean over both parts, so these weights give β and 1 − β.
-            weight = np.full(held, len(nodes) / held)
-            buffer = NodeSamples(NodeGraph.lone(x), np.arange(held), self._y, weight)
-            parts = [step.samples(nodes, held / len(nodes)), buffer]
-        self._fill(moment, nodes)
-        return parts
+            chosen = offered.weighted(offered.weights * held / current) + buffer.weighted(
+                current / held
+            )
+        self._fill(offered[self.stage_context.random("buffer").permutation(len(offered))])
+        return chosen
 
-    def _fill(self, moment: Moment, nodes: np.ndarray) -> None:
-        nodes = moment.random("buffer").permutation(nodes)  # which settles ties
-        x, y = moment.step.graph.x[nodes], moment.step.label[nodes]
-        budget, fresh = self.settings.ergnn_budget, ~np.isin(nodes, self._nodes)
+    def _fill(self, shuffled: api.Samples) -> None:
+        x, y, ids = shuffled.propagated(0), shuffled.labels, shuffled.ids
+        budget, fresh = self.settings.ergnn_budget, ~np.isin(ids, self.ids)
         for label in np.unique(y[fresh]):
             rows = np.flatnonzero(fresh & (y == label))
             if len(rows) > budget:
-                rank = self._rank(x[rows], x[y == label], x[y != label])
+                rank = self.rank(x[rows], x[y == label], x[y != label])
                 rows = rows[np.argsort(rank, kind="stable")[:budget]]
-            self._nodes, self._y = np.append(self._nodes, nodes[rows]), np.append(self._y, y[rows])
-            self._x.append(x[rows])
+            self.ids, self.labels = np.append(self.ids, ids[rows]), np.append(self.labels, y[rows])
+            self.rows.append(x[rows])
 
-    def _rank(self, candidates: Features, own: Features, others: Features) -> np.ndarray:
-        """Lowest is best: the distance to the class mean, or how many of other classes are near."""
+    def rank(self, candidates: Any, own: Any, others: Any) -> np.ndarray:
+        """Score candidates by the features of their own class and of the others. Lowest is best."""
         sampler, near = self.settings.ergnn_sampler, self.settings.ergnn_distance
         if sampler == "mf":
             return np.vstack(list(self._distances(candidates, own.mean(axis=0)[None])))[:, 0]

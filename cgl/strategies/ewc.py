@@ -1,13 +1,27 @@
-"""Elastic weight consolidation (Kirkpatrick et al., 2017)."""
+"""Elastic weight consolidation."""
 
-from cgl.lesson import Quantity
-from cgl.strategies._base import Anchored
+from typing import ClassVar
+
+from cgl import api
+from cgl.strategies._importance import Anchored
 
 
 class EWC(Anchored):
-    """L + λ Σ_k Σ_i F^k_i (θ_i − θ^k_i)², where F^k = (∇L)² at the weights θ^k after stage k."""
+    """From "Overcoming catastrophic forgetting in neural networks" (Kirkpatrick et al., 2017).
 
-    fields = ("ewc_lambda", "importance", "importance_nodes")
+    The loss is L + λ Σ_k Σ_i F^k_i (θ_i − θ^k_i)². θ^k are the weights after stage k, and
+    F^k = (∇L)² there has their shape.
 
-    def strengths(self) -> dict[Quantity, float]:
+    Fields:
+        ewc_lambda: λ. docs/strategies.md says how its defaults were calibrated.
+    """
+
+    name = "ewc"
+    display_name = "EWC"
+    node_defaults: ClassVar = {"ewc_lambda": 10.0}
+
+    class Fields(Anchored.Fields):
+        ewc_lambda: float = api.Field(1e4, ge=0)
+
+    def strengths(self) -> dict[str, float]:
         return {"loss": self.settings.ewc_lambda}

@@ -1,33 +1,62 @@
-"""Gradient episodic memory (Lopez-Paz and Ranzato, 2017)."""
+"""Gradient episodic memory."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
-from cgl.lesson import Engine, Guard, Lesson, State
-from cgl.strategies._base import Strategy
+from cgl import api
 
-if TYPE_CHECKING:
-    from cgl.settings import Settings
+_RIDGE = 0.001
 
 
-class GEM(Strategy):
-    """Keeps some samples of each stage, on that stage's graph, and takes no step against them."""
+class GEM(api.Strategy):
+    """From "Gradient episodic memory for continual learning" (Lopez-Paz and Ranzato, 2017).
 
-    fields = ("gem_memory", "gem_margin")
-    _memories: tuple[Engine, ...] = ()
+    Keeps some samples of each stage, on that stage's graph. The [stages, weights] matrix G holds
+    their gradients. A gradient g that points against one of them becomes g + Gᵀv, where v ≥ margin
+    minimises ½ vᵀ(GGᵀ + 0.001 I)v + (Gg)ᵀv.
 
-    @classmethod
-    def needs_torch(cls, settings: "Settings") -> str:
-        return "gem turns gradients, which the compiled kernels cannot"
+    Fields:
+        gem_memory: How many random samples of each stage are kept.
+        gem_margin: The lower bound on v.
+    """
 
-    def lesson(self, stage: int, state: State, samples: Engine) -> Lesson:
-        if not self._memories:
-            return Lesson()
-        return Lesson(guard=Guard(list(self._memories), self.settings.gem_margin))
+    name = "gem"
+    display_name = "GEM"
 
-    def remember(self, state: State, samples: Engine, order: np.ndarray) -> None:
-        self._memories += (samples.subset(order[: self.settings.gem_memory]),)
+    class Fields(api.Fields):
+        gem_memory: int = api.Field(100, ge=1)
+        gem_margin: float = api.Field(0.5, ge=0)
+
+    memories: tuple[api.Samples, ...] = ()
+
+    def remember(self, state: api.State, samples: api.Samples, order: np.ndarray) -> None:
+        self.memories += (samples.subset(order[: self.settings.gem_memory]),)
+
+    def adjust_gradient(self, gradient: Any, batch: api.Batch) -> Any:
+        import torch  # reports read this file's fields, and do without torch
+
+        if not self.memories:
+            return gradient
+        rows = torch.stack([batch.gradient_on(each) for each in self.memories])
+        return projected(gradient, rows, self.settings.gem_margin)
 
     def kept(self) -> int:
-        return sum(map(len, self._memories))
+        return sum(map(len, self.memories))
+
+
+def projected(gradient: Any, memories: Any, margin: float) -> Any:
+    """The tensor `gradient`, turned if it points against one of the rows of `memories`."""
+    from scipy.optimize import nnls
+
+    rows = memories.double()
+    agreement = (rows @ gradient.double()).cpu().numpy()
+    if not np.isfinite(agreement).all() or (agreement >= 0).all():  # the engine reports divergence
+        return gradient
+    # With P = Q Λ Qᵀ and v = margin + u, it is the least squares of Λ^½ Qᵀ v + Λ^-½ Qᵀ Gg, u ≥ 0.
+    values, vectors = np.linalg.eigh((rows @ rows.T).cpu().numpy())
+    roots = np.sqrt(np.maximum(values, 0) + _RIDGE)
+    factor = roots[:, None] * vectors.T
+    wanted = -(vectors.T @ agreement) / roots - margin * factor.sum(axis=1)
+    v = margin + nnls(factor, wanted, maxiter=100 * len(roots))[0]
+    return gradient + (rows.new_tensor(v) @ rows).to(gradient.dtype)

@@ -1,31 +1,43 @@
 """Knowledge-augmented replay."""
 
+from typing import Literal
+
 import numpy as np
 
-from cgl.node_graphs import Moment, NodeSamples
-from cgl.strategies._base import Strategy
+from cgl import api
 
 
-class KAR(Strategy):
-    """Go on from the last weights, on the new accounts and those that reappear.
+class KAR(api.Strategy):
+    """Train on from the last weights, on the new samples and on the old ones that reappear.
 
-    Samples are cut from the accumulated graph, so a replayed account brings its whole history.
-    On a stream, each class has an equal say among the nodes that reappear.
+    The loss is L. Samples come from the accumulated graph, so a replayed account brings its whole
+    history. Where samples are subgraphs, the benchmark has balanced the classes already.
+
+    Fields:
+        kar_balance: How replayed nodes are class-balanced: by a `weight` in the loss, or by a
+            random `cut` of each class to the size of the smallest.
     """
 
+    name = "kar"
+    display_name = "KAR"
     centres = "reappearing"
-    fields = ("kar_balance",)
+    node_fields = ("kar_balance",)
 
-    def choose(self, moment: Moment) -> list[NodeSamples]:
-        step, nodes = moment.step, self.current(moment)
-        weight = np.ones(len(nodes))
-        replayed = np.flatnonzero(nodes < step.first_new)
-        y = step.label[nodes[replayed]]
+    class Fields(api.Fields):
+        kar_balance: Literal["weight", "cut"] = "weight"
+
+    def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
+        context = self.stage_context
+        if context.step is None:
+            return offered
+        weight = np.ones(len(offered))
+        replayed = np.flatnonzero(offered.nodes < context.step.first_new)
+        y = offered.labels[replayed]
         classes, counts = np.unique(y, return_counts=True)
         for label, count in zip(classes, counts, strict=True):
             members = replayed[y == label]
             if self.settings.kar_balance == "weight":
                 weight[members] = len(replayed) / (len(classes) * count)
             else:
-                weight[moment.random("replay").permutation(members)[counts.min() :]] = 0
-        return [step.samples(nodes[weight > 0], weight[weight > 0])]
+                weight[context.random("replay").permutation(members)[counts.min() :]] = 0
+        return offered.weighted(weight)[weight > 0]

@@ -1,23 +1,36 @@
-"""Learning without forgetting (Li and Hoiem, 2017)."""
+"""Learning without forgetting."""
+
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import softmax
 
-from cgl.lesson import Engine, Lesson, SoftTargets, State
-from cgl.strategies._base import Strategy
+from cgl import api
 
 
-class LwF(Strategy):
-    """L + λ · mean(−Σ_c softmax(z_old / τ)_c · log softmax(z / τ)_c), with no τ² factor.
+class LwF(api.Strategy):
+    """From "Learning without forgetting" (Li and Hoiem, 2017).
 
-    z_old is the last stage's model, in evaluation mode, on the current samples.
+    The loss is L + λ · mean(−Σ_c softmax(z_old / τ)_c · log softmax(z / τ)_c) over the old classes,
+    with no τ² factor. z_old holds the [samples, classes] logits of the last stage's model, in
+    evaluation mode, on the current samples.
+
+    Fields:
+        lwf_lambda: λ.
+        lwf_temperature: τ.
     """
 
-    fields = ("lwf_lambda", "lwf_temperature")
+    name = "lwf"
+    display_name = "LwF"
+    node_defaults: ClassVar = {"lwf_lambda": 1.0}
 
-    def lesson(self, stage: int, state: State, samples: Engine) -> Lesson:
+    class Fields(api.Fields):
+        lwf_lambda: float = api.Field(0.01, ge=0)
+        lwf_temperature: float = api.Field(2.0, gt=0)
+
+    def lesson(self, stage: int, state: api.State, samples: api.Samples) -> api.Lesson:
         if stage == 1 or np.isneginf(logits := samples.logits(state)).all():  # no class is known
-            return Lesson()
+            return api.Lesson()
         temperature = self.settings.lwf_temperature
         teacher = softmax(logits / temperature, axis=1)
-        return Lesson(SoftTargets(teacher, temperature, self.settings.lwf_lambda))
+        return api.Lesson(api.SoftTargets(teacher, temperature, self.settings.lwf_lambda))

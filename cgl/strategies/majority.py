@@ -2,13 +2,17 @@
 
 from typing import Any
 
-from cgl.strategies._base import Reference
+from cgl import api
 
 
-class Majority(Reference):
-    """The most frequent class among the training accounts so far; on a tie, not phishing."""
+class Majority(api.Strategy):
+    """Predict the most frequent class among all training samples so far, and on a tie the first."""
 
-    def estimator(self, seed: int) -> Any:
-        from sklearn.dummy import DummyClassifier
+    name = "majority"
+    display_name = "Majority class"
+    centres = "all"
+
+    def make_estimator(self, seed: int) -> Any:
+        from sklearn.dummy import DummyClassifier  # slow to import, and reports do without it
 
         return DummyClassifier(strategy="prior")

@@ -1,29 +1,41 @@
-"""Memory aware synapses (Aljundi et al., 2018)."""
+"""Memory aware synapses."""
+
+from typing import ClassVar
 
 import numpy as np
 
-from cgl.lesson import Engine, Lesson, Pull, State
-from cgl.strategies._base import Strategy
+from cgl import api
+from cgl.strategies._importance import UsesImportance
 
 
-class MAS(Strategy):
-    """L + λ Σ_i Ω_i (θ_i − θ^last_i)².
+class MAS(UsesImportance):
+    """From "Memory aware synapses: learning what (not) to forget" (Aljundi et al., 2018).
 
-    Ω is the mean of (∇ mean(z²))² over the past stages, weighted by their numbers of samples.
+    The loss is L + λ Σ_i Ω_i (θ_i − θ^last_i)². Ω has the shape of the weights. It is the mean of
+    (∇ mean(z²))² over the past stages, weighted by their numbers of samples, for the logits z.
+
+    Fields:
+        mas_lambda: λ.
     """
 
-    fields = ("mas_lambda", "importance", "importance_nodes")
-    _seen = 0
-    _total: State | None = None
+    name = "mas"
+    display_name = "MAS"
+    node_defaults: ClassVar = {"mas_lambda": 0.01}
 
-    def lesson(self, stage: int, state: State, samples: Engine) -> Lesson:
-        if self._total is None:
-            return Lesson()
-        scale = self.settings.mas_lambda / self._seen
-        return Lesson(pull=Pull({name: scale * each for name, each in self._total.items()}, state))
+    class Fields(UsesImportance.Fields):
+        mas_lambda: float = api.Field(1.0, ge=0)
 
-    def remember(self, state: State, samples: Engine, order: np.ndarray) -> None:
-        new = samples.importance(state, "output", order, self.settings.importance_size)
-        old = self._total or {}
-        self._total = {name: old.get(name, 0) + len(samples) * each for name, each in new.items()}
-        self._seen += len(samples)
+    seen = 0
+    total: api.State | None = None
+
+    def lesson(self, stage: int, state: api.State, samples: api.Samples) -> api.Lesson:
+        if self.total is None:
+            return api.Lesson()
+        scale = self.settings.mas_lambda / self.seen
+        stiffness = {name: scale * each for name, each in self.total.items()}
+        return api.Lesson(pull=api.Pull(stiffness, state))
+
+    def remember(self, state: api.State, samples: api.Samples, order: np.ndarray) -> None:
+        new, old = self.importance("output", state, samples, order), self.total or {}
+        self.total = {name: old.get(name, 0) + len(samples) * each for name, each in new.items()}
+        self.seen += len(samples)

@@ -1,7 +1,10 @@
 """Fine-tuning: the lower baseline."""
 
-from cgl.strategies._base import Strategy
+from cgl import api
 
 
-class Naive(Strategy):
-    """Go on from the last weights, on the stage's new accounts alone."""
+class Naive(api.Strategy):
+    """Train on from the last weights, on the stage's new samples alone. The loss is L."""
+
+    name = "naive"
+    display_name = "Naive"

@@ -1,15 +1,22 @@
-"""Does the graph help at all?"""
+"""A reference row that shows whether the graph helps at all."""
 
 from typing import Any
 
-from cgl.strategies._base import Reference
+from cgl import api
 
 
-class NoGraph(Reference):
-    """A random forest on the centre's own features. It needs no scaling and no search."""
+class NoGraph(api.Strategy):
+    """A random forest (Breiman, 2001) on each sample's own features, fitted on all samples so far.
 
-    def estimator(self, seed: int) -> Any:
-        from sklearn.ensemble import RandomForestClassifier
+    It needs no scaling of the features and no search.
+    """
 
-        weights = "balanced" if self.settings.balance == "weight" else None
+    name = "no_graph"
+    display_name = "No graph"
+    centres = "all"
+
+    def make_estimator(self, seed: int) -> Any:
+        from sklearn.ensemble import RandomForestClassifier  # slow to import
+
+        weights = "balanced" if self.stage_context.balanced else None
         return RandomForestClassifier(n_estimators=100, class_weight=weights, random_state=seed)

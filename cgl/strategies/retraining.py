@@ -1,10 +1,12 @@
 """Retraining: the costly upper baseline."""
 
-from cgl.strategies._base import Strategy
+from cgl import api
 
 
-class Retraining(Strategy):
-    """Start from fresh weights, on all accounts so far, cut from the accumulated graph."""
+class Retraining(api.Strategy):
+    """Start each stage from fresh weights, and train on all samples so far. The loss is L."""
 
+    name = "retraining"
+    display_name = "Retraining"
     centres = "all"
     restarts = True

@@ -1,35 +1,39 @@
-"""Topology-aware weight preserving (Liu, Yang and Wang, 2021)."""
+"""Topology-aware weight preserving."""
 
-from typing import TYPE_CHECKING
+from typing import ClassVar
 
-from cgl.lesson import Engine, Lesson, Quantity, State
-from cgl.strategies._base import Anchored
-
-if TYPE_CHECKING:
-    from cgl.settings import Settings
+from cgl import api
+from cgl.strategies._importance import Anchored
 
 
 class TWP(Anchored):
-    """L + Σ_k Σ_i (λ_l (∇L)² + λ_t (∇‖a‖₂)²)^k_i (θ_i − θ^k_i)² + β ‖∇L‖₁.
+    """From "Overcoming catastrophic forgetting in graph neural networks" (Liu et al., 2021).
 
-    a holds the model's edge coefficients. The two importances come from separate passes, and the
+    The loss is L + Σ_k Σ_i (λ_l (∇L)² + λ_t (∇‖a‖₂)²)^k_i (θ_i − θ^k_i)² + β ‖∇L‖₁, where a holds
+    one layer's [edges, heads] coefficients. The two importances come from separate passes, and the
     β term is differentiated, so each of the three strengths acts, and acts alone.
+
+    Fields:
+        twp_lambda_loss: λ_l.
+        twp_lambda_topology: λ_t.
+        twp_beta: β. Above 0 it needs second derivatives, and so the `torch` engine.
     """
 
-    fields = (
-        *("twp_lambda_loss", "twp_lambda_topology", "twp_beta"),
-        *("importance", "importance_nodes"),
-    )
+    name = "twp"
+    display_name = "TWP"
+    node_defaults: ClassVar = {"twp_lambda_loss": 10.0, "twp_lambda_topology": 1.0}
+    torch_fields = ("twp_beta",)
 
-    @classmethod
-    def needs_torch(cls, settings: "Settings") -> str:
-        return "twp_beta above 0 needs second derivatives" if settings.twp_beta > 0 else ""
+    class Fields(Anchored.Fields):
+        twp_lambda_loss: float = api.Field(1e4, ge=0)
+        twp_lambda_topology: float = api.Field(1e6, ge=0)
+        twp_beta: float = api.Field(0.0, ge=0)
 
-    def strengths(self) -> dict[Quantity, float]:
+    def strengths(self) -> dict[str, float]:
         return {
             "loss": self.settings.twp_lambda_loss,
             "topology": self.settings.twp_lambda_topology,
         }
 
-    def lesson(self, stage: int, state: State, samples: Engine) -> Lesson:
-        return Lesson(pull=self.pull, gradient_l1=self.settings.twp_beta)
+    def lesson(self, stage: int, state: api.State, samples: api.Samples) -> api.Lesson:
+        return api.Lesson(pull=self.pull, gradient_l1=self.settings.twp_beta)

@@ -1,18 +1,17 @@
 """Sentences that several captions share."""
 
-from cgl.settings import PROTOCOLS
-from sweep.manifest import DataEntry
-from sweep.measures import METRICS
+from cgl.api.words import size_of
+from cgl.evaluation.definitions import METRICS
 from sweep.reporting import words
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.comparing import paired_runs
 from sweep.reporting.view import View
-from sweep.stored import CellResult
+from sweep.storage.reader import CellResult
 
 
 def heading(metric: str) -> str:
     """The metric's name, with an arrow that points to the better side."""
-    return f"{metric} {'↑' if METRICS['nodes'][metric].sign > 0 else '↓'}"
+    return f"{metric} {'↑' if METRICS[metric].sign > 0 else '↓'}"
 
 
 def definition(view: View, metric: str) -> str:
@@ -23,23 +22,7 @@ def definition(view: View, metric: str) -> str:
 
 def matrix(view: View) -> str:
     """What R and T are."""
-    stages = words.listed(view.used("stages"), "or")
-    if view.on_nodes:
-        return (
-            "R[i, j] is the accuracy after stage i on the test nodes that appeared in stage j and "
-            f"are still present, and T = {stages}. Means leave out a group with no such node."
-        )
-    kinds = {"cut": "accuracy", "weight": "mean recall of the two classes"}
-    used = view.used("balance")
-    score = (
-        kinds[used[0]]
-        if len(used) == 1
-        else f"accuracy (with balance = weight, the {kinds['weight']})"
-    )
-    return (
-        f"R[i, j] is the {score} on stage j's test samples after training on stage i, "
-        f"and T = {stages}."
-    )
+    return view.words.matrix(view)
 
 
 def over_seeds(view: View, what: str = "Mean ± sample standard deviation") -> str:
@@ -104,36 +87,10 @@ def causes(cell: CellResult, metric: str = "ACC") -> str:
     return ", ".join(f"{count} {cause}" for cause, count in counts.items() if count)
 
 
-def size(data: DataEntry) -> str:
-    """The counts of a network or a stream."""
-    if "transactions" in data.counts:
-        text = "{transactions:,} transactions, {accounts:,} accounts, {positives:,} phishing"
-    else:
-        text = "{nodes:,} nodes, {edges:,} edges, {classes:,} classes"
-    return text.format(**data.counts)
-
-
 def provenance(view: View) -> str:
     """The protocol and the data."""
     data = words.listed(
-        f"{'SYNTHETIC' if each.synthetic else each.name} ({size(each)})"
+        f"{'SYNTHETIC' if each.synthetic else each.name} ({size_of(each)})"
         for each in view.stored.datasets.values()
     )
-    if view.on_nodes:
-        return f"Protocol: node stream, with one split of the nodes. Data: {data}."
-    protocols = words.listed(view.used("protocol"))
-    changed = [
-        name
-        for cell in view.cells
-        for name, preset in PROTOCOLS[cell.settings.protocol].items()
-        if getattr(cell.settings, name) != preset
-    ]
-    if "variant" in view.axes and (changed or len(view.used("protocol")) > 1):
-        protocols = "as each variant sets it"
-    elif changed:
-        values = (f"{n} = {words.listed(map(words.typed, view.used(n)), 'or')}" for n in changed)
-        protocols += f", but {words.listed(values)}"
-    leak = ", with the label as a feature" + " in some cells" * (
-        len(view.used("label_feature")) > 1
-    )
-    return f"Protocol: {protocols}{leak * (True in view.used('label_feature'))}. Data: {data}."
+    return f"Protocol: {view.words.protocol(view)}. Data: {data}."

@@ -7,7 +7,7 @@ from sweep.reporting.collapses import MARK, UNRELIABLE, Collapses
 from sweep.reporting.view import View
 
 
-def different_exams(view: View) -> str:
+def different_test_sets(view: View) -> str:
     """A sentence if cells that are compared had different test samples for one seed."""
     affected = 0
     for group in view.groups:
@@ -65,9 +65,9 @@ def warnings(view: View) -> list[str]:
             f"{len(collapses.lasting)} of the {words.counted(len(collapses.runs), 'run')} behind "
             f"the tables collapsed to predicting one class; {MARK} marks their cells. {UNRELIABLE}"
         )
-    if exams := different_exams(view):
-        remedy = " Under protocol = strict all strategies share one."
-        found.append(exams + remedy * (view.compare == "strategy" and not view.on_nodes))
+    if exams := different_test_sets(view):
+        remedy = view.words.shared_test_remedy if view.compare == "strategy" else ""
+        found.append(f"{exams} {remedy}".rstrip())
     several = len(view.stored.datasets) > 1  # a sweep of several has named them in its notes
     notes = (
         f"{each.data}: " * (several and len(each.datasets) == 1) + note

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
-from cgl.collapse import Collapse
-from sweep.grid import Values
+from cgl.evaluation.collapse import Collapse
+from sweep.config.grid import Values
 from sweep.reporting import words
 from sweep.reporting.document import Entry
 from sweep.reporting.inference import median
-from sweep.stored import Run
+from sweep.storage.reader import Run
 
 MARK = "‡"
 #: By the number of seeds, the percentage of 95% intervals that hold the true mean when one run in

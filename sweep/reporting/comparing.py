@@ -9,7 +9,7 @@ from typing import Any
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.inference import ALPHA, ROUNDING, Estimate, differences, holm
 from sweep.reporting.view import Group, View
-from sweep.stored import CellResult, Run
+from sweep.storage.reader import CellResult, Run
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from sweep.grid import Values
+from sweep.config.grid import Values
 from sweep.reporting import captions, words
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Entry, Table
 from sweep.reporting.inference import Estimate, median
 from sweep.reporting.view import View
-from sweep.stored import CellResult
+from sweep.storage.reader import CellResult
 
 
 class Filled(NamedTuple):

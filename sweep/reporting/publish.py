@@ -8,7 +8,7 @@ from sweep.reporting.build import build, files
 from sweep.reporting.folder import write_folder
 from sweep.reporting.formats.text import terminal
 from sweep.reporting.view import Options, View
-from sweep.stored import read_folders
+from sweep.storage.reader import read_folders
 
 
 def publish(folders: Sequence[Path], options: Options, out: Path | None = None) -> None:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.inference import Estimate, median
-from sweep.stored import Stored
+from sweep.storage.reader import Stored
 
 
 def summary(stored: Stored) -> pd.DataFrame:

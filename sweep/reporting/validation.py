@@ -3,7 +3,7 @@
 import math
 from statistics import fmean
 
-from sweep.stored import CellResult, Run
+from sweep.storage.reader import CellResult, Run
 
 
 def validation(cell: CellResult, runs: list[Run]) -> float:

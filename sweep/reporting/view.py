@@ -6,10 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
+from cgl.api.words import ReportWords
 from cgl.errors import InputError
-from sweep.grid import ALWAYS_LABELLED, Values
-from sweep.reporting import words
-from sweep.stored import CellResult, Stored
+from cgl.phrases import listed
+from cgl.settings import Settings
+from sweep.config.data_entry import DataEntry
+from sweep.config.grid import Values
+from sweep.reporting.words import axis
+from sweep.storage.reader import CellResult, Stored
 
 
 @dataclass(frozen=True)
@@ -59,13 +63,13 @@ class View:
             raise InputError(f"{min(both)} is in both --rows and --columns")
         methods = [cell for cell in stored.cells if not cell.settings.is_reference]
         varying = [a for a in stored.axes if len({cell.labels[a] for cell in methods}) > 1]
-        benchmark = stored.manifest.grid.benchmark
-        shown = {*varying, *ALWAYS_LABELLED[benchmark], *options.named}
+        benchmark = stored.manifest.grid.words
+        shown = {*varying, *benchmark.labelled, *options.named}
         shown |= {a for a in stored.axes if len({cell.labels[a] for cell in stored.cells}) > 1}
         free = [a for a in stored.axes if a in shown - {*options.rows, *options.columns}]
         free.sort(key=lambda name: (name == "gnn", name == "strategy"))
         usual = "strategy" if "variant" in varying and "gnn" not in varying else "gnn"
-        usual = "dataset" if benchmark == "nodes" else usual
+        usual = benchmark.across or usual
         columns = list(options.columns) or [name for name in free if name == usual]
         rows = [name for name in free if name not in columns]
         rows.sort(key=lambda name: name in varying or name == "strategy")
@@ -77,14 +81,34 @@ class View:
         return cls(stored, options, rows, columns, options.compare or compare)
 
     @property
-    def on_nodes(self) -> bool:
-        """Whether the benchmark is that of node streams."""
-        return self.stored.manifest.grid.benchmark == "nodes"
+    def words(self) -> ReportWords:
+        """The metrics and words of its benchmark."""
+        return self.stored.manifest.grid.words
 
     @property
     def main(self) -> tuple[str, ...]:
         """The metrics that get tables of intervals and tests. The first stands for quality."""
-        return ("PM", "FM", "ACC", "BWT") if self.on_nodes else ("ACC", "BWT", "FM")
+        return self.words.main
+
+    @property
+    def all_settings(self) -> list[Settings]:
+        """The settings of each cell."""
+        return [cell.settings for cell in self.cells]
+
+    @property
+    def datasets(self) -> dict[str, DataEntry]:
+        """The data behind each value of `dataset`."""
+        return self.stored.datasets
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user was told about the data."""
+        return [note for each in self.stored.manifests.values() for note in each.notes]
+
+    def stage_counts(self, dataset: str | None = None) -> str:
+        """How many stages the sequences have, such as `10` or `5 or 10`."""
+        cells = (cell for cell in self.cells if dataset in (None, cell.settings.dataset))
+        return listed([cell.stages for cell in cells if cell.stages] or ["some"], "or")
 
     @property
     def axes(self) -> list[str]:
@@ -127,11 +151,7 @@ class View:
     def used(self, field: str) -> list[Any]:
         """The values that a field takes in the cells on which it bears."""
         bearing = (c.settings for c in self.cells if field not in c.settings.idle_fields())
-        return list(
-            dict.fromkeys(
-                getattr(settings, field) for settings in bearing if hasattr(settings, field)
-            )
-        )
+        return list(dict.fromkeys(getattr(s, field) for s in bearing if hasattr(s, field)))
 
     @property
     def other(self) -> str:
@@ -142,5 +162,5 @@ class View:
     @property
     def within(self) -> str:
         """What a caption calls a group."""
-        names = (words.axis(name).text if name == "gnn" else name for name in self.axes[:-1])
-        return f"the same {words.listed(names)}"
+        names = (axis(name).text if name == "gnn" else name for name in self.axes[:-1])
+        return f"the same {listed(names)}"

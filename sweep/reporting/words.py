@@ -1,31 +1,19 @@
 """Names and numbers as a paper prints them."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
-from sweep.grid import Range, Values
-from sweep.measures import METRICS
+from cgl.evaluation.definitions import METRICS
+from cgl.phrases import listed as listed
+from cgl.phrases import typed as typed
+from cgl.settings.registry import built_in
+from sweep.config.grid import Range, Values
 from sweep.reporting.document import Entry
 from sweep.reporting.inference import Estimate
 
 NOTHING = "–"
 _PRINTED = {
-    "strategy": {
-        "naive": "Naive",
-        "ewc": "EWC",
-        "lwf": "LwF",
-        "twp": "TWP",
-        "kar": "KAR",
-        "mas": "MAS",
-        "gem": "GEM",
-        "ergnn": "ER-GNN",
-        "continualgnn": "ContinualGNN",
-        "ccc": "CCC",
-        "retraining": "Retraining",
-        "majority": "Majority class",
-        "no_graph": "No graph",
-    },
+    "strategy": {each.name: each.display_name for each in built_in() if each.kind == "strategy"},
     "gnn": {"gcn": "GCN", "gat": "GAT", "gatv2": "GATv2", "gin": "GIN", "sage": "GraphSAGE"},
 }
 _AXES = {
@@ -35,13 +23,6 @@ _AXES = {
     "variant": "Variant",
     "dataset": "Dataset",
 }
-
-
-def typed(value: Any) -> str:
-    """A setting's value as it is typed in a grid."""
-    if isinstance(value, bool | float):
-        return str(value).lower().removesuffix(".0")
-    return str(value)
 
 
 def axis(name: str) -> Entry:
@@ -64,12 +45,6 @@ def lone_label(name: str, value: Any) -> Entry:
 def place(labels: Values) -> str:
     """Several values of axes, in running text."""
     return ", ".join(lone_label(name, value).text for name, value in labels.items())
-
-
-def listed(items: Iterable[object], last: str = "and") -> str:
-    """`a, b and c`, without repeats."""
-    *head, tail = dict.fromkeys(map(str, items))
-    return f"{', '.join(head)} {last} {tail}" if head else tail
 
 
 def counted(count: int, noun: str) -> str:
@@ -98,7 +73,7 @@ def interval(estimate: Estimate, metric: str, difference: bool = False) -> str:
     """The confidence interval in percent, cut to what the metric or its difference can be."""
     if estimate.n < 2:
         return NOTHING
-    least = METRICS["nodes"][metric].least
+    least = METRICS[metric].least
     floor, ceiling = (least - 1, 1 - least) if difference else (least, 1)
     low, high = estimate.interval
     return f"[{percent(max(low, floor))}, {percent(min(high, ceiling))}]"

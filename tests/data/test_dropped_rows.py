@@ -3,8 +3,8 @@
 import pandas as pd
 import pytest
 
-from cgl.benchmarks.cautions import reading_notes
-from cgl.benchmarks.stages import Stages
+from cgl.benchmarks.phishing.cautions import reading_notes
+from cgl.benchmarks.phishing.stages import Stages
 from cgl.errors import InputError
 from tests.data.logs import ETL_NAMES, LOG, A, B, fingerprint, load, saved, smallest
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cgl.benchmarks.phishing import PhishingBenchmark
-from cgl.benchmarks.summary import summarise
+from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
+from cgl.benchmarks.phishing.summary import summarise
 from cgl.data import limits
 from cgl.data.files import load_network
 from cgl.data.network import Network

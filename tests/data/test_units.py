@@ -10,13 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sweep
-from cgl.benchmarks.phishing import PhishingBenchmark
-from cgl.benchmarks.summary import network_text, summarise
+from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
+from cgl.benchmarks.phishing.summary import network_text, summarise
 from cgl.data.files import load_network
 from cgl.errors import InputError
 from cgl.settings import Settings
 from sweep.cli import add_data_options, data_of
-from sweep.sources import Source
+from sweep.config.sources import Source
 from tests.data.logs import ETL_NAMES, LOG, A, fingerprint, load, saved, smallest
 
 ONE, TWO = f"0x{'1f' * 20}", f"0x{'2e' * 20}"
@@ -146,4 +146,4 @@ def test_the_choice_reaches_the_cache_the_summary_and_the_manifest(tmp_path, mon
         shown = json.loads(json.dumps(summary))
         assert (shown["total_value"], shown["value_unit"]) == (1255.75, f"USDT ({ONE})")
         assert "Total value: 1,255.75 USDT" in network_text(summary | {"notes": []})
-        assert Source.of("tokens", network, "phishing").entry.value_unit == f"USDT ({ONE})"
+        assert Source.of("tokens", network, Settings()).entry.value_unit == f"USDT ({ONE})"

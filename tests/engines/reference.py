@@ -5,7 +5,7 @@ import torch
 from torch.nn.functional import cross_entropy, log_softmax
 from torch_geometric.data import Batch, Data
 
-from cgl.graphs import Graphs
+from cgl.data.graphs import Graphs
 from cgl.models import build_model
 
 FEATURES, CLASSES = 8, 2
@@ -41,6 +41,15 @@ def graphs_from(shapes, seed=0, scale=1.0):
         weight=rng.uniform(0.5, 2, len(shapes)).astype(np.float32),
         names=np.arange(len(shapes)).astype(str),
     )
+
+
+def logit_loss(z, targets, chosen):
+    """The formula of `LogitTargets`, one sample at a time."""
+    total = 0
+    for own, row, weight in zip(z, targets.logits[chosen], targets.weights[chosen], strict=True):
+        if (given := np.isfinite(row)).any():
+            total = total + weight * (own[given] - torch.tensor(row[given])).square().mean()
+    return total / len(z)
 
 
 class Reference:
@@ -85,6 +94,8 @@ class Reference:
                 logits / soft.temperature, 1
             )
             loss = loss - soft.strength * terms.sum(1).mean()
+        if lesson.logit_targets:
+            loss = loss + logit_loss(logits, lesson.logit_targets, chosen)
         if pull := lesson.pull:
             for name in self.parameters.keys() & pull.stiffness.keys():
                 distance = self.parameters[name] - torch.tensor(pull.anchor[name])
@@ -105,7 +116,12 @@ class Reference:
             for start in range(0, len(order), size):
                 adam.zero_grad()
                 self.loss(order[start : start + size], lesson).backward()
+                kept = {name: self.parameters[name].detach().clone() for name in lesson.frozen}
+                for name, mask in lesson.frozen.items():
+                    self.parameters[name].grad[mask] = 0
                 if self.settings.clip_norm:
                     torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.settings.clip_norm)
                 adam.step()
+                for name, mask in lesson.frozen.items():
+                    self.parameters[name].data[mask] = kept[name][mask]
         return {name: value.numpy() for name, value in self.model.state_dict().items()}

@@ -13,14 +13,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch_geometric.nn import GATConv, GATv2Conv, GCNConv
 
-from cgl.courses import epoch_orders
-from cgl.engines import engine_for
+from cgl.api.terms import Lesson, Pull, SoftTargets
+from cgl.engines import Engines
 from cgl.engines.compiled import loops
-from cgl.engines.lean import make_lean
+from cgl.engines.convolutions import make_lean
 from cgl.errors import DivergedError
-from cgl.lesson import Lesson, Pull, SoftTargets
 from cgl.models import build_model, initial_state
 from cgl.settings import Settings
+from cgl.training.trainer import epoch_orders
 from tests.engines.reference import AWKWARD, CLASSES, FEATURES, Reference, graphs_from
 
 GNNS = ["gcn", "gat", "gatv2", "gin"]
@@ -40,7 +40,7 @@ def setup(engine, gnn, graphs, **fields):
     for name, value in state.items():
         if name.endswith(("bias", "running_mean", "running_var", "module.weight")):
             state[name] = value + rng.uniform(-0.2, 0.2, value.shape).astype(np.float32)
-    ours = engine_for(settings, state, FEATURES, CLASSES, device or "cpu")(graphs)
+    ours = Engines(settings, FEATURES, CLASSES, device or "cpu").of([graphs])
     return ours, Reference(settings, graphs, state), state
 
 

@@ -9,11 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy, log_softmax
 
-from cgl.courses import epoch_orders
-from cgl.engines import engine_for
-from cgl.lesson import Lesson, Pull, SoftTargets
+from cgl.api.terms import Lesson, LogitTargets, Pull, SoftTargets
+from cgl.engines import Engines
 from cgl.models import build_model, state_of
-from tests.engines.reference import graphs_from
+from cgl.training.trainer import epoch_orders
+from tests import small_streams as small
+from tests.engines.reference import graphs_from, logit_loss
 from tests.engines.test_against_pyg import (
     ENGINES,
     GNNS,
@@ -24,7 +25,6 @@ from tests.engines.test_against_pyg import (
     lesson_with,
     setup,
 )
-from tests.streams import small
 
 seeds = st.integers(0, 2**32)
 
@@ -43,13 +43,16 @@ def any_lesson(rng, state, samples, classes):
         {name: state[name] + rng.normal(0, 0.3, state[name].shape) for name in names},
     )
     soft = SoftTargets(rows, rng.uniform(0.3, 5), rng.choice([0, 0.5, 4]))
-    return Lesson(soft, pull).checked(state, samples, classes)
+    logits = np.where(rng.random(rows.shape) < 0.3, -np.inf, rng.normal(size=rows.shape))
+    stored = LogitTargets(logits, any_weights(rng, samples))
+    return Lesson(soft, pull, logit_targets=stored).checked(state, samples, classes)
 
 
 def torch_gradients(engine, state, lesson, order):
     """The gradient of the one step that an epoch of one batch takes."""
     engine.train(state, lesson, order[None], seed=0)
-    return {name: each.grad.cpu().numpy() for name, each in engine._parameters.items()}
+    with engine._models.loaded(state) as model:  # the module that has just trained
+        return {name: each.grad.cpu().numpy() for name, each in model.named_parameters()}
 
 
 @pytest.mark.parametrize("gnn", GNNS)
@@ -90,7 +93,7 @@ def test_on_nodes_the_gradient_is_that_of_the_documented_loss(seed):
     lesson = any_lesson(rng, state, len(nodes), 3)
     soft, pull, columns = lesson.soft_targets, lesson.pull, rng.choice([2, 3])
     soft.probabilities[:, columns:] = 0
-    engine = engine_for(chosen, state, 12, 3, "cpu")([samples])
+    engine = Engines(chosen, 12, 3).of([samples])
     found = torch_gradients(engine, state, lesson, np.arange(len(nodes)))
 
     model.classify.meet(torch.arange(3))
@@ -102,6 +105,7 @@ def test_on_nodes_the_gradient_is_that_of_the_documented_loss(seed):
         z[:, :columns] / soft.temperature, 1
     )
     loss = (each * torch.tensor(samples.weight)).mean() - soft.strength * terms.sum(1).mean()
+    loss = loss + logit_loss(z, lesson.logit_targets, np.arange(len(z)))
     for name, value in model.named_parameters():
         if name in pull.stiffness:
             stiffness, anchor = torch.tensor(pull.stiffness[name]), torch.tensor(pull.anchor[name])
@@ -139,6 +143,9 @@ ROWS, STATE = np.full((3, 2), 0.5), {"w": np.zeros(2)}
         (Lesson(pull=Pull({"w": np.ones(1)}, STATE)), "that weight's shape"),
         (Lesson(pull=Pull({"w": np.full(2, 1e39)}, STATE)), "not finite"),
         (Lesson(gradient_l1=-1), "not negative"),
+        (Lesson(logit_targets=LogitTargets(ROWS[:2])), "for 3 samples and 2 classes"),
+        (Lesson(logit_targets=LogitTargets(ROWS * np.inf)), "is not finite"),
+        (Lesson(frozen={"v": True}), "no weight v of that shape"),
     ],
 )
 def test_illegal_terms_are_refused(lesson, message):
@@ -158,3 +165,14 @@ def test_clipping_and_weight_decay_are_those_of_torch(engine, gnn, remedy):
     trained = assert_same_steps(ours, reference, state, lesson, orders)
     plain = setup(engine, gnn, graphs, batch_size=5)[0].train(state, lesson, orders, seed=0)
     assert np.abs(trained["classify.weight"] - plain["classify.weight"]).max() > 1e-4
+
+
+@pytest.mark.parametrize("remedy", [{}, {"clip_norm": 0.05, "weight_decay": 0.1}])
+@pytest.mark.parametrize("engine", ENGINES)
+def test_frozen_weights_stay_and_the_others_move_as_in_torch(engine, remedy):
+    ours, reference, state = setup(engine, "gcn", graphs_from(SHAPES), **remedy)
+    half = np.random.default_rng(0).random(state["classify.weight"].shape) < 0.5
+    lesson = Lesson(frozen={"conv1.lin.weight": True, "classify.weight": half}).checked(state, 7, 2)
+    trained = assert_same_steps(ours, reference, state, lesson, epoch_orders(7, 4, 0, 1))
+    assert np.array_equal(trained["conv1.lin.weight"], state["conv1.lin.weight"])
+    assert np.array_equal(trained["classify.weight"][half], state["classify.weight"][half])

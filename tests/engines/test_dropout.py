@@ -12,11 +12,11 @@ import torch
 from numba import njit
 from scipy import stats
 
-from cgl.courses import epoch_orders
+from cgl.api.terms import Lesson
 from cgl.engines.compiled.batch import WHOLE, Work, aligned
 from cgl.engines.compiled.dense import relu
-from cgl.engines.lean import make_lean
-from cgl.lesson import Lesson
+from cgl.engines.convolutions import make_lean
+from cgl.training.trainer import epoch_orders
 from tests.engines.reference import graphs_from
 from tests.engines.test_against_pyg import (
     ENGINES,

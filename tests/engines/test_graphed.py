@@ -5,10 +5,12 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from cgl.courses import epoch_orders
-from cgl.engines import deterministic, graphed
-from cgl.sequence import run_sequence
+from cgl.engines import graphed
+from cgl.engines.modes import deterministic
+from cgl.engines.pytorch import TorchEngine
 from cgl.settings import Settings
+from cgl.training.loop import run_sequence
+from cgl.training.trainer import epoch_orders
 from tests.engines.reference import graphs_from
 from tests.engines.test_against_pyg import GNNS, SHAPES, lesson_with, setup
 
@@ -76,15 +78,18 @@ def test_a_watcher_that_scores_between_epochs_changes_nothing_and_can_stop(gnn, 
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("engine", ["torch", "graphed"])
-def test_the_deterministic_mode_repeats_and_ends_with_the_trial(small_benchmark, engine, device):
+def test_the_deterministic_mode_repeats_and_ends_with_the_trial(
+    small_benchmark, engine, device, monkeypatch
+):
     fields = {"engine": engine, "gnn": "gat", "deterministic": True, "epochs": 3, "stages": 2}
     settings, modes = Settings.parse(fields), []
     dataset = small_benchmark.build(settings, "reappearing", 0)
 
-    def note(stage):
+    def noting(*arguments, train=TorchEngine.train, **named):
         modes.append(torch.are_deterministic_algorithms_enabled())
+        return train(*arguments, **named)
 
-    first, second = (run_sequence(dataset, settings, 0, device, note) for _ in range(2))
-    note(None)
+    monkeypatch.setattr(TorchEngine, "train", noting)
+    first, second = (run_sequence(dataset, settings, 0, device) for _ in range(2))
     assert first.predictions["score"].equals(second.predictions["score"])
-    assert modes == [True] * 4 + [False]
+    assert set(modes) == {True} and not torch.are_deterministic_algorithms_enabled()

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import random_array
 
-from cgl.engines import deterministic
-from cgl.engines.sparse import Sparse
+from cgl.engines.modes import deterministic
+from cgl.sparse import Sparse
 
 
 def matrix_and_dense(rows, columns, density, seed=0):

@@ -6,10 +6,10 @@ import pytest
 import sweep
 from cgl.data.request import Data
 from cgl.engines.compiled.engine import CompiledEngine
-from cgl.identity import trial_id
-from cgl.plugins.fields import settings_type
-from sweep.contract import verdicts
-from sweep.grid_files import declarations
+from cgl.settings import settings_type
+from cgl.settings.identity import trial_id
+from sweep.checks.plugin_checks import verdicts
+from sweep.config.grid_files import declarations
 from tests.plugins.test_plugins import MINE, SMALL, plugin
 
 DISTILS_ON_MEMORY = """
@@ -38,8 +38,8 @@ def test_the_check_passes_distillation_on_a_memory_and_finds_an_engine_that_is_w
 
     right = CompiledEngine._targets
 
-    def as_if_rows_summed_to_one(self, soft):
-        targets = right(self, soft)
+    def as_if_rows_summed_to_one(self, lesson):
+        targets = right(self, lesson)
         (mass := np.ones(len(targets.mass))).flags.writeable = False
         return targets._replace(mass=mass)
 

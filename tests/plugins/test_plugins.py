@@ -13,8 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sweep
-from cgl.plugins.samples import graphs_of, offer
-from sweep.grid_files import load_grid
+from cgl.api.samples import samples_of, sets_of
+from cgl.data.graphs import joined
+from sweep.config.grid_files import load_grid
 from tests.commands import command
 from tests.engines.reference import AWKWARD, graphs_from
 from tests.plugins.files import EXAMPLES, write_json_lines
@@ -36,7 +37,8 @@ def test_the_examples_keep_the_contract(tmp_path):
     lines = write_json_lines(tmp_path)
     done = command("check", *sorted(EXAMPLES.glob("*.py")), "--data", lines)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("ok ") == 9
+    named = set(re.findall(r"(?m)^ok +(\w+):", done.stdout))
+    assert len(named) == len(list(EXAMPLES.glob("*.py")))
 
 
 def test_the_contract_finds_shared_state_and_mixed_graphs(tmp_path):
@@ -83,7 +85,7 @@ def test_chosen_samples_keep_their_graphs(chosen):
         one = graphs[np.array([i])]
         return one.x.tobytes(), one.edges.tobytes(), one.centre[0], one.y[0], one.weight[0]
 
-    found = graphs_of((offer(sets[0]) + offer(sets[1]))[chosen])
+    found = joined(sets_of((samples_of(sets[0]) + samples_of(sets[1]))[chosen])[0])
     assert sorted(content(found, i) for i in range(len(found))) == sorted(
         content(sets[i // 7], i % 7) for i in chosen
     )

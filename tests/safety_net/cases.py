@@ -14,7 +14,7 @@ import torch
 from torch_geometric.data import Data
 
 import sweep
-from sweep.manifest import hardware, versions
+from sweep.storage.manifest import hardware, versions
 from tests.commands import small_network, write_files
 
 HERE = Path(__file__).parent

@@ -8,18 +8,18 @@ import pandas as pd
 import pytest
 
 import sweep
-from cgl.identity import BEHAVIOUR
 from cgl.settings import Settings
-from sweep.grid_files import load_grid
-from sweep.machines import Machines
-from sweep.manifest import FORMAT, Manifest
+from cgl.settings.identity import BEHAVIOUR
+from sweep.config.grid_files import load_grid
+from sweep.config.machines import Machines
+from sweep.config.sources import Source
+from sweep.execution.runner import Runner
 from sweep.reporting.cautions import warnings
 from sweep.reporting.view import Options, View
-from sweep.sources import Source
-from sweep.stored import read_folders
-from sweep.study import Study
+from sweep.storage.manifest import FORMAT, Manifest
+from sweep.storage.reader import read_folders
 from tests.commands import command, small_network
-from tests.streams.small import small_stream
+from tests.small_streams import small_stream
 
 HERE = Path(__file__).parent
 
@@ -43,9 +43,10 @@ def test_its_sweep_continues_with_nothing_to_run(old, monkeypatch):
     before = pd.read_parquet(old / "trials.parquet")
     grid = load_grid(str(HERE / f"{old.name}.toml"), {})
     data = small_stream() if grid.benchmark == "nodes" else small_network()
-    study = Study("grid", grid, {"": Source.of("synthetic", data, grid.benchmark)}, old)
-    assert study.schedule().finished
-    assert len(study.run(Machines()).used) == len(before) == 8
+    source = Source.of("synthetic", data, next(grid.cells[0].corners()))
+    runner = Runner("grid", grid, {"": source}, old)
+    assert runner.schedule().finished
+    assert len(runner.run(Machines()).used) == len(before) == 8
     after = pd.read_parquet(old / "trials.parquet")
     assert set(after.columns) >= set(Settings.model_fields)
     pd.testing.assert_frame_equal(after[before.columns], before)

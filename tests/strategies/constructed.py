@@ -1,25 +1,30 @@
 """Small synthetic data, each built so that it is clear what a method must do on it."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
-from cgl.benchmarks.nodes import NodeBenchmark
-from cgl.benchmarks.phishing import Dataset, PhishingBenchmark
+from cgl.api.datasets import SubgraphDataset
+from cgl.benchmarks.nodes.benchmark import NodeBenchmark
+from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
+from cgl.data.graphs import Graphs
 from cgl.data.network import Network
 from cgl.data.stream import NEVER, Stream
-from cgl.graphs import Graphs
-from cgl.metrics import History, stage_scores
-from cgl.sequence import run_sequence
-from cgl.settings import Settings
+from cgl.evaluation.metrics import History, stage_scores
+from cgl.settings import settings_type
+from cgl.training.loop import run_sequence
+from sweep.config.grid_files import declarations
 
 
-def accuracies(data, seed=0, **fields):
+def accuracies(data, seed=0, plugins=(), **fields):
     """The matrix R on the test samples: [stage trained, stage scored]."""
+    kind = settings_type(declarations(list(map(str, plugins)), Path()))
     if isinstance(data, Stream):
-        settings = Settings.parse({"benchmark": "nodes", "stages": data.moments} | fields)
+        settings = kind.parse({"benchmark": "nodes", "stages": data.moments} | fields)
         data = NodeBenchmark(data).build(settings, "new", seed)
     else:
-        settings = Settings.parse({"stages": 2, "protocol": "strict"} | fields)
+        settings = kind.parse({"stages": 2, "protocol": "strict"} | fields)
     if isinstance(data, Network):
         data = PhishingBenchmark(data).build(settings, settings.method.centres, seed)
     tested = run_sequence(data, settings, seed).predictions.query("split == 'test'")
@@ -45,7 +50,7 @@ def graphs_of(centres, leaves, y):
 
 def dataset_of(stages):
     """From the `Graphs` of each stage. Half of them are for training."""
-    return Dataset(
+    return SubgraphDataset(
         [
             dict(
                 zip(

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 import search_spaces
-from cgl.sequence import run_sequence
-from sweep.grid import Range
-from sweep.grid_files import load_grid
-from tests.streams import small
+from cgl.training.loop import run_sequence
+from sweep.config.grid import Range
+from sweep.config.grid_files import load_grid
+from tests import small_streams as small
 
 
 def searched():

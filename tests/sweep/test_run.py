@@ -14,7 +14,7 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
-from sweep.parts import part_keys, part_path
+from sweep.storage.parquet import part_keys, part_path
 from tests.commands import command, content, line
 
 KEY = ["trial", "trained", "scored", "split", "sample"]
@@ -115,7 +115,7 @@ def _addresses(process):
 
 CLUSTER = """
 import os, sys
-from sweep.cluster import connect
+from sweep.execution.cluster import connect
 with connect(None):
     import ray
     print(ray.get_runtime_context().gcs_address, os.environ["RAY_AUTH_TOKEN_PATH"], flush=True)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
+from cgl.data.graphs import Graphs, pointers
 from cgl.engines.compiled.simd import LANES, inlined, kernel, store
-from cgl.graphs import Graphs, pointers
 
 #: As the size of a piece: any batch is one.
 WHOLE = 2**62

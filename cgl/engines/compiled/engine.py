@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from cgl.api.engine import Hooks, Watcher
+from cgl.api.terms import Lesson, Pull, Quantity, SoftTargets, State
+from cgl.data.graphs import Graphs
 from cgl.engines.compiled import gat, gatv2, gcn, gin, loops
 from cgl.engines.compiled.batch import WHOLE, Batch, Work, aligned, prepare, read_only, room_for
 from cgl.engines.compiled.cache import compiled
 from cgl.engines.compiled.layout import Layout, padded
 from cgl.engines.compiled.simd import NARROWEST
 from cgl.errors import DivergedError
-from cgl.graphs import Graphs
-from cgl.lesson import Lesson, Pull, Quantity, SoftTargets, State, Watcher
 from cgl.settings import Settings
 
 _KERNELS = {"gcn": gcn, "gat": gat, "gatv2": gatv2, "gin": gin}
@@ -58,14 +59,11 @@ class CompiledEngine:
 
     def __init__(self, model: CompiledModel, settings: Settings, graphs: Graphs) -> None:
         self._model, self._settings, self._graphs = model, settings, graphs
-        self._layout, self._gnn = model.layout, settings.gnn
+        self._layout, self._gnn, self.batch_size = model.layout, settings.gnn, settings.batch_size
         self._samples = prepare(graphs, self._gnn == "gcn", self._gnn in ("gcn", "gin"))
 
     def __len__(self) -> int:
         return len(self._graphs)
-
-    def subset(self, chosen: np.ndarray) -> "CompiledEngine":
-        return CompiledEngine(self._model, self._settings, self._graphs[np.sort(chosen)])
 
     def train(
         self,
@@ -74,28 +72,34 @@ class CompiledEngine:
         orders: np.ndarray,
         seed: int,
         watch: Watcher | None = None,
+        hooks: Hooks | None = None,
     ) -> State:
-        if lesson.gradient_l1 or lesson.guard or lesson.penalty:
-            raise ValueError("the compiled engine has no autograd and no guard")
+        if lesson.gradient_l1 or lesson.penalty or (hooks and any(hooks[:2])):
+            raise ValueError("this lesson needs autograd, which the compiled engine lacks")
         settings, layout, size = self._settings, self._layout, self._settings.batch_size
         pull = lesson.pull or Pull({}, {})
         # Running statistics share the flat vector with the parameters, but Adam must not move them.
         pulled = [name for name in layout.parameters if name in pull.stiffness]
         stiffness, anchor = ({n: each[n] for n in pulled} for each in (pull.stiffness, pull.anchor))
         decay = dict.fromkeys(layout.parameters, np.asarray(settings.weight_decay))
-        vectors = loops.Vectors(*map(layout.pack, (state, {}, stiffness, anchor, decay, {}, {})))
+        free = {name: np.logical_not(lesson.frozen.get(name, False)) for name in layout.parameters}
+        vectors = loops.Vectors(*map(layout.pack, (state, {}, stiffness, anchor, {}, {})))
+        arrays = [vectors.stiffness[:0]] * 3
+        if settings.clip_norm or settings.weight_decay or lesson.frozen:
+            arrays = [vectors.stiffness, layout.pack(decay), layout.pack(free)]
+            vectors = vectors._replace(stiffness=layout.pack({}))
+        options = vectors, loops.Adjustments(settings.clip_norm, *arrays), settings.lr
         run = partial(
             compiled(loops.train, self._gnn),
             self._model.views(vectors.theta),
             self._model.views(vectors.gradient),
             *self._context(self._samples, size, seed),
         )
-        adam = loops.Adam(settings.lr, settings.clip_norm, settings.weight_decay)
-        targets, orders = self._targets(lesson.soft_targets), read_only(orders)
+        targets, orders = self._targets(lesson), read_only(orders)
         batches, stride = len(range(0, orders.shape[1], size)), 1 if watch else len(orders)
         for first in range(0, len(orders), stride):
             some = orders[first : first + stride]
-            if (done := run(some, size, targets, vectors, adam, first * batches)) < len(some):
+            if (done := run(some, size, targets, *options, first * batches)) < len(some):
                 raise DivergedError(f"the loss stopped being finite in epoch {first + done + 1}")
             if watch and watch(layout.unpack(vectors.theta)):
                 break
@@ -125,7 +129,7 @@ class CompiledEngine:
             *self._context(samples, size),
             read_only(order),
             size,
-            self._targets(None),
+            self._targets(Lesson()),
             of == "topology",
             of == "output",
             gradient,
@@ -145,13 +149,16 @@ class CompiledEngine:
         sizes = self._model.piece, self._model.mask_width
         return samples, room, Work(memory, used, random, dropout, training, *sizes)
 
-    def _targets(self, soft: SoftTargets | None) -> loops.Targets:
-        soft = soft or SoftTargets(np.empty((0, self._model.classes)), 1.0, 0.0)
+    def _targets(self, lesson: Lesson) -> loops.Targets:
+        none = np.empty((0, self._model.classes))
+        soft = lesson.soft_targets or SoftTargets(none, 1.0, 0.0)
         if soft.probabilities.shape[1] != self._model.classes:
             raise ValueError(f"the soft targets need {self._model.classes} columns")
         rows = soft.probabilities.astype(np.float64)
-        mass = rows.sum(axis=1)
-        mass[np.abs(mass - 1) < _ROUNDING] = 1
+        mass = np.sum(rows, axis=1)
+        mass = np.where(np.abs(mass - 1) < _ROUNDING, 1.0, mass)
         y, weight = self._graphs.y.astype(np.int64), self._graphs.weight.astype(np.float32)
-        y, weight, rows, mass = map(read_only, (y, weight, rows, mass))
-        return loops.Targets(y, weight, rows, mass, float(soft.temperature), float(soft.strength))
+        squares = lesson.logit_targets.as_squares() if lesson.logit_targets else (none, none)
+        y, weight, rows, mass, scale, wanted = map(read_only, [y, weight, rows, mass, *squares])
+        strengths = float(soft.temperature), float(soft.strength)
+        return loops.Targets(y, weight, rows, mass, *strengths, scale, wanted)

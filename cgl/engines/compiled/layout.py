@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from cgl.api.terms import State
 from cgl.engines.compiled.batch import aligned
 from cgl.engines.compiled.simd import LANES
-from cgl.lesson import State
 
 #: Gives the matrix that holds a `state_dict` entry.
 Place = Callable[[str], ndarray]

@@ -15,7 +15,6 @@ from cgl.engines.compiled.batch import WHOLE, Batch, Work, gather, zeros
 from cgl.engines.compiled.simd import (
     LANES,
     OPTIONS,
-    inlined,
     kernel,
     load,
     splat,
@@ -36,6 +35,8 @@ class Targets(NamedTuple):
     mass: ndarray  # [samples] the sum of each row of `soft`
     temperature: float
     strength: float
+    scale: ndarray  # [samples, classes] or empty: the weights of squared distances to `wanted`
+    wanted: ndarray
 
 
 class Vectors(NamedTuple):
@@ -45,17 +46,20 @@ class Vectors(NamedTuple):
     gradient: ndarray
     stiffness: ndarray
     anchor: ndarray
-    decay: ndarray  # the weight decay of each parameter, and 0 for running statistics
     mean: ndarray  # Adam's two moments
     square: ndarray
 
 
-class Adam(NamedTuple):
-    """The optimiser's settings. A `clip_norm` of 0 switches clipping off."""
+class Adjustments(NamedTuple):
+    """Clipping, weight decay and frozen weights. The arrays are empty if there is none of these.
 
-    lr: float
-    clip_norm: float
-    weight_decay: float
+    Otherwise the pull is added before clipping, so its stiffness stands here and not in `Vectors`.
+    """
+
+    clip_norm: float  # 0 switches clipping off
+    stiffness: ndarray
+    decay: ndarray  # the weight decay of each parameter, and 0 for running statistics
+    free: ndarray  # 0 for a frozen weight, else 1
 
 
 def _per_model(name: str) -> Any:
@@ -108,37 +112,41 @@ def _loss(
                 log_p = (logits[row, c] - top) / tau - normaliser
                 loss -= share * targets.soft[sample, c] * log_p
                 g[row, c] += share * (mass * math.exp(log_p) - targets.soft[sample, c]) / tau
+        if len(targets.scale):
+            for c in range(classes):
+                gap = logits[row, c] - targets.wanted[sample, c]
+                loss += targets.scale[sample, c] * gap * gap / size
+                g[row, c] += 2 * targets.scale[sample, c] * gap / size
     return loss, g
 
 
-@inlined
-def _gradient(v: Vectors, i: int, theta: Any) -> Any:
-    """Row `i` of the gradient, with the pull's added."""
-    return load(v.gradient, i, 0) + 2 * load(v.stiffness, i, 0) * (theta - load(v.anchor, i, 0))
-
-
 @kernel
-def _clip_factor(v: Vectors, clip_norm: float) -> float:
-    """What `torch.nn.utils.clip_grad_norm_` would multiply the gradient by."""
+def _adjust(v: Vectors, a: Adjustments) -> None:
+    """Add the pull's gradient, clip as `torch.nn.utils.clip_grad_norm_` does, and add the decay."""
     squares = splat(0.0)
     for i in range(len(v.theta)):
-        g = _gradient(v, i, load(v.theta, i, 0))
+        pull = 2 * load(a.stiffness, i, 0) * (load(v.theta, i, 0) - load(v.anchor, i, 0))
+        g = (load(v.gradient, i, 0) + pull) * load(a.free, i, 0)
+        store(v.gradient, i, 0, g)
         squares += g * g
-    return min(clip_norm / (math.sqrt(total(squares)) + 1e-6), 1.0)
+    norm = math.sqrt(total(squares))
+    factor = splat(min(a.clip_norm / (norm + 1e-6), 1.0) if a.clip_norm > 0 else 1.0)
+    for i in range(len(v.theta)):
+        decay = load(a.decay, i, 0) * load(a.free, i, 0) * load(v.theta, i, 0)
+        store(v.gradient, i, 0, load(v.gradient, i, 0) * factor + decay)
 
 
 @kernel
-def _adam(v: Vectors, options: Adam, step: int) -> None:
-    """Clip the gradient, add the weight decay, and take one step. Clears the gradient."""
-    lr, plain = options.lr, options.clip_norm == 0 and options.weight_decay == 0
-    factor = splat(_clip_factor(v, options.clip_norm) if options.clip_norm > 0 else 1.0)
+def _adam(v: Vectors, lr: float, step: int) -> None:
+    """One step on the gradient plus the pull's. Clears the gradient.
+
+    Reshaping this loop can change which products the compiler fuses, and so the stored results.
+    """
     rate = splat(lr / (1 - math.pow(_BETA1, float(step))))
     unbias = splat(1 / math.sqrt(1 - math.pow(_BETA2, float(step))))
     for i in range(len(v.theta)):
         theta = load(v.theta, i, 0)
-        g = _gradient(v, i, theta)
-        if not plain:
-            g = g * factor + load(v.decay, i, 0) * theta
+        g = load(v.gradient, i, 0) + 2 * load(v.stiffness, i, 0) * (theta - load(v.anchor, i, 0))
         mean = _BETA1 * load(v.mean, i, 0) + (1 - _BETA1) * g
         square = _BETA2 * load(v.square, i, 0) + (1 - _BETA2) * g * g
         store(v.theta, i, 0, theta - rate * mean / (sqrt(square) * unbias + _EPSILON))
@@ -157,7 +165,8 @@ def train(
     size: int,
     targets: Targets,
     vectors: Vectors,
-    options: Adam,
+    adjustments: Adjustments,
+    lr: float,
     step: int,
 ) -> int:
     """Run an epoch for each row of `orders`, after `step` earlier steps of the same optimiser.
@@ -177,7 +186,9 @@ def train(
                 _backward(w, dw, batch, tape, g, work)
                 left = left[len(logits) :]
             step += 1
-            _adam(vectors, options, step)
+            if len(adjustments.free):
+                _adjust(vectors, adjustments)
+            _adam(vectors, lr, step)
     return len(orders)
 
 

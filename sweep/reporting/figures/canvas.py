@@ -18,7 +18,7 @@ from sweep.reporting import words
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Figure
 from sweep.reporting.view import Group, View
-from sweep.stored import CellResult, Run
+from sweep.storage.reader import CellResult, Run
 
 WIDTH = 3.4  # inches: one column of a two-column journal
 SHADES = "cividis"  # rises evenly in lightness, so it reads the same in grey

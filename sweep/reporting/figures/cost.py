@@ -14,7 +14,7 @@ from sweep.reporting.view import Group, View
 def accuracy_against_cost(view: View) -> list[Figure]:
     """The first main metric over training time."""
     bars = f"Means over n = {view.seeds} seeds, with bars of ± one standard deviation."
-    quality = "PM" if view.on_nodes else "Final ACC"
+    quality = view.words.quality
     caption = (
         f"{quality} against the training time of a whole sequence, each at its chosen settings. "
         + (bars if view.seeds > 1 else "One seed.")

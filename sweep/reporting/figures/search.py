@@ -11,14 +11,14 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Rectangle
 
-from sweep.grid import Range
+from sweep.config.grid import Range
 from sweep.reporting import words
 from sweep.reporting.collapses import MARK, Collapses
 from sweep.reporting.document import Figure
 from sweep.reporting.figures.canvas import SHADES, colour_bar, for_each_group, tiled
 from sweep.reporting.validation import validation
 from sweep.reporting.view import Group, View
-from sweep.stored import CellResult, Run
+from sweep.storage.reader import CellResult, Run
 
 _MOST_NUMBERED = 4  # choices along one side that leave room to print the scores
 _SPELT = {"lr": "Learning rate", "epochs": "Epochs"}

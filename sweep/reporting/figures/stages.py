@@ -6,13 +6,13 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
-from cgl.convergence import changes
-from cgl.metrics import acc, bwt
+from cgl.evaluation.convergence import changes
+from cgl.evaluation.metrics import acc, bwt
 from sweep.reporting import captions, words
 from sweep.reporting.document import Figure
 from sweep.reporting.figures.canvas import SHADES, colour_bar, for_each_group, look, stacked, tiled
 from sweep.reporting.view import Group, View
-from sweep.stored import CellResult
+from sweep.storage.reader import CellResult
 
 
 def by_stage(view: View) -> list[Figure]:
@@ -69,7 +69,7 @@ def _by_stage(view: View, group: Group) -> Canvas | None:
 
 
 def _steps(view: View, group: Group) -> Canvas | None:
-    if not (cells := [cell for cell in group.cells if cell.done and cell.settings.stages > 2]):
+    if not (cells := [cell for cell in group.cells if cell.done and cell.stages > 2]):
         return None
     canvas, (panel,) = stacked(view, group, cells, [2.4])
     for epsilon in view.options.epsilons:

@@ -12,7 +12,7 @@ from sweep.reporting.document import Entry, Section, Table
 from sweep.reporting.inference import Estimate, differences, median
 from sweep.reporting.layout import Filled, Line, listing, over_seeds, pivot, value
 from sweep.reporting.view import View
-from sweep.stored import CellResult
+from sweep.storage.reader import CellResult
 
 _PAPER: dict[str, Any] = tomllib.loads(
     resources.files("sweep.reporting").joinpath("ccc_paper.toml").read_text(encoding="utf-8")
@@ -26,7 +26,7 @@ _NO_FEATURES = "The data have no node features"
 
 def ccc_paper(view: View) -> Section:
     """For the grid ccc-paper, and for any sweep of the paper's strategies on one of its streams."""
-    if not view.on_nodes or not set(view.levels["strategy"]) & set(_STRATEGIES):
+    if "ccc" not in view.words.papers or not set(view.levels["strategy"]) & set(_STRATEGIES):
         return Section(_TITLE)
     shared = any(_name_in_paper(view, dataset) for dataset in view.stored.datasets)
     if not shared and all(each.grid_name != "ccc-paper" for each in view.stored.manifests.values()):

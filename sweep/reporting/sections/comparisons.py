@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from sweep.grid import Values
+from sweep.config.grid import Values
 from sweep.reporting import captions, words
-from sweep.reporting.cautions import different_exams
+from sweep.reporting.cautions import different_test_sets
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.comparing import (
     Test,
@@ -20,7 +20,7 @@ from sweep.reporting.document import Entry, Section, Table
 from sweep.reporting.inference import Estimate, differences, median
 from sweep.reporting.layout import Filled, Line, listing, over_seeds, pivot, value
 from sweep.reporting.view import View
-from sweep.stored import CellResult
+from sweep.storage.reader import CellResult
 
 
 class Comparison(NamedTuple):
@@ -169,7 +169,7 @@ def _pair_table(view: View, metric: str, compared: Compared) -> Table:
         ],
         name=f"pairs-{metric.lower()}",
         title=f"Pairs of {view.other} on {captions.heading(metric)}, in points",
-        caption=f"{_tests(view, metric, within)} {different_exams(view)}".strip(),
+        caption=f"{_tests(view, metric, within)} {different_test_sets(view)}".strip(),
         folded=True,
     )
 

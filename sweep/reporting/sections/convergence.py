@@ -7,10 +7,10 @@ from statistics import median_low
 import numpy as np
 import pandas as pd
 
-from cgl.collapse import Collapse
-from cgl.convergence import changes, converged_spans, why_acc_moved
-from cgl.metrics import acc, bwt
-from sweep.grid import Values
+from cgl.evaluation.collapse import Collapse
+from cgl.evaluation.convergence import changes, converged_spans, why_acc_moved
+from cgl.evaluation.metrics import acc, bwt
+from sweep.config.grid import Values
 from sweep.reporting import captions, words
 from sweep.reporting.collapses import RUN_COLUMNS, Collapses, run_columns
 from sweep.reporting.document import Entry, Section, Table
@@ -18,7 +18,7 @@ from sweep.reporting.figures.stages import steps
 from sweep.reporting.inference import Estimate
 from sweep.reporting.layout import Filled, Line, listing, value
 from sweep.reporting.view import View
-from sweep.stored import CellResult
+from sweep.storage.reader import CellResult
 
 _CURVES = {"ACC": acc, "BWT": bwt}
 _TERMS = {
@@ -45,7 +45,7 @@ def convergence(view: View) -> Section:
     if not stages:
         return Section("Convergence", tables=tables)
     tables += [_spans(view, metric, verdicts[metric]) for metric in _CURVES]
-    if 2 <= max(view.used("stages")) <= _MOST_STAGES_PRINTED:
+    if 2 <= max(cell.stages for cell in view.cells) <= _MOST_STAGES_PRINTED:
         tables.append(_terms(view, stages))
     runs = pd.DataFrame(
         cell.labels | {"seed": seed, "metric": metric, "epsilon": epsilon, "k": k} | verdict
@@ -205,11 +205,7 @@ def _terms(view: View, stages: dict[CellResult, dict[int, dict[str, np.ndarray]]
         "(n − 1) / n, carried = BWT(n − 1) / (n (n − 1)), and new stage = (R[n, n] − S) / n, "
         "where S is the mean of R[j, j] over j < n. The influence I(n) is the sum of "
         f"R[n, j] − R[n − 1, j] over j < n. {captions.matrix(view)}"
-        + (
-            " A stage that brings no test node is first left out of R, so the next one's terms "
-            "span both. The terms end once a group has lost all its test nodes."
-        )
-        * view.on_nodes
+        + f" {view.words.convergence_note}".rstrip()
         + f" {captions.collapses(view)}".rstrip(),
         folded=True,
     )

@@ -10,7 +10,7 @@ from sweep.reporting.figures.cost import accuracy_against_cost
 from sweep.reporting.inference import Estimate, differences
 from sweep.reporting.layout import Filled, Line, listing, over_seeds, value
 from sweep.reporting.view import View
-from sweep.stored import CellResult
+from sweep.storage.reader import CellResult
 
 _COSTS = {"Seconds": "train_seconds", "Steps": "steps", "Samples": "samples_held"}
 

@@ -5,14 +5,14 @@ from statistics import fmean
 
 import pandas as pd
 
-from cgl.benchmarks.selection import SPLITS
-from sweep.grid import Values
-from sweep.parts import part_path, read_part
+from cgl.benchmarks.phishing.selection import SPLITS
+from sweep.config.grid import Values
 from sweep.reporting import words
 from sweep.reporting.document import Section
 from sweep.reporting.layout import Line, listing, value
 from sweep.reporting.view import View
-from sweep.stored import CellResult
+from sweep.storage.parquet import part_path, read_part
+from sweep.storage.reader import CellResult
 
 _COLUMNS = {
     "test": "Test {}s / all",
@@ -53,11 +53,12 @@ def leak_audit(view: View) -> Section:
         for cell, seeds in audits.items()
         for seed, counts in seeds.items()
     )
+    noun = view.words.sample
     table = listing(
         _lines(view, audits),
         name="leaks",
         title="Leak audit",
-        caption=f"{_finding(sheet, _noun(view))} Counts are distinct {_noun(view)}s over all "
+        caption=f"{_finding(sheet, noun)} Counts are distinct {noun}s over all "
         "stages, as means over n seeds. Trained on: a training sample in any stage of the same "
         "run. In search: a validation sample of the search that chose the run's settings.",
         terminal=True,
@@ -69,10 +70,6 @@ def _audit(sets: dict[str, set[str]], guides: set[str]) -> Values:
     train, val, test = sets["train"], sets["val"], sets["test"]
     found = (test, test & train, test & guides, val, val & train)
     return dict(zip(_COLUMNS, map(len, found), strict=True))
-
-
-def _noun(view: View) -> str:
-    return "node" if view.on_nodes else "account"
 
 
 def _finding(sheet: pd.DataFrame, noun: str) -> str:
@@ -100,7 +97,7 @@ def _lines(view: View, audits: dict[CellResult, dict[int, Values]]) -> list[Line
         places = {"n": value(str(len(seeds)), len(seeds))}
         for column, heading in _COLUMNS.items():
             mean = fmean(counts[column] for counts in seeds.values())
-            places[heading.format(_noun(view))] = value(
+            places[heading.format(view.words.sample)] = value(
                 "< 0.1" if 0 < mean < 0.1 else f"{mean:,.1f}", mean
             )
         labelled = cell.settings.label_feature

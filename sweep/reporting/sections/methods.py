@@ -2,7 +2,6 @@
 
 from sweep.reporting import words
 from sweep.reporting.document import Section
-from sweep.reporting.sections.data_methods import data, say
 from sweep.reporting.view import View
 
 _SAMPLERS = {
@@ -23,7 +22,13 @@ _OPTIONAL = {
 
 def methods(view: View) -> Section:
     """Data, split, training, search space, budget, seeds and versions."""
-    parts = (data(view), _training(view), _optional(view), _search(view), _software(view))
+    parts = (
+        view.words.methods(view),
+        _training(view),
+        _optional(view),
+        _search(view),
+        _software(view),
+    )
     return Section("Methods", [" ".join(filter(None, parts))])
 
 
@@ -38,10 +43,12 @@ def _training(view: View) -> str:
     own = [name for cell in cells for name in cell.settings.strategy_fields]
     searched = {name for cell in cells for name in cell.plan.space}
     fixed = [
-        f"{name} = {say(view, name)}"
+        f"{name} = {view.words.say(view, name)}"
         for name in dict.fromkeys([*_TRAINING, *own, "train_nodes", "region_hops"])
         if name not in searched and view.used(name)
     ]
+    if set(view.used("layers")) - {2} and "layers" not in searched:
+        fixed.append(f"layers = {view.words.say(view, 'layers')}")
     return (
         f"We trained {gnns} under {strategies}, with cross-entropy and a new Adam optimiser at "
         "each stage" + (f", and {words.listed(fixed)}." if fixed else ".")
@@ -53,10 +60,12 @@ def _optional(view: View) -> str:
     searched = {name for cell in view.cells for name in cell.plan.space}
     sentences = []
     for name, sentence in _OPTIONAL.items():
+        if name in view.cells[0].settings.shadowed_fields:  # a plug-in's field of that name
+            continue
         if name in searched:
             sentences.append(f"{sentence} where the search chose so ({name}).")
         elif any(view.used(name)):
-            sentences.append(f"{sentence} ({name} = {say(view, name)}).")
+            sentences.append(f"{sentence} ({name} = {view.words.say(view, name)}).")
     return " ".join(sentences)
 
 

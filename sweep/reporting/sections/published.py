@@ -7,14 +7,14 @@ from importlib import resources
 from statistics import fmean
 from typing import Any
 
-from cgl.settings import PROTOCOLS, Settings
+from cgl.settings import Settings
 from sweep.reporting import captions, words
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Entry, Section, Table
 from sweep.reporting.inference import Estimate, median
 from sweep.reporting.layout import Filled, pivot
 from sweep.reporting.view import View
-from sweep.stored import CellResult, Run
+from sweep.storage.reader import CellResult, Run
 
 _PAPER: dict[str, Any] = tomllib.loads(
     resources.files("sweep.reporting").joinpath("kar_paper.toml").read_text(encoding="utf-8")
@@ -26,7 +26,7 @@ _TABLE_5 = (300, 0.005)
 #: The fields in which a sweep can depart from the paper's experiment, with the paper's values.
 _DESIGN = Settings.parse({"component": "largest"}).model_dump(
     include={"stages", "partition", "component", "hops", "batch_size", "width", "heads", "dropout"}
-    | set(PROTOCOLS["paper"])
+    | {"layers", *Settings.parse({}).benchmark_part.presets["protocol"]["paper"]}
 )
 
 #: For a cell and a metric: the values that we average, a note on holes, and the runs behind them.
@@ -35,7 +35,7 @@ Ours = Callable[[CellResult, str], tuple[list[float], str, list[Run]]]
 
 def published(view: View) -> Section:
     """Each of the two tables, if the sweep holds the trials for it."""
-    if view.on_nodes or len(view.stored.datasets) > 1:
+    if "kar" not in view.words.papers or len(view.stored.datasets) > 1:
         return Section("Beside the KAR paper")
     cells = [cell for cell in view.cells if not cell.settings.is_reference]
     tables, paragraphs = [], []

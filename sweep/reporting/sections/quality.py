@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from sweep.reporting import captions, words
-from sweep.reporting.cautions import different_exams
+from sweep.reporting.cautions import different_test_sets
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.comparing import standings
 from sweep.reporting.document import Section, Table
@@ -12,12 +12,12 @@ from sweep.reporting.figures.stages import by_stage, matrices
 from sweep.reporting.layout import Filled, over_seeds, pivot
 from sweep.reporting.summary import summary
 from sweep.reporting.view import View
-from sweep.stored import CellResult
+from sweep.storage.reader import CellResult
 
 
 def main_results(view: View) -> Section:
     """The benchmark's main metrics, with their intervals."""
-    tables = [_side_by_side(view), _metric(view, "Final")] if view.on_nodes else []
+    tables = [_side_by_side(view), _metric(view, "Final")] if view.words.side_by_side else []
     tables += [_metric(view, metric) for metric in view.main]
     tables += [_intervals(view, metric) for metric in view.main]
     return Section("Main results", tables=tables, sheets={"summary": summary(view.stored)})
@@ -42,20 +42,21 @@ def _metric(view: View, metric: str) -> Table:
         name=metric.lower(),
         title=f"{view.stored.metrics[metric].title} ({captions.heading(metric)}), in percent",
         caption=" ".join([captions.definition(view, metric), *filter(None, key)]),
-        terminal=metric in (("Final",) if view.on_nodes else view.main),
+        terminal=metric in (("Final",) if view.words.side_by_side else view.main),
     )
 
 
 def _side_by_side(view: View) -> Table:
     """The CCC paper's layout. With two classes accuracy can hide the rare one, so F1 joins."""
+    metrics = view.words.side_by_side
     binary = {name: each for name, each in view.stored.datasets.items() if len(each.classes) == 2}
-    ranked = {metric: _ranked(view, metric) for metric in ["PM", "FM", *["F1"] * bool(binary)]}
+    ranked = {metric: _ranked(view, metric) for metric in [*metrics, *["F1"] * bool(binary)]}
 
     def fill(cell: CellResult) -> dict[str, Filled]:
         shown = [m for m in ranked if m != "F1" or cell.settings.dataset in binary]
         return {captions.heading(metric): ranked[metric][0](cell) for metric in shown}
 
-    sentences = [captions.definition(view, metric) for metric in ("PM", "FM")]
+    sentences = [captions.definition(view, metric) for metric in metrics]
     if binary:
         classes = words.listed(f"{each.classes[1]} in {each.name}" for each in binary.values())
         sentences.append(f"F1 is that of the class {classes}, after the last stage.")
@@ -63,7 +64,7 @@ def _side_by_side(view: View) -> Table:
     return pivot(
         view,
         fill,
-        name="pm-fm",
+        name="-".join(metrics).lower(),
         title="Performance and forgetting, in percent",
         caption=" ".join(filter(None, sentences)),
         terminal=True,
@@ -98,7 +99,7 @@ def _ranked(view: View, metric: str) -> tuple[Callable[[CellResult], Filled], li
         captions.collapses(view),
         "The references use no GNN and are not ranked." * references,
         captions.shared_runs(view),
-        different_exams(view),
+        different_test_sets(view),
     ]
 
 

@@ -10,7 +10,7 @@ from sweep.reporting.figures.search import landscapes
 from sweep.reporting.layout import Filled, Line, listing, value
 from sweep.reporting.validation import validation
 from sweep.reporting.view import View
-from sweep.stored import CellResult, Run
+from sweep.storage.reader import CellResult, Run
 
 
 def chosen_settings(view: View) -> Section:

@@ -1,0 +1,48 @@
+"""One training batch, as a strategy's torch hooks see it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from cgl.api.samples import Samples
+    from cgl.api.terms import State
+
+
+class Outputs(NamedTuple):
+    """What a model makes of some samples."""
+
+    logits: Tensor  # [samples, classes]
+    embeddings: Any  # [samples, width], or None from a model that gives logits alone
+
+
+@dataclass(frozen=True)
+class Batch:
+    """All tensors are on the trial's device, and have a row for each sample of the batch."""
+
+    model: nn.Module  # the one that is being trained
+    logits: Tensor
+    embeddings: Tensor  # the classifier's input
+    labels: Tensor
+    weights: Tensor
+    rows: Tensor  # the position of each sample among those that `select` returned
+    _engine: Any
+    _inputs: Any
+    _start: State
+
+    def earlier(self, state: State | None = None) -> Outputs:
+        """What a frozen model makes of this batch, by default the one that the stage began with."""
+        return self._engine.frozen_outputs(self._start if state is None else state, self._inputs)
+
+    def forward(self, samples: Samples) -> Outputs:
+        """Run the model that is being trained on other samples, with gradients."""
+        engine, _, rows = samples._scorer.prepared(samples, in_torch=True)
+        logits, embeddings = engine.outputs_of_all(self.model)
+        return Outputs(logits[rows], None if embeddings is None else embeddings[rows])
+
+    def gradient_on(self, samples: Samples) -> Tensor:
+        """The flat gradient of the cross-entropy on other samples, in evaluation mode."""
+        return samples._scorer.prepared(samples, in_torch=True).engine.gradient_of_all(self.model)

@@ -1,0 +1,127 @@
+"""The base class of every benchmark, built in or not."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from cgl.api.datasets import Dataset
+from cgl.api.part import Part
+from cgl.api.strategy import Centres
+from cgl.api.words import ReportWords
+from cgl.data.finding import paths_of
+from cgl.data.request import Data, options_of
+from cgl.errors import InputError
+
+
+@dataclass(frozen=True)
+class Files:
+    """What `--data` names, for a benchmark that reads its files by itself."""
+
+    paths: list[Path]
+
+    @property
+    def synthetic(self) -> bool:
+        """With no file to read, a benchmark must be making its data up."""
+        return not self.paths
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the files' names and content, wherever they lie."""
+        digests = []
+        for path in self.paths:
+            for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+                if file.is_file():
+                    with file.open("rb") as content:
+                        digest = hashlib.file_digest(content, "sha256").hexdigest()
+                    digests.append((file.relative_to(path).as_posix(), digest))
+        return hashlib.sha256(json.dumps(digests).encode()).hexdigest()
+
+    def counts(self) -> dict[str, int]:
+        """Nothing is known of their content."""
+        return {}
+
+
+class Benchmark(Part):
+    """Cuts data into stages of training, validation and test samples.
+
+    A benchmark of your own sets `name` and `classes`, declares any `Fields`, and defines `build`.
+    Its docstring goes into the methods section of the report.
+    """
+
+    #: Whether a sample is a node of a shared graph, or a small graph of its own.
+    sample_kind: ClassVar[Literal["node", "subgraph"]] = "node"
+    #: The name of each class, by its number. It may be set in `__init__`, from the data.
+    classes: Sequence[str]
+
+    # The rest is for built-in benchmarks, and is not public.
+    words: ClassVar[type[ReportWords]] = ReportWords
+    #: By field and value, the other fields that this value presets.
+    presets: ClassVar[dict[str, dict[str, dict[str, Any]]]] = {}
+    #: The values that other benchmarks' fields have here, where those differ from the default.
+    foreign_values: ClassVar[dict[str, Any]] = {"label_feature": False, "train_nodes": "new"}
+    #: Those of its fields that bear on training, and not on the stage dataset.
+    training_fields: ClassVar[Sequence[str]] = ()
+    #: Ids leave out a shared field's default on the oldest benchmark, so a new one counts on.
+    seniority: ClassVar[int] = 0
+    stored_name: ClassVar[str] = ""  # of its version in manifests, if not "benchmark NAME"
+
+    def __init__(self, data: Any) -> None:
+        """`data.paths` lists what `--data` names. It is empty if the option was not given."""
+        self.data = data
+
+    def build(self, settings: Any, centres: Centres, seed: int) -> Dataset:
+        """Return the stages for one seed, as `node_dataset` or `subgraph_dataset` make them.
+
+        `settings` holds the benchmark's own fields. Hand `centres` on to `subgraph_dataset`.
+        """
+        raise NotImplementedError
+
+    @classmethod
+    def load(cls, request: Data) -> Any:
+        """Read what the user named. The result has `fingerprint`, `synthetic` and `counts()`."""
+        if request.labels is not None or options_of(request):
+            raise InputError(f"the benchmark {cls.name} takes --data alone, and no reading option")
+        if missing := [path for path in paths_of(request) if not path.exists()]:
+            raise InputError(f"{missing[0]}: no such file or folder")
+        return Files(paths_of(request))
+
+    @classmethod
+    def small_examples(cls) -> dict[str, tuple[Any, dict[str, Any]]]:
+        """Small synthetic data for quick checks, by name, each with the fields that go with it."""
+        return {"its default data": (cls.load(Data()), {})}
+
+    @classmethod
+    def suits(cls, data: Any) -> bool:
+        """Whether `describe` should use it for these data, when the user names no benchmark."""
+        return False
+
+    def defaults(self) -> dict[str, Any]:
+        """The fields that the data decide unless a grid does."""
+        return {}
+
+    def notes(self, settings: Any, centres: Centres) -> list[str]:
+        """What the user should know. Raises `InputError` if the data cannot be used."""
+        self.build(settings, centres, 0)
+        return []
+
+    def summary(self, settings: Any) -> dict[str, Any]:
+        """What `describe --json` prints: by default, the size of each stage's sets."""
+        members = self.build(settings, "new", 0).members()
+        sizes = members.groupby(["stage", "split"]).size().unstack(fill_value=0)
+        stages = sizes.reindex(columns=["train", "val", "test"], fill_value=0).reset_index()
+        head = {"synthetic": self.data.synthetic, "classes": list(self.classes)}
+        return head | {"stages": stages.to_dict("records"), "notes": self.notes(settings, "new")}
+
+    def summary_text(self, summary: dict[str, Any]) -> str:
+        """What `describe` prints."""
+        from tabulate import tabulate
+
+        head = (
+            f"{'SYNTHETIC data' if summary['synthetic'] else 'Data'} of {len(self.classes)} classes"
+        )
+        notes = (f"Note: {each}" for each in summary["notes"])
+        return "\n\n".join([head, tabulate(summary["stages"], "keys", intfmt=","), *notes])

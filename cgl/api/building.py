@@ -1,0 +1,105 @@
+"""Build a stage dataset from PyG's `Data`, with every check that the engines rely on."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cgl.api.context import packed
+from cgl.api.datasets import SPLITS, NodeDataset, SubgraphDataset
+from cgl.api.samples import Subgraph
+from cgl.api.strategy import Centres
+from cgl.data.graphs import Graphs
+from cgl.data.growing import GrowingSteps
+from cgl.data.network import UNLABELLED
+from cgl.data.node_graphs import NodeGraph
+from cgl.data.stream import NO_SPLIT
+from cgl.errors import InputError
+
+
+def node_dataset(graph: Any, stage: Any, split: Any, classes: int) -> NodeDataset:
+    """The stages of a graph that grows. An edge arrives with the later of its two ends.
+
+    Args:
+        graph: A PyG `Data` with `x`, `edge_index` and `y`, where −1 means no label.
+        stage: For each node, the stage in which it arrives, from 1.
+        split: For each node, `"train"`, `"val"`, `"test"`, or `""` for none of them.
+        classes: How many classes there are.
+    """
+    x, y, edges = np.asarray(graph.x, np.float32), np.asarray(graph.y), np.asarray(graph.edge_index)
+    stage, part = _checked(len(x), y, stage, split, classes)
+    if x.ndim != 2 or not np.isfinite(x).all():
+        raise InputError("x must be a [nodes, features] matrix of finite numbers")
+    if edges.ndim != 2 or len(edges) != 2 or not np.isin(edges, np.arange(len(x))).all():
+        raise InputError(f"edge_index must be [2, edges], with nodes from 0 to {len(x) - 1}")
+    order = np.argsort(stage, kind="stable")
+    whole = NodeGraph.of(x[order], np.argsort(order)[edges])
+    return growing_dataset(
+        whole, order.astype(str), y[order], stage[order] - 1, part[order], classes
+    )
+
+
+def growing_dataset(
+    whole: NodeGraph,
+    names: np.ndarray,
+    y: np.ndarray,
+    stage: np.ndarray,
+    part: np.ndarray,
+    classes: int,
+    **options: Any,
+) -> NodeDataset:
+    """From checked arrays in order of arrival, with stages from 0. `options` are the dataset's."""
+    count, y = int(stage[-1]) + 1, y.astype(np.int64)
+    visible = np.where(part == SPLITS.index("train"), y, UNLABELLED).astype(np.int16)
+    steps = GrowingSteps(whole, np.searchsorted(stage, np.arange(count + 1)), visible)
+    lives = np.stack([stage, np.full(len(stage), count)])
+    return NodeDataset(steps, classes, names, y, part, lives, **options)
+
+
+def subgraph_dataset(
+    graphs: Sequence[Any], stage: Any, split: Any, classes: int, centres: Centres
+) -> SubgraphDataset:
+    """The stages of a collection of small graphs, each of which is one sample.
+
+    Args:
+        graphs: A PyG `Data` for each sample, with `x`, `edge_index` and one label `y`.
+        stage: For each graph, the stage in which it arrives, from 1.
+        split: For each graph, `"train"`, `"val"`, `"test"`, or `""` for none of them.
+        classes: How many classes there are.
+        centres: What `build` was given. With `"all"`, a stage offers all training graphs so far.
+    """
+    y = np.array([int(each.y) for each in graphs])
+    stage, part = _checked(len(graphs), y, stage, split, classes)
+    content = [Subgraph(np.asarray(each.x), np.asarray(each.edge_index)) for each in graphs]
+    try:
+        arrays = packed(content, content[0].x.shape[-1])
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    arrays += y, np.ones(len(y), np.float32), np.arange(len(y)).astype(str)
+    every = Graphs(*arrays)
+
+    def members(number: int, split: str) -> Graphs:
+        arrived = stage <= number if (split, centres) == ("train", "all") else stage == number
+        return every[np.flatnonzero(arrived & (part == SPLITS.index(split)))]
+
+    stages = [{s: members(n, s) for s in SPLITS} for n in range(1, stage.max() + 1)]
+    return SubgraphDataset(stages, classes, validates_new_only=True)
+
+
+def _checked(
+    count: int, y: np.ndarray, stage: Any, split: Any, classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's stage, and the number of its split."""
+    stage, split = np.asarray(stage), np.asarray(split, str)
+    if not count or not y.shape == stage.shape == split.shape == (count,):
+        raise InputError(f"each of the {count} samples needs one label, one stage and one split")
+    if not np.array_equal(found := np.unique(stage), np.arange(1, len(found) + 1)):
+        raise InputError(f"the stages must be 1, 2, 3, … with no gap, and are {found[:9].tolist()}")
+    if len(wrong := np.setdiff1d(split, [*SPLITS, ""])):
+        raise InputError(f"unknown split {str(wrong[0])!r}; choose from {', '.join(SPLITS)}")
+    if len(wrong := np.setdiff1d(y, np.arange(UNLABELLED, classes))):
+        raise InputError(f"a label is {wrong[0]}, and the classes are 0 to {classes - 1}")
+    part = np.select([(split == s) & (y >= 0) for s in SPLITS], range(len(SPLITS)), NO_SPLIT)
+    if missing := [s for number, s in enumerate(SPLITS) if number not in part]:
+        raise InputError(f"no labelled sample is in the split {missing[0]!r}")
+    return stage.astype(np.int64), part

@@ -1,0 +1,104 @@
+"""What a strategy may know as a stage begins. Nothing in it comes from a later stage."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from cgl.api.samples import Samples, Subgraph, samples_of
+from cgl.api.terms import State
+from cgl.data.graphs import Graphs
+from cgl.data.node_graphs import NodeGraph, NodeSamples, Step
+from cgl.data.stream import Features
+from cgl.randomness import stream
+
+
+@dataclass(eq=False)
+class StageContext:
+    """A strategy finds it as `self.stage_context`."""
+
+    stage: int  # from 1
+    classes: int
+    state: State  # the weights that the stage starts from
+    offered: Samples  # the training samples that `centres` asks for
+    step: Step | None  # where samples are nodes: the graph of this stage
+    previous: Step | None  # and that of the stage before
+    balanced: bool  # whether the benchmark weights its classes equally
+    _seed: int
+    _trial: Any
+
+    def random(self, purpose: str) -> np.random.Generator:
+        """A generator for this seed, stage and purpose. Draws from it shift no other."""
+        return stream(self._seed, purpose, self.stage)
+
+    def nodes(self, rows: np.ndarray, step: Step | None = None) -> Samples:
+        """Any nodes of this stage's graph, or of an earlier `step`, as samples.
+
+        Those that are no training nodes have the label −1, and so can be scored but not selected.
+        """
+        if (step := step or self.step) is None:
+            raise ValueError("this benchmark has no shared graph: its samples are subgraphs")
+        distinct, places = np.unique(np.asarray(rows, np.int64), return_inverse=True)
+        stored = NodeSamples(step.graph, distinct, step.label[distinct], np.ones(len(distinct)))
+        return samples_of(stored, self._trial)[places]
+
+    def make_samples(
+        self,
+        content: Features | Sequence[Subgraph],
+        labels: np.ndarray,
+        ids: np.ndarray | None = None,
+    ) -> Samples:
+        """Samples of the strategy's own making, such as condensed nodes or thinned subgraphs.
+
+        Args:
+            content: A `Subgraph` for each sample, or a [samples, features] matrix for samples
+                that have no edges. Where samples are nodes, edges have no direction.
+            labels: The class of each sample.
+            ids: The real sample that each one stands for, if there is one, for the leak audit.
+        """
+        labels, width = np.asarray(labels), self.offered[:0].propagated(0).shape[1]
+        if not len(labels):
+            return self.offered[:0]
+        x, edges, node_ptr, edge_ptr, centres = packed(content, width)
+        ids = np.full(len(labels), "") if ids is None else np.asarray(ids, str)
+        if not labels.shape == ids.shape == centres.shape:
+            raise ValueError(f"{len(centres)} samples need as many labels, and as many ids")
+        weights = np.ones(len(labels), np.float32)
+        if self.step is None:
+            x = x.toarray() if sparse.issparse(x) else x
+            made = Graphs(x, edges, node_ptr, edge_ptr, centres, labels, weights, ids)
+            return samples_of(made, self._trial)
+        graph = NodeGraph(x, NodeGraph.of(x, edges).adjacency, np.repeat(ids, np.diff(node_ptr)))
+        return samples_of(NodeSamples(graph, centres, labels, weights), self._trial)
+
+    def new_model(self, **changes: Any) -> Any:
+        """A fresh torch model of the trial's GNN, with other values of fields such as `width`."""
+        return self._trial.new_model(changes)
+
+
+def packed(content: Features | Sequence[Subgraph], width: int) -> tuple[Any, ...]:
+    """The arrays of `Graphs`. The compiled kernels trust them, so everything is checked here."""
+    if isinstance(content, np.ndarray) or sparse.issparse(content):
+        x: Any = sparse.csr_array(content) if sparse.issparse(content) else content
+        node_ptr, edges = np.arange(x.shape[0] + 1), np.empty((2, 0), np.int64)
+        edge_ptr, centres = 0 * node_ptr, node_ptr[:-1]
+    else:
+        node_ptr = np.cumsum([0, *(len(each.x) for each in content)])
+        lists = [_edges(each, number) + node_ptr[number] for number, each in enumerate(content)]
+        edges, edge_ptr = np.hstack(lists), np.cumsum([0, *(each.shape[1] for each in lists)])
+        x = np.concatenate([each.x for each in content])
+        centres = node_ptr[:-1] + [each.centre for each in content]
+    if x.shape[1:] != (width,):
+        raise ValueError(f"the made samples have the shape {x.shape}, and need {width} features")
+    return x.astype(np.float32, copy=True), edges, node_ptr, edge_ptr, centres
+
+
+def _edges(subgraph: Subgraph, number: int) -> np.ndarray:
+    edges = np.asarray(subgraph.edges, np.int64)
+    if edges.size and (edges.ndim != 2 or len(edges) != 2):
+        raise ValueError(f"the edges of subgraph {number} have the shape {edges.shape}, not [2, E]")
+    if not np.isin(np.append(edges, subgraph.centre), np.arange(len(subgraph.x))).all():
+        raise ValueError(f"subgraph {number} names a node that is not among its {len(subgraph.x)}")
+    return np.unique(edges.reshape(2, -1), axis=1)

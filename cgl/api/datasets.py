@@ -1,0 +1,193 @@
+"""The two kinds of stage dataset that a benchmark can build: of subgraphs, and of nodes.
+
+Both hold flat NumPy arrays, which Ray's object store shares between trials without copying.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from cgl.api.samples import SampleSet
+from cgl.data.graphs import Graphs
+from cgl.data.node_graphs import NodeGraph, NodeSamples, Step
+from cgl.data.stream import Features
+
+SPLITS = ("train", "val", "test")
+HELD_OUT = SPLITS[1:]
+
+
+class Scope(NamedTuple):
+    """The settings that say which samples a stage offers."""
+
+    centres: str
+    train_nodes: str
+    region_hops: int
+
+
+class HeldOut(NamedTuple):
+    """Samples that are scored together."""
+
+    samples: SampleSet
+    origins: np.ndarray  # the stage, from 1, that each came from
+    splits: np.ndarray  # "val" or "test" for each
+
+
+@dataclass(frozen=True)
+class SubgraphDataset:
+    """For each stage, the samples of each split. A held-out sample never changes."""
+
+    stages: list[dict[str, Graphs]]
+    classes: int = 2
+    #: Whether a stage's validation samples are new ones alone, even where it trains on old ones.
+    validates_new_only: bool = False
+    tasks = None
+
+    def __len__(self) -> int:
+        return len(self.stages)
+
+    @property
+    def features(self) -> int:
+        """How many each node has."""
+        return self.stages[0]["train"].x.shape[1]
+
+    def step(self, stage: int) -> None:
+        """The samples share no graph."""
+
+    def offered(self, stage: int, scope: Scope, step: None = None) -> Graphs:
+        """The training samples of `stage` (from 1). The dataset was built for the scope."""
+        return self.stages[stage - 1]["train"]
+
+    def validation(self, stage: int, scope: Scope, step: None = None) -> list[Graphs]:
+        """The validation samples that correspond to what `stage` trains on."""
+        first = 0 if scope.centres == "all" and self.validates_new_only else stage - 1
+        return [each["val"] for each in self.stages[first:stage]]
+
+    def evaluation(self, stage: int, step: None = None) -> Iterator[HeldOut]:
+        """All that is held out so far."""
+        for origin, sets in enumerate(self.stages[:stage], 1):
+            for split in HELD_OUT:
+                count = len(sets[split])
+                yield HeldOut(sets[split], np.full(count, origin), np.full(count, split))
+
+    def members(self) -> pd.DataFrame:
+        """Who is in which set: `stage` (from 1), `split`, `sample` and `label`."""
+        return pd.concat(
+            pd.DataFrame({"stage": number, "split": split, "sample": each.names, "label": each.y})
+            for number, stage in enumerate(self.stages, 1)
+            for split, each in stage.items()
+        )
+
+    def test_digest(self) -> str:
+        """A hash of the test samples, equal where two trials were scored on the very same ones."""
+        digest = hashlib.sha256()
+        for stage in self.stages:
+            for array in (stage["test"].names, stage["test"].x, stage["test"].edges):
+                digest.update(array.tobytes())
+        return digest.hexdigest()[:16]
+
+
+@dataclass(frozen=True, eq=False)
+class NodeDataset:
+    """The graphs that strategies see, and the held-out labels that only scoring does.
+
+    Nodes are in order of arrival. Held-out ones are always scored on the current graph.
+    """
+
+    steps: Sequence[Step]
+    classes: int
+    names: np.ndarray
+    label: np.ndarray
+    part: np.ndarray  # index into SPLITS, or NO_SPLIT
+    lives: np.ndarray  # [2, nodes] the stage, from 0, in which each is added, and removed
+    balanced: bool = False  # whether the classes of a stage weigh the same in its loss
+    #: The stage, from 0, of each class, if samples are classified within their own stage alone.
+    tasks: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    @property
+    def features(self) -> int:
+        """How many each node has."""
+        return self.steps[0].graph.x.shape[1]
+
+    def step(self, stage: int) -> Step:
+        """The graph of `stage` (from 1). It has no row of a later node's features."""
+        step = self.steps[stage - 1]
+        graph, size = step.graph, len(step.graph)
+        return replace(
+            step, graph=NodeGraph(_head(graph.x, size), graph.adjacency, self.names[:size])
+        )
+
+    def offered(self, stage: int, scope: Scope, step: Step) -> NodeSamples:
+        """The training nodes that the scope selects."""
+        nodes = step.trainable(_in_scope(step, scope))
+        counts = np.bincount(y := step.label[nodes])
+        return step.samples(
+            nodes, len(y) / (np.count_nonzero(counts) * counts[y]) if self.balanced else 1.0
+        )
+
+    def validation(self, stage: int, scope: Scope, step: Step) -> list[NodeSamples]:
+        """The validation nodes that the scope selects."""
+        nodes = np.intersect1d(self.held_out(stage, "val"), _in_scope(step, scope))
+        return [self._labelled(step, nodes)]
+
+    def evaluation(self, stage: int, step: Step) -> Iterator[HeldOut]:
+        """The held-out nodes that are present. Each belongs to the stage in which it appeared."""
+        sets = [self.held_out(stage, split) for split in HELD_OUT]
+        nodes, splits = np.concatenate(sets), np.repeat(HELD_OUT, list(map(len, sets)))
+        yield HeldOut(self._labelled(step, nodes), self.lives[0, nodes] + 1, splits)
+
+    def held_out(self, stage: int, split: str) -> np.ndarray:
+        """The nodes of a split that are present in `stage` (from 1)."""
+        present = (self.lives[0] < stage) & (stage <= self.lives[1])
+        return np.flatnonzero(present & (self.part == SPLITS.index(split)))
+
+    def members(self) -> pd.DataFrame:
+        """Training nodes in each stage that touches them, and held-out ones in their first."""
+        sets = []
+        for stage, step in enumerate(self.steps, 1):
+            sets.append((stage, "train", step.trainable(step.changed)))
+            for split in HELD_OUT:
+                nodes = self.held_out(stage, split)
+                sets.append((stage, split, nodes[nodes >= step.first_new]))
+        return pd.concat(
+            pd.DataFrame({"sample": self.names[nodes], "label": self.label[nodes]}).assign(
+                stage=stage, split=split
+            )
+            for stage, split, nodes in sets
+        )
+
+    def test_digest(self) -> str:
+        """A hash that is equal where two datasets of the same data test the same nodes."""
+        tested = self.part == SPLITS.index("test")
+        content = self.names[tested].tobytes() + self.lives[:, tested].tobytes()
+        return hashlib.sha256(content).hexdigest()[:16]
+
+    def _labelled(self, step: Step, nodes: np.ndarray) -> NodeSamples:
+        return NodeSamples(step.graph, nodes, self.label[nodes], np.ones(len(nodes)))
+
+
+Dataset = SubgraphDataset | NodeDataset
+
+
+def _in_scope(step: Step, scope: Scope) -> np.ndarray:
+    """`centres` sets the least that a strategy gets, and `train_nodes` can widen it."""
+    nodes = scope.train_nodes
+    if scope.centres == "all":
+        nodes = "all"
+    elif scope.centres == "reappearing" and nodes == "new":
+        nodes = "touched"
+    return step.in_scope(nodes, scope.region_hops)
+
+
+def _head(x: Features, rows: int) -> Features:
+    if isinstance(x, np.ndarray):
+        return x[:rows]
+    end = x.indptr[rows]
+    return csr_array((x.data[:end], x.indices[:end], x.indptr[: rows + 1]), (rows, x.shape[1]))

@@ -1,0 +1,55 @@
+"""What an engine offers. Strategies never see one: they reach it through `Samples`."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from cgl.api.terms import Lesson, Quantity, State
+
+#: Is shown the weights after each epoch, and returns whether training should stop.
+Watcher = Callable[[State], bool]
+
+
+class Hooks(NamedTuple):
+    """A strategy's torch code, which only the `torch` engine can run."""
+
+    batch_loss: Callable[[Any], Any] | None = None
+    adjust_gradient: Callable[[Any, Any], Any] | None = None
+    positions: np.ndarray | None = None  # of each of the engine's samples, in the selection
+
+
+class Engine(Protocol):
+    """One set of samples, made ready for one model. Weights come and go as arguments."""
+
+    @property
+    def batch_size(self) -> int | None:
+        """How many samples a step takes, or `None` if every step takes them all."""
+
+    def __len__(self) -> int:
+        """How many samples it has."""
+
+    def train(
+        self,
+        state: State,
+        lesson: Lesson,
+        orders: np.ndarray,
+        seed: int,
+        watch: Watcher | None = None,
+        hooks: Hooks | None = None,
+    ) -> State:
+        """Run a new Adam for one epoch per row of `orders`. `seed` drives dropout."""
+
+    def logits(self, state: State) -> np.ndarray:
+        """[samples, classes], in evaluation mode. For nodes, −∞ for a class not yet met."""
+
+    def importance(self, state: State, of: Quantity, order: np.ndarray, size: int) -> State:
+        """For each parameter, the mean over batches of a squared gradient, in evaluation mode."""
+
+
+class Prepared(NamedTuple):
+    """Samples in an engine, which groups them by the graph that they come from."""
+
+    engine: Any
+    positions: np.ndarray  # of each of the engine's rows, among the samples
+    rows: np.ndarray  # of each sample, in the engine

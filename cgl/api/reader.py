@@ -1,0 +1,17 @@
+"""The base class of a user's file reader."""
+
+from pathlib import Path
+from typing import Any
+
+from cgl.api.part import Part
+
+
+class Reader(Part):
+    """Turns the user's files into data."""
+
+    def __init__(self, settings: Any) -> None:
+        self.settings = settings
+
+    def read(self, paths: list[Path]) -> Any:
+        """Return a `sweep.Data`, or a PyG `Data` as `sweep.save_stream` takes it."""
+        raise NotImplementedError

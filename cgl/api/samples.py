@@ -1,0 +1,206 @@
+"""Samples as a strategy handles them, the same on every benchmark."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+from scipy import sparse
+
+from cgl.api.engine import Prepared
+from cgl.api.terms import Lesson, Quantity, State
+from cgl.data.graphs import Graphs
+from cgl.data.node_graphs import NodeSamples
+from cgl.data.stream import Features
+
+#: Samples as a benchmark stores them: small graphs, or nodes of one graph.
+SampleSet = Graphs | NodeSamples
+
+
+class Subgraph(NamedTuple):
+    """One sample as a small graph of its own."""
+
+    x: np.ndarray  # [nodes, features]
+    edges: np.ndarray  # [2, edges] source and target, as rows of x
+    centre: int = 0  # the row of the node that the label belongs to
+
+
+class Scorer(Protocol):
+    """The trial that samples belong to."""
+
+    def prepared(self, samples: "Samples", in_torch: bool = False) -> Prepared:
+        """The samples in the trial's engine, or in the `torch` engine."""
+
+    def train(self, samples: "Samples", state: State, lesson: Lesson, *run: Any) -> State:
+        """Train on them, with the further arguments of `Engine.train`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Labelled nodes or subgraphs. Index them as a NumPy array, and join them with `+`.
+
+    A sample keeps the graph of the stage that it came from, so a slice is a complete memory.
+    """
+
+    labels: np.ndarray  # [samples] classes from 0
+    weights: np.ndarray  # [samples] in the loss
+    _sets: tuple[Any, ...] = field(repr=False)  # each a SampleSet
+    _places: np.ndarray = field(repr=False)  # [samples, 2]: which set, and where in it
+    _scorer: Any = field(default=None, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, chosen: Any) -> Self:
+        rows = np.atleast_1d(np.arange(len(self))[chosen])
+        labels, weights, places = self.labels[rows], self.weights[rows], self._places[rows]
+        return type(self)(labels, weights, self._sets, places, self._scorer)
+
+    def __add__(self, other: Self) -> Self:
+        sets = list(dict.fromkeys(self._sets + other._sets))
+        moved = other._places.copy()
+        moved[:, 0] = np.array([sets.index(each) for each in other._sets])[moved[:, 0]]
+        pairs = (self.labels, other.labels), (self.weights, other.weights), (self._places, moved)
+        labels, weights, places = map(np.concatenate, pairs)
+        return type(self)(labels, weights, tuple(sets), places, self._scorer)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self[:]  # the graphs never change, and the trial is not the samples' own
+
+    def weighted(self, weights: np.ndarray | float) -> Self:
+        """The same samples, with these weights in the loss."""
+        return replace(self, weights=np.full(len(self), weights, np.float32))
+
+    def class_balanced(self) -> Self:
+        """The same samples, weighted so that each class counts equally and the mean weight is 1."""
+        _, kind, counts = np.unique(self.labels, return_inverse=True, return_counts=True)
+        return self.weighted(len(self) / (len(counts) * counts[kind]))
+
+    def subset(self, chosen: np.ndarray) -> Self:
+        """The samples at these positions, in the order that they have here."""
+        return self[np.sort(chosen)]
+
+    @property
+    def ids(self) -> np.ndarray:
+        """The name of each sample's node or account. It is empty for one that a strategy made."""
+        return self._gathered(lambda each, at: each.names[at])
+
+    @property
+    def nodes(self) -> np.ndarray:
+        """Where samples are nodes: the row of each in the graph of its stage."""
+        return self._gathered(lambda each, at: each.nodes[at])
+
+    @property
+    def features(self) -> np.ndarray:
+        """[samples, features]: those of each sample's own node."""
+        return _dense(self.propagated(0))
+
+    def propagated(self, steps: int) -> Features:
+        """[samples, features]: each sample's row of Â^steps X, sparse where the data are sparse."""
+
+        def rows(each: Any, at: np.ndarray) -> Features:
+            if not steps and isinstance(each, Graphs):
+                return each.x[each.centre[at]]
+            return each.graph.propagated(steps, each.nodes[at])
+
+        return self._gathered(rows)
+
+    def subgraph(
+        self, index: int, hops: int = 2, keep: Callable[..., np.ndarray] | None = None
+    ) -> Subgraph:
+        """One sample's node, the nodes within `hops` edges of it, and all edges among them.
+
+        `keep(degrees)` thins each ring of neighbours: it returns the positions of those that stay.
+        """
+        number, place = self._places[index]
+        each = self._sets[number]
+        adjacency, nodes = each.graph.adjacency, each.nodes[[place]]
+        ring, degrees = nodes, np.diff(adjacency.indptr) - 1
+        for _ in range(hops):
+            ring = np.setdiff1d(adjacency[ring].indices, nodes)
+            ring = ring[keep(degrees[ring])] if keep and len(ring) else ring
+            nodes = np.append(nodes, ring)
+        if isinstance(each, Graphs):  # these have directions
+            edges = each.edges[:, each.edge_ptr[place] : each.edge_ptr[place + 1]]
+        else:
+            links = adjacency[nodes].tocoo()
+            edges = np.stack([links.col, nodes[links.row]])[:, links.col != nodes[links.row]]
+        edges, order = edges[:, np.isin(edges, nodes).all(axis=0)], np.argsort(nodes)
+        return Subgraph(_dense(each.graph.x[nodes]), order[np.searchsorted(nodes[order], edges)])
+
+    def logits(self, state: State) -> np.ndarray:
+        """[samples, classes] under the weights `state`, in evaluation mode.
+
+        Where samples are nodes, a class that these weights never trained on has the logit −∞.
+        """
+        engine, _, rows = self._scorer.prepared(self)
+        return engine.logits(state)[rows]
+
+    def embeddings(self, state: State) -> np.ndarray:
+        """[samples, width]: what the classifier reads under `state`, in evaluation mode."""
+        engine, _, rows = self._scorer.prepared(self, in_torch=True)
+        return engine.embeddings(state)[rows]
+
+    def importance(
+        self, state: State, of: Quantity, order: np.ndarray, size: int | None = None
+    ) -> State:
+        """For each parameter, the mean over batches of a squared gradient, in evaluation mode.
+
+        Args:
+            state: The weights at which the gradients are taken.
+            of: `"loss"` for the cross-entropy, `"output"` for the mean squared logit, or
+                `"topology"` for the norm of the model's edge coefficients.
+            order: The positions of the samples to use, in the order that they are batched in.
+            size: The size of a batch, or `None` for the size that training uses. Single nodes take
+                a pass each, so only the first `importance_nodes` of them are used.
+        """
+        engine, _, rows = self._scorer.prepared(self)
+        return engine.importance(state, of, rows[order], size or engine.batch_size or len(order))
+
+    def train(self, state: State, lesson: Lesson, orders: np.ndarray, seed: int) -> State:
+        """The weights after one epoch from `state` for each row of `orders`, with a new Adam.
+
+        This is for a method with a phase of its own. The table of costs counts its steps.
+        """
+        return self._scorer.train(self, state, lesson, orders, seed)
+
+    def _gathered(self, read: Callable[[Any, np.ndarray], Any]) -> Any:
+        groups = list(_groups(self)) or [(self._sets[0], np.empty(0, np.int64))]
+        pieces = [read(each, self._places[rows, 1]) for each, rows in groups]
+        if len(pieces) == 1:
+            return pieces[0]
+        dense = all(isinstance(each, np.ndarray) for each in pieces)
+        joined = (
+            np.concatenate(pieces) if dense else sparse.vstack([*map(sparse.csr_array, pieces)])
+        )
+        return joined[np.argsort(np.concatenate([rows for _, rows in groups]))]
+
+
+def samples_of(stored: SampleSet, scorer: Scorer | None = None) -> Samples:
+    """A benchmark's samples, for a strategy. Nothing that it does can change the stored ones."""
+    places = np.column_stack([np.zeros(len(stored), np.int64), np.arange(len(stored))])
+    return Samples(stored.y.copy(), stored.weight.copy(), (stored,), places, scorer)
+
+
+def sets_of(samples: Samples) -> tuple[list[Any], np.ndarray]:
+    """The samples as engines take them, and the position in `samples` of each of their rows."""
+    groups, found = list(_groups(samples)), []
+    for each, rows in groups:
+        places = samples._places[rows, 1]
+        part = each if np.array_equal(places, np.arange(len(each))) else each[places]
+        found.append(replace(part, y=samples.labels[rows], weight=samples.weights[rows]))
+    return found, np.concatenate([np.empty(0, np.int64), *(rows for _, rows in groups)])
+
+
+def _groups(samples: Samples) -> Iterator[tuple[Any, np.ndarray]]:
+    """For each set, the positions of its samples. One that occurs twice stands in two groups."""
+    for number, each in enumerate(samples._sets):
+        rows = np.flatnonzero(samples._places[:, 0] == number)
+        while len(rows):
+            first = np.sort(np.unique(samples._places[rows, 1], return_index=True)[1])
+            yield each, rows[first]
+            rows = np.delete(rows, first)
+
+
+def _dense(rows: Features) -> np.ndarray:
+    return rows if isinstance(rows, np.ndarray) else rows.toarray()

@@ -1,0 +1,103 @@
+"""The base class of every continual-learning method, built in or not."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+
+from cgl.api.batch import Batch
+from cgl.api.context import StageContext
+from cgl.api.part import Part
+from cgl.api.samples import Samples
+from cgl.api.terms import Lesson, State
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+#: Which samples a stage offers: the new ones, also those that reappear, or all so far.
+Centres = Literal["new", "reappearing", "all"]
+#: The hooks that only autograd can serve, each with what it does.
+TORCH_HOOKS = {
+    "penalty": "has a penalty, which needs autograd",
+    "batch_loss": "has a loss of its own, which needs autograd",
+    "adjust_gradient": "turns gradients, which the compiled kernels cannot",
+    "prepare_model": "changes the model, which the compiled kernels cannot follow",
+    "extra_inputs": "gives the classifier further inputs, which the compiled kernels cannot take",
+}
+HOOKS = ("select", "lesson", "remember", "make_estimator", *TORCH_HOOKS)
+
+
+class Strategy(Part):
+    """A continual-learning method. Each trial makes a new one, so it can keep anything on `self`.
+
+    At each stage the hooks run in this order: `prepare_model`, `select`, `lesson`, then
+    `batch_loss` and `adjust_gradient` for every batch, and `remember`. Define only those you need.
+    """
+
+    display_name: ClassVar[str] = ""  # what tables call a built-in strategy
+    centres: ClassVar[Centres] = "new"
+    restarts: ClassVar[bool] = False  # whether each stage starts from fresh weights
+    #: Why it cannot run where samples are separate subgraphs, if it cannot.
+    needs_shared_graph: ClassVar[str] = ""
+    #: Its fields that have a meaning only where samples are nodes.
+    node_fields: ClassVar[Sequence[str]] = ()
+    #: Other defaults for its fields, where samples are nodes.
+    node_defaults: ClassVar[dict[str, Any]] = {}
+    #: Its fields that need the `torch` engine unless they are zero or false.
+    torch_fields: ClassVar[Sequence[str]] = ()
+
+    stage_context: StageContext  # is set as each stage begins
+
+    def __init__(self, settings: Any) -> None:
+        self.settings = settings
+
+    def prepare_model(self, stage: int, model: nn.Module) -> None:
+        """Change the model in place before `stage` (from 1): grow it, freeze it or load weights."""
+
+    def select(self, stage: int, offered: Samples, random: np.random.Generator) -> Samples:
+        """Return the samples that `stage` trains on. With none, it trains nothing."""
+        return offered
+
+    def lesson(self, stage: int, state: State, samples: Samples) -> Lesson:
+        """Return the further loss terms of `stage`, which starts from the weights `state`."""
+        return Lesson()
+
+    def batch_loss(self, batch: Batch) -> Tensor | float:
+        """Return any term to add to the loss of a batch."""
+        return 0.0
+
+    def penalty(self, model: nn.Module, logits: Tensor, labels: Tensor) -> Tensor | float:
+        """A short form of `batch_loss`, for a term that needs no more than these three."""
+        return 0.0
+
+    def adjust_gradient(self, gradient: Tensor, batch: Batch) -> Tensor:
+        """Return the gradient to step with. Both are flat, over all trainable parameters."""
+        return gradient
+
+    def remember(self, state: State, samples: Samples, order: np.ndarray) -> None:
+        """Look back on the stage just trained, before the next. `order` shuffles its samples."""
+
+    def kept(self) -> int:
+        """How many samples it holds beside those that it trains on, for the table of costs."""
+        return 0
+
+    def extra_input_width(self) -> int:
+        """How many columns `extra_inputs` returns."""
+        return 0
+
+    def extra_inputs(self, samples: Samples) -> np.ndarray:
+        """Return [samples, width] further inputs of the classifier, fixed during the stage.
+
+        It is asked about held-out samples too, so the labels that it sees are all −1.
+        """
+        raise NotImplementedError("a strategy with an extra_input_width must define extra_inputs")
+
+    def make_estimator(self, seed: int) -> Any:
+        """Return a new scikit-learn classifier, which makes this a reference row with no GNN."""
+        raise NotImplementedError
+
+    def estimator_inputs(self, samples: Samples) -> Any:
+        """Return the [samples, inputs] matrix that a reference row's classifier reads."""
+        return samples.propagated(0)

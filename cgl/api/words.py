@@ -1,0 +1,120 @@
+"""The metrics and words of a benchmark's report."""
+
+from typing import Any, ClassVar, Protocol
+
+from cgl.evaluation.definitions import METRICS, Metric
+from cgl.phrases import listed, typed
+
+
+class Facts(Protocol):
+    """What a report knows of its sweep."""
+
+    @property
+    def axes(self) -> list[str]:
+        """The axes that name a cell."""
+
+    @property
+    def all_settings(self) -> list[Any]:
+        """The settings of each cell."""
+
+    @property
+    def datasets(self) -> dict[str, Any]:
+        """The manifest's entry for each value of `dataset`."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user was told about the data."""
+
+    def used(self, field: str) -> list[Any]:
+        """The values that a field takes in the cells on which it bears."""
+
+    def stage_counts(self, dataset: str | None = None) -> str:
+        """How many stages the sequences have, such as `10` or `5 or 10`."""
+
+
+class ReportWords:
+    """These serve a user's benchmark. A built-in one overrides what it can say more exactly."""
+
+    sample = "sample"
+    #: The metrics that get intervals and tests. The first stands for quality.
+    main: tuple[str, ...] = ("ACC", "BWT", "FM")
+    quality = "Final ACC"  # that first one, on the axis of a figure
+    #: Metrics to set side by side in the first table, which the final accuracy then follows.
+    side_by_side: tuple[str, ...] = ()
+    #: Every table names these axes, even where a grid fixes them.
+    labelled: tuple[str, ...] = ("dataset", "strategy", "gnn")
+    across = ""  # the axis that makes the columns, if not the GNN
+    papers: tuple[str, ...] = ()  # those whose figures the report can set beside ours
+    formulas: ClassVar[dict[str, str]] = {}
+    left_out: tuple[str, ...] = ("Final",)  # metrics that it does not report
+    #: By field and value, a phrase for the methods section.
+    phrases: ClassVar[dict[str, dict[Any, str]]] = {}
+    shared_test_remedy = ""  # how to make all strategies share their test samples
+    convergence_note = ""
+
+    def __init__(self, declared: Any) -> None:
+        self.declared = declared
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        """All that it reports, by name."""
+        return {
+            name: each._replace(formula=self.formulas.get(name, each.formula))
+            for name, each in METRICS.items()
+            if name not in self.left_out
+        }
+
+    def matrix(self, facts: Facts) -> str:
+        """A sentence that says what R and T are."""
+        return (
+            "R[i, j] is the accuracy on stage j's test samples after training on stage i, "
+            f"and T = {facts.stage_counts()}."
+        )
+
+    def protocol(self, facts: Facts) -> str:
+        """What follows "Protocol:" under every table."""
+        return f"the benchmark {self.declared.name}"
+
+    def methods(self, facts: Facts) -> str:
+        """What the data were, how they were cut into stages, and how they were split."""
+        data = listed(
+            f"{name_of(each, 'data set')} (fingerprint {each.fingerprint[:12]})"
+            for each in facts.datasets.values()
+        )
+        fields = [f"{n} = {self.say(facts, n)}" for n in self.declared.fields if facts.used(n)]
+        settings = f", with {listed(fields)}" if fields else ""
+        return (
+            f"We ran the benchmark {self.declared.name} on {data} in {facts.stage_counts()} "
+            f"stages{settings}. {self.declared.description}"
+        ).strip()
+
+    def say(self, facts: Facts, field: str) -> str:
+        """The value of a field in words, or its values where cells differ."""
+        phrases = [self.phrases.get(field, {}).get(each, typed(each)) for each in facts.used(field)]
+        return listed(phrases, "or") + (" (by cell)" if len(phrases) > 1 else "")
+
+
+def size_of(data: Any) -> str:
+    """The counts of a manifest's data entry."""
+    counts = data.counts or {"classes": len(data.classes)}
+    return ", ".join(f"{n:,} {'phishing' if of == 'positives' else of}" for of, n in counts.items())
+
+
+def name_of(data: Any, kind: str) -> str:
+    """Such as `the graph cora`, or `a SYNTHETIC graph`."""
+    return f"a SYNTHETIC {kind}" if data.synthetic else f"the {kind} {data.name}"
+
+
+def unit_of(data: Any) -> str:
+    """A clause on the unit of the amounts, if the data have one."""
+    return f"amounts in {data.value_unit}; " if data.value_unit and not data.synthetic else ""
+
+
+def shares(facts: Facts) -> str:
+    """How the fields `val_share` and `test_share` divide the samples."""
+    each = (
+        f"{100 * (1 - s.val_share - s.test_share):g}% for training, {100 * s.val_share:g}% for "
+        f"validation and {100 * s.test_share:g}% for test"
+        for s in facts.all_settings
+    )
+    return listed(each, "or")

@@ -1,0 +1,1 @@
+"""Classify the nodes of a graph that gains and loses nodes and edges."""

@@ -1,0 +1,166 @@
+"""The node benchmark: one split of the nodes, and one snapshot for each stage."""
+
+from dataclasses import replace
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from cgl.api import Field
+from cgl.api.benchmark import Benchmark
+from cgl.api.datasets import SPLITS, NodeDataset
+from cgl.api.strategy import Centres
+from cgl.benchmarks.nodes import timeline
+from cgl.benchmarks.nodes.standardise import standardised
+from cgl.benchmarks.nodes.summary import stream_text, summarise_labels, summarise_stream
+from cgl.benchmarks.nodes.timeline import Timeline
+from cgl.benchmarks.nodes.words import NodeWords
+from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
+from cgl.benchmarks.phishing.cautions import reading_notes
+from cgl.benchmarks.phishing.fields import NetworkFields
+from cgl.data.files import load_data
+from cgl.data.network import UNLABELLED, Network
+from cgl.data.node_graphs import NodeGraph, Step
+from cgl.data.request import Data
+from cgl.data.stream import NO_SPLIT, Stream
+from cgl.data.streams.synthetic import synthetic_stream
+from cgl.errors import InputError
+from cgl.once import Once
+from cgl.randomness import subseed
+
+_MOST_OWN_STEPS = 100  # data with more distinct times than this are a log, not snapshots
+_OF_NETWORKS: tuple[str, ...] = ("partition", "component", "degrees")
+
+
+class NodeFields(NetworkFields):
+    """The settings of the node benchmark. docs/streams.md describes them."""
+
+    standardise: bool = False
+    train_nodes: Literal["touched", "new", "region", "all"] = "touched"
+    region_hops: int = Field(2, ge=0, le=100)
+
+
+class NodeBenchmark(Benchmark):
+    """Builds node datasets from a stream or a network. docs/streams.md gives the rules."""
+
+    name = "nodes"
+    Fields = NodeFields
+    unused_fields = (
+        ({"centres": ["all"]}, ["train_nodes", "region_hops"]),
+        # A strategy that replays the touched nodes always gets those at the least.
+        ({"centres": ["reappearing"], "train_nodes": ["new", "touched"]}, ["train_nodes"]),
+        ({"train_nodes": ["new", "touched", "all"]}, ["region_hops"]),
+    )
+    words = NodeWords
+    foreign_values: ClassVar = {"label_feature": False}
+    training_fields = ("train_nodes", "region_hops")
+    seniority = 1
+    stored_name = "nodes"
+
+    def __init__(self, data: Network | Stream) -> None:
+        self.data = data
+        self._source = data if isinstance(data, Stream) else PhishingBenchmark(data)
+        self.classes = self._source.classes
+        self._timelines: Once[Timeline] = Once()
+
+    @classmethod
+    def load(cls, request: Data) -> Any:
+        return load_data(request, synthetic_stream)
+
+    @classmethod
+    def small_examples(cls) -> dict[str, tuple[Any, dict[str, Any]]]:
+        """Dense and sparse features take different operations."""
+        dense: Any = synthetic_stream(nodes=300, edges=800)
+        sparse = replace(dense, x=csr_array(dense.x * (np.abs(dense.x) > 1.7)))
+        return {"a stream": (dense, {"stages": 3}), "a sparse stream": (sparse, {"stages": 3})}
+
+    @classmethod
+    def suits(cls, data: Any) -> bool:
+        return isinstance(data, Stream)
+
+    def summary(self, settings: Any) -> dict[str, Any]:
+        data, line = self.data, self.timeline(settings)
+        words = data.no_label_words if isinstance(data, Stream) else {}
+        summary = {"synthetic": data.synthetic, "nodes": len(line.names)}
+        summary |= summarise_labels(line, self.classes, words) | summarise_stream(line)
+        try:
+            return summary | {"notes": self.notes(settings, "reappearing")}
+        except InputError as error:  # the stages are what the user needs to see in order to mend it
+            known = reading_notes(data) if isinstance(data, Network) else list(line.notes)
+            return summary | {"notes": [f"A sweep would be refused: {error}.", *known]}
+
+    def summary_text(self, summary: dict[str, Any]) -> str:
+        return stream_text(summary)
+
+    def defaults(self) -> dict[str, int]:
+        """The fields that the data decide unless a grid does: a stream has its own steps."""
+        source = self._source
+        if isinstance(source, Stream) and source.moments <= _MOST_OWN_STEPS:
+            return {"stages": source.moments}
+        return {}
+
+    def timeline(self, settings: Any) -> Timeline:
+        """The snapshots, which all seeds and strategies share."""
+        key = settings.model_dump_json(include={"stages", "standardise", *_OF_NETWORKS})
+        if settings.standardise:
+            line = self.timeline(settings.model_copy(update={"standardise": False}))
+            return self._timelines.get(key, lambda: _standardised(line))
+        return self._timelines.get(
+            key,
+            lambda: (
+                timeline.of_stream(self._source, settings.stages)
+                if isinstance(self._source, Stream)
+                else timeline.of_network(self._source.stages(settings), settings)
+            ),
+        )
+
+    def notes(self, settings: Any, centres: Centres) -> list[str]:
+        """What the user should know. Raises `InputError` if the data cannot be used."""
+        self.build(settings, centres, seed=0)
+        line = self.timeline(settings)
+        unused = _OF_NETWORKS if isinstance(self._source, Stream) else ()
+        if line.part is not None:
+            unused += ("val_share", "test_share", "split_seed")
+        ignored = ", ".join(settings.model_dump(include=set(unused), exclude_defaults=True))
+        return [*line.notes, *[f"These fields do not bear on the data: {ignored}."] * bool(ignored)]
+
+    def build(self, settings: Any, centres: Centres, seed: int) -> NodeDataset:
+        """All strategies share it, whatever their `centres`: each chooses its nodes as it runs."""
+        line = self.timeline(settings)
+        part = _drawn_split(line.names, settings, seed) if line.part is None else line.part
+        part = np.where(line.label == UNLABELLED, NO_SPLIT, part)
+        steps = []
+        for stage, (graph, changed) in enumerate(zip(line.graphs, line.changed, strict=True)):
+            first_new, so_far = np.searchsorted(line.lives[0], [stage, stage + 1]).tolist()
+            visible = (part == SPLITS.index("train")) & (stage < line.lives[1])
+            label = np.where(visible[:so_far], line.label[:so_far], UNLABELLED).astype(np.int16)
+            steps.append(Step(graph, label, changed, first_new))
+        dataset = NodeDataset(steps, len(self.classes), line.names, line.label, part, line.lives)
+        for split in SPLITS:
+            if not len(dataset.held_out(len(steps), split)):
+                raise InputError(f"the last stage has no labelled node in the split {split!r}")
+        return dataset
+
+
+def _standardised(line: Timeline) -> Timeline:
+    graphs = [
+        NodeGraph(standardised(each.x[: each.adjacency.shape[0]]), each.adjacency)
+        for each in line.graphs
+    ]
+    return replace(line, graphs=graphs, scale_notes=())
+
+
+def _drawn_split(names: np.ndarray, settings: Any, seed: int) -> np.ndarray:
+    """By a hash of each node's name, so that neither a label nor another node has a say.
+
+    Validation comes from `split_seed`, so no seed tests a node that guided a search.
+    """
+    hashes = pd.util.hash_array(names.astype(object))
+
+    def chance(salt: int) -> np.ndarray:
+        return pd.util.hash_array(hashes ^ np.uint64(salt)) / 2.0**64
+
+    val = chance(subseed(settings.split_seed, "validation")) < settings.val_share
+    test = chance(subseed(seed, "test")) < settings.test_share / (1 - settings.val_share)
+    return np.select([val, test], [SPLITS.index("val"), SPLITS.index("test")])

@@ -1,0 +1,131 @@
+"""Cut a stream, or a network of transactions, into snapshots. Nothing here knows of a split."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from cgl.benchmarks.nodes.cautions import class_order_notes, label_notes, leak_notes, scale_notes
+from cgl.benchmarks.phishing.cautions import reading_notes
+from cgl.benchmarks.phishing.pairs import Pairs
+from cgl.benchmarks.phishing.snapshot import Snapshot
+from cgl.benchmarks.phishing.stages import Stages
+from cgl.data.network import NORMAL, PHISHING, UNLABELLED
+from cgl.data.node_graphs import NodeGraph, normalised
+from cgl.data.stream import NEVER, Stream
+from cgl.errors import InputError
+from cgl.randomness import stream as random_stream
+
+_DEGREE_CLASSES = 8  # 0, 1, 2, up to 4, 8, 16 and 32, and more
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """Nodes are in order of arrival. Stages count from 0."""
+
+    names: np.ndarray
+    label: np.ndarray
+    part: np.ndarray | None
+    lives: np.ndarray  # [2, N] the stage in which each node is added, and removed
+    graphs: list[NodeGraph]
+    changed: list[np.ndarray]
+    data_notes: tuple[str, ...]
+    scale_notes: tuple[str, ...] = ()  # apart, since they stop applying once features are rescaled
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the user should know about these data."""
+        return self.data_notes + self.scale_notes
+
+
+def of_stream(data: Stream, stages: int) -> Timeline:
+    """The moments are dealt into `stages` runs of near-equal length."""
+    if stages > data.moments:
+        raise InputError(f"the stream has {data.moments} steps, fewer than the {stages} stages")
+    starts = [run[0] for run in np.array_split(np.arange(data.moments), stages)]
+
+    def staged(moments: np.ndarray) -> np.ndarray:
+        return np.searchsorted([*starts, NEVER], moments, side="right") - 1
+
+    lives = staged(data.lives)
+    adjacencies, changed = _snapshots(lives, data.edges[:2], staged(data.edges[2:]), stages)
+    notes = data.notes
+    if data.x is None:
+        notes += ("The data have no node features, so structural ones (degrees) stand in.",)
+    if stages < data.moments:
+        notes += (f"The {data.moments:,} steps of the data are merged into {stages} stages.",)
+    notes += (*label_notes(data), *leak_notes(data), *class_order_notes(lives[0], data.label))
+    graphs = [
+        NodeGraph(_structural(each) if data.x is None else data.x, each) for each in adjacencies
+    ]
+    scales = tuple(scale_notes(data))
+    return Timeline(data.names, data.label, data.part, lives, graphs, changed, notes, scales)
+
+
+def of_network(stages: Stages, settings: Any) -> Timeline:
+    """Accounts are nodes, with the phishing benchmark's stages and its features on a log scale.
+
+    Any transaction changes its accounts' features, so it counts as a change even on an old edge.
+    """
+    network, count = stages.network, stages.count
+    order = np.argsort(stages.origin, kind="stable")
+    row = np.argsort(order)
+    lives = np.stack([stages.origin[order], np.full(len(order), count)])
+    ends = np.sort(row[np.stack([network.sender, network.receiver])], axis=0)
+    when = np.repeat(np.arange(count), np.diff(stages.bounds))
+    apart = ends[0] != ends[1]
+    times = np.stack([when, np.full(len(when), count)])
+    adjacencies, _ = _snapshots(lives, ends[:, apart], times[:, apart], count)
+
+    hidden = settings.model_copy(update={"features": "log", "label_feature": False})
+    graphs, pairs = [], Pairs(network)
+    for stage, adjacency in enumerate(adjacencies):
+        snapshot = Snapshot(pairs, slice(stages.bounds[stage + 1]), settings.degrees)
+        x = snapshot.features(order[: adjacency.shape[0]], hidden)[:, 1:]
+        graphs.append(NodeGraph(np.ascontiguousarray(x), adjacency))
+    changed = [np.sort(row[stages.active(stage)]) for stage in range(count)]
+    label, notes = _with_negatives(network.label[order].astype(np.int64), lives[0])
+    notes += (*reading_notes(network), *class_order_notes(lives[0], label))
+    return Timeline(network.accounts[order].astype(str), label, None, lives, graphs, changed, notes)
+
+
+def _with_negatives(label: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+    if (label == NORMAL).any():
+        return label, ()
+    for stage in np.unique(origin):
+        pool = np.flatnonzero((origin == stage) & (label == UNLABELLED))
+        wanted = np.count_nonzero((origin == stage) & (label == PHISHING))
+        label[random_stream(0, "negatives", stage).permutation(pool)[:wanted]] = NORMAL
+    note = "No account is labelled normal, so each phishing one is matched by an unlabelled one."
+    return label, (note,)
+
+
+def _snapshots(
+    lives: np.ndarray, ends: np.ndarray, times: np.ndarray, stages: int
+) -> tuple[list[csr_array], list[np.ndarray]]:
+    """Each stage's Â, and its present nodes that are new or at an edge that came or went."""
+    size = lives.shape[1]
+    keys = ends[0] * size + ends[1]
+    before = np.empty(0, np.int64)
+    adjacencies, changed = [], []
+    for stage in range(stages):
+        now = np.unique(keys[(times[0] <= stage) & (stage < times[1])])
+        so_far = int(np.searchsorted(lives[0], stage, side="right"))
+        adjacencies.append(normalised(np.stack(np.divmod(now, size)), so_far))
+        touched = lives[0] == stage
+        touched[np.concatenate(np.divmod(np.setxor1d(now, before, assume_unique=True), size))] = 1
+        changed.append(np.flatnonzero(touched & (stage < lives[1])))
+        before = now
+    return adjacencies, changed
+
+
+def _structural(adjacency: csr_array) -> np.ndarray:
+    """A one-hot class of the degree; its logarithm; and the mean and maximum of that around it."""
+    starts, sizes = adjacency.indptr[:-1], np.diff(adjacency.indptr)
+    own = np.log(sizes)  # log(1 + degree), since each row holds its self-loop
+    around = own[adjacency.indices]
+    bounds = [0, *2 ** np.arange(_DEGREE_CLASSES - 2)]
+    kind = np.eye(_DEGREE_CLASSES)[np.searchsorted(bounds, sizes - 1)]
+    numbers = own, np.add.reduceat(around, starts) / sizes, np.maximum.reduceat(around, starts)
+    return np.column_stack([kind, *numbers]).astype(np.float32)

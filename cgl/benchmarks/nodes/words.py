@@ -1,0 +1,76 @@
+"""The metrics and words of the node benchmark's report."""
+
+from typing import Any, ClassVar
+
+from cgl.api.words import Facts, ReportWords, name_of, shares, size_of, unit_of
+from cgl.benchmarks.phishing.words import PhishingWords
+from cgl.phrases import listed
+
+_OF_CLASSES = (
+    "on the test nodes after the last stage: of the second class where there are two, else the "
+    "mean over the classes tested, each against the rest"
+)
+_FORMULAS = {
+    "Final": "the accuracy on all test nodes of the last stage",
+    "ACC": "the mean of R[T, j] over the stages j that have test nodes left",
+    "PM": "the accuracy on all test nodes present in a stage, averaged over the stages",
+    "FM": "the share of the test nodes classified correctly after one stage that are wrong after "
+    "the next, averaged over the steps",
+    "F1": f"the F1 score {_OF_CLASSES}",
+    "ROC-AUC": f"the area under the ROC curve {_OF_CLASSES}",
+    "AP": f"the average precision {_OF_CLASSES}",
+}
+
+
+class NodeWords(ReportWords):
+    """The CCC paper's metrics lead, since a stage can bring too few test nodes for ACC."""
+
+    sample = "node"
+    main = ("PM", "FM", "ACC", "BWT")
+    quality = "PM"
+    side_by_side = ("PM", "FM")
+    across = "dataset"
+    papers = ("ccc",)
+    formulas: ClassVar = _FORMULAS
+    left_out = ()
+    phrases: ClassVar = PhishingWords.phrases  # for a network of transactions
+    convergence_note = (
+        "A stage that brings no test node is first left out of R, so the next one's terms span "
+        "both. The terms end once a group has lost all its test nodes."
+    )
+
+    def matrix(self, facts: Facts) -> str:
+        return (
+            "R[i, j] is the accuracy after stage i on the test nodes that appeared in stage j and "
+            f"are still present, and T = {facts.stage_counts()}. Means leave out a group with no "
+            "such node."
+        )
+
+    def protocol(self, facts: Facts) -> str:
+        return "node stream, with one split of the nodes"
+
+    def methods(self, facts: Facts) -> str:
+        datasets = facts.datasets
+
+        def described(value: str, data: Any) -> str:
+            split = "its own split" if data.own_split else "a random split"
+            return (
+                f"{name_of(data, 'graph')} ({size_of(data)}; {unit_of(data)}"
+                f"fingerprint {data.fingerprint[:12]}) in {facts.stage_counts(value)} stages, "
+                f"with {split} of the nodes"
+            )
+
+        drawn = f" A random split has, in expectation, {shares(facts)}."
+        networks = (
+            f" A network of transactions had {self.say(facts, 'component')} cut into stages with "
+            f"{self.say(facts, 'partition')}; its node features were scaled by log(1 + x)."
+        )
+        return (
+            f"We classified the nodes of {listed(described(*e) for e in datasets.items())}."
+            + drawn * any(not each.own_split for each in datasets.values())
+            + networks * any("transactions" in each.counts for each in datasets.values())
+            + " A stage trained in one batch on the training nodes that its changes touched (only "
+            "the new ones where train_nodes = new; also those within region_hops of them for "
+            "region; all that were present for all, and for retraining), and on what the strategy "
+            "replayed. It was then scored on all test nodes present, on the whole snapshot."
+        )

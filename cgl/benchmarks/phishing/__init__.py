@@ -1,0 +1,1 @@
+"""Classify accounts of a growing transaction network, each by its own subgraph."""

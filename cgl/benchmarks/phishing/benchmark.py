@@ -1,0 +1,168 @@
+"""Assemble stage datasets, sharing the work that seeds and strategies have in common."""
+
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cgl.api.benchmark import Benchmark
+from cgl.api.datasets import SPLITS, SubgraphDataset
+from cgl.api.strategy import Centres
+from cgl.benchmarks.phishing.cautions import (
+    cautions,
+    check_sample_size,
+    reading_notes,
+    scarce_normals,
+)
+from cgl.benchmarks.phishing.fields import PROTOCOLS, PhishingFields
+from cgl.benchmarks.phishing.pairs import Pairs
+from cgl.benchmarks.phishing.selection import Selection, select
+from cgl.benchmarks.phishing.snapshot import Snapshot
+from cgl.benchmarks.phishing.stages import Stages
+from cgl.benchmarks.phishing.summary import network_text, summarise
+from cgl.benchmarks.phishing.words import PhishingWords
+from cgl.data.files import load_data
+from cgl.data.graphs import Graphs
+from cgl.data.network import PHISHING, Network
+from cgl.data.request import Data
+from cgl.data.synthetic import synthetic_network
+from cgl.errors import InputError
+from cgl.once import Once
+from cgl.randomness import subseed
+
+
+class PhishingBenchmark(Benchmark):
+    """Builds stage datasets from one network. docs/benchmark.md gives the rules."""
+
+    name = "phishing"
+    sample_kind = "subgraph"
+    classes = ("normal", "phishing")
+    Fields = PhishingFields
+    unused_fields = (
+        ({"edges": ["keep"]}, ["drop_old_to_old"]),
+        ({"hops": [1]}, ["max_neighbours"]),
+        ({"split": ["stage"]}, ["split_seed"]),
+    )
+    words = PhishingWords
+    presets: ClassVar = {"protocol": PROTOCOLS}
+    foreign_values: ClassVar = {}
+    stored_name = "benchmark"
+
+    def __init__(self, network: Network) -> None:
+        if not self.suits(network):
+            raise InputError(
+                "this is a node stream, and the phishing benchmark needs transactions; "
+                "use --grid ccc, or benchmark = nodes in a grid of your own"
+            )
+        self.data = self.network = network
+        self._stages: Once[Stages] = Once()
+        self._snapshots: Once[Snapshot] = Once()
+        self._pairs: Once[Pairs] = Once()
+
+    @classmethod
+    def load(cls, request: Data) -> Any:
+        return load_data(request, synthetic_network)
+
+    @classmethod
+    def small_examples(cls) -> dict[str, tuple[Any, dict[str, Any]]]:
+        network = synthetic_network(phishing=60, normal=120, unlabelled=200)
+        return {"transactions": (network, {"stages": 3, "features": "log"})}
+
+    @classmethod
+    def suits(cls, data: Any) -> bool:
+        return isinstance(data, Network)
+
+    @cached_property
+    def largest_component(self) -> Network:
+        """The part of the network that `component=largest` keeps."""
+        return self.network.largest_component()
+
+    def stages(self, settings: Any) -> Stages:
+        """The chosen component, cut into stages."""
+        network = self.network if settings.component == "all" else self.largest_component
+        key = (network, settings.stages, settings.partition)
+        return self._stages.get(key, lambda: Stages(*key))
+
+    def select(self, settings: Any, centres: Centres, seed: int) -> Selection:
+        """Choose the centres alone: the quick part of `build`, and the only one that can refuse."""
+        return select(self.stages(settings), settings, centres, seed)
+
+    def summary(self, settings: Any) -> dict[str, Any]:
+        known = reading_notes(self.network)
+        try:
+            summary = summarise(self, settings)
+        except InputError as error:
+            raise InputError(" ".join([f"{error}.", *known])) from None
+        try:
+            notes = self.notes(settings, "reappearing")
+            return summary | {"notes": notes + scarce_normals(self.stages(settings), settings)}
+        except InputError as error:  # the stages are what the user needs to see in order to mend it
+            return summary | {"notes": [f"A sweep would be refused: {error}.", *known]}
+
+    def summary_text(self, summary: dict[str, Any]) -> str:
+        return network_text(summary)
+
+    def notes(self, settings: Any, centres: Centres) -> list[str]:
+        """What the user should know. Raises `InputError` if the data cannot be used."""
+        notes = self.select(settings, centres, seed=0).notes
+        check_sample_size(self.stages(settings), settings)
+        return notes + cautions(self.stages(settings), settings)
+
+    def build(self, settings: Any, centres: Centres, seed: int) -> SubgraphDataset:
+        """The samples of every stage, for strategies that train on `centres`."""
+        whole = centres != "new" or settings.train_graph == "accumulated"
+        accumulated = dict.fromkeys(SPLITS, whole or settings.heldout == "shared") | {
+            "train": whole
+        }
+        return SubgraphDataset(
+            [
+                {
+                    split: self._samples(settings, stage, accumulated[split], accounts, seed)
+                    for split, accounts in zip(SPLITS, parts, strict=True)
+                }
+                for stage, parts in enumerate(self.select(settings, centres, seed).stages)
+            ],
+            validates_new_only=settings.heldout == "shared",
+        )
+
+    def _snapshot(self, settings: Any, first: int, last: int) -> Snapshot:
+        stages = self.stages(settings)
+        dropping = settings.drop_old_to_old if settings.edges == "drop" else None
+
+        def make() -> Snapshot:
+            pairs = self._pairs.get(stages.network, lambda: Pairs(stages.network))
+            span = slice(stages.bounds[first], stages.bounds[last + 1])
+            rows: slice | np.ndarray = span
+            if dropping is not None:
+                rows = span.start + np.flatnonzero(stages.survives_drop(dropping)[span])
+            return Snapshot(pairs, rows, settings.degrees)
+
+        return self._snapshots.get((stages, first, last, dropping, settings.degrees), make)
+
+    def _samples(
+        self,
+        settings: Any,
+        stage: int,
+        accumulated: bool,
+        centres: np.ndarray,
+        seed: int,
+    ) -> Graphs:
+        network = self.stages(settings).network
+        snapshot = self._snapshot(settings, 0 if accumulated else stage, stage)
+        nodes, edges, node_ptr, edge_ptr = snapshot.cut(
+            centres, settings, subseed(seed, "neighbours")
+        )
+        y = (network.label[centres] == PHISHING).astype(np.int64)
+        weight = (
+            len(y) / (2 * np.bincount(y)[y]) if settings.balance == "weight" else np.ones(len(y))
+        )
+        return Graphs(
+            x=snapshot.features(nodes, settings),
+            edges=edges,
+            node_ptr=node_ptr,
+            edge_ptr=edge_ptr,
+            centre=np.flatnonzero(nodes == np.repeat(centres, np.diff(node_ptr))),
+            y=y,
+            weight=weight.astype(np.float32),
+            names=network.accounts[centres].astype(str),
+        )

@@ -1,0 +1,78 @@
+"""What in a network would spoil a study, or is too large to train on."""
+
+import numpy as np
+
+from cgl.benchmarks.phishing.fields import PhishingFields
+from cgl.benchmarks.phishing.selection import candidates
+from cgl.benchmarks.phishing.stages import Stages
+from cgl.data import limits
+from cgl.data.graphs import distinct
+from cgl.data.network import NORMAL, PHISHING, Network
+from cgl.data.transactions import in_words
+from cgl.errors import InputError
+
+_FEWEST_TESTED = 10
+
+
+def reading_notes(network: Network) -> list[str]:
+    """What the files held that the network does not."""
+    reading, notes = network.reading, []
+    if dropped := in_words(reading.dropped):
+        notes.append(f"Of {reading.rows:,} rows, these were dropped: {dropped}.")
+    if reading.unmatched:
+        notes.append(
+            f"Labelled addresses with no transaction: {network.unmatched_labels:,}, "
+            f"such as {reading.unmatched[0][:80]}."
+        )
+    return notes + reading.notes
+
+
+def cautions(stages: Stages, settings: PhishingFields) -> list[str]:
+    """Those notes, and the stages that are too small to show anything."""
+    label, notes = stages.network.label, reading_notes(stages.network)
+    phishing = np.bincount(stages.origin[label == PHISHING], minlength=stages.count)
+    if len(tiny := np.flatnonzero(2 * phishing * settings.test_share < _FEWEST_TESTED)):
+        notes.append(
+            f"{len(tiny)} of the {stages.count} stages have so few phishing accounts that fewer "
+            f"than {_FEWEST_TESTED} accounts are tested; one account moves a score by 10 points or "
+            "more. Lower `stages`."
+        )
+    return notes
+
+
+def scarce_normals(stages: Stages, settings: PhishingFields) -> list[str]:
+    """A warning for who has yet to choose a protocol. `negatives=normal` has notes of its own."""
+    label = stages.network.label
+    new = [np.bincount(stages.origin[label == k], None, stages.count) for k in (NORMAL, PHISHING)]
+    if settings.negatives == "normal" or not (short := int((new[0] < new[1]).sum())):
+        return []
+    if not new[0].any():
+        return ["No account is labelled normal, so every protocol draws unlabelled negatives."]
+    return [
+        f"{short} of the {stages.count} stages have fewer new accounts labelled normal than "
+        "phishing, so negatives are scarce under protocol=strict."
+    ]
+
+
+def check_sample_size(stages: Stages, settings: PhishingFields) -> None:
+    """Raise `InputError` if some seed could draw a sample of more nodes than the limit."""
+    network, most = stages.network, limits.MOST_SAMPLE_NODES
+    if len(network.accounts) <= most:
+        return
+    if settings.hops > 1:
+        if sum(settings.max_neighbours**hop for hop in range(settings.hops + 1)) > most:
+            raise InputError(
+                f"with these hops and max_neighbours, a sample could pass the limit of {most:,} "
+                "nodes; lower one of them"
+            )
+        return
+    ends = network.sender, network.receiver
+    for account in np.flatnonzero(
+        (network.activity >= most) & np.logical_or(*candidates(stages, settings))
+    ):
+        partners = ends[0][ends[1] == account], ends[1][ends[0] == account]
+        if (nodes := len(distinct(np.array([account]), *partners))) > most:
+            raise InputError(
+                f"the sample of {network.accounts[account]} would have {nodes:,} nodes, past the "
+                f"limit of {most:,}; set hops=2, which caps neighbours at max_neighbours"
+            )

@@ -1,0 +1,125 @@
+"""One merged graph, its node features, and the samples that are cut from it."""
+
+import numpy as np
+import pandas as pd
+
+from cgl.benchmarks.phishing.fields import PhishingFields
+from cgl.benchmarks.phishing.pairs import Pairs
+from cgl.data.graphs import distinct, pointers, spans
+from cgl.data.network import PHISHING
+
+FEATURES = (
+    "label",
+    "neighbours",
+    "in_degree",
+    "out_degree",
+    "degree",
+    "in_amount",
+    "out_amount",
+    "amount",
+)
+
+
+class Snapshot:
+    """The graph of some transactions, with parallel edges merged and their amounts summed.
+
+    It keeps a flag for each of the network's edges and five numbers for each account of its own,
+    so that all snapshots of a large network fit in memory together.
+    """
+
+    def __init__(self, pairs: Pairs, rows: slice | np.ndarray, degrees: str) -> None:
+        self._pairs, self._network = pairs, pairs.network
+        size, edge = len(self._network.accounts), pairs.edge_of[rows].astype(np.intp)
+        transactions = np.bincount(edge, minlength=len(pairs))
+        self._has = transactions > 0
+        edges = np.flatnonzero(self._has)
+        amount = np.bincount(edge, self._network.amount[rows], len(pairs))[edges]
+        ends = pairs.target[edges].astype(np.intp), pairs.source[edges].astype(np.intp)
+        incoming, outgoing = (np.bincount(end, minlength=size) for end in ends)
+        mutual = np.bincount(
+            ends[1][self._has[pairs.reverse[edges]] & pairs.two_way[edges]], None, size
+        )
+        neighbours = incoming + outgoing - mutual
+        if degrees == "transactions":
+            incoming, outgoing = (np.bincount(end, transactions[edges], size) for end in ends)
+        active = np.flatnonzero(neighbours)
+
+        def compact(columns: list[np.ndarray], kind: type) -> np.ndarray:
+            table: np.ndarray = np.zeros((len(active) + 1, len(columns)), kind)  # and a row of 0s
+            for i, column in enumerate(columns):
+                table[:-1, i] = column[active]
+            return table
+
+        self._active = np.append(active, size).astype(np.int32)
+        self._counts = compact([neighbours, incoming, outgoing], np.int32)
+        self._amounts = compact([np.bincount(end, amount, size) for end in ends], np.float64)
+
+    def features(self, nodes: np.ndarray, settings: PhishingFields) -> np.ndarray:
+        """The `FEATURES` of these accounts, each computed on the whole graph."""
+        row = np.searchsorted(self._active, nodes.astype(np.int32))
+        row[self._active[row] != nodes] = -1
+        counts, amounts = self._counts[row], self._amounts[row]
+        numbers = np.column_stack([counts, counts[:, 1:].sum(axis=1), amounts, amounts.sum(axis=1)])
+        if settings.features == "log":
+            numbers = np.log1p(numbers)
+        label = (self._network.label[nodes] == PHISHING) & settings.label_feature
+        with np.errstate(over="ignore"):  # an infinite feature fails the trial, which says so
+            return np.column_stack([label, numbers]).astype(np.float32)
+
+    def cut(
+        self, centres: np.ndarray, settings: PhishingFields, salt: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """One sample per centre: its accounts and its edges, with the pointers of `Graphs`.
+
+        A sample holds every edge that touches an account fewer than `hops` steps from the centre.
+        With more than one hop, an account leads to `max_neighbours` others at most.
+        """
+        pairs = self._pairs
+        size, edge_count = len(self._network.accounts), len(pairs)
+        # Nodes are kept as sample * size + account, and edges as sample * edge_count + edge.
+        nodes = frontier = np.arange(len(centres)) * size + centres
+        edges = np.empty(0, np.int64)
+        for _ in range(settings.hops):
+            accounts, which = np.unique(frontier % size, return_inverse=True)
+            own, ptr = self._links(accounts, settings, salt)
+            chosen, position = spans(ptr, which)
+            links, sample = own[chosen], frontier[position] // size
+            edges = distinct(edges, sample * edge_count + pairs.link_edge[links])
+            reached = distinct(sample * size + pairs.link_other[links])
+            frontier = reached[~np.isin(reached, nodes, assume_unique=True)]
+            nodes = distinct(nodes, frontier)
+        owner, edge = np.divmod(edges, edge_count)
+        ends = owner * size + np.stack([pairs.source[edge], pairs.target[edge]])
+        return (
+            nodes % size,
+            np.searchsorted(nodes, ends),
+            pointers(nodes // size, len(centres)),
+            pointers(owner, len(centres)),
+        )
+
+    def _links(
+        self, accounts: np.ndarray, settings: PhishingFields, salt: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The links that a sample follows from each account, and where each account's start."""
+        links, owner = spans(self._pairs.link_ptr, accounts)
+        present = self._has[self._pairs.link_edge[links]]
+        links, owner = links[present], owner[present]
+        if settings.hops > 1:
+            ranks = self._ranks(accounts, owner, self._pairs.link_other[links], salt)
+            links, owner = (each[ranks < settings.max_neighbours] for each in (links, owner))
+        return links, pointers(owner, len(accounts))
+
+    def _ranks(
+        self, accounts: np.ndarray, owner: np.ndarray, other: np.ndarray, salt: int
+    ) -> np.ndarray:
+        """Each link's neighbour's place in a seeded shuffle of its account's neighbours.
+
+        The shuffle hashes names, not indices, which accounts of later stages would shift.
+        """
+        first = (np.diff(owner, prepend=-1) != 0) | (np.diff(other, prepend=-1) != 0)
+        owner, names = owner[first], self._pairs.name_hash
+        own = pd.util.hash_array(names[accounts] ^ np.uint64(salt))[owner]
+        order = np.lexsort((pd.util.hash_array(own ^ names[other[first]]), owner))
+        rank = np.empty(len(order), np.int64)
+        rank[order] = np.arange(len(order)) - np.searchsorted(owner, owner)
+        return rank[np.cumsum(first) - 1]

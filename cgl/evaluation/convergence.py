@@ -1,0 +1,79 @@
+"""ε-k convergence, and why ACC moved (the KAR paper's equations 6 to 12)."""
+
+from itertools import groupby
+
+import numpy as np
+
+from cgl.evaluation.collapse import Collapse
+from cgl.evaluation.metrics import bwt
+
+# Far above the rounding of a mean of fractions, and far below one sample's worth of accuracy.
+_ROUNDING = 1e-12
+
+
+def changes(curve: np.ndarray) -> np.ndarray:
+    """Δ at each stage: the change from the stage before."""
+    return np.diff(curve, prepend=np.nan)
+
+
+def calm_spans(curve: np.ndarray, epsilon: float, k: int) -> list[tuple[int, int]]:
+    """The first and last stage (from 1) of each maximal run of `k` or more with |Δ| ≤ ε."""
+    spans, stage = [], 1
+    for calm, run in groupby((np.abs(changes(curve)) <= epsilon + _ROUNDING).tolist()):
+        length = len(list(run))
+        if calm and length >= k:
+            spans.append((stage, stage + length - 1))
+        stage += length
+    return spans
+
+
+def converged_spans(
+    curve: np.ndarray, epsilon: float, k: int, collapse: Collapse
+) -> list[tuple[int, int]]:
+    """`calm_spans`, without the calm of a model that predicts one class.
+
+    A run that ends collapsed has none. In one that recovers, no change to or from a collapsed
+    stage counts.
+    """
+    if collapse.lasting:
+        return []
+    collapsed = np.isin(np.arange(1, len(curve) + 1), collapse.stages)
+    return calm_spans(np.where(collapsed, np.nan, curve), epsilon, k)
+
+
+def influence(r: np.ndarray) -> np.ndarray:
+    """I_n = Σ_{j<n} (R[n, j] − R[n−1, j]): what stage n did to all earlier stages."""
+    return np.append(np.nan, np.tril(np.diff(r, axis=0)).sum(axis=1))
+
+
+def acc_change_terms(r: np.ndarray) -> dict[str, np.ndarray]:
+    """Three terms that add up to ΔACC_n, from n = 3. S is the running mean of R's diagonal.
+
+    `transfer` is (n−1)/n · ΔBWT_n, `carried` is BWT_{n−1} / (n(n−1)), and `new_stage` is
+    (R[n, n] − S_{n−1}) / n.
+    """
+    n = np.arange(1, len(r) + 1)
+    late = np.where(n >= 3, n, np.nan)
+    s = np.cumsum(r.diagonal()) / n
+    return {
+        "transfer": (late - 1) / late * changes(bwt(r)),
+        "carried": np.roll(bwt(r), 1) / (late * (late - 1)),
+        "new_stage": (r.diagonal() - np.roll(s, 1)) / late,
+    }
+
+
+def why_acc_moved(r: np.ndarray) -> dict[str, np.ndarray]:
+    """`influence` and `acc_change_terms` at each stage, where R may have holes.
+
+    They need a complete matrix. So stages that brought no held-out sample are left out of it, and
+    it ends before the first stage in which a group has lost all its samples.
+    """
+    kept = np.flatnonzero(~np.isnan(r.diagonal()))
+    holes = np.tril(np.isnan(r[np.ix_(kept, kept)])).any(axis=1)
+    kept = kept[np.cumsum(holes) == 0]
+    whole = r[np.ix_(kept, kept)]
+    terms = {}
+    for name, values in ({"influence": influence(whole)} | acc_change_terms(whole)).items():
+        terms[name] = np.full(len(r), np.nan)
+        terms[name][kept] = values
+    return terms

@@ -1,0 +1,71 @@
+"""What a sequence produces."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import log_softmax
+
+#: The prediction of a model that has not yet trained on any class.
+NO_CLASS = -1
+#: Stands in for a probability of 0, so that the loss stays finite.
+LEAST_CHANCE = 1e-12
+
+
+class Evaluation(NamedTuple):
+    """Held-out samples, as the model of one stage judged them."""
+
+    trained: int
+    scored: np.ndarray  # the stage that each came from
+    split: np.ndarray
+    names: np.ndarray
+    y: np.ndarray
+    logits: np.ndarray
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The predictions of one sequence, and what they cost."""
+
+    predictions: pd.DataFrame  # as `predictions_of` gives them
+    train_seconds: float  # choosing, training and importances; not scoring or compiling
+    steps: int
+    samples_held: int  # the most that any stage trained on or kept
+    state: dict[str, np.ndarray]  # the final weights
+    trained: pd.DataFrame  # as `first_trained` gives it
+
+
+def first_trained(names: dict[int, np.ndarray]) -> pd.DataFrame:
+    """One row for each `sample` that was trained on, with the first `stage` that did so."""
+    stages = np.repeat(np.array(list(names), np.int64), [len(each) for each in names.values()])
+    samples = np.concatenate([np.empty(0, str), *names.values()])
+    return pd.DataFrame({"stage": stages, "sample": samples}).drop_duplicates("sample")
+
+
+def predictions_of(evaluations: list[Evaluation]) -> pd.DataFrame:
+    """One row for each sample of each evaluation."""
+    last = evaluations[-1].trained
+    parts = [_columns(found, found.trained == last) for found in evaluations if len(found.y)]
+    return pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
+
+
+def _columns(found: Evaluation, final: bool) -> dict[str, np.ndarray]:
+    count, classes = found.logits.shape
+    untrained = np.isneginf(found.logits).all()
+    logits = np.zeros((count, classes)) if untrained else found.logits.astype(np.float64)
+    log_p = log_softmax(logits, axis=1)
+    chances = np.exp(log_p)
+    # With many classes, the whole rows of every stage would take gigabytes.
+    rows = chances.tolist() if classes == 2 or final else [None] * count
+    return {
+        "trained": np.full(count, found.trained),
+        "scored": found.scored,
+        "split": found.split,
+        "sample": found.names,
+        "label": found.y,
+        "predicted": np.full(count, NO_CLASS) if untrained else chances.argmax(axis=1),
+        "score": chances[:, 1] if classes == 2 else chances.max(axis=1),
+        "probabilities": np.fromiter(rows, object, count),
+        "loss": -np.nan_to_num(log_p[np.arange(count), found.y], neginf=np.log(LEAST_CHANCE)),
+    }

@@ -1,1 +1,0 @@
-"""CCC's memory: condensed snapshots, their embeddings, and the matching of nodes to them."""

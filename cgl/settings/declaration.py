@@ -1,0 +1,79 @@
+"""What a part says of itself, as plain data: enough to plan and report without its code."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Kind = Literal["strategy", "gnn", "benchmark", "reader"]  # the field that takes its name
+TYPES = {"bool": bool, "int": int, "float": float, "str": str}
+BOUNDS = ("ge", "gt", "le", "lt")
+
+
+class FieldSpec(BaseModel):
+    """One of its own settings."""
+
+    model_config = ConfigDict(frozen=True)
+
+    type: str  # a key of TYPES
+    default: Any
+    choices: list[Any] = []
+    bounds: dict[str, int | float] = {}
+
+    def definition(self) -> tuple[Any, Any]:
+        """As `pydantic.create_model` takes it."""
+        literal: Any = Literal
+        bounds: dict[str, Any] = self.bounds
+        kind = literal[tuple(self.choices)] if self.choices else TYPES[self.type]
+        return kind, Field(self.default, **bounds)
+
+
+class Declaration(BaseModel):
+    """One strategy, model, benchmark or reader. The base classes in `cgl.api` explain the rest."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: Kind
+    name: str
+    digest: str  # of its file and of the local modules which that imports; empty if it is built in
+    fields: dict[str, FieldSpec] = {}
+    unused_fields: list[tuple[dict[str, list[Any]], list[str]]] = []
+    #: The behaviour version of each built-in class that it is or derives from.
+    versions: list[int] = []
+
+    # Of a strategy:
+    display_name: str = ""
+    centres: Literal["new", "reappearing", "all"] = "new"
+    restarts: bool = False
+    has_penalty: bool = False
+    hooks: list[str] = []  # those that it defines
+    terms: list[str] = []  # the loss terms that a plug-in's `lesson` may return
+    needs_shared_graph: str = ""
+    node_fields: list[str] = []
+    node_defaults: dict[str, Any] = {}
+    torch_fields: list[str] = []
+
+    # Of a model:
+    encodes: bool = False  # whether it gives node embeddings, and not the logits of subgraphs
+
+    # Of a benchmark:
+    sample_kind: Literal["node", "subgraph"] = "node"
+    description: str = ""
+    presets: dict[str, dict[str, dict[str, Any]]] = {}
+    foreign_values: dict[str, Any] = {}
+    training_fields: list[str] = []
+    stored_name: str = ""
+
+    @property
+    def version(self) -> int:
+        """Changes whenever its results may. Versions only rise, so their sum does as well."""
+        raised = sum(each - 1 for each in self.versions)
+        return (int(self.digest, 16) if self.digest else 1) + raised
+
+    def unused(self, values: dict[str, Any]) -> set[str]:
+        """Those of its fields that have no effect where the settings have these values."""
+        return {
+            name
+            for condition, names in self.unused_fields
+            if all(values[field] in among for field, among in condition.items())
+            for name in names
+        }

@@ -1,0 +1,107 @@
+"""Reads the declarations of classes, and knows the class behind each declaration."""
+
+import inspect
+import re
+from functools import cache
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import ValidationError
+
+from cgl import benchmarks, strategies
+from cgl.api.part import Fields
+from cgl.api.strategy import HOOKS, Strategy
+from cgl.errors import InputError
+from cgl.settings.declaration import BOUNDS, TYPES, Declaration, FieldSpec, Kind
+
+_TRAITS = {
+    "strategy": (
+        *("centres", "restarts", "needs_shared_graph"),
+        *("node_fields", "node_defaults", "torch_fields"),
+    ),
+    "benchmark": ("sample_kind", "presets", "foreign_values", "training_fields", "stored_name"),
+}
+_classes: dict[tuple[str, str, str], Any] = {}  # by digest, kind and name
+
+
+@cache
+def built_in() -> list[Declaration]:
+    """The benchmarks and strategies that ship with the product."""
+    found = [register("benchmark", each) for each in benchmarks.known().values()]
+    return found + [register("strategy", each) for each in strategies.known().values()]
+
+
+def class_of(declared: Declaration) -> Any:
+    """The code behind a declaration."""
+    return _classes[declared.digest, declared.kind, declared.name]
+
+
+def register(kind: Kind, cls: Any, digest: str = "", **traits: Any) -> Declaration:
+    """Read what `cls` says of itself. Raises `InputError` if that cannot be used."""
+    if not (isinstance(cls.name, str) and re.fullmatch(r"[\w+-]+", cls.name)):
+        raise InputError(f"the name {cls.name!r} may hold only letters, digits and _ + -")
+    traits |= {name: getattr(cls, name) for name in ("unused_fields", *_TRAITS.get(kind, ()))}
+    ours = [each for each in cls.__mro__ if _is_ours(each)]
+    traits["versions"] = [v for each in ours if (v := vars(each).get("behaviour_version", 1)) > 1]
+    if kind == "strategy":
+        hooks = [name for name in HOOKS if getattr(cls, name) is not getattr(Strategy, name)]
+        traits |= {"hooks": hooks, "has_penalty": "penalty" in hooks}
+        traits["display_name"] = "" if digest else cls.display_name or cls.name
+    elif kind == "gnn":
+        traits["encodes"] = not _takes(cls.forward, 5)
+    elif kind == "benchmark":
+        traits["description"] = " ".join((cls.__doc__ or "").split())
+    try:
+        declared = Declaration(
+            kind=kind, name=cls.name, digest=digest, fields=_fields(cls), **traits
+        )
+    except ValidationError as error:
+        raise InputError("{loc[0]}: {msg}".format_map(error.errors()[0])) from None
+    named = {*declared.node_fields, *declared.node_defaults, *declared.torch_fields}
+    named |= {name for condition, names in declared.unused_fields for name in (*condition, *names)}
+    if others := named - {*declared.fields, "centres"}:
+        raise InputError(f"it says how to treat {min(others)}, which is not among its Fields")
+    _classes[digest, kind, cls.name] = cls
+    return declared
+
+
+def _is_ours(cls: type) -> bool:
+    return cls.__module__.partition(".")[0] == "cgl"
+
+
+def _takes(function: Any, arguments: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(arguments))
+    except TypeError:
+        return False
+    return True
+
+
+def _fields(cls: Any) -> dict[str, FieldSpec]:
+    """Its own, and those of the built-in classes that it derives from, whose code reads them."""
+    inherited = [
+        vars(e)["Fields"] for e in cls.__mro__[::-1] if _is_ours(e) and "Fields" in vars(e)
+    ]
+    own = getattr(cls, "Fields", Fields)
+    if not (isinstance(own, type) and issubclass(own, Fields)):
+        raise InputError("its Fields must derive from sweep.plugin.Fields")
+    fields = {
+        n: _spec(n, info) for each in [*inherited, own] for n, info in each.model_fields.items()
+    }
+    own.parse({name: fields[name].default for name in own.model_fields})
+    layers = [each for last in [own, *inherited[::-1]] for each in last.__mro__]
+    order = (name for each in layers for name in vars(each).get("__annotations__", ()))
+    return {name: fields[name] for name in order if name in fields}  # the most particular first
+
+
+def _spec(name: str, info: Any) -> FieldSpec:
+    choices = get_args(info.annotation) if get_origin(info.annotation) is Literal else ()
+    kind, *others = {type(each) for each in choices} or {info.annotation}
+    if others or kind not in TYPES.values():
+        raise InputError(f"the field {name} must be a bool, int, float, str or a Literal of one")
+    if info.is_required() or info.default_factory:
+        raise InputError(f"the field {name} needs a plain default")
+    bounds = {b: getattr(each, b) for each in info.metadata for b in BOUNDS if hasattr(each, b)}
+    if len(bounds) < len(info.metadata):
+        raise InputError(f"the field {name} can be limited only by {', '.join(BOUNDS)}")
+    default = float(info.default) if kind is float and type(info.default) is int else info.default
+    return FieldSpec(type=kind.__name__, default=default, choices=list(choices), bounds=bounds)

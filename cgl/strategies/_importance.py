@@ -1,0 +1,45 @@
+"""The fields that EWC, MAS and TWP share: how the importance of a weight is estimated."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from cgl import api
+
+
+class UsesImportance(api.Strategy):
+    """A strategy that protects each weight as far as a squared gradient says that it matters."""
+
+    node_fields = ("importance_nodes",)
+    unused_fields = (({"importance": ["batch"]}, ["importance_nodes"]),)
+
+    class Fields(api.Fields):
+        importance: Literal["sample", "batch"] = "sample"
+        importance_nodes: int = api.Field(128, ge=1)
+
+    def importance(
+        self, of: Any, state: api.State, samples: api.Samples, order: np.ndarray
+    ) -> api.State:
+        """The mean squared gradient of single samples or of batches, as the field says."""
+        size = 1 if self.settings.importance == "sample" else None
+        return samples.importance(state, of, order, size)
+
+
+class Anchored(UsesImportance):
+    """Pulls each weight towards its value after every past stage, as hard as it mattered there."""
+
+    pull: api.Pull | None = None
+
+    def strengths(self) -> dict[str, float]:
+        """The strength of each kind of importance that `Samples.importance` knows."""
+        raise NotImplementedError
+
+    def lesson(self, stage: int, state: api.State, samples: api.Samples) -> api.Lesson:
+        return api.Lesson(pull=self.pull)
+
+    def remember(self, state: api.State, samples: api.Samples, order: np.ndarray) -> None:
+        for quantity, strength in self.strengths().items():
+            if strength > 0:
+                importance = self.importance(quantity, state, samples, order)
+                pull = api.Pull({name: strength * each for name, each in importance.items()}, state)
+                self.pull = pull if self.pull is None else self.pull + pull

@@ -1,0 +1,78 @@
+"""Condensation-concatenation-based continual learning."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from cgl import api
+
+_CGC = ("cgc_tau", "cgc_augment")
+
+
+class CCC(api.Strategy):
+    """Append the most similar condensed node's embedding to each node within k hops of a change.
+
+    Each past graph is condensed with CGC (Gao et al., 2025), and an EvolveGCN (Pareja et al., 2020)
+    embeds the condensed graphs. The classifier reads [nodes, width + ccc_width] inputs, and the
+    loss is L. docs/streams.md describes each step and each field.
+    """
+
+    name = "ccc"
+    display_name = "CCC"
+    needs_shared_graph = (
+        "it condenses a graph of labelled nodes, and samples there are subgraphs; "
+        "benchmark = nodes reads the same transactions as a node stream"
+    )
+
+    class Fields(api.Fields):
+        ccc_history: Literal["region", "all", "none"] = "region"
+        ccc_edge_threshold: float = api.Field(0.8, gt=0, le=1)
+        ccc_match_threshold: float = api.Field(0.5, ge=-1, le=1)
+        ccc_encoder: Literal["evolve_h", "evolve_o", "static"] = "evolve_h"
+        ccc_update: Literal["continue", "frozen"] = "continue"
+        ccc_condenser: Literal["cgc", "random"] = "cgc"
+        ccc_hops: int = api.Field(2, ge=0, le=100)
+        ccc_ratio: float = api.Field(0.1, gt=0, le=1)
+        ccc_max_nodes: int = api.Field(500, ge=1, le=10_000)
+        ccc_width: int = api.Field(32, ge=1, le=1024)
+        ccc_epochs: int = api.Field(20, ge=1, le=10**6)
+        ccc_lr: float = api.Field(0.01, gt=0)
+        cgc_tau: float = api.Field(10.0, gt=0)
+        cgc_augment: float = api.Field(0.55, ge=0, le=10)
+
+    unused_fields = (
+        ({"ccc_history": ["none"]}, sorted(set(Fields.model_fields) - {"ccc_history"})),
+        ({"ccc_history": ["all"]}, ["ccc_hops"]),
+        ({"ccc_condenser": ["random"]}, _CGC),
+    )
+
+    def __init__(self, settings: Any) -> None:
+        from cgl.strategies.ccc.history import History  # imports torch and scikit-learn
+
+        super().__init__(settings)
+        self.history = History(settings)
+        self._recalled = np.empty((0, 0), np.float32)
+
+    def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
+        settings, context = self.settings, self.stage_context
+        if settings.ccc_history == "none" or (step := context.step) is None:
+            return offered
+        if context.previous is not None:
+            self.history.add(context.previous, context.classes, context.random("history"))
+        region = (
+            np.arange(len(step.label))
+            if settings.ccc_history == "all"
+            else step.graph.within(settings.ccc_hops, step.changed)
+        )
+        self._recalled = np.zeros((len(step.label), settings.ccc_width), np.float32)
+        self._recalled[region] = self.history.recall(step.graph, region)
+        return offered
+
+    def extra_input_width(self) -> int:
+        return 0 if self.settings.ccc_history == "none" else self.settings.ccc_width
+
+    def extra_inputs(self, samples: api.Samples) -> np.ndarray:
+        return self._recalled[samples.nodes]
+
+    def kept(self) -> int:
+        return len(self.history)

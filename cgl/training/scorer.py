@@ -1,0 +1,114 @@
+"""Connects the `Samples` of one trial to its engine."""
+
+from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from cgl.api.datasets import Dataset
+from cgl.api.engine import Hooks, Prepared, Watcher
+from cgl.api.samples import Samples, sets_of
+from cgl.api.strategy import Strategy
+from cgl.api.terms import LARGEST, Lesson, State
+from cgl.data.network import UNLABELLED
+from cgl.engines import Engines
+from cgl.errors import InputError
+from cgl.models import build_model
+from cgl.models.network import Network
+from cgl.settings import Settings
+
+
+class Scorer:
+    """Prepares samples for an engine on first use, and keeps that for as long as they live."""
+
+    def __init__(
+        self, dataset: Dataset, settings: Settings, strategy: Strategy, device: str
+    ) -> None:
+        self._settings, self._strategy = settings, strategy
+        self._sizes = dataset.features, dataset.classes
+        self._extra = int(strategy.extra_input_width())
+        self.engines = Engines(settings, *self._sizes, device, self._extra, dataset.tasks)
+        self.steps = 0  # of the optimiser, so far
+        self._prepared: WeakKeyDictionary[Samples, dict[bool, tuple[bytes, Prepared]]]
+        self._prepared = WeakKeyDictionary()
+
+    def begin_stage(self) -> None:
+        """Forget the further inputs of the classifier, which change from stage to stage."""
+        if self._extra:
+            self._prepared.clear()
+
+    def prepared(self, samples: Samples, in_torch: bool = False) -> Prepared:
+        """The samples in the trial's engine, or in the `torch` engine."""
+        if not len(samples):
+            raise ValueError("there are no samples to run the model on")
+        in_torch, known = (
+            in_torch or self._settings.on_torch,
+            self._prepared.setdefault(samples, {}),
+        )
+        content = samples.labels.tobytes() + samples.weights.tobytes()  # both can be edited
+        if in_torch not in known or known[in_torch][0] != content:
+            sets, positions = sets_of(samples)
+            extra = self._extra_inputs(samples)[positions] if self._extra else None
+            engine = self.engines.of(sets, extra, in_torch)
+            known[in_torch] = content, Prepared(engine, positions, np.argsort(positions))
+        return known[in_torch][1]
+
+    def check(self, samples: Samples) -> None:
+        """Raise `ValueError` unless every label is a class and every weight is finite."""
+        labels, weights, classes = samples.labels, samples.weights, self._sizes[1]
+        if not labels.shape == weights.shape == (len(samples._places),):
+            raise ValueError("the selected samples need one label and one weight each")
+        if len(wrong := np.flatnonzero(~np.isin(labels, np.arange(classes)))):
+            raise ValueError(
+                f"selected sample {wrong[0]} has the label {labels[wrong[0]]}, "
+                f"and the classes are 0 to {classes - 1}"
+            )
+        if len(wrong := np.flatnonzero(~(np.abs(weights) <= LARGEST))):
+            raise ValueError(f"selected sample {wrong[0]} has the weight {weights[wrong[0]]}")
+
+    def train(
+        self,
+        samples: Samples,
+        state: State,
+        lesson: Lesson,
+        orders: np.ndarray,
+        seed: int,
+        watch: Watcher | None = None,
+        hooks: Hooks | None = None,
+    ) -> State:
+        """As `Engine.train`, with rows and `orders` that follow the order of `samples`."""
+        self.check(samples)
+        engine, positions, rows = self.prepared(samples)
+        lesson = lesson.checked(state, len(samples), self._sizes[1]).reordered(positions)
+        orders, hooks = np.asarray(orders), (hooks or Hooks())._replace(positions=positions)
+        if orders.strides[0]:
+            orders = rows[orders]
+        else:  # one order that stands for all epochs, which need not be written out
+            orders = np.broadcast_to(rows[orders[0]], orders.shape)
+        self.steps += len(orders) * self.steps_per_epoch(samples, orders.shape[1])
+        return engine.train(state, lesson, orders, seed, watch, hooks)
+
+    def steps_per_epoch(self, samples: Samples, count: int) -> int:
+        """How many steps `count` of these samples take."""
+        return len(range(0, count, self.prepared(samples).engine.batch_size or count))
+
+    def new_model(self, changes: dict[str, Any]) -> Network:
+        """A fresh model of the trial's GNN, with these fields changed."""
+        settings = self._settings.parse(self._settings.model_dump() | changes)
+        if not isinstance(model := build_model(settings, *self._sizes), Network):
+            raise InputError(
+                f"{settings.strategy} builds on node embeddings, and {settings.gnn} gives logits; "
+                "give that model a forward(x, edge_index)"
+            )
+        return model
+
+    def _extra_inputs(self, samples: Samples) -> np.ndarray:
+        blind = replace(samples, labels=np.full(len(samples), UNLABELLED))
+        extra = np.asarray(self._strategy.extra_inputs(blind), np.float32)
+        if extra.shape != (len(samples), self._extra):
+            raise ValueError(
+                f"extra_inputs returned the shape {extra.shape}, for {len(samples)} samples and "
+                f"an extra_input_width of {self._extra}"
+            )
+        return extra

@@ -1,0 +1,140 @@
+"""One stage of a GNN's sequence: ask the strategy, train, then score."""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cgl.api.context import StageContext
+from cgl.api.datasets import Dataset
+from cgl.api.engine import Hooks
+from cgl.api.samples import Samples, samples_of
+from cgl.api.terms import Lesson, State
+from cgl.errors import DivergedError
+from cgl.evaluation.predictions import Evaluation
+from cgl.randomness import stream, subseed
+from cgl.settings import Settings
+from cgl.training.best_epoch import BestEpoch
+from cgl.training.scorer import Scorer
+from cgl.training.stage import (
+    StageResult,
+    require_finite,
+    scope_of,
+    selected,
+    trained_ids,
+    within_task,
+)
+
+
+def epoch_orders(samples: int, epochs: int, seed: int, stage: int) -> np.ndarray:
+    """A shuffle of the samples for each epoch. All engines follow the same ones."""
+    return stream(seed, "order", stage).permuted(np.tile(np.arange(samples), (epochs, 1)), axis=1)
+
+
+class Trainer:
+    """The strategy, the engine and the weights of one trial."""
+
+    def __init__(self, dataset: Dataset, settings: Settings, seed: int, device: str) -> None:
+        self._dataset: Any = dataset
+        self._settings, self._seed = settings.as_built_ins_read_it(), seed
+        self._strategy, self._hooks = settings.make_part("strategy"), settings.method.hooks
+        self.scorer = Scorer(dataset, settings, self._strategy, device)
+        self._state: State = {}
+        self._held_out: dict[Any, Samples] = {}  # prepared once, where they stay the same
+        self._warm = False
+
+    def run(self, context: StageContext) -> StageResult:
+        """Train the stage of `context`, and score everything that is held out so far."""
+        strategy, stage, scorer = self._strategy, context.stage, self.scorer
+        if stage == 1 or self._settings.method.restarts:
+            self._state = scorer.engines.initial_state(subseed(self._seed, "weights", stage))
+        self._warm_up(context.offered)
+        start, steps, held = time.perf_counter(), scorer.steps, 0
+        strategy.stage_context, context.state = context, _copy(self._state)
+        if "prepare_model" in self._hooks:
+            seed = subseed(self._seed, "growth", stage)
+            with scorer.engines.models.editing(self._state, seed) as model:
+                strategy.prepare_model(stage, model)
+            self._state = scorer.engines.models.edited_state
+            context.state = _copy(self._state)
+        chosen = selected(strategy, context)
+        scorer.begin_stage()
+        if len(chosen):
+            order = self._train(context, chosen)
+            held = len(chosen) + int(strategy.kept())
+            if stage < len(self._dataset):
+                strategy.remember(_copy(self._state), chosen, order)
+        seconds, ids = time.perf_counter() - start, trained_ids(chosen, context.offered)
+        found = self._evaluate(context)
+        return StageResult(stage, found, self._state, ids, seconds, scorer.steps - steps, held)
+
+    def _train(self, context: StageContext, chosen: Samples) -> np.ndarray:
+        """Train on the chosen samples, and return the first epoch's order."""
+        strategy, stage, scorer, hooks = self._strategy, context.stage, self.scorer, self._hooks
+        scorer.check(chosen)
+        lesson = strategy.lesson(stage, _copy(self._state), chosen)
+        if not isinstance(lesson, Lesson):
+            raise TypeError(f"lesson must return a Lesson, not {type(lesson).__name__}")
+        if "penalty" in hooks:
+            lesson = replace(lesson, penalty=strategy.penalty)
+        torch_hooks = Hooks(
+            *(getattr(strategy, h) if h in hooks else None for h in Hooks._fields[:2])
+        )
+        engine, positions, _ = scorer.prepared(chosen)
+        epochs, count = self._settings.epochs, len(chosen)
+        # Where an epoch is one batch, one order serves all epochs.
+        orders = epoch_orders(count, epochs if engine.batch_size else 1, self._seed, stage)
+        orders = np.broadcast_to(positions[orders], (epochs, count))
+        best, seed = self._best_epoch(context), subseed(self._seed, "dropout", stage)
+        self._state = scorer.train(chosen, self._state, lesson, orders, seed, best, torch_hooks)
+        if best:
+            self._state = best.state or self._state
+            scorer.steps -= (epochs - best.epochs) * scorer.steps_per_epoch(chosen, count)
+        return orders[0].copy()
+
+    def _best_epoch(self, context: StageContext) -> BestEpoch | None:
+        settings, dataset = self._settings, self._dataset
+        if not settings.best_epoch:
+            return None
+        sets = [*filter(len, dataset.validation(context.stage, scope_of(settings), context.step))]
+        if not sets:
+            return None
+        samples, y = [samples_of(s, self.scorer) for s in sets], np.concatenate([s.y for s in sets])
+
+        def logits(state: State) -> np.ndarray:
+            found, tasks = np.vstack([each.logits(state) for each in samples]), dataset.tasks
+            return found if tasks is None else within_task(found, tasks, tasks[y] + 1)
+
+        return BestEpoch(logits, y, context.balanced, settings.patience)
+
+    def _evaluate(self, context: StageContext) -> list[Evaluation]:
+        dataset, state, found, earlier = self._dataset, self._state, [], self._held_out
+        self._held_out = {}
+        require_finite(list(state.values()), "a weight or a prediction")
+        for held, origins, splits in dataset.evaluation(context.stage, context.step):
+            if len(held):
+                samples = self._held_out[held] = earlier.get(held) or samples_of(held, self.scorer)
+                logits = samples.logits(state)
+                known = state.get("classify.known", slice(None))  # the other logits are −∞
+                require_finite([logits[:, known]], "a weight or a prediction")
+                logits = within_task(logits, dataset.tasks, origins)
+                found.append(Evaluation(context.stage, origins, splits, held.names, held.y, logits))
+        return found
+
+    def _warm_up(self, offered: Samples) -> None:
+        """Compile or load what the trial will use, so that its time measures training alone."""
+        if self._warm or not len(offered):
+            return
+        self._warm, first = True, np.zeros((1, 1), np.int64)
+        engine = self.scorer.engines.for_warming_up(offered._sets[0][first[0]])
+        with suppress(DivergedError):  # the real run will say where
+            engine.train(self._state, Lesson(), first, seed=0)
+        engine.logits(self._state)
+        if "importance" in self._settings.method.fields:
+            engine.importance(self._state, "loss", first[0], 1)
+
+
+def _copy(state: State) -> State:
+    return {name: value.copy() for name, value in state.items()}

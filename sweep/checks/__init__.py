@@ -1,0 +1,1 @@
+"""What `python -m sweep.check` tests: plug-ins, and devices."""

@@ -1,0 +1,73 @@
+"""Train every strategy, GNN and benchmark briefly on a device, and compare with the CPU."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cgl.errors import InputError
+from cgl.settings import GNNS, Settings, settings_type
+from cgl.settings.declaration import Declaration
+from sweep.checks.examples import Example, built_in_examples
+from sweep.execution.devices import first_line
+
+#: For the mean difference between two runs' scores. Adam magnifies rounding errors: on a CPU, a
+#: change in the first weights' last bit gives up to 0.004, and one epoch less 0.013 or more.
+TOLERANCE = 0.01
+# Dropout is off, because a GPU draws other masks than a CPU from the same seed.
+_BRIEF = {"epochs": 3, "lr": 0.01, "dropout": 0.0}
+_ENGINES = ("torch", "graphed")
+
+
+@dataclass(frozen=True)
+class Case:
+    """One sequence on one set of synthetic data."""
+
+    settings: Settings
+    example: Example
+
+    @property
+    def name(self) -> str:
+        """For people."""
+        each = self.settings
+        engine = each.engine + (", deterministic" if each.deterministic else "")
+        return f"{each.benchmark} on {self.example.name}, {each.strategy}, {each.gnn}, {engine}"
+
+
+def cases(declared: Sequence[Declaration] = ()) -> Iterator[Case]:
+    """Every combination that a grid may hold, of the built-in parts and of these plug-ins.
+
+    The first strategy of each GNN, benchmark and engine also runs in the deterministic mode.
+    """
+    kind = settings_type(list(declared))
+    gnns = [*GNNS, *(each.name for each in declared if each.kind == "gnn")]
+    strategies = [name for of, name in kind.declared_parts if of == "strategy"]
+    for example, gnn, engine in itertools.product(built_in_examples(kind), gnns, _ENGINES):
+        fields = _BRIEF | example.fields | {"gnn": gnn, "engine": engine}
+        allowed = []
+        for strategy in strategies:
+            with suppress(InputError):  # the parts do not fit together
+                allowed.append(kind.parse(fields | {"strategy": strategy}))
+        allowed = [each for each in allowed if each.on_torch]
+        allowed += [each.model_copy(update={"deterministic": True}) for each in allowed[:1]]
+        yield from (Case(each, example) for each in allowed)
+
+
+def fault_of(case: Case, device: str) -> str:
+    """What is wrong with this case on the device, or nothing. The CPU's `torch` engine is right."""
+    plain = case.settings.model_copy(update={"engine": "torch", "deterministic": False})
+    try:
+        expected, found = _scores(replace(case, settings=plain), "cpu"), _scores(case, device)
+        if case.settings.deterministic and not np.array_equal(found, _scores(case, device)):
+            return "two runs gave different scores"
+    except Exception as error:
+        return f"{type(error).__name__}: {first_line(error)}"
+    if (difference := np.abs(found - expected).mean()) <= TOLERANCE:
+        return ""
+    return f"its scores differ from the CPU's by {difference:.3g} on average (at most {TOLERANCE})"
+
+
+def _scores(case: Case, device: str) -> np.ndarray:
+    return case.example.run(case.settings, 0, device).predictions["score"].to_numpy()

@@ -1,0 +1,153 @@
+"""What a plug-in must keep to, if its rows are to be as trustworthy as the built-in ones."""
+
+import pickle
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cgl import benchmarks
+from cgl.data.request import Data
+from cgl.engines import Engines
+from cgl.errors import InputError
+from cgl.plugins.loading import bundle_of
+from cgl.plugins.reading import read
+from cgl.settings import Settings, settings_type
+from cgl.settings.declaration import Declaration
+from sweep.checks.examples import Example, built_in_examples
+from sweep.config.sources import build
+
+_ROUNDING = 0.002  # by how much two engines' probabilities may differ on average
+Check = Callable[[], str]  # says what is wrong, or nothing
+
+
+def verdicts(declared: list[Declaration], data: Data) -> Iterator[tuple[str, str, str]]:
+    """For each plug-in and promise: its name, the promise, and what is wrong, if anything."""
+    checks = {"strategy": _strategy, "gnn": _model, "benchmark": _benchmark, "reader": _reader}
+    for each in declared:
+        for promise, check in checks[each.kind](_Subject(declared, each, data)):
+            try:
+                fault = check()
+            except Exception as error:
+                fault = bundle_of(each).explain(error)
+            yield each.name, promise, fault
+
+
+class _Subject:
+    """One plug-in, and the settings and data to try it with."""
+
+    def __init__(self, declared: list[Declaration], own: Declaration, data: Data) -> None:
+        self.kind, self.own, self.data = settings_type(declared), own, data
+
+    def settings(self, example: Example | None = None, **fields: Any) -> Settings:
+        chosen = {"epochs": 3, self.own.kind: self.own.name}
+        return self.kind.parse(chosen | (example.fields if example else {}) | fields)
+
+    def examples(self) -> list[tuple[Example, Settings]]:
+        """One for each built-in benchmark that it can run on."""
+        found: dict[str, tuple[Example, Settings]] = {}
+        for example in built_in_examples(self.kind):
+            with suppress(InputError):
+                found.setdefault(example.benchmark.name, (example, self.settings(example)))
+        return list(found.values())
+
+
+def _strategy(subject: _Subject) -> Iterator[tuple[str, Check]]:
+    for example, settings in (examples := subject.examples()):
+        yield (
+            f"repeats itself on the {settings.benchmark} benchmark",
+            partial(_repeats, example, settings),
+        )
+    example, settings = examples[0]
+    if not settings.is_reference:
+        with_gin = subject.settings(example, engine="torch", gnn="gin")
+        yield "runs on the torch engine, with GIN", partial(_runs, example, with_gin)
+        if not settings.needs_torch:
+            promise = "gives one result on the compiled and the torch engine"
+            yield promise, partial(_engines_agree, subject, example)
+
+
+def _model(subject: _Subject) -> Iterator[tuple[str, Check]]:
+    for example, settings in subject.examples():
+        yield (
+            f"repeats itself on the {settings.benchmark} benchmark",
+            partial(_repeats, example, settings),
+        )
+        if not settings.samples_are_nodes:
+            single = subject.settings(example, batch_size=1, epochs=1)
+            promise = "judges each graph alone, whatever else is in the batch"
+            yield promise, partial(_alone, example, settings)
+            yield "trains on batches of one graph", partial(_runs, example, single)
+            yield (
+                "gives EWC its gradients",
+                partial(_runs, example, subject.settings(example, strategy="ewc")),
+            )
+
+
+def _benchmark(subject: _Subject) -> Iterator[tuple[str, Check]]:
+    settings = subject.settings(strategy="naive")
+    kind = settings.benchmark_class()
+
+    def example() -> Example:
+        return Example("", kind(kind.load(subject.data)), {})
+
+    def same_stages() -> str:
+        first, second = (pickle.dumps(build(example().benchmark, settings, 0)) for _ in range(2))
+        return "" if first == second else "one seed gave two datasets; draw only from `seed`"
+
+    yield "builds the same stages twice from one seed", same_stages
+    yield "can be trained on", lambda: _runs(example(), settings)
+
+
+def _reader(subject: _Subject) -> Iterator[tuple[str, Check]]:
+    def check() -> str:
+        first, second = (read(subject.data, subject.settings()) for _ in range(2))
+        next(each for each in benchmarks.known().values() if each.suits(first))(first)
+        return "" if first.fingerprint == second.fingerprint else "two readings differ"
+
+    yield "reads the same valid data twice", check
+
+
+def _runs(example: Example, settings: Settings) -> str:
+    return "" if example.run(settings).steps else "it never trained"
+
+
+def _repeats(example: Example, settings: Settings) -> str:
+    first, _, again = (example.run(settings, seed).predictions["score"] for seed in (0, 1, 0))
+    if first.equals(again):
+        return ""
+    return (
+        "one seed gave two results. Draw only from the generator that is handed in (in a model, "
+        "from torch's), and keep state on the object, not on its class or module"
+    )
+
+
+def _engines_agree(subject: _Subject, example: Example) -> str:
+    """Without dropout, the engines differ only in rounding, which a few epochs leave small."""
+    fast, plain = (
+        example.run(subject.settings(example, engine=engine, dropout=0)).predictions["score"]
+        for engine in ("compiled", "torch")
+    )
+    if (gap := np.abs(fast - plain).mean()) <= _ROUNDING:
+        return ""
+    return (
+        f"their predicted probabilities differ by {gap:.3f} on average. Either the strategy "
+        "magnifies rounding, or an engine is wrong; until you know which, set engine = torch"
+    )
+
+
+def _alone(example: Example, settings: Settings) -> str:
+    dataset: Any = build(example.benchmark, settings := settings.with_engine(gpu=False), 0)
+    graphs, sizes = dataset.stages[0]["train"], (dataset.features, dataset.classes)
+    state = Engines(settings, *sizes).initial_state(seed=0)
+    together, apart = (
+        Engines(each, *sizes).of([graphs]).logits(state)
+        for each in (settings, settings.model_copy(update={"batch_size": 1}))
+    )
+    if together.shape != (len(graphs), dataset.classes):
+        return f"its logits have the shape {together.shape}, not [graphs, classes]"
+    if np.allclose(together, apart, rtol=1e-3, atol=1e-3 * np.abs(apart).mean()):
+        return ""
+    return "in evaluation mode, a graph's logits depend on its batch, or on chance"

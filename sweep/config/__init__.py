@@ -1,0 +1,1 @@
+"""What the user asked for: grids, grid files, data sources and machines."""

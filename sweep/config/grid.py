@@ -1,0 +1,203 @@
+"""A grid, and the cells that it spans. docs/grids.md describes the file."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from cgl.api.words import ReportWords
+from cgl.checked import Checked
+from cgl.errors import InputError, unknown
+from cgl.settings import Settings, settings_type
+from cgl.settings.declaration import Declaration
+
+Values = dict[str, Any]
+
+#: Seeds from here up drive the search. Those below confirm its winners, and so are always fresh.
+FIRST_SEARCH_SEED = 10_000
+MOST_TRIALS = 100_000
+REFERENCES = ["majority", "no_graph"]
+
+
+class Range(Checked):
+    """The numbers from `low` to `high`, both included."""
+
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.low >= self.high or (self.log and self.low <= 0):
+            raise ValueError("a range needs low < high, and low > 0 if log = true")
+        return self
+
+    @property
+    def size(self) -> float:
+        """How many values it holds."""
+        return self.high - self.low + 1 if isinstance(self.low, int) else math.inf
+
+
+Space = dict[str, list[Any] | Range]
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One entry of the tables: one value of each axis."""
+
+    labels: Values  # the axes
+    fields: Values  # all fields that the grid gives, the searched ones apart
+    space: Space  # the searched fields that can change this cell's result
+    kind: type[Settings]
+
+    def settings(self, point: Values) -> Settings:
+        """The cell at one point of its space."""
+        return self.kind.parse(self.fields | point)
+
+    def corners(self) -> Iterator[Settings]:
+        """The first point, each change of one field from it, and the last point."""
+        ends = {name: _ends(each) for name, each in self.space.items()}
+        first = {name: values[0] for name, values in ends.items()}
+        yield self.settings(first)
+        for name, values in ends.items():
+            yield from (self.settings(first | {name: value}) for value in values[1:])
+        yield self.settings({name: values[-1] for name, values in ends.items()})
+
+    @property
+    def points(self) -> float:
+        """How many points its space has."""
+        return math.prod(
+            len(each) if isinstance(each, list) else each.size for each in self.space.values()
+        )
+
+
+class Grid(Checked):
+    """What to run. Each field of `Settings` is fixed, an axis, searched, or at its default."""
+
+    description: str = ""
+    seeds: int = Field(5, ge=1, le=FIRST_SEARCH_SEED)
+    references: bool = False
+    sampler: Literal["grid", "tpe", "random"] = "grid"
+    budget: int | None = Field(None, ge=1)
+    search_seeds: int = Field(1, ge=1)
+    objective: Literal["ACC", "BWT", "FM", "PM"] = "ACC"
+    fixed: Values = Field(default_factory=dict)
+    axes: dict[str, list[Any]] = Field(default_factory=dict)
+    variants: dict[str, Values] = Field(default_factory=dict)
+    search: Space = Field(default_factory=dict)
+    #: By dataset, the fields that its data decide unless the grid does. No file gives these.
+    defaults: dict[str, Values] = Field(default_factory=dict)
+    plugins: list[Declaration] = Field(default_factory=list)  # a file names their code instead
+    #: Warnings for the user about what the grid asked for. No file gives these.
+    notes: list[str] = Field(default_factory=list)
+
+    @cached_property
+    def kind(self) -> type[Settings]:
+        """The class of its trials' settings."""
+        return settings_type(self.plugins)
+
+    @property
+    def benchmark(self) -> str:
+        """The one benchmark of all its cells."""
+        return self.fixed.get("benchmark", self.kind.model_fields["benchmark"].default)
+
+    @cached_property
+    def words(self) -> ReportWords:
+        """The metrics and words of its benchmark's report."""
+        return self.kind.report_words(self.benchmark)
+
+    @property
+    def datasets(self) -> list[str]:
+        """The values of `dataset`."""
+        return self.axes.get("dataset", [self.fixed.get("dataset", "")])
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        varied = {name for fields in self.variants.values() for name in fields}
+        roles = {"axes": set(self.axes), "search": set(self.search)}
+        for name in itertools.chain(self.fixed, varied, *roles.values()):
+            if name not in self.kind.model_fields:
+                raise ValueError(unknown("field", name, self.kind.model_fields))
+            if name in self.kind.foreign_fields(self.benchmark):
+                raise ValueError(f"{name} has no meaning where benchmark = {self.benchmark}")
+        if "benchmark" in varied.union(*roles.values()):
+            raise ValueError("benchmark takes one value, under [fixed]: their tables do not mix")
+        if "reader" in varied.union(*roles.values()):
+            raise ValueError("reader takes one value, under [fixed]")
+        if "dataset" in varied | roles["search"]:
+            raise ValueError("dataset belongs under [fixed] or [axes]")
+        if "" in self.axes.get("dataset", ()):
+            raise ValueError("dataset lists an empty name")
+        roles["fixed or variants"] = varied | set(self.fixed)
+        for (one, names), (other, more) in itertools.combinations(roles.items(), 2):
+            if both := names & more:
+                raise ValueError(f"{min(both)} is under both {one} and {other}")
+        ranged = [name for name, each in self.search.items() if isinstance(each, Range)]
+        if self.sampler == "grid" and ranged:
+            raise ValueError(
+                f"{ranged[0]} is a range: list its values, or use sampler tpe or random"
+            )
+        if (self.sampler == "grid") != (self.budget is None):
+            raise ValueError("the samplers tpe and random need a budget, and grid takes none")
+        return self
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        """Every combination of the axes. Raises `InputError` if one of them cannot run."""
+        axes = ({"variant": list(self.variants)} if self.variants else {}) | self.axes
+        if math.prod(map(len, axes.values())) * self.seeds > MOST_TRIALS:
+            raise InputError(f"the grid has more than the limit of {MOST_TRIALS:,} trials")
+        combinations = [
+            dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values())
+        ]
+        if self.references:
+            combinations += [
+                each | {"strategy": name} for name in REFERENCES for each in combinations
+            ]
+        distinct = {repr(sorted(each.items())): each for each in combinations}
+        cells = list(
+            {repr(cell.labels): cell for cell in map(self._cell, distinct.values())}.values()
+        )
+        if sum(map(self.trials, cells)) > MOST_TRIALS:
+            raise InputError(f"the grid has more than the limit of {MOST_TRIALS:,} trials")
+        return cells
+
+    def unread_fields(self) -> set[str]:
+        """The fields that cannot change the result of any of its cells."""
+        corners = (each for cell in self.cells for each in cell.corners())
+        return set.intersection(*(each.idle_fields() for each in corners))
+
+    def tries(self, cell: Cell) -> int:
+        """How many points of the cell's space the search tries."""
+        return 0 if cell.points == 1 else int(min(cell.points, self.budget or math.inf))
+
+    def trials(self, cell: Cell) -> int:
+        """How many trials the cell takes, search and confirmation together."""
+        return self.tries(cell) * self.search_seeds + self.seeds
+
+    def _cell(self, values: Values) -> Cell:
+        variant = {"variant": values["variant"]} if self.variants else {}
+        fields = self.fixed | self.variants.get(variant.get("variant", ""), {})
+        fields |= {name: value for name, value in values.items() if name != "variant"}
+        space = {name: each for name, each in self.search.items() if name not in fields}
+        own = self.defaults.get(fields.get("dataset", ""), {})
+        fields = {name: value for name, value in own.items() if name not in space} | fields
+        corners = list(Cell({}, fields, space, self.kind).corners())
+        if self.objective in ("BWT", "FM") and space and min(each.stages for each in corners) < 2:
+            raise InputError(f"the objective {self.objective} needs two stages or more")
+        idle = set.intersection(*(each.idle_fields() for each in corners))
+        space = {name: each for name, each in space.items() if name not in idle}
+        labels = variant | {name: values[name] for name in self.axes}
+        for name in self.words.labelled:
+            own_default = corners[0].benchmark_part.fields.get(name) or self.kind.model_fields[name]
+            default = "searched" if name in self.search else own_default.default
+            labels[name] = fields.get(name, default)
+        return Cell(labels, fields, space, self.kind)
+
+
+def _ends(choices: list[Any] | Range) -> list[Any]:
+    return choices if isinstance(choices, list) else [choices.low, choices.high]

@@ -1,0 +1,194 @@
+"""Read a grid from its file, and apply the command line's changes to it."""
+
+import itertools
+import re
+import tomllib
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+from typing import Any, get_args
+
+from cgl.errors import InputError, unknown
+from cgl.settings import Settings, settings_type
+from cgl.settings.declaration import Declaration
+from sweep.config.grid import Grid, Range, Values
+
+_TABLES = ("fixed", "axes", "variants", "search")
+_DERIVED = ("defaults", "plugins", "notes")
+_OPTIONS = [name for name in Grid.model_fields if name not in (*_TABLES, *_DERIVED)]
+
+
+def built_in() -> dict[str, Path]:
+    """The grids that ship with the product, by name."""
+    folder = Path(str(resources.files("search_spaces")))
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def read_changes(arguments: Sequence[str]) -> dict[str, list[str]]:
+    """From `--set FIELD=V1,V2` arguments to the values of each field."""
+    changes: dict[str, list[str]] = {}
+    for argument in arguments:
+        name, _, text = (part.strip() for part in argument.partition("="))
+        values = [value.strip() for value in text.split(",")]
+        if not name or not all(values):
+            raise InputError(f"--set {argument}: expected FIELD=VALUE or FIELD=VALUE,VALUE…")
+        if name in changes:
+            raise InputError(f"--set names {name} twice; list its values once, with commas")
+        changes[name] = values
+    return changes
+
+
+def load_grid(name: str, changes: dict[str, list[Any]], plugins: Sequence[str] = ()) -> Grid:
+    """The grid of this name or file, with `changes` made. Raises `InputError` if it cannot run."""
+    path = built_in().get(name, Path(name))
+    if not path.is_file():
+        if path.suffix or len(path.parts) > 1:
+            raise InputError(f"{name}: no such grid file")
+        raise InputError(f"{unknown('grid', name, built_in())} (or name a TOML file)")
+    more = declarations(plugins, Path())
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        declared = declarations(values.get("plugins", []), path.parent)
+        declared += [each for each in more if each not in declared]
+        kind = settings_type(declared)
+        values = _typed(kind, values) | {"plugins": declared}
+        grid = Grid.parse(values)
+    except (InputError, ValueError, OSError) as error:
+        raise InputError(f"{name}: {error}") from None
+    for field, given in changes.items():
+        try:
+            _change(kind, values, field, given)
+        except InputError as error:
+            raise InputError(f"--set {field}: {error}") from None
+    try:
+        grid = _without_unread_axes(Grid.parse(values), changes)
+        _ = grid.cells
+    except InputError as error:
+        raise InputError(f"{name}{' with these options' if changes else ''}: {error}") from None
+    return grid
+
+
+def _without_unread_axes(grid: Grid, changes: dict[str, list[Any]]) -> Grid:
+    """Fix each axis that no cell reads at its first value, since it would only repeat rows.
+
+    This is done on loading, so that a stored grid keeps the cells that it ran with.
+    """
+    unread = grid.unread_fields()
+    values = grid.model_dump()
+    for name, choices in grid.axes.items():
+        if name in unread and len(choices) > 1:
+            values["fixed"][name] = values["axes"].pop(name)[0]
+            values["notes"].append(
+                f"No strategy of this grid reads {name} with these settings, so its "
+                f"{len(choices)} values would give the same results. That axis is left out."
+            )
+    for name in grid.search:
+        if name in unread and name in changes:
+            values["notes"].append(
+                f"No strategy of this grid reads {name} with these settings, so it is not searched."
+            )
+    return Grid.parse(values) if values["notes"] else grid
+
+
+def declarations(names: Any, home: Path) -> list[Declaration]:
+    """Load the plug-ins of these files or modules."""
+    names = [names] if isinstance(names, str) else names
+    if not isinstance(names, Sequence) or not all(isinstance(each, str) for each in names):
+        raise InputError('plugins must list files or modules, as in plugins = ["mine.py"]')
+    if not names:
+        return []
+    from cgl.plugins.loading import load_named  # imports torch
+
+    return load_named(names, home)
+
+
+def _typed(kind: type[Settings], values: Values) -> Values:
+    """The file's content with every value checked and in its field's type."""
+    for key in values:
+        if key == "defaults":
+            raise InputError("there is no table [defaults]; single values belong under [fixed]")
+        if key == "notes":
+            raise InputError("there is no key notes; use description, or a # comment")
+        if key in kind.model_fields:
+            raise InputError(f"{key} belongs under [fixed], [axes] or [search]")
+    tables = {key: values.get(key, {}) for key in _TABLES}
+    for key, table in tables.items():
+        if not isinstance(table, dict):
+            raise InputError(f"{key} must be a table, such as [{key}]")
+        if key != "variants" and (misplaced := set(table) & {*_OPTIONS, "plugins"}):
+            raise InputError(f"{min(misplaced)} belongs above the first table, not under [{key}]")
+    return values | {
+        "fixed": _single(kind, tables["fixed"], "fixed"),
+        "variants": {
+            name: _single(kind, table, f"variants.{name}")
+            for name, table in tables["variants"].items()
+        },
+        "axes": {name: _choices(kind, name, each) for name, each in tables["axes"].items()},
+        "search": {
+            name: _range(kind, name, each) if isinstance(each, dict) else _choices(kind, name, each)
+            for name, each in tables["search"].items()
+        },
+    }
+
+
+def _single(kind: type[Settings], table: Any, where: str) -> Values:
+    if not isinstance(table, dict):
+        raise InputError(f"{where} must be a table of fields")
+    for name, value in table.items():
+        if isinstance(value, list | dict):
+            raise InputError(f"{where}.{name} takes one value; several belong under [axes]")
+    return {name: kind.parse_field(name, value) for name, value in table.items()}
+
+
+def _choices(kind: type[Settings], name: str, given: Any) -> list[Any]:
+    values = given if isinstance(given, list) else [given]
+    if not values:
+        raise InputError(f"{name} lists no value")
+    return list(dict.fromkeys(kind.parse_field(name, value) for value in values))
+
+
+def _range(kind: type[Settings], name: str, given: Values) -> Range:
+    ends = {end: kind.parse_field(name, given[end]) for end in ("low", "high") if end in given}
+    try:
+        if not all(type(value) in (int, float) for value in ends.values()):
+            raise InputError("only a number can have a range; list the choices")
+        return Range.parse(given | ends)
+    except InputError as error:
+        raise InputError(f"search.{name}: {error}") from None
+
+
+def _check_commas(kind: type[Settings], name: str, given: list[Any]) -> None:
+    """Refuse a list such as 10,000 or 0,005: nobody starts a value of its own with such a zero."""
+    annotation = kind.model_fields[name].annotation
+    if {int, float}.isdisjoint([annotation, *get_args(annotation)]):
+        return
+    for before, after in itertools.pairwise(map(str, given)):
+        if re.fullmatch(r"[-+]?(0|[1-9][0-9]*)", before) and re.match(r"0[0-9eE]", after):
+            raise InputError(
+                f"{before},{after} is ambiguous, because a comma separates values. Write one "
+                "number without a comma, such as 10000 or 0.005, and a list without leading zeros"
+            )
+
+
+def _change(kind: type[Settings], values: Values, name: str, given: list[Any]) -> None:
+    if name in _OPTIONS:
+        if len(given) > 1:
+            raise InputError("takes one value")
+        if (name, given[0]) == ("sampler", "grid"):
+            values.pop("budget", None)
+        values[name] = given[0]
+    elif name == "variant" and (variants := values["variants"]):
+        if missing := [each for each in given if each not in variants]:
+            raise InputError(unknown("variant", missing[0], variants))
+        values["variants"] = {each: variants[each] for each in given}
+    elif name not in kind.model_fields:
+        raise InputError(unknown("field", name, [*kind.model_fields, *_OPTIONS]))
+    elif any(name in fields for fields in values["variants"].values()):
+        raise InputError("the grid's variants set it; choose among them with --set variant=…")
+    else:
+        _check_commas(kind, name, given)
+        choices = _choices(kind, name, given)
+        role = "fixed" if len(choices) == 1 else "search" if name in values["search"] else "axes"
+        for other in {"fixed", "axes", "search"} - {role}:
+            values[other].pop(name, None)
+        values[role][name] = choices[0] if role == "fixed" else choices

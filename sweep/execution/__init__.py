@@ -1,0 +1,1 @@
+"""Running trials on Ray: the cluster, Tune, workers, the dataset cache and progress."""

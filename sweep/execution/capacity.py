@@ -1,0 +1,72 @@
+"""How many trials a running Ray can hold, as its nodes come and go."""
+
+import time
+
+import ray
+
+from cgl.errors import InputError
+from sweep.config.machines import NO_SLOTS, Machines, Slots
+from sweep.execution.health import Health
+from sweep.execution.progress import say
+from sweep.execution.ray_private import autoscaler_limits
+
+_LOOK_SECONDS = 1
+_RETURN_SECONDS = 300  # for the last usable node of a running sweep to be replaced
+_MOST = 1000  # an autoscaler may have no limit
+
+
+class Capacity:
+    """Counts the nodes that an autoscaler could add, since only waiting trials make it add them."""
+
+    def __init__(self, machines: Machines) -> None:
+        self._machines, self._patience = machines, machines.wait_for_nodes
+        self._possible, self._looked = [0.0, 0.0], -float("inf")
+        self._lacking_since: float | None = None
+        self._awaits_autoscaler = False
+        self.present: dict[str, float] = {}
+        self.health = Health()
+
+    def slots(self, needs_cpu: bool, blocked: Slots = NO_SLOTS) -> Slots | None:
+        """None while nodes are awaited. Raises `InputError` once that is in vain.
+
+        `blocked` counts the slots that are held by the workers of devices that were taken out.
+        """
+        machines, now = self._machines, time.monotonic()
+        if now - self._looked > _LOOK_SECONDS:
+            self._looked, self.present = now, ray.cluster_resources()
+            most = autoscaler_limits()
+            self._possible = [
+                max(self.present.get(k, 0), min(most.get(k, 0), _MOST)) for k in ("CPU", "GPU")
+            ]
+        cpus, gpus = self._possible
+        slots = machines.slots(cpus, gpus, blocked)
+        if not (lack := machines.lack(slots, needs_cpu)):
+            self._lacking_since = None
+            self._patience = max(self._patience, _RETURN_SECONDS)
+            self._note_autoscaler(slots, needs_cpu, blocked)
+            return slots
+
+        broken = not machines.lack(machines.slots(cpus, gpus), needs_cpu)
+        patience = machines.wait_for_nodes if broken else self._patience
+        if self._lacking_since is None:
+            self._lacking_since = now
+            if patience:
+                say(f"Waiting up to {patience:g} s for nodes ({lack})")
+        if now - self._lacking_since < patience:
+            return None
+        if broken:
+            raise InputError(f"{lack}, since these were taken out:{self.health.summary()}")
+        raise InputError(
+            f"{lack}, and Ray's autoscaler can add none. If nodes are still to join, "
+            "allow for that with --wait-for-nodes SECONDS"
+        )
+
+    def _note_autoscaler(self, slots: Slots, needs_cpu: bool, blocked: Slots) -> None:
+        cpus, gpus = (self.present.get(kind, 0) for kind in ("CPU", "GPU"))
+        present = self._machines.slots(cpus, gpus, blocked)
+        lack = self._machines.lack(present, needs_cpu)
+        if not lack and slots.gpu and not present.gpu:
+            lack = "it may add GPUs, and some trials are kept for them"
+        if lack and not self._awaits_autoscaler:
+            say(f"Waiting for Ray's autoscaler to add a node ({lack})")
+        self._awaits_autoscaler = bool(lack)

@@ -1,0 +1,130 @@
+"""Estimate a sweep's time and memory from a few epochs of each kind of trial."""
+
+import itertools
+import pickle
+import statistics
+import time
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cgl.settings import Settings
+from cgl.settings.identity import dataset_key
+from sweep.config.sources import Source
+from sweep.execution.memory import peak_gigabytes
+from sweep.execution.run_trial import run_trial
+from sweep.search.cell_run import CellRun
+from sweep.search.cost import epoch_cost, usual_epochs
+from sweep.search.schedule import Schedule
+from sweep.storage.trial import Trial
+
+_PROBE_SECONDS = 40  # after this, compiling apart, the other kinds are scaled from those probed
+_CLEAR_SECONDS = 0.1  # a difference in time that stands out from the noise
+# Round figures for a local Ray on a small machine.
+_START_SECONDS, _TRIAL_SECONDS, _REPORT_SECONDS = 15, 0.05, 0.05
+_RAY_GB, _WORKER_GB = 1.0, 0.4
+
+
+class Estimate(NamedTuple):
+    """Of what is left to run."""
+
+    seconds: float
+    gigabytes: float
+
+
+class _Pace(NamedTuple):
+    fixed: float  # seconds
+    per_epoch: float
+
+
+class _Probed(NamedTuple):
+    pace: _Pace
+    settings: Settings
+
+
+def estimate(schedule: Schedule, sources: dict[str, Source], workers: int) -> Estimate:
+    """For this many workers, each on a core like this machine's. Stores nothing."""
+    runs = [run for run in schedule.runs if run.waiting]
+    driver, sizes, paces, spent = peak_gigabytes(), {}, {}, 0.0
+    for run in _probes(runs):
+        if spent < _PROBE_SECONDS:
+            kind = _kind(run.first)
+            settings = run.first.with_engine(gpu=False)
+            dataset = sources[settings.dataset].dataset(settings, 0)
+            sizes[kind[0]] = len(pickle.dumps(dataset)) / 1e9
+            with suppress(Exception):  # the sweep will record it; the others give a guess
+                _timed(settings, dataset, 1)  # compiles
+                start = time.perf_counter()
+                paces[kind] = _Probed(_pace(settings, dataset, usual_epochs(run.cell)), settings)
+                spent += time.perf_counter() - start
+
+    def seconds(run: CellRun) -> list[float]:
+        pace = _guess(run.first, paces)
+        epochs: list[float] = [job.on_cpu.settings.epochs for job in run.waiting.values()]
+        epochs += [usual_epochs(run.cell)] * run.unplanned
+        return [_TRIAL_SECONDS + pace.fixed + pace.per_epoch * each for each in epochs]
+
+    lengths = [each for run in runs for each in seconds(run)]
+    workers = min(workers, len(lengths))
+    report = _REPORT_SECONDS * (len(schedule.used) + schedule.left)
+    keys = {job.on_cpu.dataset_key for run in runs for job in run.waiting.values()}
+    keys = keys.union(*(run.datasets_to_come() for run in runs))
+    # A worker's share of the peak is unknown, but the datasets and their making are not in it.
+    worker = _WORKER_GB + min(peak_gigabytes() - driver, _WORKER_GB + 20 * max(sizes.values()))
+    return Estimate(
+        _START_SECONDS + max(sum(lengths) / workers, *lengths) + report,
+        _RAY_GB
+        + peak_gigabytes()
+        + workers * worker
+        + len(keys) * statistics.fmean(sizes.values()),
+    )
+
+
+def _kind(settings: Settings) -> tuple[str, str]:
+    """Trials of one kind take much the same time for an epoch."""
+    named = {"gnn", "engine", "layers", "width", "heads", "batch_size"}
+    settled = settings.with_engine(gpu=False)
+    if settled.engine != "compiled" or settings.plugged():
+        named |= {"strategy", *settings.strategy_fields}
+    return dataset_key(settings.dataset, settings, 0), settled.model_dump_json(include=named)
+
+
+def _probes(runs: list[CellRun]) -> list[CellRun]:
+    """One of each kind. Every model has a turn, the cheapest first, before any has a second."""
+    turns: dict[str, dict[str, CellRun]] = {}
+    for run in sorted(runs, key=lambda run: run.usual_cost):
+        dataset, model = _kind(run.first)
+        turns.setdefault(model, {}).setdefault(dataset, run)
+    rounds = itertools.zip_longest(*(each.values() for each in turns.values()))
+    return [run for each in rounds for run in each if run]
+
+
+def _guess(settings: Settings, paces: dict[tuple[str, str], _Probed]) -> _Pace:
+    """Its own kind's pace, or one scaled from its model on other data, or from other GNNs."""
+    if (kind := _kind(settings)) in paces:
+        return paces[kind].pace
+    like = [each for other, each in paces.items() if other[1] == kind[1]]
+    like = like or [each for each in paces.values() if not each.settings.is_reference]
+    scaled = [(pace.fixed, pace.per_epoch / epoch_cost(other)) for pace, other in like]
+    fixed, per_cost = np.median(scaled or [(0, 0)], axis=0)
+    return _Pace(fixed, per_cost * epoch_cost(settings))
+
+
+def _pace(settings: Settings, dataset: Any, most: float) -> _Pace:
+    first = last = _timed(settings, dataset, 1)
+    if settings.is_reference:
+        return _Pace(first, 0)
+    epochs = 1
+    while epochs < most and last - first < max(_CLEAR_SECONDS, first / 3):
+        epochs *= 4
+        last = _timed(settings, dataset, epochs)
+    per_epoch = max(last - first, 0) / max(epochs - 1, 1)
+    return _Pace(first - per_epoch, per_epoch)
+
+
+def _timed(settings: Settings, dataset: Any, epochs: int) -> float:
+    trial = Trial.plan("", "search", settings.model_copy(update={"epochs": epochs}), 0)
+    start = time.perf_counter()
+    run_trial(trial, dataset, "cpu")
+    return time.perf_counter() - start

@@ -1,0 +1,58 @@
+"""All that happens in the driver when a trial has finished."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+
+from sweep.execution.progress import Progress
+from sweep.search.journal import Journal
+from sweep.search.schedule import Schedule
+from sweep.storage.manifest import Manifest
+from sweep.storage.trial import Record, Trial
+from sweep.storage.writer import Store
+
+_MANIFEST_SECONDS = 5
+
+
+class Ledger:
+    """Keeps the folder, the schedule and the progress bar in step."""
+
+    def __init__(self, store: Store, manifest: Manifest, schedule: Schedule) -> None:
+        self.store, self.manifest, self._schedule = store, manifest, schedule
+        manifest.cells = [run.entry for run in schedule.runs]  # these fill in as it runs
+        self._write_manifest()
+        self._journal = Journal(store.folder, manifest.grid.objective)
+        self._journal.update(schedule.runs, schedule.used.values())
+        self._progress: Progress | None = None
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Show the progress within the block, and bring the manifest up to date after it."""
+        self._progress = Progress(self._schedule)
+        try:
+            with closing(self._progress):
+                yield
+        except BaseException:
+            with suppress(OSError):  # a full disk; the next command derives it from the trials
+                self._write_manifest()
+            raise
+        self._write_manifest()
+
+    def enter(self, trial: Trial, record: Record, seconds: float) -> None:
+        """Store the record first, so that nothing which follows can lose it."""
+        self.store.add(record)
+        served = self._schedule.finish(record.row)
+        self._journal.update(served, [record.row])
+        if self._progress:
+            self._progress.update(served, trial, seconds, record.row["status"] == "done")
+        if time.monotonic() - self._written > _MANIFEST_SECONDS:
+            self._write_manifest()
+
+    def watch(self, running: Iterable[tuple[Trial, float]]) -> None:
+        """Keep the progress bar alive while these trials run, each for so many seconds by now."""
+        if self._progress:
+            self._progress.watch(running)
+
+    def _write_manifest(self) -> None:
+        self.store.write_manifest(self.manifest)
+        self._written = time.monotonic()

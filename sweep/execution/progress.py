@@ -1,0 +1,104 @@
+"""One progress bar, with the time left and the trials that are slow."""
+
+import statistics
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+
+from tqdm import tqdm
+
+from sweep.search.cell_run import CellRun
+from sweep.search.cost import cost
+from sweep.search.schedule import Schedule
+from sweep.storage.trial import Trial
+
+_SLOW_SECONDS, _SLOW_FACTOR = 60, 5  # a slow trial has run this long, and this many times the usual
+
+
+def say(message: str) -> None:
+    """Print a line above the progress bar, if there is one."""
+    tqdm.write(message, file=sys.stderr)
+
+
+class Progress:
+    """Trials differ a hundredfold in length, so each cell has its own pace."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule = schedule
+        self._rates: dict[CellRun, list[float]] = defaultdict(list)  # seconds for each unit of cost
+        self._slow = ""
+        self._work, self._start, self._shown = 0.0, 0.0, time.monotonic()
+        self._interval = 0.5 if sys.stderr.isatty() else 30  # a log needs fewer lines
+        self._watched = self._shown
+        self._bar = tqdm(
+            total=len(schedule.used) + schedule.left,
+            initial=len(schedule.used),
+            bar_format="{percentage:3.0f}%|{bar}| {n}/{total} trials, {elapsed} gone{postfix}",
+            dynamic_ncols=sys.stderr.isatty(),  # a log's lines are not cut short
+        )
+
+    def update(self, served: list[CellRun], trial: Trial, seconds: float, done: bool) -> None:
+        """Count a trial that took `seconds` for the cells that it served."""
+        now = time.monotonic()
+        if not self._work:  # starting the workers is no part of the pace
+            self._start = now - seconds
+        self._work += seconds
+        for run in served if done else ():  # a failure says nothing of the pace
+            self._rates[run].append(seconds / cost(trial.settings))
+        if self._schedule.finished:
+            self._slow = ""
+        if now - self._shown >= self._interval or self._schedule.finished:
+            self._show(now)
+
+    def watch(self, running: Iterable[tuple[Trial, float]]) -> None:
+        """Name the slow ones among these trials, each of which has run for so many seconds."""
+        if (now := time.monotonic()) - self._watched < 1:
+            return
+        self._watched, self._slow = now, ""
+        if long := [(trial, seconds) for trial, seconds in running if seconds >= _SLOW_SECONDS]:
+            rates = {run.name: rate for run, rate in self._usual_rates().items()}
+            slow = [
+                (seconds, trial.name)
+                for trial, seconds in long
+                if seconds >= _SLOW_FACTOR * rates.get(trial.cell, 0) * cost(trial.settings)
+            ]
+            if slow:
+                seconds, name = max(slow)
+                self._slow = f"slow: {name} ({tqdm.format_interval(seconds)})"
+                if len(slow) > 1:
+                    self._slow += f" and {len(slow) - 1} more"
+        if now - self._shown >= self._interval:
+            self._show(now)
+
+    def close(self) -> None:
+        """End the bar's line."""
+        self._bar.close()
+
+    def _show(self, now: float) -> None:
+        self._shown = now
+        rows = self._schedule.used.values()
+        self._bar.n, self._bar.total = len(rows), len(rows) + self._schedule.left
+        parts = []
+        if failed := sum(row["status"] != "done" for row in rows):
+            parts.append(f"{failed} failed")
+        if self._slow:  # the time left is unknown then, and a terminal has room for one of the two
+            parts.append(self._slow)
+        elif self._rates:
+            left = self._work_left() * (now - self._start) / max(self._work, 1e-9)
+            parts.insert(0, f"about {tqdm.format_interval(left)} left")
+        self._bar.set_postfix_str(", ".join(parts))
+
+    def _usual_rates(self) -> dict[CellRun, float]:
+        """For every cell, once any trial has finished."""
+        # A cell's first trial may have paid for compiling, which the lower median leaves out.
+        rates = {run: statistics.median_low(each) for run, each in self._rates.items()}
+        if not rates:
+            return {}
+        return dict.fromkeys(self._schedule.runs, statistics.median_low(rates.values())) | rates
+
+    def _work_left(self) -> float:
+        return sum(
+            rate * (sum(job.cost for job in run.waiting.values()) + run.unplanned * run.usual_cost)
+            for run, rate in self._usual_rates().items()
+        )

@@ -1,0 +1,146 @@
+"""A whole sweep: check everything, then run what is not stored yet."""
+
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cgl.errors import InputError
+from cgl.settings import Settings
+from cgl.settings.identity import behaviour, dataset_key
+from sweep.config.grid import Grid
+from sweep.config.machines import Machines
+from sweep.config.sources import Source, bind
+from sweep.execution.cluster import address_of, check_out, connect
+from sweep.execution.ledger import Ledger
+from sweep.search.schedule import Schedule
+from sweep.storage.manifest import Manifest, as_a_whole, hardware, versions
+from sweep.storage.writer import check_folder, finished_rows, open_store
+
+if TYPE_CHECKING:
+    from sweep.execution.capacity import Capacity
+
+
+class Runner:
+    """A grid on its data, bound for one folder. Making one checks all input and writes nothing."""
+
+    def __init__(
+        self, grid_name: str, grid: Grid, sources: dict[str, Source], out: Path | None
+    ) -> None:
+        self._grid, self.sources = bind(grid, sources)
+        data = as_a_whole({value: each.entry for value, each in self.sources.items()})
+        built_in = data["synthetic"] and data["data"] == "synthetic"
+        suffix = "synthetic" if built_in else data["data_fingerprint"][:8]
+        self.out = out or Path("results", "runs", f"{grid_name}-{suffix}")
+        check_out(self.out)
+        check_folder(self.out, data["datasets"])
+        self.manifest = Manifest(
+            grid_name=grid_name,
+            grid=self._grid,
+            **data,
+            notes=[*self._grid.notes, *self._try_datasets()],
+            behaviour=behaviour(self._grid.kind),
+            versions=versions(),
+            hardware=hardware(),
+        )
+
+    def introduce(self) -> None:
+        """Say what it is about."""
+        manifest = self.manifest
+        data = "SYNTHETIC data" if manifest.synthetic else manifest.data
+        print(f"Grid {manifest.grid_name} on {data}, in {self.out}", file=sys.stderr)
+        for note in manifest.notes:
+            print(f"Note: {note}", file=sys.stderr)
+        corners = [each for cell in self._grid.cells for each in cell.corners()]
+        slower = (s for s in corners if s.engine == "auto" and not s.samples_are_nodes)
+        for reason in dict.fromkeys(filter(None, (each.needs_torch for each in slower))):
+            print(f"Some trials run on the torch engine: {reason}.", file=sys.stderr)
+
+    def schedule(self) -> Schedule:
+        """What is left to do, given the trials that the folder holds."""
+        return Schedule(self._grid, self._fingerprint, finished_rows(self.out))
+
+    def run(self, machines: Machines) -> Schedule:
+        """Run the missing trials. The schedule is then finished, unless it is hopeless."""
+        address = address_of(machines)
+        with ExitStack() as stack:
+            if address:  # what cannot be met is refused before anything is written
+                scratch = stack.enter_context(connect(address))
+                capacity = _await_capacity(machines)
+            elif machines.needs_gpus:
+                _local_gpus(machines)
+            store = stack.enter_context(open_store(self.out, self.manifest))
+            schedule = self.schedule()
+            if schedule.used:
+                self.manifest.credit(Manifest.read(self.out), alone=schedule.finished)
+            ledger = Ledger(store, self.manifest, schedule)
+            print(status(schedule), file=sys.stderr)
+            if schedule.finished:
+                return schedule
+            try:
+                if not address:
+                    gpus = _local_gpus(machines, warn=True)
+                    scratch = stack.enter_context(connect(None, machines.workers, gpus))
+                    capacity = _await_capacity(machines)
+                self.manifest.hardware |= {
+                    f"cluster_{kind.lower()}s": int(capacity.present.get(kind, 0))
+                    for kind in ("CPU", "GPU")
+                }
+                from sweep.execution.tuning import (
+                    run_trials,
+                )  # imports Ray, which `connect` had to prepare
+
+                with ledger.running():
+                    run_trials(schedule, self.sources, ledger, machines, capacity, scratch)
+            finally:
+                if not schedule.finished:
+                    print(f"{status(schedule)}. The same command continues.", file=sys.stderr)
+        return schedule
+
+    def _fingerprint(self, settings: Settings) -> str:
+        return self.sources[settings.dataset].at(settings).entry.fingerprint
+
+    def _try_datasets(self) -> list[str]:
+        """Try each kind of stage dataset once, which refuses unusable stages."""
+        corners = (each for cell in self._grid.cells for each in cell.corners())
+        notes = []
+        for each in {dataset_key(self._fingerprint(s), s, 0): s for s in corners}.values():
+            prefix = f"{each.dataset}: " * (len(self.sources) > 1)
+            try:
+                notes += [prefix + note for note in self.sources[each.dataset].notes(each)]
+            except InputError as error:
+                raise InputError(f"{prefix}{error}") from None
+        return list(dict.fromkeys(notes))
+
+
+def status(schedule: Schedule) -> str:
+    """One line on the size of the job."""
+    stored = len(schedule.used)
+    return (
+        f"{len(schedule.runs)} cells, {stored + schedule.left} trials: "
+        f"{stored} stored, {schedule.left} to run"
+    )
+
+
+def _await_capacity(machines: Machines) -> "Capacity":
+    from sweep.execution.capacity import Capacity
+
+    capacity = Capacity(machines)
+    while capacity.slots(needs_cpu=False) is None:
+        time.sleep(0.2)
+    return capacity
+
+
+def _local_gpus(machines: Machines, warn: bool = False) -> int:
+    """How many a local Ray gets. Raises `InputError` if the user asks for one in vain."""
+    if not machines.share:
+        return 0
+    from sweep.execution.devices import local_gpus  # imports torch
+
+    count, faults = local_gpus()
+    if lack := machines.lack(machines.slots(1, count), needs_cpu=False):
+        raise InputError(". ".join([lack, *faults]))
+    for fault in faults if warn else ():
+        print(f"Warning: this machine has a GPU that torch cannot use. {fault}", file=sys.stderr)
+    return count

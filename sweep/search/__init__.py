@@ -1,0 +1,1 @@
+"""Which trials to run: each cell's Optuna study, and the schedule of all cells."""

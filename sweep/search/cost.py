@@ -1,0 +1,33 @@
+"""A rough guess at a trial's length, to put long ones first and to weigh the work that is left."""
+
+import math
+import statistics
+
+from cgl.settings import Settings
+from sweep.config.grid import Cell, Range
+
+_GNN = {"gin": 2, "gat": 7, "gatv2": 10}
+_CENTRES = {"new": 1, "reappearing": 3, "all": 8}
+_TORCH = 20
+
+
+def epoch_cost(settings: Settings) -> float:
+    """In no unit: only ratios mean anything."""
+    if settings.is_reference:
+        return 0.1
+    engine = _TORCH if settings.with_engine(gpu=False).on_torch else 1
+    return _GNN.get(settings.gnn, 1) * _CENTRES[settings.method.centres] * engine
+
+
+def cost(settings: Settings) -> float:
+    """Of a whole trial."""
+    return settings.epochs * epoch_cost(settings)
+
+
+def usual_epochs(cell: Cell) -> float:
+    """The mean over what the cell's search may draw."""
+    choices = cell.space.get("epochs") or [next(cell.corners()).epochs]
+    if not isinstance(choices, Range):
+        return statistics.fmean(choices)
+    low, high = choices.low, choices.high
+    return (high - low) / math.log(high / low) if choices.log else (low + high) / 2

@@ -1,0 +1,63 @@
+"""The searches as Optuna studies in one file, for optuna-dashboard. Nothing reads it back."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+import optuna
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
+
+from sweep.search.cell_run import CellRun
+from sweep.search.study import distributions, merit
+from sweep.storage.manifest import Tried
+from sweep.storage.trial import Row
+
+FILE = "optuna.log"
+
+
+class Journal:
+    """Each command writes it anew from the stored trials, so damage to it costs nothing."""
+
+    def __init__(self, folder: Path, objective: str) -> None:
+        for stale in folder.glob(f"{FILE}*"):
+            if stale.name == FILE or ".lock" in stale.suffixes:  # Optuna's, left by a crash
+                stale.unlink()
+        self._path, self._objective = folder / FILE, objective
+        self._storage: JournalStorage | None = None
+        self._studies: dict[CellRun, optuna.Study] = {}
+        self._written: dict[CellRun, int] = defaultdict(int)
+        self._rows: dict[str, Row] = {}
+
+    def update(self, runs: Iterable[CellRun], rows: Iterable[Row]) -> None:
+        """Add the settings that these cells have tried in full, in the order drawn."""
+        self._rows |= {row["trial"]: row for row in rows if row["phase"] == "search"}
+        for run in runs:
+            for tried in run.entry.search[self._written[run] :]:
+                if not all(key in self._rows for key in tried.trials):
+                    break
+                self._study(run).add_trial(self._trial(run, tried))
+                self._written[run] += 1
+
+    def _study(self, run: CellRun) -> optuna.Study:
+        if self._storage is None:
+            # The default lock is a symbolic link, which exFAT and many network drives refuse.
+            path = str(self._path)
+            self._storage = JournalStorage(JournalFileBackend(path, JournalFileOpenLock(path)))
+        if run not in self._studies:
+            self._studies[run] = optuna.create_study(
+                storage=self._storage,
+                study_name=" ".join(f"{name}={value}" for name, value in run.cell.labels.items()),
+                direction="minimize" if self._objective == "FM" else "maximize",
+            )
+        return self._studies[run]
+
+    def _trial(self, run: CellRun, tried: Tried) -> optuna.trial.FrozenTrial:
+        found = merit([self._rows[key] for key in tried.trials], self._objective)
+        sign, states = -1 if self._objective == "FM" else 1, optuna.trial.TrialState
+        return optuna.trial.create_trial(
+            state=states.COMPLETE if found else states.FAIL,
+            value=sign * found.objective if found else None,
+            params=tried.point,
+            distributions=distributions(run.cell),
+            user_attrs={"trials": tried.trials},
+        )

@@ -1,0 +1,144 @@
+"""Decide which trials run next: search, then confirm, in every cell. Knows nothing of Ray."""
+
+import heapq
+import itertools
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+from cgl.settings import Settings
+from sweep.config.grid import Grid
+from sweep.search.cell_run import CellRun, Job
+from sweep.storage.trial import Row, Trial
+
+_PATIENCE = 10  # failures, at the least, before a sweep with no success gives up
+
+
+class _Place(NamedTuple):
+    """In a queue, where the smallest is first."""
+
+    last: bool
+    urgency: float
+    number: int
+    job: Job
+
+
+class Schedule:
+    """Hands out each needed trial once, the longest chains of work first. Stored ones are done."""
+
+    def __init__(
+        self, grid: Grid, fingerprint: Callable[[Settings], str], stored: dict[str, Row]
+    ) -> None:
+        self.runs = [CellRun(cell, grid, fingerprint) for cell in grid.cells]
+        self.used: dict[str, Row] = {}  # the finished trials that this sweep rests on, by job
+        self.failures = 0  # those that this command has seen
+        self._stored = stored
+        self._batches = {run: run.batches(self.used) for run in self.runs}
+        self._awaited: dict[str, list[CellRun]] = {}  # cells can share a job
+        self._taken: dict[str, _Place] = {}
+        self._numbers = itertools.count()
+        # By the engines that a job has on a CPU and on a GPU: neither is torch, one is, both are.
+        self._queues: list[list[_Place]] = [[], [], []]
+        self._postponed: set[CellRun] = set()
+        self._claims: Counter[str] = Counter()
+        self._claimed: dict[CellRun, set[str]] = {run: set() for run in self.runs}
+        for run in self.runs:
+            self._advance(run)
+
+    @property
+    def finished(self) -> bool:
+        """Whether no trial is running or left to run."""
+        return not self._awaited
+
+    @property
+    def left(self) -> int:
+        """How many trials are yet to finish."""
+        return len(self._awaited) + sum(run.unplanned for run in self.runs)
+
+    @property
+    def hopeless(self) -> bool:
+        """Whether every cell has failed, and so the rest would. Reference rows have no say."""
+        runs = [run for run in self.runs if not run.first.is_reference] or self.runs
+        return self.failures >= _PATIENCE and self.left > 0 and all(run.hopeless for run in runs)
+
+    @property
+    def needs_cpu(self) -> bool:
+        """Whether a trial is waiting that no GPU can take."""
+        return bool(self._queues[0])
+
+    def needs(self, dataset_key: str) -> bool:
+        """Whether an unfinished trial, planned or foreseen, uses this dataset."""
+        return self._claims[dataset_key] > 0
+
+    def upcoming(self, count: int) -> list[Trial]:
+        """Some of the trials that will be taken soon."""
+        return [place.job.on_cpu for queue in self._queues for place in queue[:count]]
+
+    def take(self, gpu: bool = False, leave_to_gpus: bool = False) -> Trial | None:
+        """The next trial for a CPU or a GPU, or None while all that it could run must wait."""
+        usable = self._queues[:0:-1] if gpu else self._queues[: 1 if leave_to_gpus else 3]
+        while usable := list(filter(None, usable)):
+            # A GPU first takes what would be slow on a CPU.
+            queue = usable[0] if gpu else min(usable, key=lambda each: each[0])
+            place = heapq.heappop(queue)
+            runs = self._awaited[place.job.key]
+            if not place.last and all(run.hopeless or run in self._postponed for run in runs):
+                self._enqueue(place._replace(last=True))
+                continue
+            trial = place.job.on_gpu if gpu else place.job.on_cpu
+            self._taken[trial.id] = place
+            return trial
+        return None
+
+    def put_back(self, trial: Trial, postpone: bool = False) -> None:
+        """A trial that was taken has come to nothing. `postpone` lets other cells go first."""
+        place = self._taken.pop(trial.id)
+        if postpone:
+            self._postponed.update(self._awaited[place.job.key])
+        self._enqueue(place)
+
+    def finish(self, row: Row) -> list[CellRun]:
+        """Take a trial's result. Returns the cells that it serves."""
+        job = self._taken.pop(row["trial"]).job
+        self.used[job.key] = row
+        self.failures += (failed := row["status"] != "done")
+        self._claims[job.on_cpu.dataset_key] -= 1
+        served = self._awaited.pop(job.key)
+        for run in served:
+            run.settle(job.key, row)
+            if failed:
+                run.fail(row)
+            else:
+                self._postponed.discard(run)
+            del run.waiting[job.key]
+            if not run.waiting:
+                self._advance(run)
+        return served
+
+    def _advance(self, run: CellRun) -> None:
+        for batch in self._batches[run]:
+            for job in batch:
+                for trial in (job.on_cpu, job.on_gpu):
+                    if trial.id in self._stored and job.key not in self._awaited:
+                        self.used.setdefault(job.key, self._stored[trial.id])
+                if job.key in self.used:
+                    run.settle(job.key, self.used[job.key])
+                elif job.key not in run.waiting:
+                    self._await(run, job)
+            if run.waiting:
+                break
+        self._claims.subtract(self._claimed[run])
+        self._claimed[run] = run.datasets_to_come()
+        self._claims.update(self._claimed[run])
+
+    def _await(self, run: CellRun, job: Job) -> None:
+        run.waiting[job.key] = job
+        if job.key not in self._awaited:
+            self._claims[job.on_cpu.dataset_key] += 1
+            urgency = job.cost + run.cost_to_follow
+            self._enqueue(_Place(False, -urgency, next(self._numbers), job))
+        self._awaited.setdefault(job.key, []).append(run)
+
+    def _enqueue(self, place: _Place) -> None:
+        kind = sum(trial.settings.on_torch for trial in (place.job.on_cpu, place.job.on_gpu))
+        heapq.heappush(self._queues[kind], place)

@@ -1,0 +1,1 @@
+"""Writing and reading a results folder: its tables, its manifest, and pooling."""

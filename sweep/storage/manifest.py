@@ -1,0 +1,135 @@
+"""`manifest.json`: what a results folder holds, and which trials make up its tables."""
+
+import hashlib
+import os
+import platform
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ValidationError, model_validator
+
+from cgl.errors import InputError
+from sweep.config.data_entry import DataEntry
+from sweep.config.grid import Grid, Values
+
+FORMAT = 4
+FILE = "manifest.json"
+_PACKAGES = (
+    "cgl-sweep",
+    "torch",
+    "torch-geometric",
+    "numba",
+    "numpy",
+    "scikit-learn",
+    "ray",
+    "optuna",
+)
+
+
+class Tried(BaseModel):
+    """A point of the search, and its trial for each search seed."""
+
+    point: Values
+    trials: list[str]
+
+
+class CellEntry(BaseModel):
+    """How far a cell has come."""
+
+    labels: Values
+    fields: Values
+    search: list[Tried] = []
+    chosen: Values | None = None  # None until the search has a winner
+    confirm: list[str] = []  # the trial of each seed, from 0
+
+
+def as_a_whole(datasets: dict[str, DataEntry]) -> dict[str, Any]:
+    """The fields of a manifest that describe its data."""
+    first, *others = entries = list(datasets.values())
+    joint = hashlib.sha256("".join(sorted(each.fingerprint for each in entries)).encode())
+    return {
+        "datasets": datasets,
+        "data": ", ".join(each.name for each in entries),
+        "data_counts": {} if others else first.counts,
+        "data_fingerprint": joint.hexdigest() if others else first.fingerprint,
+        "synthetic": first.synthetic,
+    }
+
+
+class Manifest(BaseModel):
+    """Describes the last command that ran in the folder."""
+
+    product: str = "cgl-sweep"
+    format_version: int = FORMAT
+    grid_name: str
+    grid: Grid
+    datasets: dict[str, DataEntry]  # by the value of the field `dataset`
+    data: str  # this and the next three: all datasets as a whole
+    data_counts: dict[str, int]
+    data_fingerprint: str
+    synthetic: bool
+    notes: list[str]
+    behaviour: dict[str, int]
+    versions: dict[str, str]
+    hardware: dict[str, Any]
+    cells: list[CellEntry] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, values: Any) -> Any:
+        """It had one network of transactions, and no `datasets`."""
+        if values.get("format_version") != 1:
+            return values
+        names = {"name": "data", "counts": "data_counts", "fingerprint": "data_fingerprint"}
+        entry = {new: values.get(old) for new, old in names.items()}
+        entry |= {"synthetic": values.get("synthetic"), "classes": ["normal", "phishing"]}
+        return values | {"datasets": {"": entry}}
+
+    def credit(self, earlier: "Manifest", alone: bool) -> None:
+        """Keep the versions behind the trials that an earlier command ran, `alone` or in part."""
+        if alone:
+            self.versions, self.hardware = earlier.versions, earlier.hardware
+            return
+        for name, before in earlier.versions.items():
+            numbers = [*before.split(" then "), self.versions.get(name)]
+            self.versions[name] = " then ".join(dict.fromkeys(filter(None, numbers)))
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """The folder's manifest. Raises `InputError` if it has none that this release can read."""
+        path = folder / FILE
+        if not path.is_file():
+            raise InputError(f"{folder}: is not a sweep's results folder; it has no {FILE}")
+        try:
+            content = path.read_bytes()
+            version = _Head.model_validate_json(content).format_version
+            if version > FORMAT:
+                raise InputError(f"{path}: has format {version}, from a later release; upgrade")
+            return cls.model_validate_json(content)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".lstrip(": ")
+            raise InputError(f"{path}: is damaged, or is not a sweep's ({cause})") from None
+
+
+class _Head(BaseModel):
+    format_version: int
+
+
+def versions() -> dict[str, str]:
+    """The versions of Python and of the packages that shape results."""
+    return {"python": platform.python_version()} | {
+        name: metadata.version(name) for name in _PACKAGES
+    }
+
+
+def hardware() -> dict[str, Any]:
+    """The machine that runs the command."""
+    from llvmlite.binding import get_host_cpu_name
+
+    return {
+        "system": f"{platform.system()} {platform.machine()}",
+        "cpu": get_host_cpu_name(),
+        "cores": os.cpu_count(),
+    }

@@ -1,0 +1,86 @@
+"""The stored tables: folders of Parquet parts, one part to a trial. See docs/results.md."""
+
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cgl.errors import InputError
+from cgl.settings import Settings
+
+_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
+_DEFAULTS = Settings.parse({}).model_dump()
+#: What a part that is older than a column holds in it.
+_FILLS = _DEFAULTS | {"plugins": "{}", "host": None, "processor": None}
+_FILLS["engine_reason"] = None
+
+
+def _schema(**columns: Any) -> pa.Schema:
+    return pa.schema([(name, _TYPES.get(kind, kind)) for name, kind in columns.items()])
+
+
+_EXAM = {"trial": str, "trained": int, "scored": int, "split": str}
+SCHEMAS = {
+    "trials": _schema(
+        trial=str,
+        phase=str,
+        status=str,
+        error=str,
+        seed=int,
+        **{name: type(value) for name, value in _DEFAULTS.items()},
+        settings=str,
+        dataset_key=str,
+        exam=str,
+        plugins=str,
+        engine_reason=str,
+        device=str,
+        host=str,
+        processor=str,
+        train_seconds=float,
+        steps=int,
+        samples_held=int,
+        **{f"val_{name}": float for name in ("acc", "bwt", "fm", "pm", "loss")},
+    ),
+    "scores": _schema(**_EXAM, n=int, accuracy=float, correct=int, forgotten=int, loss=float),
+    "predictions": _schema(
+        **_EXAM,
+        sample=str,
+        label=int,
+        predicted=int,
+        score=float,
+        probabilities=pa.list_(pa.float64()),
+    ),
+    "trained": _schema(trial=str, stage=int, sample=str),
+    "samples": _schema(dataset_key=str, stage=int, split=str, sample=str, label=int),
+}
+
+
+def part_path(folder: Path, table: str, key: str) -> Path:
+    """Where the rows of one trial, or for `samples` of one dataset, are kept."""
+    return folder / f"{table}.parquet" / f"{key}.parquet"
+
+
+def part_keys(folder: Path, table: str) -> list[str]:
+    """The keys of the table's parts. Hidden files are unfinished writes."""
+    return sorted(path.stem for path in (folder / f"{table}.parquet").glob("[!._]*.parquet"))
+
+
+def read_part(folder: Path, table: str, key: str, columns: list[str] | None = None) -> pa.Table:
+    """One part. A field that is newer than the part takes its default, as it did then."""
+    path, schema = part_path(folder, table, key), SCHEMAS[table]
+    if not path.exists():
+        raise InputError(f"{path}: is missing; run the sweep's command again to restore it")
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            part = file.read(columns, use_threads=False)
+        if table == "trials":
+            for name in _FILLS.keys() - set(part.column_names):
+                filled = pa.array([_FILLS[name]] * len(part), schema.field(name).type)
+                part = part.append_column(name, filled)
+        return part.select(columns or schema.names)
+    except (pa.ArrowException, OSError, KeyError, UnicodeDecodeError) as error:
+        raise InputError(
+            f"{path}: is damaged ({' '.join(str(error).split())}). "
+            "Move it away, and the sweep's command will make it again"
+        ) from None

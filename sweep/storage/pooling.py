@@ -1,0 +1,80 @@
+"""Decide whether the sweeps of several folders may stand in one table."""
+
+from collections.abc import Iterable, Mapping
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from cgl.errors import InputError
+from sweep.config.grid import Grid
+from sweep.storage.manifest import Manifest
+
+_SEARCH_OPTIONS = ("sampler", "budget", "search_seeds", "objective")
+
+
+def common_axes(manifests: Mapping[Path, Manifest], named: Iterable[str]) -> list[str]:
+    """The axes of the joint sweep, with the fields `named` among them.
+
+    Raises `InputError` if two folders differ in anything that those axes would not show.
+    """
+    labels = [name for each in manifests.values() for name in each.grid.cells[0].labels]
+    if len({name for each in manifests.values() for name in each.datasets}) > 1:
+        labels.append("dataset")
+    axes = list(dict.fromkeys([*labels, *named]))
+    designs = {folder: _design(each.grid, axes) for folder, each in manifests.items()}
+    for (one, first), (other, second) in combinations(manifests.items(), 2):
+        both = f"{one} and {other} cannot be pooled"
+        if first.grid.benchmark != second.grid.benchmark:
+            raise InputError(f"{both}: they hold results of different benchmarks")
+        if not _data_agree(first, second):
+            raise InputError(
+                f"{both}: they hold results of different data ({first.data}, "
+                f"{first.data_fingerprint[:8]}; {second.data}, {second.data_fingerprint[:8]})"
+            )
+        if part := _difference(first.behaviour, second.behaviour):
+            raise InputError(
+                f"{both}: the results of {part} differ, since its code changed between them. "
+                "Run the older sweep's command again"
+            )
+        if bool(first.grid.variants) != bool(second.grid.variants):
+            raise InputError(f"{both}: only one of them has variants")
+        if name := _difference(first.grid.variants, second.grid.variants):
+            raise InputError(f"{both}: their settings of the variant {name!r} differ")
+        if name := _difference(designs[one], designs[other]):
+            values = designs[one][name], designs[other][name]
+            fixed = name not in {*_SEARCH_OPTIONS, *first.grid.search, *second.grid.search}
+            raise InputError(
+                f"{both}: their settings differ, {name} is {values[0]} in one and {values[1]} in "
+                "the other" + f". To show them side by side, add {name} to the rows" * fixed
+            )
+    return axes
+
+
+def _data_agree(first: Manifest, second: Manifest) -> bool:
+    """Different data may stand side by side where each has its own name, and all are real."""
+    one, other = ({n: d.fingerprint for n, d in m.datasets.items()} for m in (first, second))
+    named = ("" in one) == ("" in other)
+    return named and first.synthetic == second.synthetic and _difference(one, other) is None
+
+
+def _design(grid: Grid, axes: list[str]) -> dict[str, Any]:
+    """Each setting that bears on the grid's results and that no axis shows."""
+    corners = [each for cell in grid.cells for each in cell.corners()]
+    idle = set.intersection(*(each.idle_fields() for each in corners))
+    default = grid.kind.parse({"benchmark": grid.benchmark}).model_dump()
+    for field, presets in corners[0].benchmark_part.presets.items():
+        preset = presets[grid.fixed.get(field, default[field])]
+        # As an axis it shows the fields that it sets, except those that are set apart from it.
+        shown = dict.fromkeys(preset, f"as the {field} sets it") if field in axes else preset
+        default = {field: default[field]} | default | shown
+    own = {name: "the data's own" for fields in grid.defaults.values() for name in fields}
+    design = default | own | grid.fixed
+    design = {name: value for name, value in design.items() if name not in axes}
+    design |= {name: f"searched over {each}" for name, each in grid.search.items()}
+    if any(map(grid.tries, grid.cells)):
+        design |= grid.model_dump(include=set(_SEARCH_OPTIONS))
+    return {name: value for name, value in design.items() if name not in idle}
+
+
+def _difference(one: Mapping[str, Any], other: Mapping[str, Any]) -> str | None:
+    return next((name for name in one if name in other and one[name] != other[name]), None)

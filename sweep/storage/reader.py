@@ -1,0 +1,202 @@
+"""Read one or more results folders into cells and their runs. Writes nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from cgl.errors import InputError
+from cgl.evaluation.collapse import Collapse
+from cgl.evaluation.definitions import Metric
+from cgl.settings import Settings
+from sweep.config.data_entry import DataEntry
+from sweep.config.grid import FIRST_SEARCH_SEED, Cell, Grid, Values
+from sweep.storage.manifest import CellEntry, Manifest
+from sweep.storage.measures import Measures
+from sweep.storage.parquet import part_keys, read_part
+from sweep.storage.pooling import common_axes
+
+
+@dataclass(frozen=True)
+class Run:
+    """A trial that the sweep calls for. It has no row until it is stored."""
+
+    seed: int
+    row: dict[str, Any] | None = None
+    measures: Measures | None = None  # None unless it is done
+
+    @property
+    def status(self) -> str:
+        """`done`, `failed` or `missing`."""
+        return self.row["status"] if self.row else "missing"
+
+
+@dataclass(frozen=True, eq=False)
+class CellResult:
+    """A cell as far as it has come."""
+
+    labels: Values
+    plan: Cell
+    grid: Grid
+    settings: Settings  # at the chosen point, or at the first while there is none
+    search: list[tuple[Values, list[Run]]]
+    chosen: Values | None
+    runs: list[Run]  # one for each seed of the tables
+
+    @property
+    def done(self) -> dict[int, Measures]:
+        """The results of the seeds that finished."""
+        return {run.seed: run.measures for run in self.runs if run.measures}
+
+    @property
+    def stages(self) -> int:
+        """How many its sequences have, or 0 if the data decide and no run has finished."""
+        if "stages" in self.settings.benchmark_part.fields:
+            return self.settings.stages
+        return max((len(each.r) for each in self.done.values()), default=0)
+
+    @property
+    def search_failed(self) -> bool:
+        """Whether the search is over and no point of it worked."""
+        over = len(self.search) == self.grid.tries(self.plan) > 0
+        return over and all(any(r.status == "failed" for r in runs) for _, runs in self.search)
+
+    @cached_property
+    def ignored(self) -> set[str]:
+        """The fields that have no effect at any point of its search."""
+        return set.intersection(*(each.idle_fields() for each in self.plan.corners()))
+
+    def values(self, metric: str) -> dict[int, float]:
+        """A metric's value for each seed that has one."""
+        values = {seed: each.metrics[metric] for seed, each in self.done.items()}
+        return {seed: value for seed, value in values.items() if not np.isnan(value)}
+
+    def costs(self, column: str) -> dict[int, float]:
+        """A column of `trials.parquet` for each seed that finished."""
+        return {run.seed: run.row[column] for run in self.runs if run.row and run.measures}
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The cells of one sweep, or of several that may be pooled."""
+
+    manifests: dict[Path, Manifest]
+    axes: list[str]
+    cells: list[CellResult]
+    homes: dict[str, Path]  # the folder of each stored trial
+    rows: dict[str, dict[str, Any]]  # every stored trial, also those that no cell uses now
+
+    @property
+    def manifest(self) -> Manifest:
+        """The first folder's. All agree on the benchmark, and on whether the data are synthetic."""
+        return next(iter(self.manifests.values()))
+
+    @property
+    def datasets(self) -> dict[str, DataEntry]:
+        """Those of all folders, by the value of `dataset`."""
+        return {k: v for each in self.manifests.values() for k, v in each.datasets.items()}
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        """Those of its benchmark."""
+        return self.manifest.grid.words.metrics
+
+    def runs(self) -> list[Run]:
+        """The runs of all searches and seeds, each trial once."""
+        every = [run for c in self.cells for _, runs in c.search for run in runs]
+        every += [run for cell in self.cells for run in cell.runs]
+        return list({run.row["trial"] if run.row else id(run): run for run in every}.values())
+
+
+def read_folders(folders: Sequence[Path], more_axes: Sequence[str] = ()) -> Stored:
+    """Raises `InputError` for a damaged file, or for folders that may not be pooled."""
+    distinct = {folder.resolve(): folder for folder in folders}.values()
+    manifests = {folder: Manifest.read(folder) for folder in distinct}
+    axes = common_axes(manifests, more_axes)
+    homes: dict[str, Path] = {}
+    rows: dict[str, dict[str, Any]] = {}
+    measures: dict[str, Measures] = {}
+    for folder in manifests:
+        for key, row, measured in _trials(folder):
+            if key not in measures:
+                homes[key], rows[key] = folder, row
+                measures |= {key: measured} if measured else {}
+
+    def runs(trials: list[str], first_seed: int, count: int) -> list[Run]:
+        keys = trials + [""] * (count - len(trials))
+        return [Run(seed, rows.get(k), measures.get(k)) for seed, k in enumerate(keys, first_seed)]
+
+    cells = []
+    for labels, plan, grid, entry, seeds in _cells(manifests, axes):
+        search = [(each.point, runs(each.trials, FIRST_SEARCH_SEED, 0)) for each in entry.search]
+        settings = next(plan.corners()) if entry.chosen is None else plan.settings(entry.chosen)
+        confirm = runs(entry.confirm, 0, seeds)
+        cells.append(CellResult(labels, plan, grid, settings, search, entry.chosen, confirm))
+    return Stored(manifests, axes, cells, homes, rows)
+
+
+def _trials(folder: Path) -> list[tuple[str, dict[str, Any], Measures | None]]:
+    @cache
+    def first_trained(dataset: str) -> dict[int, int]:
+        samples = read_part(folder, "samples", dataset, ["stage", "split", "label"]).to_pandas()
+        return dict(samples[samples["split"] == "train"].groupby("label")["stage"].min())
+
+    found = []
+    for key in part_keys(folder, "trials"):
+        for row in read_part(folder, "trials", key).to_pylist():
+            measured = None
+            if row["status"] == "done":
+                scores, predictions = (read_part(folder, t, key) for t in ("scores", "predictions"))
+                measured = Measures.of(scores, predictions, balanced=row["balance"] == "weight")
+                if row["strategy"] != "majority":  # which predicts one class by design
+                    tested = predictions.filter(pc.field("split") == "test")
+                    classes = tested.select(["trained", "label", "predicted"]).to_pandas()
+                    collapse = Collapse.of(classes, first_trained(row["dataset_key"]))
+                    measured = replace(measured, collapse=collapse)
+            found.append((key, row, measured))
+    measured_keys = {key for key, _, measured in found if measured}
+    for table in ("scores", "predictions", "samples"):  # name damage wherever pandas would meet it
+        for key in sorted(set(part_keys(folder, table)) - measured_keys):
+            read_part(folder, table, key)
+    for key in part_keys(folder, "trained"):
+        read_part(folder, "trained", key)
+    return found
+
+
+def _cells(
+    manifests: dict[Path, Manifest], axes: list[str]
+) -> list[tuple[Values, Cell, Grid, CellEntry, int]]:
+    """Each cell once, from the folder where it has come furthest, with its number of seeds."""
+    found: dict[str, tuple[Values, Cell, Grid, CellEntry, int]] = {}
+    for folder, manifest in manifests.items():
+        entries = {repr(entry.labels): entry for entry in manifest.cells}
+        for plan in manifest.grid.cells:
+            entry = entries.get(repr(plan.labels), CellEntry(labels=plan.labels, fields={}))
+            labels = {name: _label(plan, manifest.grid, name) for name in axes}
+            grid, seeds = manifest.grid, manifest.grid.seeds
+            if earlier := found.get(repr(labels)):
+                *_, other_grid, other, other_seeds = earlier
+                if entry.confirm and other.confirm and entry.confirm[0] != other.confirm[0]:
+                    raise InputError(
+                        f"{folder} cannot be pooled with the folders before it: the cell "
+                        f"{labels} ran with different settings or another engine"
+                    )
+                seeds = max(seeds, other_seeds)
+                if _progress(other) >= _progress(entry):
+                    plan, grid, entry = earlier[1], other_grid, other
+            found[repr(labels)] = labels, plan, grid, entry, seeds
+    return list(found.values())
+
+
+def _label(plan: Cell, grid: Grid, name: str) -> Any:
+    if name in plan.labels or name in plan.fields:
+        return (plan.fields | plan.labels)[name]
+    return "searched" if name in grid.search else getattr(next(plan.corners()), name, "none")
+
+
+def _progress(entry: CellEntry) -> tuple[int, int]:
+    return len(entry.confirm), len(entry.search)

@@ -1,0 +1,125 @@
+"""Write a results folder, so that no crash can leave it unreadable."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cgl.errors import InputError
+from sweep.config.data_entry import DataEntry
+from sweep.storage import manifest
+from sweep.storage.manifest import Manifest
+from sweep.storage.parquet import SCHEMAS, part_keys, part_path, read_part
+from sweep.storage.trial import DIVERGED, Record
+
+_LOCK = ".lock"
+_EMPTY = "empty"  # a part with no rows, so that a table opens before any trial has finished
+
+
+def check_folder(folder: Path, datasets: dict[str, DataEntry]) -> None:
+    """Raise `InputError` unless a sweep on these data may write to `folder`.
+
+    It may add datasets to the folder's, but no name may come to mean other data.
+    """
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise InputError(f"--out {folder}: is a file; name a folder")
+    if (folder / manifest.FILE).exists():
+        stored = Manifest.read(folder)
+        old, new = ({n: d.fingerprint for n, d in ds.items()} for ds in (stored.datasets, datasets))
+        if set(old.values()).isdisjoint(new.values()) or old | new != new | old:
+            raise InputError(
+                f"--out {folder}: holds results of other data ({stored.data}), or of the same "
+                "files as another option or release read them; name another folder"
+            )
+    elif others := sorted(set(os.listdir(folder)) - {_LOCK, f".{manifest.FILE}"}):  # noqa: PTH208
+        raise InputError(f"--out {folder}: holds {others[0]} and no sweep; name an empty folder")
+
+
+def finished_rows(folder: Path) -> dict[str, dict[str, Any]]:
+    """The stored trials that need not run again: those that are whole, and those that diverged."""
+    rows = {}
+    datasets = set(part_keys(folder, "samples"))
+    whole = set(part_keys(folder, "scores")) & set(part_keys(folder, "predictions"))
+    for key in part_keys(folder, "trials"):
+        for row in read_part(folder, "trials", key).to_pylist():
+            done = row["status"] == "done" and key in whole and row["dataset_key"] in datasets
+            if done or (row["error"] or "").startswith(DIVERGED):
+                rows[key] = row
+    return rows
+
+
+class Store:
+    """The one writer of a folder. Get it from `open_store`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def add(self, record: Record) -> None:
+        """Store a trial. Its row goes last, so a trial with a row is whole."""
+        key = record.row["trial"]
+        for table, frame in record.tables.items():
+            self._write_frame(table, key, frame.assign(trial=key))
+        self.write_part("trials", key, pa.Table.from_pylist([record.row], SCHEMAS["trials"]))
+
+    def add_samples(self, dataset_key: str, members: pd.DataFrame) -> None:
+        """Store who is in which set of a dataset."""
+        self._write_frame("samples", dataset_key, members.assign(dataset_key=dataset_key))
+
+    def write_manifest(self, content: Manifest) -> None:
+        """Replace the manifest."""
+        _replace(self.folder / manifest.FILE, content.model_dump_json(indent=1).encode())
+
+    def write_part(self, table: str, key: str, rows: pa.Table) -> None:
+        """Replace one part."""
+        content = pa.BufferOutputStream()
+        pq.write_table(rows, content, compression="zstd", write_page_checksum=True)
+        _replace(part_path(self.folder, table, key), content.getvalue().to_pybytes())
+
+    def _write_frame(self, table: str, key: str, frame: pd.DataFrame) -> None:
+        rows = pa.Table.from_pandas(frame, SCHEMAS[table], preserve_index=False)
+        self.write_part(table, key, rows.replace_schema_metadata())
+
+
+@contextmanager
+def open_store(folder: Path, content: Manifest) -> Iterator[Store]:
+    """Make the folder, or take up the one that is there, and hold it against other sweeps."""
+    check_folder(folder, content.datasets)
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / _LOCK, timeout=0).acquire()
+    except filelock.Timeout:
+        raise InputError(f"--out {folder}: another sweep is writing to it") from None
+    with lock:
+        check_folder(folder, content.datasets)  # another may have begun it meanwhile
+        store = Store(folder)
+        if not (folder / manifest.FILE).exists():
+            store.write_manifest(content)
+        for table, schema in SCHEMAS.items():
+            (folder / f"{table}.parquet").mkdir(exist_ok=True)
+            store.write_part(table, _EMPTY, schema.empty_table())
+        for key in part_keys(folder, "trials"):  # one schema, also after a release adds a field
+            rows = read_part(folder, "trials", key)
+            if set(rows.column_names) - set(pq.read_schema(part_path(folder, "trials", key)).names):
+                store.write_part("trials", key, rows)
+        yield store
+
+
+def _replace(path: Path, content: bytes) -> None:
+    unfinished = path.with_name(f".{path.name}")  # Parquet readers skip hidden files
+    try:
+        with unfinished.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    except OSError as error:
+        unfinished.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(path)) from None

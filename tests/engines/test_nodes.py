@@ -1,0 +1,67 @@
+"""The engine computes part of the graph; stock PyG modules compute all of it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy.sparse import csr_array
+from torch.nn.functional import cross_entropy
+
+from cgl.api.terms import Lesson
+from cgl.engines import Engines
+from cgl.models import build_model, state_of
+from tests.small_streams import build, settings, small_stream
+
+
+@pytest.fixture(params=["gcn", "gat", "gatv2", "gin", "sage"])
+def gnn(request):
+    return request.param
+
+
+@pytest.fixture(params=[("dense", 2), ("sparse", 2), ("dense", 1), ("sparse", 3)], ids=str)
+def case(request, gnn):
+    kind, layers = request.param
+    data = small_stream()
+    x = data.x * (data.x > 0.5)
+    step = build(replace(data, x=x if kind == "dense" else csr_array(x))).steps[2]
+    chosen = settings(gnn=gnn, layers=layers, strategy="ewc", dropout=0, lr=0.01, engine="torch")
+    torch.manual_seed(0)
+    model = build_model(chosen, 12, 3, extra=8)
+    model.classify.weight.data.normal_(0, 0.3)
+    model.classify.meet(torch.arange(3))
+    nodes = step.trainable(step.changed)[::-2].copy()
+    extra = torch.randn(len(step.label), 8)
+    links = step.graph.adjacency.tocoo()
+    edges = torch.tensor(np.stack([links.row, links.col])[:, links.row != links.col]).long()
+    engine = Engines(chosen, 12, 3, extra=8).of([step.samples(nodes)], extra.numpy()[nodes])
+    whole = torch.tensor(x[: len(step.label)])
+    y = torch.tensor(step.label[nodes]).long()
+    return engine, model, lambda: model(whole, edges, extra=extra)[nodes], y
+
+
+def test_logits_and_adam_steps_are_those_of_the_whole_graph(case):
+    engine, model, forward, y = case
+    state = state_of(model)
+    np.testing.assert_allclose(engine.logits(state), forward().detach(), atol=1e-5)
+    adam = torch.optim.Adam(model.parameters(), lr=0.01)
+    for _ in range(3):
+        adam.zero_grad()
+        cross_entropy(forward(), y).backward()
+        adam.step()
+    trained = engine.train(state, Lesson(), np.tile(np.arange(len(y)), (3, 1)), seed=0)
+    np.testing.assert_allclose(engine.logits(trained), forward().detach(), atol=2e-3)
+
+
+@pytest.mark.parametrize("of", ["loss", "output"])
+def test_importances_are_means_of_squared_gradients(case, of):
+    engine, model, forward, y = case
+    found = engine.importance(state_of(model), of, np.array([5, 0, 9, 2, 7]), 1)
+    totals = dict.fromkeys(found, 0)
+    for i in (5, 0, 9, 2):  # importance_nodes is 4
+        model.zero_grad()
+        z = forward()[i]
+        (cross_entropy(z, y[i]) if of == "loss" else z.square().mean()).backward()
+        totals = {n: totals[n] + p.grad.square() / 4 for n, p in model.named_parameters()}
+    for name, expected in totals.items():
+        np.testing.assert_allclose(found[name], expected, rtol=1e-3, atol=1e-6)

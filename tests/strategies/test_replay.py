@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+import torch
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
+
+from cgl.api.samples import sets_of
+from cgl.strategies.gem import projected
+from tests.small_streams import build, selections
+
+
+def choices(**fields):
+    """Each step, with the nodes of each graph that the strategy trains on."""
+    return [(own.stage_context.step, sets_of(chosen)[0]) for own, chosen in selections(**fields)]
+
+
+@pytest.mark.parametrize("balance", ["weight", "cut"])
+def test_kar_gives_each_class_an_equal_say_among_the_replayed(balance):
+    step, (part,) = choices(strategy="kar", kar_balance=balance)[-1]
+    old = part.nodes < step.first_new
+    totals = np.bincount(part.y[old], part.weight[old])
+    np.testing.assert_allclose(totals, old.sum() / 3)
+    assert set(part.nodes[old]) <= set(step.changed)
+    assert part.nodes[~old].tolist() == [n for n in step.trainable() if n >= step.first_new]
+    assert (part.weight[~old] == 1).all()
+
+
+def test_retraining_takes_all_training_nodes_and_no_removed_one():
+    dataset = build()
+    _, (part,) = choices(strategy="retraining")[-1]
+    assert part.nodes.tolist() == dataset.held_out(4, "train").tolist()
+    assert len(part) < (dataset.part == 0).sum()
+
+
+@pytest.mark.parametrize("sampler", ["cm", "mf"])
+def test_ergnn_replays_the_best_nodes_without_edges_at_the_weight_beta(sampler):
+    fields = {"ergnn_budget": 3, "ergnn_sampler": sampler, "ergnn_distance": 4.5}
+    (_, (first,)), (_, (current, buffer)), *_ = choices(strategy="ergnn", **fields)
+    assert buffer.graph.adjacency.nnz == len(buffer) == 3 * len(set(first.y))
+    total = len(current) + len(buffer)
+    assert current.weight.sum() / total == pytest.approx(beta := len(buffer) / total)
+    assert buffer.weight.sum() / total == pytest.approx(1 - beta)
+    x = first.graph.x[first.nodes]
+    for label in set(first.y):
+        own, kept = x[first.y == label], buffer.graph.x[buffer.y == label]
+        rank = {
+            "cm": lambda rows: (cdist(rows, x[first.y != label]) < 4.5).sum(axis=1),  # noqa: B023
+            "mf": lambda rows: cdist(rows, [own.mean(axis=0)]).ravel(),  # noqa: B023
+        }[sampler]
+        np.testing.assert_allclose(np.sort(rank(kept)), np.sort(rank(own))[:3])
+
+
+def test_continualgnn_adds_only_nodes_within_two_hops_and_a_bounded_memory():
+    step, (part,) = choices(strategy="continualgnn", continualgnn_memory=0)[-1]
+    changed = step.trainable(step.changed)
+    assert set(changed) < set(part.nodes) <= set(step.graph.within(2, changed))
+    fields = {"continualgnn_memory": 20, "continualgnn_ratio": 0}
+    _, (part,) = choices(strategy="continualgnn", **fields)[-1]
+    assert 0 < len(set(part.nodes) - set(changed)) <= 20
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("margin", [0, 0.5])
+def test_gem_solves_its_quadratic_programme(seed, margin):
+    rows = np.random.default_rng(seed).normal(size=(4, 10))
+    g = -rows[0] + rows[1]
+    p, q = rows @ rows.T + 0.001 * np.eye(4), rows @ g
+    v = minimize(
+        lambda v: v @ p @ v / 2 + q @ v, np.ones(4), bounds=[(margin, None)] * 4, tol=1e-14
+    ).x
+    found = projected(torch.tensor(g), torch.tensor(rows), margin)
+    np.testing.assert_allclose(found, g + v @ rows, atol=1e-4)
+    assert torch.equal(projected(found, found[None], margin), found)

@@ -1,0 +1,158 @@
+"""Workers that fail whatever they are given, and trials that never end.
+
+The real Ray here claims two GPUs. Torch finds none behind them, and a plug-in injects the faults.
+"""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import sweep
+from cgl.errors import InputError
+from sweep.config.grid import Grid
+from sweep.config.machines import Machines, Slots
+from sweep.execution import capacity, progress
+from sweep.execution.health import Health
+from sweep.search.schedule import Schedule
+from tests.commands import command
+
+CLUSTER = """
+import os, sys
+from sweep.execution.cluster import connect
+with connect(None, gpus=2):
+    import ray
+    print(ray.get_runtime_context().gcs_address, os.environ["RAY_AUTH_TOKEN_PATH"], flush=True)
+    sys.stdin.read()
+"""
+FAULTY = """
+import ctypes, os, pathlib, time
+import torch
+from sweep import plugin
+class Poisoned(plugin.Strategy):
+    name = "poisoned"
+    def select(self, stage, offered, random):
+        errors = pathlib.Path(os.environ["MARKS"], "errors")
+        if os.environ.get("CUDA_VISIBLE_DEVICES") == "0":
+            with errors.open("a") as file:
+                print(os.getpid(), file=file)
+            raise torch.AcceleratorError("CUDA error: uncorrectable ECC error encountered")
+        while len(errors.read_text().split()) < 3:  # or the sweep might end before the third
+            time.sleep(0.1)
+        return offered
+class Endless(plugin.Strategy):
+    name = "endless"
+    def select(self, stage, offered, random):
+        ctypes.PyDLL(None).sleep(600)  # holds the GIL
+"""
+GRID = "plugins = 'faulty.py'\n[fixed]\nepochs = 1\nstages = 2\nengine = 'torch'"
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, data):
+    if torch.cuda.is_available():
+        pytest.skip("needs a machine with no GPU")
+    home = tmp_path_factory.mktemp("workers")
+    (home / "faulty.py").write_text(FAULTY)
+    (home / "g.toml").write_text(GRID)
+    (home / "errors").touch()
+    env = os.environ | {"MARKS": str(home), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    env.pop("CUDA_VISIBLE_DEVICES", None)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", CLUSTER], env=env, **pipes) as cluster:
+        address, token = cluster.stdout.readline().split()
+        env |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": token}
+
+        def run(out, *arguments):
+            common = "--grid", "g.toml", "--data", data, "--address", address, "--out", home / out
+            return command("run", *common, *arguments, cwd=home, env=env), home / out
+
+        yield run
+
+
+def test_a_sweep_with_one_poisoned_worker_finishes_with_every_trial_done(run):
+    choice = "--set", "strategy=poisoned", "--seeds", 12, "--workers", 2
+    done, out = run("poisoned", *choice, "--trial-timeout", 600)
+    assert done.returncode == 0, done.stderr
+    assert sweep.load(out).trials["status"].tolist() == ["done"] * 12
+    processes = (out.parent / "errors").read_text().split()
+    assert len(processes) == len(set(processes)) == 3
+    (taken_out,) = [each for each in done.stderr.splitlines() if "gets no more trials" in each]
+    assert "Warning: GPU 0 of" in taken_out
+    assert taken_out.endswith("CUDA error: uncorrectable ECC error encountered")
+    assert done.stderr.count("run on a CPU, since") == 2
+
+
+def test_gpus_only_stops_with_the_cause_and_runs_nothing_on_a_cpu(run):
+    done, out = run("only", "--gpus-only", "--seeds", 3)
+    assert done.returncode == 2, done.stderr
+    message = done.stderr.partition("error: ")[2]
+    assert "--gpus-only: 0 GPUs are usable, since these were taken out" in message
+    assert all(each in message for each in ("GPU 0 of", "GPU 1 of", "install"))
+    assert sweep.load(out).trials.empty
+
+
+def test_a_trial_that_never_ends_is_stopped_and_the_next_one_runs(run):
+    choice = "--set", "strategy=endless", "--seeds", 2, "--gpus-per-trial", 0, "--workers", 1
+    done, out = run("endless", *choice, "--trial-timeout", 3)
+    assert done.returncode == 1, done.stderr
+    assert "endless, gcn, keep, seed 1: it ran for more than the 3 s of --trial" in done.stderr
+    assert sweep.load(out).trials["status"].tolist() == ["failed"] * 2
+
+
+@pytest.mark.parametrize("seconds", [0, -1, float("nan"), float("inf")])
+def test_a_time_limit_that_is_none_is_refused(seconds):
+    with pytest.raises(InputError, match="--trial-timeout"):
+        Machines(trial_timeout=seconds)
+
+
+def test_only_errors_in_a_row_take_a_device_out():
+    health = Health()
+    for _ in range(5):
+        for device in ("a", "a", "b"):
+            health.failed(device, "broken")
+        health.succeeded("a")
+    assert list(health.out) == ["b"]
+
+
+def two_cells():
+    grid = Grid.parse({"seeds": 4, "axes": {"strategy": ["naive", "retraining"]}})
+    return Schedule(grid, lambda _: "data", {})
+
+
+def test_after_a_device_error_other_cells_go_first():
+    schedule = two_cells()
+    first = schedule.take(gpu=True)
+    schedule.put_back(first, postpone=True)
+    order = [each.settings.strategy for each in iter(lambda: schedule.take(gpu=True), None)]
+    assert (first.settings.strategy, order) == ("retraining", ["naive"] * 4 + ["retraining"] * 4)
+
+
+def test_the_cores_of_gpus_that_are_taken_out_run_other_trials():
+    assert Machines(gpus_per_trial=0.25).slots(8, 2, blocked=Slots(0, 4)) == (4, 4)
+
+
+def test_waiting_for_the_autoscaler_is_said_once(monkeypatch, capsys):
+    monkeypatch.setattr(capacity.ray, "cluster_resources", lambda: {"CPU": 4})
+    monkeypatch.setattr(capacity, "autoscaler_limits", lambda: {"CPU": 8, "GPU": 2})
+    counter = capacity.Capacity(Machines(gpus_only=True))
+    assert [counter.slots(needs_cpu=False) for _ in range(2)] == [(6, 2)] * 2
+    assert capsys.readouterr().err.count("Waiting for Ray's autoscaler") == 1
+
+
+@pytest.mark.parametrize(
+    ("usual", "running", "named"),
+    [(None, 59, False), (None, 200, True), (1, 200, True), (100, 200, False), (100, 600, True)],
+)
+def test_the_progress_line_names_a_slow_trial(monkeypatch, capsys, usual, running, named):
+    schedule, clock = two_cells(), [0]
+    monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
+    bar, first, second = progress.Progress(schedule), schedule.take(), schedule.take()
+    if usual:
+        bar.update(schedule.finish(first.row(status="done")), first, usual, done=True)
+    clock[0] = running
+    bar.watch([(second, running)])
+    bar.close()
+    assert (f"slow: {second.name} (" in capsys.readouterr().err) == named

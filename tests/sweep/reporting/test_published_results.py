@@ -1,0 +1,74 @@
+"""The files under results/, the README's table, and the script that publishes them."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from scripts.publish_results import main
+from tests.commands import content
+from tests.small_streams import BASE, small_stream
+
+ROOT = Path(__file__).parents[3]
+RESULTS = ROOT / "results"
+
+
+def rows(path, start):
+    lines = path.read_text(encoding="utf-8").splitlines()
+    found = (line for line in lines if line.startswith(start))
+    return [[place.strip(" *†") for place in line.split("|")[1:-1]] for line in found]
+
+
+def test_the_readme_has_the_published_table_with_its_marks():
+    published = [row[1:] for row in rows(RESULTS / "paper/acc.md", "| keep")]
+    assert len(published) == 6
+    assert rows(ROOT / "README.md", tuple(f"| {row[0]} | " for row in published))[:6] == published
+
+
+def test_the_marks_of_the_paper_protocol_follow_from_the_scores():
+    """Its test sets are balanced, so one class for all scores 50% on each."""
+    runs, scores = (pd.read_csv(RESULTS / f"paper/{name}.csv") for name in ("runs", "scores"))
+    last_sound = scores.query("accuracy != 0.5").groupby("trial")["trained"].max()
+    since = runs["trial"].map(last_sound) + 1
+    assert runs["collapsed"].any()
+    assert runs["collapse_stage"].equals(since.where(since <= 10))
+    counts = runs.groupby(["edges", "strategy", "gnn"], sort=False)["collapsed"].sum()
+    places = [
+        place for row in rows(RESULTS / "paper/acc.md", ("| keep", "| drop")) for place in row[2:]
+    ]
+    for place, count in zip(places, counts, strict=True):
+        assert (f"‡ ({count} of 3 collapsed" in place) if count else ("‡" not in place)
+
+
+@pytest.fixture
+def published(tmp_path):
+    ignored = shutil.ignore_patterns("runs", "ccc-paper")
+    return shutil.copytree(RESULTS, tmp_path / "results", ignore=ignored)
+
+
+def test_one_folder_is_published_without_the_sweeps_of_the_others(store, published, tmp_path):
+    axes = {"strategy": ["naive", "ccc"]}
+    source = store(tmp_path / "sweep", BASE, small_stream(), "ccc-paper", axes=axes)
+    before = content(published)
+    main(["ccc-paper", "--stored", str(source)], published)
+    assert before.items() <= content(published).items()  # the contrasts come out the same
+    names = {path.name for path in (published / "ccc-paper").iterdir()}
+    assert {"ccc-table1.md", "ccc-differences.tex", "runs.csv", "scores.csv"} <= names
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["paper"], "paper needs --ethereum"),
+        (["papre"], "papre is none of"),
+        (["--stored", "."], "one folder"),
+        (["paper", "--stored", "nowhere"], "not a sweep's results folder"),
+    ],
+)
+def test_a_wrong_command_changes_nothing(published, capsys, arguments, message):
+    before = content(published)
+    with pytest.raises(SystemExit):
+        main(arguments, published)
+    assert message in capsys.readouterr().err
+    assert content(published) == before

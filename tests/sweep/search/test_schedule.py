@@ -1,0 +1,131 @@
+"""The search, fed made-up validation scores."""
+
+import math
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sweep.config.grid import Grid
+from sweep.search.schedule import Schedule
+
+RANGES = {"lr": {"low": 1e-4, "high": 0.1, "log": True}, "epochs": {"low": 1, "high": 50}}
+LISTS = {"lr": [0.001, 0.01, 0.1], "epochs": [1, 2]}
+
+
+def peak_at_one_hundredth(trial):
+    lr, epochs = trial.settings.lr, trial.settings.epochs
+    return trial.row(status="done", val_acc=-abs(math.log10(lr) + 2), val_loss=1 / epochs)
+
+
+def play(options, result=peak_at_one_hundredth, order=0, stored=None):
+    """Finish the trials in a random order. Returns the cells' entries and the trials that ran."""
+    grid = Grid.parse({"seeds": 2, "axes": {"strategy": ["naive", "kar"]}} | options)
+    schedule, rng = Schedule(grid, lambda _: "data", stored or {}), random.Random(order)
+    running, ran = [], {}
+    while not schedule.finished:
+        running += iter(schedule.take, None)
+        trial = running.pop(rng.randrange(len(running)))
+        assert trial.id not in ran
+        ran[trial.id] = result(trial)
+        schedule.finish(ran[trial.id])
+    assert schedule.left == 0
+    return [run.entry for run in schedule.runs], ran
+
+
+def test_the_best_wins_ties_go_to_the_lower_loss_and_seeds_are_fresh():
+    entries, ran = play({"search": LISTS, "search_seeds": 2})
+    assert [entry.chosen for entry in entries] == [{"lr": 0.01, "epochs": 2}] * 2
+    seeds = {(row["phase"], row["seed"]) for row in ran.values()}
+    assert seeds == {("search", 10_000), ("search", 10_001), ("confirm", 0), ("confirm", 1)}
+    assert len(ran) == 2 * (6 * 2 + 2)
+
+
+def test_fm_is_minimised():
+    lower_with_lr = lambda t: t.row(status="done", val_fm=t.settings.lr, val_loss=0)  # noqa: E731
+    entries, _ = play({"search": LISTS, "objective": "FM"}, lower_with_lr)
+    assert entries[0].chosen["lr"] == 0.001
+
+
+@settings(max_examples=5)
+@given(st.integers(1, 1000), st.sampled_from(["tpe", "random"]))
+def test_the_order_of_finishing_changes_nothing(order, sampler):
+    options = {"search": RANGES, "sampler": sampler, "budget": 8}
+    assert play(options, order=order)[0] == play(options)[0]
+
+
+@pytest.mark.parametrize("sampler", ["tpe", "random"])
+def test_a_larger_budget_runs_only_what_is_new(sampler):
+    options = {"search": RANGES, "sampler": sampler}
+    _, stored = play(options | {"budget": 7})
+    entries, ran = play(options | {"budget": 10}, stored=stored)
+    assert entries == play(options | {"budget": 10})[0]
+    assert sum(row["phase"] == "search" for row in ran.values()) == 2 * 3
+
+
+def test_tpe_never_spends_its_budget_on_a_repeat():
+    entries, _ = play({"search": LISTS, "sampler": "tpe", "budget": 50})
+    assert len({repr(each.point) for each in entries[0].search}) == len(entries[0].search) == 6
+
+
+def test_a_failed_setting_cannot_win_and_a_failed_search_confirms_nothing():
+    def result(trial):
+        fails = trial.settings.strategy == "kar" or trial.settings.lr == 0.01
+        return trial.failure("diverged").row if fails else peak_at_one_hundredth(trial)
+
+    (naive, kar), _ = play({"search": LISTS}, result)
+    assert naive.chosen["lr"] != 0.01
+    assert (kar.chosen, kar.confirm) == (None, [])
+
+
+def schedule_of(stored=None, **options):
+    return Schedule(Grid.parse({"seeds": 2} | options), lambda _: "data", stored or {})
+
+
+def test_long_trials_start_first():
+    axes = {"strategy": ["naive", "retraining"], "gnn": ["gcn", "gatv2"], "epochs": [1, 500]}
+    order = [trial.settings for trial in iter(schedule_of(axes=axes).take, None)]
+    ends = [(each.strategy, each.gnn, each.epochs) for each in (order[0], order[-1])]
+    assert ends == [("retraining", "gatv2", 500), ("naive", "gcn", 1)]
+
+
+def test_a_dataset_is_needed_until_its_last_trial_ends():
+    schedule = schedule_of(axes={"strategy": ["naive", "ewc", "kar"]}, search=LISTS)
+    steps = []
+    for trial in iter(schedule.take, None):
+        schedule.finish(peak_at_one_hundredth(trial))
+        steps.append((trial.dataset_key, {k for k, _ in steps if schedule.needs(k)}))
+    keys = [key for key, _ in steps]
+    for step, (_, needed) in enumerate(steps):
+        assert needed == set(keys[:step]) & set(keys[step + 1 :])
+
+
+def test_cpus_and_gpus_share_a_sweep_and_either_result_counts_later():
+    axes = {"engine": ["auto"], "gnn": ["gcn", "sage"]}
+    schedule = schedule_of(axes=axes, references=True)
+    assert schedule.take(leave_to_gpus=True).settings.is_reference
+    schedule = schedule_of(axes=axes)
+    taken = [schedule.take(gpu) for gpu in (True, True, True, False)]
+    found = [(trial.settings.gnn, trial.settings.engine) for trial in taken]
+    assert found == [("sage", "torch")] * 2 + [("gcn", "torch"), ("gcn", "compiled")]
+    stored = {trial.id: peak_at_one_hundredth(trial) for trial in taken}
+    for row in stored.values():
+        schedule.finish(row)
+    for each in (schedule, schedule_of(stored, axes=axes)):
+        assert each.finished
+        assert {key for run in each.runs for key in run.entry.confirm} == set(stored)
+
+
+@pytest.mark.parametrize("broken", [{"retraining"}, {"retraining", "naive", "kar", "ewc"}])
+def test_only_a_sweep_in_which_every_cell_fails_is_hopeless(broken):
+    axes = {"strategy": ["retraining", "naive", "kar", "ewc"]}
+    schedule = schedule_of(axes=axes, seeds=30, references=True)
+    for trial in iter(schedule.take, None):
+        fails = trial.settings.strategy in broken
+        schedule.finish(trial.failure("broken").row if fails else peak_at_one_hundredth(trial))
+        if schedule.hopeless:
+            break
+    assert (schedule.finished, schedule.failures) == (
+        (True, 30) if len(broken) == 1 else (False, 10)
+    )
