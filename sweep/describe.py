@@ -28,8 +28,11 @@ def _main() -> int:
         raise InputError(f"--set {several[0]}: describe takes one value")
     given = {name: values[0] for name, values in changes.items()}
     kind = settings_type(declarations(args.plugin, Path()))
-    settings = kind.parse(given)
-    data = read(below(data_of(args), settings.dataset), settings)
+    request = below(data_of(args), kind.parse(given).dataset)
+    for name, each in benchmarks.known().items():
+        if each.claims(request) and "reader" not in given:
+            given.setdefault("benchmark", name)
+    data = read(request, kind.parse(given))
     if "benchmark" not in given:
         given["benchmark"] = next(n for n, each in benchmarks.known().items() if each.suits(data))
     benchmark = kind.parse(given).benchmark_class()(data)

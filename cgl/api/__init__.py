@@ -7,6 +7,7 @@ Nothing here imports torch, since reports read the strategies' fields and must s
 from pydantic import Field
 
 from cgl.api.batch import Batch
+from cgl.api.memory import MemoryFields, Reservoir
 from cgl.api.part import Fields
 from cgl.api.samples import Samples, Subgraph
 from cgl.api.strategy import Strategy
@@ -21,8 +22,10 @@ __all__ = [
     "Fields",
     "Lesson",
     "LogitTargets",
+    "MemoryFields",
     "NodeGraph",
     "Pull",
+    "Reservoir",
     "Samples",
     "SoftTargets",
     "State",

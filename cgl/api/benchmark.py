@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from cgl.api.strategy import Centres
 from cgl.api.words import ReportWords
 from cgl.data.finding import paths_of
 from cgl.data.request import Data, options_of
+from cgl.data.streams.pyg import save_stream
 from cgl.errors import InputError
 
 
@@ -63,6 +65,8 @@ class Benchmark(Part):
     presets: ClassVar[dict[str, dict[str, dict[str, Any]]]] = {}
     #: The values that other benchmarks' fields have here, where those differ from the default.
     foreign_values: ClassVar[dict[str, Any]] = {"label_feature": False, "train_nodes": "new"}
+    #: Its own defaults for fields that every trial has.
+    common_defaults: ClassVar[dict[str, Any]] = {}
     #: Those of its fields that bear on training, and not on the stage dataset.
     training_fields: ClassVar[Sequence[str]] = ()
     #: Ids leave out a shared field's default on the oldest benchmark, so a new one counts on.
@@ -88,6 +92,18 @@ class Benchmark(Part):
         if missing := [path for path in paths_of(request) if not path.exists()]:
             raise InputError(f"{missing[0]}: no such file or folder")
         return Files(paths_of(request))
+
+    @classmethod
+    def load_pyg(cls, graph: Any) -> Any:
+        """As `load`, for the PyG `Data` that a plug-in's reader returned."""
+        with tempfile.TemporaryDirectory() as folder:
+            save_stream(graph, Path(folder, "stream"))
+            return cls.load(Data(Path(folder, "stream")))
+
+    @classmethod
+    def claims(cls, request: Data) -> bool:
+        """Whether it alone reads such files, so that `describe` need not be told to use it."""
+        return False
 
     @classmethod
     def small_examples(cls) -> dict[str, tuple[Any, dict[str, Any]]]:

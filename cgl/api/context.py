@@ -10,7 +10,7 @@ from scipy import sparse
 from cgl.api.samples import Samples, Subgraph, samples_of
 from cgl.api.terms import State
 from cgl.data.graphs import Graphs
-from cgl.data.node_graphs import NodeGraph, NodeSamples, Step
+from cgl.data.node_graphs import NodeGraph, NodeSamples, Step, stacked
 from cgl.data.stream import Features
 from cgl.randomness import stream
 
@@ -85,10 +85,10 @@ def packed(content: Features | Sequence[Subgraph], width: int) -> tuple[Any, ...
         node_ptr, edges = np.arange(x.shape[0] + 1), np.empty((2, 0), np.int64)
         edge_ptr, centres = 0 * node_ptr, node_ptr[:-1]
     else:
-        node_ptr = np.cumsum([0, *(len(each.x) for each in content)])
+        node_ptr = np.cumsum([0, *(each.x.shape[0] for each in content)])
         lists = [_edges(each, number) + node_ptr[number] for number, each in enumerate(content)]
         edges, edge_ptr = np.hstack(lists), np.cumsum([0, *(each.shape[1] for each in lists)])
-        x = np.concatenate([each.x for each in content])
+        x = stacked([each.x for each in content])
         centres = node_ptr[:-1] + [each.centre for each in content]
     if x.shape[1:] != (width,):
         raise ValueError(f"the made samples have the shape {x.shape}, and need {width} features")
@@ -99,6 +99,7 @@ def _edges(subgraph: Subgraph, number: int) -> np.ndarray:
     edges = np.asarray(subgraph.edges, np.int64)
     if edges.size and (edges.ndim != 2 or len(edges) != 2):
         raise ValueError(f"the edges of subgraph {number} have the shape {edges.shape}, not [2, E]")
-    if not np.isin(np.append(edges, subgraph.centre), np.arange(len(subgraph.x))).all():
-        raise ValueError(f"subgraph {number} names a node that is not among its {len(subgraph.x)}")
+    named, size = np.append(edges, subgraph.centre), subgraph.x.shape[0]
+    if named.min() < 0 or named.max() >= size:
+        raise ValueError(f"subgraph {number} names a node that is not among its {size}")
     return np.unique(edges.reshape(2, -1), axis=1)

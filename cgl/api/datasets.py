@@ -45,7 +45,7 @@ class SubgraphDataset:
     classes: int = 2
     #: Whether a stage's validation samples are new ones alone, even where it trains on old ones.
     validates_new_only: bool = False
-    tasks = None
+    tasks = stages_given_away = None
 
     def __len__(self) -> int:
         return len(self.stages)
@@ -107,6 +107,8 @@ class NodeDataset:
     balanced: bool = False  # whether the classes of a stage weigh the same in its loss
     #: The stage, from 0, of each class, if samples are classified within their own stage alone.
     tasks: np.ndarray | None = None
+    #: If each stage has a test graph of its own: the share whose mean features tell the stage.
+    stages_given_away: float | None = None
 
     def __len__(self) -> int:
         return len(self.steps)

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
-from scipy import sparse
 
 from cgl.api.engine import Prepared
 from cgl.api.terms import Lesson, Quantity, State
-from cgl.data.graphs import Graphs
-from cgl.data.node_graphs import NodeSamples
+from cgl.data.graphs import Graphs, joined
+from cgl.data.node_graphs import NodeSamples, joined_nodes, stacked
 from cgl.data.stream import Features
 
 #: Samples as a benchmark stores them: small graphs, or nodes of one graph.
@@ -20,7 +19,7 @@ SampleSet = Graphs | NodeSamples
 class Subgraph(NamedTuple):
     """One sample as a small graph of its own."""
 
-    x: np.ndarray  # [nodes, features]
+    x: Features  # [nodes, features], sparse where the data are sparse
     edges: np.ndarray  # [2, edges] source and target, as rows of x
     centre: int = 0  # the row of the node that the label belongs to
 
@@ -115,10 +114,10 @@ class Samples:
         number, place = self._places[index]
         each = self._sets[number]
         adjacency, nodes = each.graph.adjacency, each.nodes[[place]]
-        ring, degrees = nodes, np.diff(adjacency.indptr) - 1
+        ring, ptr = nodes, adjacency.indptr
         for _ in range(hops):
             ring = np.setdiff1d(adjacency[ring].indices, nodes)
-            ring = ring[keep(degrees[ring])] if keep and len(ring) else ring
+            ring = ring[keep(ptr[ring + 1] - ptr[ring] - 1)] if keep and len(ring) else ring
             nodes = np.append(nodes, ring)
         if isinstance(each, Graphs):  # these have directions
             edges = each.edges[:, each.edge_ptr[place] : each.edge_ptr[place + 1]]
@@ -126,7 +125,18 @@ class Samples:
             links = adjacency[nodes].tocoo()
             edges = np.stack([links.col, nodes[links.row]])[:, links.col != nodes[links.row]]
         edges, order = edges[:, np.isin(edges, nodes).all(axis=0)], np.argsort(nodes)
-        return Subgraph(_dense(each.graph.x[nodes]), order[np.searchsorted(nodes[order], edges)])
+        return Subgraph(each.graph.x[nodes], order[np.searchsorted(nodes[order], edges)])
+
+    def compacted(self) -> "Samples":
+        """The same samples on one new graph, which has only the nodes that they are connected to.
+
+        Each graph takes a pass in every step, so do this to a memory of made samples as it grows.
+        """
+        if not len(self):
+            return self
+        parts, positions = sets_of(self)
+        whole = joined(parts) if isinstance(parts[0], Graphs) else joined_nodes(parts)
+        return samples_of(whole, self._scorer)[np.argsort(positions)]
 
     def logits(self, state: State) -> np.ndarray:
         """[samples, classes] under the weights `state`, in evaluation mode.
@@ -169,11 +179,7 @@ class Samples:
         pieces = [read(each, self._places[rows, 1]) for each, rows in groups]
         if len(pieces) == 1:
             return pieces[0]
-        dense = all(isinstance(each, np.ndarray) for each in pieces)
-        joined = (
-            np.concatenate(pieces) if dense else sparse.vstack([*map(sparse.csr_array, pieces)])
-        )
-        return joined[np.argsort(np.concatenate([rows for _, rows in groups]))]
+        return stacked(pieces)[np.argsort(np.concatenate([rows for _, rows in groups]))]
 
 
 def samples_of(stored: SampleSet, scorer: Scorer | None = None) -> Samples:

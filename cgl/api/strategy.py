@@ -47,6 +47,10 @@ class Strategy(Part):
     node_defaults: ClassVar[dict[str, Any]] = {}
     #: Its fields that need the `torch` engine unless they are zero or false.
     torch_fields: ClassVar[Sequence[str]] = ()
+    #: The field that sizes its memory unless `memory_budget` is given, if it has both.
+    memory_field: ClassVar[str] = ""
+    #: Its attributes that each stage fills anew, which the table of costs does not count as held.
+    scratch: ClassVar[Sequence[str]] = ()
 
     stage_context: StageContext  # is set as each stage begins
 

@@ -45,6 +45,7 @@ class ReportWords:
     labelled: tuple[str, ...] = ("dataset", "strategy", "gnn")
     across = ""  # the axis that makes the columns, if not the GNN
     papers: tuple[str, ...] = ()  # those whose figures the report can set beside ours
+    references: tuple[str, ...] = ("majority", "no_graph")  # the rows of `references = true`
     formulas: ClassVar[dict[str, str]] = {}
     left_out: tuple[str, ...] = ("Final",)  # metrics that it does not report
     #: By field and value, a phrase for the methods section.

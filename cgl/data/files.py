@@ -14,7 +14,7 @@ from cgl.data.cells import Frame
 from cgl.data.finding import Found, find, paths_of
 from cgl.data.labels import merged, read_labels
 from cgl.data.network import Network, Reading
-from cgl.data.request import Data, options_of
+from cgl.data.request import PYG_PREFIX, Data, is_pyg_graph, options_of
 from cgl.data.stream import Stream
 from cgl.data.streams import read_stream
 from cgl.data.synthetic import synthetic_network
@@ -30,6 +30,11 @@ def load_data(data: Data, synthetic: Callable[[], Network | Stream]) -> Network 
     if data.source is None:
         _no_options(data, "needs --data: the synthetic data are not read from a file")
         return synthetic()
+    if is_pyg_graph(data.source) or any(str(p).startswith(PYG_PREFIX) for p in paths):
+        raise InputError(
+            "a PyG graph is read with benchmark = classes; to use it as a stream with times, "
+            "write it out with sweep.save_stream"
+        )
     lone = len(paths) == 1 and not any(paths[0].glob("transactions.*"))
     if lone and (found := read_stream(paths[0], data)):
         others = replace(data, date_order=None, decimal=None, time_unit=None)
@@ -42,6 +47,10 @@ def name_of(data: Data) -> str:
     """What tables call the data: their file or folder, or the folder that holds several."""
     if isinstance(data.source, pd.DataFrame):
         return "DataFrame"
+    if is_pyg_graph(data.source):
+        return "PyG Data"
+    if (given := paths_of(data)) and str(given[0]).startswith(PYG_PREFIX):
+        return given[0].name.removeprefix(PYG_PREFIX)
     paths = [(each if each.exists() else each.parent).resolve() for each in paths_of(data)]
     return Path(os.path.commonpath(paths)).name or "data" if paths else "synthetic"
 

@@ -12,7 +12,7 @@ from cgl.data import other_kinds, pickles
 from cgl.data.cells import TABLE_ENDINGS, is_json
 from cgl.data.labels import merged, no_labels, plain_ids
 from cgl.data.network import NORMAL, PHISHING
-from cgl.data.request import Data
+from cgl.data.request import Data, is_pyg_graph
 from cgl.data.tables import only_file
 from cgl.errors import InputError
 
@@ -35,7 +35,7 @@ class Found:
 def paths_of(data: Data) -> list[Path]:
     """What `source` names, as it was given."""
     source = data.source
-    if source is None or isinstance(source, pd.DataFrame):
+    if source is None or isinstance(source, pd.DataFrame) or is_pyg_graph(source):
         return []
     return [Path(source)] if isinstance(source, str | os.PathLike) else list(map(Path, source))
 

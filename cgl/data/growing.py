@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from cgl.data.node_graphs import NodeGraph, Step
+from cgl.data.node_graphs import NodeGraph, Step, normalised_pattern
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,4 @@ def _leading(whole: csr_array, size: int) -> csr_array:
         return csr_array((whole.data[: ptr[-1]], columns, ptr), (size, size))
     degrees = np.add.reduceat(inside, ptr[:-1], dtype=ptr.dtype)
     columns, ptr = columns[inside], np.append(0, np.cumsum(degrees)).astype(ptr.dtype)
-    scale = (degrees**-0.5).astype(np.float32)
-    values = np.repeat(scale, degrees)
-    values *= scale[columns]
-    return csr_array((values, columns, ptr), (size, size))
+    return normalised_pattern(csr_array((np.ones(len(columns), bool), columns, ptr), (size, size)))

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import block_diag, coo_array, csr_array, vstack
+from scipy.sparse.csgraph import connected_components
 
 from cgl.data.network import UNLABELLED
 from cgl.data.stream import Features
@@ -38,6 +39,11 @@ class NodeGraph:
     def __len__(self) -> int:
         return self.adjacency.shape[0]
 
+    @property
+    def edge_count(self) -> int:
+        """Each edge counts once, and a self-loop not at all."""
+        return (self.adjacency.nnz - len(self)) // 2
+
     def edge_index(self) -> np.ndarray:
         """[2, E]: each edge in both directions, with no self-loop, as PyG takes them."""
         links = self.adjacency.tocoo()
@@ -60,7 +66,9 @@ class NodeGraph:
     def within(self, hops: int, nodes: np.ndarray) -> np.ndarray:
         """All nodes at most `hops` edges from one of `nodes`, in order."""
         for _ in range(hops):
-            nodes = np.unique(self.adjacency[nodes].indices)
+            reached = np.zeros(len(self), bool)
+            reached[self.adjacency[nodes].indices] = True
+            nodes = np.flatnonzero(reached)
         return np.asarray(nodes, np.int64)
 
     def mean_around(self, values: np.ndarray) -> np.ndarray:
@@ -78,6 +86,15 @@ def normalised(pairs: np.ndarray, size: int, weights: np.ndarray | None = None) 
     scale = np.bincount(row, values, size) ** -0.5
     values = (values * scale[row] * scale[column]).astype(np.float32)
     return coo_array((values, (row, column)), shape=(size, size)).tocsr()
+
+
+def normalised_pattern(links: csr_array) -> csr_array:
+    """Â of a symmetric pattern that has its self-loops already. It shares the pattern's indices."""
+    degrees = np.diff(links.indptr)
+    scale = (degrees**-0.5).astype(np.float32)
+    values = np.repeat(scale, degrees)
+    values *= scale[links.indices]
+    return csr_array((values, links.indices, links.indptr), links.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +117,30 @@ class NodeSamples:
         """The id of each sample, which is empty for one that a strategy made."""
         names = self.graph.names
         return np.full(len(self), "") if names is None else names[self.nodes]
+
+
+def joined_nodes(parts: list[NodeSamples]) -> NodeSamples:
+    """The samples of all parts, in order, on the connected components that they lie in."""
+    blocks, rows, names, nodes, size = [], [], [], [], 0
+    for part in parts:
+        graph = part.graph
+        component = connected_components(graph.adjacency, directed=False)[1]
+        kept = np.flatnonzero(np.isin(component, component[part.nodes]))
+        blocks.append(graph.adjacency[kept][:, kept])
+        rows.append(graph.x[kept])
+        names.append(np.full(len(kept), "") if graph.names is None else graph.names[kept])
+        nodes.append(size + np.searchsorted(kept, part.nodes))
+        size += len(kept)
+    whole = NodeGraph(stacked(rows), block_diag(blocks, format="csr"), np.concatenate(names))
+    y, weight = (np.concatenate([getattr(p, name) for p in parts]) for name in ("y", "weight"))
+    return NodeSamples(whole, np.concatenate(nodes), y, weight)
+
+
+def stacked(pieces: list[Any]) -> Any:
+    """The rows of all pieces, as a sparse matrix if any of them is one."""
+    if all(isinstance(each, np.ndarray) for each in pieces):
+        return np.concatenate(pieces)
+    return vstack([csr_array(each) for each in pieces])
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,8 @@
 import gzip
 import warnings
 import zlib
-from collections.abc import Callable, Iterator
+from array import array
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +22,7 @@ class Numbers:
 
     path: Path
     values: np.ndarray  # [rows, columns] float64
-    lines: list[int]  # the line of each row, from 1
+    lines: Sequence[int]  # the line of each row, from 1
 
     def refuse(self, bad: np.ndarray, cause: Callable[[int], str]) -> None:
         """Raise `InputError` for the first row that is `bad`, if any is."""
@@ -51,7 +52,7 @@ def read_numbers(path: Path, delimiter: str | None, columns: int | None = None) 
     """Finite numbers, equally many on each line. No `delimiter` means white space."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
-    lines: list[int] = []
+    lines = array("q")  # a list would take gigabytes for the edges of a large graph
 
     def filled() -> Iterator[str]:
         opener = gzip.open if path.suffix == ".gz" else open

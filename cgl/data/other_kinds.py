@@ -7,7 +7,10 @@ _EXPORT = "export its table as CSV, Parquet or JSON"
 _GRAPH = "save its transactions as a table, or a PyG graph with sweep.save_stream"
 _UNPACK = "unpack it, and name its folder"
 _BY_ENDING = {
-    (".npz", ".npy"): f"a NumPy file of arrays, which is not read; {_GRAPH}",
+    (
+        ".npz",
+    ): f"a NumPy file of arrays, which only benchmark = classes reads; for others, {_GRAPH}",
+    (".npy",): f"a NumPy file of arrays, which is not read; {_GRAPH}",
     (".pt", ".pth"): f"a PyTorch file, which is not read; {_GRAPH}",
     (".mat",): f"a MATLAB file, which is not read; {_GRAPH}",
     (".h5", ".hdf5", ".hdf"): f"an HDF5 file, which is not read; {_EXPORT}",

@@ -18,6 +18,7 @@ CHOICES = {
     "date_order": list(DATE_ORDERS),
 }
 _MOST_DECIMALS = 255  # a token gives their number in one byte
+PYG_PREFIX = "pyg:"  # of a source that names one of PyG's data sets
 Name = str | os.PathLike[str]
 
 
@@ -26,6 +27,7 @@ class Data:
     """The data of a sweep. The arguments are those of `--data`, `--labels`, `--column` and so on.
 
     `source` is a path, a glob, a list of them or a DataFrame; None means the synthetic default.
+    The benchmark `classes` also takes a PyG `Data`.
     `labels` is a path, a DataFrame, or a list of the phishing addresses.
     `token` is the symbol or the address of the one token to read from a log of several.
     """
@@ -65,3 +67,8 @@ def options_of(data: Data) -> dict[str, str]:
     given = {option: getattr(data, option) for option in (*CHOICES, "token", "token_decimals")}
     columns = {f"column {role}": name for role, name in data.columns.items()}
     return columns | {option: str(value) for option, value in given.items() if value is not None}
+
+
+def is_pyg_graph(source: object) -> bool:
+    """Whether it is a PyG `Data`. Asking PyG would import torch."""
+    return any(each.__module__ == "torch_geometric.data.data" for each in type(source).__mro__)

@@ -82,7 +82,7 @@ class Stream:
             label,
             classes,
             None if part is None else part[order].astype(np.int8),
-            None if x is None else _compact(x[order].astype(np.float32, copy=False)),
+            None if x is None else compact(x[order].astype(np.float32, copy=False)),
             np.ascontiguousarray(lives[:, order], np.int64),
             np.ascontiguousarray(links[:, np.lexsort(links[::-1])], np.int64),
             moments,
@@ -118,5 +118,12 @@ def _classes(labels: np.ndarray) -> tuple[list[str], np.ndarray]:
     return classes, np.array([index.get(name, UNLABELLED) for name in found], np.int64)[inverse]
 
 
-def _compact(x: np.ndarray) -> Features:
-    return csr_array(x) if np.count_nonzero(x) < _SPARSE_BELOW * x.size else x
+def compact(x: Features) -> Features:
+    """The features as a sparse matrix if most are zero, and else as a dense one."""
+    dense = isinstance(x, np.ndarray)
+    if (np.count_nonzero(x) if dense else x.size) >= _SPARSE_BELOW * x.shape[0] * x.shape[1]:
+        return x if isinstance(x, np.ndarray) else x.toarray()
+    x = csr_array(x)
+    if not dense:  # whose indices have the width that their file gave them
+        x.indices, x.indptr = x.indices.astype(np.int32), x.indptr.astype(np.int32)
+    return x

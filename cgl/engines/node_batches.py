@@ -1,7 +1,7 @@
-"""The `torch` engine on nodes: all samples of a stage are one batch."""
+"""The `torch` engine on nodes: one batch of all samples, or on a large graph many sampled ones."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +9,11 @@ import torch
 from torch import Tensor
 
 from cgl.api.batch import Outputs
-from cgl.api.terms import Quantity, State
+from cgl.api.terms import Lesson, Quantity, State
 from cgl.data.node_graphs import NodeSamples
 from cgl.engines.blocks import Block
+from cgl.engines.hops import Sample
+from cgl.engines.layerwise import embed_in_layers
 from cgl.engines.model_pool import ModelPool
 from cgl.engines.pytorch import TorchEngine
 from cgl.settings import Settings
@@ -35,21 +37,43 @@ class NodeEngine(TorchEngine):
     ) -> None:
         y, weight = (np.concatenate([getattr(p, name) for p in parts]) for name in ("y", "weight"))
         super().__init__(models, settings, y, weight, extra)
-        self._parts, self.batch_size = parts, None
+        large = 0 < settings.sample_above < max(each.graph.edge_count for each in parts)
+        self._parts, self.batch_size = parts, settings.batch_nodes if large else None
+        self._random = np.random.default_rng(0)  # for the neighbourhoods
         self._tasks = None if tasks is None else self._tensor(tasks)
 
     def importance(self, state: State, of: Quantity, order: np.ndarray, size: int) -> State:
         """Single nodes take a pass each, so only the first few are used. Any other size means that
         of training."""
+        self._random = np.random.default_rng(0)
         if size == 1:
             return super().importance(state, of, order[: self._settings.importance_limit], 1)
         return super().importance(state, of, order, self.batch_size or len(order))
+
+    def train(
+        self, state: State, lesson: Lesson, orders: np.ndarray, seed: int, *more: Any, **named: Any
+    ) -> State:
+        self._random = np.random.default_rng(seed)
+        return super().train(state, lesson, orders, seed, *more, **named)
+
+    def _scored(self, state: State) -> list[Outputs]:
+        """Scoring never samples."""
+        if self.batch_size is None:
+            return super()._scored(state)
+        found, start = [], 0
+        with self._models.loaded(state) as model, torch.no_grad():
+            for part in self._parts:
+                extra = None if self._extra is None else self._extra[start : start + len(part)]
+                where = {"graph": part.graph, "nodes": part.nodes, "device": self._device}
+                found.append(model.outputs(partial(embed_in_layers, **where), extra))
+                start += len(part)
+        return found
 
     def _batches(self, order: np.ndarray, size: int) -> Iterator[_Batch]:
         for start in range(0, len(order), size):
             chosen = order[start : start + size]
             whole = len(chosen) == len(self) and np.bincount(chosen).max() == 1
-            yield self._all if whole else self._batch(np.sort(chosen))
+            yield self._all if whole and not self.batch_size else self._batch(np.sort(chosen))
 
     @cached_property
     def _all(self) -> _Batch:
@@ -58,9 +82,12 @@ class NodeEngine(TorchEngine):
     def _batch(self, chosen: np.ndarray) -> _Batch:
         starts = np.cumsum([0, *map(len, self._parts)])
         shares = np.split(chosen, np.searchsorted(chosen, starts[1:-1]))
+        settings = self._settings
+        fanouts = [settings.fanout] + [settings.outer_fanout] * (settings.layers - 1)
+        samples = [Sample(each, self._random) for each in fanouts] if self.batch_size else []
         blocks = [
             (
-                Block(part.graph, part.nodes[share - start], self._device),
+                Block(part.graph, part.nodes[share - start], self._device, samples),
                 None if self._extra is None else self._extra[self._tensor(share)],
             )
             for part, share, start in zip(self._parts, shares, starts, strict=False)

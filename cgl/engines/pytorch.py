@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -56,6 +57,7 @@ class TorchEngine(ABC):
         with (
             self._models.loaded(state, training=True) as model,
             torch.random.fork_rng([self._device] * on_cuda),
+            _without_gradients(model, lesson),
         ):
             total = torch.zeros((), device=self._device)
             step = self._stepper(model, state, lesson, hooks or Hooks(), total)
@@ -198,6 +200,22 @@ class TorchEngine(ABC):
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return tensor(array, self._device)
+
+
+@contextmanager
+def _without_gradients(model: Any, lesson: Lesson) -> Iterator[None]:
+    """Spare autograd the weights that are frozen whole, unless a term is taken of the gradient."""
+    parameters = _trainable(model)
+    whole = [each for name, each in parameters.items() if np.all(lesson.frozen.get(name, False))]
+    if lesson.gradient_l1 or len(whole) == len(parameters):
+        whole = []
+    for each in whole:
+        each.requires_grad_(False)
+    try:
+        yield
+    finally:
+        for each in whole:
+            each.requires_grad_(True)
 
 
 def _trainable(model: Any) -> dict[str, Tensor]:

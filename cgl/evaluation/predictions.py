@@ -34,6 +34,8 @@ class Outcome:
     samples_held: int  # the most that any stage trained on or kept
     state: dict[str, np.ndarray]  # the final weights
     trained: pd.DataFrame  # as `first_trained` gives it
+    nodes_held: int | None  # the most of earlier stages that any stage needed, with neighbours
+    bytes_held: int | None
 
 
 def first_trained(names: dict[int, np.ndarray]) -> pd.DataFrame:

@@ -1,14 +1,11 @@
 """Read data through a plug-in's reader."""
 
-import tempfile
-from pathlib import Path
 from typing import Any
 
 from torch_geometric.data import Data as Graph
 
 from cgl.data.finding import paths_of
 from cgl.data.request import Data, options_of
-from cgl.data.streams.pyg import save_stream
 from cgl.errors import InputError
 from cgl.plugins.loading import bundle_of
 from cgl.settings import Settings
@@ -24,9 +21,7 @@ def read(data: Data, settings: Settings) -> Any:
     try:
         given = settings.make_part("reader").read(paths)
         if isinstance(given, Graph):
-            with tempfile.TemporaryDirectory() as folder:
-                save_stream(given, Path(folder, "stream"))
-                return benchmark.load(Data(Path(folder, "stream")))
+            return benchmark.load_pyg(given)
         if not isinstance(given, Data) or given.source is None:
             raise InputError("it must return a sweep.Data that has a source, or a PyG Data")
         return benchmark.load(given)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from cgl.api.memory import DEFAULT_BUDGET
 from cgl.api.part import Settings as VisibleSettings
 from cgl.api.strategy import TORCH_HOOKS
 from cgl.api.words import ReportWords
@@ -24,6 +25,7 @@ _TRAINING = (
     *("epochs", "lr", "batch_size", "layers", "width", "dropout"),
     *("clip_norm", "weight_decay", "best_epoch", "patience"),
 )
+_SAMPLING = ("batch_nodes", "fanout", "outer_fanout")
 _ALONE = "one field alone"
 
 
@@ -56,6 +58,10 @@ class CommonSettings(Checked):
     weight_decay: float = Field(0.0, ge=0)
     best_epoch: bool = False
     patience: int = Field(0, ge=0, le=10**6)  # 0 runs all epochs
+    sample_above: int = Field(0, ge=0)  # edges; 0 never samples neighbourhoods
+    batch_nodes: int = Field(2000, ge=1, le=10**7)
+    fanout: int = Field(25, ge=1, le=10**6)
+    outer_fanout: int = Field(10, ge=1, le=10**6)
 
     if TYPE_CHECKING:
 
@@ -68,7 +74,10 @@ class CommonSettings(Checked):
         name = str(values.get("benchmark", cls.model_fields["benchmark"].default))
         if not (benchmark := cls.declared_parts.get(("benchmark", name))):
             return values
-        defaults: dict[str, Any] = {}
+        defaults = dict(benchmark.common_defaults)
+        method = cls.declared_parts.get(("strategy", str(values.get("strategy"))))
+        if method and "memory_budget" in method.fields and not method.memory_field:
+            defaults["memory_budget"] = DEFAULT_BUDGET
         if benchmark.sample_kind == "node":
             for part in cls.declared_parts.values():
                 if not part.digest or part.name == values.get("strategy"):
@@ -153,6 +162,7 @@ class CommonSettings(Checked):
             foreign.add("batch_size")
         else:
             foreign |= {name for part in parts for name in part.node_fields}
+            foreign |= {"sample_above", *_SAMPLING}
         return foreign - own.fields.keys() - cls.shadowed_fields.keys()
 
     @classmethod
@@ -257,8 +267,10 @@ class CommonSettings(Checked):
             common.add("deterministic")
         if self.gnn not in ("gat", "gatv2", *self.plugins):
             common.add("heads")
+        if not own.sample_above:
+            common |= {*_SAMPLING}
         if self.is_reference:
-            common |= {*_NO_GNN, *_TRAINING}
+            common |= {*_NO_GNN, *_TRAINING, "sample_above", *_SAMPLING}
         return idle | (common - self.shadowed_fields.keys())
 
     def as_built_ins_read_it(self) -> Self:

@@ -16,9 +16,12 @@ from cgl.settings.declaration import BOUNDS, TYPES, Declaration, FieldSpec, Kind
 _TRAITS = {
     "strategy": (
         *("centres", "restarts", "needs_shared_graph"),
-        *("node_fields", "node_defaults", "torch_fields"),
+        *("node_fields", "node_defaults", "torch_fields", "memory_field"),
     ),
-    "benchmark": ("sample_kind", "presets", "foreign_values", "training_fields", "stored_name"),
+    "benchmark": (
+        *("sample_kind", "presets", "foreign_values"),
+        *("common_defaults", "training_fields", "stored_name"),
+    ),
 }
 _classes: dict[tuple[str, str, str], Any] = {}  # by digest, kind and name
 

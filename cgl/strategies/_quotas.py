@@ -10,6 +10,7 @@ def class_quotas(counts: np.ndarray, ratio: float) -> np.ndarray:
 
     A class that occurs gets at least one place, and none gets more places than it has members.
     """
+    ratio = min(ratio, 1)
     quotas = np.maximum(np.floor(ratio * counts + _ROUNDING), 1).astype(np.int64) * (counts > 0)
     largest = counts.argmax()
     quotas[largest] = max(1, quotas[largest] + int(ratio * counts.sum() + _ROUNDING) - quotas.sum())

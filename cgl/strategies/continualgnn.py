@@ -21,6 +21,7 @@ class ContinualGNN(api.Strategy):
             ranks every training node by its own shift.
         continualgnn_ratio: The share of the candidates that count as affected.
         continualgnn_memory: How many nodes the memory holds.
+        memory_budget: Hold this many for each class so far instead, shared out by class size.
         continualgnn_lambda: λ.
         continualgnn_p: Scales a node's chance to enter a full memory.
         continualgnn_alpha: Raises that chance for a node among other classes.
@@ -29,8 +30,9 @@ class ContinualGNN(api.Strategy):
     name = "continualgnn"
     display_name = "ContinualGNN"
     needs_shared_graph = "it follows changes through one shared graph, and samples there are apart"
+    memory_field = "continualgnn_memory"
 
-    class Fields(api.Fields):
+    class Fields(api.MemoryFields):
         continualgnn_detect: Literal["bfs", "simple"] = "bfs"
         continualgnn_ratio: float = api.Field(0.8, ge=0, le=1)
         continualgnn_memory: int = api.Field(250, ge=0)
@@ -95,10 +97,11 @@ class ContinualGNN(api.Strategy):
         """Reservoir sampling within each class, whose quota follows its share of all offers."""
         settings = self.settings
         self._offered = np.append(self._offered, step.label[nodes])
-        if not settings.continualgnn_memory:
+        counts, budget = np.bincount(self._offered), settings.memory_budget
+        size = settings.continualgnn_memory if budget < 0 else budget * np.count_nonzero(counts)
+        if not size:
             return
-        counts = np.bincount(self._offered)
-        quotas = class_quotas(counts, min(1, settings.continualgnn_memory / counts.sum()))
+        quotas = class_quotas(counts, size / counts.sum())
         kept = []
         for label in np.flatnonzero(quotas):
             held, new = (

@@ -3,7 +3,6 @@
 from typing import Any, Literal
 
 import numpy as np
-from scipy import sparse
 
 from cgl import api
 
@@ -19,6 +18,7 @@ class ERGNN(api.Strategy):
 
     Fields:
         ergnn_budget: How many nodes of each class a stage adds to the buffer, at most.
+        memory_budget: Hold this many of each class instead, over all stages together.
         ergnn_sampler: `cm` keeps the nodes with the fewest nodes of other classes nearby, `mf`
             those nearest their class mean, and `random` any.
         ergnn_distance: What `cm` counts as nearby.
@@ -30,8 +30,9 @@ class ERGNN(api.Strategy):
         "it replays single nodes without their edges, and a sample there is a subgraph"
     )
     unused_fields = (({"ergnn_sampler": ["mf", "random"]}, ["ergnn_distance"]),)
+    memory_field = "ergnn_budget"
 
-    class Fields(api.Fields):
+    class Fields(api.MemoryFields):
         ergnn_budget: int = api.Field(100, ge=1)
         ergnn_sampler: Literal["cm", "mf", "random"] = "cm"
         ergnn_distance: float = api.Field(0.5, gt=0)
@@ -41,32 +42,34 @@ class ERGNN(api.Strategy):
 
         super().__init__(settings)
         self._distances = pairwise_distances_chunked
-        self.ids, self.labels = np.empty(0, str), np.empty(0, np.int64)
-        self.rows: list[Any] = []
+        self.buffer: api.Samples | None = None
 
     def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
-        chosen = offered
-        if (held := len(self.ids)) and (current := len(offered)):
-            dense = isinstance(self.rows[0], np.ndarray)
-            x = np.vstack(self.rows) if dense else sparse.vstack(self.rows)
-            buffer = self.stage_context.make_samples(x, self.labels, self.ids)
-            # The engine takes the mean over both parts, so these weights give β and 1 − β.
-            chosen = offered.weighted(offered.weights * held / current) + buffer.weighted(
-                current / held
-            )
-        self._fill(offered[self.stage_context.random("buffer").permutation(len(offered))])
-        return chosen
+        buffer = offered[:0] if self.buffer is None else self.buffer
+        shuffled = offered[self.stage_context.random("buffer").permutation(len(offered))]
+        kept = self._refilled(buffer, shuffled)
+        self.buffer = self.stage_context.make_samples(kept.propagated(0), kept.labels, kept.ids)
+        if not ((held := len(buffer)) and (current := len(offered))):
+            return offered
+        # The engine takes the mean over both parts, so these weights give β and 1 − β.
+        return offered.weighted(offered.weights * held / current) + buffer.weighted(current / held)
 
-    def _fill(self, shuffled: api.Samples) -> None:
-        x, y, ids = shuffled.propagated(0), shuffled.labels, shuffled.ids
-        budget, fresh = self.settings.ergnn_budget, ~np.isin(ids, self.ids)
+    def _refilled(self, buffer: api.Samples, shuffled: api.Samples) -> api.Samples:
+        x, y, fresh = shuffled.propagated(0), shuffled.labels, ~np.isin(shuffled.ids, buffer.ids)
+        shared = self.settings.memory_budget >= 0
+        budget = self.settings.memory_budget if shared else self.settings.ergnn_budget
         for label in np.unique(y[fresh]):
-            rows = np.flatnonzero(fresh & (y == label))
-            if len(rows) > budget:
-                rank = self.rank(x[rows], x[y == label], x[y != label])
-                rows = rows[np.argsort(rank, kind="stable")[:budget]]
-            self.ids, self.labels = np.append(self.ids, ids[rows]), np.append(self.labels, y[rows])
-            self.rows.append(x[rows])
+            candidates = shuffled[fresh & (y == label)]
+            if shared:  # those of earlier stages compete for the same places
+                own = buffer.labels == label
+                buffer, candidates = buffer[~own], buffer[own] + candidates
+                order = self.stage_context.random(f"class {label}").permutation(len(candidates))
+                candidates = candidates[order]
+            if len(candidates) > budget:
+                rank = self.rank(candidates.propagated(0), x[y == label], x[y != label])
+                candidates = candidates[np.argsort(rank, kind="stable")[:budget]]
+            buffer += candidates
+        return buffer
 
     def rank(self, candidates: Any, own: Any, others: Any) -> np.ndarray:
         """Score candidates by the features of their own class and of the others. Lowest is best."""

@@ -18,20 +18,30 @@ class GEM(api.Strategy):
 
     Fields:
         gem_memory: How many random samples of each stage are kept.
+        memory_budget: Keep this many of each class instead, over all stages together.
         gem_margin: The lower bound on v.
     """
 
     name = "gem"
     display_name = "GEM"
+    memory_field = "gem_memory"
 
-    class Fields(api.Fields):
+    class Fields(api.MemoryFields):
         gem_memory: int = api.Field(100, ge=1)
         gem_margin: float = api.Field(0.5, ge=0)
 
-    memories: tuple[api.Samples, ...] = ()
+    def __init__(self, settings: Any) -> None:
+        super().__init__(settings)
+        self.memories: list[api.Samples] = []
+        self.reservoir = api.Reservoir(settings.memory_budget)
 
     def remember(self, state: api.State, samples: api.Samples, order: np.ndarray) -> None:
-        self.memories += (samples.subset(order[: self.settings.gem_memory]),)
+        if self.settings.memory_budget < 0:
+            self.memories.append(samples.subset(order[: self.settings.gem_memory]))
+            return
+        _, enter = self.reservoir.draw(samples, self.stage_context.random("memory"))
+        older = [each[np.isin(each.ids, self.reservoir.ids)] for each in self.memories]
+        self.memories = [each for each in [*older, samples[enter]] if len(each)]
 
     def adjust_gradient(self, gradient: Any, batch: api.Batch) -> Any:
         import torch  # reports read this file's fields, and do without torch

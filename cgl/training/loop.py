@@ -43,6 +43,7 @@ def train_stages(
 def outcome_of(stages: Iterable[StageResult]) -> Outcome:
     """The predictions and costs of these stages together."""
     results = list(stages)
+    footprints = [each.footprint for each in results if each.footprint is not None]
     return Outcome(
         predictions_of([each for result in results for each in result.evaluations]),
         sum(each.seconds for each in results),
@@ -50,6 +51,8 @@ def outcome_of(stages: Iterable[StageResult]) -> Outcome:
         max(each.samples_held for each in results),
         results[-1].state,
         first_trained({each.stage: each.trained for each in results}),
+        max((each.nodes for each in footprints), default=None),
+        max((each.bytes for each in footprints), default=None),
     )
 
 

@@ -13,6 +13,7 @@ from cgl.api.terms import State
 from cgl.errors import DivergedError
 from cgl.evaluation.predictions import Evaluation
 from cgl.settings import Settings
+from cgl.training.footprint import Footprint
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class StageResult:
     seconds: float  # choosing, training and importances; not scoring or compiling
     steps: int
     samples_held: int  # those that it trained on or kept
+    footprint: Footprint | None = None  # None for a reference row
 
 
 def scope_of(settings: Settings) -> Scope:

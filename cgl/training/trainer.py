@@ -17,6 +17,7 @@ from cgl.evaluation.predictions import Evaluation
 from cgl.randomness import stream, subseed
 from cgl.settings import Settings
 from cgl.training.best_epoch import BestEpoch
+from cgl.training.footprint import Holdings
 from cgl.training.scorer import Scorer
 from cgl.training.stage import (
     StageResult,
@@ -44,6 +45,7 @@ class Trainer:
         self._state: State = {}
         self._held_out: dict[Any, Samples] = {}  # prepared once, where they stay the same
         self._warm = False
+        self._offered = np.empty(0, str)  # the subgraphs of earlier stages
 
     def run(self, context: StageContext) -> StageResult:
         """Train the stage of `context`, and score everything that is held out so far."""
@@ -51,6 +53,7 @@ class Trainer:
         if stage == 1 or self._settings.method.restarts:
             self._state = scorer.engines.initial_state(subseed(self._seed, "weights", stage))
         self._warm_up(context.offered)
+        holdings = Holdings(strategy)
         start, steps, held = time.perf_counter(), scorer.steps, 0
         strategy.stage_context, context.state = context, _copy(self._state)
         if "prepare_model" in self._hooks:
@@ -67,8 +70,20 @@ class Trainer:
             if stage < len(self._dataset):
                 strategy.remember(_copy(self._state), chosen, order)
         seconds, ids = time.perf_counter() - start, trained_ids(chosen, context.offered)
-        found = self._evaluate(context)
-        return StageResult(stage, found, self._state, ids, seconds, scorer.steps - steps, held)
+        footprint = holdings.footprint(self._revisited(context, chosen), self._settings.layers)
+        found, costs = self._evaluate(context), (seconds, scorer.steps - steps, held, footprint)
+        return StageResult(stage, found, self._state, ids, *costs)
+
+    def _revisited(self, context: StageContext, chosen: Samples) -> Samples:
+        """Those of the chosen samples that an earlier stage brought, from this stage's data."""
+        if (step := context.step) is not None:
+            own = [n for n, each in enumerate(chosen._sets) if each.graph is step.graph]
+            old = chosen.nodes < step.first_new
+        else:
+            own = [n for n, each in enumerate(chosen._sets) if each in context.offered._sets]
+            old = np.isin(chosen.ids, self._offered)
+            self._offered = np.union1d(self._offered, context.offered.ids)
+        return chosen[old & np.isin(chosen._places[:, 0], own)]
 
     def _train(self, context: StageContext, chosen: Samples) -> np.ndarray:
         """Train on the chosen samples, and return the first epoch's order."""

@@ -20,7 +20,6 @@ Values = dict[str, Any]
 #: Seeds from here up drive the search. Those below confirm its winners, and so are always fresh.
 FIRST_SEARCH_SEED = 10_000
 MOST_TRIALS = 100_000
-REFERENCES = ["majority", "no_graph"]
 
 
 class Range(Checked):
@@ -155,9 +154,8 @@ class Grid(Checked):
             dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values())
         ]
         if self.references:
-            combinations += [
-                each | {"strategy": name} for name in REFERENCES for each in combinations
-            ]
+            names = self.words.references
+            combinations += [each | {"strategy": name} for name in names for each in combinations]
         distinct = {repr(sorted(each.items())): each for each in combinations}
         cells = list(
             {repr(cell.labels): cell for cell in map(self._cell, distinct.values())}.values()
@@ -187,7 +185,7 @@ class Grid(Checked):
         own = self.defaults.get(fields.get("dataset", ""), {})
         fields = {name: value for name, value in own.items() if name not in space} | fields
         corners = list(Cell({}, fields, space, self.kind).corners())
-        if self.objective in ("BWT", "FM") and space and min(each.stages for each in corners) < 2:
+        if self.objective in ("BWT", "FM") and space and any(each.stages < 2 for each in corners):
             raise InputError(f"the objective {self.objective} needs two stages or more")
         idle = set.intersection(*(each.idle_fields() for each in corners))
         space = {name: each for name, each in space.items() if name not in idle}

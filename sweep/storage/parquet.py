@@ -12,8 +12,9 @@ from cgl.settings import Settings
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 _DEFAULTS = Settings.parse({}).model_dump()
 #: What a part that is older than a column holds in it.
-_FILLS = _DEFAULTS | {"plugins": "{}", "host": None, "processor": None}
-_FILLS["engine_reason"] = None
+_FILLS = _DEFAULTS | {"plugins": "{}"}
+_FILLS |= dict.fromkeys(["host", "processor", "engine_reason", "stages_given_away"])
+_FILLS |= dict.fromkeys(["nodes_held", "bytes_held"])
 
 
 def _schema(**columns: Any) -> pa.Schema:
@@ -40,6 +41,9 @@ SCHEMAS = {
         train_seconds=float,
         steps=int,
         samples_held=int,
+        nodes_held=int,
+        bytes_held=int,
+        stages_given_away=float,
         **{f"val_{name}": float for name in ("acc", "bwt", "fm", "pm", "loss")},
     ),
     "scores": _schema(**_EXAM, n=int, accuracy=float, correct=int, forgotten=int, loss=float),

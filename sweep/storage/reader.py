@@ -76,8 +76,9 @@ class CellResult:
         return {seed: value for seed, value in values.items() if not np.isnan(value)}
 
     def costs(self, column: str) -> dict[int, float]:
-        """A column of `trials.parquet` for each seed that finished."""
-        return {run.seed: run.row[column] for run in self.runs if run.row and run.measures}
+        """A column of `trials.parquet` for each seed that finished and has a value there."""
+        rows = {run.seed: run.row for run in self.runs if run.row and run.measures}
+        return {seed: row[column] for seed, row in rows.items() if row[column] is not None}
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from tests.strategies.constructed import (
     only_history_tells,
     told_by_a_neighbour,
 )
+from tests.strategies.test_memory import WITH_BUDGET
 
 TRAINING = {"epochs": 40, "lr": 0.01, "dropout": 0}
 
@@ -92,7 +93,7 @@ def test_replay_keeps_the_earlier_classes(strategy):
     assert_forgets_less(classes_in_turn(), fields, off)
 
 
-@pytest.mark.parametrize("strategy", ["kar", "retraining"])
+@pytest.mark.parametrize("strategy", ["kar", "retraining", "joint", "replay", "ssm", "derpp"])
 def test_replayed_accounts_keep_the_earlier_habits(strategy):
     assert_forgets_less(habits_change(), TRAINING | {"strategy": strategy}, {"strategy": "naive"})
 
@@ -112,5 +113,5 @@ def test_ccc_reads_a_class_from_history_when_nothing_else_can_tell_it(update):
 
 
 def test_every_strategy_is_among_these():
-    others = {"naive", "ccc", "majority", "no_graph"}
+    others = {"naive", "ccc", "majority", "no_graph", "nearest_mean", "joint", *WITH_BUDGET}
     assert {*REGULARISERS, *REPLAYERS, *others} == set(strategies.known())

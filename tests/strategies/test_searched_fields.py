@@ -9,6 +9,7 @@ from cgl.training.loop import run_sequence
 from sweep.config.grid import Range
 from sweep.config.grid_files import load_grid
 from tests import small_streams as small
+from tests.benchmarks.classes import graphs
 
 
 def searched():
@@ -29,9 +30,12 @@ def searched():
 def test_a_searched_field_changes_the_weights(first, name, values, small_benchmark):
     def run(value):
         fields = {"stages": 3, "epochs": 4, "lr": 0.02, "ccc_epochs": 2, "importance_nodes": 4}
+        fields |= {"cat_steps": 2, "width": 16}
         settings = first.model_copy(update=fields | {name: value})
         if first.benchmark == "nodes":
             dataset = small.build(stages=3)
+        elif first.benchmark == "classes":
+            dataset = graphs.build(edges=first.edges)
         else:
             dataset = small_benchmark.build(settings, settings.method.centres, 0)
         return run_sequence(dataset, settings, 0)

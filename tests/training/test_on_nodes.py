@@ -13,7 +13,20 @@ from tests.small_streams import STEPS, build, run, same, small_stream
 
 ALL = sorted(strategies.known())
 BUSY = {"ergnn_budget": 5, "continualgnn_memory": 20, "continualgnn_ratio": 0.3, "gem_memory": 5}
+BUSY |= {"cat_steps": 2, "cat_width": 8, "ssm_neighbours": 2}
 OPTIONS = {
+    "memory_budget": 2,
+    "replay_in_memory": True,
+    "ssm_hops": 1,
+    "ssm_neighbours": 1,
+    "ssm_sampler": "degree",
+    "derpp_alpha": 5.0,
+    "derpp_beta": 5.0,
+    "pignn_width": 3,
+    "pignn_epochs": 1,
+    "pignn_lambda": 5.0,
+    "cat_in_memory": False,
+    "cat_batch": 2,
     "kar_balance": "cut",
     "importance": "batch",
     "importance_nodes": 9,

@@ -10,6 +10,16 @@ from cgl.training.loop import run_sequence
 
 BASE = {"stages": 3, "epochs": 3, "batch_size": 8, "features": "log"}
 OPTIONS = {
+    "memory_budget": 2,
+    "replay_in_memory": True,
+    "ssm_hops": 1,
+    "ssm_neighbours": 1,
+    "ssm_sampler": "degree",
+    "derpp_alpha": 5.0,
+    "derpp_beta": 5.0,
+    "pignn_width": 3,
+    "pignn_epochs": 1,
+    "pignn_lambda": 5.0,
     "ewc_lambda": 5.0,
     "lwf_lambda": 5.0,
     "lwf_temperature": 5.0,
@@ -28,6 +38,7 @@ OWN_FIELDS = [
     if not each.needs_shared_graph and field not in Settings.foreign_fields("phishing")
 ]
 GNNS = ["gcn", "gat", "gatv2", "gin", "sage"]
+BY_GNN = ("ewc", "mas", "twp", "lwf", "gem")  # these take gradients through each GNN's own code
 
 
 @pytest.fixture
@@ -41,13 +52,15 @@ def run(small_benchmark):
 
 
 def same(one, other):
-    return all(np.array_equal(one.state[name], other.state[name]) for name in one.state)
+    return all(np.array_equal(one.state[n], other.state.get(n)) for n in one.state)
 
 
-@pytest.mark.parametrize("gnn", GNNS)
-@pytest.mark.parametrize(("strategy", "field"), OWN_FIELDS)
+@pytest.mark.parametrize(
+    ("strategy", "field", "gnn"),
+    [(*own, gnn) for own in OWN_FIELDS for gnn in (GNNS if own[0] in BY_GNN else GNNS[:1])],
+)
 def test_every_option_of_a_strategy_changes_the_weights(run, gnn, strategy, field):
-    fields = {"strategy": strategy, "gnn": gnn}
+    fields = {"strategy": strategy, "gnn": gnn} | ({"hops": 2} if strategy == "ssm" else {})
     if field == "twp_beta":
         fields["engine"] = "torch"
     assert not same(run(**fields), run(**fields, **{field: OPTIONS[field]}))

@@ -31,7 +31,7 @@ _NODE_COLUMNS = ("id", "label", "split", *times.COLUMNS)
 _EDGE_COLUMNS = ("source", "target", *times.COLUMNS)
 
 
-def read(folder: Path, data: Data) -> Stream:
+def read(folder: Path, data: Data, needs_times: bool = True) -> Stream:
     """With no time of its own, a node comes with its first edge, and an edge with its later end."""
     node_file = Named(only_file(folder, "nodes"), "id")
     edge_file = Named(only_file(folder, "edges"), "source")
@@ -47,10 +47,13 @@ def read(folder: Path, data: Data) -> Stream:
         edges = edge_file.read({"source": ADDRESS, "target": ADDRESS})
         columns += times.read_times(edge_file, data)
     if not node_file.has("time") and not edge_file.has("time"):
-        raise InputError(
-            f"{folder}: neither {node_file.path.name} nor {edge_file.path.name} has a 'time'"
-        )
-    columns, notes = times.on_one_clock(columns, data.time_unit)
+        if needs_times:
+            raise InputError(
+                f"{folder}: neither {node_file.path.name} nor {edge_file.path.name} has a 'time'; "
+                "a graph without times is read with benchmark = classes"
+            )
+        nodes, columns = nodes.assign(time=0.0), []
+    columns, notes = times.on_one_clock(columns, data.time_unit) if columns else ([], [])
     for column in columns:
         table = nodes if column.file is node_file else edges
         table[column.name] = column.times

@@ -24,6 +24,8 @@ class CCC(api.Strategy):
         "benchmark = nodes reads the same transactions as a node stream"
     )
 
+    scratch = ("_recalled",)
+
     class Fields(api.Fields):
         ccc_history: Literal["region", "all", "none"] = "region"
         ccc_edge_threshold: float = api.Field(0.8, gt=0, le=1)

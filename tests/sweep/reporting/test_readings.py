@@ -29,7 +29,8 @@ def test_results_of_a_misreading_open_and_are_kept_apart(store, tmp_path):
     (old / "manifest.json").write_text(json.dumps(manifest))
     new = store(tmp_path / "new", network=chosen, seeds=1)
 
-    before, after = (data(View.of(read_folders([each], []), Options())) for each in (old, new))
+    views = (View.of(read_folders([each], []), Options()) for each in (old, new))
+    before, after = (view.words.methods(view) for view in views)
     assert f"phishing; fingerprint {added_up.fingerprint[:12]}" in before
     assert f"phishing; amounts in T0; fingerprint {chosen.fingerprint[:12]}" in after
     with pytest.raises(sweep.InputError, match="holds results of other data"):

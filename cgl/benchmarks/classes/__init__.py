@@ -1,0 +1,1 @@
+"""Class- and task-incremental learning on one static graph. docs/classes.md gives the rules."""

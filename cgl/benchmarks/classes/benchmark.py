@@ -1,0 +1,126 @@
+"""One static graph, whose classes arrive a few at a time."""
+
+from dataclasses import replace
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from scipy.sparse import csr_array
+from tabulate import tabulate
+
+from cgl import api
+from cgl.api.benchmark import Benchmark
+from cgl.api.building import growing_dataset
+from cgl.api.datasets import SPLITS, NodeDataset
+from cgl.api.strategy import Centres
+from cgl.benchmarks.classes.giveaway import stages_given_away
+from cgl.benchmarks.classes.order import Plan
+from cgl.benchmarks.classes.words import ClassWords
+from cgl.data.node_graphs import NodeGraph, normalised_pattern
+from cgl.data.request import Data
+from cgl.data.static import is_static, load_graph
+from cgl.data.static.graph import StaticGraph
+from cgl.data.static.synthetic import synthetic_graph
+
+
+class ClassFields(api.Fields):
+    """The settings of the class-incremental benchmark. docs/classes.md describes them."""
+
+    scenario: Literal["class", "task"] = "class"
+    classes_per_stage: int = api.Field(2, ge=1, le=500)
+    class_order: Literal["label", "random"] = "label"
+    min_class_size: int = api.Field(2, ge=1)
+    edges: Literal["keep", "drop"] = "keep"
+    balance: Literal["weight", "none"] = "weight"
+    val_share: float = api.Field(0.2, gt=0, lt=1)
+    test_share: float = api.Field(0.2, gt=0, lt=1)
+    split_seed: int = api.Field(0, ge=0, lt=2**63)
+
+
+class ClassBenchmark(Benchmark):
+    """The protocol of CGLB (Zhang, Song and Tao, 2022)."""
+
+    name = "classes"
+    Fields = ClassFields
+    words = ClassWords
+    common_defaults: ClassVar = {"sample_above": 5_000_000}
+    seniority = 2
+
+    def __init__(self, data: StaticGraph) -> None:
+        self.data, self.classes = data, data.classes
+
+    @classmethod
+    def load(cls, request: Data) -> StaticGraph:
+        return load_graph(request)
+
+    @classmethod
+    def load_pyg(cls, graph: Any) -> StaticGraph:
+        return load_graph(Data(graph))
+
+    @classmethod
+    def claims(cls, request: Data) -> bool:
+        return is_static(request)
+
+    @classmethod
+    def suits(cls, data: Any) -> bool:
+        return isinstance(data, StaticGraph)
+
+    @classmethod
+    def small_examples(cls) -> dict[str, tuple[Any, dict[str, Any]]]:
+        """The task scenario and sampled neighbourhoods take operations of their own."""
+        fields = {"scenario": "task", "sample_above": 400, "batch_nodes": 40, "fanout": 3}
+        return {"a graph": (synthetic_graph(nodes=300, edges=800, classes=6), fields)}
+
+    def notes(self, settings: Any, centres: Centres) -> list[str]:
+        return [*self.data.notes, *Plan(self.data, settings, seed=0).notes()]
+
+    def build(self, settings: Any, centres: Centres, seed: int) -> NodeDataset:
+        """All strategies share it, whatever their `centres`: each chooses its nodes as it runs."""
+        data, plan = self.data, Plan(self.data, settings, seed)
+        nodes, apart = plan.nodes(), settings.edges == "drop"
+        y = data.label[nodes]
+        stage, links = plan.stage_of_class[y], data.links[nodes][:, nodes]
+        if apart:
+            _drop_edges_between(links, stage)
+        links.sort_indices()
+        whole, part = NodeGraph(data.x[nodes], normalised_pattern(links)), plan.split(y)
+        dataset = growing_dataset(whole, data.names[nodes], y, stage, part, len(self.classes))
+        return replace(
+            dataset,
+            balanced=settings.balance == "weight",
+            tasks=plan.stage_of_class if settings.scenario == "task" else None,
+            stages_given_away=stages_given_away(whole, stage, part) if apart else None,
+        )
+
+    def summary(self, settings: Any) -> dict[str, Any]:
+        data, plan = self.data, Plan(self.data, settings, seed=0)
+        dataset = self.build(settings, "new", seed=0)
+        stages = []
+        for number, step in enumerate(dataset.steps):
+            parts = dataset.part[step.first_new : len(step.graph)]
+            own = np.flatnonzero(plan.stage_of_class == number)
+            row = {"stage": number + 1, "classes": [data.classes[each] for each in own]}
+            row |= {name: int((parts == index).sum()) for index, name in enumerate(SPLITS)}
+            stages.append(row | {"edges_so_far": step.graph.edge_count})
+        return data.counts() | {
+            "synthetic": data.synthetic,
+            "features": data.x.shape[1],
+            "classes": data.classes,
+            "class_counts": dict(zip(data.classes, plan.sizes.tolist(), strict=True)),
+            "dropped_classes": [data.classes[c] for c in np.flatnonzero(plan.stage_of_class < 0)],
+            "stages": stages,
+            "notes": self.notes(settings, "new"),
+        }
+
+    def summary_text(self, summary: dict[str, Any]) -> str:
+        head = "{nodes:,} nodes and {edges:,} edges, with {features:,} features and {0} classes."
+        head = head.format(len(summary["classes"]), **summary)
+        rows = [each | {"classes": ", ".join(each["classes"])} for each in summary["stages"]]
+        table = tabulate(rows, "keys", intfmt=",", disable_numparse=[1])
+        marked = f"SYNTHETIC data. {head}" if summary["synthetic"] else head
+        return "\n\n".join([marked, table, *summary["notes"]])
+
+
+def _drop_edges_between(links: csr_array, stage: np.ndarray) -> None:
+    stage = stage.astype(np.int16)
+    links.data = np.repeat(stage, np.diff(links.indptr)) == stage[links.indices]
+    links.eliminate_zeros()

@@ -1,0 +1,98 @@
+"""Which classes arrive in which stage, and how each is split."""
+
+from typing import Any
+
+import numpy as np
+
+from cgl.api.datasets import SPLITS
+from cgl.data.network import UNLABELLED
+from cgl.data.static.graph import StaticGraph
+from cgl.errors import InputError
+from cgl.phrases import listed
+from cgl.randomness import stream
+
+_DROPPED = -1
+
+
+class Plan:
+    """The stages of one seed. Raises `InputError` if the classes cannot make two of them."""
+
+    def __init__(self, data: StaticGraph, settings: Any, seed: int) -> None:
+        self._data, self._settings, self._seed = data, settings, seed
+        self.sizes = np.bincount(data.label[data.label != UNLABELLED], minlength=len(data.classes))
+        usable, each = (
+            np.flatnonzero(self.sizes >= settings.min_class_size),
+            settings.classes_per_stage,
+        )
+        if len(usable) < 2 * each:
+            raise InputError(
+                f"two stages of {each} classes need {2 * each}, and the data have {len(usable)} "
+                f"with at least {settings.min_class_size} nodes; lower classes_per_stage"
+            )
+        if settings.scenario == "task" and each == 1:
+            raise InputError(
+                "a task of one class leaves nothing to predict; raise classes_per_stage"
+            )
+        # A random order can leave over any class, so then all must be large enough to split.
+        needed = (
+            usable if settings.class_order == "random" else usable[: len(usable) // each * each]
+        )
+        for label in needed:
+            if sum(self._held_out(label)) >= (size := self.sizes[label]):
+                raise InputError(
+                    f"the class {data.classes[label]} has {size} nodes, too few for a training, a "
+                    f"validation and a test node; drop it with --set min_class_size={size + 1}"
+                )
+        if settings.class_order == "random":
+            usable = stream(seed, "class order").permutation(usable)
+        used, self._left_over = np.split(usable, [len(usable) // each * each])
+        #: From 0, and −1 for a class that is dropped.
+        self.stage_of_class = np.full(len(data.classes), _DROPPED)
+        self.stage_of_class[used] = np.arange(len(used)) // each
+
+    def nodes(self) -> np.ndarray:
+        """The nodes that take part, in order of arrival."""
+        label = self._data.label
+        stage = np.where(label == UNLABELLED, _DROPPED, self.stage_of_class[label])
+        return np.argsort(stage, kind="stable")[np.count_nonzero(stage == _DROPPED) :]
+
+    def split(self, y: np.ndarray) -> np.ndarray:
+        """The split of each node, drawn class by class, so that no other class has a say.
+
+        Validation comes from `split_seed`, so no seed tests a node that guided a search.
+        """
+        part = np.full(len(y), SPLITS.index("train"), np.int8)
+        for label in np.flatnonzero(self.stage_of_class != _DROPPED):
+            name, (val, test) = self._data.classes[label], self._held_out(label)
+            members = np.flatnonzero(y == label)
+            members = stream(self._settings.split_seed, "validation", name).permutation(members)
+            part[members[:val]] = SPLITS.index("val")
+            tested = stream(self._seed, "test", name).permutation(members[val:])[:test]
+            part[tested] = SPLITS.index("test")
+        return part
+
+    def notes(self) -> list[str]:
+        """Which classes and nodes are dropped, and why."""
+        settings, notes = self._settings, []
+        if len(small := np.flatnonzero(self.sizes < settings.min_class_size)):
+            cause = f"have fewer than {settings.min_class_size} nodes"
+            notes.append(f"These classes {cause}, and are dropped: {self._named(small)}.")
+        if len(self._left_over) and settings.class_order == "label":
+            names = self._named(self._left_over)
+            notes.append(f"These classes fill no whole stage, and are dropped: {names}.")
+        elif len(self._left_over):
+            notes.append(
+                f"Each seed's random order leaves {len(self._left_over)} of the classes over, "
+                "which that seed drops; samples.parquet shows the ones that it used."
+            )
+        if unlabelled := np.count_nonzero(self._data.label == UNLABELLED):
+            notes.append(f"{unlabelled:,} nodes have no label, so no stage brings them.")
+        return notes
+
+    def _held_out(self, label: int) -> tuple[int, ...]:
+        """How many validation and test nodes a class has."""
+        shares = self._settings.val_share, self._settings.test_share
+        return tuple(max(1, round(share * self.sizes[label])) for share in shares)
+
+    def _named(self, labels: np.ndarray) -> str:
+        return listed(f"{self._data.classes[each]} (size {self.sizes[each]:,})" for each in labels)

@@ -1,0 +1,56 @@
+"""The metrics and words of the class-incremental benchmark's report."""
+
+from typing import ClassVar
+
+from cgl.api.words import Facts, ReportWords, name_of, shares, size_of
+from cgl.evaluation.definitions import METRICS
+from cgl.phrases import listed
+
+
+class ClassWords(ReportWords):
+    """This literature has other names for ACC and BWT, and the captions say so."""
+
+    sample = "node"
+    main = ("ACC", "BWT")
+    labelled = ("dataset", "edges", "strategy", "gnn")
+    across = "edges"
+    papers = ("cat",)
+    references = ("majority", "nearest_mean")
+    formulas: ClassVar = {
+        "ACC": f"{METRICS['ACC'].formula}, which CGLB and its successors call AP",
+        "BWT": f"{METRICS['BWT'].formula}, which CGLB and its successors call AF",
+        "AP": f"{METRICS['AP'].formula} (not the average performance of CGLB, which is our ACC)",
+    }
+    phrases: ClassVar = {
+        "scenario": {"class": "class-incremental", "task": "task-incremental"},
+        "class_order": {"label": "the order of their labels", "random": "each seed's random order"},
+        "edges": {"keep": "kept", "drop": "dropped"},
+        "balance": {
+            "weight": "classes weighted equally in the loss and in the accuracy, as in CGLB",
+            "none": "plain loss and plain accuracy, as in CaT",
+        },
+    }
+
+    def matrix(self, facts: Facts) -> str:
+        return (
+            "R[i, j] is the accuracy on the test nodes of stage j's classes after training on "
+            f"stage i, and T = {facts.stage_counts()}."
+        )
+
+    def protocol(self, facts: Facts) -> str:
+        return f"{self.say(facts, 'scenario')}, with {self.say(facts, 'balance')}"
+
+    def methods(self, facts: Facts) -> str:
+        graphs = listed(
+            f"{name_of(data, 'graph')} ({size_of(data)}; fingerprint {data.fingerprint[:12]}) "
+            f"in {facts.stage_counts(value)} stages"
+            for value, data in facts.datasets.items()
+        )
+        return (
+            f"We classified the nodes of {graphs}. Each stage brought "
+            f"{self.say(facts, 'classes_per_stage')} new classes, in "
+            f"{self.say(facts, 'class_order')}, and edges between stages were "
+            f"{self.say(facts, 'edges')}. Each class was split into {shares(facts)}. The setting "
+            f"was {self.protocol(facts)}. A class-incremental model predicts among all classes so "
+            "far, and a task-incremental one among those of the node's own stage."
+        )

@@ -1,0 +1,27 @@
+"""The raw folder of an OGB node data set, such as ogbn-arxiv or ogbn-products."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cgl.data.numbers import read_numbers
+from cgl.data.static.graph import StaticGraph
+from cgl.errors import InputError
+
+_NOTE = "OGB's own split is not used: each class is split anew."
+
+
+def read(raw: Path) -> StaticGraph:
+    """Line i of each file of nodes belongs to node i."""
+    x = read_numbers(raw / "node-feat.csv.gz", ",").values.astype(np.float32)
+    labels = read_numbers(raw / "node-label.csv.gz", ",", 1)
+    if len(labels.values) != len(x):
+        raise InputError(
+            f"{labels.path}: has {len(labels.values):,} rows, and node-feat.csv.gz has {len(x):,}"
+        )
+    source = f"node-feat.csv.gz, which has {len(x):,} rows"
+    ends = read_numbers(raw / "edge.csv.gz", ",", 2).nodes(
+        slice(None), pd.RangeIndex(len(x)), source
+    )
+    return StaticGraph.of(x, ends.T, labels.whole(0), notes=(_NOTE,))

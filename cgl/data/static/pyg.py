@@ -1,0 +1,57 @@
+"""A PyG `Data`, and PyG's own data sets by name."""
+
+import contextlib
+import inspect
+import re
+import sys
+from typing import Any
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from cgl.data import cache
+from cgl.data.static.graph import StaticGraph
+from cgl.errors import InputError, unknown
+
+
+def from_data(graph: Any) -> StaticGraph:
+    """It needs `x`, `edge_index` and `y`, where −1 means no label."""
+    if missing := [name for name in ("x", "edge_index", "y") if name not in graph]:
+        raise InputError(f"the Data has no {missing[0]}")
+    x, ends, y = (_array(graph[name]) for name in ("x", "edge_index", "y"))
+    if ends.ndim != 2 or len(ends) != 2:
+        raise InputError(f"the Data's edge_index has the shape {ends.shape}, not [2, edges]")
+    notes = ("The data's own split is not used: each class is split anew.",)
+    return StaticGraph.of(x, ends, y, notes=notes if "train_mask" in graph else ())
+
+
+def from_name(text: str) -> StaticGraph:
+    """Such as `CoraFull`, or `Amazon/Photo` for a class that takes a name. PyG may download it."""
+    from torch_geometric import datasets  # slow to import
+
+    if not re.fullmatch(r"\w+(/\w[\w-]*)?", text):
+        raise InputError("write pyg:CLASS or pyg:CLASS/NAME, such as pyg:Amazon/Photo")
+    name, *arguments = text.split("/")
+    if not inspect.isclass(kind := getattr(datasets, name, None)):
+        raise InputError(unknown("data set of PyG", name, datasets.homo_datasets))
+    root = cache.folder() / "pyg" / name
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            graphs = kind(str(root), *arguments)
+    except Exception as error:  # each class fails in its own way
+        raise InputError(
+            f"PyG could not load it ({type(error).__name__}: {error}). Its files belong in {root}"
+        ) from None
+    if len(graphs) != 1:
+        raise InputError(f"has {len(graphs):,} graphs, and this benchmark takes one")
+    return from_data(graphs[0])
+
+
+def _array(value: Any) -> Any:
+    if not hasattr(value, "detach"):
+        return np.asarray(value)
+    value = value.detach().cpu()
+    if "sparse" not in str(value.layout):
+        return value.numpy()
+    entries = value.to_sparse_coo().coalesce()
+    return coo_array((entries.values().numpy(), tuple(entries.indices().numpy())), value.shape)

@@ -1,0 +1,97 @@
+"""Parameter isolation for GNNs."""
+
+from typing import Any
+
+import numpy as np
+
+from cgl import api
+
+
+class PIGNN(api.Strategy):
+    """From "Continual learning on dynamic graphs via parameter isolation" (Zhang et al., 2023).
+
+    Each later stage adds a narrow copy of the GNN, whose [samples, classes] logits add to the old
+    ones. First the old weights take a few epochs on L_memory − β L_changed, where the changed
+    samples are the old ones that the stage touches, on the graph before it. Then they are frozen,
+    and the added weights train on L + λ L_memory. Unlike in the authors' code, the added units do
+    not read the old hidden ones. Remembered nodes are read from the current graph.
+
+    Fields:
+        memory_budget: How many samples of each class the memory holds.
+        pignn_width: The width of each added copy.
+        pignn_epochs: The epochs of the first phase.
+        pignn_beta: β.
+        pignn_lambda: λ.
+    """
+
+    name = "pignn"
+    display_name = "PI-GNN"
+    node_fields = ("pignn_beta",)
+
+    class Fields(api.MemoryFields):
+        pignn_width: int = api.Field(12, ge=1, le=1024)
+        pignn_epochs: int = api.Field(10, ge=0, le=10**6)
+        pignn_beta: float = api.Field(0.01, ge=0)
+        pignn_lambda: float = api.Field(0.1, ge=0)
+
+    def __init__(self, settings: Any) -> None:
+        super().__init__(settings)
+        self.reservoir = api.Reservoir(settings.memory_budget)
+        self._nodes = np.empty(0, np.int64)
+        self._subgraphs: api.Samples | None = None
+        self._trained = False
+        self._old: list[str] = []
+
+    def prepare_model(self, stage: int, model: Any) -> None:
+        context = self.stage_context
+        if not (self._trained and len(context.offered)):
+            return
+        if (memory := self._memory()) and self.settings.pignn_epochs:
+            samples = _means(memory, self._changed(), -self.settings.pignn_beta)
+            random, positions = context.random("rectify"), np.arange(len(samples))
+            orders = random.permuted(np.tile(positions, (self.settings.pignn_epochs, 1)), axis=1)
+            state = samples.train(context.state, api.Lesson(), orders, int(random.integers(2**63)))
+            for name, value in model.state_dict().items():
+                value.copy_(value.new_tensor(state[name]))
+        self._old = list(model.state_dict())
+        model.add_column(context.new_model(width=self.settings.pignn_width))
+
+    def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
+        if not len(offered):
+            return offered
+        return _means(offered, self._memory(), self.settings.pignn_lambda)
+
+    def lesson(self, stage: int, state: api.State, samples: api.Samples) -> api.Lesson:
+        return api.Lesson(frozen=dict.fromkeys(self._old, True))
+
+    def remember(self, state: api.State, samples: api.Samples, order: np.ndarray) -> None:
+        context, self._trained = self.stage_context, True
+        stay, enter = self.reservoir.draw(context.offered, context.random("memory"))
+        if context.step is None:
+            self._subgraphs = (self._memory()[stay] + context.offered[enter]).weighted(1)
+        else:
+            self._nodes = np.append(self._nodes[stay], context.offered.nodes[enter])
+
+    def _memory(self) -> api.Samples:
+        context = self.stage_context
+        if context.step is None:
+            return self._subgraphs or context.offered[:0]
+        return context.nodes(context.step.trainable(self._nodes))
+
+    def _changed(self) -> api.Samples:
+        context = self.stage_context
+        if context.step is None:
+            return context.offered[:0]
+        nodes = context.offered.nodes
+        changed = np.intersect1d(nodes[nodes < context.step.first_new], context.step.changed)
+        return context.nodes(changed, context.previous)
+
+
+def _means(first: api.Samples, second: api.Samples, factor: float) -> api.Samples:
+    """Both, weighted so that the loss is the first's mean plus `factor` times the second's."""
+    if not len(second):
+        return first
+    total = len(first) + len(second)
+    return first.weighted(first.weights * total / len(first)) + second.weighted(
+        second.weights * factor * total / len(second)
+    )

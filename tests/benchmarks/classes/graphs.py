@@ -1,0 +1,25 @@
+"""Small synthetic graphs for the class-incremental benchmark."""
+
+from cgl.benchmarks.classes.benchmark import ClassBenchmark
+from cgl.data.static.synthetic import synthetic_graph
+from cgl.settings import Settings
+from cgl.training.loop import run_sequence
+
+BASE = {"benchmark": "classes", "epochs": 4, "lr": 0.02, "width": 8, "heads": 2}
+BASE |= {"importance_nodes": 4, "ccc_epochs": 2, "cat_steps": 3, "cat_width": 16}
+
+
+def small_graph(**sizes):
+    return synthetic_graph(**{"nodes": 300, "edges": 700, "features": 12, "classes": 6} | sizes)
+
+
+def settings(**fields):
+    return Settings.parse(BASE | fields)
+
+
+def build(data=None, seed=0, **fields):
+    return ClassBenchmark(data or small_graph()).build(settings(**fields), "new", seed)
+
+
+def run(data=None, seed=0, **fields):
+    return run_sequence(build(data, seed, **fields), settings(**fields), seed)

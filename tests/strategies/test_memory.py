@@ -1,0 +1,113 @@
+"""The methods with a memory hold what the budget says, and the cost table counts it."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cgl.api import Reservoir
+from cgl.api.samples import samples_of
+from cgl.evaluation.metrics import History, stage_scores
+from cgl.settings import Settings
+from cgl.settings.identity import trial_id
+from cgl.strategies.cat.condensing import Encoder, RealClass, condense
+from cgl.training.loop import train_stages
+from tests import small_streams
+from tests.benchmarks.classes.graphs import build, run, settings, small_graph
+
+WITH_BUDGET = [p.name for p in Settings.declared_parts.values() if "memory_budget" in p.fields]
+
+
+def final(**fields):
+    fields = {"epochs": 40, "dropout": 0, "edges": "drop", "width": 16} | fields
+    tested = run(small_graph(features=32), **fields).predictions.query("split == 'test'")
+    return History.of(stage_scores(tested, balanced=True)).final()
+
+
+@pytest.mark.parametrize("strategy", [*WITH_BUDGET, "joint"])
+def test_it_forgets_less_than_naive_unless_its_memory_is_empty(strategy):
+    own, naive = final(strategy=strategy, memory_budget=15, pignn_lambda=1), final(strategy="naive")
+    assert naive["BWT"] < -0.8
+    assert own["BWT"] > naive["BWT"] + 0.4 and own["ACC"] > naive["ACC"] + 0.25
+    if strategy not in ("joint", "continualgnn"):  # which has a penalty as well
+        assert final(strategy=strategy, memory_budget=0)["ACC"] < own["ACC"] - 0.2
+
+
+def test_condensed_nodes_teach_more_than_as_many_random_ones():
+    fields = {"strategy": "cat", "memory_budget": 1, "cat_lr": 0.1, "cat_width": 64}
+    assert final(cat_steps=100, **fields)["ACC"] > final(cat_steps=0, **fields)["ACC"] + 0.15
+
+
+def test_condensing_brings_the_class_means_together_under_unseen_encoders():
+    rng = np.random.default_rng(0)
+    real = rng.normal(1, 1, (200, 10)).astype(np.float32)
+    fields = settings(cat_steps=150, cat_lr=0.05, cat_width=32, cat_batch=50)
+    small = condense(real[:8], np.array([8]), [RealClass(real, np.ones(200))], fields, rng)
+    gaps = np.zeros(2)
+    for encode in (Encoder(10, 32, rng) for _ in range(20)):
+        gaps += [torch.dist(encode(x).mean(0), encode(real).mean(0)) for x in (real[:8], small)]
+    assert gaps[1] < gaps[0] / 2
+
+
+def test_ssm_with_no_neighbours_is_plain_replay():
+    ssm, replay = (run(strategy=s, ssm_neighbours=0, memory_budget=4) for s in ("ssm", "replay"))
+    assert ssm.predictions["score"].equals(replay.predictions["score"])
+    assert run(strategy="ssm", memory_budget=4).nodes_held > 2 * replay.nodes_held
+
+
+@pytest.mark.parametrize("strategy", ["replay", "derpp", "cat", "ergnn"])
+def test_the_budget_holds_where_classes_come_in_turn_and_where_they_return(strategy):
+    outcome = run(strategy=strategy, memory_budget=3)
+    assert outcome.nodes_held == 3 * 4  # the last stage begins with four classes
+    features = outcome.nodes_held * (12 * 4 + 4)
+    assert features <= outcome.bytes_held <= 2 * features
+    fields = {"train_nodes": "new", "cat_steps": 2}
+    assert small_streams.run(strategy=strategy, memory_budget=3, **fields).nodes_held == 3 * 3
+
+
+def test_bytes_held_count_neighbours_edges_and_anchors():
+    dataset = build(edges="drop")
+    graph, old = dataset.step(3).graph, dataset.step(2).trainable()
+    links = graph.adjacency.toarray() > 0
+    near = links[old].any(axis=0)
+    reach, edges = links[near].any(axis=0).sum(), links[near].sum() - near.sum()
+    joint, naive, ewc = (run(strategy=name, edges="drop") for name in ("joint", "naive", "ewc"))
+    assert (joint.nodes_held, joint.bytes_held) == (reach, 48 * reach + 8 * edges + 4 * len(old))
+    assert (naive.nodes_held, naive.bytes_held) == (0, 0)
+    weights = sum(each.size for name, each in ewc.state.items() if name != "classify.known")
+    assert ewc.nodes_held == 0 and 8 * weights <= ewc.bytes_held <= 17 * weights
+
+
+def test_pignn_leaves_its_old_weights_alone_once_they_are_rectified():
+    fields = {"strategy": "pignn", "weight_decay": 0.01}
+    for epochs in (0, 2):
+        chosen = settings(pignn_epochs=epochs, **fields)
+        first, second, third = (each.state for each in train_stages(build(), chosen, 0))
+        assert np.array_equal(first["conv1.lin.weight"], third["conv1.lin.weight"]) == (not epochs)
+        assert len(first) < len(second) < len(third)
+
+
+def test_of_a_methods_own_size_and_the_budget_only_one_is_in_the_id():
+    def key(**fields):
+        return trial_id("data", settings(strategy="ergnn", **fields).with_engine(False), 0)
+
+    assert (
+        key() != key(ergnn_budget=5) != key(memory_budget=5) == key(memory_budget=5, ergnn_budget=7)
+    )
+
+
+@given(st.integers(0, 12), st.integers(0, 2**32))
+def test_a_reservoir_holds_each_class_up_to_its_budget_and_no_sample_twice(budget, seed):
+    step, rng = STEP, np.random.default_rng(seed)
+    reservoir, offered, memory = Reservoir(budget), set(), np.empty(0, str)
+    for _ in range(3):
+        samples = samples_of(step.samples(rng.permutation(step.trainable())[:30]))
+        stay, enter = reservoir.draw(samples, rng)
+        memory, offered = np.append(memory[stay], samples.ids[enter]), offered | {*samples.nodes}
+    assert memory.tolist() == reservoir.ids.tolist() and len(set(memory)) == len(memory)
+    sizes = np.bincount(step.label[list(offered)], minlength=6)
+    assert np.array_equal(np.bincount(reservoir.labels, minlength=6), np.minimum(sizes, budget))
+
+
+STEP = build().step(3)
