@@ -105,15 +105,19 @@ def run_sweep(
     gpus_only: bool = False,
     wait_for_nodes: float = 0,
     trial_timeout: float | None = None,
+    track: str | Sequence[str] = (),
+    verbose: bool = False,
 ) -> Results:
     """As `python -m sweep.run`, with `changes` for `--set`. Failed trials show in the results."""
     from sweep.config.machines import Machines
     from sweep.config.sources import open_sources
     from sweep.execution.runner import Runner
+    from sweep.execution.trackers import trackers_of
     from sweep.reporting.publish import publish
     from sweep.reporting.view import Options
 
     machines = Machines(address, gpus_per_trial, workers, gpus_only, wait_for_nodes, trial_timeout)
+    trackers = trackers_of([track] if isinstance(track, str) else track)
     lists = {
         name: list(value) if isinstance(value, list | tuple) else [value]
         for name, value in (changes or {}).items()
@@ -122,8 +126,8 @@ def run_sweep(
     sources = open_sources(loaded, _data(data))
     runner = Runner(Path(grid).stem, loaded, sources, None if out is None else Path(out))
     runner.introduce()
-    runner.run(machines)
-    publish([runner.out], Options())
+    runner.run(machines, trackers)
+    publish([runner.out], Options(verbose=verbose))
     return load(runner.out)
 
 
@@ -165,7 +169,7 @@ def _run(trial: Trial, source: Any, device: str) -> SequenceResult:
     scores, predictions = (
         pa.Table.from_pandas(frame.assign(trial=trial.id), SCHEMAS[name], preserve_index=False)
         for name, frame in record_of(trial, dataset, outcome, device).tables.items()
-        if name != "trained"
+        if name in ("scores", "predictions")
     )
     found = Measures.of(scores, predictions, balanced=settings.balance == "weight").metrics
     metrics = {name: found[name] for name in settings.report_words(settings.benchmark).metrics}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cgl.errors import InputError, unknown
 from sweep.cli import exit_with
+from sweep.config.presentation import load_presentation
 from sweep.reporting.folder import check_folder
 from sweep.reporting.view import Options
 from sweep.storage.manifest import Manifest
@@ -33,6 +34,18 @@ def _arguments() -> argparse.Namespace:
         default=default.margin,
         metavar="M",
         help="for equivalence, as a fraction (default: %(default)s, which is 2 points)",
+    )
+    add("--tables", type=Path, metavar="FILE", help="[tables.NAME] and [figures], over the grid's")
+    several("--sensitivity", "FIELD[:METRIC]", "draw a metric against an axis or a searched field")
+    add(
+        "--base-rate",
+        type=float,
+        default=default.base_rate,
+        metavar="P",
+        help="the share of phishing accounts to assume for the precision (default: %(default)s)",
+    )
+    add(
+        "--verbose", action="store_true", help="print the further tables too, not just the main one"
     )
     return parser.parse_args()
 
@@ -76,7 +89,17 @@ def _options(args: argparse.Namespace) -> Options:
         raise InputError("--compare takes one axis")
     rows = _axes("--rows", args.rows, args.folders)
     columns = _axes("--columns", args.columns, args.folders)
-    return Options(rows, columns, next(iter(compare), None), epsilons, ks, args.margin)
+    if not 0 < args.base_rate < 1:
+        raise InputError(f"--base-rate {args.base_rate:g}: expected a fraction, such as 0.001")
+    tables, figures = load_presentation(args.tables) if args.tables else (None, None)
+    return Options(
+        *(rows, columns, next(iter(compare), None), epsilons, ks, args.margin),
+        base_rate=args.base_rate,
+        verbose=args.verbose,
+        tables=tables or None,
+        figures=figures,
+        sensitivity=_items(args.sensitivity),
+    )
 
 
 def _main() -> int:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from cgl.errors import InputError
 from sweep.reporting.collapses import RUN_COLUMNS, run_columns
 from sweep.reporting.summary import summary
-from sweep.storage.parquet import SCHEMAS, part_path, read_part
+from sweep.storage.parquet import SCHEMAS, read_part
 from sweep.storage.reader import Stored, read_folders
 
 
@@ -38,7 +38,7 @@ class Results:
             for run in cell.runs
         ]
         columns = [*self._stored.axes, "seed", "trial", "status", *self._stored.metrics]
-        return pd.DataFrame(rows, columns=[*columns, *RUN_COLUMNS]).astype(RUN_COLUMNS)
+        return pd.DataFrame(rows, columns=[*columns, *RUN_COLUMNS, "FWT"]).astype(RUN_COLUMNS)
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -70,14 +70,22 @@ class Results:
         """The samples that each trial trained on. Trials from before format 4 have no rows."""
         return self._table("trained", "trial")
 
+    @cached_property
+    def forward(self) -> pd.DataFrame:
+        """Each stage's test accuracy before training on it, beside an untrained model's."""
+        return self._table("forward", "trial")
+
+    @cached_property
+    def losses(self) -> pd.DataFrame:
+        """Each stage's training loss, at some of its epochs."""
+        return self._table("losses", "trial")
+
     def _table(self, name: str, key: str) -> pd.DataFrame:
         homes = {
             row[key]: self._stored.homes[trial]
             for trial, row in self._stored.rows.items()
             if row["status"] == "done" or name == "samples"
         }
-        if name == "trained":
-            homes = {k: home for k, home in homes.items() if part_path(home, name, k).exists()}
         parts = [read_part(folder, name, part) for part, folder in homes.items()]
         return pa.concat_tables(parts or [SCHEMAS[name].empty_table()]).to_pandas()
 

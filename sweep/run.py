@@ -12,6 +12,7 @@ from sweep.config.grid_files import built_in, load_grid, read_changes
 from sweep.config.machines import Machines
 from sweep.config.sources import open_sources
 from sweep.execution.runner import Runner, status
+from sweep.execution.trackers import trackers_of
 from sweep.reporting.view import Options
 
 __all__: list[str] = []
@@ -56,6 +57,16 @@ def _arguments() -> argparse.Namespace:
         metavar="SECONDS",
         help="stop a trial that runs longer, and store it as failed (default: no limit)",
     )
+    add(
+        "--track",
+        action="append",
+        default=[],
+        metavar="KIND[=PLACE]",
+        help="log each stage to tensorboard[=DIR], mlflow[=URI] or wandb[=PROJECT]",
+    )
+    add(
+        "--verbose", action="store_true", help="print the further tables too, not just the main one"
+    )
     add("--dry-run", action="store_true", help="check the input, estimate the cost; store nothing")
     return parser.parse_args()
 
@@ -83,6 +94,7 @@ def _main() -> int:
         args.wait_for_nodes,
         args.trial_timeout,
     )
+    trackers = trackers_of(args.track)
     seeds = [] if args.seeds is None else [f"seeds={args.seeds}"]
     grid = load_grid(args.grid, read_changes(args.set + seeds), args.plugin)
     runner = Runner(Path(args.grid).stem, grid, open_sources(grid, data_of(args)), args.out)
@@ -91,15 +103,15 @@ def _main() -> int:
         _dry_run(runner, machines)
         return 0
 
-    schedule = runner.run(machines)
+    schedule = runner.run(machines, trackers)
     if schedule.finished:
         from sweep.reporting.publish import publish  # Matplotlib can wait until there are results
 
-        publish([runner.out], Options())
+        publish([runner.out], Options(verbose=args.verbose))
     else:
         print("Stopped early, since every cell fails.", file=sys.stderr)
     rows = schedule.used.values()
-    failed = [row for row in rows if row["status"] != "done"]
+    failed = [row for row in rows if row["status"] == "failed"]
     if failed:
         print(f"{len(failed)} of {len(rows)} trials failed (see trials.parquet):", file=sys.stderr)
     for row in failed[:_FAILURES_SHOWN]:

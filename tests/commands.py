@@ -1,9 +1,14 @@
 """Run the commands as a user does, and make input for them."""
 
+import contextlib
+import io
+import runpy
+import signal
 import subprocess
 import sys
 
 import pandas as pd
+import pytest
 
 from cgl.data.synthetic import synthetic_network
 
@@ -29,6 +34,23 @@ def command(name, *arguments, **options):
     return subprocess.run(
         line(name, *arguments), capture_output=True, encoding="utf-8", timeout=600, **options
     )
+
+
+def inline(name, *arguments, cwd="."):
+    """As `command`, in this process. It is for commands that start no Ray."""
+    out, errors, handler = io.StringIO(), io.StringIO(), signal.getsignal(signal.SIGTERM)
+    with (
+        contextlib.chdir(cwd),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(errors),
+        pytest.MonkeyPatch.context() as patch,
+        pytest.raises(SystemExit) as end,
+    ):
+        patch.setattr(sys, "argv", [name, *map(str, arguments)])
+        patch.delitem(sys.modules, f"sweep.{name}", raising=False)
+        runpy.run_module(f"sweep.{name}", run_name="__main__")
+    signal.signal(signal.SIGTERM, handler)
+    return subprocess.CompletedProcess(name, end.value.code, out.getvalue(), errors.getvalue())
 
 
 def small_network():

@@ -1,5 +1,8 @@
+import pickle
+
 import pytest
 import torch
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
@@ -14,6 +17,14 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+torch.set_num_threads(1)  # each core has a process of its own
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "swept" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_runtest_setup(item):
@@ -26,6 +37,8 @@ def own_cache(tmp_path_factory):
     """Keep the tests, and the commands that they run, out of the user's cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CGL_SWEEP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("RAY_worker_niceness", "0")  # or other tests would starve Ray's workers
+        patch.setenv("OMP_NUM_THREADS", "1")
         yield
 
 
@@ -35,17 +48,32 @@ def small_benchmark():
 
 
 @pytest.fixture(scope="session")
-def data(tmp_path_factory):
-    """A folder with a small network as CSV files."""
-    return write_files(small_network(), tmp_path_factory.mktemp("network"))
+def shared(tmp_path_factory, worker_id):
+    """A folder that all of pytest's processes share."""
+    base = tmp_path_factory.getbasetemp()
+    return base if worker_id == "master" else base.parent
 
 
 @pytest.fixture(scope="session")
-def swept(tmp_path_factory, data):
+def data(shared):
+    """A folder with a small network as CSV files."""
+    with FileLock(shared / "network.lock"):
+        if not (folder := shared / "network").exists():
+            folder.mkdir()
+            write_files(small_network(), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def swept(shared, data):
     """A finished sweep on real Ray, and the command that ran it. Copy it before changing it."""
-    home = tmp_path_factory.mktemp("swept")
-    (home / "small.toml").write_text(SMALL_GRID)
-    out = home / "out"
-    done = command("run", "--grid", home / "small.toml", "--data", data, "--out", out)
+    home = shared / "swept"
+    with FileLock(shared / "swept.lock"):
+        if not home.exists():
+            home.mkdir()
+            (grid := home / "small.toml").write_text(SMALL_GRID)
+            done = command("run", "--grid", grid, "--data", data, "--out", home / "out")
+            (home / "done.pickle").write_bytes(pickle.dumps(done))
+    done = pickle.loads((home / "done.pickle").read_bytes())
     assert done.returncode == 0, done.stderr
-    return out, done
+    return home / "out", done

@@ -3,17 +3,22 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from cgl.api.datasets import Dataset
+import numpy as np
+
+from cgl.api.datasets import Dataset, NodeDataset
 from cgl.api.part import Part
+from cgl.api.samples import SampleSet
 from cgl.api.strategy import Centres
 from cgl.api.words import ReportWords
 from cgl.data.finding import paths_of
+from cgl.data.network import UNLABELLED
+from cgl.data.node_graphs import unlabelled_samples
 from cgl.data.request import Data, options_of
 from cgl.data.streams.pyg import save_stream
 from cgl.errors import InputError
@@ -123,6 +128,16 @@ class Benchmark(Part):
         """What the user should know. Raises `InputError` if the data cannot be used."""
         self.build(settings, centres, 0)
         return []
+
+    def to_rank(
+        self, settings: Any, dataset: Dataset, seed: int, labelled_too: bool
+    ) -> Iterator[SampleSet]:
+        """The samples that have no label, on the last stage's graph, in sets of a handy size."""
+        if not isinstance(dataset, NodeDataset):
+            raise InputError(f"the benchmark {self.name} has no unlabelled samples to rank")
+        present = (dataset.lives[0] < len(dataset)) & (len(dataset) <= dataset.lives[1])
+        nodes = np.flatnonzero(present & (labelled_too | (dataset.label == UNLABELLED)))
+        yield unlabelled_samples(dataset.step(len(dataset)).graph, nodes)
 
     def summary(self, settings: Any) -> dict[str, Any]:
         """What `describe --json` prints: by default, the size of each stage's sets."""

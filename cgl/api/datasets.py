@@ -46,6 +46,7 @@ class SubgraphDataset:
     #: Whether a stage's validation samples are new ones alone, even where it trains on old ones.
     validates_new_only: bool = False
     tasks = stages_given_away = None
+    classes_are_new = False
 
     def __len__(self) -> int:
         return len(self.stages)
@@ -109,6 +110,8 @@ class NodeDataset:
     tasks: np.ndarray | None = None
     #: If each stage has a test graph of its own: the share whose mean features tell the stage.
     stages_given_away: float | None = None
+    #: Whether each stage brings only unseen classes, so that scoring it beforehand says nothing.
+    classes_are_new: bool = False
 
     def __len__(self) -> int:
         return len(self.steps)

@@ -11,6 +11,15 @@ from cgl.api.terms import Lesson, Quantity, State
 Watcher = Callable[[State], bool]
 
 
+_MOST_RECORDED = 24
+
+
+def recorded_epochs(epochs: int) -> list[int]:
+    """The epochs, from 1, whose loss is kept: the first few, then evenly spaced up to the last."""
+    spread = np.linspace(min(4, epochs), epochs, _MOST_RECORDED - 3).round().astype(int)
+    return sorted({*range(1, min(4, epochs)), *spread.tolist()})
+
+
 class Hooks(NamedTuple):
     """A strategy's torch code, which only the `torch` engine can run."""
 
@@ -21,6 +30,9 @@ class Hooks(NamedTuple):
 
 class Engine(Protocol):
     """One set of samples, made ready for one model. Weights come and go as arguments."""
+
+    #: By recorded epoch of the last `train`: the mean over its batches of the cross-entropy L.
+    losses: dict[int, float]
 
     @property
     def batch_size(self) -> int | None:

@@ -14,6 +14,7 @@ class Part:
     """One class that a grid can name."""
 
     name: ClassVar[str]
+    display_name: ClassVar[str] = ""  # what tables call a strategy or a model, if not its name
     #: Pairs of a condition and the fields that have no effect under it, such as
     #: `({"sampler": ["random"]}, ["distance"])`. There they are neither searched nor hashed.
     unused_fields: ClassVar[Sequence[tuple[dict[str, list[Any]], Sequence[str]]]] = ()

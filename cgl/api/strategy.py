@@ -36,7 +36,6 @@ class Strategy(Part):
     `batch_loss` and `adjust_gradient` for every batch, and `remember`. Define only those you need.
     """
 
-    display_name: ClassVar[str] = ""  # what tables call a built-in strategy
     centres: ClassVar[Centres] = "new"
     restarts: ClassVar[bool] = False  # whether each stage starts from fresh weights
     #: Why it cannot run where samples are separate subgraphs, if it cannot.

@@ -47,6 +47,8 @@ class ReportWords:
     papers: tuple[str, ...] = ()  # those whose figures the report can set beside ours
     references: tuple[str, ...] = ("majority", "no_graph")  # the rows of `references = true`
     formulas: ClassVar[dict[str, str]] = {}
+    other_names: ClassVar[dict[str, str]] = {}  # of metrics, as a sentence for their captions
+    rare_class: int | None = None  # the class that tests hold far more often than real data do
     left_out: tuple[str, ...] = ("Final",)  # metrics that it does not report
     #: By field and value, a phrase for the methods section.
     phrases: ClassVar[dict[str, dict[Any, str]]] = {}
@@ -58,11 +60,11 @@ class ReportWords:
 
     @property
     def metrics(self) -> dict[str, Metric]:
-        """All that it reports, by name."""
+        """All that it reports, by name. Forward transfer stands apart: not every trial has it."""
         return {
             name: each._replace(formula=self.formulas.get(name, each.formula))
             for name, each in METRICS.items()
-            if name not in self.left_out
+            if name not in (*self.left_out, "FWT")
         }
 
     def matrix(self, facts: Facts) -> str:

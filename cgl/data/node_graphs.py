@@ -119,6 +119,11 @@ class NodeSamples:
         return np.full(len(self), "") if names is None else names[self.nodes]
 
 
+def unlabelled_samples(graph: NodeGraph, nodes: np.ndarray) -> NodeSamples:
+    """These nodes, to be scored and not trained on."""
+    return NodeSamples(graph, nodes, np.full(len(nodes), UNLABELLED), np.ones(len(nodes)))
+
+
 def joined_nodes(parts: list[NodeSamples]) -> NodeSamples:
     """The samples of all parts, in order, on the connected components that they lie in."""
     blocks, rows, names, nodes, size = [], [], [], [], 0

@@ -63,6 +63,13 @@ class Engines:
 
         return CompiledEngine(self._compiled, settings, joined(sets))
 
+    def parameters(self, state: State) -> int:
+        """How many weights a model of this state has, frozen ones included."""
+        if not self._own.on_torch:
+            return sum(state[name].size for name in self._compiled.layout.parameters)
+        with self.models.loaded(state) as model:
+            return sum(each.numel() for each in model.parameters())
+
     def for_warming_up(self, samples: Any) -> Engine:
         """The engine of one set, with zeros for any further inputs."""
         extra = np.zeros((len(samples), self._extra), np.float32) if self._extra else None

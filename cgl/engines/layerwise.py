@@ -18,7 +18,7 @@ _EDGES = {"gat": 2**16, "gatv2": 2**16}  # in one piece; attention holds a messa
 _USUAL_EDGES = 2**21
 
 
-def embed_in_layers(model: Any, graph: NodeGraph, nodes: np.ndarray, device: Any) -> Tensor:
+def embed_in_layers(graph: NodeGraph, nodes: np.ndarray, device: Any, model: Any) -> Tensor:
     """The nodes' rows of what `model` embeds on the whole graph, with no gradient."""
     if not is_stock(model):
         return Block(graph, nodes, device, []).embed(model)

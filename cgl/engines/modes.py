@@ -1,14 +1,22 @@
 """The numerical modes that a trial runs in."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 import torch
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 # For `deterministic`. cuBLAS reads it once, and a worker's first trial may not be such a one.
 os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_imported: int) -> ThreadpoolController:
+    """Finding them takes longer than a short stage, and only an import can bring a new one."""
+    return ThreadpoolController()
 
 
 @contextmanager
@@ -22,7 +30,7 @@ def one_fast_thread() -> Iterator[None]:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     try:
-        with threadpool_limits(1):
+        with _thread_pools(len(sys.modules)).limit(limits=1):
             yield
     finally:
         torch.set_flush_denormal(False)

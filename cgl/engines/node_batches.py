@@ -64,8 +64,8 @@ class NodeEngine(TorchEngine):
         with self._models.loaded(state) as model, torch.no_grad():
             for part in self._parts:
                 extra = None if self._extra is None else self._extra[start : start + len(part)]
-                where = {"graph": part.graph, "nodes": part.nodes, "device": self._device}
-                found.append(model.outputs(partial(embed_in_layers, **where), extra))
+                embed = partial(embed_in_layers, part.graph, part.nodes, self._device)
+                found.append(model.outputs(embed, extra))
                 start += len(part)
         return found
 

@@ -1,5 +1,6 @@
 """The `torch` engine: autograd, on the CPU or CUDA. Nodes and subgraphs add their own batches."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils import clip_grad_norm_
 
 from cgl.api.batch import Batch, Outputs
-from cgl.api.engine import Hooks, Watcher
+from cgl.api.engine import Hooks, Watcher, recorded_epochs
 from cgl.api.terms import Lesson, Quantity, State
 from cgl.engines.model_pool import ModelPool
 from cgl.engines.objective import Objective, flat, gradients
@@ -40,6 +41,7 @@ class TorchEngine(ABC):
         self._models, self._settings, self._device = models, settings, models.device
         self._y, self._weight = self._tensor(y).long(), self._tensor(weight).float()
         self._extra = None if extra is None else self._tensor(extra)
+        self.losses: dict[int, float] = {}
 
     def __len__(self) -> int:
         return len(self._y)
@@ -59,12 +61,17 @@ class TorchEngine(ABC):
             torch.random.fork_rng([self._device] * on_cuda),
             _without_gradients(model, lesson),
         ):
-            total = torch.zeros((), device=self._device)
+            total = torch.zeros(2, device=self._device)
+            batches = len(range(0, len(orders[0]), self.batch_size or len(orders[0])))
+            self.losses, recorded = {}, recorded_epochs(len(orders))
             step = self._stepper(model, state, lesson, hooks or Hooks(), total)
             torch.manual_seed(seed)
             for epoch, _ in enumerate(self._epochs(orders, step), 1):
-                if not total.isfinite():  # the host waits for the device here alone
+                whole, plain = total.tolist()  # the host waits for the device here alone
+                if not math.isfinite(whole):
                     raise DivergedError(f"the loss stopped being finite in epoch {epoch}")
+                if epoch in recorded:
+                    self.losses[epoch] = plain / batches
                 total.zero_()
                 if watch and watch(state_of(model)):
                     break
@@ -133,7 +140,10 @@ class TorchEngine(ABC):
     def _stepper(
         self, model: Any, start: State, lesson: Lesson, hooks: Hooks, total: Tensor
     ) -> Callable[[Any], None]:
-        """A function that takes one step of a new Adam on a batch, and adds its loss to `total`."""
+        """A function that takes one step of a new Adam on a batch.
+
+        It adds the whole loss and the cross-entropy to the two entries of `total`.
+        """
         settings, parameters, old = self._settings, _trainable(model), self._known(model)
         self._meet_classes(model)
         objective = Objective(lesson, parameters, old, self._known(model))
@@ -152,7 +162,8 @@ class TorchEngine(ABC):
             adam.zero_grad()
             rows, (logits, embeddings) = batch.samples, self._forward(model, batch)
             mean = partial(self._mean, batch=batch)
-            loss = objective.total(self._loss(logits, batch), logits, rows, mean)
+            plain = self._loss(logits, batch)
+            loss = objective.total(plain, logits, rows, mean)
             if lesson.penalty:
                 loss = loss + lesson.penalty(model, logits, self._y[rows])
             if hooks.batch_loss or hooks.adjust_gradient:
@@ -168,7 +179,7 @@ class TorchEngine(ABC):
                 clip_grad_norm_(parameters.values(), settings.clip_norm)
             adam.step()
             objective.restore_frozen()
-            total.add_(loss.detach())
+            total.add_(torch.stack([loss.detach().reshape(()), plain.detach()]))
 
         return step
 

@@ -39,5 +39,12 @@ METRICS = {
     "F1": Metric("F1 score", 1, f"the F1 score {_OF_CLASSES}"),
     "ROC-AUC": Metric("Area under the ROC curve", 1, f"the area under the ROC curve {_OF_CLASSES}"),
     "AP": Metric("Average precision", 1, f"the average precision {_OF_CLASSES}"),
+    "FWT": Metric(
+        "Forward transfer",
+        1,
+        "the mean over the stages j ≥ 2 of the accuracy on stage j's test samples just before "
+        "training on that stage, minus an untrained model's (for nodes, a uniform guess)",
+        -1,
+    ),
     "Final": Metric("Final accuracy", 1, "the accuracy on all test samples after the last stage"),
 }

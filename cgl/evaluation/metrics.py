@@ -32,6 +32,12 @@ def stage_scores(predictions: pd.DataFrame, balanced: bool) -> pd.DataFrame:
     ).reset_index()
 
 
+def accuracy(logits: np.ndarray, y: np.ndarray, balanced: bool) -> float:
+    """One entry of R, straight from [samples, classes] logits. A row of −∞ predicts nothing."""
+    right = (logits.argmax(axis=1) == y) & ~np.isneginf(logits).all(axis=1)
+    return float(np.average(right, weights=1 / np.bincount(y)[y] if balanced else None))
+
+
 @dataclass(frozen=True)
 class History:
     """The `stage_scores` of one trial and one split, as [trained, scored] matrices."""
@@ -64,6 +70,14 @@ class History:
             "PM": _mean(correct[scored > 0] / scored[scored > 0]),
             "MaxF": max_forgetting(self.accuracy),
         }
+
+
+def course(scores: pd.DataFrame) -> list[dict[str, float]]:
+    """The validation metrics after each stage, as if the sequence had ended there."""
+    stages, scores = scores["trained"].max(), scores[scores["split"] == "val"]
+    nothing = dict.fromkeys(("ACC", "BWT", "FM", "PM", "MaxF"), np.nan)
+    so_far = (scores[scores["trained"] <= stage] for stage in range(1, stages + 1))
+    return [History.of(each).final() if len(each) else nothing for each in so_far]
 
 
 def acc(r: np.ndarray) -> np.ndarray:

@@ -36,6 +36,9 @@ class Outcome:
     trained: pd.DataFrame  # as `first_trained` gives it
     nodes_held: int | None  # the most of earlier stages that any stage needed, with neighbours
     bytes_held: int | None
+    parameters: int | None  # of the last model
+    forward: pd.DataFrame  # these two as the stored tables of their names
+    losses: pd.DataFrame
 
 
 def first_trained(names: dict[int, np.ndarray]) -> pd.DataFrame:

@@ -40,8 +40,9 @@ class Declaration(BaseModel):
     #: The behaviour version of each built-in class that it is or derives from.
     versions: list[int] = []
 
-    # Of a strategy:
     display_name: str = ""
+
+    # Of a strategy:
     centres: Literal["new", "reappearing", "all"] = "new"
     restarts: bool = False
     has_penalty: bool = False

@@ -48,8 +48,9 @@ def register(kind: Kind, cls: Any, digest: str = "", **traits: Any) -> Declarati
     if kind == "strategy":
         hooks = [name for name in HOOKS if getattr(cls, name) is not getattr(Strategy, name)]
         traits |= {"hooks": hooks, "has_penalty": "penalty" in hooks}
-        traits["display_name"] = "" if digest else cls.display_name or cls.name
+        traits["display_name"] = vars(cls).get("display_name") or cls.name
     elif kind == "gnn":
+        traits["display_name"] = vars(cls).get("display_name", "")
         traits["encodes"] = not _takes(cls.forward, 5)
     elif kind == "benchmark":
         traits["description"] = " ".join((cls.__doc__ or "").split())

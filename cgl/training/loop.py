@@ -1,10 +1,14 @@
 """The one loop over stages."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from cgl.api.datasets import Dataset
+from cgl.api.samples import SampleSet
 from cgl.engines.modes import deterministic, one_fast_thread
 from cgl.errors import DivergedError
 from cgl.evaluation.predictions import Outcome, first_trained, predictions_of
@@ -14,36 +18,56 @@ from cgl.training.stage import StageResult, contexts
 from cgl.training.trainer import Trainer
 
 
-def train_stages(
-    dataset: Dataset, settings: Settings, seed: int, device: str = "cpu"
-) -> Iterator[StageResult]:
-    """Train and score one stage at a time, so that the caller can report or stop after each.
+class Sequence:
+    """One trial's way through the stages. Iterate over it, and it trains one stage at a time.
 
-    Raises `DivergedError` if a number stops being finite.
+    So its caller can report or stop after each. Raises `DivergedError` if a number stops being
+    finite.
     """
-    settings = settings.with_engine(gpu=device != "cpu")
-    trainer = (
-        ReferenceTrainer(dataset, settings, seed)
-        if settings.is_reference
-        else Trainer(dataset, settings, seed, device)
-    )
-    for context in contexts(dataset, settings, seed, trainer.scorer):
-        with (
-            one_fast_thread(),
-            deterministic(settings.deterministic),
-            np.errstate(over="ignore", invalid="ignore"),
-        ):
+
+    def __init__(
+        self, dataset: Dataset, settings: Settings, seed: int, device: str = "cpu"
+    ) -> None:
+        self._settings = settings = settings.with_engine(gpu=device != "cpu")
+        self._trainer = (
+            ReferenceTrainer(dataset, settings, seed)
+            if settings.is_reference
+            else Trainer(dataset, settings, seed, device)
+        )
+        self._contexts = contexts(dataset, settings, seed, self._trainer.scorer)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> StageResult:
+        context = next(self._contexts)
+        with self._modes():
             try:
-                result = trainer.run(context)
+                return self._trainer.run(context)
             except DivergedError as error:
                 raise DivergedError(f"stage {context.stage}: {error}") from None
-        yield result
+
+    def logits(self, samples: SampleSet) -> np.ndarray:
+        """[samples, classes] under the weights after the last stage trained."""
+        with self._modes():
+            return self._trainer.logits(samples)
+
+    @contextmanager
+    def _modes(self) -> Iterator[None]:
+        with (
+            one_fast_thread(),
+            deterministic(self._settings.deterministic),
+            np.errstate(over="ignore", invalid="ignore"),
+        ):
+            yield
 
 
 def outcome_of(stages: Iterable[StageResult]) -> Outcome:
     """The predictions and costs of these stages together."""
     results = list(stages)
     footprints = [each.footprint for each in results if each.footprint is not None]
+    ahead = [(each.stage, *each.ahead) for each in results if each.ahead]
+    losses = [(each.stage, *point) for each in results for point in each.losses.items()]
     return Outcome(
         predictions_of([each for result in results for each in result.evaluations]),
         sum(each.seconds for each in results),
@@ -53,21 +77,12 @@ def outcome_of(stages: Iterable[StageResult]) -> Outcome:
         first_trained({each.stage: each.trained for each in results}),
         max((each.nodes for each in footprints), default=None),
         max((each.bytes for each in footprints), default=None),
+        results[-1].parameters,
+        pd.DataFrame(ahead, columns=["stage", "before", "untrained"]),
+        pd.DataFrame(losses, columns=["stage", "epoch", "loss"]),
     )
 
 
-def run_sequence(
-    dataset: Dataset,
-    settings: Settings,
-    seed: int,
-    device: str = "cpu",
-    announce: Callable[[int], None] = lambda stage: None,
-) -> Outcome:
-    """Train through all stages. `announce` hears of each one as it begins."""
-    results = []
-    announce(1)
-    for result in train_stages(dataset, settings, seed, device):
-        results.append(result)
-        if result.stage < len(dataset):
-            announce(result.stage + 1)
-    return outcome_of(results)
+def run_sequence(dataset: Dataset, settings: Settings, seed: int, device: str = "cpu") -> Outcome:
+    """Train through all stages."""
+    return outcome_of(Sequence(dataset, settings, seed, device))

@@ -1,7 +1,7 @@
 """What one stage of a sequence yields, and what the loops of GNNs and reference rows share."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -27,7 +27,11 @@ class StageResult:
     seconds: float  # choosing, training and importances; not scoring or compiling
     steps: int
     samples_held: int  # those that it trained on or kept
-    footprint: Footprint | None = None  # None for a reference row
+    footprint: Footprint | None = None  # None for a reference row, as are the next two
+    parameters: int | None = None
+    #: The accuracy on this stage's test samples before training on it, and an untrained model's.
+    ahead: tuple[float, float] | None = None
+    losses: dict[int, float] = field(default_factory=dict)  # by epoch, thinned
 
 
 def scope_of(settings: Settings) -> Scope:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from cgl.api.context import StageContext
-from cgl.api.datasets import Dataset
+from cgl.api.datasets import Dataset, HeldOut
 from cgl.api.engine import Hooks
-from cgl.api.samples import Samples, samples_of
+from cgl.api.samples import Samples, SampleSet, samples_of
 from cgl.api.terms import Lesson, State
 from cgl.errors import DivergedError
+from cgl.evaluation.metrics import accuracy
 from cgl.evaluation.predictions import Evaluation
 from cgl.randomness import stream, subseed
 from cgl.settings import Settings
@@ -43,36 +44,65 @@ class Trainer:
         self._strategy, self._hooks = settings.make_part("strategy"), settings.method.hooks
         self.scorer = Scorer(dataset, settings, self._strategy, device)
         self._state: State = {}
+        self._untrained: State = {}
         self._held_out: dict[Any, Samples] = {}  # prepared once, where they stay the same
         self._warm = False
         self._offered = np.empty(0, str)  # the subgraphs of earlier stages
 
     def run(self, context: StageContext) -> StageResult:
         """Train the stage of `context`, and score everything that is held out so far."""
-        strategy, stage, scorer = self._strategy, context.stage, self.scorer
+        strategy, stage, scorer, last = self._strategy, context.stage, self.scorer, self._state
         if stage == 1 or self._settings.method.restarts:
             self._state = scorer.engines.initial_state(subseed(self._seed, "weights", stage))
+        self._untrained = self._untrained or self._state
         self._warm_up(context.offered)
         holdings = Holdings(strategy)
-        start, steps, held = time.perf_counter(), scorer.steps, 0
-        strategy.stage_context, context.state = context, _copy(self._state)
-        if "prepare_model" in self._hooks:
-            seed = subseed(self._seed, "growth", stage)
-            with scorer.engines.models.editing(self._state, seed) as model:
-                strategy.prepare_model(stage, model)
-            self._state = scorer.engines.models.edited_state
-            context.state = _copy(self._state)
-        chosen = selected(strategy, context)
-        scorer.begin_stage()
+        start, steps = time.perf_counter(), scorer.steps
+        chosen = self._choose(context)
+        seconds = time.perf_counter() - start
+        held_out = self._held_out_now(context)
+        ahead = self._ahead(context, held_out, last)
+
+        start, held = time.perf_counter(), 0
+        losses: dict[int, float] = {}
         if len(chosen):
-            order = self._train(context, chosen)
+            order, losses = self._train(context, chosen)
             held = len(chosen) + int(strategy.kept())
             if stage < len(self._dataset):
                 strategy.remember(_copy(self._state), chosen, order)
-        seconds, ids = time.perf_counter() - start, trained_ids(chosen, context.offered)
-        footprint = holdings.footprint(self._revisited(context, chosen), self._settings.layers)
-        found, costs = self._evaluate(context), (seconds, scorer.steps - steps, held, footprint)
-        return StageResult(stage, found, self._state, ids, *costs)
+        seconds += time.perf_counter() - start
+        require_finite(list(self._state.values()), "a weight or a prediction")
+        return StageResult(
+            stage,
+            [self._evaluation(stage, each, samples) for each, samples in held_out],
+            self._state,
+            trained_ids(chosen, context.offered),
+            seconds,
+            scorer.steps - steps,
+            held,
+            holdings.footprint(self._revisited(context, chosen), self._settings.layers),
+            scorer.engines.parameters(self._state),
+            ahead,
+            losses,
+        )
+
+    def logits(self, stored: SampleSet) -> np.ndarray:
+        """What the model makes of any samples, as it is now."""
+        return samples_of(stored, self.scorer).logits(self._state)
+
+    def _choose(self, context: StageContext) -> Samples:
+        """Let the strategy change the model, and select its samples."""
+        strategy, engines = self._strategy, self.scorer.engines
+        strategy.stage_context, context.state = context, _copy(self._state)
+        if "prepare_model" in self._hooks:
+            seed = subseed(self._seed, "growth", context.stage)
+            with engines.models.editing(self._state, seed) as model:
+                strategy.prepare_model(context.stage, model)
+            self._state = engines.models.edited_state
+            context.state = _copy(self._state)
+        chosen = selected(strategy, context)
+        self.scorer.begin_stage()
+        return chosen
 
     def _revisited(self, context: StageContext, chosen: Samples) -> Samples:
         """Those of the chosen samples that an earlier stage brought, from this stage's data."""
@@ -85,8 +115,8 @@ class Trainer:
             self._offered = np.union1d(self._offered, context.offered.ids)
         return chosen[old & np.isin(chosen._places[:, 0], own)]
 
-    def _train(self, context: StageContext, chosen: Samples) -> np.ndarray:
-        """Train on the chosen samples, and return the first epoch's order."""
+    def _train(self, context: StageContext, chosen: Samples) -> tuple[np.ndarray, dict[int, float]]:
+        """Train on the chosen samples. Returns the first epoch's order, and the losses."""
         strategy, stage, scorer, hooks = self._strategy, context.stage, self.scorer, self._hooks
         scorer.check(chosen)
         lesson = strategy.lesson(stage, _copy(self._state), chosen)
@@ -107,7 +137,7 @@ class Trainer:
         if best:
             self._state = best.state or self._state
             scorer.steps -= (epochs - best.epochs) * scorer.steps_per_epoch(chosen, count)
-        return orders[0].copy()
+        return orders[0].copy(), engine.losses
 
     def _best_epoch(self, context: StageContext) -> BestEpoch | None:
         settings, dataset = self._settings, self._dataset
@@ -124,19 +154,38 @@ class Trainer:
 
         return BestEpoch(logits, y, context.balanced, settings.patience)
 
-    def _evaluate(self, context: StageContext) -> list[Evaluation]:
-        dataset, state, found, earlier = self._dataset, self._state, [], self._held_out
-        self._held_out = {}
-        require_finite(list(state.values()), "a weight or a prediction")
-        for held, origins, splits in dataset.evaluation(context.stage, context.step):
-            if len(held):
-                samples = self._held_out[held] = earlier.get(held) or samples_of(held, self.scorer)
-                logits = samples.logits(state)
-                known = state.get("classify.known", slice(None))  # the other logits are −∞
-                require_finite([logits[:, known]], "a weight or a prediction")
-                logits = within_task(logits, dataset.tasks, origins)
-                found.append(Evaluation(context.stage, origins, splits, held.names, held.y, logits))
-        return found
+    def _held_out_now(self, context: StageContext) -> list[tuple[HeldOut, Samples]]:
+        sets = self._dataset.evaluation(context.stage, context.step)
+        earlier, found = self._held_out, [each for each in sets if len(each.samples)]
+        self._held_out = {
+            each.samples: earlier.get(each.samples) or samples_of(each.samples, self.scorer)
+            for each in found
+        }
+        return [(each, self._held_out[each.samples]) for each in found]
+
+    def _evaluation(self, stage: int, held_out: HeldOut, samples: Samples) -> Evaluation:
+        (stored, origins, splits), logits = held_out, samples.logits(self._state)
+        known = self._state.get("classify.known", slice(None))  # the other logits are −∞
+        require_finite([logits[:, known]], "a weight or a prediction")
+        logits = within_task(logits, self._dataset.tasks, origins)
+        return Evaluation(stage, origins, splits, stored.names, stored.y, logits)
+
+    def _ahead(
+        self, context: StageContext, held_out: list[tuple[HeldOut, Samples]], last: State
+    ) -> tuple[float, float] | None:
+        """For forward transfer. An untrained classifier of nodes knows no class, so it guesses."""
+        if context.stage == 1 or self._dataset.classes_are_new:
+            return None
+        for each, samples in held_out:
+            if (own := (each.origins == context.stage) & (each.splits == "test")).any():
+
+                def score(state: State, own: Any = own, samples: Samples = samples) -> float:
+                    logits = samples.logits(state)[own]
+                    return accuracy(logits, samples.labels[own], context.balanced)
+
+                guess = 1 / context.classes
+                return score(last), score(self._untrained) if context.step is None else guess
+        return None
 
     def _warm_up(self, offered: Samples) -> None:
         """Compile or load what the trial will use, so that its time measures training alone."""

@@ -10,7 +10,7 @@ import numpy as np
 from cgl.errors import InputError
 from cgl.settings import GNNS, Settings, settings_type
 from cgl.settings.declaration import Declaration
-from sweep.checks.examples import Example, built_in_examples
+from sweep.checks.examples import QUICK, Example, built_in_examples
 from sweep.execution.devices import first_line
 
 #: For the mean difference between two runs' scores. Adam magnifies rounding errors: on a CPU, a
@@ -45,7 +45,7 @@ def cases(declared: Sequence[Declaration] = ()) -> Iterator[Case]:
     gnns = [*GNNS, *(each.name for each in declared if each.kind == "gnn")]
     strategies = [name for of, name in kind.declared_parts if of == "strategy"]
     for example, gnn, engine in itertools.product(built_in_examples(kind), gnns, _ENGINES):
-        fields = _BRIEF | example.fields | {"gnn": gnn, "engine": engine}
+        fields = _BRIEF | QUICK | example.fields | {"gnn": gnn, "engine": engine}
         allowed = []
         for strategy in strategies:
             with suppress(InputError):  # the parts do not fit together

@@ -11,6 +11,9 @@ from cgl.settings.registry import class_of
 from cgl.training.loop import run_sequence
 from sweep.config.sources import build
 
+#: For the methods whose defaults would make a brief check long.
+QUICK = {"cat_steps": 3, "cat_width": 16}
+
 
 @dataclass(frozen=True, eq=False)
 class Example:

@@ -16,7 +16,7 @@ from cgl.plugins.loading import bundle_of
 from cgl.plugins.reading import read
 from cgl.settings import Settings, settings_type
 from cgl.settings.declaration import Declaration
-from sweep.checks.examples import Example, built_in_examples
+from sweep.checks.examples import QUICK, Example, built_in_examples
 from sweep.config.sources import build
 
 _ROUNDING = 0.002  # by how much two engines' probabilities may differ on average
@@ -42,7 +42,8 @@ class _Subject:
         self.kind, self.own, self.data = settings_type(declared), own, data
 
     def settings(self, example: Example | None = None, **fields: Any) -> Settings:
-        chosen = {"epochs": 3, self.own.kind: self.own.name}
+        quick = {n: v for n, v in QUICK.items() if n not in self.kind.shadowed_fields}
+        chosen = quick | {"epochs": 3, self.own.kind: self.own.name}
         return self.kind.parse(chosen | (example.fields if example else {}) | fields)
 
     def examples(self) -> list[tuple[Example, Settings]]:

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from cgl.api.words import ReportWords
 from cgl.checked import Checked
 from cgl.errors import InputError, unknown
 from cgl.settings import Settings, settings_type
 from cgl.settings.declaration import Declaration
+from sweep.config.presentation import FigureSpec, TableSpec, parse_figures, parse_tables
 
 Values = dict[str, Any]
 
@@ -84,15 +85,24 @@ class Grid(Checked):
     budget: int | None = Field(None, ge=1)
     search_seeds: int = Field(1, ge=1)
     objective: Literal["ACC", "BWT", "FM", "PM"] = "ACC"
+    pruner: Literal["none", "halving"] = "none"
+    prune_after: int = Field(2, ge=1)  # the first stage after which a trial can be pruned
     fixed: Values = Field(default_factory=dict)
     axes: dict[str, list[Any]] = Field(default_factory=dict)
     variants: dict[str, Values] = Field(default_factory=dict)
     search: Space = Field(default_factory=dict)
+    tables: dict[str, TableSpec] = Field(default_factory=dict)
+    figures: FigureSpec = FigureSpec()
     #: By dataset, the fields that its data decide unless the grid does. No file gives these.
     defaults: dict[str, Values] = Field(default_factory=dict)
     plugins: list[Declaration] = Field(default_factory=list)  # a file names their code instead
     #: Warnings for the user about what the grid asked for. No file gives these.
     notes: list[str] = Field(default_factory=list)
+
+    @field_validator("tables", "figures", mode="before")
+    @classmethod
+    def _presentation(cls, given: Any, info: Any) -> Any:
+        return (parse_tables if info.field_name == "tables" else parse_figures)(given)
 
     @cached_property
     def kind(self) -> type[Settings]:

@@ -14,7 +14,7 @@ from cgl.settings.declaration import Declaration
 from sweep.config.grid import Grid, Range, Values
 
 _TABLES = ("fixed", "axes", "variants", "search")
-_DERIVED = ("defaults", "plugins", "notes")
+_DERIVED = ("defaults", "plugins", "notes", "tables", "figures")
 _OPTIONS = [name for name in Grid.model_fields if name not in (*_TABLES, *_DERIVED)]
 
 
@@ -112,10 +112,11 @@ def _typed(kind: type[Settings], values: Values) -> Values:
         if key in kind.model_fields:
             raise InputError(f"{key} belongs under [fixed], [axes] or [search]")
     tables = {key: values.get(key, {}) for key in _TABLES}
+    options = {*_OPTIONS, "plugins"} - set(kind.model_fields)  # a plug-in's field keeps its name
     for key, table in tables.items():
         if not isinstance(table, dict):
             raise InputError(f"{key} must be a table, such as [{key}]")
-        if key != "variants" and (misplaced := set(table) & {*_OPTIONS, "plugins"}):
+        if key != "variants" and (misplaced := set(table) & options):
             raise InputError(f"{min(misplaced)} belongs above the first table, not under [{key}]")
     return values | {
         "fixed": _single(kind, tables["fixed"], "fixed"),
@@ -171,7 +172,7 @@ def _check_commas(kind: type[Settings], name: str, given: list[Any]) -> None:
 
 
 def _change(kind: type[Settings], values: Values, name: str, given: list[Any]) -> None:
-    if name in _OPTIONS:
+    if name in _OPTIONS and name not in kind.model_fields:
         if len(given) > 1:
             raise InputError("takes one value")
         if (name, given[0]) == ("sampler", "grid"):

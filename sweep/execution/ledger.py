@@ -4,14 +4,15 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 
-from sweep.execution.progress import Progress
+from sweep.execution.progress import Progress, Running
 from sweep.search.journal import Journal
 from sweep.search.schedule import Schedule
+from sweep.storage import pulse
 from sweep.storage.manifest import Manifest
 from sweep.storage.trial import Record, Trial
 from sweep.storage.writer import Store
 
-_MANIFEST_SECONDS = 5
+_MANIFEST_SECONDS, _PULSE_SECONDS = 5, 2
 
 
 class Ledger:
@@ -24,11 +25,13 @@ class Ledger:
         self._journal = Journal(store.folder, manifest.grid.objective)
         self._journal.update(schedule.runs, schedule.used.values())
         self._progress: Progress | None = None
+        self._pulsed = 0.0
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """Show the progress within the block, and bring the manifest up to date after it."""
-        self._progress = Progress(self._schedule)
+        self._progress = Progress(self._schedule, self.manifest.grid.objective)
+        self.watch([])
         try:
             with closing(self._progress):
                 yield
@@ -36,6 +39,9 @@ class Ledger:
             with suppress(OSError):  # a full disk; the next command derives it from the trials
                 self._write_manifest()
             raise
+        finally:
+            for name in (pulse.FILE, f".{pulse.FILE}"):
+                (self.store.folder / name).unlink(missing_ok=True)
         self._write_manifest()
 
     def enter(self, trial: Trial, record: Record, seconds: float) -> None:
@@ -44,14 +50,22 @@ class Ledger:
         served = self._schedule.finish(record.row)
         self._journal.update(served, [record.row])
         if self._progress:
-            self._progress.update(served, trial, seconds, record.row["status"] == "done")
+            self._progress.update(served, trial, seconds, record.row)
         if time.monotonic() - self._written > _MANIFEST_SECONDS:
             self._write_manifest()
 
-    def watch(self, running: Iterable[tuple[Trial, float]]) -> None:
-        """Keep the progress bar alive while these trials run, each for so many seconds by now."""
-        if self._progress:
-            self._progress.watch(running)
+    def watch(self, running: Iterable[Running]) -> None:
+        """Keep the progress bar and the folder's pulse alive while these trials run."""
+        if not self._progress:
+            return
+        self._progress.watch(running := list(running))
+        if abs((now := time.time()) - self._pulsed) > _PULSE_SECONDS:
+            self._pulsed, left = now, self._progress.seconds_left()
+            trials = [
+                pulse.RunningTrial(trial=trial.id, name=trial.name, stage=stage, seconds=seconds)
+                for trial, seconds, stage in running
+            ]
+            pulse.Pulse(time=now, trials=trials, seconds_left=left).write(self.store.folder)
 
     def _write_manifest(self) -> None:
         self.store.write_manifest(self.manifest)

@@ -1,19 +1,29 @@
 """One progress bar, with the time left and the trials that are slow."""
 
+import math
 import statistics
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from tqdm import tqdm
 
 from sweep.search.cell_run import CellRun
 from sweep.search.cost import cost
 from sweep.search.schedule import Schedule
-from sweep.storage.trial import Trial
+from sweep.storage.trial import Row, Trial, signed
 
 _SLOW_SECONDS, _SLOW_FACTOR = 60, 5  # a slow trial has run this long, and this many times the usual
+
+
+class Running(NamedTuple):
+    """A trial that has a slot."""
+
+    trial: Trial
+    seconds: float
+    stage: int
 
 
 def say(message: str) -> None:
@@ -24,8 +34,10 @@ def say(message: str) -> None:
 class Progress:
     """Trials differ a hundredfold in length, so each cell has its own pace."""
 
-    def __init__(self, schedule: Schedule) -> None:
-        self._schedule = schedule
+    def __init__(self, schedule: Schedule, objective: str) -> None:
+        self._schedule, self._objective = schedule, objective
+        self._score = ""
+        self._best = -math.inf
         self._rates: dict[CellRun, list[float]] = defaultdict(list)  # seconds for each unit of cost
         self._slow = ""
         self._work, self._start, self._shown = 0.0, 0.0, time.monotonic()
@@ -38,25 +50,27 @@ class Progress:
             dynamic_ncols=sys.stderr.isatty(),  # a log's lines are not cut short
         )
 
-    def update(self, served: list[CellRun], trial: Trial, seconds: float, done: bool) -> None:
+    def update(self, served: list[CellRun], trial: Trial, seconds: float, row: Row) -> None:
         """Count a trial that took `seconds` for the cells that it served."""
         now = time.monotonic()
         if not self._work:  # starting the workers is no part of the pace
             self._start = now - seconds
         self._work += seconds
-        for run in served if done else ():  # a failure says nothing of the pace
-            self._rates[run].append(seconds / cost(trial.settings))
+        if row["status"] == "done":  # any other says nothing of the pace
+            for run in served:
+                self._rates[run].append(seconds / cost(trial.settings))
+            self._note_score(trial, row[f"val_{self._objective.lower()}"])
         if self._schedule.finished:
             self._slow = ""
         if now - self._shown >= self._interval or self._schedule.finished:
             self._show(now)
 
-    def watch(self, running: Iterable[tuple[Trial, float]]) -> None:
+    def watch(self, running: Iterable[Running]) -> None:
         """Name the slow ones among these trials, each of which has run for so many seconds."""
         if (now := time.monotonic()) - self._watched < 1:
             return
         self._watched, self._slow = now, ""
-        if long := [(trial, seconds) for trial, seconds in running if seconds >= _SLOW_SECONDS]:
+        if long := [(trial, seconds) for trial, seconds, _ in running if seconds >= _SLOW_SECONDS]:
             rates = {run.name: rate for run, rate in self._usual_rates().items()}
             slow = [
                 (seconds, trial.name)
@@ -71,6 +85,12 @@ class Progress:
         if now - self._shown >= self._interval:
             self._show(now)
 
+    def seconds_left(self) -> float | None:
+        """At the pace so far, once any trial has finished."""
+        if not self._rates:
+            return None
+        return self._work_left() * (time.monotonic() - self._start) / max(self._work, 1e-9)
+
     def close(self) -> None:
         """End the bar's line."""
         self._bar.close()
@@ -80,14 +100,19 @@ class Progress:
         rows = self._schedule.used.values()
         self._bar.n, self._bar.total = len(rows), len(rows) + self._schedule.left
         parts = []
-        if failed := sum(row["status"] != "done" for row in rows):
-            parts.append(f"{failed} failed")
+        for status in ("failed", "pruned"):
+            if count := sum(row["status"] == status for row in rows):
+                parts.append(f"{count} {status}")
         if self._slow:  # the time left is unknown then, and a terminal has room for one of the two
             parts.append(self._slow)
-        elif self._rates:
-            left = self._work_left() * (now - self._start) / max(self._work, 1e-9)
+        elif (left := self.seconds_left()) is not None:
             parts.insert(0, f"about {tqdm.format_interval(left)} left")
-        self._bar.set_postfix_str(", ".join(parts))
+        self._bar.set_postfix_str(", ".join(filter(None, [*parts, self._score])))
+
+    def _note_score(self, trial: Trial, value: float) -> None:
+        if signed(self._objective, value) > self._best:
+            self._best = signed(self._objective, value)
+            self._score = f"best val {self._objective} {100 * value:.1f} ({trial.cell})"
 
     def _usual_rates(self) -> dict[CellRun, float]:
         """For every cell, once any trial has finished."""

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,8 +13,10 @@ from cgl.settings.identity import behaviour, dataset_key
 from sweep.config.grid import Grid
 from sweep.config.machines import Machines
 from sweep.config.sources import Source, bind
+from sweep.config.table_checks import check_in_grid
 from sweep.execution.cluster import address_of, check_out, connect
 from sweep.execution.ledger import Ledger
+from sweep.execution.trackers import Tracker
 from sweep.search.schedule import Schedule
 from sweep.storage.manifest import Manifest, as_a_whole, hardware, versions
 from sweep.storage.writer import check_folder, finished_rows, open_store
@@ -29,6 +32,7 @@ class Runner:
         self, grid_name: str, grid: Grid, sources: dict[str, Source], out: Path | None
     ) -> None:
         self._grid, self.sources = bind(grid, sources)
+        check_in_grid(self._grid)
         data = as_a_whole({value: each.entry for value, each in self.sources.items()})
         built_in = data["synthetic"] and data["data"] == "synthetic"
         suffix = "synthetic" if built_in else data["data_fingerprint"][:8]
@@ -59,9 +63,10 @@ class Runner:
 
     def schedule(self) -> Schedule:
         """What is left to do, given the trials that the folder holds."""
-        return Schedule(self._grid, self._fingerprint, finished_rows(self.out))
+        pruning = self._grid.pruner != "none"
+        return Schedule(self._grid, self._fingerprint, finished_rows(self.out, pruning))
 
-    def run(self, machines: Machines) -> Schedule:
+    def run(self, machines: Machines, trackers: Sequence[Tracker] = ()) -> Schedule:
         """Run the missing trials. The schedule is then finished, unless it is hopeless."""
         address = address_of(machines)
         with ExitStack() as stack:
@@ -87,12 +92,13 @@ class Runner:
                     f"cluster_{kind.lower()}s": int(capacity.present.get(kind, 0))
                     for kind in ("CPU", "GPU")
                 }
-                from sweep.execution.tuning import (
-                    run_trials,
-                )  # imports Ray, which `connect` had to prepare
+                # This imports Ray, which `connect` had to prepare.
+                from sweep.execution.tuning import run_trials
 
                 with ledger.running():
-                    run_trials(schedule, self.sources, ledger, machines, capacity, scratch)
+                    run_trials(
+                        schedule, self.sources, ledger, machines, capacity, scratch, trackers
+                    )
             finally:
                 if not schedule.finished:
                     print(f"{status(schedule)}. The same command continues.", file=sys.stderr)

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -17,8 +17,10 @@ from sweep.config.sources import Source
 from sweep.execution.capacity import Capacity
 from sweep.execution.dataset_cache import THREADS, DatasetCache
 from sweep.execution.ledger import Ledger
-from sweep.execution.progress import say
+from sweep.execution.progress import Running, say
+from sweep.execution.reports import Reports
 from sweep.execution.signals import deferred
+from sweep.execution.trackers import Tracker
 from sweep.execution.worker import Reply, Sequence, config_for
 from sweep.search.schedule import Schedule
 from sweep.storage.trial import Record, Trial
@@ -52,6 +54,7 @@ class _Placed:
     trial: Trial
     gpu: bool
     started: float | None = None  # once it has a worker
+    stages_done: int = 0
 
     @property
     def seconds(self) -> float:
@@ -87,7 +90,10 @@ class _Dispatcher(tune.search.Searcher):
         with _halting():
             while not self._schedule.finished:
                 self._check_signals()
-                self._ledger.watch((each.trial, each.seconds) for each in self._running.values())
+                self._ledger.watch(
+                    Running(each.trial, each.seconds, each.stages_done + 1)
+                    for each in self._running.values()
+                )
                 blocked = Counter(each.gpu for each in self._blocking.values())
                 needs_cpu = self._schedule.needs_cpu
                 if slots := self._capacity.slots(needs_cpu, Slots(blocked[False], blocked[True])):
@@ -108,11 +114,15 @@ class _Dispatcher(tune.search.Searcher):
             raise _Halt
         return self.FINISHED
 
-    def on_trial_start(self, trial_id: str) -> None:
+    def on_trial_start(self, trial_id: str) -> Trial:
         self._running[trial_id].started = time.monotonic()
+        return self._running[trial_id].trial
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        """Tune calls this for a worker that will take no further trial."""
+        """After a stage that is not the last, and for a worker that takes no further trial."""
+        if result["reply"] is None:
+            self._running[trial_id].stages_done += 1
+            return
         placed, reply = self._running.pop(trial_id), result["reply"]
         (self._blocking if reply.then == "wait" else self._ending)[trial_id] = placed
         with _halting():
@@ -141,7 +151,7 @@ class _Dispatcher(tune.search.Searcher):
         if reply.warning:
             self._warn(reply.warning)
         if reply.record:
-            if reply.record.row["status"] == "done":
+            if reply.record.row["status"] != "failed":
                 self._health.succeeded(device)
             self._enter(trial, reply.record, seconds)
         elif reply.then == "wait":
@@ -189,16 +199,6 @@ class _Dispatcher(tune.search.Searcher):
                     self._datasets.order(each)
 
 
-class _Starts(tune.Callback):
-    """A searcher is not told when a trial gets its worker."""
-
-    def __init__(self, dispatcher: _Dispatcher) -> None:
-        self._dispatcher = dispatcher
-
-    def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self._dispatcher.on_trial_start(trial.trial_id)
-
-
 class _InOrder(tune.schedulers.FIFOScheduler):
     def choose_trial_to_run(self, tune_controller: Any) -> None:
         """Tune then starts pending trials in order, and is spared a scan of all finished ones."""
@@ -211,17 +211,19 @@ def run_trials(
     machines: Machines,
     capacity: Capacity,
     scratch: Path,
+    trackers: Iterable[Tracker] = (),
 ) -> None:
     """Run until the schedule is finished or hopeless."""
     code = {each.digest: bundle_of(each) for each in ledger.manifest.grid.plugins}
     with deferred() as check, closing(DatasetCache(sources, ledger.store, code)) as datasets:
         dispatcher = _Dispatcher(schedule, datasets, ledger, machines, capacity, check)
+        loggers = [(each, each.logger(ledger.store.folder)) for each in trackers]
         try:
             tune.run(
                 Sequence,
                 name="sweep",
                 search_alg=dispatcher,
-                callbacks=[_Starts(dispatcher)],
+                callbacks=[Reports(dispatcher.on_trial_start, loggers)],
                 scheduler=_InOrder(),
                 num_samples=-1,
                 reuse_actors=True,

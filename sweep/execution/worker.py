@@ -6,9 +6,9 @@ import socket
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -24,11 +24,12 @@ from sweep.config.machines import Machines
 from sweep.execution.dataset_cache import CATALOGUE
 from sweep.execution.devices import blame, first_line, why_unusable
 from sweep.execution.ray_private import set_worker_title
-from sweep.execution.run_trial import run_trial
+from sweep.execution.run_trial import stages_of
 from sweep.storage.manifest import hardware
 from sweep.storage.trial import Record, Trial
 
 _RUN_HERE = ("strategy", "gnn")  # the driver has run the reader and the benchmark
+Metrics = dict[str, float]
 
 
 class _Order(NamedTuple):
@@ -49,6 +50,7 @@ class Reply:
     #: An error from CUDA can spoil its process for good, so that worker ends. A worker whose
     #: device is taken out waits for ever, since Ray would give a free device to the next trial.
     then: Literal["go on", "end", "wait"] = "go on"
+    metrics: Metrics = field(default_factory=dict)  # of the last stage
 
 
 def config_for(trial: Trial, gpu: bool, machines: Machines, out: dict[str, str]) -> dict[str, Any]:
@@ -63,7 +65,7 @@ def config_for(trial: Trial, gpu: bool, machines: Machines, out: dict[str, str])
 
 
 class Sequence(tune.Trainable):
-    """A whole sequence in one Tune step. Actors are reused, and keep nothing between trials."""
+    """One stage in each Tune step. Actors are reused, and keep nothing between trials."""
 
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> Any:
@@ -80,8 +82,10 @@ class Sequence(tune.Trainable):
         self._device = f"{kind} of {self._host}"
         self._unusable = why_unusable() if config["gpus"] else ""
         self._then = "go on"
+        self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self._stages, self._seconds = self._serve(), 0.0
         return True
 
     def step(self) -> dict[str, Any]:
@@ -90,12 +94,17 @@ class Sequence(tune.Trainable):
         if self._then == "wait":
             threading.Event().wait()
         start = time.perf_counter()
-        reply = self._serve()
-        self._then = reply.then
-        seconds = time.perf_counter() - start
-        return {"done": reply.then == "go on", "reply": reply, "seconds": seconds}
+        try:
+            metrics, reply = next(self._stages), None
+        except StopIteration as end:
+            metrics, reply = end.value.metrics, end.value
+            self._then = reply.then
+        self._seconds += time.perf_counter() - start
+        done = reply is not None and reply.then == "go on"
+        return {"done": done, "reply": reply, "seconds": self._seconds, "metrics": metrics}
 
-    def _serve(self) -> Reply:
+    def _serve(self) -> Generator[Metrics, None, Reply]:
+        """Yields after each stage but the last."""
         if pickle.loads(self.config["behaviour"]) != behaviour(Settings):
             fault = "its node has another release of cgl-sweep than the driver"
             return Reply(self._device, fault=fault, then="wait")
@@ -107,7 +116,7 @@ class Sequence(tune.Trainable):
 
         cuda = bool(self.config["gpus"]) and not self._unusable
         with _time_limit(order.timeout):
-            reply = self._attempt(order.trial, "cuda" if cuda else "cpu")
+            reply = yield from self._attempt(order.trial, "cuda" if cuda else "cpu")
         if self._unusable:
             reply.warning = f"the trials of {self._device} run on a CPU, since {self._unusable}"
         if reply.record:
@@ -115,7 +124,7 @@ class Sequence(tune.Trainable):
             reply.record.row["processor"] = torch.cuda.get_device_name() if cuda else self._cpu
         return reply
 
-    def _attempt(self, trial: Trial, device: str) -> Reply:
+    def _attempt(self, trial: Trial, device: str) -> Generator[Metrics, None, Reply]:
         # A failure to fetch is no fault of the trial's. It ends the actor, for a retry.
         dataset, bundles = ray.get(ray.get(self._catalogue.get.remote(trial.dataset_key)))
 
@@ -131,7 +140,10 @@ class Sequence(tune.Trainable):
                 ]
                 for bundle in own:
                     loading.load(bundle)
-                return Reply(self._device, run_trial(trial, dataset, device, announce))
+                reports = stages_of(trial, dataset, device, announce)
+                while not (report := next(reports)).record:
+                    yield report.metrics
+                return Reply(self._device, report.record, metrics=report.metrics)
             except Exception as error:  # one broken trial must not stop the sweep
                 if (culprit := blame(error, self.config["gpus"])) == "device":
                     return Reply(self._device, fault=first_line(error), then="end")

@@ -1,33 +1,47 @@
 """Put the sections together, and turn them into files."""
 
+import hashlib
+import re
+from dataclasses import replace
+
 from sweep.reporting import captions, words
 from sweep.reporting.cautions import warnings
-from sweep.reporting.document import Document
+from sweep.reporting.document import Document, Entry, Section
 from sweep.reporting.formats import latex, text
 from sweep.reporting.formats.page import page
 from sweep.reporting.formats.sheets import csv
+from sweep.reporting.sections.across import across_settings
+from sweep.reporting.sections.cat_paper import cat_paper
 from sweep.reporting.sections.ccc_paper import ccc_paper
 from sweep.reporting.sections.comparisons import comparisons
 from sweep.reporting.sections.convergence import convergence
 from sweep.reporting.sections.cost import cost
 from sweep.reporting.sections.leaks import leak_audit
 from sweep.reporting.sections.methods import methods
+from sweep.reporting.sections.own_tables import names_of, own_tables
 from sweep.reporting.sections.published import published
-from sweep.reporting.sections.quality import course, further_metrics, main_results
+from sweep.reporting.sections.quality import course, further_metrics, main_results, overview
+from sweep.reporting.sections.rare_classes import rare_classes
 from sweep.reporting.sections.search import chosen_settings
+from sweep.reporting.sections.sensitivity import sensitivities
+from sweep.reporting.sections.transfer import transfer
 from sweep.reporting.view import View
 
 _SECTIONS = (
-    methods,
+    own_tables,
     main_results,
     leak_audit,
     further_metrics,
+    transfer,
+    rare_classes,
     comparisons,
+    across_settings,
     cost,
     published,
     ccc_paper,
+    cat_paper,
     chosen_settings,
-    course,
+    sensitivities,
     convergence,
 )
 
@@ -38,14 +52,40 @@ def build(view: View) -> Document:
     grids = words.listed(each.grid_name for each in stored.manifests.values())
     names = words.listed(each.name for each in stored.datasets.values())
     data = "SYNTHETIC data" if stored.manifest.synthetic else names
-    sections = [section(view) for section in _SECTIONS]
+    with words.naming(_names(view)):
+        *body, last = (section(view) for section in _SECTIONS)
+        stages = course(view)
+        first = Section("Overview", [], [overview(view)], stages.figures[:1], figures_first=True)
+        sections = [first, *body, replace(stages, figures=stages.figures[1:]), last]
+        sections.append(methods(view, [table for each in sections for table in each.tables]))
     return Document(
         title=f"Results of {grids} on {data}",
+        key=_key(view),
         provenance=captions.provenance(view),
         synthetic=stored.manifest.synthetic,
         warnings=warnings(view),
         sections=[each for each in sections if each.paragraphs or each.tables or each.figures],
     )
+
+
+def _names(view: View) -> words.Names:
+    """The plug-ins' display names, and over them those of the paper's tables, the first on top."""
+    plugins = (p for each in view.stored.manifests.values() for p in each.grid.plugins)
+    names = {(p.kind, p.name): Entry(p.display_name or p.name, typed=p.name) for p in plugins}
+    found: words.Names = {(str(kind), name): entry for (kind, name), entry in names.items()}
+    for spec in reversed(list(view.tables.values())):
+        found |= {key: replace(entry, typed=key[1]) for key, entry in names_of(spec).items()}
+    return found
+
+
+def _key(view: View) -> str:
+    """It stays the same when a sweep gets more seeds or a larger budget."""
+    manifests, design = view.stored.manifests.values(), {"fixed", "axes", "variants", "search"}
+    parts = [
+        each.data_fingerprint + each.grid.model_dump_json(include=design) for each in manifests
+    ]
+    name = re.sub("[^a-z0-9]+", "-", view.stored.manifest.grid_name.lower())
+    return f"{name}-{hashlib.sha256(''.join(parts).encode()).hexdigest()[:6]}"
 
 
 def files(document: Document) -> dict[str, bytes]:
@@ -56,9 +96,11 @@ def files(document: Document) -> dict[str, bytes]:
         "report.tex": latex.document(document),
     }
     for table in document.tables:
-        texts[f"tables/{table.name}.md"] = text.markdown_table(table, document.provenance)
-        texts[f"tables/{table.name}.tex"] = latex.table(table, document.provenance)
-        texts[f"tables/{table.name}.csv"] = csv(table.data, document.synthetic)
+        texts[f"tables/{table.name}.md"] = text.markdown_table(table, document)
+        texts[f"tables/{table.name}.tex"] = latex.table(table, document)
+        texts[f"tables/{table.name}.csv"] = csv(
+            table.data, document.synthetic if table.foreign is None else table.foreign
+        )
     drawn = {}
     for section in document.sections:
         texts |= {f"{n}.csv": csv(each, document.synthetic) for n, each in section.sheets.items()}

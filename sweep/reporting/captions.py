@@ -1,6 +1,5 @@
 """Sentences that several captions share."""
 
-from cgl.api.words import size_of
 from cgl.evaluation.definitions import METRICS
 from sweep.reporting import words
 from sweep.reporting.collapses import Collapses
@@ -14,10 +13,9 @@ def heading(metric: str) -> str:
     return f"{metric} {'↑' if METRICS[metric].sign > 0 else '↓'}"
 
 
-def definition(view: View, metric: str) -> str:
-    """The metric's formula, and what R is if it needs that."""
-    formula = view.stored.metrics[metric].formula
-    return f"{metric} is {formula}." + f" {matrix(view)}" * ("R[" in formula)
+def other_name(view: View, *metrics: str) -> str:
+    """What the benchmark's literature calls these metrics, where it has other names."""
+    return " ".join(view.words.other_names.get(metric, "") for metric in metrics)
 
 
 def matrix(view: View) -> str:
@@ -25,15 +23,11 @@ def matrix(view: View) -> str:
     return view.words.matrix(view)
 
 
-def over_seeds(view: View, what: str = "Mean ± sample standard deviation") -> str:
+def over_seeds(view: View, what: str = "Mean ± std") -> str:
     """What ± is over."""
     if view.seeds == 1:
         return "One seed (n = 1), so there is no ± and no test."
-    return f"{what} over n = {view.seeds} seeds. {SCOPE}"
-
-
-SCOPE = "Seeds cover sampling, split and initialisation on this data alone."
-CUT = "An interval is cut off at the values that are possible."
+    return f"{what} over n = {view.seeds} seeds."
 
 
 def collapses(view: View) -> str:
@@ -89,8 +83,6 @@ def causes(cell: CellResult, metric: str = "ACC") -> str:
 
 def provenance(view: View) -> str:
     """The protocol and the data."""
-    data = words.listed(
-        f"{'SYNTHETIC' if each.synthetic else each.name} ({size_of(each)})"
-        for each in view.stored.datasets.values()
-    )
-    return f"Protocol: {view.words.protocol(view)}. Data: {data}."
+    data = view.stored.datasets.values()
+    names = words.listed("SYNTHETIC" if each.synthetic else each.name for each in data)
+    return f"Protocol: {view.words.protocol(view)}. Data: {names}."

@@ -90,14 +90,11 @@ class Collapses:
         sentences = []
         if self.lasting:
             sentences.append(
-                f"{MARK}: a collapsed run predicts one class for every test sample, from the stage "
-                f"shown to the end. {UNRELIABLE}"
+                f"{MARK}: a collapsed run predicts one class from the stage shown on; a 95% "
+                f"interval may then hold the mean only {COVERAGE[3]}% of the time at three seeds."
             )
         if self.recovered:
-            sentences.append(
-                "A run that recovered predicted one class for every test sample after the stage "
-                "shown, but does not at the end."
-            )
+            sentences.append("A run that recovered predicted one class after the stage shown.")
         return " ".join(sentences)
 
 

@@ -6,6 +6,7 @@ from itertools import combinations, product
 from statistics import fmean
 from typing import Any
 
+from cgl.evaluation.definitions import METRICS
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.inference import ALPHA, ROUNDING, Estimate, differences, holm
 from sweep.reporting.view import Group, View
@@ -19,6 +20,7 @@ class Test:
     difference: Estimate
     p_holm: float
     p_equivalent_holm: float
+    seeds_needed: int | None  # to detect a difference of the margin, if neither test decides
 
     @property
     def differs(self) -> bool:
@@ -38,7 +40,11 @@ def family(estimates: list[Estimate], margin: float) -> list[Test]:
     """Test these differences, and adjust each kind of p-value for all of them."""
     differing = holm([each.p_not_zero() for each in estimates])
     equivalent = holm([each.p_within(margin) for each in estimates])
-    return [Test(*each) for each in zip(estimates, differing, equivalent, strict=True)]
+    level = ALPHA / max(1, sum(each.n > 1 for each in estimates))  # the strictest of Holm's
+    return [
+        Test(each, p, q, each.seeds_to_detect(margin, level) if min(p, q) >= ALPHA else None)
+        for each, p, q in zip(estimates, differing, equivalent, strict=True)
+    ]
 
 
 Pair = tuple[CellResult, CellResult]
@@ -81,7 +87,7 @@ def standings(view: View, metric: str) -> tuple[set[CellResult], set[CellResult]
     """
     best, near = set(), set()
     for group in view.groups:
-        sign = view.stored.metrics[metric].sign
+        sign = METRICS[metric].sign
         means = {c: sign * fmean(v.values()) for c in group.rivals if (v := c.values(metric))}
         sound = {cell: mean for cell, mean in means.items() if not Collapses.of(cell.runs).lasting}
         if len(means) > 1:

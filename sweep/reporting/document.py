@@ -17,6 +17,7 @@ class Entry:
     marks: str = ""  # signs that the caption explains
     note: str = ""
     typed: str | None = None  # a name as it is typed in a command, if that differs from `text`
+    latex: str = ""  # the text with maths between $ signs, which only `latex_names` can give
 
     @property
     def note_lines(self) -> list[str]:
@@ -38,8 +39,18 @@ class Table:
     rows: list[list[Entry]]
     stubs: int  # how many columns on the left name the row
     data: pd.DataFrame
-    terminal: bool = False  # whether the commands print it
+    terminal: bool = False  # whether the commands print it with --verbose
+    lead: int = 0  # without that, they print the tables where this is highest
+    details: str = ""  # what the methods section says of it
+    label: str = ""  # for LaTeX, if the user gave one
+    #: For a table of other sweeps than the report's: whether any of their data are synthetic.
+    foreign: bool | None = None
     folded: bool = False  # whether the page shows it only on request
+
+    def full_caption(self, document: "Document") -> str:
+        """With the protocol and the data."""
+        ending = document.provenance if self.foreign is None else ""
+        return " ".join(f"{self.caption} {ending}".split())
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,7 @@ class Section:
     tables: list[Table] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
     sheets: dict[str, pd.DataFrame] = field(default_factory=dict)  # CSV files too long to print
+    figures_first: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,6 +80,7 @@ class Document:
     """A whole report."""
 
     title: str
+    key: str  # tells its LaTeX labels from those of other sweeps
     provenance: str  # the protocol and the data, which end every caption
     synthetic: bool
     warnings: list[str]

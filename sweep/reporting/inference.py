@@ -1,14 +1,16 @@
 """Student's t over seeds: intervals, paired tests, equivalence, and Holm's correction."""
 
+import bisect
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import nctdtr, stdtr, stdtrit
 
-ALPHA = 0.05
+ALPHA, POWER = 0.05, 0.8
+MOST_SEEDS = 10_000
 #: Scores are means of fractions, so two equal ones can differ in their last bits.
 ROUNDING = 1e-12
 
@@ -44,6 +46,19 @@ class Estimate:
         """Two one-sided t-tests of |mean| ≥ `margin`: a small value shows equivalence."""
         return self._tail(margin - abs(self.mean))
 
+    def seeds_to_detect(self, margin: float, level: float) -> int:
+        """The least n at which a two-sided t-test finds a true mean of `margin` with `POWER`."""
+
+        def enough(n: int) -> bool:
+            critical, shift = (
+                stdtrit(n - 1, 1 - level / 2),
+                margin * n**0.5 / max(self.std, ROUNDING),
+            )
+            missed = nctdtr(n - 1, shift, critical) - np.nan_to_num(nctdtr(n - 1, shift, -critical))
+            return not missed > 1 - POWER  # far in its tail, the distribution function gives NaN
+
+        return 2 + bisect.bisect_left(range(2, MOST_SEEDS), True, key=enough)
+
     def columns(self, scale: float = 1) -> dict[str, float]:
         """Its columns in a CSV file."""
         low, high = self.interval
@@ -75,3 +90,26 @@ def holm(p_values: Sequence[float]) -> list[float]:
     order = np.argsort(p)[: np.isfinite(p).sum()]
     p[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)), 1)
     return p.tolist()
+
+
+def interquartile_mean(values: np.ndarray) -> np.ndarray:
+    """The mean of the last axis without its lowest and its highest quarter."""
+    cut = values.shape[-1] // 4
+    return np.sort(values)[..., cut : values.shape[-1] - cut].mean(axis=-1)
+
+
+def stratified_interval(strata: Sequence[np.ndarray], draws: int = 2000) -> tuple[float, float]:
+    """The 95% percentile bootstrap interval of the interquartile mean of all values.
+
+    Each stratum is resampled alone. The draws are seeded, so a report repeats itself.
+    """
+    random = np.random.default_rng(0)
+    resampled = np.hstack([random.choice(each, (draws, len(each))) for each in strata])
+    low, high = np.quantile(interquartile_mean(resampled), [ALPHA / 2, 1 - ALPHA / 2])
+    return float(low), float(high)
+
+
+def chance_of_improvement(one: np.ndarray, other: np.ndarray) -> float:
+    """The chance that a value of `one` exceeds a value of `other`. A tie counts half."""
+    gaps = one[:, None] - other
+    return float(np.mean((gaps > ROUNDING) + 0.5 * (np.abs(gaps) <= ROUNDING)))

@@ -21,7 +21,8 @@ class Filled(NamedTuple):
     data: Values
 
 
-Line = tuple[Values, dict[str, Filled]]  # the labels of a row, and its places by heading
+#: The labels of a row, and its places by heading: a text, or an `Entry` for a user's name.
+Line = tuple[Values, dict[Any, Filled]]
 
 
 def value(text: str, raw: Any) -> Filled:
@@ -37,6 +38,14 @@ def over_seeds(view: View, cell: CellResult, metric: str, interval: bool = False
     entry = collapses.marked(Entry(text, note=captions.shortfall(view, cell, metric)), values)
     data = estimate.columns(100) | {"median": 100 * median(values)} | collapses.columns()
     return Filled(entry, data)
+
+
+def collapse_column(view: View, cell: CellResult) -> dict[str, Filled]:
+    """For a table with many numbers in a row: the count and the stages, once. Empty if needless."""
+    if not any(Collapses.of(each.runs).note for each in view.cells):
+        return {}
+    collapses = Collapses.of(cell.runs)
+    return {"Collapses": Filled(collapses.marked(Entry("")), {"": collapses.note or "none"})}
 
 
 def pivot(view: View, fill: Callable[[CellResult], dict[str, Filled]], **about: Any) -> Table:
@@ -55,10 +64,11 @@ def pivot(view: View, fill: Callable[[CellResult], dict[str, Filled]], **about: 
 
 def listing(lines: Sequence[Line], **about: Any) -> Table:
     """One row for each line, of which there is one at least. A `/` in a heading starts a level."""
-    split = [
-        (labels, {tuple(map(Entry, name.split(" / "))): each for name, each in places.items()})
-        for labels, places in lines
-    ]
+
+    def levels(name: str | Entry) -> tuple[Entry, ...]:
+        return (name,) if isinstance(name, Entry) else tuple(map(Entry, name.split(" / ")))
+
+    split = [(labels, {levels(n): each for n, each in places.items()}) for labels, places in lines]
     headings = list(dict.fromkeys(heading for _, places in split for heading in places))
     return _table(list(lines[0][0]), headings, split, about)
 
@@ -70,6 +80,13 @@ def _table(
     about: dict[str, Any],
 ) -> Table:
     rows, records = [], []
+    if len(lines) > 1:  # a column with one value goes into the caption
+        same = [name for name in stubs if len({repr(labels[name]) for labels, _ in lines}) == 1]
+        said = (f"{words.axis(n).text}: {words.label(n, lines[0][0][n]).text}." for n in same)
+        about["caption"] += " " + " ".join(
+            s for s, n in zip(said, same, strict=True) if n != "dataset"
+        )
+        stubs = [name for name in stubs if name not in same]
     for labels, places in lines:
         absent = Filled(Entry(""), {})
         filled = [places.get(heading, absent) for heading in headings]

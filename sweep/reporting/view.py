@@ -1,17 +1,18 @@
 """How a report looks at the cells: which axes go down and across, and which one is compared."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 from cgl.api.words import ReportWords
 from cgl.errors import InputError
-from cgl.phrases import listed
+from cgl.phrases import listed, typed
 from cgl.settings import Settings
 from sweep.config.data_entry import DataEntry
 from sweep.config.grid import Values
+from sweep.config.presentation import FigureSpec, TableSpec
 from sweep.reporting.words import axis
 from sweep.storage.reader import CellResult, Stored
 
@@ -26,6 +27,12 @@ class Options:
     epsilons: Sequence[float] = (0.01, 0.02, 0.05)
     ks: Sequence[int] = (2, 3)
     margin: float = 0.02
+    base_rate: float = 0.001
+    verbose: bool = False
+    #: These two come from the grid, unless they are given.
+    tables: Mapping[str, TableSpec] | None = None
+    figures: FigureSpec | None = None
+    sensitivity: Sequence[str] = ()  # beside those of `figures`
 
     @property
     def named(self) -> list[str]:
@@ -55,6 +62,7 @@ class View:
     rows: list[str]
     columns: list[str]
     compare: str
+    along: tuple[str, ...] = ()  # an axis that a figure has on its x axis, and no group names
 
     @classmethod
     def of(cls, stored: Stored, options: Options) -> Self:
@@ -79,6 +87,12 @@ class View:
         rivals = [name for name in varying if name != "dataset"]
         compare = "strategy" if "strategy" in rivals or not rivals else rivals[0]
         return cls(stored, options, rows, columns, options.compare or compare)
+
+    def without(self, axis: str) -> Self:
+        """For a figure along `axis`: each group then has several cells for each compared value."""
+        rows, columns = ([a for a in each if a != axis] for each in (self.rows, self.columns))
+        compare = "strategy" if self.compare == axis else self.compare
+        return replace(self, rows=rows, columns=columns, compare=compare, along=(axis,))
 
     @property
     def words(self) -> ReportWords:
@@ -122,9 +136,25 @@ class View:
 
     @cached_property
     def levels(self) -> dict[str, list[Any]]:
-        """The values of each axis, in the grid's order, with the references last."""
+        """The values of each axis, in the order of the paper's tables, and else of the grid."""
         cells = sorted(self.stored.cells, key=lambda cell: cell.settings.is_reference)
-        return {a: list(dict.fromkeys(c.labels[a] for c in cells)) for a in self.stored.axes}
+        levels = {a: list(dict.fromkeys(c.labels[a] for c in cells)) for a in self.stored.axes}
+        for table in reversed(list(self.tables.values())):  # the first table's order wins
+            for name, order in ((table.row_axis, table.rows), (table.across, table.columns)):
+                places = {typed(value): place for place, value in enumerate(order)}
+                levels.get(name, []).sort(key=lambda v: places.get(typed(v), len(places)))
+        return levels
+
+    @property
+    def tables(self) -> Mapping[str, TableSpec]:
+        """The paper's own."""
+        given = self.options.tables
+        return self.stored.manifest.grid.tables if given is None else given
+
+    @property
+    def figures(self) -> FigureSpec:
+        """How the paper wants its figures."""
+        return self.options.figures or self.stored.manifest.grid.figures
 
     @cached_property
     def groups(self) -> list[Group]:

@@ -1,6 +1,9 @@
 """Names and numbers as a paper prints them."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from cgl.evaluation.definitions import METRICS
@@ -25,6 +28,21 @@ _AXES = {
 }
 
 
+#: Display names by axis and typed value, from plug-ins and from the paper's own tables.
+Names = dict[tuple[str, str], Entry]
+_names: ContextVar[Names] = ContextVar("names")
+
+
+@contextmanager
+def naming(names: Names) -> Iterator[None]:
+    """Within the block, every table and figure calls these values so."""
+    token = _names.set(_names.get({}) | names)
+    try:
+        yield
+    finally:
+        _names.reset(token)
+
+
 def axis(name: str) -> Entry:
     """The heading of an axis."""
     return Entry(_AXES.get(name, name), typed=name)
@@ -32,12 +50,14 @@ def axis(name: str) -> Entry:
 
 def label(name: str, value: Any) -> Entry:
     """A value of an axis, under that axis's heading."""
-    return Entry(_PRINTED.get(name, {}).get(value, typed(value)), typed=typed(value))
+    usual = Entry(_PRINTED.get(name, {}).get(value, typed(value)), typed=typed(value))
+    return _names.get({}).get((name, typed(value)), usual)
 
 
 def lone_label(name: str, value: Any) -> Entry:
     """A value of an axis, where no heading names the axis."""
-    if name in (*_PRINTED, "variant", "dataset") and value != "searched":
+    named = name in (*_PRINTED, "variant", "dataset") and value != "searched"
+    if named or (name, typed(value)) in _names.get({}):
         return label(name, value)
     return Entry(f"{name} = {typed(value)}")
 
@@ -59,9 +79,9 @@ def space(choices: list[Any] | Range) -> str:
     return f"from {typed(choices.low)} to {typed(choices.high)}" + " on a log scale" * choices.log
 
 
-def percent(value: float, sign: str = "") -> str:
+def percent(value: float, sign: str = "", digits: int = 1) -> str:
     """A fraction in percent. `sign` is `+` for a difference."""
-    return NOTHING if math.isnan(value) else f"{100 * value:{sign}z.1f}"
+    return NOTHING if math.isnan(value) else f"{100 * value:{sign}z.{digits}f}"
 
 
 def spread(estimate: Estimate) -> str:
@@ -69,14 +89,14 @@ def spread(estimate: Estimate) -> str:
     return percent(estimate.mean) + f" ± {percent(estimate.std)}" * (estimate.n > 1)
 
 
-def interval(estimate: Estimate, metric: str, difference: bool = False) -> str:
+def interval(estimate: Estimate, metric: str, difference: bool = False, digits: int = 1) -> str:
     """The confidence interval in percent, cut to what the metric or its difference can be."""
     if estimate.n < 2:
         return NOTHING
     least = METRICS[metric].least
     floor, ceiling = (least - 1, 1 - least) if difference else (least, 1)
     low, high = estimate.interval
-    return f"[{percent(max(low, floor))}, {percent(min(high, ceiling))}]"
+    return f"[{percent(max(low, floor), '', digits)}, {percent(min(high, ceiling), '', digits)}]"
 
 
 def with_interval(estimate: Estimate, metric: str, difference: bool = False) -> str:

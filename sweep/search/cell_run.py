@@ -1,17 +1,18 @@
 """One cell's way through its search and its seeds."""
 
 import math
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from cgl.settings import Settings
 from cgl.settings.identity import dataset_key
 from sweep.config.grid import FIRST_SEARCH_SEED, Cell, Grid, Values
 from sweep.search.cost import cost, epoch_cost, usual_epochs
-from sweep.search.study import merit, search
+from sweep.search.pruning import Halving
+from sweep.search.study import Merit, merit, search
 from sweep.storage.manifest import CellEntry, Tried
-from sweep.storage.trial import Phase, Row, Trial
+from sweep.storage.trial import Limits, Phase, Row, Trial
 
 _CHANCES = 3  # settings that must fail before a cell with no success looks hopeless
 
@@ -28,6 +29,11 @@ class Job(NamedTuple):
         """Names the job, wherever it runs."""
         return self.on_cpu.id
 
+    def is_served_by(self, row: Row) -> bool:
+        """A trial that was pruned serves only where this job's limits would have pruned it too."""
+        limits = self.on_cpu.limits
+        return row["status"] != "pruned" or bool(limits and limits.stop(row["course"]))
+
 
 class CellRun:
     """`fingerprint` gives that of the data which some settings read."""
@@ -39,6 +45,7 @@ class CellRun:
         self.waiting: dict[str, Job] = {}  # the unfinished jobs of its present batch
         self.unplanned = grid.trials(cell)  # how many trials will follow that batch
         self.usual_cost = usual_epochs(cell) * epoch_cost(self.first)
+        self.pruner = Halving(grid.objective, grid.prune_after) if grid.pruner != "none" else None
         self._grid, self._fingerprint = grid, fingerprint
         self._search_seeds = range(FIRST_SEARCH_SEED, FIRST_SEARCH_SEED + grid.search_seeds)
         self._failures: set[str] | None = set()  # the settings that failed; None after a success
@@ -51,12 +58,11 @@ class CellRun:
             points = next(study)
             try:
                 while True:
-                    groups = [self._plan("search", point, self._search_seeds) for point in points]
-                    for point, group in zip(points, groups, strict=True):
-                        entry.search.append(Tried(point=point, trials=[job.key for job in group]))
-                    yield [job for group in groups for job in group]
-                    results = [[rows[job.key] for job in group] for group in groups]
-                    points = study.send([merit(each, grid.objective) for each in results])
+                    merits: list[Merit | None] = []
+                    while left := points[len(merits) :]:
+                        size = self.pruner.round_size if self.pruner else None
+                        merits += yield from self._round(left[:size], rows)
+                    points = study.send(merits)
             except StopIteration as end:
                 entry.chosen = end.value
         else:
@@ -68,12 +74,38 @@ class CellRun:
             yield jobs
         self.unplanned = 0
 
+    def _round(
+        self, points: list[Values], rows: dict[str, Row]
+    ) -> Generator[list[Job], None, list[Merit | None]]:
+        """Try these points. The pruner judges each by its first seed, before its others run."""
+        seeds, pruner = self._search_seeds, self.pruner
+        limits = pruner.limits() if pruner else None
+        groups = [self._plan("search", p, seeds[:1] if pruner else seeds, limits) for p in points]
+        tried = [
+            Tried(point=p, trials=[j.key for j in g]) for p, g in zip(points, groups, strict=True)
+        ]
+        self.entry.search += tried
+        yield [job for group in groups for job in group]
+        if pruner and limits:
+            for each, group in zip(tried, groups, strict=True):
+                each.pruned_after = pruner.judge(rows[group[0].key], limits)
+                if each.pruned_after:
+                    self.unplanned -= len(seeds) - 1
+                else:
+                    group += self._plan("search", each.point, seeds[1:])
+                    each.trials += [job.key for job in group[1:]]
+            yield [job for group in groups for job in group[1:]]
+        return [
+            None if each.pruned_after else merit([rows[j.key] for j in group], self._grid.objective)
+            for each, group in zip(tried, groups, strict=True)
+        ]
+
     def settle(self, key: str, row: Row) -> None:
         """Note the result of one of its jobs."""
         if row["trial"] != key:
             for ids in (self.entry.confirm, *(each.trials for each in self.entry.search)):
                 ids[:] = [row["trial"] if each == key else each for each in ids]
-        if row["status"] == "done":
+        if row["status"] != "failed":
             self._failures = None
 
     def fail(self, row: Row) -> None:
@@ -99,9 +131,15 @@ class CellRun:
         seeds += [*self._search_seeds] * (self.unplanned > self._grid.seeds)
         return {dataset_key(self._fingerprint(self.first), self.first, seed) for seed in seeds}
 
-    def _plan(self, phase: Phase, point: Values, seeds: range) -> list[Job]:
+    def _plan(
+        self, phase: Phase, point: Values, seeds: range, limits: Limits | None = None
+    ) -> list[Job]:
         self.unplanned -= len(seeds)
         settings = self.cell.settings(point)
-        plan = partial(Trial.plan, self._fingerprint(settings), phase, cell=self.name)
+
+        def plan(settled: Settings, seed: int) -> Trial:
+            trial = Trial.plan(self._fingerprint(settings), phase, settled, seed, self.name)
+            return replace(trial, limits=limits)
+
         on_cpu, on_gpu = settings.with_engine(gpu=False), settings.with_engine(gpu=True)
         return [Job(plan(on_cpu, seed), plan(on_gpu, seed), cost(on_cpu)) for seed in seeds]

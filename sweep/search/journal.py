@@ -32,7 +32,8 @@ class Journal:
         """Add the settings that these cells have tried in full, in the order drawn."""
         self._rows |= {row["trial"]: row for row in rows if row["phase"] == "search"}
         for run in runs:
-            for tried in run.entry.search[self._written[run] :]:
+            decided = run.pruner.decided if run.pruner else None
+            for tried in run.entry.search[self._written[run] : decided]:
                 if not all(key in self._rows for key in tried.trials):
                     break
                 self._study(run).add_trial(self._trial(run, tried))
@@ -52,10 +53,15 @@ class Journal:
         return self._studies[run]
 
     def _trial(self, run: CellRun, tried: Tried) -> optuna.trial.FrozenTrial:
-        found = merit([self._rows[key] for key in tried.trials], self._objective)
+        rows = [self._rows[key] for key in tried.trials]
+        found = None if tried.pruned_after else merit(rows, self._objective)
         sign, states = -1 if self._objective == "FM" else 1, optuna.trial.TrialState
         return optuna.trial.create_trial(
-            state=states.COMPLETE if found else states.FAIL,
+            state=states.COMPLETE
+            if found
+            else states.PRUNED
+            if tried.pruned_after
+            else states.FAIL,
             value=sign * found.objective if found else None,
             params=tried.point,
             distributions=distributions(run.cell),

@@ -101,10 +101,13 @@ class Schedule:
         """Take a trial's result. Returns the cells that it serves."""
         job = self._taken.pop(row["trial"]).job
         self.used[job.key] = row
-        self.failures += (failed := row["status"] != "done")
+        self.failures += (failed := row["status"] == "failed")
         self._claims[job.on_cpu.dataset_key] -= 1
         served = self._awaited.pop(job.key)
         for run in served:
+            if not (own := run.waiting[job.key]).is_served_by(row):  # pruned by another cell
+                self._await(run, own)
+                continue
             run.settle(job.key, row)
             if failed:
                 run.fail(row)
@@ -119,9 +122,10 @@ class Schedule:
         for batch in self._batches[run]:
             for job in batch:
                 for trial in (job.on_cpu, job.on_gpu):
-                    if trial.id in self._stored and job.key not in self._awaited:
-                        self.used.setdefault(job.key, self._stored[trial.id])
-                if job.key in self.used:
+                    row = self._stored.get(trial.id)
+                    if row and job.key not in self._awaited and job.is_served_by(row):
+                        self.used.setdefault(job.key, row)
+                if job.key in self.used and job.is_served_by(self.used[job.key]):
                     run.settle(job.key, self.used[job.key])
                 elif job.key not in run.waiting:
                     self._await(run, job)

@@ -14,6 +14,7 @@ from optuna.distributions import (
 )
 
 from sweep.config.grid import Cell, Grid, Range, Values
+from sweep.storage.trial import signed
 
 _STARTUP = 5  # random points that TPE draws, together, before it models anything
 _REPEATS = 20  # a sampler may offer this many repeats for each new point; then chance takes over
@@ -34,12 +35,7 @@ def merit(rows: list[dict[str, Any]], objective: str) -> Merit | None:
         math.fsum(row[column] for row in rows) / len(rows)
         for column in (f"val_{objective.lower()}", "val_loss")
     )
-    # Equal accuracies can differ in their last bit, which must not decide a tie.
-    return (
-        None
-        if math.isnan(value)
-        else Merit(round(-value if objective == "FM" else value, 12), -loss)
-    )
+    return None if math.isnan(value) else Merit(signed(objective, value), -loss)
 
 
 def search(cell: Cell, grid: Grid) -> Generator[list[Values], list[Merit | None], Values | None]:

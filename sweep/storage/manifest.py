@@ -32,6 +32,7 @@ class Tried(BaseModel):
 
     point: Values
     trials: list[str]
+    pruned_after: int | None = None  # the stage
 
 
 class CellEntry(BaseModel):

@@ -22,6 +22,7 @@ class Measures:
     variance: np.ndarray  # the binomial sampling variance of each R[T, j]
     one_class_tested: bool
     one_class_predicted: bool
+    confusion: pd.Series  # the count of the last stage's test samples, by label and prediction
     collapse: Collapse = field(default_factory=Collapse)  # the reader of a folder fills it in
 
     @classmethod
@@ -42,6 +43,7 @@ class Measures:
             variance=_variance(final, balanced),
             one_class_tested=not both,
             one_class_predicted=bool(predicted.min() == predicted.max()),
+            confusion=final.value_counts(["label", "predicted"], sort=False),
         )
 
 

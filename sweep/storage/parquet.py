@@ -14,7 +14,7 @@ _DEFAULTS = Settings.parse({}).model_dump()
 #: What a part that is older than a column holds in it.
 _FILLS = _DEFAULTS | {"plugins": "{}"}
 _FILLS |= dict.fromkeys(["host", "processor", "engine_reason", "stages_given_away"])
-_FILLS |= dict.fromkeys(["nodes_held", "bytes_held"])
+_FILLS |= dict.fromkeys(["nodes_held", "bytes_held", "parameters"])
 
 
 def _schema(**columns: Any) -> pa.Schema:
@@ -43,6 +43,7 @@ SCHEMAS = {
         samples_held=int,
         nodes_held=int,
         bytes_held=int,
+        parameters=int,
         stages_given_away=float,
         **{f"val_{name}": float for name in ("acc", "bwt", "fm", "pm", "loss")},
     ),
@@ -56,8 +57,14 @@ SCHEMAS = {
         probabilities=pa.list_(pa.float64()),
     ),
     "trained": _schema(trial=str, stage=int, sample=str),
+    "forward": _schema(trial=str, stage=int, before=float, untrained=float),
+    "losses": _schema(trial=str, stage=int, epoch=int, loss=float),
     "samples": _schema(dataset_key=str, stage=int, split=str, sample=str, label=int),
 }
+
+
+#: A trial from before format 4 has no part in these, and any trial has none where it has no rows.
+OPTIONAL = ("trained", "forward", "losses")
 
 
 def part_path(folder: Path, table: str, key: str) -> Path:
@@ -74,6 +81,8 @@ def read_part(folder: Path, table: str, key: str, columns: list[str] | None = No
     """One part. A field that is newer than the part takes its default, as it did then."""
     path, schema = part_path(folder, table, key), SCHEMAS[table]
     if not path.exists():
+        if table in OPTIONAL:
+            return schema.empty_table().select(columns or schema.names)
         raise InputError(f"{path}: is missing; run the sweep's command again to restore it")
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:

@@ -9,7 +9,7 @@ from cgl.errors import InputError
 from sweep.config.grid import Grid
 from sweep.storage.manifest import Manifest
 
-_SEARCH_OPTIONS = ("sampler", "budget", "search_seeds", "objective")
+_SEARCH_OPTIONS = ("sampler", "budget", "search_seeds", "objective", "pruner", "prune_after")
 
 
 def common_axes(manifests: Mapping[Path, Manifest], named: Iterable[str]) -> list[str]:

@@ -15,7 +15,7 @@ from cgl.evaluation.definitions import Metric
 from cgl.settings import Settings
 from sweep.config.data_entry import DataEntry
 from sweep.config.grid import FIRST_SEARCH_SEED, Cell, Grid, Values
-from sweep.storage.manifest import CellEntry, Manifest
+from sweep.storage.manifest import CellEntry, Manifest, Tried
 from sweep.storage.measures import Measures
 from sweep.storage.parquet import part_keys, read_part
 from sweep.storage.pooling import common_axes
@@ -31,7 +31,7 @@ class Run:
 
     @property
     def status(self) -> str:
-        """`done`, `failed` or `missing`."""
+        """`done`, `failed`, `pruned` or `missing`."""
         return self.row["status"] if self.row else "missing"
 
 
@@ -63,7 +63,8 @@ class CellResult:
     def search_failed(self) -> bool:
         """Whether the search is over and no point of it worked."""
         over = len(self.search) == self.grid.tries(self.plan) > 0
-        return over and all(any(r.status == "failed" for r in runs) for _, runs in self.search)
+        ended = ({run.status for run in runs} & {"failed", "pruned"} for _, runs in self.search)
+        return over and all(ended)
 
     @cached_property
     def ignored(self) -> set[str]:
@@ -131,9 +132,16 @@ def read_folders(folders: Sequence[Path], more_axes: Sequence[str] = ()) -> Stor
         keys = trials + [""] * (count - len(trials))
         return [Run(seed, rows.get(k), measures.get(k)) for seed, k in enumerate(keys, first_seed)]
 
+    def tried(each: Tried) -> list[Run]:
+        """A trial that an earlier command ran to its end can count as pruned in this one."""
+        found = runs(each.trials, FIRST_SEARCH_SEED, 0)
+        if not each.pruned_after:
+            return found
+        return [Run(run.seed, run.row and run.row | {"status": "pruned"}) for run in found]
+
     cells = []
     for labels, plan, grid, entry, seeds in _cells(manifests, axes):
-        search = [(each.point, runs(each.trials, FIRST_SEARCH_SEED, 0)) for each in entry.search]
+        search = [(each.point, tried(each)) for each in entry.search]
         settings = next(plan.corners()) if entry.chosen is None else plan.settings(entry.chosen)
         confirm = runs(entry.confirm, 0, seeds)
         cells.append(CellResult(labels, plan, grid, settings, search, entry.chosen, confirm))
@@ -153,6 +161,9 @@ def _trials(folder: Path) -> list[tuple[str, dict[str, Any], Measures | None]]:
             if row["status"] == "done":
                 scores, predictions = (read_part(folder, t, key) for t in ("scores", "predictions"))
                 measured = Measures.of(scores, predictions, balanced=row["balance"] == "weight")
+                ahead = read_part(folder, "forward", key).to_pydict()
+                gains = np.subtract(ahead["before"], ahead["untrained"])
+                measured.metrics["FWT"] = float(gains.mean()) if len(gains) else np.nan
                 if row["strategy"] != "majority":  # which predicts one class by design
                     tested = predictions.filter(pc.field("split") == "test")
                     classes = tested.select(["trained", "label", "predicted"]).to_pandas()
@@ -163,8 +174,9 @@ def _trials(folder: Path) -> list[tuple[str, dict[str, Any], Measures | None]]:
     for table in ("scores", "predictions", "samples"):  # name damage wherever pandas would meet it
         for key in sorted(set(part_keys(folder, table)) - measured_keys):
             read_part(folder, table, key)
-    for key in part_keys(folder, "trained"):
-        read_part(folder, "trained", key)
+    for table in ("trained", "losses"):
+        for key in part_keys(folder, table):
+            read_part(folder, table, key)
     return found
 
 

@@ -15,6 +15,29 @@ Row = dict[str, Any]
 DIVERGED = "diverged"
 
 
+def signed(objective: str, value: float) -> float:
+    """A value of the objective, such that more is better and the last bits decide no tie."""
+    return round(-value if objective == "FM" else value, 12)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The validation scores below which a search trial is pruned."""
+
+    objective: str
+    least: dict[int, float]  # by stage, as `signed` gives them
+
+    def stop(self, course: list[dict[str, float]]) -> int | None:
+        """The stage after which a trial with these validation metrics is pruned, if it is."""
+        for stage, least in sorted(self.least.items()):
+            if (
+                stage <= len(course)
+                and signed(self.objective, course[stage - 1][self.objective]) < least
+            ):
+                return stage
+        return None
+
+
 @dataclass(frozen=True)
 class Trial:
     """One cell, one seed and one setting of the searched fields, through all stages."""
@@ -25,6 +48,7 @@ class Trial:
     settings: Settings  # with the engine settled
     seed: int
     cell: str = ""  # for people
+    limits: Limits | None = None
 
     @classmethod
     def plan(
@@ -48,7 +72,7 @@ class Trial:
             "plugins": json.dumps({each.name: each.digest for each in settings.plugged().values()}),
             "dataset_key": self.dataset_key,
         }
-        return head | settings.as_built_ins_read_it().model_dump() | tail | results
+        return head | settings.as_built_ins_read_it().model_dump(warnings=False) | tail | results
 
     def failure(self, error: str) -> "Record":
         """The record of a trial that gave no result."""

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cgl.errors import InputError
+from cgl.evaluation.metrics import course
 from sweep.config.data_entry import DataEntry
 from sweep.storage import manifest
 from sweep.storage.manifest import Manifest
@@ -43,14 +44,20 @@ def check_folder(folder: Path, datasets: dict[str, DataEntry]) -> None:
         raise InputError(f"--out {folder}: holds {others[0]} and no sweep; name an empty folder")
 
 
-def finished_rows(folder: Path) -> dict[str, dict[str, Any]]:
-    """The stored trials that need not run again: those that are whole, and those that diverged."""
+def finished_rows(folder: Path, courses: bool = False) -> dict[str, dict[str, Any]]:
+    """The stored trials that need not run again: whole ones, pruned ones and diverged ones.
+
+    With `courses`, a search trial's row also has its validation metrics by stage, as `course`.
+    """
     rows = {}
     datasets = set(part_keys(folder, "samples"))
-    whole = set(part_keys(folder, "scores")) & set(part_keys(folder, "predictions"))
+    scored = set(part_keys(folder, "scores"))
+    whole = {"pruned": scored, "done": scored & set(part_keys(folder, "predictions"))}
     for key in part_keys(folder, "trials"):
         for row in read_part(folder, "trials", key).to_pylist():
-            done = row["status"] == "done" and key in whole and row["dataset_key"] in datasets
+            done = key in whole.get(row["status"], ()) and row["dataset_key"] in datasets
+            if done and courses and row["phase"] == "search":
+                row["course"] = course(read_part(folder, "scores", key).to_pandas())
             if done or (row["error"] or "").startswith(DIVERGED):
                 rows[key] = row
     return rows
@@ -66,7 +73,8 @@ class Store:
         """Store a trial. Its row goes last, so a trial with a row is whole."""
         key = record.row["trial"]
         for table, frame in record.tables.items():
-            self._write_frame(table, key, frame.assign(trial=key))
+            if len(frame) or table not in ("forward", "losses"):
+                self._write_frame(table, key, frame.assign(trial=key))
         self.write_part("trials", key, pa.Table.from_pylist([record.row], SCHEMAS["trials"]))
 
     def add_samples(self, dataset_key: str, members: pd.DataFrame) -> None:

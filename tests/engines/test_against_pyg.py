@@ -225,10 +225,11 @@ def test_models_have_the_papers_layers(gnn, count):
     assert sum(each.numel() for each in model.parameters()) == count
 
 
+@pytest.mark.slow
 def test_kernels_hold_on_a_cpu_with_narrow_vectors():
     test = f"{__file__}::test_gradients[gcn-both-1]"
     environment = os.environ | {"NUMBA_CPU_NAME": "generic"}
-    subprocess.run([sys.executable, "-m", "pytest", "-q", test], env=environment, check=True)
+    subprocess.run([sys.executable, "-m", "pytest", "-q", "-n0", test], env=environment, check=True)
 
 
 @pytest.mark.parametrize("conv", [GCNConv, GATConv, GATv2Conv])

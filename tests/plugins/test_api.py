@@ -12,7 +12,7 @@ import sweep
 import sweep.plugin
 from cgl import benchmarks, strategies
 from cgl.settings import Settings
-from cgl.training.loop import train_stages
+from cgl.training.loop import Sequence
 from sweep.config.grid_files import load_grid
 from tests import small_streams as small
 from tests.plugins.files import EXAMPLES
@@ -108,7 +108,7 @@ class Stars(Benchmark):
         graphs, split = [star(i % 3) for i in range(90)], np.tile(np.repeat(["train", "val", "test"], 15), 2)
         return subgraph_dataset(graphs, 1 + np.arange(90) // 45, split, 3, centres)
 """  # noqa: E501
-    fields = {"benchmark": "stars", "strategy": "retraining", "epochs": 150, "lr": 0.02}
+    fields = {"benchmark": "stars", "strategy": "retraining", "epochs": 50, "gnn": "gin"}
     found = sweep.run_sequence(fields | {"dropout": 0}, plugins=plugin(tmp_path, body))
     assert (found.engine, found.metrics["ACC"]) == ("compiled", 1)
 
@@ -221,7 +221,7 @@ class Mine(Strategy):
 
 def test_the_loop_trains_no_stage_before_it_is_asked_to():
     dataset, settings = small.build(), small.settings(strategy="naive")
-    stages = train_stages(dataset, settings, 0)
+    stages = Sequence(dataset, settings, 0)
     assert next(stages).stage == 1
     dataset.steps[2:] = [None] * (small.STEPS - 2)
     assert next(stages).stage == 2

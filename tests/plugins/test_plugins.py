@@ -16,7 +16,7 @@ import sweep
 from cgl.api.samples import samples_of, sets_of
 from cgl.data.graphs import joined
 from sweep.config.grid_files import load_grid
-from tests.commands import command
+from tests.commands import inline
 from tests.engines.reference import AWKWARD, graphs_from
 from tests.plugins.files import EXAMPLES, write_json_lines
 
@@ -35,7 +35,7 @@ def same(one, other):
 
 def test_the_examples_keep_the_contract(tmp_path):
     lines = write_json_lines(tmp_path)
-    done = command("check", *sorted(EXAMPLES.glob("*.py")), "--data", lines)
+    done = inline("check", *sorted(EXAMPLES.glob("*.py")), "--data", lines)
     assert done.returncode == 0, done.stdout + done.stderr
     named = set(re.findall(r"(?m)^ok +(\w+):", done.stdout))
     assert len(named) == len(list(EXAMPLES.glob("*.py")))
@@ -58,7 +58,7 @@ class Mixer(Model):
     def forward(self, x, edge_index, batch, graphs):
         return self.linear(global_mean_pool(x - x.mean(0), batch, graphs))
 """
-    done = command("check", plugin(tmp_path, body))
+    done = inline("check", plugin(tmp_path, body))
     assert done.returncode == 1
     assert "FAILED hoarder: repeats itself on the phishing" in done.stdout
     assert "FAILED mixer: judges each graph alone" in done.stdout
@@ -147,7 +147,7 @@ def test_a_reader_gives_what_the_built_in_one_does_and_its_field_changes_the_dat
     )
     assert same(plain, whole)
     assert not same(whole, cut)
-    done = command("describe", "--plugin", path, "--data", lines, "--set", "reader=jsonl", "--json")
+    done = inline("describe", "--plugin", path, "--data", lines, "--set", "reader=jsonl", "--json")
     assert json.loads(done.stdout)["positives"] == len(labels)
 
 

@@ -18,7 +18,8 @@ from sweep.reporting.cautions import warnings
 from sweep.reporting.view import Options, View
 from sweep.storage.manifest import FORMAT, Manifest
 from sweep.storage.reader import read_folders
-from tests.commands import command, small_network
+from tests.benchmarks.classes.graphs import small_graph
+from tests.commands import inline, small_network
 from tests.small_streams import small_stream
 
 HERE = Path(__file__).parent
@@ -32,7 +33,7 @@ def old(request, tmp_path):
 def test_it_gives_the_same_numbers(old):
     then = pd.read_csv(HERE / f"{old.name}-summary.csv")
     pd.testing.assert_frame_equal(sweep.load(old).summary[then.columns], then)
-    assert command("report", old).returncode == 0
+    assert inline("report", old).returncode == 0
 
 
 def test_its_sweep_continues_with_nothing_to_run(old, monkeypatch):
@@ -42,7 +43,9 @@ def test_its_sweep_continues_with_nothing_to_run(old, monkeypatch):
             monkeypatch.setitem(BEHAVIOUR, part, version)
     before = pd.read_parquet(old / "trials.parquet")
     grid = load_grid(str(HERE / f"{old.name}.toml"), {})
-    data = small_stream() if grid.benchmark == "nodes" else small_network()
+    data = {"nodes": small_stream, "phishing": small_network, "classes": small_graph}[
+        grid.benchmark
+    ]()
     source = Source.of("synthetic", data, next(grid.cells[0].corners()))
     runner = Runner("grid", grid, {"": source}, old)
     assert runner.schedule().finished
@@ -58,6 +61,13 @@ def test_no_default_has_changed(old):
     then = tomllib.loads((HERE / "later-defaults.toml").read_text(encoding="utf-8")) | row
     named = {"stages", "strategy", "epochs", "engine", "dataset"}
     defaults = Settings.parse({"benchmark": then["benchmark"]}).model_dump(exclude=named)
+    # A strategy that is newer than all folders needs no entry, so that adding one touches one file.
+    known = Manifest.read(HERE / str(FORMAT)).behaviour
+    newer = [
+        p for (of, n), p in Settings.declared_parts.items() if of == "strategy" and n not in known
+    ]
+    for name in {name for part in newer for name in part.fields} - then.keys():
+        del defaults[name]
     assert not defaults.keys() - then.keys(), "add each new field to later-defaults.toml"
     assert defaults == {name: then[name] for name in defaults}
 

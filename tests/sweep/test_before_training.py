@@ -6,7 +6,8 @@ import filelock
 import pandas as pd
 import pytest
 
-from tests.commands import command, content, small_network
+import sweep
+from tests.commands import content, inline, small_network
 
 
 def refused(done, message):
@@ -20,7 +21,7 @@ def refused(done, message):
     ("arguments", "message"),
     [
         (["--grid", "papers"], "did you mean 'paper'"),
-        (["--grid", "quick", "--set", "strategy=replay"], "unknown strategy 'replay'"),
+        (["--grid", "quick", "--set", "strategy=replays"], "unknown strategy 'replays'"),
         (["--grid", "quick", "--data", "nowhere"], "nowhere: no such file"),
         (["--grid", "quick", "--set", "stages=500"], "500"),
         (["--grid", "quick", "--seeds", "0"], "seeds"),
@@ -29,14 +30,14 @@ def refused(done, message):
     ],
 )
 def test_bad_arguments_write_nothing(tmp_path, arguments, message):
-    refused(command("run", *arguments, cwd=tmp_path), message)
+    refused(inline("run", *arguments, cwd=tmp_path), message)
     assert not list(tmp_path.iterdir())
 
 
 def test_a_stage_with_no_negatives(data, tmp_path):
     labels = pd.DataFrame({"address": small_network().accounts, "label": 1})
     labels.to_csv(tmp_path / "all.csv", index=False)
-    done = command("run", "--grid", "quick", "--data", data, "--labels", "all.csv", cwd=tmp_path)
+    done = inline("run", "--grid", "quick", "--data", data, "--labels", "all.csv", cwd=tmp_path)
     refused(done, "stage 1 has no negatives")
 
 
@@ -45,19 +46,19 @@ def test_an_out_that_holds_something_else_is_left_alone(swept, tmp_path):
     cases = {tmp_path: "holds thesis.tex", tmp_path / "thesis.tex": "is a file"}
     before = content(tmp_path) | content(swept[0])
     for out, message in (cases | {swept[0]: "other data"}).items():
-        refused(command("run", "--grid", "quick", "--out", out), message)
+        refused(inline("run", "--grid", "quick", "--out", out), message)
     assert content(tmp_path) | content(swept[0]) == before
 
 
 def test_two_sweeps_never_write_to_one_folder(swept, data, tmp_path):
     out = shutil.copytree(swept[0], tmp_path / "out")
     with filelock.FileLock(out / ".lock"):
-        done = command("run", "--grid", "quick", "--set", "stages=5", "--data", data, "--out", out)
+        done = inline("run", "--grid", "quick", "--set", "stages=5", "--data", data, "--out", out)
     refused(done, "another sweep is writing")
 
 
 def test_a_dry_run_counts_and_writes_nothing(tmp_path):
-    done = command("run", "--grid", "paper", "--set", "gnn=gcn", "--dry-run", cwd=tmp_path)
+    done = inline("run", "--grid", "paper", "--set", "gnn=gcn", "--dry-run", cwd=tmp_path)
     count, estimate = done.stdout.splitlines()
     assert (done.returncode, count) == (0, "12 cells, 168 trials: 0 stored, 168 to run")
     assert re.match(r"About [\d:]+ and [\d.]+ GB, with \d+ at a time", estimate)
@@ -65,9 +66,24 @@ def test_a_dry_run_counts_and_writes_nothing(tmp_path):
 
 
 def test_describe_counts_what_pandas_counts(data):
-    summary = json.loads(command("describe", "--data", data, "--set", "stages=4", "--json").stdout)
+    summary = json.loads(inline("describe", "--data", data, "--set", "stages=4", "--json").stdout)
     rows = pd.read_csv(data / "transactions.csv")
     assert summary["transactions"] == sum(summary["stage_transactions"]) == len(rows)
     assert summary["accounts"] == len({*rows["from"], *rows["to"]})
     assert [row[i] for i, row in enumerate(summary["reappearing"])] == [15] * 4
-    assert "SYNTHETIC" in command("describe").stdout
+    assert "SYNTHETIC" in inline("describe").stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"track": "tensorbord"}, "unknown tracker 'tensorbord'"),
+        ({"track": f"tensorboard={__file__}"}, "is a file; name a folder"),
+        ({"changes": {"pruner": "median"}}, "choose from none, halving"),
+        ({"changes": {"prune_after": 0}}, "prune_after = 0"),
+    ],
+)
+def test_bad_options_for_watching_and_pruning_are_refused(tmp_path, options, message):
+    with pytest.raises(sweep.InputError, match=message):
+        sweep.run_sweep("quick", out=tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()

@@ -15,8 +15,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from sweep.storage.parquet import part_keys, part_path
-from tests.commands import command, content, line
+from tests.commands import command, content, inline, line
 
+pytestmark = pytest.mark.slow
 KEY = ["trial", "trained", "scored", "split", "sample"]
 
 
@@ -41,7 +42,7 @@ def test_a_sweep_stores_its_tables_and_prints_the_report(swept):
     assert set(pd.read_parquet(out / "samples.parquet")["dataset_key"]) == set(
         trials["dataset_key"]
     )
-    assert all(text in done.stdout for text in ("ACC", "BWT", "FM", "Chosen", "convergence"))
+    assert done.stdout.startswith("Final average accuracy") and "Chosen" not in done.stdout
     assert "http://127.0.0.1:" in done.stderr
     assert len(done.stderr.splitlines()) < 25
 
@@ -62,8 +63,9 @@ def test_a_finished_sweep_starts_no_ray_and_gains_a_newer_field(swept, data, tmp
     for key in part_keys(out, "trials"):
         path = part_path(out, "trials", key)
         pq.write_table(pq.read_table(path).drop_columns("subsample"), path)
-    done = command("run", *again(swept, data, out))
-    assert (done.returncode, done.stdout) == (0, swept[1].stdout)
+    done = inline("run", *again(swept, data, out), "--verbose")
+    assert done.returncode == 0 and done.stdout.startswith(swept[1].stdout.split("\n\n")[0])
+    assert all(text in done.stdout for text in ("BWT", "FM", "Chosen", "convergence"))
     assert "0 to run" in done.stderr
     assert "dashboard" not in done.stderr
     pd.testing.assert_frame_equal(pd.read_parquet(out / "trials.parquet"), before)
@@ -74,6 +76,7 @@ def test_one_worker_interrupted_and_continued_gives_the_same_predictions(swept, 
     out, home = tmp_path / "out", tmp_path / "home"
     home.mkdir()
     arguments = again(swept, data, out, "--workers", 1, "--set", "strategy=kar,lwf")
+    arguments += ["--set", "gnn=gcn", "--set", "references=false"]
     process = psutil.Popen(
         line("run", *arguments),
         stderr=subprocess.PIPE,

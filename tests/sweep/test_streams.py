@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 
 import sweep
 from cgl.data.stream import NEVER
-from tests.commands import command, content
+from tests.commands import command, content, inline
 from tests.small_streams import small_stream
 
 GRID = """
@@ -46,14 +46,14 @@ def home(tmp_path_factory):
     save(small_stream(classes=2, nodes=300), home / "two")
     save(small_stream(nodes=90, edges=200, steps=12), home / "sparse_steps")
     (home / "grid.toml").write_text(GRID)
-    done = go(home, "--set", "dataset=two,sparse_steps", "--out", "out")
+    done = go(home, "--set", "dataset=two,sparse_steps", "--out", "out", on_ray=True)
     assert done.returncode == 0, done.stderr
     assert "Warning:" not in done.stderr
     return home
 
 
-def go(home, *arguments):
-    return command("run", "--grid", "grid.toml", *arguments, cwd=home)
+def go(home, *arguments, on_ray=False):
+    return (command if on_ray else inline)("run", "--grid", "grid.toml", *arguments, cwd=home)
 
 
 def test_every_number_follows_from_the_predictions(home):
@@ -137,8 +137,6 @@ def test_refusals(home, arguments, message):
 
 
 def test_describe(home):
-    found = json.loads(command("describe", "--data", home / "two", "--json").stdout)
+    found = json.loads(inline("describe", "--data", home / "two", "--json").stdout)
     assert (found["nodes"], found["stage_nodes_added"]) == (300, [75] * 4)
-    assert command("describe", "--set", "benchmark=nodes").stdout.startswith(
-        "SYNTHETIC data. 2,000"
-    )
+    assert inline("describe", "--set", "benchmark=nodes").stdout.startswith("SYNTHETIC data. 2,000")

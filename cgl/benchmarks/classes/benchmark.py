@@ -1,5 +1,6 @@
 """One static graph, whose classes arrive a few at a time."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
@@ -15,11 +16,13 @@ from cgl.api.strategy import Centres
 from cgl.benchmarks.classes.giveaway import stages_given_away
 from cgl.benchmarks.classes.order import Plan
 from cgl.benchmarks.classes.words import ClassWords
-from cgl.data.node_graphs import NodeGraph, normalised_pattern
+from cgl.data.network import UNLABELLED
+from cgl.data.node_graphs import NodeGraph, NodeSamples, normalised_pattern, unlabelled_samples
 from cgl.data.request import Data
 from cgl.data.static import is_static, load_graph
 from cgl.data.static.graph import StaticGraph
 from cgl.data.static.synthetic import synthetic_graph
+from cgl.errors import InputError
 
 
 class ClassFields(api.Fields):
@@ -89,7 +92,20 @@ class ClassBenchmark(Benchmark):
             balanced=settings.balance == "weight",
             tasks=plan.stage_of_class if settings.scenario == "task" else None,
             stages_given_away=stages_given_away(whole, stage, part) if apart else None,
+            classes_are_new=True,
         )
+
+    def to_rank(
+        self, settings: Any, dataset: Any, seed: int, labelled_too: bool
+    ) -> Iterator[NodeSamples]:
+        """On the whole graph, since no stage holds a node that has no label."""
+        if settings.scenario == "task":
+            raise InputError("a task-incremental model must be told each node's stage")
+        if "extra_inputs" in settings.method.hooks:
+            raise InputError(f"{settings.strategy} has no inputs for nodes outside its stages")
+        data = self.data
+        graph = NodeGraph(data.x, normalised_pattern(data.links), data.names)
+        yield unlabelled_samples(graph, np.flatnonzero(labelled_too | (data.label == UNLABELLED)))
 
     def summary(self, settings: Any) -> dict[str, Any]:
         data, plan = self.data, Plan(self.data, settings, seed=0)

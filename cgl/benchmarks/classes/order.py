@@ -89,7 +89,7 @@ class Plan:
             notes.append(f"{unlabelled:,} nodes have no label, so no stage brings them.")
         return notes
 
-    def _held_out(self, label: int) -> tuple[int, ...]:
+    def _held_out(self, label: Any) -> tuple[int, ...]:
         """How many validation and test nodes a class has."""
         shares = self._settings.val_share, self._settings.test_share
         return tuple(max(1, round(share * self.sizes[label])) for share in shares)

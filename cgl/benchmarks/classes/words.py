@@ -3,7 +3,6 @@
 from typing import ClassVar
 
 from cgl.api.words import Facts, ReportWords, name_of, shares, size_of
-from cgl.evaluation.definitions import METRICS
 from cgl.phrases import listed
 
 
@@ -16,10 +15,10 @@ class ClassWords(ReportWords):
     across = "edges"
     papers = ("cat",)
     references = ("majority", "nearest_mean")
-    formulas: ClassVar = {
-        "ACC": f"{METRICS['ACC'].formula}, which CGLB and its successors call AP",
-        "BWT": f"{METRICS['BWT'].formula}, which CGLB and its successors call AF",
-        "AP": f"{METRICS['AP'].formula} (not the average performance of CGLB, which is our ACC)",
+    other_names: ClassVar = {
+        "ACC": "This literature calls ACC “AP”.",
+        "BWT": "This literature calls BWT “AF”.",
+        "AP": "This is not the “AP” of CGLB, which is our ACC.",
     }
     phrases: ClassVar = {
         "scenario": {"class": "class-incremental", "task": "task-incremental"},

@@ -1,5 +1,6 @@
 """Assemble stage datasets, sharing the work that seeds and strategies have in common."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -23,12 +24,14 @@ from cgl.benchmarks.phishing.summary import network_text, summarise
 from cgl.benchmarks.phishing.words import PhishingWords
 from cgl.data.files import load_data
 from cgl.data.graphs import Graphs
-from cgl.data.network import PHISHING, Network
+from cgl.data.network import PHISHING, UNLABELLED, Network
 from cgl.data.request import Data
 from cgl.data.synthetic import synthetic_network
 from cgl.errors import InputError
 from cgl.once import Once
 from cgl.randomness import subseed
+
+_RANKED_TOGETHER = 20_000
 
 
 class PhishingBenchmark(Benchmark):
@@ -124,6 +127,20 @@ class PhishingBenchmark(Benchmark):
             ],
             validates_new_only=settings.heldout == "shared",
         )
+
+    def to_rank(
+        self, settings: Any, dataset: Any, seed: int, labelled_too: bool
+    ) -> Iterator[Graphs]:
+        """Each account's sample in the graph of all transactions, also outside the component."""
+        if (
+            settings.edges == "keep"
+        ):  # else the stages decide the edges, and they are the component's
+            settings = settings.model_copy(update={"component": "all"})
+        settings, stages = settings.model_copy(update={"balance": "cut"}), self.stages(settings)
+        accounts = np.flatnonzero(labelled_too | (stages.network.label == UNLABELLED))
+        for start in range(0, len(accounts), _RANKED_TOGETHER):
+            some = accounts[start : start + _RANKED_TOGETHER]
+            yield self._samples(settings, stages.count - 1, True, some, seed)
 
     def _snapshot(self, settings: Any, first: int, last: int) -> Snapshot:
         stages = self.stages(settings)

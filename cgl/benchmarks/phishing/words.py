@@ -40,6 +40,7 @@ class PhishingWords(ReportWords):
     sample = "account"
     labelled = ("edges", "strategy", "gnn")
     papers = ("kar",)
+    rare_class = 1
     formulas: ClassVar = {
         "F1": f"the F1 score of the phishing class {_POOLED}",
         "ROC-AUC": f"the area under the ROC curve {_POOLED}",

@@ -48,7 +48,7 @@ class StaticGraph:
         names = np.arange(size).astype(f"U{len(str(size))}") if names is None else names
         if names.shape != (size,) or len(np.unique(names)) < size:
             raise InputError(f"the {size:,} nodes need one name each, and no name twice")
-        return cls(names, label, classes, x, _links(*ends, size), notes=notes)
+        return cls(names, label, classes, x, _links(ends[0], ends[1], size), notes=notes)
 
     @classmethod
     def of_stream(cls, stream: Stream) -> Self:

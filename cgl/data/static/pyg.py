@@ -1,7 +1,6 @@
 """A PyG `Data`, and PyG's own data sets by name."""
 
 import contextlib
-import inspect
 import re
 import sys
 from typing import Any
@@ -32,7 +31,8 @@ def from_name(text: str) -> StaticGraph:
     if not re.fullmatch(r"\w+(/\w[\w-]*)?", text):
         raise InputError("write pyg:CLASS or pyg:CLASS/NAME, such as pyg:Amazon/Photo")
     name, *arguments = text.split("/")
-    if not inspect.isclass(kind := getattr(datasets, name, None)):
+    kind: Any = getattr(datasets, name, None)
+    if name not in datasets.__all__ or not callable(kind):
         raise InputError(unknown("data set of PyG", name, datasets.homo_datasets))
     root = cache.folder() / "pyg" / name
     try:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cgl.api.engine import Hooks, Watcher
+from cgl.api.engine import Hooks, Watcher, recorded_epochs
 from cgl.api.terms import Lesson, Pull, Quantity, SoftTargets, State
 from cgl.data.graphs import Graphs
 from cgl.engines.compiled import gat, gatv2, gcn, gin, loops
@@ -61,6 +61,7 @@ class CompiledEngine:
         self._model, self._settings, self._graphs = model, settings, graphs
         self._layout, self._gnn, self.batch_size = model.layout, settings.gnn, settings.batch_size
         self._samples = prepare(graphs, self._gnn == "gcn", self._gnn in ("gcn", "gin"))
+        self.losses: dict[int, float] = {}
 
     def __len__(self) -> int:
         return len(self._graphs)
@@ -97,12 +98,15 @@ class CompiledEngine:
         )
         targets, orders = self._targets(lesson), read_only(orders)
         batches, stride = len(range(0, orders.shape[1], size)), 1 if watch else len(orders)
+        recorded, sums = recorded_epochs(len(orders)), np.full(len(orders), -1.0)
+        sums[np.subtract(recorded, 1)] = 0
         for first in range(0, len(orders), stride):
-            some = orders[first : first + stride]
-            if (done := run(some, size, targets, *options, first * batches)) < len(some):
+            some, own = orders[first : first + stride], sums[first : first + stride]
+            if (done := run(some, size, targets, *options, first * batches, own)) < len(some):
                 raise DivergedError(f"the loss stopped being finite in epoch {first + done + 1}")
             if watch and watch(layout.unpack(vectors.theta)):
                 break
+        self.losses = {n: float(sums[n - 1]) / batches for n in recorded if n <= first + stride}
         return layout.unpack(vectors.theta)
 
     def logits(self, state: State) -> np.ndarray:
@@ -159,6 +163,7 @@ class CompiledEngine:
         mass = np.where(np.abs(mass - 1) < _ROUNDING, 1.0, mass)
         y, weight = self._graphs.y.astype(np.int64), self._graphs.weight.astype(np.float32)
         squares = lesson.logit_targets.as_squares() if lesson.logit_targets else (none, none)
-        y, weight, rows, mass, scale, wanted = map(read_only, [y, weight, rows, mass, *squares])
+        y, weight, rows, mass = map(read_only, (y, weight, rows, mass))
+        scale, wanted = map(read_only, squares)
         strengths = float(soft.temperature), float(soft.strength)
         return loops.Targets(y, weight, rows, mass, *strengths, scale, wanted)

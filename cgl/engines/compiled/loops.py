@@ -121,6 +121,17 @@ def _loss(
 
 
 @kernel
+def _cross_entropy(logits: ndarray, chosen: ndarray, targets: Targets) -> float:
+    """The weighted sum over these samples, with no further term."""
+    summed = 0.0
+    for row in range(len(logits)):
+        top, normaliser = _log_sum_exp(logits, row, targets.soft.shape[1], 1.0)
+        sample = chosen[row]
+        summed -= targets.weight[sample] * (logits[row, targets.y[sample]] - top - normaliser)
+    return summed
+
+
+@kernel
 def _adjust(v: Vectors, a: Adjustments) -> None:
     """Add the pull's gradient, clip as `torch.nn.utils.clip_grad_norm_` does, and add the decay."""
     squares = splat(0.0)
@@ -168,12 +179,15 @@ def train(
     adjustments: Adjustments,
     lr: float,
     step: int,
+    losses: ndarray,
 ) -> int:
     """Run an epoch for each row of `orders`, after `step` earlier steps of the same optimiser.
 
-    Returns how many epochs kept a finite loss.
+    Each batch's cross-entropy is added to its epoch's entry of `losses`, unless that is negative
+    from the start. Returns how many epochs kept a finite loss.
     """
     for epoch in range(len(orders)):
+        recorded = losses[epoch] >= 0
         for start in range(0, orders.shape[1], size):
             left = chosen = orders[epoch, start : start + size]
             while len(left):
@@ -183,6 +197,8 @@ def train(
                 loss, g = _loss(logits, left, len(chosen), targets, work)
                 if not math.isfinite(loss):
                     return epoch
+                if recorded:
+                    losses[epoch] += _cross_entropy(logits, left, targets) / len(chosen)
                 _backward(w, dw, batch, tape, g, work)
                 left = left[len(logits) :]
             step += 1

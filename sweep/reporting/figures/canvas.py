@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 
 from sweep.reporting import words
 from sweep.reporting.collapses import Collapses
@@ -97,12 +98,18 @@ def _file_names(view: View) -> Iterator[str]:
 def look(view: View, cell: CellResult, line: bool = True) -> dict[str, Any]:
     """The colour, marker and dashes of a cell, the same in every figure."""
     i = view.levels[view.compare].index(cell.labels[view.compare])
-    return {
+    style = {
         "color": _COLOURS[i % len(_COLOURS)],
         "marker": _MARKERS[i % len(_MARKERS)],
         "linestyle": _DASHES[i % len(_DASHES)] if line else "none",
         "markerfacecolor": "white" if i < 4 else _COLOURS[i % len(_COLOURS)],
     }
+    values = list(map(words.typed, view.levels[view.compare]))
+    if (chosen := view.figures.highlight) is None or words.typed(chosen) not in values:
+        return style
+    if values[i] != words.typed(chosen):
+        return style | {"alpha": 0.45}
+    return style | {"zorder": 5} | ({"linestyle": "-", "linewidth": 2} if line else {})
 
 
 def stacked(
@@ -113,7 +120,7 @@ def stacked(
     columns = max(1, min(3, 48 // (max(map(len, names)) + 4)))
     legend = _LINE * -(-len(cells) // columns) + 0.1
     canvas, top = _canvas(view, group, legend + sum(heights) + 0.1 * len(heights) + 0.25, _seeds)
-    canvas.legend(
+    key = canvas.legend(
         [Line2D([], [], **look(view, cell, lines)) for cell in cells],
         names,
         loc="upper center",
@@ -125,6 +132,8 @@ def stacked(
         columnspacing=1,
         handlelength=2.8 if lines else 1,
     )
+    for text, cell in zip(key.get_texts(), cells, strict=True):
+        _set_maths(text, view, cell, _seeds)
     panels: list[Axes] = []
     top -= legend
     for height in heights:
@@ -154,7 +163,8 @@ def tiled(
     for i, cell in enumerate(cells):
         bottom = top - (i // across + 1) * (height + 0.38) + 0.2
         panels.append(_axes(canvas, 0.52 + i % across * step, bottom, step - 0.4, height))
-        panels[-1].set_title(_name(view, cell, 48 // across, shown), y=1)
+        title = panels[-1].set_title(_name(view, cell, 48 // across, shown), y=1)
+        _set_maths(title, view, cell, shown)
     total = canvas.get_figheight()
     canvas.text(0.55, 0.56 / total, x, ha="center", va="center")
     canvas.text(0.03, (top + 0.65) / 2 / total, y, ha="center", va="center", rotation=90)
@@ -175,7 +185,8 @@ def colour_bar(canvas: Canvas, scale: ScalarMappable, label: str) -> None:
 
 def _canvas(view: View, group: Group, height: float, shown: Shown) -> tuple[Canvas, float]:
     """A titled figure with `height` inches free, and where that room ends."""
-    title = "SYNTHETIC data: " * view.stored.manifest.synthetic + words.place(group.labels)
+    parts = ["SYNTHETIC data"] if view.stored.manifest.synthetic else []  # with or without a title
+    title = ": ".join([*parts, words.place(group.labels)] if view.figures.titles else parts)
     lines = textwrap.wrap(title, 50, max_lines=3, placeholder="…")
     notes = _collapse_notes(view, group, shown)
     room = _NOTE_LINE * len(notes) + 0.05 if notes else 0
@@ -193,7 +204,9 @@ def _collapse_notes(view: View, group: Group, shown: Shown) -> list[str]:
     lines = []
     for cell in group.cells:
         if note := Collapses.of(shown(cell)).note:
-            text = f"{_name(view, cell, 30, shown)}: {note}"
+            along = {a: v for a, v in cell.labels.items() if a in view.along}
+            name = ", ".join(filter(None, [_name(view, cell, 30, shown), words.place(along)]))
+            text = f"{name}: {note}"
             lines += textwrap.wrap(text, 68, subsequent_indent="    ")
     return lines
 
@@ -209,3 +222,11 @@ def _name(view: View, cell: CellResult, room: int, shown: Shown) -> str:
     short = Collapses.of(shown(cell)).mark + short
     room -= len(short)
     return (name if len(name) <= room else f"{name[: room - 1]}…") + short
+
+
+def _set_maths(text: Text, view: View, cell: CellResult, shown: Shown) -> None:
+    """Only a name from `latex_names` is read as maths."""
+    name = words.lone_label(view.compare, cell.labels[view.compare])
+    if name.latex:
+        marks = _name(view, cell, 10**6, shown).removeprefix(" ".join(name.text.split()))
+        text.set(text=name.latex + marks, parse_math=True)

@@ -29,7 +29,7 @@ def landscapes(view: View) -> list[Figure]:
     """Over lr and epochs where those are searched, else over the first fields that are."""
     caption = (
         "The validation score of the settings tried. The chosen one is outlined, and × marks one "
-        "that failed or is missing. Where more fields were searched, the best over them is shown."
+        "that failed, was pruned or is missing. Of further fields, the best value is shown."
     )
     if any(Collapses.of(_searched(cell)).lasting for cell in view.cells):
         caption += f" A score with {MARK} takes in a collapsed run."

@@ -24,7 +24,7 @@ _MACROS |= str.maketrans(
 )
 _PREAMBLE = r"""\documentclass[10pt]{article}
 \usepackage[T1]{fontenc}
-\usepackage{lmodern,booktabs,graphicx,float}
+\usepackage{lmodern,amsmath,amssymb,booktabs,graphicx,float}
 \usepackage[a4paper,margin=1.6cm,includefoot]{geometry}
 \usepackage[font=small,skip=4pt]{caption}
 \floatplacement{table}{H}
@@ -43,19 +43,21 @@ def escape(text: str) -> str:
     return re.sub(r"([-,'])(?=\1)", r"\1{}", escaped)  # no ligatures
 
 
-def table(content: Table, provenance: str) -> str:
+def table(content: Table, report: Document) -> str:
     """One float, or several if the table is too long or too wide for a page."""
     pieces = list(product(_column_runs(content), _row_runs(content)))
-    floats = []
+    floats, label = [], content.label or f"tab:{report.key}:{content.name}"
     for number, (columns, rows) in enumerate(pieces):
-        caption = f"{content.title}. {content.caption} {provenance}"
+        caption = f"{content.title}. {content.full_caption(report)}"
         if number:
-            caption = f"{content.title} (continued). {provenance}"
+            caption = (
+                f"{content.title} (continued). {report.provenance * (content.foreign is None)}"
+            )
         lines = [
             r"\begin{table}",
             *[r"\addtocounter{table}{-1}"] * bool(number),
             rf"\caption[]{{{escape(caption)}}}",
-            *[rf"\label{{tab:{content.name}}}"] * (not number),
+            *[rf"\label{{{label}}}"] * (not number),
             r"\centering\small\setlength{\tabcolsep}{5pt}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             *_tabular(content, columns, rows),
@@ -118,11 +120,11 @@ def _tabular(content: Table, columns: list[int], rows: list[list[Entry]]) -> lis
     for level in above:
         texts, rules, start = [], "", 1
         for entry, count in level:
-            texts.append(rf"\multicolumn{{{count}}}{{c}}{{{escape(entry.text)}}}")
+            texts.append(rf"\multicolumn{{{count}}}{{c}}{{{_name(entry)}}}")
             rules += rf"\cmidrule(lr){{{start}-{start + count - 1}}}" * bool(entry.text)
             start += count
         lines.append(" & ".join(texts) + rf" \\ {rules}")
-    lines.append(" & ".join(escape(entry.text) for entry, _ in last) + r" \\ \midrule")
+    lines.append(" & ".join(_name(entry) for entry, _ in last) + r" \\ \midrule")
     before: list[Entry] = []
     for row in rows:
         if before and _starts_block(content, before, row):
@@ -138,8 +140,14 @@ def _tabular(content: Table, columns: list[int], rows: list[list[Entry]]) -> lis
     return [*lines, r"\bottomrule", r"\end{tabular}}"]
 
 
+def _name(entry: Entry) -> str:
+    """Only what stands between the $ signs of a checked `latex` is passed on as it is."""
+    parts = entry.latex.split("$") if entry.latex else [entry.text]
+    return "".join(f"${each}$" if i % 2 else escape(each) for i, each in enumerate(parts))
+
+
 def _entry(entry: Entry, number: bool) -> str:
-    text = escape(re.sub(r"(?<![\w.])-(?=\d)", "−", entry.text) if number else entry.text)
+    text = escape(re.sub(r"(?<![\w.])-(?=\d)", "−", entry.text)) if number else _name(entry)
     if entry.bold:
         text = rf"{{\boldmath\textbf{{{text}}}}}"
     if entry.marks:
@@ -152,11 +160,12 @@ def _entry(entry: Entry, number: bool) -> str:
     return text + rf" {{\scriptsize({escape(entry.note)})}}" * bool(entry.note)
 
 
-def _figures(figures: list[Figure], provenance: str) -> str:
+def _figures(figures: list[Figure], report: Document) -> str:
     boxes = (
         rf"""\begin{{minipage}}[t]{{0.485\linewidth}}
 \includegraphics[width=\linewidth,height=0.8\textheight,keepaspectratio]{{figures/{each.name}.pdf}}
-\caption[]{{{escape(f"{each.caption} {provenance}")}}}\label{{fig:{each.name}}}
+\caption[]{{{escape(f"{each.caption} {report.provenance}")}}}
+\label{{fig:{report.key}:{each.name}}}
 \end{{minipage}}"""
         for each in figures
     )
@@ -172,7 +181,7 @@ def document(content: Document) -> str:
         blocks += [rf"\section{{{section.title}}}", *map(escape, section.paragraphs)]
         blocks += [rf"\input{{tables/{each.name}}}" for each in section.tables if not each.folded]
         for start in range(0, len(section.figures), 2):
-            blocks.append(_figures(section.figures[start : start + 2], content.provenance))
+            blocks.append(_figures(section.figures[start : start + 2], content))
     if folded := [rf"\input{{tables/{each.name}}}" for each in content.tables if each.folded]:
         blocks += [r"\clearpage\appendix\section{Details}", *folded]
     return "\n\n".join([*blocks, "\\end{document}\n"])

@@ -10,8 +10,13 @@ def _text(value: Any) -> Any:
     return f"'{value}" if risky else value
 
 
-def csv(data: pd.DataFrame, synthetic: bool) -> str:
-    """Text that could start a formula gets a leading apostrophe. Numbers keep all digits."""
+def as_text(data: pd.DataFrame) -> pd.DataFrame:
+    """Text that could start a formula gets a leading apostrophe."""
     texts = {name: data[name].map(_text) for name in data.select_dtypes(["object", "str"])}
-    safe = data.assign(**texts).assign(synthetic=synthetic).rename(columns=_text)
+    return data.assign(**texts).rename(columns=_text)
+
+
+def csv(data: pd.DataFrame, synthetic: bool) -> str:
+    """Numbers keep all digits."""
+    safe = as_text(data).assign(synthetic=synthetic)
     return str(safe.to_csv(index=False, lineterminator="\r\n"))

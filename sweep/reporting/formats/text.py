@@ -22,8 +22,9 @@ def joined(entry: Entry, text: str, escape: Callable[[str], str] = printable) ->
     return text + entry.marks + f" ({escape(entry.note)})" * bool(entry.note)
 
 
-def terminal(document: Document) -> str:
-    """The warnings and the main tables, with names as they are typed."""
+def terminal(document: Document, verbose: bool = False) -> str:
+    """The main table, or several, with names as they are typed, and the warnings."""
+    lead = max(each.lead for each in document.tables)
 
     def show(entry: Entry) -> str:
         text = printable(entry.typed or entry.text) + "*" * entry.bold
@@ -32,15 +33,19 @@ def terminal(document: Document) -> str:
         return joined(entry, text)
 
     blocks = []
-    for table in (each for each in document.tables if each.terminal):
+    for table in (
+        each for each in document.tables if each.lead == lead or (verbose and each.terminal)
+    ):
         levels = [
             [text for entry, count in level for text in [show(entry), *[""] * (count - 1)]]
             for level in spans(table.header)
         ]
         headers = ["\n".join(column) for column in zip(*levels, strict=True)]
         rows = [list(map(show, row)) for row in table.rows]
-        title = table.title + " [SYNTHETIC data]" * document.synthetic
-        caption = fill(printable(table.caption).replace("Bold:", "*:"), _WIDTH)
+        title = printable(table.title) + " [SYNTHETIC data]" * bool(
+            document.synthetic or table.foreign
+        )
+        caption = fill(" ".join(printable(table.caption).split()).replace("Bold:", "*:"), _WIDTH)
         blocks.append(f"{title}\n{tabulate(rows, headers, disable_numparse=True)}\n{caption}")
     ending = [document.provenance, *(f"Warning: {each}" for each in document.warnings)]
     return "\n\n".join([*blocks, "\n".join(fill(printable(each), _WIDTH) for each in ending)])
@@ -51,7 +56,7 @@ def _escape(text: str) -> str:
     return re.sub(r"([\\`*_{}\[\]<>#|&~$@]|:(?=\S)|(?<=www)\.)", r"\\\1", printable(text))
 
 
-def markdown_table(table: Table, provenance: str) -> str:
+def markdown_table(table: Table, document: Document) -> str:
     """A table under its title, and above its caption."""
 
     def show(entry: Entry) -> str:
@@ -62,7 +67,7 @@ def markdown_table(table: Table, provenance: str) -> str:
     sides = ["left"] * table.stubs + ["right"] * (len(headers) - table.stubs)
     rows = [list(map(show, row)) for row in table.rows]
     body = tabulate(rows, headers, tablefmt="pipe", colalign=sides, disable_numparse=True)
-    return f"**{_escape(table.title)}**\n\n{body}\n\n{_escape(f'{table.caption} {provenance}')}\n"
+    return f"**{_escape(table.title)}**\n\n{body}\n\n{_escape(table.full_caption(document))}\n"
 
 
 def markdown(document: Document) -> str:
@@ -71,7 +76,7 @@ def markdown(document: Document) -> str:
     blocks += [f"> **Warning.** {_escape(each)}" for each in document.warnings]
     for section in document.sections:
         blocks += [f"## {section.title}", *map(_escape, section.paragraphs)]
-        blocks += [markdown_table(each, document.provenance).rstrip() for each in section.tables]
+        blocks += [markdown_table(each, document).rstrip() for each in section.tables]
         for figure in section.figures:
             caption = _escape(f"{figure.caption} {document.provenance}")
             blocks += [f"![{figure.name}](figures/{figure.name}.png)", f"Figure: {caption}"]

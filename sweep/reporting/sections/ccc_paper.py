@@ -94,20 +94,21 @@ def _beside(view: View) -> Table:
         return places
 
     sentences = [
-        *(captions.definition(view, metric) for metric in _METRICS),
         f"Ours: {captions.over_seeds(view)}",
         captions.shared_runs(view),
         captions.collapses(view),
         _data_caveats(view),
-        "This is no replication. The paper does not say which nodes a step trains on "
-        "(train_nodes), so its one figure stands beside each of our readings. It gives no model "
-        "size either, and the averaging of FM over the steps is ours.",
+        "This is no replication.",
     ]
     return pivot(
         view,
         fill,
         name="ccc-table1",
         title="PM and FM beside Table I of the CCC paper, in percent",
+        details="The CCC paper does not say which nodes a step trains on (train_nodes), so its one "
+        "figure stands beside each of our readings. It gives no model size either, and the "
+        "averaging of FM over the steps is ours.",
+        lead=2,
         caption=" ".join(filter(None, sentences)),
         terminal=True,
     )

@@ -17,7 +17,7 @@ from sweep.reporting.comparing import (
     rival_tests,
 )
 from sweep.reporting.document import Entry, Section, Table
-from sweep.reporting.inference import Estimate, differences, median
+from sweep.reporting.inference import MOST_SEEDS, Estimate, differences, median
 from sweep.reporting.layout import Filled, Line, listing, over_seeds, pivot, value
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult
@@ -96,6 +96,7 @@ def _sheet(view: View, by_metric: dict[str, Compared]) -> pd.DataFrame:
             "p_equivalent_holm": test.p_equivalent_holm,
             "verdict": test.verdict,
             "median": median(by_seed),
+            "seeds_needed": test.seeds_needed,
         }
         | _collapse_columns(collapses)
         for metric, compared in by_metric.items()
@@ -130,6 +131,8 @@ def _places(comparison: Comparison, axis: str, metric: str) -> dict[str, Filled]
     test = comparison.test
     estimate = test.difference
     low, high = estimate.interval
+    needed = f"{test.seeds_needed:,}" if test.seeds_needed else ""
+    needed += " or more" if test.seeds_needed == MOST_SEEDS else ""
     return {
         "Difference": _difference(comparison, axis),
         "95% interval": Filled(
@@ -140,6 +143,7 @@ def _places(comparison: Comparison, axis: str, metric: str) -> dict[str, Filled]
         "p (differ)": value(words.p_value(test.p_holm), test.p_holm),
         "p (equiv.)": value(words.p_value(test.p_equivalent_holm), test.p_equivalent_holm),
         "Verdict": value(test.verdict, test.verdict),
+        "Seeds needed": value(needed, test.seeds_needed),
     }
 
 
@@ -148,14 +152,12 @@ def _contrast(axis: str, which: Values) -> Values:
     return {"Contrast": " − ".join(names)}
 
 
-def _tests(view: View, metric: str, within: str) -> str:
+def _tests(view: View, metric: str) -> str:
     return (
-        f"{captions.definition(view, metric)} Differences are paired over n seeds. "
-        "p (differ) is from a paired t-test, and p (equiv.) from two one-sided t-tests against a "
-        f"margin of {100 * view.options.margin:g} points. Both have Holm's correction {within}; "
-        f"the intervals have none. Verdicts are at the 5% level. {captions.CUT} "
-        f"{captions.SCOPE} {captions.collapses(view)}"
-    ).rstrip()
+        "Paired t-tests for a difference, and for equivalence within "
+        f"{100 * view.options.margin:g} points, with Holm's correction. Seeds needed: to detect "
+        f"that margin. {captions.other_name(view, metric)} {captions.collapses(view)}"
+    )
 
 
 def _pair_table(view: View, metric: str, compared: Compared) -> Table:
@@ -169,7 +171,8 @@ def _pair_table(view: View, metric: str, compared: Compared) -> Table:
         ],
         name=f"pairs-{metric.lower()}",
         title=f"Pairs of {view.other} on {captions.heading(metric)}, in points",
-        caption=f"{_tests(view, metric, within)} {different_test_sets(view)}".strip(),
+        caption=f"{_tests(view, metric)} {different_test_sets(view)}",
+        details=f"Pairs are corrected {within}.",
         folded=True,
     )
 
@@ -186,9 +189,10 @@ def _effect_table(view: View, metric: str, compared: Compared) -> Table:
         lines,
         name=f"effects-{metric.lower()}",
         title=f"Effect of each axis on {captions.heading(metric)}, in points",
-        caption="Each value of an axis minus its first, averaged within a seed over that many "
-        "pairs of cells, leaving out the references and any cell that ignores the axis. An average "
-        f"can hide effects that differ between cells. {_tests(view, metric, 'within each axis')}",
+        caption=f"Each value of an axis minus its first. {_tests(view, metric)}",
+        details="An effect is averaged within a seed over that many pairs of cells, leaving out "
+        "the references and any cell that ignores the axis, and is corrected within its axis. An "
+        "average can hide effects that differ between cells.",
     )
 
 
@@ -215,8 +219,9 @@ def _variants(view: View) -> Table:
         fill,
         name="variants",
         title=f"What each variant does to {captions.heading(lead)}, in percent",
-        caption=f"{captions.definition(view, lead)} {captions.over_seeds(view)} The change is "
+        caption=f"{captions.over_seeds(view)} The change is "
         f"from the variant {base}, paired by seed, with its 95% interval. "
         f"{captions.collapses(view)}".rstrip(),
         terminal=True,
+        lead=2,
     )

@@ -29,6 +29,11 @@ _TERMS = {
     "influence": "influence",
 }
 _MOST_STAGES_PRINTED = 30  # beyond this, the terms are in the CSV file alone
+_RULE = (
+    "A run converges at stage t if the metric changes by ε or less at each of the k stages from t "
+    "on. A run that ends collapsed to one class never converges, and in one that recovers the "
+    "collapsed stages do not count."
+)
 
 Verdicts = dict[tuple[float, int], dict[int, Values]]  # by ε and k, then by seed
 
@@ -98,14 +103,6 @@ def _stages(r: np.ndarray) -> dict[str, np.ndarray]:
     return curves | why_acc_moved(r)
 
 
-def _rule(metric: str) -> str:
-    return (
-        f"A run converges at stage t if {metric} changes by ε or less at each of the k stages "
-        "from t on. A run that ends collapsed to one class never converges, and in one that "
-        "recovers the collapsed stages do not count."
-    )
-
-
 def _counts(view: View, metric: str, verdicts: dict[CellResult, Verdicts]) -> Table:
     lines: list[Line] = []
     for cell, settings in verdicts.items():
@@ -121,20 +118,19 @@ def _counts(view: View, metric: str, verdicts: dict[CellResult, Verdicts]) -> Ta
                 "first": median_low(first) if first else None,
                 "at end": sum(each["at_end"] for each in seeds.values()),
             }
-            text = "{converge} ({first}) {at end}".format(**data) if first else "0"
-            places[f"ε = {epsilon:g} / k = {k}"] = Filled(
-                Entry(text if seeds else words.NOTHING), data
-            )
+            for name, number in data.items():
+                text = str(number) if seeds and number is not None else words.NOTHING
+                places[f"ε = {epsilon:g} / k = {k} / {name}"] = value(text, number)
         lines.append((view.named(cell), places))
     return listing(
         lines,
         name=f"convergence-{metric.lower()}",
         title=f"ε-k convergence on {metric}",
-        caption=f"{_rule(metric)} An entry a (t) b says that a of the n seeds converge, first at "
-        "stage t (their lower median), and that b are converged at the last stage. The errors "
-        "are the test sets' sampling (binomial standard) errors, of one stage's score R and of the "
-        "final ACC, as a fraction like ε: a smaller ε measures noise."
-        + f" {captions.collapses(view)}".rstrip(),
+        caption="How many of the n seeds converge, the stage at which they first do (their lower "
+        f"median), and how many are converged at the end. {captions.collapses(view)}",
+        details=f"{_RULE} The errors beside these counts are the test sets' sampling (binomial "
+        "standard) errors, of one stage's score R and of the final ACC, as a fraction like ε: a "
+        "smaller ε measures noise.",
         terminal=True,
     )
 
@@ -168,7 +164,7 @@ def _spans(view: View, metric: str, verdicts: dict[CellResult, Verdicts]) -> Tab
         lines,
         name=f"spans-{metric.lower()}",
         title=f"Where each finished run is converged on {metric}",
-        caption=f"{_rule(metric)} Entries are all maximal spans of stages. Convergence is lost "
+        caption="Entries are all maximal spans of stages. Convergence is lost "
         "where one ends before the last stage, and regained where another follows.",
         folded=True,
     )
@@ -201,11 +197,10 @@ def _terms(view: View, stages: dict[CellResult, dict[int, dict[str, np.ndarray]]
         lines,
         name="acc-changes",
         title="Why ACC moved, in points",
-        caption="Means over seeds. From stage 3, ΔACC(n) is the sum of transfer = ΔBWT(n) × "
+        caption=f"Means over seeds. {captions.collapses(view)}",
+        details="From stage 3, ΔACC(n) is the sum of transfer = ΔBWT(n) × "
         "(n − 1) / n, carried = BWT(n − 1) / (n (n − 1)), and new stage = (R[n, n] − S) / n, "
         "where S is the mean of R[j, j] over j < n. The influence I(n) is the sum of "
-        f"R[n, j] − R[n − 1, j] over j < n. {captions.matrix(view)}"
-        + f" {view.words.convergence_note}".rstrip()
-        + f" {captions.collapses(view)}".rstrip(),
+        f"R[n, j] − R[n − 1, j] over j < n. {view.words.convergence_note}",
         folded=True,
     )

@@ -7,12 +7,22 @@ from sweep.reporting.collapses import Collapses
 from sweep.reporting.comparing import paired_runs
 from sweep.reporting.document import Entry, Section
 from sweep.reporting.figures.cost import accuracy_against_cost
+from sweep.reporting.figures.sensitivity import accuracy_against_memory
 from sweep.reporting.inference import Estimate, differences
 from sweep.reporting.layout import Filled, Line, listing, over_seeds, value
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult
 
-_COSTS = {"Seconds": "train_seconds", "Steps": "steps", "Samples": "samples_held"}
+#: By heading: the column of trials.parquet, its unit, and the decimals to print.
+_COSTS = {
+    "Seconds": ("train_seconds", 1, 2),
+    "Steps": ("steps", 1, 0),
+    "Samples": ("samples_held", 1, 0),
+    "Nodes held": ("nodes_held", 1, 0),
+    "MB held": ("bytes_held", 1e6, 3),
+    "Parameters": ("parameters", 1, 0),
+}
+_COMPARED = ("Seconds", "Steps", "Samples")
 
 
 def cost(view: View) -> Section:
@@ -33,14 +43,28 @@ def cost(view: View) -> Section:
         lines,
         name="cost",
         title="Cost beside quality",
-        caption=f"{captions.definition(view, lead)} {captions.over_seeds(view)} Costs are means "
-        "for one whole sequence, at the epochs shown: seconds of training (importances included, "
-        "scoring not), optimiser steps, and samples held, which is the most that any stage trained "
-        "on or kept. Seconds depend on the machine and on what else ran on it."
-        + (against if "retraining" in view.levels["strategy"] else "")
-        + f" {captions.collapses(view)}".rstrip(),
+        caption=f"{captions.over_seeds(view)} Costs are means for one whole sequence. "
+        + captions.collapses(view),
+        details="Costs are those at the epochs shown. Seconds are of training, with importances "
+        "and without scoring; they depend on the machine and on what else ran on it. Samples are "
+        "the most that any stage trained on or kept. Nodes and MB held are the most of earlier "
+        "stages that any stage kept or read again, with the neighbours and edges that the GNN "
+        "reads of them, and with any stored weights or logits. Parameters are the last model's."
+        + (against if "retraining" in view.levels["strategy"] else ""),
     )
-    return Section("Cost", tables=[table], figures=accuracy_against_cost(view))
+    figures = [*accuracy_against_cost(view), *accuracy_against_memory(view)]
+    return Section("Cost", tables=[table], figures=figures)
+
+
+def mean_costs(cell: CellResult, *headings: str) -> dict[str, Filled]:
+    """These costs, as means over the seeds. Trials from before a cost was stored show a gap."""
+    places = {}
+    for heading in headings:
+        column, unit, decimals = _COSTS[heading]
+        mean = Estimate.of(cell.costs(column).values()).mean / unit
+        small = 0 < mean < 10**-decimals / 2
+        places[heading] = value(f"< {10**-decimals}" if small else _number(mean, decimals), mean)
+    return places
 
 
 def _own(view: View, cell: CellResult) -> dict[str, Filled]:
@@ -50,10 +74,7 @@ def _own(view: View, cell: CellResult) -> dict[str, Filled]:
         captions.heading(lead): over_seeds(view, cell, lead),
         "Epochs": value(words.NOTHING if epochs is None else f"{epochs:,}", epochs),
     }
-    for heading, column in _COSTS.items():
-        mean = Estimate.of(cell.costs(column).values()).mean
-        places[heading] = value(_number(mean, 2 if heading == "Seconds" else 0), mean)
-    return places
+    return places | mean_costs(cell, *_COSTS)
 
 
 def _against(cell: CellResult, retraining: CellResult, lead: str) -> dict[str, Filled]:
@@ -62,7 +83,8 @@ def _against(cell: CellResult, retraining: CellResult, lead: str) -> dict[str, F
     mark = Collapses.of(paired_runs(cell, retraining, lead)).mark
     entry = Entry(words.percent(gap, "+"), marks=mark)
     places = {f"Against retraining / {lead}": Filled(entry, {"": 100 * gap})}
-    for heading, column in _COSTS.items():
+    for heading in _COMPARED:
+        column = _COSTS[heading][0]
         own, whole = (sum(c.costs(column)[seed] for seed in gaps) for c in (cell, retraining))
         share = 100 * own / whole if whole else math.nan
         places[f"Against retraining / {heading}"] = value(_number(share, 0, "%"), share)

@@ -5,7 +5,7 @@ from statistics import fmean
 
 import pandas as pd
 
-from cgl.benchmarks.phishing.selection import SPLITS
+from cgl.api.datasets import SPLITS
 from sweep.config.grid import Values
 from sweep.reporting import words
 from sweep.reporting.document import Section
@@ -58,9 +58,10 @@ def leak_audit(view: View) -> Section:
         _lines(view, audits),
         name="leaks",
         title="Leak audit",
-        caption=f"{_finding(sheet, noun)} Counts are distinct {noun}s over all "
-        "stages, as means over n seeds. Trained on: a training sample in any stage of the same "
-        "run. In search: a validation sample of the search that chose the run's settings.",
+        caption=_finding(sheet, noun) + _giveaway(view),
+        details=f"The leak audit counts distinct {noun}s over all stages, as means over n seeds. "
+        "Trained on: a training sample in any stage of the same run. In search: a validation "
+        "sample of the search that chose the run's settings.",
         terminal=True,
     )
     return Section("Leak audit", tables=[table], sheets={"leaks": sheet})
@@ -90,6 +91,22 @@ def _finding(sheet: pd.DataFrame, noun: str) -> str:
     )
 
 
+def _giveaway(view: View) -> str:
+    """A sentence if each stage is tested on a graph of its own, which can give it away."""
+    shares = {
+        run.row["dataset_key"]: run.row["stages_given_away"]
+        for cell in view.cells
+        for run in cell.runs
+        if run.row and run.row["stages_given_away"] is not None
+    }
+    if not shares:
+        return ""
+    return (
+        " Without edges between stages, each stage has a test graph of its own, and its mean "
+        f"smoothed features give the stage away in {100 * fmean(shares.values()):.0f}% of them."
+    )
+
+
 def _lines(view: View, audits: dict[CellResult, dict[int, Values]]) -> list[Line]:
     """One line for each cell. GNNs share their samples, and so a line, once all have run."""
     lines: list[Line] = []
@@ -102,6 +119,9 @@ def _lines(view: View, audits: dict[CellResult, dict[int, Values]]) -> list[Line
             )
         labelled = cell.settings.label_feature
         places["Label / as a feature"] = value("yes" if labelled else "no", labelled)
+        if given_away := cell.costs("stages_given_away"):
+            share = 100 * fmean(given_away.values())
+            places["Test graphs / tell their stage"] = value(f"{share:.0f}%", share)
         lines.append((view.named(cell), places))
     short = [({k: v for k, v in labels.items() if k != "gnn"}, places) for labels, places in lines]
     distinct = {repr(line): line for line in short}

@@ -1,7 +1,11 @@
 """A paragraph of methods, true of this sweep."""
 
-from sweep.reporting import words
-from sweep.reporting.document import Section
+from collections.abc import Sequence
+
+from sweep.reporting import captions, words
+from sweep.reporting.collapses import UNRELIABLE, Collapses
+from sweep.reporting.document import Section, Table
+from sweep.reporting.inference import POWER
 from sweep.reporting.view import View
 
 _SAMPLERS = {
@@ -16,12 +20,14 @@ _OPTIONAL = {
     "clip_norm": "The gradient's norm was clipped",
     "weight_decay": "Adam used weight decay",
     "best_epoch": "Each stage kept the weights of its best epoch on validation data",
+    "sample_above": "A stage whose graph had more edges than a limit trained on batches of sampled "
+    "neighbourhoods, and was scored on the whole graph",
     "patience": "A stage stopped early when its validation score no longer improved",
 }
 
 
-def methods(view: View) -> Section:
-    """Data, split, training, search space, budget, seeds and versions."""
+def methods(view: View, tables: Sequence[Table] = ()) -> Section:
+    """Data, training, search and versions; then the definitions behind the captions of `tables`."""
     parts = (
         view.words.methods(view),
         _training(view),
@@ -29,7 +35,33 @@ def methods(view: View) -> Section:
         _search(view),
         _software(view),
     )
-    return Section("Methods", [" ".join(filter(None, parts))])
+    details = dict.fromkeys(each.details.strip() for each in tables if each.details)
+    paragraphs = " ".join(filter(None, parts)), _definitions(view), _statistics(view), *details
+    return Section("Methods", list(paragraphs))
+
+
+def _definitions(view: View) -> str:
+    formulas = (f"{name} is {each.formula}." for name, each in view.stored.metrics.items())
+    return " ".join([captions.matrix(view), *formulas, *view.words.other_names.values()])
+
+
+def _statistics(view: View) -> str:
+    sentences = [
+        "± is the sample standard deviation, and an interval is Student's t at 95%, cut off at the "
+        "values that are possible. Seeds cover sampling, split and initialisation on this data "
+        f"alone. Bold marks the best of the {view.other} with {view.within}, and † those that "
+        "cannot be told from it (paired t-test, Holm's correction, p ≥ 0.05). Differences are "
+        "paired by seed. p (differ) is from a paired t-test, and p (equiv.) from two one-sided "
+        "t-tests. Both have Holm's correction, and the intervals have none. Verdicts are at the 5% "
+        "level. Where neither test decides, the seeds needed are those at which a true difference "
+        f"of the margin is found with a power of {POWER:.0%}, at the spread seen and at Holm's "
+        "strictest level; from few seeds that is a rough guide."
+    ]
+    if any(cell.settings.is_reference for cell in view.cells):
+        sentences.append("The references use no GNN and are not ranked.")
+    if any(Collapses.of(cell.runs).lasting for cell in view.cells):
+        sentences.append(f"Cells with a collapsed run are not ranked. {UNRELIABLE}")
+    return " ".join(sentences)
 
 
 def _training(view: View) -> str:
@@ -78,19 +110,24 @@ def _search(view: View) -> str:
     grid = cells[0].grid
     space = (f"{n} {words.space(each)}" for cell in cells for n, each in cell.plan.space.items())
     tries = words.listed(sorted(cell.grid.tries(cell.plan) for cell in cells), "or")
+    pruning = (
+        f" Successive halving stopped a setting after stage {grid.prune_after}, "
+        f"{2 * grid.prune_after} and so on if its validation score was below the median of the "
+        "earlier rounds' settings."
+    )
     return (
         f"For each cell we searched {words.listed(space)}, as far as they bear on it, "
         f"{_SAMPLERS[grid.sampler]}: a budget of {tries} settings, each on "
         f"{words.counted(grid.search_seeds, 'seed')}. The setting with the best final validation "
         f"{grid.objective} was then run on {seeds}, and the results are over these alone."
-    )
+    ) + (pruning if grid.pruner != "none" else "")
 
 
 def _software(view: View) -> str:
     manifests = view.stored.manifests.values()
     runs = view.stored.runs()
     statuses = [run.status for run in runs]
-    holes = [f"{statuses.count(s):,} {s}" for s in ("failed", "missing") if s in statuses]
+    holes = [f"{statuses.count(s):,} {s}" for s in ("failed", "pruned", "missing") if s in statuses]
     engines = sorted(
         {f"{r.row['engine']} on {r.row['device']}" for r in runs if r.row and r.measures}
     )

@@ -151,5 +151,5 @@ def _beside(view: View, metric: str, number: int, ours: Ours, over: str) -> Tabl
         fill,
         name=f"kar-table{number}-{metric.lower()}",
         title=f"{captions.heading(metric)} beside Table {number} of the KAR paper, in percent",
-        caption=f"{captions.definition(view, metric)} {over} {_caveat(view)} {key}".rstrip(),
+        caption=f"{over} {_caveat(view)} {key}",
     )

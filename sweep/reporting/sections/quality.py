@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from sweep.reporting import captions, words
 from sweep.reporting.cautions import different_test_sets
-from sweep.reporting.collapses import Collapses
 from sweep.reporting.comparing import standings
 from sweep.reporting.document import Section, Table
+from sweep.reporting.figures.losses import learning_curves
 from sweep.reporting.figures.stages import by_stage, matrices
-from sweep.reporting.layout import Filled, over_seeds, pivot
+from sweep.reporting.layout import Filled, listing, over_seeds, pivot
+from sweep.reporting.sections.cost import mean_costs
 from sweep.reporting.summary import summary
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult
@@ -31,7 +32,25 @@ def further_metrics(view: View) -> Section:
 
 def course(view: View) -> Section:
     """How the scores came about, stage by stage."""
-    return Section("Stage by stage", figures=[*by_stage(view), *matrices(view)])
+    figures = [*by_stage(view), *matrices(view), *learning_curves(view)]
+    return Section("Stage by stage", figures=figures)
+
+
+def overview(view: View) -> Table:
+    """Quality, forgetting and cost in one table."""
+    metrics = list(dict.fromkeys([*view.main, "FM"]))
+    ranked = {metric: _ranked(view, metric) for metric in metrics}
+    lines = [
+        (
+            view.named(cell),
+            {captions.heading(m): place(cell) for m, (place, _) in ranked.items()}
+            | mean_costs(cell, "Seconds", "MB held"),
+        )
+        for cell in view.cells
+    ]
+    sentences = map(max, zip(*(key for _, key in ranked.values()), strict=True))
+    caption = " ".join([*sentences, captions.other_name(view, *metrics)])
+    return listing(lines, name="overview", title="Quality in percent, and cost", caption=caption)
 
 
 def _metric(view: View, metric: str) -> Table:
@@ -41,7 +60,8 @@ def _metric(view: View, metric: str) -> Table:
         lambda cell: {"": place(cell)},
         name=metric.lower(),
         title=f"{view.stored.metrics[metric].title} ({captions.heading(metric)}), in percent",
-        caption=" ".join([captions.definition(view, metric), *filter(None, key)]),
+        caption=" ".join([*key, captions.other_name(view, metric)]),
+        lead=metric == view.main[0] and not view.words.side_by_side,
         terminal=metric in (("Final",) if view.words.side_by_side else view.main),
     )
 
@@ -56,7 +76,7 @@ def _side_by_side(view: View) -> Table:
         shown = [m for m in ranked if m != "F1" or cell.settings.dataset in binary]
         return {captions.heading(metric): ranked[metric][0](cell) for metric in shown}
 
-    sentences = [captions.definition(view, metric) for metric in metrics]
+    sentences = []
     if binary:
         classes = words.listed(f"{each.classes[1]} in {each.name}" for each in binary.values())
         sentences.append(f"F1 is that of the class {classes}, after the last stage.")
@@ -68,6 +88,7 @@ def _side_by_side(view: View) -> Table:
         title="Performance and forgetting, in percent",
         caption=" ".join(filter(None, sentences)),
         terminal=True,
+        lead=1,
     )
 
 
@@ -88,26 +109,20 @@ def _ranked(view: View, metric: str) -> tuple[Callable[[CellResult], Filled], li
         entry = replace(entry, bold=cell in best, marks="†" if cell in near else entry.marks)
         return Filled(entry, data | {"note": "; ".join(remarks)})
 
-    references = any(cell.settings.is_reference for cell in view.cells)
-    collapsed = any(Collapses.of(cell.runs).lasting for cell in view.cells)
     return place, [
         captions.over_seeds(view),
-        f"Bold: the best of the {view.other} with {view.within}." * bool(best),
-        "†: cannot be told from the best (paired t-test, Holm's correction, p ≥ 0.05)."
-        * bool(near),
-        "Cells with a collapsed run are not ranked." if collapsed else "",
+        "Bold: the best." if best else "",
+        "†: cannot be told from the best." if near else "",
         captions.collapses(view),
-        "The references use no GNN and are not ranked." * references,
         captions.shared_runs(view),
-        different_test_sets(view),
+        f"The {view.other} had different held-out sets." if different_test_sets(view) else "",
     ]
 
 
 def _intervals(view: View, metric: str) -> Table:
     sentences = [
-        captions.definition(view, metric),
         captions.over_seeds(view, "Mean and 95% Student's t interval"),
-        captions.CUT,
+        captions.other_name(view, metric),
         captions.collapses(view),
     ]
     return pivot(

@@ -8,6 +8,7 @@ from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Entry, Section
 from sweep.reporting.figures.search import landscapes
 from sweep.reporting.layout import Filled, Line, listing, value
+from sweep.reporting.sections.importance import field_importances
 from sweep.reporting.validation import validation
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult, Run
@@ -26,14 +27,14 @@ def chosen_settings(view: View) -> Section:
         lines,
         name="chosen",
         title="Chosen settings",
-        caption=f"The setting with the best validation {objective} (in percent), ties going to "
-        "the lower validation loss. Test scores played no part. The main tables run it on fresh "
-        "seeds. Being the best of several, the validation score is biased in its favour. "
-        "Values are rounded to four digits; the CSV file has them whole."
-        + (f" The notes are about the search runs of the chosen setting. {key}" if key else ""),
+        caption=f"The setting with the best validation {objective}, in percent. Test scores played "
+        "no part." + (f" The notes are about its search runs. {key}" if key else ""),
+        details="Ties in the search go to the lower validation loss. Being the best of several, "
+        "the chosen setting's validation score is biased in its favour. Chosen values are rounded "
+        "to four digits; the CSV file has them whole.",
         terminal=True,
     )
-    return Section("Search", tables=[table], figures=landscapes(view))
+    return Section("Search", tables=[table, *field_importances(view)], figures=landscapes(view))
 
 
 def _winning_runs(cell: CellResult) -> list[Run]:
@@ -51,8 +52,9 @@ def _places(cell: CellResult, fields: list[str]) -> dict[str, Filled]:
     tried = [runs for _, runs in cell.search if all(run.row for run in runs)]
     failed = sum(any(run.status == "failed" for run in runs) for runs in tried)
     left = cell.grid.tries(cell.plan) - len(tried)
-    note = ", ".join([f"{failed} failed"] * bool(failed) + [f"{left} missing"] * bool(left))
-    counts = {"": len(tried), "failed": failed, "missing": left}
+    pruned = sum(any(run.status == "pruned" for run in runs) for runs in tried)
+    counts = {"": len(tried), "failed": failed, "missing": left, "pruned": pruned}
+    note = ", ".join(f"{count} {state}" for state, count in counts.items() if state and count)
     collapses = Collapses.of(_winning_runs(cell))
     entry = collapses.marked(Entry(words.percent(score)))
     return places | {

@@ -15,7 +15,7 @@ from torch_geometric.io import read_npz
 import sweep
 from cgl.data import cache
 from cgl.data.static import load_graph
-from tests.commands import command
+from tests.commands import inline
 
 RNG = np.random.default_rng(0)
 SIZE = 40
@@ -128,9 +128,8 @@ def test_a_cut_file_and_an_unknown_name_are_refused(tmp_path):
         load_graph(sweep.Data("pyg:CoraFul"))
 
 
-@pytest.mark.slow
 def test_describe_knows_the_benchmark_from_the_file(tmp_path):
     path = write_npz(tmp_path / "g.npz", labels=np.arange(SIZE) % 5)
-    found = json.loads(command("describe", "--data", path, "--json").stdout)
+    found = json.loads(inline("describe", "--data", path, "--json").stdout)
     assert found["dropped_classes"] == ["4"]
     assert [stage["classes"] for stage in found["stages"]] == [["0", "1"], ["2", "3"]]

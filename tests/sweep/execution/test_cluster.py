@@ -17,7 +17,10 @@ from sweep.storage.parquet import part_keys
 from tests.commands import line
 from tests.plugins.files import EXAMPLES, write_json_lines
 
-pytestmark = pytest.mark.skipif(not possible(), reason="needs the right to make namespaces")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not possible(), reason="needs the right to make namespaces"),
+]
 
 GRID = """
 plugins = ["reservoir.py", "chebyshev.py", "json_lines.py", "broken.py"]
@@ -75,6 +78,7 @@ def swept(home, cluster):
 
 
 def test_only_the_broken_plugin_fails_and_its_line_is_named(home, cluster, swept):
+    assert "grid.toml" in cluster.head.run("ls", home)
     assert not cluster.workers[1].run("ls", home)
     assert "4 of 18 trials failed" in swept, swept
     trials = sweep.load(home / "out").trials

@@ -113,10 +113,11 @@ def test_the_check_leaves_out_no_combination_that_a_grid_may_hold():
     found = {(c.settings.benchmark, c.settings.strategy, c.settings.gnn) for c in cases()}
     assert found == {
         (benchmark, name, gnn)
-        for benchmark in ("phishing", "nodes")
+        for benchmark in ("phishing", "nodes", "classes")
         for name, method in strategies.known().items()
         for gnn in set(GNNS) - {"none"}
-        if benchmark not in method.refuses and not issubclass(method, strategies._base.Reference)
+        if not (benchmark == "phishing" and method.needs_shared_graph)
+        if name not in ("majority", "no_graph", "nearest_mean")
     }
 
 

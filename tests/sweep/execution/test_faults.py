@@ -17,7 +17,7 @@ from sweep.config.machines import Machines
 from sweep.storage.parquet import part_keys
 from sweep.storage.trial import Record
 from sweep.storage.writer import Store
-from tests.commands import command, content, line
+from tests.commands import content, inline, line
 
 MORTAL = """
 import os, pathlib, time
@@ -45,6 +45,7 @@ def titles(process):
             yield " ".join(child.cmdline())
 
 
+@pytest.mark.slow
 def test_a_killed_worker_is_replaced_and_sigterm_leaves_nothing_behind(tmp_path, monkeypatch):
     monkeypatch.setenv("MARKS", str(tmp_path))
     (tmp_path / "mortal.py").write_text(MORTAL)
@@ -64,6 +65,7 @@ def test_a_killed_worker_is_replaced_and_sigterm_leaves_nothing_behind(tmp_path,
     assert process.returncode == 128 + signal.SIGTERM, errors
     assert "4 trials: 2 stored, 2 to run" in errors
     assert "Traceback" not in errors
+    assert len(children) > 3
     assert not [p for p in psutil.wait_procs(children, timeout=30)[1] if p.status() != "zombie"]
     assert (tmp_path / "died").exists()
     assert sweep.load(tmp_path / "out").runs["status"].tolist() == ["done"] * 2 + ["missing"] * 2
@@ -80,6 +82,7 @@ for out, lr in ("hopeless", 1e30), ("hopeless", 0.01):
 """
 
 
+@pytest.mark.slow
 def test_a_sweep_that_only_fails_stops_early_and_python_can_run_another(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", TWICE], cwd=tmp_path, capture_output=True, text=True
@@ -112,7 +115,7 @@ def test_half_written_files_do_no_harm(swept, data, tmp_path):
     ):
         (out / name).write_text('{"half')
     grid = swept[0].parent / "small.toml"
-    done = command("run", "--grid", grid, "--data", data, "--out", out, "--dry-run")
+    done = inline("run", "--grid", grid, "--data", data, "--out", out, "--dry-run")
     assert done.stdout.endswith(" 0 to run\n")
     assert len(sweep.load(out).trials) == len(pd.read_parquet(out / "trials.parquet")) == 62
 

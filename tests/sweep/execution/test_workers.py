@@ -72,6 +72,7 @@ def run(tmp_path_factory, data):
         yield run
 
 
+@pytest.mark.slow
 def test_a_sweep_with_one_poisoned_worker_finishes_with_every_trial_done(run):
     choice = "--set", "strategy=poisoned", "--seeds", 12, "--workers", 2
     done, out = run("poisoned", *choice, "--trial-timeout", 600)
@@ -85,6 +86,7 @@ def test_a_sweep_with_one_poisoned_worker_finishes_with_every_trial_done(run):
     assert done.stderr.count("run on a CPU, since") == 2
 
 
+@pytest.mark.slow
 def test_gpus_only_stops_with_the_cause_and_runs_nothing_on_a_cpu(run):
     done, out = run("only", "--gpus-only", "--seeds", 3)
     assert done.returncode == 2, done.stderr
@@ -94,6 +96,7 @@ def test_gpus_only_stops_with_the_cause_and_runs_nothing_on_a_cpu(run):
     assert sweep.load(out).trials.empty
 
 
+@pytest.mark.slow
 def test_a_trial_that_never_ends_is_stopped_and_the_next_one_runs(run):
     choice = "--set", "strategy=endless", "--seeds", 2, "--gpus-per-trial", 0, "--workers", 1
     done, out = run("endless", *choice, "--trial-timeout", 3)
@@ -149,10 +152,11 @@ def test_waiting_for_the_autoscaler_is_said_once(monkeypatch, capsys):
 def test_the_progress_line_names_a_slow_trial(monkeypatch, capsys, usual, running, named):
     schedule, clock = two_cells(), [0]
     monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
-    bar, first, second = progress.Progress(schedule), schedule.take(), schedule.take()
+    bar, first, second = progress.Progress(schedule, "ACC"), schedule.take(), schedule.take()
     if usual:
-        bar.update(schedule.finish(first.row(status="done")), first, usual, done=True)
+        row = first.row(status="done", val_acc=0.5)
+        bar.update(schedule.finish(row), first, usual, row)
     clock[0] = running
-    bar.watch([(second, running)])
+    bar.watch([(second, running, 1)])
     bar.close()
     assert (f"slow: {second.name} (" in capsys.readouterr().err) == named

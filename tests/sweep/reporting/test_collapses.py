@@ -68,9 +68,9 @@ def test_a_flat_curve_converges_only_where_the_model_is_sound():
     assert converged_spans(flat, 0.01, 2, Collapse((8,), 8)) == []
 
 
-@given(st.lists(st.floats(0, 1), min_size=2, max_size=5), st.sampled_from(list(METRICS["nodes"])))
+@given(st.lists(st.floats(0, 1), min_size=2, max_size=5), st.sampled_from(list(METRICS)))
 def test_a_printed_interval_is_the_possible_part_of_the_whole_one(shares, metric):
-    least = -1 if metric in ("BWT", "MaxF") else 0
+    least = -1 if metric in ("BWT", "MaxF", "FWT") else 0
     estimate = Estimate.of(least + (1 - least) * share for share in shares)
     for difference, limits in ((False, (least, 1)), (True, (least - 1, 1 - least))):
         printed = words.interval(estimate, metric, difference).strip("[]").split(", ")
@@ -140,7 +140,7 @@ def test_every_table_with_a_score_of_the_cell_tells_of_it(document):
     for table in (each for each in document.tables if each.name not in rest):
         entries = [entry for row in table.rows for entry in row]
         assert any(NOTE in entry.note and "‡" in entry.marks for entry in entries), table.name
-        assert "only 53% of the time with three seeds" in table.caption, table.name
+        assert "only 53% of the time at three seeds" in table.caption, table.name
         assert NOTE in table.data.to_csv(), table.name
     spans = table_of(document, "spans-acc").data.query("strategy == 'kar'")
     assert spans["Collapsed"].fillna("").tolist() == ["2 to 5", "", "3 to 5"]
@@ -158,7 +158,7 @@ def test_every_format_has_the_count_the_stages_and_the_median(document, folder):
 
 def test_a_figure_tells_of_it_with_and_without_its_caption(document, view):
     figures = [figure for section in document.sections for figure in section.figures]
-    assert len(figures) == 4
+    assert len(figures) == 5
     assert all("a collapsed run predicts one class" in figure.caption for figure in figures)
     canvas, _ = stacked(view, view.groups[0], view.cells, [1])
     assert f"KAR‡: {NOTE}" in [text.get_text() for text in canvas.texts]

@@ -14,7 +14,7 @@ import sweep
 from sweep.reporting.publish import publish
 from sweep.reporting.view import Options
 from sweep.storage.parquet import part_keys, part_path
-from tests.commands import command, content
+from tests.commands import content, inline
 from tests.sweep.reporting.recompute import recompute
 
 TWO = {"strategy": ["naive", "kar"]}
@@ -140,6 +140,6 @@ def test_the_command_needs_neither_ray_nor_torch_and_takes_its_options(swept, tm
 )
 def test_bad_options(swept, tmp_path, options, message):
     (tmp_path / "index.html").write_text("mine")
-    done = command("report", swept[0], *options, cwd=tmp_path)
+    done = inline("report", swept[0], *options, cwd=tmp_path)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr

@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,7 @@ def truth(swept):
 
 @pytest.fixture(scope="module")
 def seeds(truth):
+    @cache
     def seeds(strategy, gnn, phase="confirm"):
         rows = truth[(truth["strategy"] == strategy) & truth["gnn"].isin([gnn, "none"])]
         return rows[rows["phase"] == phase].sort_values("seed")
@@ -78,7 +80,7 @@ def test_load_gives_the_same_as_the_files(swept, truth, sheet):
 def test_each_printed_table(swept, sheet, seeds, stuck, metric):
     tables = swept[0] / "report" / "tables"
     lines = (tables / f"{metric.lower()}.md").read_text(encoding="utf-8").splitlines()
-    printed = [row.split("|")[3:-1] for row in lines if row.startswith("| keep")]
+    printed = [row.split("|")[2:-1] for row in lines if row.startswith("|")][2:]
     latex = (tables / f"{metric.lower()}.tex").read_text().replace(r"{\ensuremath{-}}", "-")
     in_latex = iter(re.findall(r"(-?[\d.]+) \S+pm}} ([\d.]+)", latex))
     tests = sheet("comparisons").query("metric == @metric")

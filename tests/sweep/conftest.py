@@ -14,6 +14,7 @@ def _store(folder, fixed=None, network=None, name="grid", limit=None, fails=None
     """Train and store a grid's trials one by one, so that a test can stop or fail any of them."""
     network = network or small_network()
     fixed = {"stages": 4, "epochs": 2} | (fixed or {})
+    fixed = {key: value for key, value in fixed.items() if value is not None}
     fixed = {key: value for key, value in fixed.items() if key not in options.get("search", {})}
     grid = Grid.parse({"seeds": 2, "fixed": fixed} | options)
     source = Source.of(name, network, next(grid.cells[0].corners()))

@@ -1,0 +1,53 @@
+"""Retrain the setting that a sweep chose, and rank the unlabelled accounts or nodes."""
+
+import argparse
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from cgl.errors import InputError
+from sweep.cli import add_data_options, add_plugin_option, data_of, exit_with
+from sweep.ranking import predict
+from sweep.reporting.formats.sheets import as_text
+
+__all__: list[str] = []
+
+
+class _Callable(ModuleType):
+    """Importing this module puts it in the place of the function `sweep.predict`."""
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return predict(*arguments, **named)
+
+
+def _main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m sweep.predict", description=__doc__)
+    add = parser.add_argument
+    add("folder", type=Path, metavar="DIR", help="a sweep's results folder")
+    add("--cell", default="", metavar="AXIS=V,…", help="such as strategy=kar,gnn=gin")
+    add("--out", type=Path, required=True, metavar="FILE", help="a new CSV file")
+    add("--seeds", type=int, metavar="N", help="default: as many as the sweep has")
+    add("--class", dest="of_class", metavar="NAME", help="the class to rank by")
+    add("--labelled-too", action="store_true", help="also rank those that have a label")
+    add("--device", default="cpu", help="such as cuda (default: cpu)")
+    add_data_options(parser)
+    add_plugin_option(parser)
+    args = parser.parse_args()
+    pairs = [[part.strip() for part in each.split("=")] for each in args.cell.split(",") if each]
+    if any(len(each) != 2 for each in pairs) or len(dict(pairs)) < len(pairs):
+        raise InputError(f"--cell {args.cell}: expected AXIS=VALUE,AXIS=VALUE, each axis once")
+    if args.out.exists() or not args.out.parent.is_dir():
+        raise InputError(f"--out {args.out}: name a new file, in a folder that exists")
+    options = {
+        name: getattr(args, name) for name in ("seeds", "of_class", "labelled_too", "device")
+    }
+    table = predict(args.folder, dict(pairs), data_of(args), plugins=args.plugin, **options)
+    as_text(table).to_csv(args.out, index=False, mode="x")
+    print(f"The ranking: {args.out}", file=sys.stderr)
+    return 0
+
+
+if __name__ == "__main__":
+    exit_with(_main)
+sys.modules[__name__].__class__ = _Callable

@@ -1,0 +1,93 @@
+"""The compared methods over all settings together (Agarwal et al., 2021)."""
+
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cgl.evaluation.definitions import METRICS
+from sweep.reporting import captions, words
+from sweep.reporting.collapses import Collapses
+from sweep.reporting.document import Entry, Section, Table
+from sweep.reporting.inference import chance_of_improvement, interquartile_mean, stratified_interval
+from sweep.reporting.layout import Filled, Line, listing, value
+from sweep.reporting.view import View
+from sweep.storage.reader import CellResult
+
+Cells = dict[Any, list[CellResult]]  # by the compared value, one for each setting
+
+
+def across_settings(view: View) -> Section:
+    """For the main metric, over the settings in which every method has a result."""
+    metric = view.main[0]
+    methods = list(dict.fromkeys(c.labels[view.compare] for g in view.groups for c in g.rivals))
+    whole = [
+        g for g in view.groups if sum(bool(c.values(metric)) for c in g.rivals) == len(methods)
+    ]
+    if len(whole) < 2 or len(methods) < 2:
+        return Section("Across settings")
+    cells = {
+        m: [c for g in whole for c in g.rivals if c.labels[view.compare] == m] for m in methods
+    }
+    varying = [a for a in view.axes[:-1] if len({repr(g.labels[a]) for g in whole}) > 1]
+    over = f"Over {len(whole)} settings of {words.listed(varying)}"
+    over += "." if len(whole) == len(view.groups) else ", in which all have results."
+    over += f" {captions.collapses(view)}"
+    tables = [_ranks(view, cells, metric, over), _improvement(view, cells, metric, over)]
+    return Section("Across settings", tables=tables)
+
+
+def _values(cells: list[CellResult], metric: str) -> list[np.ndarray]:
+    return [np.array(list(cell.values(metric).values())) for cell in cells]
+
+
+def _ranks(view: View, cells: Cells, metric: str, over: str) -> Table:
+    strata = {method: _values(own, metric) for method, own in cells.items()}
+    means = pd.DataFrame([[each.mean() for each in own] for own in strata.values()]).round(12)
+    ranks = means.rank(ascending=METRICS[metric].sign < 0).mean(axis=1)
+    lines: list[Line] = []
+    for (method, own), rank in zip(strata.items(), ranks, strict=True):
+        middle, (low, high) = float(interquartile_mean(np.hstack(own))), stratified_interval(own)
+        text, data = words.percent(middle), {"": 100 * middle}
+        if min(map(len, own)) > 1:
+            text += f" [{words.percent(low)}, {words.percent(high)}]"
+            data |= {"ci_low": 100 * low, "ci_high": 100 * high}
+        entry = Collapses.of(run for cell in cells[method] for run in cell.runs).marked(Entry(text))
+        places = {
+            "Mean rank ↓": value(f"{rank:.2f}", rank),
+            "Interquartile mean": Filled(entry, data),
+        }
+        lines.append(({view.compare: method}, places))
+    return listing(
+        lines,
+        name="ranks",
+        title=f"Mean rank and interquartile mean of {captions.heading(metric)}",
+        caption=over,
+        details="Ranks are of the means in each setting, and ties share theirs. The interquartile "
+        "mean (Agarwal et al., 2021) is over all runs, in percent and not rescaled between data "
+        "sets. Its 95% interval is from a bootstrap of the seeds within each setting, and tends to "
+        "be too narrow with fewer than ten seeds.",
+    )
+
+
+def _improvement(view: View, cells: Cells, metric: str, over: str) -> Table:
+    sign, lines = METRICS[metric].sign, []
+    for method, own in cells.items():
+        places = {}
+        for other, theirs in cells.items():
+            pairs = zip(_values(own, metric), _values(theirs, metric), strict=True)
+            chance = 100 * fmean(chance_of_improvement(sign * a, sign * b) for a, b in pairs)
+            mark = Collapses.of(run for cell in (*own, *theirs) for run in cell.runs).mark
+            filled = Filled(Entry(f"{chance:.0f}", marks=mark), {"": chance})
+            name = words.lone_label(view.compare, other)
+            places[name] = Filled(Entry(""), {}) if own is theirs else filled
+        lines.append(({view.compare: method}, places))
+    return listing(
+        lines,
+        name="improvement",
+        title=f"Probability that the row beats the column on {metric}, in percent",
+        caption=over,
+        details="The probability of improvement is the chance that a run of one method beats a run "
+        "of the other in the same setting, with ties counting half, averaged over the settings.",
+    )

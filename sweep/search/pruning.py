@@ -1,0 +1,51 @@
+"""Successive halving on validation data, decided in rounds.
+
+A round's limits come from the rounds before it and from nothing else. So neither the number of
+workers, nor the order in which trials finish, nor a restart can change a decision.
+"""
+
+import math
+from collections import defaultdict
+from statistics import median
+
+from sweep.storage.trial import Limits, Row, signed
+
+_FIRST_ROUND = 2
+
+
+class Halving:
+    """After stages `first`, 2 · `first`, 4 · `first` and so on, a trial goes on only if it is as
+    good as the median of the earlier rounds' trials that came so far."""
+
+    def __init__(self, objective: str, first: int) -> None:
+        self._objective, self._first = objective, first
+        self._scores: dict[int, list[float]] = defaultdict(list)  # by stage
+        self._stages = 0  # of a whole sequence
+        self.decided = 0  # how many settings its rounds have had
+
+    @property
+    def round_size(self) -> int:
+        """As many settings as all earlier rounds had."""
+        return max(_FIRST_ROUND, self.decided)
+
+    def limits(self) -> Limits:
+        """For the next round."""
+        least = {n: median(each) for n, each in self._scores.items() if n < self._stages}
+        return Limits(self._objective, least)
+
+    def judge(self, row: Row, limits: Limits) -> int | None:
+        """Note a trial of this round, and return the stage after which it counts as pruned.
+
+        A trial that an earlier command stored whole is judged as if it had run under `limits`.
+        """
+        self.decided += 1
+        if row["status"] == "failed":
+            return None
+        course, stage = row["course"], self._first
+        if (stop := limits.stop(course)) is None:
+            self._stages = len(course)
+        while stage <= (stop or len(course)):
+            if not math.isnan(score := course[stage - 1][self._objective]):
+                self._scores[stage].append(signed(self._objective, score))
+            stage *= 2
+        return stop
