@@ -28,7 +28,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="PATH",
-        help="files, globs or folders of transactions, or a node stream's folder "
+        help="files, globs or folders of transactions, a node stream's folder, or a static graph "
         "(default: synthetic data)",
     )
     add("--labels", type=Path, metavar="FILE", help="address and label, or phishing addresses")
@@ -47,7 +47,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
 
 def add_plugin_option(parser: argparse.ArgumentParser) -> None:
     """`--plugin`"""
-    text = "a strategy, model or reader of your own"
+    text = "a strategy, model, benchmark or reader of your own"
     parser.add_argument("--plugin", action="append", default=[], metavar="FILE|MODULE", help=text)
 
 

@@ -54,7 +54,7 @@ def test_a_newer_name_never_displaces_an_older_one():
         ("graph.pt", b"PK\x03\x04", "a PyTorch file"),
         ("log.csv", "version https://git-lfs.github.com/spec/v1\n", "a Git LFS pointer"),
         ("log.json", "<!DOCTYPE html>\n<html>", "a web page"),
-        ("log.csv", gzip.compress(b"from,to"), "packed with gzip"),
+        ("log.csv", gzip.compress(b"from,to", mtime=0), "packed with gzip"),
         ("log.tgz", b"\x1f\x8b", "an archive"),
         ("AddrAddr_edgelist.csv", "input_address,output_address\na,b\n", "one of Elliptic++'s"),
         ("txs_features.csv", "txId,Time step,Local_feature_1\n1,1,0\n", "one of Elliptic++'s"),
