@@ -1,3 +1,4 @@
+import gc
 import pickle
 
 import pytest
@@ -25,6 +26,19 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "swept" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
+    # One process compiles the kernels while another runs what needs none, so none compiles twice.
+    first = (
+        "test_against_pyg",
+        "data/",
+        "benchmarks/",
+        "test_on_nodes",
+        "test_memory",
+        "test_ccc.",
+    )
+    items.sort(
+        key=lambda item: next((i for i, n in enumerate(first) if n in item.nodeid), len(first))
+    )
+    gc.freeze()  # statsmodels collects garbage in each call, and would scan all of torch each time
 
 
 def pytest_runtest_setup(item):

@@ -15,6 +15,7 @@ from cgl.training.stage import contexts, selected
 STEPS = 4
 BASE = {"benchmark": "nodes", "stages": STEPS, "epochs": 4, "lr": 0.02, "width": 8, "heads": 2}
 BASE |= {"importance_nodes": 4, "ccc_epochs": 2, "ccc_width": 8, "ccc_edge_threshold": 0.5}
+BASE |= {"cat_steps": 2, "cat_width": 8}
 
 
 def settings(**fields):

@@ -49,7 +49,7 @@ class Strategy(Part):
     #: The field that sizes its memory unless `memory_budget` is given, if it has both.
     memory_field: ClassVar[str] = ""
     #: Its attributes that each stage fills anew, which the table of costs does not count as held.
-    scratch: ClassVar[Sequence[str]] = ()
+    scratch_attributes: ClassVar[Sequence[str]] = ()
 
     stage_context: StageContext  # is set as each stage begins
 

@@ -29,14 +29,17 @@ class Holdings:
     """What a strategy has carried over from earlier stages. Make one as a stage begins."""
 
     def __init__(self, strategy: Strategy) -> None:
-        self._declared = int(strategy.kept())
-        own = {k: v for k, v in vars(strategy).items() if k not in (*strategy.scratch, "settings")}
+        left_out = (*strategy.scratch_attributes, "settings")
+        own = {k: v for k, v in vars(strategy).items() if k not in left_out}
         found = list(_data_in(own, set()))
         self._samples = [each[:] for each in found if isinstance(each, Samples)]
         self._bytes = sum(each.nbytes for each in found if not isinstance(each, Samples))
 
-    def footprint(self, revisited: Samples, layers: int) -> Footprint:
-        """With the old samples that the stage reads again, and all that the GNN reads of them."""
+    def footprint(self, revisited: Samples, layers: int, kept: int) -> Footprint:
+        """With the old samples that the stage reads again, and all that the GNN reads of them.
+
+        `kept` is the strategy's own count, which covers nodes that it holds in a form of its own.
+        """
         places = defaultdict(list)
         for samples in (*self._samples, revisited):
             for number, each in enumerate(samples._sets):
@@ -47,7 +50,7 @@ class Holdings:
                 )
         sizes = [_size(each, np.unique(np.concatenate(at)), layers) for each, at in places.items()]
         nodes, size = map(sum, zip(*sizes, strict=True))
-        return Footprint(int(max(nodes, self._declared)), int(size + self._bytes))
+        return Footprint(int(max(nodes, kept)), int(size + self._bytes))
 
 
 def _size(home: Any, at: np.ndarray, layers: int) -> tuple[int, int]:

@@ -63,11 +63,11 @@ class Trainer:
         held_out = self._held_out_now(context)
         ahead = self._ahead(context, held_out, last)
 
-        start, held = time.perf_counter(), 0
+        start, kept = time.perf_counter(), 0
         losses: dict[int, float] = {}
         if len(chosen):
             order, losses = self._train(context, chosen)
-            held = len(chosen) + int(strategy.kept())
+            kept = int(strategy.kept())
             if stage < len(self._dataset):
                 strategy.remember(_copy(self._state), chosen, order)
         seconds += time.perf_counter() - start
@@ -79,8 +79,8 @@ class Trainer:
             trained_ids(chosen, context.offered),
             seconds,
             scorer.steps - steps,
-            held,
-            holdings.footprint(self._revisited(context, chosen), self._settings.layers),
+            len(chosen) + kept,
+            holdings.footprint(self._revisited(context, chosen), self._settings.layers, kept),
             scorer.engines.parameters(self._state),
             ahead,
             losses,

@@ -28,7 +28,7 @@ def reply(result, status="1"):
         ("wrapped.json", json.dumps({"count": 4, "data": ROWS})),
         ("etl.json", lines(ETL)),
         ("etl.jsonl", lines([{**row, "topics": [1]} for row in ETL], "\r\n\r\n")),
-        ("etl.json.gz", gzip.compress(lines(ETL).encode())),
+        ("etl.json.gz", gzip.compress(lines(ETL).encode(), mtime=0)),
         ("export-000000000000", lines(ETL)),
         ("reply.json", reply(API)),
         ("pages.txt", reply(API[:1]) + reply([], "0") + reply(API[1:])),

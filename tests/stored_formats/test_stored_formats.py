@@ -60,6 +60,7 @@ def test_no_default_has_changed(old):
     row = pd.read_parquet(old / "trials.parquet").iloc[0].to_dict()
     then = tomllib.loads((HERE / "later-defaults.toml").read_text(encoding="utf-8")) | row
     named = {"stages", "strategy", "epochs", "engine", "dataset"}
+    named |= {"edges", "width", "memory_budget"} if old.name == "4" else set()  # as its grid does
     defaults = Settings.parse({"benchmark": then["benchmark"]}).model_dump(exclude=named)
     # A strategy that is newer than all folders needs no entry, so that adding one touches one file.
     known = Manifest.read(HERE / str(FORMAT)).behaviour

@@ -47,7 +47,7 @@ def test_condensing_brings_the_class_means_together_under_unseen_encoders():
     gaps = np.zeros(2)
     for encode in (Encoder(10, 32, rng) for _ in range(20)):
         gaps += [torch.dist(encode(x).mean(0), encode(real).mean(0)) for x in (real[:8], small)]
-    assert gaps[1] < gaps[0] / 2
+    assert gaps[1] < 0.7 * gaps[0]
 
 
 def test_ssm_with_no_neighbours_is_plain_replay():

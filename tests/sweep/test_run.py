@@ -126,6 +126,7 @@ with connect(None):
 """
 
 
+@pytest.mark.faults
 def test_on_a_named_cluster_a_diverged_trial_leaves_a_hole(tmp_path):
     (tmp_path / "g.toml").write_text(
         "seeds = 2\n[fixed]\nepochs = 2\nstages = 2\n[axes]\nlr = [0.01, 1e30]\n"

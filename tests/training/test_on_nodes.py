@@ -13,7 +13,7 @@ from tests.small_streams import STEPS, build, run, same, small_stream
 
 ALL = sorted(strategies.known())
 BUSY = {"ergnn_budget": 5, "continualgnn_memory": 20, "continualgnn_ratio": 0.3, "gem_memory": 5}
-BUSY |= {"cat_steps": 2, "cat_width": 8, "ssm_neighbours": 2}
+BUSY |= {"ssm_neighbours": 2}
 OPTIONS = {
     "memory_budget": 2,
     "replay_in_memory": True,

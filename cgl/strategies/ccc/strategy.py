@@ -24,7 +24,7 @@ class CCC(api.Strategy):
         "benchmark = nodes reads the same transactions as a node stream"
     )
 
-    scratch = ("_recalled",)
+    scratch_attributes = ("_recalled",)
 
     class Fields(api.Fields):
         ccc_history: Literal["region", "all", "none"] = "region"

@@ -87,7 +87,7 @@ def test_no_csv_holds_a_formula_and_all_say_synthetic(awkward):
 
 def test_figures_are_vector_and_stay_in_their_folder(awkward):
     figures = list((awkward / "across").rglob("*.pdf"))
-    assert len(figures) == 4 * len(NAMES)
+    assert len(figures) == 5 * len(NAMES)
     for path in figures:
         assert re.fullmatch(r"figures/[a-z0-9-]+\.pdf", str(path.relative_to(awkward / "across")))
         assert b"/Subtype /Image" not in path.read_bytes()

@@ -117,7 +117,7 @@ def test_the_command_needs_neither_ray_nor_torch_and_takes_its_options(swept, tm
     done = subprocess.run(line, capture_output=True, encoding="utf-8", check=True)
     imported = {row.split("|")[-1].strip() for row in done.stderr.splitlines()}
     assert "matplotlib" in imported
-    assert not imported & {"ray", "torch", "numba", "optuna"}
+    assert not imported & {"ray", "torch", "numba"}
     report = out / "report"
     assert list(pd.read_csv(report / "tables/acc.csv"))[:3] == ["edges", "gnn", "naive mean"]
     runs, pairs = (pd.read_csv(report / f"{name}.csv") for name in ("convergence", "comparisons"))

@@ -151,7 +151,7 @@ def test_the_defaults_are_fit_for_a_paper(made):
         ({"across": "gnn", "baseline": "ewc"}, "ewc is in baseline or differences, and is no row"),
         ({"across": "gnn", "names": {"karr": "K"}}, "unknown row, column or metric 'karr'"),
         ({"colums": []}, "tables.t: unknown field 'colums'"),
-        ({"spread": "sd"}, "choose from std, interval, none"),
+        ({"spread": "sd"}, "unknown spread 'sd'"),
         ({"label": "a}b"}, "a label may hold only"),
         ({"latex_names": {"kar": "$a"}}, "in pairs"),
         ({"latex_names": {"kar": r"$\input{x}$"}}, "cannot be set"),
