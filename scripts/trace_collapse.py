@@ -24,7 +24,7 @@ from cgl.settings import Settings
 from cgl.training.loop import Sequence
 
 FIELDS = {"component": "largest", "strategy": "kar", "gnn": "gat", "engine": "compiled"}
-RUNS = [("raw", 0), ("raw", 1), ("raw", 2), ("log", 0)]
+RUNS = [("raw", 0), ("raw", 1), ("log", 0)]
 
 
 def measured(settings: Settings, state: dict[str, np.ndarray], train: Graphs) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 from cgl.evaluation.definitions import METRICS
 from sweep.reporting import words
-from sweep.reporting.collapses import Collapses
+from sweep.reporting.collapses import MARK, Collapses
 from sweep.reporting.comparing import paired_runs
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult
@@ -86,3 +86,14 @@ def provenance(view: View) -> str:
     data = view.stored.datasets.values()
     names = words.listed("SYNTHETIC" if each.synthetic else each.name for each in data)
     return f"Protocol: {view.words.protocol(view)}. Data: {names}."
+
+
+def bold(*views: View) -> str:
+    """What bold means, and which cells could not earn it."""
+    cells = [cell for view in views for cell in view.cells]
+    unranked = {
+        "the references": any(cell.settings.is_reference for cell in cells),
+        f"cells with {MARK}": any(Collapses.of(cell.runs).lasting for cell in cells),
+    }
+    names = [name for name, occurs in unranked.items() if occurs]
+    return f"Bold: the best, apart from {words.listed(names)}." if names else "Bold: the best."

@@ -23,6 +23,8 @@ from cgl.settings import Settings
 from cgl.training.trainer import epoch_orders
 from tests.engines.reference import AWKWARD, CLASSES, FEATURES, Reference, graphs_from
 
+pytestmark = pytest.mark.slow
+
 GNNS = ["gcn", "gat", "gatv2", "gin"]
 NEEDS_GPU = pytest.mark.gpu
 ON_GPU = [pytest.param(f"{name}:cuda", marks=NEEDS_GPU) for name in ("torch", "graphed")]
@@ -225,7 +227,6 @@ def test_models_have_the_papers_layers(gnn, count):
     assert sum(each.numel() for each in model.parameters()) == count
 
 
-@pytest.mark.slow
 def test_kernels_hold_on_a_cpu_with_narrow_vectors():
     test = f"{__file__}::test_gradients[gcn-both-1]"
     environment = os.environ | {"NUMBA_CPU_NAME": "generic"}

@@ -26,6 +26,8 @@ from tests.engines.test_against_pyg import (
     setup,
 )
 
+pytestmark = pytest.mark.slow
+
 seeds = st.integers(0, 2**32)
 
 

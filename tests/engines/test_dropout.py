@@ -27,6 +27,8 @@ from tests.engines.test_against_pyg import (
     setup,
 )
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -109,7 +111,6 @@ def weights_after_dropout():
     return found
 
 
-@pytest.mark.slow
 def test_masks_are_the_same_on_a_cpu_with_narrow_vectors():
     code = f"from tests.engines.test_dropout import *; print({weights_after_dropout.__name__}())"
     environment = os.environ | {"NUMBA_CPU_NAME": "generic"}

@@ -14,6 +14,8 @@ from cgl.training.trainer import epoch_orders
 from tests.engines.reference import graphs_from
 from tests.engines.test_against_pyg import GNNS, SHAPES, lesson_with, setup
 
+pytestmark = pytest.mark.slow
+
 #: These make the host wait for the device, or copy from the host.
 FORBIDDEN = ("_local_scalar_dense", "nonzero", "masked_select", "unique", "lift_fresh")
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]

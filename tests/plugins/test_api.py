@@ -19,6 +19,8 @@ from tests.plugins.files import EXAMPLES
 from tests.plugins.test_plugins import plugin, same
 from tests.strategies.constructed import a_cue_reverses, accuracies
 
+pytestmark = pytest.mark.slow
+
 EACH_BENCHMARK = pytest.mark.parametrize("benchmark", list(benchmarks.known()))
 SIZES = {
     "phishing": {"stages": 3, "features": "log"},

@@ -12,6 +12,8 @@ from sweep.checks.plugin_checks import verdicts
 from sweep.config.grid_files import declarations
 from tests.plugins.test_plugins import MINE, SMALL, plugin
 
+pytestmark = pytest.mark.slow
+
 DISTILS_ON_MEMORY = """
 import numpy as np
 from scipy.special import softmax

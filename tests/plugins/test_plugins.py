@@ -20,6 +20,8 @@ from tests.commands import inline
 from tests.engines.reference import AWKWARD, graphs_from
 from tests.plugins.files import EXAMPLES, write_json_lines
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"stages": 3, "epochs": 3}
 HEAD = "from typing import Literal\nfrom sweep.plugin import *\n"
 

@@ -11,6 +11,8 @@ import pytest
 from sweep.reporting.publish import publish
 from sweep.reporting.view import Options
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 
 

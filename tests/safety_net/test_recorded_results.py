@@ -7,6 +7,8 @@ import pytest
 
 from tests.safety_net.cases import CASES, RECORDED, machine, result, write_data
 
+pytestmark = pytest.mark.slow
+
 STORED = json.loads(RECORDED.read_text())
 
 

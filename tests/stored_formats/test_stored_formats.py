@@ -22,6 +22,8 @@ from tests.benchmarks.classes.graphs import small_graph
 from tests.commands import inline, small_network
 from tests.small_streams import small_stream
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 
 

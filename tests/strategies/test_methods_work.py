@@ -14,6 +14,8 @@ from tests.strategies.constructed import (
 )
 from tests.strategies.test_memory import WITH_BUDGET
 
+pytestmark = pytest.mark.slow
+
 TRAINING = {"epochs": 40, "lr": 0.01, "dropout": 0}
 
 

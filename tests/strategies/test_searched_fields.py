@@ -11,6 +11,8 @@ from sweep.config.grid_files import load_grid
 from tests import small_streams as small
 from tests.benchmarks.classes import graphs
 
+pytestmark = pytest.mark.slow
+
 
 def searched():
     """Each strategy's searched fields in each built-in grid, once for each reading of a stream."""

@@ -57,6 +57,7 @@ def test_two_sweeps_never_write_to_one_folder(swept, data, tmp_path):
     refused(done, "another sweep is writing")
 
 
+@pytest.mark.slow
 def test_a_dry_run_counts_and_writes_nothing(tmp_path):
     done = inline("run", "--grid", "paper", "--set", "gnn=gcn", "--dry-run", cwd=tmp_path)
     count, estimate = done.stdout.splitlines()

@@ -14,6 +14,8 @@ from cgl.data.files import load_network
 from tests.benchmarks.classes.graphs import small_graph
 from tests.commands import small_network
 
+pytestmark = pytest.mark.slow
+
 AXES = {"strategy": ["kar", "no_graph"], "gnn": ["gcn", "gin"]}
 CELL = {"strategy": "kar", "gnn": "gin"}
 

@@ -15,6 +15,8 @@ from cgl.data.stream import NEVER
 from tests.commands import command, content, inline
 from tests.small_streams import small_stream
 
+pytestmark = pytest.mark.slow
+
 GRID = """
 seeds = 2
 references = true

@@ -13,6 +13,8 @@ from tests import small_streams as small
 from tests.engines.reference import graphs_from
 from tests.engines.test_against_pyg import ENGINES, SHAPES, setup
 
+pytestmark = pytest.mark.slow
+
 EPOCHS = 12
 
 

@@ -11,6 +11,8 @@ from cgl.evaluation.metrics import History, stage_scores
 from cgl.settings import Settings
 from tests.small_streams import STEPS, build, run, same, small_stream
 
+pytestmark = pytest.mark.slow
+
 ALL = sorted(strategies.known())
 BUSY = {"ergnn_budget": 5, "continualgnn_memory": 20, "continualgnn_ratio": 0.3, "gem_memory": 5}
 BUSY |= {"ssm_neighbours": 2}

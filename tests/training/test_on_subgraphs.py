@@ -8,6 +8,8 @@ from cgl.randomness import subseed
 from cgl.settings import Settings
 from cgl.training.loop import run_sequence
 
+pytestmark = pytest.mark.slow
+
 BASE = {"stages": 3, "epochs": 3, "batch_size": 8, "features": "log"}
 OPTIONS = {
     "memory_budget": 2,

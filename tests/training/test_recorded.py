@@ -18,6 +18,8 @@ from tests.benchmarks.classes import graphs
 from tests.engines.reference import graphs_from
 from tests.engines.test_against_pyg import ENGINES, SHAPES, lesson_with, setup
 
+pytestmark = pytest.mark.slow
+
 
 @given(st.integers(1, 10**6))
 def test_few_epochs_are_recorded_and_the_first_and_last_are_among_them(epochs):

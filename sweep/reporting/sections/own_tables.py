@@ -194,7 +194,7 @@ class _Layout:
         sentences = [
             f"{_SPREADS[spec.spread]} over n = {seeds} seeds, in percent.",
             "Differences are paired by seed." if spec.baseline is not None else "",
-            "Bold: the best." if any(each.bold for each in entries) else "",
+            captions.bold(*views) if any(each.bold for each in entries) else "",
             "†: cannot be told from the best."
             if any("†" in each.marks for each in entries)
             else "",

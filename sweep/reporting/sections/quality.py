@@ -111,7 +111,7 @@ def _ranked(view: View, metric: str) -> tuple[Callable[[CellResult], Filled], li
 
     return place, [
         captions.over_seeds(view),
-        "Bold: the best." if best else "",
+        captions.bold(view) if best else "",
         "†: cannot be told from the best." if near else "",
         captions.collapses(view),
         captions.shared_runs(view),

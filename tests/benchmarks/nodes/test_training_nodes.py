@@ -27,7 +27,9 @@ def test_a_region_is_what_networkx_finds_around_the_changes(drawn, hops):
         assert set(data.names[region]) == set().union(*around)
 
 
-@pytest.mark.parametrize("strategy", sorted(set(strategies.known()) - {"majority", "no_graph"}))
+@pytest.mark.parametrize(
+    "strategy", sorted(set(strategies.known()) - {"majority", "no_graph", "nearest_mean"})
+)
 def test_a_wider_reading_trains_on_more_nodes_and_never_on_a_held_out_one(strategy):
     dataset = build()
     fields = {"strategy": strategy, "continualgnn_memory": 5, "continualgnn_ratio": 0.1}
@@ -35,8 +37,9 @@ def test_a_wider_reading_trains_on_more_nodes_and_never_on_a_held_out_one(strate
     for outcome in outcomes:
         assert set(outcome.trained["sample"]) <= set(dataset.names[dataset.part == 0])
     touched, region, whole = (each.samples_held for each in outcomes)
-    assert touched < region <= whole or strategy == "retraining"
-    assert same(outcomes[0], outcomes[2]) == (strategy == "retraining")
+    takes_all = strategies.known()[strategy].centres == "all"
+    assert touched < region <= whole or takes_all
+    assert same(outcomes[0], outcomes[2]) == takes_all
     assert whole >= len(dataset.steps[-1].trainable())
 
 

@@ -14,6 +14,8 @@ from sweep.reporting.view import Options, View
 from sweep.storage.reader import read_folders
 from tests.small_streams import BASE, small_stream
 
+pytestmark = pytest.mark.slow
+
 READINGS = ["new", "touched"]
 
 

@@ -27,6 +27,8 @@ from sweep.storage.parquet import SCHEMAS, part_path
 from sweep.storage.reader import read_folders
 from tests.sweep.reporting.recompute import recompute
 
+pytestmark = pytest.mark.slow
+
 #: By strategy and seed, the stages after which the model predicts one class.
 STUCK = {("kar", 0): [2, 3, 4, 5], ("kar", 2): [3, 4, 5], ("naive", 1): [3], ("retraining", 0): [1]}
 NOTE = "2 of 3 collapsed at stages 2 and 3"

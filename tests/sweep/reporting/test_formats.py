@@ -14,6 +14,8 @@ from sweep.reporting.formats.latex import escape
 from sweep.reporting.publish import publish
 from sweep.reporting.view import Options
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["=1+1", r"a_b%c&d#e\f{g}", "<b>x</b>|y", "[z]*$w$*--~^", "../../up", "_é"]
 needs_latex = pytest.mark.skipif(
     not (shutil.which("pdflatex") and shutil.which("pdftotext")),

@@ -17,6 +17,8 @@ from sweep.storage.parquet import part_keys, part_path
 from tests.commands import content, inline
 from tests.sweep.reporting.recompute import recompute
 
+pytestmark = pytest.mark.slow
+
 TWO = {"strategy": ["naive", "kar"]}
 
 

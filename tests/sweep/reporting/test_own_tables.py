@@ -19,6 +19,8 @@ from sweep.reporting.view import Options, View
 from sweep.storage.reader import read_folders
 from tests.small_streams import small_stream
 
+pytestmark = pytest.mark.slow
+
 AXES = {"strategy": ["naive", "lwf", "kar"], "gnn": ["gcn", "gin"]}
 TABLES = r"""
 [figures]
@@ -98,7 +100,6 @@ def test_plain_names_stay_text_and_only_latex_names_are_maths(made):
     assert "KAR \\& co (β=2)" in written["tables/acc.md"]  # the default tables have the names too
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_report_compiles(made, tmp_path):
     for name, content in files(made[2]).items():

@@ -8,6 +8,8 @@ from cgl.data.synthetic import synthetic_network
 from sweep.reporting.publish import publish
 from sweep.reporting.view import Options
 
+pytestmark = pytest.mark.slow
+
 
 def test_parts_of_a_sweep_give_the_whole(store, tmp_path):
     whole = store(

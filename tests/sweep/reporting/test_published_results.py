@@ -47,6 +47,7 @@ def published(tmp_path):
     return shutil.copytree(RESULTS, tmp_path / "results", ignore=ignored)
 
 
+@pytest.mark.slow
 def test_one_folder_is_published_without_the_sweeps_of_the_others(store, published, tmp_path):
     axes = {"strategy": ["naive", "ccc"]}
     source = store(tmp_path / "sweep", BASE, small_stream(), "ccc-paper", axes=axes)

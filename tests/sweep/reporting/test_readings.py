@@ -11,6 +11,8 @@ from sweep.storage.reader import read_folders
 from tests.commands import small_network
 from tests.data.logs import load
 
+pytestmark = pytest.mark.slow
+
 
 def test_results_of_a_misreading_open_and_are_kept_apart(store, tmp_path):
     network = small_network()

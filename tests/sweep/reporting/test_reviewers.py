@@ -20,6 +20,8 @@ from sweep.reporting.view import Options, View
 from sweep.storage.reader import read_folders
 from tests.benchmarks.classes.graphs import small_graph
 
+pytestmark = pytest.mark.slow
+
 STRICT = {"protocol": "strict", "epochs": 15, "lr": 0.02}
 AXES = {"strategy": ["naive", "kar", "retraining"], "width": [4, 8, 32]}
 

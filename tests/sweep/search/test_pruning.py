@@ -102,6 +102,7 @@ def test_a_worked_example(objective, stopped):
     assert replace(limits, least={4: 1}).stop(row(0.5)["course"][:3]) is None
 
 
+@pytest.mark.slow
 def test_pruned_trials_keep_no_test_score_and_reach_no_table(store, tmp_path):
     options = {"search": {"lr": [0.02, 0.03, 1e-6, 1e-5, 0.01]}, "pruner": "halving"}
     fixed = {"strategy": "naive", "epochs": 20, "features": "log"}
