@@ -64,7 +64,11 @@ class _Product(torch.autograd.Function):
         ctx.matrix = matrix
         if dense.is_cuda and torch.are_deterministic_algorithms_enabled():
             return matrix.ordered_product(dense)
-        return matrix.csr @ dense.contiguous()
+        if dense.is_cuda:
+            return matrix.csr @ dense.contiguous()
+        # `@` would first fill its result with zeros, and then copy it.
+        result = dense.new_empty(matrix.csr.shape[0], dense.shape[1])
+        return result.addmm_(matrix.csr, dense.contiguous(), beta=0)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:  # type: ignore[override]

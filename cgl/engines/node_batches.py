@@ -11,12 +11,14 @@ from torch import Tensor
 from cgl.api.batch import Outputs
 from cgl.api.terms import Lesson, Quantity, State
 from cgl.data.node_graphs import NodeSamples
-from cgl.engines.blocks import Block
+from cgl.engines.blocks import Block, is_stock
 from cgl.engines.hops import Sample
 from cgl.engines.layerwise import embed_in_layers
 from cgl.engines.model_pool import ModelPool
 from cgl.engines.pytorch import TorchEngine
 from cgl.settings import Settings
+
+_LARGE = 2**17  # entries of a weight; smaller ones stay in the processor's cache
 
 
 class _Batch(NamedTuple):
@@ -55,6 +57,11 @@ class NodeEngine(TorchEngine):
     ) -> State:
         self._random = np.random.default_rng(seed)
         return super().train(state, lesson, orders, seed, *more, **named)
+
+    def _stepper(self, model: Any, *more: Any) -> Any:
+        if not (self._settings.clip_norm or isinstance(self._parts[0].graph.x, np.ndarray)):
+            _store_by_column(model)
+        return super()._stepper(model, *more)
 
     def _scored(self, state: State) -> list[Outputs]:
         """Scoring never samples."""
@@ -113,3 +120,16 @@ class NodeEngine(TorchEngine):
 
     def _meet_classes(self, model: Any) -> None:
         model.classify.meet(self._y)
+
+
+def _store_by_column(model: Any) -> None:
+    """Lay out the weights that sparse features multiply as that product and its gradient read them.
+
+    Transposing them in every step would take longer than the step's arithmetic. No result changes,
+    as long as nothing is summed over a whole weight and Adam's vectors leave no remainder.
+    """
+    for network in (each for each in model.modules() if is_stock(each)):
+        conv = network.conv1.nn[0] if network.gnn == "gin" else network.conv1
+        for each in conv.parameters():
+            if each.ndim == 2 and each.numel() >= _LARGE and each.numel() % 64 == 0:
+                each.data, each.grad = each.data.T.contiguous().T, None

@@ -147,8 +147,10 @@ class TorchEngine(ABC):
         settings, parameters, old = self._settings, _trainable(model), self._known(model)
         self._meet_classes(model)
         objective = Objective(lesson, parameters, old, self._known(model))
+        # Fused Adam would copy a weight that is stored by column, so it gets that one transposed.
+        turned = {p: p.detach().T for p in parameters.values() if _is_by_column(p)}
         adam = torch.optim.Adam(
-            parameters.values(),
+            [turned.get(each, each) for each in parameters.values()],
             lr=settings.lr,
             weight_decay=settings.weight_decay,
             fused=True,
@@ -159,7 +161,8 @@ class TorchEngine(ABC):
         )
 
         def step(batch: Any) -> None:
-            adam.zero_grad()
+            for each in (*parameters.values(), *turned.values()):
+                each.grad = None
             rows, (logits, embeddings) = batch.samples, self._forward(model, batch)
             mean = partial(self._mean, batch=batch)
             plain = self._loss(logits, batch)
@@ -177,6 +180,8 @@ class TorchEngine(ABC):
             objective.clear_frozen_gradients()
             if settings.clip_norm:
                 clip_grad_norm_(parameters.values(), settings.clip_norm)
+            for each, view in turned.items():
+                view.grad = None if each.grad is None else each.grad.T
             adam.step()
             objective.restore_frozen()
             total.add_(torch.stack([loss.detach().reshape(()), plain.detach()]))
@@ -227,6 +232,10 @@ def _without_gradients(model: Any, lesson: Lesson) -> Iterator[None]:
     finally:
         for each in whole:
             each.requires_grad_(True)
+
+
+def _is_by_column(weight: Tensor) -> bool:
+    return weight.ndim == 2 and not weight.is_contiguous()
 
 
 def _trainable(model: Any) -> dict[str, Tensor]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -62,9 +63,16 @@ class Sequence:
             yield
 
 
+def add_stage(results: list[StageResult], result: StageResult) -> None:
+    """Append it, and free the weights of the stage before, which can be large."""
+    results[-1:] = [*(replace(each, state={}) for each in results[-1:]), result]
+
+
 def outcome_of(stages: Iterable[StageResult]) -> Outcome:
     """The predictions and costs of these stages together."""
-    results = list(stages)
+    results: list[StageResult] = []
+    for result in stages:
+        add_stage(results, result)
     footprints = [each.footprint for each in results if each.footprint is not None]
     ahead = [(each.stage, *each.ahead) for each in results if each.ahead]
     losses = [(each.stage, *point) for each in results for point in each.losses.items()]

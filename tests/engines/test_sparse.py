@@ -1,12 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.sparse import random_array
+from scipy.sparse import csr_array, random_array
 
+from cgl.engines import node_batches
 from cgl.engines.modes import deterministic
 from cgl.sparse import Sparse
+from tests.benchmarks.classes import graphs
 
 
 def matrix_and_dense(rows, columns, density, seed=0):
@@ -30,3 +34,21 @@ def test_products_and_their_gradients_repeat_in_the_deterministic_mode():
         first, *others = (torch.autograd.grad((sparse @ x).square().sum(), x)[0] for _ in range(20))
     assert all(first.equal(each) for each in others)
     np.testing.assert_allclose(first.cpu(), 2 * matrix.T @ (matrix @ dense), rtol=1e-3, atol=0.1)
+
+
+@pytest.mark.parametrize("strategy", ["twp", "gem"])
+@pytest.mark.parametrize("gnn", ["gcn", "gat", "gin", "sage"])
+def test_weights_stored_by_column_give_the_very_same_results(gnn, strategy, monkeypatch):
+    data = graphs.small_graph()
+    data = replace(data, x=csr_array(data.x * (data.x > 1)))
+    fields = {"gnn": gnn, "strategy": strategy, "width": 16, "weight_decay": 0.01, "twp_beta": 0.1}
+    by_row = graphs.run(data, **fields)
+    monkeypatch.setattr(node_batches, "_LARGE", 1)
+    np.testing.assert_equal(graphs.run(data, **fields).state, by_row.state)
+
+
+def test_a_product_takes_nothing_from_the_memory_that_it_writes_to():
+    matrix = csr_array(np.diag([0, 2, 0]).astype(np.float32))
+    for _ in range(20):
+        torch.full((3, 64), torch.nan)  # which the allocator hands out again
+        assert (Sparse(matrix, "cpu") @ torch.ones(3, 64)).sum() == 128
