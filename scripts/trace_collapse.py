@@ -1,6 +1,6 @@
 """Trace KAR with GAT under the paper's protocol, with raw and with log features.
 
-    python scripts/trace_collapse.py PATH > results/collapse/trace.csv
+    python scripts/trace_collapse.py PATH > results/collapse-trace.csv
 
 Each row is one stage of one seed. It has the test accuracy on that stage. On the stage's training
 samples, it has the gradient's norm over batches and how saturated the model is afterwards.

@@ -49,7 +49,7 @@ def test_the_published_figures_stand_beside_each_reading(folder):
         assert published.loc[reading, "naive"].isna().all()
     assert "by its name alone" in table.caption
     assert "It has no node features" in table.caption
-    printed = terminal(Document("", "", "", False, [], [section]))
+    printed = terminal(Document("", "", "", False, [], [section]), verbose=True)
     assert "54.26 ± 0.72" in printed
     assert "CCC − Naive" in printed
 
