@@ -40,7 +40,7 @@ class Block:
             return model.embed(*graph)[rows]
         h, mixed = rings.x, rings.mixed
         for conv, hop in zip(model.convolutions, rings.hops, strict=True):
-            h, mixed = model.after_convolution(convolve(conv, hop, h, mixed)), None
+            h, mixed = model.after(conv, convolve(conv, hop, h, mixed)), None
         return h if rings.rows is None else h[rings.rows]
 
     def edge_coefficients(self, model: Any) -> Tensor:
@@ -49,7 +49,7 @@ class Block:
             return model.edge_coefficients(*self._edge_list[:2])
         conv, (first, *others) = model.conv1, rings.hops
         if isinstance(conv, GINConv) and others:
-            h = model.after_convolution(convolve(conv, first, rings.x, rings.mixed))
+            h = model.after(conv, convolve(conv, first, rings.x, rings.mixed))
             return edge_similarities(h, others[0].ends, slope=1.0)
         if isinstance(conv, GATConv | GATv2Conv):
             return hop_attention(conv, first, rings.x)[0]

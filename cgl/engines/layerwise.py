@@ -31,7 +31,7 @@ def embed_in_layers(graph: NodeGraph, nodes: np.ndarray, device: Any, model: Any
         out, done = None, 0
         for piece in _pieces(graph, targets, _EDGES.get(model.gnn, _USUAL_EDGES)):
             hop = Hop(graph, piece, model.gnn, device)
-            part = model.after_convolution(_convolved(model.gnn, conv, hop, h, row, device))
+            part = model.after(conv, _convolved(model.gnn, conv, hop, h, row, device))
             out = part.new_empty(len(targets), part.shape[1]) if out is None else out
             out[done : (done := done + len(piece))] = part
         h, row[targets] = out, np.arange(len(targets))

@@ -25,3 +25,24 @@ class Classifier(nn.Module):
     def forward(self, h: Tensor) -> Tensor:
         offset = torch.where(self.known, self.bias, -torch.inf)
         return torch.addmm(offset, h, self.weight.T)
+
+    def scores(self, h: Tensor) -> Tensor:
+        """The logits of all classes, known or not."""
+        return torch.addmm(self.bias, h, self.weight.T)
+
+
+class Headless(Classifier):
+    """For a GNN whose last layer gives the logits. Only further inputs pass a linear layer."""
+
+    def __init__(self, extra: int, classes: int) -> None:
+        super().__init__(extra, classes)
+        del self.bias
+        if not extra:
+            del self.weight
+
+    def forward(self, h: Tensor) -> Tensor:
+        return self.scores(h) + torch.where(self.known, 0, -torch.inf)
+
+    def scores(self, h: Tensor) -> Tensor:
+        logits, extra = h[:, : len(self.known)], h[:, len(self.known) :]
+        return torch.addmm(logits, extra, self.weight.T) if extra.shape[1] else logits

@@ -21,7 +21,7 @@ class GAT(Stacked):
 
     def __init__(self, settings: Any, features: int, classes: int, extra: int) -> None:
         super().__init__()
-        self.stack(attention_layers(self.convolution, settings, features))
+        self.stack(attention_layers(self.convolution, settings, features, settings.width))
         self.dropout = nn.Dropout(settings.dropout)
         self.classify = nn.Linear(settings.width + extra, classes)
 
@@ -45,8 +45,8 @@ class GATv2(GAT):
     convolution = GATv2Conv
 
 
-def attention_layers(convolution: Any, settings: Any, features: int) -> list[nn.Module]:
-    """`layers` convolutions, of which the last has one head."""
+def attention_layers(convolution: Any, settings: Any, features: int, out: int) -> list[nn.Module]:
+    """`layers` convolutions, of which the last has one head and the width `out`."""
     inputs = [features] + [settings.heads * settings.width] * (settings.layers - 1)
-    heads = [settings.heads] * (settings.layers - 1) + [1]
-    return [convolution(i, settings.width, heads=h) for i, h in zip(inputs, heads, strict=True)]
+    shapes = [(settings.width, settings.heads)] * (settings.layers - 1) + [(out, 1)]
+    return [convolution(i, w, heads=h) for i, (w, h) in zip(inputs, shapes, strict=True)]

@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
 
 from cgl.api.batch import Outputs
 
@@ -37,7 +36,7 @@ class Network(nn.Module):
         column: Any
         for column in self.columns:
             more, head = embed(column), column.classify
-            h, logits = torch.cat([h, more], dim=1), logits + linear(more, head.weight, head.bias)
+            h, logits = torch.cat([h, more], dim=1), logits + getattr(head, "scores", head)(more)
         return Outputs(logits, h)
 
     def add_column(self, column: "Network") -> None:

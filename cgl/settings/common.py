@@ -22,7 +22,7 @@ _COMPILED_GNNS = GNNS[:4]
 #: What a reference row has in place of a GNN and an engine, whatever the grid says.
 _NO_GNN = {"gnn": "none", "engine": "sklearn"}
 _TRAINING = (
-    *("epochs", "lr", "batch_size", "layers", "width", "dropout"),
+    *("epochs", "lr", "batch_size", "layers", "width", "headless", "dropout"),
     *("clip_norm", "weight_decay", "best_epoch", "patience"),
 )
 _SAMPLING = ("batch_nodes", "fanout", "outer_fanout")
@@ -52,6 +52,7 @@ class CommonSettings(Checked):
     batch_size: int = Field(32, ge=1, le=10**6)
     layers: int = Field(2, ge=1, le=16)
     width: int = Field(32, ge=1, le=1024)
+    headless: bool = False  # whether the last convolution gives the logits of nodes
     heads: int = Field(8, ge=1, le=64)
     dropout: float = Field(0.5, ge=0, lt=1)
     clip_norm: float = Field(0.0, ge=0)  # 0 switches clipping off
@@ -162,7 +163,7 @@ class CommonSettings(Checked):
             foreign.add("batch_size")
         else:
             foreign |= {name for part in parts for name in part.node_fields}
-            foreign |= {"sample_above", *_SAMPLING}
+            foreign |= {"headless", "sample_above", *_SAMPLING}
         return foreign - own.fields.keys() - cls.shadowed_fields.keys()
 
     @classmethod
@@ -267,6 +268,8 @@ class CommonSettings(Checked):
             common.add("deterministic")
         if self.gnn not in ("gat", "gatv2", *self.plugins):
             common.add("heads")
+        if "gnn" in self.plugged():
+            common.add("headless")
         if not own.sample_above:
             common |= {*_SAMPLING}
         if self.is_reference:

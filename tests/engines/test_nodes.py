@@ -7,11 +7,12 @@ import pytest
 import torch
 from scipy.sparse import csr_array
 from torch.nn.functional import cross_entropy
+from torch_geometric.nn import GCN
 
 from cgl.api.terms import Lesson
 from cgl.engines import Engines
 from cgl.models import build_model, state_of
-from tests.small_streams import build, settings, small_stream
+from tests.small_streams import build, run, settings, small_stream
 
 
 @pytest.fixture(params=["gcn", "gat", "gatv2", "gin", "sage"])
@@ -65,3 +66,22 @@ def test_importances_are_means_of_squared_gradients(case, of):
         totals = {n: totals[n] + p.grad.square() / 4 for n, p in model.named_parameters()}
     for name, expected in totals.items():
         np.testing.assert_allclose(found[name], expected, rtol=1e-3, atol=1e-6)
+
+
+def test_a_headless_gcn_is_pygs_own():
+    step = build().step(3)
+    engines = Engines(settings(headless=True, engine="torch"), 12, 3)
+    state = engines.initial_state(0) | {"classify.known": np.ones(3, bool)}
+    stock = GCN(12, 8, 2, 3)
+    renamed = {f"convs.{int(n[4]) - 1}{n[5:]}": v for n, v in state.items() if "conv" in n}
+    stock.load_state_dict({name: torch.tensor(each) for name, each in renamed.items()})
+    nodes = step.trainable()
+    expected = stock(torch.tensor(step.graph.x), torch.tensor(step.graph.edge_index()))[nodes]
+    found = engines.of([step.samples(nodes)]).logits(state)
+    np.testing.assert_allclose(found, expected.detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize("strategy", ["ccc", "pignn", "twp"])
+def test_a_headless_model_learns_with_further_inputs_and_columns(gnn, strategy):
+    found = run(headless=True, gnn=gnn, strategy=strategy, epochs=20).predictions
+    assert (found["label"] == found["predicted"]).mean() > 0.5

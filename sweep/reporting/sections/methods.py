@@ -16,6 +16,7 @@ _SAMPLERS = {
 _TRAINING = ("epochs", "lr", "batch_size", "width", "heads", "dropout")
 #: What each field that is off by default does when it is on.
 _OPTIONAL = {
+    "headless": "The last convolution gave the logits, with no linear classifier after it",
     "standardise": "Each stage's features were standardised over the nodes so far",
     "clip_norm": "The gradient's norm was clipped",
     "weight_decay": "Adam used weight decay",
