@@ -227,6 +227,7 @@ def test_models_have_the_papers_layers(gnn, count):
     assert sum(each.numel() for each in model.parameters()) == count
 
 
+@pytest.mark.long
 def test_kernels_hold_on_a_cpu_with_narrow_vectors():
     test = f"{__file__}::test_gradients[gcn-both-1]"
     environment = os.environ | {"NUMBA_CPU_NAME": "generic"}

@@ -111,6 +111,7 @@ def weights_after_dropout():
     return found
 
 
+@pytest.mark.long
 def test_masks_are_the_same_on_a_cpu_with_narrow_vectors():
     code = f"from tests.engines.test_dropout import *; print({weights_after_dropout.__name__}())"
     environment = os.environ | {"NUMBA_CPU_NAME": "generic"}

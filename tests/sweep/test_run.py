@@ -71,6 +71,7 @@ def test_a_finished_sweep_starts_no_ray_and_gains_a_newer_field(swept, data, tmp
     pd.testing.assert_frame_equal(pd.read_parquet(out / "trials.parquet"), before)
 
 
+@pytest.mark.long
 def test_one_worker_interrupted_and_continued_gives_the_same_predictions(swept, data, tmp_path):
     """While it runs, it is also checked to keep to loopback and out of the user's home."""
     out, home = tmp_path / "out", tmp_path / "home"
@@ -126,7 +127,7 @@ with connect(None):
 """
 
 
-@pytest.mark.faults
+@pytest.mark.long
 def test_on_a_named_cluster_a_diverged_trial_leaves_a_hole(tmp_path):
     (tmp_path / "g.toml").write_text(
         "seeds = 2\n[fixed]\nepochs = 2\nstages = 2\n[axes]\nlr = [0.01, 1e30]\n"

@@ -19,7 +19,7 @@ from tests.plugins.files import EXAMPLES, write_json_lines
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.faults,
+    pytest.mark.long,
     pytest.mark.skipif(not possible(), reason="needs the right to make namespaces"),
 ]
 

@@ -46,7 +46,7 @@ def titles(process):
 
 
 @pytest.mark.slow
-@pytest.mark.faults
+@pytest.mark.long
 def test_a_killed_worker_is_replaced_and_sigterm_leaves_nothing_behind(tmp_path, monkeypatch):
     monkeypatch.setenv("MARKS", str(tmp_path))
     (tmp_path / "mortal.py").write_text(MORTAL)
@@ -84,7 +84,7 @@ for out, lr in ("hopeless", 1e30), ("hopeless", 0.01):
 
 
 @pytest.mark.slow
-@pytest.mark.faults
+@pytest.mark.long
 def test_a_sweep_that_only_fails_stops_early_and_python_can_run_another(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", TWICE], cwd=tmp_path, capture_output=True, text=True

@@ -73,7 +73,7 @@ def run(tmp_path_factory, data):
 
 
 @pytest.mark.slow
-@pytest.mark.faults
+@pytest.mark.long
 def test_a_sweep_with_one_poisoned_worker_finishes_with_every_trial_done(run):
     choice = "--set", "strategy=poisoned", "--seeds", 12, "--workers", 2
     done, out = run("poisoned", *choice, "--trial-timeout", 600)
@@ -88,7 +88,7 @@ def test_a_sweep_with_one_poisoned_worker_finishes_with_every_trial_done(run):
 
 
 @pytest.mark.slow
-@pytest.mark.faults
+@pytest.mark.long
 def test_gpus_only_stops_with_the_cause_and_runs_nothing_on_a_cpu(run):
     done, out = run("only", "--gpus-only", "--seeds", 3)
     assert done.returncode == 2, done.stderr
@@ -99,7 +99,7 @@ def test_gpus_only_stops_with_the_cause_and_runs_nothing_on_a_cpu(run):
 
 
 @pytest.mark.slow
-@pytest.mark.faults
+@pytest.mark.long
 def test_a_trial_that_never_ends_is_stopped_and_the_next_one_runs(run):
     choice = "--set", "strategy=endless", "--seeds", 2, "--gpus-per-trial", 0, "--workers", 1
     done, out = run("endless", *choice, "--trial-timeout", 3)
