@@ -29,6 +29,7 @@ OPTIONS = {
     "pignn_lambda": 5.0,
     "cat_in_memory": False,
     "cat_batch": 2,
+    "cat_split": "share",
     "kar_balance": "cut",
     "importance": "batch",
     "importance_nodes": 9,
@@ -62,6 +63,7 @@ OWN_FIELDS = [(name, f) for name in ALL for f in Settings.declared_parts["strate
 @pytest.mark.parametrize(("strategy", "field"), [*OWN_FIELDS, ("naive", "train_nodes")])
 def test_every_option_of_a_strategy_changes_the_predictions(strategy, field):
     fields = BUSY | {"strategy": strategy, "epochs": 8}
+    fields |= {"memory_budget": 5} if field == "cat_split" else {}
     value = (OPTIONS | {"train_nodes": "new"}).get(field, 7.0)
     assert not run(**fields).predictions.equals(run(**fields | {field: value}).predictions)
 

@@ -1,6 +1,6 @@
 """Condense and train."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -21,7 +21,9 @@ class CaT(api.Strategy):
     with the weight of the nodes that they stand for, and are condensed again.
 
     Fields:
-        memory_budget: Condensed nodes for each class. A stage's classes share theirs by size.
+        memory_budget: Condensed nodes for each class.
+        cat_split: `equal` gives each class that many. With `share`, a stage's classes divide their
+            total by their size, as in the paper.
         cat_steps: The steps of Adam on X̃, each with a new encoder.
         cat_lr: Their learning rate.
         cat_width: The width of the encoders.
@@ -34,6 +36,7 @@ class CaT(api.Strategy):
     needs_shared_graph = "it condenses nodes, and a sample there is a subgraph"
 
     class Fields(api.MemoryFields):
+        cat_split: Literal["equal", "share"] = "equal"
         cat_steps: int = api.Field(5000, ge=0, le=10**6)
         cat_lr: float = api.Field(0.001, gt=0)
         cat_width: int = api.Field(512, ge=1, le=8192)
@@ -66,7 +69,8 @@ class CaT(api.Strategy):
     def _condensed(self, real: api.Samples, room: int, random: np.random.Generator) -> api.Samples:
         classes, kind, counts = np.unique(real.labels, return_inverse=True, return_counts=True)
         sizes = np.bincount(kind, real.weights)
-        quotas = np.minimum(class_quotas(sizes.round().astype(int), room / sizes.sum()), counts)
+        shares = class_quotas(sizes.round().astype(int), room / sizes.sum())
+        quotas = np.minimum(shares if self.settings.cat_split == "share" else self._budget, counts)
         smoothed, members = real.propagated(1), [kind == c for c in range(len(classes))]
         smoothed = sparse.csr_array(smoothed) if sparse.issparse(smoothed) else smoothed
         targets = [self._real_class(smoothed[each], real.weights[each]) for each in members]
