@@ -1,6 +1,6 @@
 """Rebuild results/: run the sweeps, then copy out what names no account.
 
-    python scripts/publish_results.py --ethereum PATH --cora PATH --streams PATH --static PATH
+    python scripts/publish_results.py --ethereum PATH --cora PATH --streams PATH
     python scripts/publish_results.py ccc-paper --streams PATH
     python scripts/publish_results.py ccc-paper --stored DIR
 
@@ -57,18 +57,6 @@ SWEEPS = {
         "streams",
         {"dataset": ["cora", "dblp"], "budget": 3},
         ["ccc-table1", "ccc-differences", "pm-fm", "final", "chosen", "cost"],
-    ),
-    "kar-search": Sweep(
-        "paper",
-        "ethereum",
-        {"strategy": "kar", "gnn": "gat", "edges": "keep", "seeds": 3},
-        ["acc", "chosen", "search-*"],
-    ),
-    "class-il": Sweep(
-        "class-il",
-        "static",
-        {"budget": 2, "seeds": 3},
-        ["acc", "bwt", "cost", "leaks", "chosen", "cat-table2", "memory-*"],
     ),
 }
 
@@ -157,7 +145,6 @@ def main(arguments: list[str] | None = None, published: Path = RESULTS) -> None:
     add("--ethereum", type=Path, help="XBlock's first-order data")
     add("--cora", type=Path, help="Cora as a stream")
     add("--streams", type=Path, help="a folder that holds the streams cora and dblp")
-    add("--static", type=Path, help="Cora as a .npz file")
     add("--stored", type=Path, metavar="DIR", help="publish this sweep, and run none")
     args = parser.parse_args(arguments)
     names = args.names or list(SWEEPS)

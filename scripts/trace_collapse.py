@@ -24,7 +24,13 @@ from cgl.settings import Settings
 from cgl.training.loop import Sequence
 
 FIELDS = {"component": "largest", "strategy": "kar", "gnn": "gat", "engine": "compiled"}
-RUNS = [("raw", 0), ("raw", 1), ("log", 0)]
+RUNS = [
+    ("raw", 0.005, 0),
+    ("raw", 0.005, 1),
+    ("log", 0.005, 0),
+    ("raw", 0.001, 0),
+    ("raw", 0.001, 1),
+]
 
 
 def measured(settings: Settings, state: dict[str, np.ndarray], train: Graphs) -> dict[str, float]:
@@ -54,13 +60,14 @@ def measured(settings: Settings, state: dict[str, np.ndarray], train: Graphs) ->
 
 
 def rows(benchmark: PhishingBenchmark) -> Iterator[dict[str, Any]]:
-    for features, seed in RUNS:
-        settings = Settings.parse(FIELDS | {"features": features})
+    for features, lr, seed in RUNS:
+        settings = Settings.parse(FIELDS | {"features": features, "lr": lr})
         dataset = benchmark.build(settings, "reappearing", seed)
         for result in Sequence(dataset, settings, seed):
             tested = result.evaluations[-1]
             yield {
                 "features": features,
+                "lr": lr,
                 "seed": seed,
                 "stage": result.stage,
                 "accuracy": accuracy(tested.logits, tested.y, balanced=False),
