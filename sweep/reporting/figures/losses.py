@@ -42,6 +42,9 @@ def _draw(view: View, group: Group) -> Canvas | None:
     low, high = panel.get_ylim()
     if high < 30 * low:
         panel.yaxis.set_major_locator(MaxNLocator(4))
-    panel.yaxis.set_major_formatter("{x:g}")
+    panel.yaxis.set_major_formatter(
+        lambda x, _: f"{x:g}" if x > 0.005 else f"{x:.0e}".replace("-0", "−")
+    )
+    panel.yaxis.set_label_coords(-0.125, 0.5)
     panel.yaxis.set_minor_formatter(NullFormatter())
     return canvas
