@@ -48,7 +48,7 @@ from sweep.storage.parquet import SCHEMAS
 from sweep.storage.trial import Trial
 from sweep.storage.writer import Store
 
-COMPILED_TARGETS = {"gcn": 25, "gin": 20, "gat": 10, "gatv2": 10}
+COMPILED_TARGETS = {"gcn": 25, "gin": 20, "gat": 10, "gatv2": 10, "sage": 15}
 TORCH_TARGET, WHOLE_SHARE, MEMORY_TARGET_GB = 1.5, 0.8, 1
 STRATEGIES = ("naive", "ewc", "lwf", "twp", "kar", "retraining")
 EPOCHS = {"stock": 2, "torch": 2, "compiled": 20}  # per stage, so that each takes a like time
@@ -88,11 +88,12 @@ def multiply_rate() -> float:
 def flops(gnn: str, stages: list[Graphs]) -> float:
     """Of the dense products in the kernels' mean step: three for a matrix, two in layer one."""
     graphs, nodes = sum(map(len, stages)), sum(len(each.x) for each in stages)
-    mixing = sum(len(prepare(each, False, False).mixing) for each in stages)
+    mixing = sum(len(prepare(each, "gat").mixing) for each in stages)
     total = 0
     for name, value in initial_state(Settings.parse({"gnn": gnn}), FEATURES, CLASSES, 0).items():
         if value.ndim == 2:
-            rows = mixing if "lin_r" in name else nodes if name.startswith("conv") else graphs
+            rows = nodes if name.startswith("conv") else graphs
+            rows = mixing if gnn == "gatv2" and "lin_r" in name else rows
             total += 2 * rows * value.size * (2 if value.shape[1] == FEATURES else 3)
     return total / sum(len(range(0, len(each), 32)) for each in stages)
 

@@ -24,7 +24,7 @@ TORCH_HOOKS = {
     "batch_loss": "has a loss of its own, which needs autograd",
     "adjust_gradient": "turns gradients, which the compiled kernels cannot",
     "prepare_model": "changes the model, which the compiled kernels cannot follow",
-    "extra_inputs": "gives the classifier further inputs, which the compiled kernels cannot take",
+    "extra_inputs": "gives the classifier further inputs, which the kernels for subgraphs lack",
 }
 HOOKS = ("select", "lesson", "remember", "make_estimator", *TORCH_HOOKS)
 

@@ -1,6 +1,6 @@
 """Engines train a model on one set of samples: `torch` anywhere, `compiled` on CPU kernels."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from cgl.data.graphs import joined
 from cgl.engines.graph_batches import GraphEngine
 from cgl.engines.graphed import GraphedEngine
 from cgl.engines.model_pool import ModelPool
-from cgl.engines.node_batches import NodeEngine
+from cgl.engines.node_batches import NodeEngine, is_sampled
 from cgl.models import build_model, initial_state
 from cgl.settings import Settings
 
@@ -55,7 +55,12 @@ class Engines:
         """The engine of these sets of samples, with a row of `extra` for each sample."""
         settings = self._own
         if settings.samples_are_nodes:
-            return NodeEngine(self.models, settings, sets, extra, self._tasks)
+            on_torch = partial(self._nodes_on_torch, sets, extra)
+            if settings.on_torch or in_torch or is_sampled(settings, sets):
+                return on_torch()
+            from cgl.engines.compiled.nodes import CompiledNodeEngine
+
+            return CompiledNodeEngine(self._layout, settings, sets, extra, self._tasks, on_torch)
         if settings.on_torch or in_torch:
             kind = GraphedEngine if settings.engine == "graphed" else GraphEngine
             return kind(self.models, settings, joined(sets), extra)
@@ -66,7 +71,7 @@ class Engines:
     def parameters(self, state: State) -> int:
         """How many weights a model of this state has, frozen ones included."""
         if not self._own.on_torch:
-            return sum(state[name].size for name in self._compiled.layout.parameters)
+            return sum(state[name].size for name in self._layout.parameters)
         with self.models.loaded(state) as model:
             return sum(each.numel() for each in model.parameters())
 
@@ -80,6 +85,17 @@ class Engines:
         """The torch models."""
         model = build_model(self._settings, *self._sizes, self._extra)
         return ModelPool(model, self._device, lean="gnn" not in self._settings.plugged())
+
+    def _nodes_on_torch(self, sets: list[Any], extra: np.ndarray | None) -> Engine:
+        return NodeEngine(self.models, self._own, sets, extra, self._tasks)
+
+    @cached_property
+    def _layout(self) -> Any:
+        if not self._own.samples_are_nodes:
+            return self._compiled.layout
+        from cgl.engines.compiled.nodes import WeightLayout
+
+        return WeightLayout(self.initial_state(0), self._own)
 
     @cached_property
     def _compiled(self) -> Any:

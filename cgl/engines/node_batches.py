@@ -21,6 +21,11 @@ from cgl.settings import Settings
 _LARGE = 2**17  # entries of a weight; smaller ones stay in the processor's cache
 
 
+def is_sampled(settings: Settings, parts: Sequence[NodeSamples]) -> bool:
+    """Whether these nodes train on sampled neighbourhoods, since one of their graphs is large."""
+    return 0 < settings.sample_above < max(each.graph.edge_count for each in parts)
+
+
 class _Batch(NamedTuple):
     samples: Tensor
     blocks: list[tuple[Block, Tensor | None]]  # each with its nodes' further inputs
@@ -39,8 +44,8 @@ class NodeEngine(TorchEngine):
     ) -> None:
         y, weight = (np.concatenate([getattr(p, name) for p in parts]) for name in ("y", "weight"))
         super().__init__(models, settings, y, weight, extra)
-        large = 0 < settings.sample_above < max(each.graph.edge_count for each in parts)
-        self._parts, self.batch_size = parts, settings.batch_nodes if large else None
+        self._parts = parts
+        self.batch_size = settings.batch_nodes if is_sampled(settings, parts) else None
         self._random = np.random.default_rng(0)  # for the neighbourhoods
         self._tasks = None if tasks is None else self._tensor(tasks)
 

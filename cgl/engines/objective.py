@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from cgl.api.terms import Lesson, SoftTargets, State
+from cgl.api.terms import Lesson, State
+from cgl.engines.known_classes import distilled_classes, require_known
 from cgl.sparse import tensor
 
 
@@ -27,19 +28,19 @@ class Objective:
         lesson: Lesson,
         parameters: dict[str, Tensor],
         old: np.ndarray | None,
-        known: np.ndarray | None,
+        known: Any,
     ) -> None:
         self._lesson, self._parameters = lesson, parameters
         self._device = next(iter(parameters.values())).device
         if soft := lesson.soft_targets:
             self._columns = (
-                slice(None) if old is None else self._tensor(_distilled(soft, old, known))
+                slice(None) if old is None else self._tensor(distilled_classes(soft, old, known))
             )
             self._teacher = self._tensor(soft.probabilities).float()[:, self._columns]
         if lesson.logit_targets:
             scale, wanted = lesson.logit_targets.as_squares()
             if known is not None:
-                _require_known(np.flatnonzero(scale.any(axis=0)), known, "logit targets")
+                require_known(np.flatnonzero(scale.any(axis=0)), known, "logit targets")
             self._scale, self._wanted = self._tensor(scale).float(), self._tensor(wanted).float()
         if pull := lesson.pull:
             self._stiffness = self._flat(pull.stiffness)
@@ -102,17 +103,3 @@ def gradients(
 def flat(tensors: Iterable[Tensor]) -> Tensor:
     """All their entries as one vector."""
     return torch.cat([each.flatten() for each in tensors])
-
-
-def _distilled(soft: SoftTargets, old: np.ndarray, known: Any) -> np.ndarray:
-    """The classes that the softmax of the soft targets runs over."""
-    _require_known(named := np.flatnonzero(soft.probabilities.any(axis=0)), known, "soft targets")
-    return np.union1d(named, old)
-
-
-def _require_known(named: np.ndarray, known: np.ndarray, term: str) -> None:
-    if len(unmet := np.setdiff1d(named, known)):
-        raise ValueError(
-            f"the {term} give a value for class {unmet[0]}, which no training sample has had so "
-            "far; its logit is −∞, so the loss would be infinite"
-        )

@@ -18,7 +18,7 @@ from cgl.settings.declaration import Declaration, Kind
 from cgl.settings.registry import class_of
 
 GNNS = ("gcn", "gat", "gatv2", "gin", "sage", "none")
-_COMPILED_GNNS = GNNS[:4]
+_COMPILED_GNNS = GNNS[:5]
 #: What a reference row has in place of a GNN and an engine, whatever the grid says.
 _NO_GNN = {"gnn": "none", "engine": "sklearn"}
 _TRAINING = (
@@ -135,6 +135,8 @@ class CommonSettings(Checked):
             raise ValueError("patience counts the epochs since the best one: set best_epoch = true")
         if self.engine in ("compiled", "graphed") and self.needs_torch and not self.is_reference:
             raise ValueError(f"{self.needs_torch}: use engine=torch or auto")
+        if self.engine == "graphed" and self.samples_are_nodes and not self.is_reference:
+            raise ValueError("graphed serves subgraphs alone: use engine=torch or auto")
         return self
 
     def _check_benchmark_fields(self) -> None:
@@ -218,13 +220,13 @@ class CommonSettings(Checked):
     @property
     def needs_torch(self) -> str:
         """Why the compiled kernels cannot serve, or nothing if they can."""
-        if self.samples_are_nodes:
-            return "the compiled kernels serve subgraphs alone, and samples here are nodes"
         if self.gnn not in _COMPILED_GNNS:
             return f"{self.gnn} has no compiled kernel"
-        if self.as_built_ins_read_it().layers != 2:
-            return "the compiled kernels have two layers"
-        hooks = [*self.method.hooks, *(["penalty"] if self.method.has_penalty else [])]
+        hooks = {*self.method.hooks, *(["penalty"] if self.method.has_penalty else [])}
+        if self.samples_are_nodes:
+            hooks.discard("extra_inputs")
+        elif self.as_built_ins_read_it().layers != 2:
+            return "the compiled kernels for subgraphs have two layers"
         reasons = [f"{self.strategy} {does}" for name, does in TORCH_HOOKS.items() if name in hooks]
         reasons += [
             f"{n} = {v} needs autograd" for n in self.method.torch_fields if (v := getattr(self, n))

@@ -57,7 +57,7 @@ class Runner:
         for note in manifest.notes:
             print(f"Note: {note}", file=sys.stderr)
         corners = [each for cell in self._grid.cells for each in cell.corners()]
-        slower = (s for s in corners if s.engine == "auto" and not s.samples_are_nodes)
+        slower = (s for s in corners if s.engine == "auto" and not s.is_reference)
         for reason in dict.fromkeys(filter(None, (each.needs_torch for each in slower))):
             print(f"Some trials run on the torch engine: {reason}.", file=sys.stderr)
 

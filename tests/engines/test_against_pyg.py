@@ -25,7 +25,7 @@ from tests.engines.reference import AWKWARD, CLASSES, FEATURES, Reference, graph
 
 pytestmark = pytest.mark.slow
 
-GNNS = ["gcn", "gat", "gatv2", "gin"]
+GNNS = ["gcn", "gat", "gatv2", "gin", "sage"]
 NEEDS_GPU = pytest.mark.gpu
 ON_GPU = [pytest.param(f"{name}:cuda", marks=NEEDS_GPU) for name in ("torch", "graphed")]
 ENGINES = ["compiled", "torch", "graphed", *ON_GPU]

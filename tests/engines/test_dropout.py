@@ -73,7 +73,7 @@ def test_gradients_match_pyg_under_the_same_masks(gnn):
     if gnn == "gin":  # its four inner activations draw from the stream too, and drop nothing
         given = masks(0.4, [(nodes, width)] * 4 + [(len(graphs), 2 * width)])[4:]
     else:
-        given = masks(0.4, [(nodes, width * (1 if gnn == "gcn" else 2)), (nodes, width)])
+        given = masks(0.4, [(nodes, width * (2 if "gat" in gnn else 1)), (nodes, width)])
     reference.model.dropout = GivenMasks(given)
     order = np.arange(len(graphs))
     expected = reference.gradients(reference.loss(order, Lesson()))

@@ -20,13 +20,20 @@ def gnn(request):
     return request.param
 
 
+@pytest.fixture(params=["torch", pytest.param("compiled", marks=pytest.mark.slow)])
+def engine_name(request):
+    return request.param
+
+
 @pytest.fixture(params=[("dense", 2), ("sparse", 2), ("dense", 1), ("sparse", 3)], ids=str)
-def case(request, gnn):
+def case(request, gnn, engine_name):
     kind, layers = request.param
     data = small_stream()
     x = data.x * (data.x > 0.5)
     step = build(replace(data, x=x if kind == "dense" else csr_array(x))).steps[2]
-    chosen = settings(gnn=gnn, layers=layers, strategy="ewc", dropout=0, lr=0.01, engine="torch")
+    chosen = settings(
+        gnn=gnn, layers=layers, strategy="ewc", dropout=0, lr=0.01, engine=engine_name
+    )
     torch.manual_seed(0)
     model = build_model(chosen, 12, 3, extra=8)
     model.classify.weight.data.normal_(0, 0.3)
@@ -68,9 +75,9 @@ def test_importances_are_means_of_squared_gradients(case, of):
         np.testing.assert_allclose(found[name], expected, rtol=1e-3, atol=1e-6)
 
 
-def test_a_headless_gcn_is_pygs_own():
+def test_a_headless_gcn_is_pygs_own(engine_name):
     step = build().step(3)
-    engines = Engines(settings(headless=True, engine="torch"), 12, 3)
+    engines = Engines(settings(headless=True, engine=engine_name), 12, 3)
     state = engines.initial_state(0) | {"classify.known": np.ones(3, bool)}
     stock = GCN(12, 8, 2, 3)
     renamed = {f"convs.{int(n[4]) - 1}{n[5:]}": v for n, v in state.items() if "conv" in n}

@@ -1,4 +1,4 @@
-"""The `compiled` engine: hand-derived CPU kernels for the four GNNs, compiled by Numba."""
+"""The `compiled` engine: hand-derived CPU kernels for the built-in GNNs, compiled by Numba."""
 
 from cgl.engines.compiled.engine import CompiledEngine, CompiledModel
 

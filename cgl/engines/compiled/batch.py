@@ -36,24 +36,29 @@ class Work(NamedTuple):
     mask_width: int  # the model's width, padded as on a CPU with the narrowest vectors
 
 
-def prepare(graphs: Graphs, normalise: bool, aggregate: bool) -> Batch:
-    """All samples as one batch, weighted by D^-½ (A + I) D^-½ if `normalise`, else by A + I.
+def prepare(graphs: Graphs, gnn: str) -> Batch:
+    """All samples as one batch, with the edges weighted as `gnn` aggregates.
 
-    The first aggregation of GCN and GIN does not depend on the weights: `aggregate` does it once.
+    Without attention, the first aggregation does not depend on the weights, so it is done here.
     """
     count = len(graphs.x)
     loops = graphs.edges[0] == graphs.edges[1]
     source, target = np.hstack([np.tile(np.arange(count), (2, 1)), graphs.edges[:, ~loops]])
     weight = np.ones(len(source))
-    if normalise:  # GCNConv counts a self-transfer as the self-loop; GINConv counts both
+    if gnn == "gcn":  # GCNConv counts a self-transfer as the self-loop
         degree = np.bincount(target)
         weight /= np.sqrt(degree[source] * degree[target])
-    else:
+    elif gnn == "sage":  # SAGEConv adds no self-loop, and counts a self-transfer as a neighbour
+        weight[:count] = np.bincount(graphs.edges[0, loops], minlength=count)
+        weight /= np.maximum(np.bincount(target, weight), 1)[target]
+    else:  # GINConv counts both
         weight[graphs.edges[0, loops]] = 2
     x = graphs.x
-    if aggregate:
+    if gnn in ("gcn", "gin", "sage"):
         with np.errstate(over="ignore"):
             x = (csr_array((weight, (target, source)), (count, count)) @ x).astype(np.float32)
+    if gnn == "sage":
+        x = np.hstack([x, graphs.x])
     order = np.argsort(target, kind="stable")
     weight = weight[order, None].astype(np.float32)
     in_ptr = pointers(target, count)

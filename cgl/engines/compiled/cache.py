@@ -20,9 +20,24 @@ def compiled(loop: Callable[..., Any], gnn: str) -> Callable[..., Any]:
     A name that covers the model, the CPU and all kernel sources means that an edited kernel is
     never served stale, and that workers compiling different models never write to one file.
     """
-    digest = hashlib.sha256(repr(TARGET).encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
-        digest.update(source.read_bytes())
-    copy = FunctionType(loop.__code__, loop.__globals__)
-    copy.__qualname__ = f"{loop.__name__}_{gnn}_{digest.hexdigest()[:12]}"
+    return _cached(loop, f"{loop.__name__}_{gnn}")
+
+
+def entry_point(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that Python calls. All its calls must pass the same types, for the same reason."""
+    return _cached(kernel, kernel.__name__)
+
+
+def _cached(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+    copy = FunctionType(function.__code__, function.__globals__)
+    copy.__qualname__ = f"{name}_{_digest(Path(function.__code__.co_filename).parent)}"
     return njit(cache=True, nogil=True, **OPTIONS)(copy)
+
+
+@cache
+def _digest(folder: Path) -> str:
+    """Of the CPU, and of the sources in this package and in `folder`."""
+    digest = hashlib.sha256(repr(TARGET).encode())
+    for source in sorted({*Path(__file__).parent.glob("*.py"), *folder.glob("*.py")}):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:12]

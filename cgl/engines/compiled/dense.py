@@ -123,7 +123,7 @@ def linear_back(x: ndarray, w: Linear, dw: Linear, g: ndarray, work: Work) -> nd
 
 
 @kernel
-def _next_key(random: ndarray) -> np.uint64:
+def next_key(random: ndarray) -> np.uint64:
     """One draw of SplitMix64."""
     random[0] += np.uint64(0x9E3779B97F4A7C15)
     key = (random[0] ^ (random[0] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -144,7 +144,7 @@ def _kept(key: np.uint64, unit: int, dropout: float, width: int) -> Any:
 @kernel
 def relu(z: ndarray, dropout: float, work: Work) -> ndarray:
     """z ← dropout(ReLU(z))"""
-    key = _next_key(work.random)
+    key = next_key(work.random)
     for i in range(len(z)):
         for c in range(0, z.shape[1], LANES):
             value, kept = load(z, i, c), _kept(key, i * z.shape[1] + c, dropout, work.mask_width)
@@ -164,7 +164,7 @@ def relu_back(h: ndarray, dropout: float, g: ndarray) -> ndarray:
 @kernel
 def elu(z: ndarray, work: Work) -> np.uint64:
     """z ← dropout(ELU(z)). Returns the key of the mask."""
-    key = _next_key(work.random)
+    key = next_key(work.random)
     for i in range(len(z)):
         for c in range(0, z.shape[1], LANES):
             value = load(z, i, c)

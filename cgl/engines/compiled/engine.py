@@ -8,7 +8,7 @@ import numpy as np
 from cgl.api.engine import Hooks, Watcher, recorded_epochs
 from cgl.api.terms import Lesson, Pull, Quantity, SoftTargets, State
 from cgl.data.graphs import Graphs
-from cgl.engines.compiled import gat, gatv2, gcn, gin, loops
+from cgl.engines.compiled import gat, gatv2, gcn, gin, loops, sage
 from cgl.engines.compiled.batch import WHOLE, Batch, Work, aligned, prepare, read_only, room_for
 from cgl.engines.compiled.cache import compiled
 from cgl.engines.compiled.layout import Layout, padded
@@ -16,7 +16,7 @@ from cgl.engines.compiled.simd import NARROWEST
 from cgl.errors import DivergedError
 from cgl.settings import Settings
 
-_KERNELS = {"gcn": gcn, "gat": gat, "gatv2": gatv2, "gin": gin}
+_KERNELS = {"gcn": gcn, "gat": gat, "gatv2": gatv2, "gin": gin, "sage": sage}
 # Upper bounds on the matrices that one pass takes from the scratch memory.
 _PER_NODE, _PER_GRAPH, _PER_EDGE, _PER_WEIGHT = 24, 16, 8, 6
 _PIECE = 2**15  # floats in one matrix; the few that a pass needs at once then fit a 1 MB cache
@@ -60,7 +60,7 @@ class CompiledEngine:
     def __init__(self, model: CompiledModel, settings: Settings, graphs: Graphs) -> None:
         self._model, self._settings, self._graphs = model, settings, graphs
         self._layout, self._gnn, self.batch_size = model.layout, settings.gnn, settings.batch_size
-        self._samples = prepare(graphs, self._gnn == "gcn", self._gnn in ("gcn", "gin"))
+        self._samples = prepare(graphs, self._gnn)
         self.losses: dict[int, float] = {}
 
     def __len__(self) -> int:
@@ -161,9 +161,9 @@ class CompiledEngine:
         rows = soft.probabilities.astype(np.float64)
         mass = np.sum(rows, axis=1)
         mass = np.where(np.abs(mass - 1) < _ROUNDING, 1.0, mass)
-        y, weight = self._graphs.y.astype(np.int64), self._graphs.weight.astype(np.float32)
+        y = read_only(self._graphs.y.astype(np.int64))
+        weight = read_only(self._graphs.weight.astype(np.float32))
         squares = lesson.logit_targets.as_squares() if lesson.logit_targets else (none, none)
-        y, weight, rows, mass = map(read_only, (y, weight, rows, mass))
         scale, wanted = map(read_only, squares)
         strengths = float(soft.temperature), float(soft.strength)
-        return loops.Targets(y, weight, rows, mass, *strengths, scale, wanted)
+        return loops.Targets(y, weight, read_only(rows), read_only(mass), *strengths, scale, wanted)

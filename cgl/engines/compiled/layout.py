@@ -38,8 +38,8 @@ class Layout:
         for name, value in state.items():
             outputs, inputs = value.shape if value.ndim == 2 else (value.size, 1)
             hidden_inputs = value.ndim == 2 and not name.startswith(_READS_FEATURES)
-            rows, height = _spaced(inputs, width) if hidden_inputs else (np.arange(inputs), inputs)
-            columns, length = _spaced(outputs, outputs if name.startswith("classify") else width)
+            rows, height = spaced(inputs, width) if hidden_inputs else (np.arange(inputs), inputs)
+            columns, length = spaced(outputs, outputs if name.startswith("classify") else width)
             self._index[name] = (self.size + rows * length + columns[:, None]).reshape(value.shape)
             self._blocks[name] = slice(self.size, self.size + height * length), length
             self.size += height * length
@@ -70,7 +70,7 @@ class Layout:
         return arrange(place)
 
 
-def _spaced(size: int, run: int) -> tuple[ndarray, int]:
+def spaced(size: int, run: int) -> tuple[ndarray, int]:
     """The positions of `size` items when each `run` of them is padded, and the padded length."""
     head, within = np.divmod(np.arange(size), run)
     return head * padded(run) + within, (int(head[-1]) + 1) * padded(run)

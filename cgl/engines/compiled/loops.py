@@ -23,7 +23,7 @@ from cgl.engines.compiled.simd import (
     total,
 )
 
-_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8  # torch.optim.Adam's defaults
+BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8  # torch.optim.Adam's defaults
 
 
 class Targets(NamedTuple):
@@ -153,14 +153,14 @@ def _adam(v: Vectors, lr: float, step: int) -> None:
 
     Reshaping this loop can change which products the compiler fuses, and so the stored results.
     """
-    rate = splat(lr / (1 - math.pow(_BETA1, float(step))))
-    unbias = splat(1 / math.sqrt(1 - math.pow(_BETA2, float(step))))
+    rate = splat(lr / (1 - math.pow(BETA1, float(step))))
+    unbias = splat(1 / math.sqrt(1 - math.pow(BETA2, float(step))))
     for i in range(len(v.theta)):
         theta = load(v.theta, i, 0)
         g = load(v.gradient, i, 0) + 2 * load(v.stiffness, i, 0) * (theta - load(v.anchor, i, 0))
-        mean = _BETA1 * load(v.mean, i, 0) + (1 - _BETA1) * g
-        square = _BETA2 * load(v.square, i, 0) + (1 - _BETA2) * g * g
-        store(v.theta, i, 0, theta - rate * mean / (sqrt(square) * unbias + _EPSILON))
+        mean = BETA1 * load(v.mean, i, 0) + (1 - BETA1) * g
+        square = BETA2 * load(v.square, i, 0) + (1 - BETA2) * g * g
+        store(v.theta, i, 0, theta - rate * mean / (sqrt(square) * unbias + EPSILON))
         store(v.mean, i, 0, mean)
         store(v.square, i, 0, square)
         store(v.gradient, i, 0, 0.0)

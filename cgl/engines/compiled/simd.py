@@ -130,6 +130,16 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def highest(_: Any, vector: Any) -> Any:
+    """The largest lane. A lane that is NaN is passed over."""
+
+    def emit(builder: Any, value: Any) -> Any:
+        return _call(builder, "vector.reduce.fmax", ir.FloatType(), value)
+
+    return _lanewise(types.float32, emit, vector)
+
+
+@intrinsic
 def sqrt(_: Any, vector: Any) -> Any:
     """The square root of each lane."""
     return _lanewise(_vector, lambda builder, value: _call(builder, "sqrt", _FLOATS, value), vector)
