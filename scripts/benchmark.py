@@ -16,16 +16,14 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
-from numba import njit
 from tabulate import tabulate
 from training_loops import (
     CLASSES,
     FEATURES,
     as_data_list,
+    multiply_rate,
     step_times,
     training_sets,
     verdict,
@@ -36,8 +34,7 @@ from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.data.files import load_network
 from cgl.data.graphs import Graphs
 from cgl.data.request import Data
-from cgl.engines.compiled.batch import aligned, prepare
-from cgl.engines.compiled.dense import product
+from cgl.engines.compiled.batch import prepare
 from cgl.engines.modes import one_fast_thread
 from cgl.models import initial_state
 from cgl.settings import Settings
@@ -61,28 +58,6 @@ def peak_memory(dataset: Dataset) -> float:
             values = {"gnn": gnn, "engine": name, "strategy": "retraining", "epochs": 1}
             run_sequence(dataset, Settings.parse(values), seed=0)
     return peak_gigabytes()
-
-
-@njit
-def _our_product(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
-    product(a, b, out, out)
-
-
-def multiply_rate() -> float:
-    """The most GFLOP/s that NumPy, torch or our own product reaches on any of a few shapes."""
-    rates = []
-    for n, k, m in ((1024, 1024, 1024), (2048, 128, 64), (4096, 64, 32)):
-        arrays = [aligned(x * y).reshape(x, y) for x, y in ((n, k), (k, m), (n, m))]
-        ways: list[tuple[Any, Any]] = [
-            (lambda a, b, out: np.matmul(a, b, out=out), arrays),
-            (lambda a, b, out: torch.mm(a, b, out=out), list(map(torch.from_numpy, arrays))),
-            (_our_product, arrays),
-        ]
-        for multiply, operands in ways * 10:
-            start = time.perf_counter()
-            multiply(*operands)
-            rates.append(2 * n * k * m / (time.perf_counter() - start) / 1e9)
-    return max(rates)
 
 
 def flops(gnn: str, stages: list[Graphs]) -> float:

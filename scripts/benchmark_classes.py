@@ -32,7 +32,7 @@ from sweep.execution.run_trial import run_trial
 from sweep.storage.trial import Trial
 
 CGLB = {"benchmark": "classes", "width": 256, "dropout": 0, "weight_decay": 5e-4, "edges": "drop"}
-SPEED_TARGET, GIGABYTES = 5, {"corafull": 1, "arxiv": 3, "products": 12}
+SPEED_TARGET, GIGABYTES = 10, {"corafull": 1, "arxiv": 3, "products": 12}
 STOCK_EPOCHS = 10  # every epoch of a stage is the same work, so the stock loop's time is scaled up
 BRIEF = {"epochs": 1, "cat_steps": 2, "ccc_epochs": 2, "pignn_epochs": 1, "importance_nodes": 4}
 

@@ -30,10 +30,12 @@ TARGETS = {"first seed, s": 60, "peak GB": 4, "further seed, s": 5, "cached star
 GROWTH = 10
 _START = """
 import sys
-from sweep.run import Study, load_grid, open_sources
 from sweep import Data
+from sweep.config.grid_files import load_grid
+from sweep.config.sources import open_sources
+from sweep.execution.runner import Runner
 grid = load_grid("paper", {})
-Study("paper", grid, open_sources(grid, Data(sys.argv[1])), None).schedule()
+Runner("paper", grid, open_sources(grid, Data(sys.argv[1])), None).schedule()
 """
 
 

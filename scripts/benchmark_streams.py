@@ -1,105 +1,160 @@
-"""Time a GCN sequence on node streams beside a plain full-graph PyG loop, on one thread.
+"""Time naive sequences on node streams beside a plain full-graph PyG loop, on one thread.
 
-    python scripts/benchmark_streams.py [--device cuda] [STREAM…]
-    python scripts/benchmark_streams.py --memory
+    python scripts/benchmark_streams.py [--gnn NAME…] [--dgl PYTHON] [--device cuda] [STREAM…]
 
-Both train on the nodes that each step touches, and score the held-out nodes after it. Ours also
-builds its snapshots. `--memory` runs CCC on a synthetic stream of ogbn-arxiv's size.
-Exits with 1 if a target is missed. Run it on an idle machine.
+Both train for 50 epochs on the nodes that each step touches, and score the held-out nodes after it.
+Ours also builds its snapshots. Every epoch of a stage is the same work, so the other loops run a
+few, and their training time is scaled up. Exits with 1 if a target is missed.
 """
 
 import argparse
+import io
+import json
+import os
 import statistics
+import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from tabulate import tabulate
-from torch_geometric.utils import to_undirected
+from training_loops import multiply_rate, verdict
 
 from cgl.api.datasets import NodeDataset
 from cgl.benchmarks.nodes.benchmark import NodeBenchmark
 from cgl.data import request
 from cgl.data.stream import Stream
-from cgl.data.streams.synthetic import synthetic_stream
+from cgl.engines.compiled.nodes.program import Program
+from cgl.engines.modes import one_fast_thread
 from cgl.models import build_model
 from cgl.settings import Settings
 from cgl.training.loop import run_sequence
-from sweep.execution.memory import peak_gigabytes
 
-TARGETS = {"cora": 3}  # by folder name; any other stream must be no slower
-MEMORY_TARGET_MB = 4000
+TARGETS = {"gcn": 15, "gin": 15, "sage": 15, "gat": 8, "gatv2": 8}
+GCN_ON_CORA = 25
 FIELDS = {"benchmark": "nodes", "strategy": "naive", "epochs": 50, "lr": 0.01}
+STOCK_EPOCHS = 4
 
 
-def stock(data: Stream, dataset: NodeDataset, settings: Settings, device: str) -> None:
-    """Dense features, PyG's convolutions on the whole snapshot, and default Adam."""
+def stages_of(dataset: NodeDataset) -> Iterator[dict[str, np.ndarray]]:
+    """Each snapshot as PyG and DGL users hold it, with dense features."""
+    for step in map(dataset.step, range(1, len(dataset) + 1)):
+        x, nodes = step.graph.x, step.trainable(step.changed)
+        yield {
+            "x": x if isinstance(x, np.ndarray) else x.toarray(),
+            "edges": step.graph.edge_index(),
+            "nodes": nodes,
+            "y": step.label[nodes].astype(np.int64),
+        }
+
+
+def stock(dataset: NodeDataset, settings: Settings, device: str) -> float:
+    """The seconds of PyG's convolutions on the whole snapshot, with default Adam."""
     model = build_model(settings, dataset.features, dataset.classes).to(device)
     model.get_buffer("classify.known").fill_(True)
-    for moment, step in enumerate(dataset.steps):
-        rows = step.graph.x[: len(step.label)]
-        x = torch.tensor(rows if isinstance(rows, np.ndarray) else rows.toarray(), device=device)
-        present = (data.edges[2] <= moment) & (moment < data.edges[3])
-        edges = to_undirected(torch.tensor(data.edges[:2, present], device=device))
-        nodes = step.trainable(step.changed)
-        y = torch.tensor(step.label[nodes], device=device).long()
-        adam = torch.optim.Adam(model.train().parameters(), lr=settings.lr)
-        for _ in range(settings.epochs * bool(len(nodes))):
+    seconds = 0.0
+    for stage in stages_of(dataset):
+        x, edges, nodes, y = (torch.tensor(each, device=device) for each in stage.values())
+        adam, epochs = torch.optim.Adam(model.train().parameters(), lr=settings.lr), []
+        for _ in range(STOCK_EPOCHS * bool(len(nodes))):
+            start = time.perf_counter()
             adam.zero_grad()
-            torch.nn.functional.cross_entropy(model(x, edges)[nodes], y).backward()
+            (loss := torch.nn.functional.cross_entropy(model(x, edges)[nodes], y)).backward()
             adam.step()
+            loss.item()  # waits for the device
+            epochs.append(time.perf_counter() - start)
+        start = time.perf_counter()
         with torch.no_grad():
             model.eval()(x, edges).argmax(dim=1).cpu()
+        seconds += time.perf_counter() - start + settings.epochs * statistics.median(epochs or [0])
+    return seconds
 
 
-def seconds(data: Stream, device: str, rounds: int) -> tuple[float, float]:
-    """The medians of the stock loop and of ours. They take turns, after one warm-up."""
-    settings = Settings.parse(FIELDS | {"stages": data.moments})
-    times = []
-    for _ in range(rounds + 1):
-        start = time.perf_counter()
-        dataset = NodeBenchmark(data).build(settings, "new", seed=0)
-        run_sequence(dataset, settings, 0, device)
-        middle = time.perf_counter()
-        stock(data, dataset, settings, device)
-        times.append((time.perf_counter() - middle, middle - start))
-    theirs, ours = map(statistics.median, zip(*times[1:], strict=True))
-    return theirs, ours
-
-
-def memory() -> int:
-    data = synthetic_stream(nodes=170_000, edges=1_320_000, features=128, classes=40)
-    settings, start = Settings.parse(FIELDS | {"strategy": "ccc"}), time.perf_counter()
-    run_sequence(NodeBenchmark(data).build(settings, "new", seed=0), settings, seed=0)
-    peak = 1000 * peak_gigabytes()
-    print(
-        f"CCC on a SYNTHETIC stream {data.counts()}: {time.perf_counter() - start:.0f} s, "
-        f"peak {peak:.0f} MB (target: under {MEMORY_TARGET_MB})"
+def in_dgl(python: str, dataset: NodeDataset, settings: Settings) -> float:
+    """The seconds of the same loop in DGL."""
+    job: dict[str, Any] = {"gnn": settings.gnn, "classes": dataset.classes}
+    job |= {"stages": len(dataset), "epochs": STOCK_EPOCHS}
+    for number, stage in enumerate(stages_of(dataset)):
+        job |= {f"{name}{number}": each for name, each in stage.items()}
+    np.savez(content := io.BytesIO(), **job)
+    printed = subprocess.check_output(
+        [python, Path(__file__).with_name("peer_dgl.py")],
+        input=content.getvalue(),
+        env=os.environ | {"DGLBACKEND": "pytorch", "OMP_NUM_THREADS": "1"},
     )
-    return int(peak >= MEMORY_TARGET_MB)
+    training, scoring = json.loads(printed.splitlines()[-1])
+    return training * settings.epochs / STOCK_EPOCHS + scoring
+
+
+def ours(data: Stream, settings: Settings, device: str = "cpu") -> float:
+    """The seconds of a whole sequence, with building its snapshots."""
+    start = time.perf_counter()
+    run_sequence(NodeBenchmark(data).build(settings, "new", seed=0), settings, 0, device)
+    return time.perf_counter() - start
+
+
+def training_flops(run: Callable[[], Any], epochs: int) -> float:
+    """Of the products with weights in all steps of `run`: three each, or two in layer one."""
+    total, linear = 0, Program.linear
+
+    def counting(program: Program, x: Any, *more: Any) -> Any:
+        nonlocal total
+        out = linear(program, x, *more)  # the size of sparse features counts their entries
+        total += program.repeats * 2 * x.data.size * out.data.shape[1] * (3 - x.constant)
+        return out
+
+    Program.linear = counting  # type: ignore[method-assign,assignment]
+    try:
+        run()
+    finally:
+        Program.linear = linear  # type: ignore[method-assign]
+    return total * epochs
+
+
+def load(path: Path | None) -> tuple[str, Stream]:
+    """A stream and its name."""
+    if not isinstance(data := NodeBenchmark.load(request.Data(path)), Stream):
+        sys.exit(f"{path} is no node stream")
+    return path.name if path else "SYNTHETIC", data
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("streams", nargs="*", type=Path, help="default: the synthetic stream")
-    parser.add_argument("--memory", action="store_true")
+    parser.add_argument("--gnn", nargs="+", choices=TARGETS, default=list(TARGETS))
+    parser.add_argument("--dgl", metavar="PYTHON", help="see peer_dgl.py")
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     torch.set_num_threads(1)
-    if args.memory:
-        return memory()
+    with one_fast_thread():
+        rate = multiply_rate()
     rows = []
-    for path in args.streams or [None]:
-        if not isinstance(data := NodeBenchmark.load(request.Data(path)), Stream):
-            parser.error(f"{path} is no node stream")
-        name = path.name if path else "SYNTHETIC"
-        theirs, ours = seconds(data, args.device, args.rounds)
-        rows.append((name, theirs, ours, theirs / ours, TARGETS.get(name, 1)))
-    print(tabulate(rows, ["stream", "stock s", "ours s", "times faster", "target"], floatfmt=".2f"))
-    return int(any(ratio < target for *_, ratio, target in rows))
+    for name, data in map(load, args.streams or [None]):
+        for gnn in args.gnn:
+            settings = Settings.parse(FIELDS | {"stages": data.moments, "gnn": gnn})
+            dataset = NodeBenchmark(data).build(settings, "new", seed=0)
+            brief = dataset, settings.model_copy(update={"epochs": 1}), 0, args.device
+            flops = training_flops(lambda b=brief: run_sequence(*b), settings.epochs)  # type: ignore[misc]
+            own, theirs = ours(data, settings, args.device), stock(dataset, settings, args.device)
+            target = GCN_ON_CORA if (name, gnn) == ("cora", "gcn") else TARGETS[gnn]
+            peer = f"{in_dgl(args.dgl, dataset, settings) / own:.1f}×" if args.dgl else ""
+            share = f"{flops / own / 1e9 / rate:.0%}"
+            rows.append((name, gnn, theirs, own, verdict(theirs / own, target), peer, share))
+    headers = [
+        "",
+        "",
+        "stock s",
+        "ours s",
+        "against stock",
+        "against DGL",
+        f"of {rate:.0f} GFLOP/s",
+    ]
+    print(text := tabulate(rows, headers, floatfmt=".2f"))
+    return int("MISSES" in text)
 
 
 if __name__ == "__main__":

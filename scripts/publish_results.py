@@ -24,8 +24,8 @@ from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.data.files import load_network
 from sweep.config.grid_files import load_grid
 from sweep.reporting.inference import Estimate
+from sweep.reporting.options import Options
 from sweep.reporting.publish import publish
-from sweep.reporting.view import Options
 
 RESULTS = Path(__file__).parents[1] / "results"
 EDGES = str(RESULTS / "edges.toml")

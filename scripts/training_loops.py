@@ -4,8 +4,11 @@ import statistics
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
+import numpy as np
 import torch
+from numba import njit
 from torch_geometric.data import Data as Graph
 from torch_geometric.loader import DataLoader
 
@@ -14,6 +17,8 @@ from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.benchmarks.phishing.selection import Centres
 from cgl.data.graphs import Graphs
 from cgl.engines import Engines
+from cgl.engines.compiled.batch import aligned
+from cgl.engines.compiled.dense import product
 from cgl.engines.modes import one_fast_thread
 from cgl.models import build_model, initial_state
 from cgl.settings import Settings
@@ -85,6 +90,28 @@ def step_times(
             run()
             times[name].append(1000 * (time.perf_counter() - start) / (steps * epochs[name]))
     return {name: statistics.median(each[1:]) for name, each in times.items()}
+
+
+@njit
+def _our_product(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+    product(a, b, out, out)
+
+
+def multiply_rate() -> float:
+    """The most GFLOP/s that NumPy, torch or our own product reaches on any of a few shapes."""
+    rates = []
+    for n, k, m in ((1024, 1024, 1024), (2048, 128, 64), (4096, 64, 32)):
+        arrays = [aligned(x * y).reshape(x, y) for x, y in ((n, k), (k, m), (n, m))]
+        ways: list[tuple[Any, Any]] = [
+            (lambda a, b, out: np.matmul(a, b, out=out), arrays),
+            (lambda a, b, out: torch.mm(a, b, out=out), list(map(torch.from_numpy, arrays))),
+            (_our_product, arrays),
+        ]
+        for multiply, operands in ways * 10:
+            start = time.perf_counter()
+            multiply(*operands)
+            rates.append(2 * n * k * m / (time.perf_counter() - start) / 1e9)
+    return max(rates)
 
 
 def verdict(ratio: float, target: float) -> str:

@@ -5,12 +5,29 @@ The commands are `python -m sweep.run`, `sweep.status`, `sweep.report`, `sweep.p
 public. All else may change.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from cgl.data.request import Data
-from cgl.data.streams.pyg import save_stream
 from cgl.errors import DivergedError, InputError
-from sweep.api import SequenceResult, rerun, run_sequence, run_sweep
-from sweep.ranking import predict
-from sweep.results import Results, load
+
+if TYPE_CHECKING:
+    from cgl.data.streams.pyg import save_stream
+    from sweep.api import SequenceResult, rerun, run_sequence, run_sweep
+    from sweep.ranking import predict
+    from sweep.results import Results, load
+
+# Every command imports this package, so whatever needs pandas waits until it is asked for.
+_HOMES = {
+    "Results": "sweep.results",
+    "SequenceResult": "sweep.api",
+    "load": "sweep.results",
+    "predict": "sweep.ranking",
+    "rerun": "sweep.api",
+    "run_sequence": "sweep.api",
+    "run_sweep": "sweep.api",
+    "save_stream": "cgl.data.streams.pyg",
+}
 
 __all__ = [
     "Data",
@@ -25,3 +42,13 @@ __all__ = [
     "run_sweep",
     "save_stream",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -113,8 +113,8 @@ def run_sweep(
     from sweep.config.sources import open_sources
     from sweep.execution.runner import Runner
     from sweep.execution.trackers import trackers_of
+    from sweep.reporting.options import Options
     from sweep.reporting.publish import publish
-    from sweep.reporting.view import Options
 
     machines = Machines(address, gpus_per_trial, workers, gpus_only, wait_for_nodes, trial_timeout)
     trackers = trackers_of([track] if isinstance(track, str) else track)

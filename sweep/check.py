@@ -5,7 +5,6 @@ from pathlib import Path
 
 from cgl.errors import InputError
 from sweep.cli import add_data_options, data_of, exit_with
-from sweep.config.grid_files import declarations
 
 __all__: list[str] = []
 
@@ -22,6 +21,8 @@ def _main() -> int:
     args = parser.parse_args()
     if not args.plugins and args.device is None:
         parser.error("name a plug-in, or a device with --device")
+    from sweep.config.grid_files import declarations
+
     declared = declarations(args.plugins, Path())
     if args.data is None and any(each.kind == "reader" for each in declared):
         raise InputError("to check a reader, name some files for it with --data")

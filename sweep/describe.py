@@ -4,12 +4,8 @@ import argparse
 import json
 from pathlib import Path
 
-from cgl import benchmarks
 from cgl.errors import InputError
-from cgl.settings import settings_type
 from sweep.cli import add_data_options, add_plugin_option, data_of, exit_with
-from sweep.config.grid_files import declarations, read_changes
-from sweep.config.sources import below, read
 
 __all__: list[str] = []
 
@@ -23,6 +19,11 @@ def _main() -> int:
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     args = parser.parse_args()
+    from cgl import benchmarks  # these import pandas, which --help can do without
+    from cgl.settings import settings_type
+    from sweep.config.grid_files import declarations, read_changes
+    from sweep.config.sources import below, read
+
     changes = read_changes(args.set)
     if several := [name for name, values in changes.items() if len(values) > 1]:
         raise InputError(f"--set {several[0]}: describe takes one value")

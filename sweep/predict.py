@@ -8,8 +8,6 @@ from typing import Any
 
 from cgl.errors import InputError
 from sweep.cli import add_data_options, add_plugin_option, data_of, exit_with
-from sweep.ranking import predict
-from sweep.reporting.formats.sheets import as_text
 
 __all__: list[str] = []
 
@@ -18,6 +16,8 @@ class _Callable(ModuleType):
     """Importing this module puts it in the place of the function `sweep.predict`."""
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
+        from sweep.ranking import predict
+
         return predict(*arguments, **named)
 
 
@@ -39,6 +39,9 @@ def _main() -> int:
         raise InputError(f"--cell {args.cell}: expected AXIS=VALUE,AXIS=VALUE, each axis once")
     if args.out.exists() or not args.out.parent.is_dir():
         raise InputError(f"--out {args.out}: name a new file, in a folder that exists")
+    from sweep.ranking import predict
+    from sweep.reporting.formats.sheets import as_text
+
     options = {
         name: getattr(args, name) for name in ("seeds", "of_class", "labelled_too", "device")
     }

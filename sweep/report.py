@@ -5,10 +5,8 @@ from pathlib import Path
 
 from cgl.errors import InputError, unknown
 from sweep.cli import exit_with
-from sweep.config.presentation import load_presentation
 from sweep.reporting.folder import check_folder
-from sweep.reporting.view import Options
-from sweep.storage.manifest import Manifest
+from sweep.reporting.options import Options
 
 __all__: list[str] = []
 _MOST_CRITERIA = 100
@@ -55,6 +53,8 @@ def _items(arguments: list[str]) -> list[str]:
 
 
 def _axes(flag: str, arguments: list[str], folders: list[Path]) -> list[str]:
+    from sweep.storage.manifest import Manifest
+
     grids = [Manifest.read(folder).grid for folder in folders]
     fields = [n for n in grids[0].kind.model_fields if all(n in g.kind.model_fields for g in grids)]
     valid = [*fields, *["variant"] * all(grid.variants for grid in grids)]
@@ -67,6 +67,8 @@ def _axes(flag: str, arguments: list[str], folders: list[Path]) -> list[str]:
 
 
 def _options(args: argparse.Namespace) -> Options:
+    from sweep.config.presentation import load_presentation
+
     default = Options()
     try:
         epsilons = sorted(set(map(float, _items(args.epsilon)))) or default.epsilons

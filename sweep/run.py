@@ -4,16 +4,14 @@ import argparse
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tqdm import tqdm
-
+from search_spaces import built_in
 from sweep.cli import add_data_options, add_plugin_option, data_of, exit_with
-from sweep.config.grid_files import built_in, load_grid, read_changes
 from sweep.config.machines import Machines
-from sweep.config.sources import open_sources
-from sweep.execution.runner import Runner, status
-from sweep.execution.trackers import trackers_of
-from sweep.reporting.view import Options
+
+if TYPE_CHECKING:
+    from sweep.execution.runner import Runner
 
 __all__: list[str] = []
 _FAILURES_SHOWN = 5
@@ -71,7 +69,11 @@ def _arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _dry_run(runner: Runner, machines: Machines) -> None:
+def _dry_run(runner: "Runner", machines: Machines) -> None:
+    from tqdm import tqdm
+
+    from sweep.execution.runner import status
+
     print(status(schedule := runner.schedule()), flush=True)
     if not schedule.finished:
         from sweep.execution.dry_run import estimate  # imports the engines
@@ -94,6 +96,12 @@ def _main() -> int:
         args.wait_for_nodes,
         args.trial_timeout,
     )
+    # These take a second or more, so they wait until the options are known to be right.
+    from sweep.config.grid_files import load_grid, read_changes
+    from sweep.config.sources import open_sources
+    from sweep.execution.runner import Runner
+    from sweep.execution.trackers import trackers_of
+
     trackers = trackers_of(args.track)
     seeds = [] if args.seeds is None else [f"seeds={args.seeds}"]
     grid = load_grid(args.grid, read_changes(args.set + seeds), args.plugin)
@@ -105,6 +113,7 @@ def _main() -> int:
 
     schedule = runner.run(machines, trackers)
     if schedule.finished:
+        from sweep.reporting.options import Options
         from sweep.reporting.publish import publish  # Matplotlib can wait until there are results
 
         publish([runner.out], Options(verbose=args.verbose))

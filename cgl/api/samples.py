@@ -8,7 +8,7 @@ import numpy as np
 
 from cgl.api.engine import Prepared
 from cgl.api.terms import Lesson, Quantity, State
-from cgl.data.graphs import Graphs, joined
+from cgl.data.graphs import Graphs, joined, spans
 from cgl.data.node_graphs import NodeSamples, joined_nodes, stacked
 from cgl.data.stream import Features
 
@@ -116,14 +116,15 @@ class Samples:
         adjacency, nodes = each.graph.adjacency, each.nodes[[place]]
         ring, ptr = nodes, adjacency.indptr
         for _ in range(hops):
-            ring = np.setdiff1d(adjacency[ring].indices, nodes)
+            ring = np.setdiff1d(adjacency.indices[spans(ptr, ring)[0]], nodes)
             ring = ring[keep(ptr[ring + 1] - ptr[ring] - 1)] if keep and len(ring) else ring
             nodes = np.append(nodes, ring)
         if isinstance(each, Graphs):  # these have directions
             edges = each.edges[:, each.edge_ptr[place] : each.edge_ptr[place + 1]]
         else:
-            links = adjacency[nodes].tocoo()
-            edges = np.stack([links.col, nodes[links.row]])[:, links.col != nodes[links.row]]
+            entries, owner = spans(ptr, nodes)
+            edges = np.stack([adjacency.indices[entries], nodes[owner]])
+            edges = edges[:, edges[0] != edges[1]]
         edges, order = edges[:, np.isin(edges, nodes).all(axis=0)], np.argsort(nodes)
         return Subgraph(each.graph.x[nodes], order[np.searchsorted(nodes[order], edges)])
 

@@ -10,6 +10,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -64,6 +65,12 @@ class Cells:
     text_files: tuple[Path, ...] = ()
     nested: frozenset[int] = frozenset()  # the columns in which JSON holds lists or objects
     api_reply: bool = False  # whether it is a saved reply of Etherscan's API
+
+    @cached_property
+    def numbers(self) -> set[int]:
+        """The columns of numbers that are the same as doubles and as the doubles of their text."""
+        kinds = [] if self.text_files else self.query("FROM cells LIMIT 0").types
+        return {i for i, kind in enumerate(kinds) if str(kind) in ("DOUBLE", "BIGINT", "INTEGER")}
 
     def query(self, sql: str) -> duckdb.DuckDBPyRelation:
         """Run SQL over `cells`, and over `numbered`, which adds `row`, from 0."""

@@ -7,6 +7,7 @@ So networkx is never imported, and its version does not matter.
 import gc
 import pickle
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -86,7 +87,10 @@ def read_graph(path: Path) -> tuple[pd.DataFrame, pd.Series]:
         if type(graph) is not unpickler.graph:
             raise pickle.UnpicklingError(f"it holds a {type(graph).__name__}")
         state: Any = vars(graph)["state"]
-        return _tables(path, state["_node"], state.get("_succ") or state["_adj"])
+        nodes, successors = state["_node"], state.get("_succ") or state["_adj"]
+        del unpickler  # which lists every object, as the rest of the state leads to every edge
+        state.clear()
+        return _tables(path, nodes, successors)
     except (InputError, OSError):
         raise
     except Exception as error:  # a damaged pickle can raise nearly anything
@@ -106,22 +110,31 @@ def _tables(
             raise InputError(f"{path}, node {node}: isp is {isp!r}; expected 1 or 0")
         if int(isp):
             phishing.append(node)
-    pairs = [(u, v, edges) for u, targets in successors.items() for v, edges in targets.items()]
-    counts = np.fromiter((len(edges) for *_, edges in pairs), np.int64, len(pairs))
+    bundles = [edges for targets in successors.values() for edges in targets.values()]
+    counts = np.fromiter(map(len, bundles), np.int64, len(bundles))
     limits.check_rows(str(path), int(counts.sum()))
-    pair = np.repeat(np.arange(len(pairs)), counts)
+    pair = np.repeat(np.arange(len(bundles)), counts)
+    senders, receivers = list(successors), list(chain.from_iterable(successors.values()))
+    sender = np.repeat(np.arange(len(senders)), list(map(len, successors.values())))[pair]
+    given = {
+        name: [edge.get(name) for edges in bundles for edge in edges.values()]
+        for name in ("timestamp", "amount")
+    }
+    for each in (bundles, successors, nodes):  # so that the columns can have the graph's memory
+        each.clear()
     table = {}
     for column, name in (("timestamp", "timestamp"), ("value", "amount")):
-        given = [edge.get(name) for *_, edges in pairs for edge in edges.values()]
-        numbers = pd.to_numeric(pd.Series(given, dtype=object), errors="coerce").astype(float)
+        numbers = pd.to_numeric(pd.Series(given[name], dtype=object), errors="coerce").astype(float)
         if (bad := ~numbers.between(0, 1e300)).any():
-            (u, v, _), held = pairs[pair[bad.argmax()]], given[bad.argmax()]
+            held, at = given[name][bad.argmax()], bad.argmax()
             problem = "is missing" if held is None else f"is {held!r}"
             raise InputError(
-                f"{path}, edge from {u} to {v}: {name} {problem}; expected a number of 0 or more"
+                f"{path}, edge from {senders[sender[at]]} to {receivers[pair[at]]}: {name} "
+                f"{problem}; expected a number of 0 or more"
             )
         table[column] = numbers
-    for end, column in enumerate(("from", "to")):
-        table[column] = pd.array([str(each[end]) for each in pairs], "str").take(pair)
+        del given[name]
+    for column, ends, rows in (("from", senders, sender), ("to", receivers, pair)):
+        table[column] = pd.array(list(map(str, ends)), "str").take(rows)
     labels = pd.Series(PHISHING, plain_ids(pd.Series(phishing, dtype=object)).unique())
     return pd.DataFrame(table, copy=False), labels

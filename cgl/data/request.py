@@ -1,13 +1,17 @@
 """What the user says about their data: where they are, and how to read what is ambiguous."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from cgl.data.values import DATE_ORDERS, DECIMALS, TIME_UNITS, VALUE_UNITS
 from cgl.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _OPTIONAL = ("hash", "status", "is_error", "token", "from_label", "to_label", "label")
 ROLES = ("from", "to", "timestamp", "value", "address", *_OPTIONAL)

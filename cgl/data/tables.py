@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from cgl.data import limits, other_kinds
 from cgl.data.cells import PLAIN_TEXT, Cells, Source, open_cells
-from cgl.data.values import DIGEST, Kind
+from cgl.data.values import ADDRESS, DIGEST, Kind
 from cgl.errors import InputError
 
 _HEAD = 100  # the header is among this many rows
@@ -176,7 +176,7 @@ class Table:
     def _convert(self, columns: Mapping[str, Column]) -> pd.DataFrame | tuple[int, str | None]:
         """Each column in its first way; or else a row that fails, and its column unless ragged."""
         values = ", ".join(c.kinds[0].over(f"t{c.position}") for c in columns.values())
-        query = self._cells.query(f"SELECT {values}, sort FROM {self._texts(columns, False)}")
+        query = self._cells.query(self._quick(values, columns))
         batches, rows, seen, blanks = [], [np.empty(0, np.int32)], 0, False
         with query.to_arrow_reader(_BATCH) as reader:
             schema = reader.schema
@@ -201,6 +201,31 @@ class Table:
             self._check_blanks(columns)
         table = pa.Table.from_batches(batches, schema).select(range(len(columns)))
         return table.rename_columns(list(columns)).to_pandas().set_axis(np.concatenate(rows))
+
+    def _quick(self, values: str, columns: Mapping[str, Column]) -> str:
+        """The query for the SQL `values` and `sort`, sparing the work that cannot change a cell.
+
+        A stored number need not be written out as text and read again. An address of lower-case
+        ASCII with no space at its ends is in its final form already.
+        """
+        cells = self._cells
+        if cells.text_files or self._repeats:
+            return f"SELECT {values}, sort FROM {self._texts(columns, False)}"
+        for position in cells.numbers:
+            number = f"CAST(c{position} AS DOUBLE)"
+            values = values.replace(f"TRY_CAST(t{position} AS DOUBLE)", number)
+        positions = sorted({p for c in columns.values() for p in (c.position, *c.beside)})
+        for position in set(positions) - cells.numbers:
+            cell, whole = f"CAST(c{position} AS VARCHAR)", ADDRESS.over(f"t{position}")
+            plain = f"""{cell} LIKE '0x%' AND NOT suffix({cell}, ' ')
+                AND strlen({cell}) = length({cell}) AND {cell} = lower({cell})"""
+            values = values.replace(whole, f"CASE WHEN {plain} THEN {cell} ELSE {whole} END")
+        filled = [f"c{p} IS NOT NULL" for p in positions if p in cells.numbers]
+        filled += [f"t{p} IS NOT NULL" for p in positions]
+        blank = " ".join(f"WHEN {each} THEN 0" for each in filled)
+        sql = f"SELECT {values}, (CASE {blank} ELSE {_BLANK} END)::TINYINT FROM cells"
+        # Written out where it is used, a text is made only for the rows that come to need it.
+        return re.sub(r"\bt([0-9]+)\b", lambda found: _text(int(found[1])), sql)
 
     def _settle(self, column: Column, columns: Mapping[str, Column]) -> Kind:
         """The way that fits all rows, or else the most. Raises `InputError` if two disagree."""

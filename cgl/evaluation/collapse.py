@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-import pandas as pd
+import numpy as np
 
 #: A sound model can give a handful of samples the same class by chance.
 FEWEST_TESTED = 10
@@ -29,7 +29,7 @@ class Collapse:
         return self.first_fall is not None and not self.lasting
 
     @classmethod
-    def of(cls, tested: pd.DataFrame, first_trained: Mapping[int, int]) -> Self:
+    def of(cls, tested: Mapping[str, np.ndarray], first_trained: Mapping[int, int]) -> Self:
         """From a run's test predictions, and the first stage that trains on each class.
 
         One class for all samples counts as a collapse only where the model could have shown
@@ -38,11 +38,14 @@ class Collapse:
         """
         stages: list[int] = []
         since, first_fall, started = None, None, False
-        for stage, rows in tested.groupby("trained"):
-            known = [c for c in rows["label"].unique() if first_trained.get(c, stage + 1) <= stage]
-            if rows["predicted"].nunique() > 1:
+        for stage in np.unique(tested["trained"]):
+            label, predicted = (
+                tested[n][tested["trained"] == stage] for n in ("label", "predicted")
+            )
+            known = [c for c in np.unique(label) if first_trained.get(c, stage + 1) <= stage]
+            if predicted.min() < predicted.max():
                 since, started = None, True
-            elif since is None and len(known) > 1 and len(rows) >= FEWEST_TESTED:
+            elif since is None and len(known) > 1 and len(label) >= FEWEST_TESTED:
                 since = int(stage)
                 if started and first_fall is None:
                     first_fall = since

@@ -49,13 +49,13 @@ class History:
     loss: np.ndarray
 
     @classmethod
-    def of(cls, scores: pd.DataFrame) -> Self:
+    def of(cls, scores: pd.DataFrame | dict[str, np.ndarray]) -> Self:
         """From the rows of one split."""
-        trained, scored = scores["trained"].to_numpy() - 1, scores["scored"].to_numpy() - 1
+        trained, scored = np.asarray(scores["trained"]) - 1, np.asarray(scores["scored"]) - 1
         names = list(cls.__dataclass_fields__)
         matrices = np.full((len(names), trained.max() + 1, trained.max() + 1), np.nan)
         for matrix, name in zip(matrices, names, strict=True):
-            matrix[trained, scored] = scores[name].to_numpy()
+            matrix[trained, scored] = scores[name]
         return cls(*matrices)
 
     def final(self) -> dict[str, float]:

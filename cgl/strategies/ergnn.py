@@ -6,7 +6,7 @@ import numpy as np
 
 from cgl import api
 
-_CHUNK_MB = 32
+_CHUNK_MB, _BLOCK = 32, 512
 
 
 class ERGNN(api.Strategy):
@@ -42,6 +42,8 @@ class ERGNN(api.Strategy):
 
         super().__init__(settings)
         self._distances = pairwise_distances_chunked
+        shared = settings.memory_budget >= 0
+        self._budget = settings.memory_budget if shared else settings.ergnn_budget
         self.buffer: api.Samples | None = None
 
     def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
@@ -56,8 +58,7 @@ class ERGNN(api.Strategy):
 
     def _refilled(self, buffer: api.Samples, shuffled: api.Samples) -> api.Samples:
         x, y, fresh = shuffled.propagated(0), shuffled.labels, ~np.isin(shuffled.ids, buffer.ids)
-        shared = self.settings.memory_budget >= 0
-        budget = self.settings.memory_budget if shared else self.settings.ergnn_budget
+        shared, budget = self.settings.memory_budget >= 0, self._budget
         for label in np.unique(y[fresh]):
             candidates = shuffled[fresh & (y == label)]
             if shared:  # those of earlier stages compete for the same places
@@ -78,5 +79,24 @@ class ERGNN(api.Strategy):
             return np.vstack(list(self._distances(candidates, own.mean(axis=0)[None])))[:, 0]
         if sampler == "random" or not others.shape[0]:
             return np.zeros(candidates.shape[0])
-        chunks = self._distances(candidates, others, working_memory=_CHUNK_MB)
-        return np.concatenate([(chunk < near).sum(axis=1) for chunk in chunks])
+        return self._neighbours(candidates, others, near)
+
+    def _neighbours(self, candidates: Any, others: Any, near: float) -> np.ndarray:
+        """How many of the others are near each candidate, or ∞ if that is too many to be kept.
+
+        Counting stops for a candidate once a full budget of earlier ones has no more than it.
+        So most candidates meet few of the others, and the choice is that of a full count.
+        """
+        counts, limit, budget = np.full(candidates.shape[0], np.inf), np.inf, self._budget
+        for block in np.split(np.arange(len(counts)), range(budget or 1, len(counts), _BLOCK)):
+            rows, found, seen = block, np.zeros(len(block)), 0
+            while limit and len(rows) and seen < others.shape[0]:
+                some = others[seen : (seen := 2 * seen + _BLOCK)]
+                chunks = self._distances(candidates[rows], some, working_memory=_CHUNK_MB)
+                found += np.concatenate([(each < near).sum(axis=1) for each in chunks])
+                rows, found = rows[found < limit], found[found < limit]
+            if not (limit and budget):
+                break
+            counts[rows] = found
+            limit = np.sort(counts[np.isfinite(counts)])[:budget][-1]
+        return counts

@@ -4,24 +4,18 @@ import itertools
 import re
 import tomllib
 from collections.abc import Sequence
-from importlib import resources
 from pathlib import Path
 from typing import Any, get_args
 
 from cgl.errors import InputError, unknown
 from cgl.settings import Settings, settings_type
 from cgl.settings.declaration import Declaration
+from search_spaces import built_in
 from sweep.config.grid import Grid, Range, Values
 
 _TABLES = ("fixed", "axes", "variants", "search")
 _DERIVED = ("defaults", "plugins", "notes", "tables", "figures")
 _OPTIONS = [name for name in Grid.model_fields if name not in (*_TABLES, *_DERIVED)]
-
-
-def built_in() -> dict[str, Path]:
-    """The grids that ship with the product, by name."""
-    folder = Path(str(resources.files("search_spaces")))
-    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
 def read_changes(arguments: Sequence[str]) -> dict[str, list[str]]:

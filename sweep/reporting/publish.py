@@ -8,7 +8,8 @@ from sweep.config.table_checks import check_figures
 from sweep.reporting.build import build, files
 from sweep.reporting.folder import write_folder
 from sweep.reporting.formats.text import terminal
-from sweep.reporting.view import Options, View
+from sweep.reporting.options import Options
+from sweep.reporting.view import View
 from sweep.storage.reader import read_folders
 
 

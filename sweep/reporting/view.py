@@ -13,31 +13,9 @@ from cgl.settings import Settings
 from sweep.config.data_entry import DataEntry
 from sweep.config.grid import Values
 from sweep.config.presentation import FigureSpec, TableSpec
+from sweep.reporting.options import Options
 from sweep.reporting.words import axis
 from sweep.storage.reader import CellResult, Stored
-
-
-@dataclass(frozen=True)
-class Options:
-    """The choices of `python -m sweep.report`."""
-
-    rows: Sequence[str] = ()
-    columns: Sequence[str] = ()
-    compare: str | None = None
-    epsilons: Sequence[float] = (0.01, 0.02, 0.05)
-    ks: Sequence[int] = (2, 3)
-    margin: float = 0.02
-    base_rate: float = 0.001
-    verbose: bool = False
-    #: These two come from the grid, unless they are given.
-    tables: Mapping[str, TableSpec] | None = None
-    figures: FigureSpec | None = None
-    sensitivity: Sequence[str] = ()  # beside those of `figures`
-
-    @property
-    def named(self) -> list[str]:
-        """The axes that the user named."""
-        return [*self.rows, *self.columns, *([self.compare] if self.compare else [])]
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """What the reports need to know of one stored trial, from its test split."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Self
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -22,44 +22,65 @@ class Measures:
     variance: np.ndarray  # the binomial sampling variance of each R[T, j]
     one_class_tested: bool
     one_class_predicted: bool
-    confusion: pd.Series  # the count of the last stage's test samples, by label and prediction
+    confusion: Counter[tuple[int, int]]  # the last stage's test samples, by label and prediction
     collapse: Collapse = field(default_factory=Collapse)  # the reader of a folder fills it in
 
     @classmethod
     def of(cls, scores: pa.Table, predictions: pa.Table, balanced: bool) -> Self:
         """From the trial's parts. `balanced` says that R is the mean recall."""
-        tested = pc.field("split") == "test"
-        history = History.of(scores.filter(tested).to_pandas())
-        last = predictions.filter(tested & (pc.field("trained") == len(history.accuracy)))
-        final = last.select(["scored", "label", "predicted"]).to_pandas()
-        label, predicted = final["label"].to_numpy(), final["predicted"].to_numpy()
+        history = History.of(tested_columns(scores))
+        rows = tested_columns(
+            predictions, "trained", "scored", "label", "predicted", "probabilities"
+        )
+        last = rows["trained"] == len(history.accuracy)
+        scored, label, predicted = (rows[name][last] for name in ("scored", "label", "predicted"))
         pooled = dict.fromkeys(("F1", "ROC-AUC", "AP"), np.nan)
         if both := label.min() < label.max():
-            chances = pc.list_flatten(last["probabilities"]).to_numpy().reshape(len(label), -1)
-            pooled = _by_class(label, predicted, chances)
+            pooled = _by_class(label, predicted, rows["probabilities"][last])
         return cls(
             metrics=history.final() | pooled | {"Final": float(np.mean(label == predicted))},
             r=history.accuracy,
-            variance=_variance(final, balanced),
+            variance=_variance(scored, label * balanced, label == predicted),
             one_class_tested=not both,
             one_class_predicted=bool(predicted.min() == predicted.max()),
-            confusion=final.value_counts(["label", "predicted"], sort=False),
+            confusion=Counter(zip(label.tolist(), predicted.tolist(), strict=True)),
         )
 
 
+def tested_columns(part: pa.Table, *names: str) -> dict[str, np.ndarray]:
+    """These columns of the test split, or else all. A column of lists becomes a matrix."""
+    rows = part.select(names or part.column_names).filter(pc.equal(part["split"], "test"))
+
+    def array(column: pa.ChunkedArray) -> np.ndarray:
+        if pa.types.is_list(column.type):
+            return pc.list_flatten(column).to_numpy().reshape(len(column), -1)
+        return column.to_numpy()
+
+    return dict(zip(rows.column_names, map(array, rows.columns), strict=True))
+
+
 def _by_class(label: np.ndarray, predicted: np.ndarray, chances: np.ndarray) -> dict[str, float]:
-    from sklearn import metrics  # slow to import, and Ray's workers import this package
-
     classes = [1] if chances.shape[1] == 2 else np.unique(label)
-    return {
-        "F1": float(metrics.f1_score(label, predicted, labels=classes, average="macro")),
-        "ROC-AUC": fmean(metrics.roc_auc_score(label == c, chances[:, c]) for c in classes),
-        "AP": fmean(metrics.average_precision_score(label == c, chances[:, c]) for c in classes),
-    }
+    found = [_of_class(label == c, predicted == c, chances[:, c]) for c in classes]
+    return dict(zip(("F1", "ROC-AUC", "AP"), map(fmean, zip(*found, strict=True)), strict=True))
 
 
-def _variance(final: pd.DataFrame, balanced: bool) -> np.ndarray:
-    right = final["label"] == final["predicted"]
-    shares = right.groupby([final["scored"], final["label"] * balanced]).agg(["mean", "size"])
-    stages = (shares["mean"] * (1 - shares["mean"]) / shares["size"]).groupby(level=0)
-    return (stages.sum() / stages.size() ** 2).to_numpy()
+def _of_class(positive: np.ndarray, called: np.ndarray, chance: np.ndarray) -> tuple[float, ...]:
+    """As scikit-learn defines them. Its checks of the input would take most of a report's time."""
+    level = np.unique(-chance, return_inverse=True)[1]  # equal chances share a threshold
+    hits, alarms = np.bincount(level, positive), np.bincount(level, ~positive)
+    found, positives = hits.cumsum(), hits.sum()
+    return (
+        2 * np.sum(positive & called) / (positives + called.sum()),
+        alarms @ (found - hits / 2) / (positives * alarms.sum()),
+        hits @ (found / (found + alarms.cumsum())) / positives,
+    )
+
+
+def _variance(scored: np.ndarray, kind: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """For each stage that has test samples, of the mean over its kinds of the share right."""
+    kinds = kind.max() + 1
+    groups, group = np.unique(scored * kinds + kind, return_inverse=True)
+    size, stage = np.bincount(group), np.unique(groups // kinds, return_inverse=True)[1]
+    share = np.bincount(group, right) / size
+    return np.bincount(stage, share * (1 - share) / size) / np.bincount(stage) ** 2

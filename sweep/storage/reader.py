@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from cgl.errors import InputError
 from cgl.evaluation.collapse import Collapse
@@ -16,7 +15,7 @@ from cgl.settings import Settings
 from sweep.config.data_entry import DataEntry
 from sweep.config.grid import FIRST_SEARCH_SEED, Cell, Grid, Values
 from sweep.storage.manifest import CellEntry, Manifest, Tried
-from sweep.storage.measures import Measures
+from sweep.storage.measures import Measures, tested_columns
 from sweep.storage.parquet import part_keys, read_part
 from sweep.storage.pooling import common_axes
 
@@ -165,8 +164,7 @@ def _trials(folder: Path) -> list[tuple[str, dict[str, Any], Measures | None]]:
                 gains = np.subtract(ahead["before"], ahead["untrained"])
                 measured.metrics["FWT"] = float(gains.mean()) if len(gains) else np.nan
                 if row["strategy"] != "majority":  # which predicts one class by design
-                    tested = predictions.filter(pc.field("split") == "test")
-                    classes = tested.select(["trained", "label", "predicted"]).to_pandas()
+                    classes = tested_columns(predictions, "trained", "label", "predicted")
                     collapse = Collapse.of(classes, first_trained(row["dataset_key"]))
                     measured = replace(measured, collapse=collapse)
             found.append((key, row, measured))

@@ -23,7 +23,13 @@ COMMON = ["naive", "ewc", "lwf", "mas", "twp", "kar", "retraining", "mixed"]
 ON_NODES = [*COMMON, "gem", "ergnn", "continualgnn", "ccc", "majority", "no_graph", "penalised"]
 PHISHING = {"stages": 3, "epochs": 2, "batch_size": 16, "features": "log"}
 NODES = {"benchmark": "nodes", "stages": 3, "epochs": 3, "lr": 0.02, "width": 8, "heads": 2}
-NODES |= {"importance_nodes": 128, "ccc_epochs": 2, "gem_memory": 9, "ergnn_budget": 9}
+NODES |= {
+    "engine": "torch",
+    "importance_nodes": 128,
+    "ccc_epochs": 2,
+    "gem_memory": 9,
+    "ergnn_budget": 9,
+}
 QUICK = {"importance_nodes": 4}
 
 
@@ -56,6 +62,11 @@ def _cases():
     yield NODES | {"strategy": "ergnn", "ergnn_sampler": "mf", "train_nodes": "new"}
     yield NODES | {"strategy": "ccc", "ccc_history": "all", "ccc_condenser": "random"}
     yield NODES | {"strategy": "mas", "importance": "batch"}
+    for gnn in ("gcn", "gat", "gatv2", "gin", "sage"):
+        yield NODES | QUICK | {"strategy": "twp", "gnn": gnn, "engine": "compiled"}
+    for strategy in ("lwf", "ccc"):
+        yield NODES | {"strategy": strategy, "dataset": "sparse", "engine": "compiled"}
+    yield PHISHING | {"strategy": "twp", "gnn": "sage", "engine": "compiled"}
 
 
 def _name(fields):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from sweep.reporting.options import Options
 from sweep.reporting.publish import publish
-from sweep.reporting.view import Options
 
 pytestmark = pytest.mark.slow
 

@@ -15,7 +15,8 @@ from sweep.config.machines import Machines
 from sweep.config.sources import Source
 from sweep.execution.runner import Runner
 from sweep.reporting.cautions import warnings
-from sweep.reporting.view import Options, View
+from sweep.reporting.options import Options
+from sweep.reporting.view import View
 from sweep.storage.manifest import FORMAT, Manifest
 from sweep.storage.reader import read_folders
 from tests.benchmarks.classes.graphs import small_graph

@@ -11,6 +11,7 @@ from cgl.benchmarks.phishing.cautions import reading_notes
 from cgl.benchmarks.phishing.pairs import Pairs
 from cgl.benchmarks.phishing.snapshot import Snapshot
 from cgl.benchmarks.phishing.stages import Stages
+from cgl.data.graphs import distinct
 from cgl.data.network import NORMAL, PHISHING, UNLABELLED
 from cgl.data.node_graphs import NodeGraph, normalised
 from cgl.data.stream import NEVER, Stream
@@ -110,7 +111,7 @@ def _snapshots(
     before = np.empty(0, np.int64)
     adjacencies, changed = [], []
     for stage in range(stages):
-        now = np.unique(keys[(times[0] <= stage) & (stage < times[1])])
+        now = distinct(keys[(times[0] <= stage) & (stage < times[1])])
         so_far = int(np.searchsorted(lives[0], stage, side="right"))
         adjacencies.append(normalised(np.stack(np.divmod(now, size)), so_far))
         touched = lives[0] == stage

@@ -45,8 +45,11 @@ class Encoder:
 
 
 def _layer(inputs: int, outputs: int, random: np.random.Generator) -> tuple[Tensor, Tensor]:
-    drawn = torch.from_numpy(random.random((inputs + 1, outputs), np.float32))
-    drawn.sub_(0.5).mul_(2 / inputs**0.5)
+    """Drawing the weights is much of a step, so one 64-bit number gives four of them."""
+    count = (inputs + 1) * outputs
+    levels = random.bit_generator.random_raw(-(-count // 4)).view(np.int16)[:count]
+    scaled = np.multiply(levels, np.float32(2**-15 / inputs**0.5), dtype=np.float32)
+    drawn = torch.from_numpy(scaled).view(-1, outputs)
     return drawn[:-1], drawn[-1]
 
 

@@ -18,6 +18,7 @@ from matplotlib.text import Text
 from sweep.reporting import words
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Figure
+from sweep.reporting.figures.fonts import families
 from sweep.reporting.view import Group, View
 from sweep.storage.reader import CellResult, Run
 
@@ -27,6 +28,7 @@ _STYLE: dict[Any, Any] = {
     "font.size": 7.5,
     "axes.titlesize": 7.5,
     "axes.titlepad": 3,
+    "axes.titley": 1,  # or each drawing would measure all labels to place the title
     "axes.labelpad": 2,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
@@ -71,7 +73,7 @@ def for_each_group(
     figures: list[Figure] = []
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
-        matplotlib.rcParams.update(_STYLE)
+        matplotlib.rcParams.update(_STYLE | {"font.family": families()})
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for name, group in zip(_file_names(view), view.groups, strict=True):
             if (canvas := draw(view, group)) is not None:
@@ -163,7 +165,7 @@ def tiled(
     for i, cell in enumerate(cells):
         bottom = top - (i // across + 1) * (height + 0.38) + 0.2
         panels.append(_axes(canvas, 0.52 + i % across * step, bottom, step - 0.4, height))
-        title = panels[-1].set_title(_name(view, cell, 48 // across, shown), y=1)
+        title = panels[-1].set_title(_name(view, cell, 48 // across, shown))
         _set_maths(title, view, cell, shown)
     total = canvas.get_figheight()
     canvas.text(0.55, 0.56 / total, x, ha="center", va="center")

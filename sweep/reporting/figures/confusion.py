@@ -16,8 +16,8 @@ def confusion(view: View, cell: CellResult) -> np.ndarray:
     classes = len(view.datasets[cell.settings.dataset].classes)
     counts = np.zeros((len(cell.done), classes, classes + 1))
     for own, each in zip(counts, cell.done.values(), strict=True):
-        labels, predicted = (each.confusion.index.get_level_values(level) for level in (0, 1))
-        own[labels, predicted] = each.confusion
+        for pair, count in each.confusion.items():
+            own[pair] = count
     return counts
 
 

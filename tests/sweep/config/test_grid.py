@@ -1,7 +1,8 @@
 import pytest
 
 from cgl.errors import InputError
-from sweep.config.grid_files import built_in, load_grid, read_changes
+from search_spaces import built_in
+from sweep.config.grid_files import load_grid, read_changes
 
 
 def grid(name="paper", *changes):

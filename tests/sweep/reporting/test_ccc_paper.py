@@ -8,9 +8,10 @@ from scipy import stats
 import sweep
 from sweep.reporting.document import Document
 from sweep.reporting.formats.text import terminal
+from sweep.reporting.options import Options
 from sweep.reporting.sections.ccc_paper import ccc_paper
 from sweep.reporting.sections.methods import methods
-from sweep.reporting.view import Options, View
+from sweep.reporting.view import View
 from sweep.storage.reader import read_folders
 from tests.small_streams import BASE, small_stream
 

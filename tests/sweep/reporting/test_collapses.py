@@ -22,7 +22,8 @@ from sweep.reporting.collapses import COVERAGE
 from sweep.reporting.figures.canvas import stacked
 from sweep.reporting.formats.text import terminal
 from sweep.reporting.inference import Estimate
-from sweep.reporting.view import Options, View
+from sweep.reporting.options import Options
+from sweep.reporting.view import View
 from sweep.storage.parquet import SCHEMAS, part_path
 from sweep.storage.reader import read_folders
 from tests.sweep.reporting.recompute import recompute

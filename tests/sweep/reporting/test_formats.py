@@ -11,8 +11,8 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
 from sweep.reporting.formats.latex import escape
+from sweep.reporting.options import Options
 from sweep.reporting.publish import publish
-from sweep.reporting.view import Options
 
 pytestmark = pytest.mark.slow
 

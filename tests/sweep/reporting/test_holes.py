@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import sweep
+from sweep.reporting.options import Options
 from sweep.reporting.publish import publish
-from sweep.reporting.view import Options
 from sweep.storage.parquet import part_keys, part_path
 from tests.commands import content, inline
 from tests.sweep.reporting.recompute import recompute

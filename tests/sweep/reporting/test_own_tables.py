@@ -15,7 +15,8 @@ from sweep.config.table_checks import check_in_grid
 from sweep.reporting.build import build, files
 from sweep.reporting.figures import stages
 from sweep.reporting.formats.text import terminal
-from sweep.reporting.view import Options, View
+from sweep.reporting.options import Options
+from sweep.reporting.view import View
 from sweep.storage.reader import read_folders
 from tests.small_streams import small_stream
 

@@ -5,8 +5,8 @@ import pytest
 
 import sweep
 from cgl.data.synthetic import synthetic_network
+from sweep.reporting.options import Options
 from sweep.reporting.publish import publish
-from sweep.reporting.view import Options
 
 pytestmark = pytest.mark.slow
 

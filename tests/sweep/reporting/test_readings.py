@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 import sweep
-from sweep.reporting.view import Options, View
+from sweep.reporting.options import Options
+from sweep.reporting.view import View
 from sweep.storage.reader import read_folders
 from tests.commands import small_network
 from tests.data.logs import load

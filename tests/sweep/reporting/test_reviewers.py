@@ -16,7 +16,8 @@ from statsmodels.stats.power import TTestPower
 import sweep
 from sweep.reporting import inference
 from sweep.reporting.build import build, files
-from sweep.reporting.view import Options, View
+from sweep.reporting.options import Options
+from sweep.reporting.view import View
 from sweep.storage.reader import read_folders
 from tests.benchmarks.classes.graphs import small_graph
 

@@ -76,7 +76,7 @@ class CompiledNodeEngine:
                 name: trained[name] if name in trained else state[name].copy() for name in state
             }
 
-        self.losses, recorded, counts = {}, set(recorded_epochs(len(orders))), np.empty(0)
+        self.losses, recorded, counts = {}, set(recorded_epochs(len(orders))), self._y[:0]
         for epoch, order in enumerate(orders, 1):
             if epoch == 1 or orders.strides[0]:  # an epoch may leave samples out, or repeat them
                 before, counts = counts, np.bincount(order, minlength=len(self))

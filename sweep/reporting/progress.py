@@ -1,0 +1,95 @@
+"""How far a stored sweep has come, as `python -m sweep.status` prints it."""
+
+import math
+from collections import Counter
+from pathlib import Path
+from statistics import fmean
+
+from tabulate import tabulate
+from tqdm import tqdm
+
+from sweep.config.grid import Cell, Grid
+from sweep.reporting.formats.text import printable
+from sweep.storage.manifest import CellEntry, Manifest
+from sweep.storage.parquet import part_keys, read_part
+from sweep.storage.pulse import Pulse
+from sweep.storage.trial import Row, signed
+
+_STATES = ("done", "pruned", "failed", "running", "left")
+_FAILURES_SHOWN = 5
+
+
+def _states(
+    grid: Grid, cell: Cell, entry: CellEntry, rows: dict[str, Row], running: set[str]
+) -> dict[str, str]:
+    """The state of each of a cell's trials, by id. Those not planned yet get made-up ids."""
+    states = {}
+    pruned = {tried.trials[0] for tried in entry.search if tried.pruned_after}
+    for key in [*(key for tried in entry.search for key in tried.trials), *entry.confirm]:
+        stored = "pruned" if key in pruned else rows[key]["status"] if key in rows else "left"
+        states[key] = "running" if key in running and stored != "done" else stored
+    searched = len(entry.search) == grid.tries(cell) > 0
+    if searched and not entry.confirm and not {"left", "running"} & set(states.values()):
+        return states  # no setting worked, so there are no seeds to run
+    unplanned = grid.trials(cell) - len(states) - len(pruned) * (grid.search_seeds - 1)
+    return states | {f"{cell.labels} {number}": "left" for number in range(unplanned)}
+
+
+def _best(entry: CellEntry, rows: dict[str, Row], objective: str) -> float:
+    """Of the settings tried in full, or where nothing is searched, of the seeds so far."""
+    groups = [tried.trials for tried in entry.search if not tried.pruned_after]
+    scores = [
+        fmean(rows[key][f"val_{objective.lower()}"] for key in keys)
+        for keys in groups or [[key for key in entry.confirm if key in rows]]
+        if keys and all(key in rows and rows[key]["status"] == "done" for key in keys)
+    ]
+    scores = [each for each in scores if not math.isnan(each)]
+    return max(scores, key=lambda each: signed(objective, each), default=math.nan)
+
+
+def _estimate(cells: list[dict[str, str]], rows: dict[str, Row], workers: int) -> float | None:
+    """From the training time of each cell's stored trials, or else of all."""
+    times = [[rows[k]["train_seconds"] for k, s in each.items() if s == "done"] for each in cells]
+    if not (every := [seconds for each in times for seconds in each]):
+        return None
+    left = [Counter(each.values())["left"] for each in cells]
+    return sum(n * fmean(own or every) for n, own in zip(left, times, strict=True)) / workers
+
+
+def status_text(folder: Path) -> str:
+    """The totals, a row for each cell, and the trials that are running or have failed."""
+    manifest, pulse = Manifest.read(folder), Pulse.read(folder)
+    grid, running = manifest.grid, {each.trial for each in pulse.trials} if pulse else set()
+    parts = (read_part(folder, "trials", key) for key in part_keys(folder, "trials"))
+    rows = {row["trial"]: row for part in parts for row in part.to_pylist()}
+    entries = {repr(each.labels): each for each in manifest.cells}
+    cells, lines = [], []
+    for cell in grid.cells:
+        entry = entries.get(repr(cell.labels), CellEntry(labels=cell.labels, fields={}))
+        cells.append(_states(grid, cell, entry, rows, running))
+        counts, best = Counter(cells[-1].values()), _best(entry, rows, grid.objective)
+        name = printable("/".join(str(each) for each in cell.labels.values() if each != ""))
+        score = "" if math.isnan(best) else f"{100 * best:.1f}"
+        lines.append([name, *(counts[state] for state in _STATES), score])
+    states = {key: state for each in cells for key, state in each.items()}
+    totals = Counter(states.values())
+
+    data = "SYNTHETIC data" if manifest.synthetic else manifest.data
+    head = printable(f"Grid {manifest.grid_name} on {data}: ")
+    head += ", ".join(f"{totals[state]:,} {state}" for state in _STATES) + "."
+    workers = manifest.hardware.get("cluster_cpus") or manifest.hardware["cores"] or 1
+    seconds = (pulse and pulse.seconds_left) or _estimate(cells, rows, workers)
+    if not (pulse or totals["left"]):
+        head += " It is finished."
+    else:
+        head += " It is running." if pulse else " It is not running; its command continues it."
+        head += f" About {tqdm.format_interval(seconds)} to go." if seconds else ""
+    headers = ["cell", *_STATES, f"best val {grid.objective}"]
+    blocks = [head, tabulate(lines, headers, disable_numparse=True, stralign="right")]
+    details = [
+        f"Running: {each.name}, in stage {each.stage}, for {tqdm.format_interval(each.seconds)}"
+        for each in (pulse.trials if pulse else [])
+    ]
+    failed = [rows[key] for key, state in states.items() if state == "failed"][:_FAILURES_SHOWN]
+    details += ["Failed: {strategy}, {gnn}, seed {seed}: {error}".format(**row) for row in failed]
+    return "\n\n".join(filter(None, [*blocks, "\n".join(map(printable, details))]))
