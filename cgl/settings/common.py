@@ -33,6 +33,38 @@ class CommonSettings(Checked):
     """All that a trial depends on, apart from its data and its seed.
 
     `cgl.settings.compose` derives a class that also has the fields of every part.
+
+    Fields:
+        benchmark: `phishing`, `nodes`, `classes` or a plug-in. It takes one value, under `[fixed]`.
+        dataset: A path below `--data`, or below the current folder. It can be fixed or an axis.
+        reader: A plug-in that reads the data. It takes one value, under `[fixed]`.
+        strategy: The continual-learning method.
+        gnn: `gcn`, `gat`, `gatv2`, `gin`, `sage` (GraphSAGE) or a plug-in.
+        engine: The code that does the training. `auto` takes the fastest that can serve the trial.
+            Reference rows always have `sklearn`.
+        deterministic: On a GPU, use torch's slower kernels that give the same result every time.
+        epochs: The epochs of each stage.
+        lr: The learning rate of Adam, which starts anew at each stage.
+        batch_size: How many subgraphs a step takes.
+        layers: How many convolutions the GNN has.
+        width: The width of each convolution, or of each of its heads.
+        headless: On nodes, let the last convolution give the logits, with no linear layer after it.
+        heads: The attention heads of GAT and GATv2, in every layer but the last.
+        dropout: The share of hidden units that are dropped in training.
+        clip_norm: Scale the gradient down to this norm, as `clip_grad_norm_` does. 0 switches that
+            off.
+        weight_decay: As in `torch.optim.Adam`: this multiple of the weights is added to the clipped
+            gradient.
+        best_epoch: End each stage with the weights of its best epoch. That is the one with the
+            highest accuracy, and then the lowest loss, on the validation samples that correspond to
+            what the stage trains on.
+        patience: With `best_epoch`, stop a stage after this many epochs without a better one. 0
+            runs all epochs.
+        sample_above: On nodes, train on sampled neighbourhoods once the graph has more edges than
+            this. 0 never samples. The benchmark `classes` has the default 5,000,000.
+        batch_nodes: With sampling, how many training nodes a step takes.
+        fanout: With sampling, how many neighbours each training node keeps.
+        outer_fanout: With sampling, how many neighbours each node further out keeps.
     """
 
     declared_parts: ClassVar[dict[tuple[str, str], Declaration]]  # by kind and name
@@ -41,8 +73,8 @@ class CommonSettings(Checked):
     shadowed_fields: ClassVar[dict[str, Any]]
 
     benchmark: str = "phishing"
-    dataset: str = ""  # a path below `--data`; ids hash the data's content instead
-    reader: str = ""  # a plug-in that reads it
+    dataset: str = ""  # ids hash the data's content instead
+    reader: str = ""
     strategy: str = "kar"
     gnn: str = "gcn"
     engine: Literal["auto", "compiled", "torch", "graphed", "sklearn"] = "auto"
@@ -52,14 +84,14 @@ class CommonSettings(Checked):
     batch_size: int = Field(32, ge=1, le=10**6)
     layers: int = Field(2, ge=1, le=16)
     width: int = Field(32, ge=1, le=1024)
-    headless: bool = False  # whether the last convolution gives the logits of nodes
+    headless: bool = False
     heads: int = Field(8, ge=1, le=64)
     dropout: float = Field(0.5, ge=0, lt=1)
-    clip_norm: float = Field(0.0, ge=0)  # 0 switches clipping off
+    clip_norm: float = Field(0.0, ge=0)
     weight_decay: float = Field(0.0, ge=0)
     best_epoch: bool = False
-    patience: int = Field(0, ge=0, le=10**6)  # 0 runs all epochs
-    sample_above: int = Field(0, ge=0)  # edges; 0 never samples neighbourhoods
+    patience: int = Field(0, ge=0, le=10**6)
+    sample_above: int = Field(0, ge=0)
     batch_nodes: int = Field(2000, ge=1, le=10**7)
     fanout: int = Field(25, ge=1, le=10**6)
     outer_fanout: int = Field(10, ge=1, le=10**6)

@@ -8,7 +8,13 @@ from cgl import api
 
 
 class UsesImportance(api.Strategy):
-    """A strategy that protects each weight as far as a squared gradient says that it matters."""
+    """A strategy that protects each weight as far as a squared gradient says that it matters.
+
+    Fields:
+        importance: Square the gradient of each `sample`, or the mean gradient of each `batch` as
+            CGLB and Avalanche do. A strength does not carry over between the two.
+        importance_nodes: On nodes, how many random ones `sample` averages over.
+    """
 
     node_fields = ("importance_nodes",)
     unused_fields = (({"importance": ["batch"]}, ["importance_nodes"]),)

@@ -9,7 +9,7 @@ from cgl import api
 
 
 class LwF(api.Strategy):
-    """From "Learning without forgetting" (Li and Hoiem, 2017).
+    """From "Learning without forgetting" (Li and Hoiem, 2016).
 
     The loss is L + λ · mean(−Σ_c softmax(z_old / τ)_c · log softmax(z / τ)_c) over the old classes,
     with no τ² factor. z_old holds the [samples, classes] logits of the last stage's model, in

@@ -22,6 +22,7 @@ from sweep.reporting.sections.own_tables import names_of, own_tables
 from sweep.reporting.sections.published import published
 from sweep.reporting.sections.quality import course, further_metrics, main_results, overview
 from sweep.reporting.sections.rare_classes import rare_classes
+from sweep.reporting.sections.references import references
 from sweep.reporting.sections.search import chosen_settings
 from sweep.reporting.sections.sensitivity import sensitivities
 from sweep.reporting.sections.transfer import transfer
@@ -58,6 +59,7 @@ def build(view: View) -> Document:
         first = Section("Overview", [], [overview(view)], stages.figures[:1], figures_first=True)
         sections = [first, *body, replace(stages, figures=stages.figures[1:]), last]
         sections.append(methods(view, [table for each in sections for table in each.tables]))
+        sections.append(references(view))
     return Document(
         title=f"Results of {grids} on {data}",
         key=_key(view),
@@ -104,6 +106,7 @@ def files(document: Document) -> dict[str, bytes]:
     drawn = {}
     for section in document.sections:
         texts |= {f"{n}.csv": csv(each, document.synthetic) for n, each in section.sheets.items()}
+        texts |= section.texts
         for figure in section.figures:
             drawn[f"figures/{figure.name}.pdf"] = figure.pdf
             drawn[f"figures/{figure.name}.png"] = figure.png

@@ -73,6 +73,7 @@ class Section:
     figures: list[Figure] = field(default_factory=list)
     sheets: dict[str, pd.DataFrame] = field(default_factory=dict)  # CSV files too long to print
     figures_first: bool = False
+    texts: dict[str, str] = field(default_factory=dict)  # further files, by name
 
 
 @dataclass(frozen=True)

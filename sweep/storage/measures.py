@@ -29,14 +29,12 @@ class Measures:
     def of(cls, scores: pa.Table, predictions: pa.Table, balanced: bool) -> Self:
         """From the trial's parts. `balanced` says that R is the mean recall."""
         history = History.of(tested_columns(scores))
-        rows = tested_columns(
-            predictions, "trained", "scored", "label", "predicted", "probabilities"
-        )
-        last = rows["trained"] == len(history.accuracy)
-        scored, label, predicted = (rows[name][last] for name in ("scored", "label", "predicted"))
+        last = predictions.filter(pc.equal(predictions["trained"], len(history.accuracy)))
+        columns = tested_columns(last, "scored", "label", "predicted", "probabilities")
+        scored, label, predicted, chances = columns.values()
         pooled = dict.fromkeys(("F1", "ROC-AUC", "AP"), np.nan)
         if both := label.min() < label.max():
-            pooled = _by_class(label, predicted, rows["probabilities"][last])
+            pooled = _by_class(label, predicted, chances)
         return cls(
             metrics=history.final() | pooled | {"Final": float(np.mean(label == predicted))},
             r=history.accuracy,

@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -211,3 +212,21 @@ def test_the_default_network_is_fit_for_the_paper_grid():
     assert min(row[i + 1] for i, row in enumerate(summary["reappearing"][:-1])) > 0
     assert min(summary["stage_new_labelled_normal"]) >= 30
     assert network.fingerprint == load_network(Data()).fingerprint
+
+
+ODD_ENDS = ["0xab", "0xAB", " 0xab", "0xab ", "0xab\u00a0", "0xe\u0301", "0xé", "0xzz", "0Xab", "A"]
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_stored_numbers_and_addresses_read_as_their_text_does(tmp_path, whole):
+    """A Parquet file takes short cuts that a CSV file cannot."""
+    rng, count = np.random.default_rng(0), len(ODD_ENDS)
+    values = rng.integers(2**62, size=count) if whole else 10.0 ** rng.uniform(-30, 30, count)
+    times = 1_500_000_000_000 + np.arange(count) * (1 if whole else 0.1)
+    columns = {"from": ODD_ENDS, "to": ODD_ENDS[::-1], "timestamp": times, "value": values}
+    table = pd.DataFrame(columns)
+    table.to_parquet(tmp_path / "log.parquet")
+    table.to_csv(tmp_path / "log.csv", index=False)
+    stored, text = (load_network(Data(tmp_path / f"log.{k}", ["0xab"])) for k in ("parquet", "csv"))
+    assert stored.fingerprint == text.fingerprint
+    assert stored.accounts.tolist() == ["0xab", "0xzz", "0xé", "A"]

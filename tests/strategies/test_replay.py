@@ -1,12 +1,16 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
+from sklearn.neighbors import NearestCentroid
 
 from cgl.api.samples import sets_of
+from cgl.strategies import ergnn
 from cgl.strategies.gem import projected
-from tests.small_streams import build, selections
+from tests.small_streams import build, run, selections, settings
 
 
 def choices(**fields):
@@ -71,3 +75,25 @@ def test_gem_solves_its_quadratic_programme(seed, margin):
     found = projected(torch.tensor(g), torch.tensor(rows), margin)
     np.testing.assert_allclose(found, g + v @ rows, atol=1e-4)
     assert torch.equal(projected(found, found[None], margin), found)
+
+
+@given(st.integers(0, 2**32), st.integers(0, 12), st.sampled_from([0.01, 0.4, 1.5, 9]))
+def test_ergnn_stops_counting_only_where_that_changes_no_choice(seed, budget, near):
+    rng = np.random.default_rng(seed)
+    candidates, others = rng.normal(size=(40, 2)), rng.normal(size=(60, 2))
+    chosen = settings(strategy="ergnn", memory_budget=budget, ergnn_distance=near)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ergnn, "_BLOCK", 7)
+        found = chosen.make_part("strategy").rank(candidates, candidates, others)
+    expected = (cdist(candidates, others) < near).sum(axis=1)
+    kept = (np.argsort(each, kind="stable")[:budget] for each in (found, expected))
+    np.testing.assert_array_equal(*kept)
+
+
+def test_nearest_mean_predicts_as_scikit_learn_does():
+    dataset = build()
+    step, tested = dataset.step(4), dataset.held_out(4, "test")
+    x, trained = step.graph.adjacency @ (step.graph.adjacency @ step.graph.x), step.trainable()
+    expected = NearestCentroid().fit(x[trained], step.label[trained]).predict(x[tested])
+    found = run(strategy="nearest_mean").predictions.query("trained == 4 and split == 'test'")
+    assert found.set_index("sample")["predicted"][dataset.names[tested]].tolist() == list(expected)

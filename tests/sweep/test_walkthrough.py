@@ -13,7 +13,7 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 import sweep
-from sweep import status
+from sweep.reporting.progress import status_text
 from sweep.storage.pulse import Pulse
 from tests.commands import inline
 
@@ -35,7 +35,7 @@ def walked(tmp_path_factory):
             while process.poll() is None:
                 pulse = Pulse.read(home / "run")
                 if pulse and pulse.trials and not watched:
-                    watched.append(status._text(home / "run"))
+                    watched.append(status_text(home / "run"))
                 time.sleep(0.1)
         assert process.returncode == 0, (home / "log").read_text()
         printed[words[1]] = (home / "out").read_text(), (home / "log").read_text()

@@ -26,7 +26,23 @@ from cgl.errors import InputError
 
 
 class ClassFields(api.Fields):
-    """The settings of the class-incremental benchmark. docs/classes.md describes them."""
+    """The settings of the class-incremental benchmark.
+
+    Fields:
+        scenario: `class` predicts among all classes so far. `task` predicts among those of the
+            node's own stage, in training and in testing.
+        classes_per_stage: Classes that fill no whole stage at the end are dropped.
+        class_order: By label, or in a random order that the seed draws and all strategies share.
+        min_class_size: Smaller classes are dropped before the stages are formed, as in CGLB.
+        edges: With `keep`, a stage trains and is tested in the graph of all classes so far. With
+            `drop`, each stage is the subgraph of its own classes.
+        balance: With `weight`, classes count equally in the loss and in the accuracy, as in CGLB.
+            With `none` they count by their size, as in CaT.
+        val_share: The share of each class that is held out for validation, and one node at least.
+        test_share: The share of each class that is held out for testing, and one node at least.
+        split_seed: Draws the validation nodes. The trial's seed draws the test nodes from the rest,
+            so no seed tests a node that guided a search.
+    """
 
     scenario: Literal["class", "task"] = "class"
     classes_per_stage: int = api.Field(2, ge=1, le=500)

@@ -34,7 +34,15 @@ _OF_NETWORKS: tuple[str, ...] = ("partition", "component", "degrees")
 
 
 class NodeFields(NetworkFields):
-    """The settings of the node benchmark. docs/streams.md describes them."""
+    """The settings of the node benchmark.
+
+    Fields:
+        standardise: Give each feature the mean 0 and the standard deviation 1 over the nodes so
+            far.
+        train_nodes: Which training nodes a stage offers: those that are new or whose edges changed
+            (`touched`), only the `new` ones, those in a `region` around the touched ones, or `all`.
+        region_hops: How many edges that region reaches out.
+    """
 
     standardise: bool = False
     train_nodes: Literal["touched", "new", "region", "all"] = "touched"

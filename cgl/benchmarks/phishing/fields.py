@@ -1,4 +1,4 @@
-"""The settings of the phishing benchmark. docs/grids.md describes them."""
+"""The settings of the phishing benchmark. docs/benchmark.md gives the rules behind them."""
 
 from typing import Any, Literal
 
@@ -27,7 +27,21 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
 
 
 class NetworkFields(Fields):
-    """How a network of transactions falls into stages, and its accounts into splits."""
+    """How a network of transactions falls into stages, and its accounts into splits.
+
+    Fields:
+        stages: How many stages the history is cut into. A stream with up to 100 distinct times has
+            one for each by default.
+        partition: Cut transactions into stages with equal numbers of new phishing accounts, or of
+            equal length in time.
+        component: Use all accounts of the transactions, or only the largest weakly connected
+            component.
+        degrees: Whether an account's degree counts its merged edges or its transactions.
+        val_share: The share of the samples that is held out for validation.
+        test_share: The share that is held out for testing.
+        split_seed: Draws the validation accounts where `split` is `account`, and the validation
+            nodes of a stream.
+    """
 
     stages: int = Field(10, ge=1, le=1000)
     partition: Literal["positives", "time"] = "positives"
@@ -39,7 +53,29 @@ class NetworkFields(Fields):
 
 
 class PhishingFields(NetworkFields):
-    """Also how samples are cut, and the switches that `protocol` presets."""
+    """Also how samples are cut, and the switches that `protocol` presets.
+
+    Fields:
+        edges: `drop` removes the transactions between accounts that were new in different stages.
+        drop_old_to_old: Whether `drop` also removes a stage's transactions between two older
+            accounts.
+        hops: How many edges a sample reaches out from its centre.
+        max_neighbours: With more than one hop, how many other accounts each account leads to.
+        subsample: `strict` cuts every set of samples to the size that it has under that protocol.
+        protocol: Sets the defaults of the seven fields below. Those shown are the defaults under
+            `paper`.
+        label_feature: Whether each account's label is among its features.
+        split: Deal accounts into training, validation and test anew in each stage, or once for
+            good.
+        heldout: Test each strategy on samples of the kind that it trains on, or all on the same
+            ones.
+        train_graph: Cut training samples from the graph that the strategy prescribes, or always
+            from that of all transactions so far.
+        negatives: Draw negatives from all accounts that are not labelled phishing, or from those
+            labelled normal.
+        balance: If negatives run short, cut the phishing accounts to match, or weight the classes.
+        features: Use degrees and amounts as they are, or as log(1 + x).
+    """
 
     edges: Literal["keep", "drop"] = "keep"
     drop_old_to_old: bool = True

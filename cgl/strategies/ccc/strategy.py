@@ -14,7 +14,28 @@ class CCC(api.Strategy):
 
     Each past graph is condensed with CGC (Gao et al., 2025), and an EvolveGCN (Pareja et al., 2020)
     embeds the condensed graphs. The classifier reads [nodes, width + ccc_width] inputs, and the
-    loss is L. docs/streams.md describes each step and each field.
+    loss is L. docs/streams.md describes each step.
+
+    Fields:
+        ccc_history: Which nodes get a historical embedding: those in the `region` of change, `all`,
+            or `none`, which equals naive.
+        ccc_edge_threshold: Two condensed nodes are joined if their cosine is at least this.
+        ccc_match_threshold: A node takes its most similar condensed node's embedding only if their
+            cosine exceeds this.
+        ccc_encoder: EvolveGCN-H, EvolveGCN-O, or a GCN whose weights do not evolve.
+        ccc_update: Whether the encoder trains on at each stage. If it is `frozen` after the first,
+            only its GRU moves the embeddings.
+        ccc_condenser: Condense with CGC, or keep random training nodes.
+        ccc_hops: k, the reach of the region of change.
+        ccc_ratio: The condensed nodes, as a share of the training nodes. CGC's own 0.001 would
+            leave Cora one node.
+        ccc_max_nodes: The most condensed nodes that one graph gets.
+        ccc_width: The width of the encoder and of the historical embeddings.
+        ccc_epochs: The encoder's epochs at each stage.
+        ccc_lr: The encoder's learning rate.
+        cgc_tau: The temperature of the weights in a cluster's mean.
+        cgc_augment: How many further rows of ÂX join the clustering, as a share of the training
+            nodes.
     """
 
     name = "ccc"

@@ -1,0 +1,151 @@
+"""Write docs/reference.md from the code. A test fails while that page is out of date.
+
+    python scripts/write_reference.py
+
+The meaning of a field is its entry under `Fields:` in the docstring of its class.
+"""
+
+import inspect
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+from cgl import api, benchmarks, strategies
+from cgl.errors import InputError
+from cgl.settings import Settings
+from cgl.settings.common import CommonSettings
+from search_spaces import built_in
+from sweep.config.grid_files import load_grid
+
+PAGE = Path(__file__).parents[1] / "docs/reference.md"
+_HEAD = """# Reference
+
+`python scripts/write_reference.py` writes this page from the code, so edit the docstrings and not
+the page. Every field can stand under `[fixed]`, `[axes]` or `[search]` in a [grid](grids.md), or be
+given with `--set`."""
+_CHECKS = """With `engine = "auto"` on a CPU, a strategy gets the [engine](speed.md#engines) in the
+table. A dash means that it is refused on that benchmark.
+
+For every continual-learning method, the tests show that each of its fields changes the result, and
+that it does better than naive on data constructed for it. The last column says what else they hold
+it to. **No strategy has been checked against a published figure**, because we could not get the
+papers' data."""
+_AUTOGRAD = "Its loss terms and importances against autograd on stock PyG layers"
+_TERMS = "Its loss terms against autograd on stock PyG layers"
+_BUDGET = "Its memory against the budget"
+CHECKED_AGAINST = {
+    "cat": "Its class means come together under unseen encoders, and its nodes beat random ones",
+    "ccc": "The GRU against its published formula, and the edges against scikit-learn",
+    "continualgnn": "Its choice of nodes against the two-hop rule and the memory's size",
+    "derpp": _TERMS,
+    "ergnn": "Its samplers against SciPy's distances, and its weights against the formula",
+    "ewc": _AUTOGRAD,
+    "gem": "Its quadratic programme against SciPy's solver",
+    "joint": "Nothing more: it trains as naive does, on other samples",
+    "kar": "Its class weights against the formula",
+    "lwf": _TERMS,
+    "majority": "It predicts one class",
+    "mas": _AUTOGRAD,
+    "naive": "Outputs, gradients and Adam's steps against a stock PyG loop",
+    "nearest_mean": "Its predictions against scikit-learn's `NearestCentroid`",
+    "no_graph": "Its probabilities against a forest that is fitted directly",
+    "pignn": "Its old weights stay as they are once frozen",
+    "replay": _BUDGET,
+    "retraining": "Its samples against all that are present",
+    "ssm": "Equals plain replay when it keeps no neighbours",
+    "twp": _AUTOGRAD,
+}
+_SIGNS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
+
+
+def table(head: list[str], rows: list[list[str]]) -> str:
+    """In Markdown."""
+    lines = [head, ["---"] * len(head), *([each.replace("|", r"\|") for each in r] for r in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def parts_of(kind: type) -> tuple[str, dict[str, str]]:
+    """A docstring's prose, and the meaning of each field that it lists."""
+    prose, _, listed = inspect.cleandoc(vars(kind).get("__doc__") or "").partition("\nFields:\n")
+    entries = re.findall(r"^    (\w+): (.*(?:\n        .*)*)", listed, re.MULTILINE)
+    return prose.strip(), {name: " ".join(text.split()) for name, text in entries}
+
+
+def typed(value: Any) -> str:
+    """As a grid file has it."""
+    text = f"{value:g}" if isinstance(value, float) else str(value)
+    return f"`{text.lower() if isinstance(value, bool) else text}`" if text else ""
+
+
+def fields(infos: dict[str, Any], homes: list[type], usual: Settings, on_nodes: Any = None) -> str:
+    """A row for each field. Its meaning comes from the first of `homes` that gives one."""
+    meanings = {n: text for home in homes[::-1] for n, text in parts_of(home)[1].items()}
+    rows = []
+    for name, info in infos.items():
+        bounds = [
+            f"{sign} {getattr(each, bound):g}"
+            for each in info.metadata
+            for bound, sign in _SIGNS.items()
+            if hasattr(each, bound)
+        ]
+        default = typed(getattr(usual, name))
+        if on_nodes and getattr(on_nodes, name) != getattr(usual, name):
+            default += f"; on nodes {typed(getattr(on_nodes, name))}"
+        values = ", ".join([*map(typed, get_args(info.annotation)), *bounds])
+        rows.append([f"`{name}`", default, values, meanings[name]])
+    return table(["Field", "Default", "Values", "Meaning"], rows)
+
+
+def allowed(**values: Any) -> Any:
+    """These settings, or `None` if they are refused."""
+    try:
+        return Settings.parse(values)
+    except InputError:
+        return None
+
+
+def blocks() -> Iterator[str]:
+    """The paragraphs and tables of the page."""
+    yield from (_HEAD, "## Built-in grids")
+    grids = {name: load_grid(name, {}) for name in built_in()}
+    rows = [
+        [f"`{n}`", g.description, f"`{g.benchmark}`", str(len(g.cells)), str(g.seeds), f"{total:,}"]
+        for n, g in grids.items()
+        for total in [sum(map(g.trials, g.cells))]
+    ]
+    yield table(["Grid", "Content", "Benchmark", "Cells", "Seeds", "Trials, at most"], rows)
+
+    yield from ("## Where each strategy runs, and how it was checked", _CHECKS)
+    rows = []
+    for name in sorted(strategies.known()):
+        found = (allowed(strategy=name, benchmark=each) for each in benchmarks.known())
+        engines = [f"`{each.with_engine(gpu=False).engine}`" if each else "–" for each in found]
+        rows.append([f"[`{name}`](#{name})", *engines, CHECKED_AGAINST.get(name, "")])
+    yield table(["Strategy", *(f"`{each}`" for each in benchmarks.known()), "Checked"], rows)
+
+    yield "## Fields of every trial"
+    yield fields(CommonSettings.model_fields, [CommonSettings], Settings.parse({}))
+    for name, benchmark in benchmarks.known().items():
+        yield f"## Fields of the benchmark `{name}`"
+        kind: Any = benchmark.Fields
+        yield fields(kind.model_fields, kind.__mro__, Settings.parse({"benchmark": name}))
+
+    yield from (
+        "## Strategies",
+        "L is the weighted mean cross-entropy of a batch, and θ the weights.",
+    )
+    for name, strategy in sorted(strategies.known().items()):
+        yield from (f"### `{name}`", parts_of(strategy)[0])
+        if infos := getattr(strategy, "Fields", api.Fields).model_fields:
+            on_nodes = allowed(strategy=name, benchmark="nodes")
+            yield fields(infos, [*strategy.__mro__], allowed(strategy=name) or on_nodes, on_nodes)
+
+
+def page() -> str:
+    """The whole text."""
+    return "\n\n".join(blocks()) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
