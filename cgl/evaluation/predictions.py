@@ -62,7 +62,7 @@ def _columns(found: Evaluation, final: bool) -> dict[str, np.ndarray]:
     log_p = log_softmax(logits, axis=1)
     chances = np.exp(log_p)
     # With many classes, the whole rows of every stage would take gigabytes.
-    rows = chances.tolist() if classes == 2 or final else [None] * count
+    rows = chances.tolist() if classes == 2 else list(chances) if final else [None] * count
     return {
         "trained": np.full(count, found.trained),
         "scored": found.scored,

@@ -85,7 +85,7 @@ def _kind(settings: Settings) -> tuple[str, str]:
     """Trials of one kind take much the same time for an epoch."""
     named = {"gnn", "engine", "layers", "width", "heads", "batch_size"}
     settled = settings.with_engine(gpu=False)
-    if settled.engine != "compiled" or settings.plugged():
+    if settled.engine != "compiled" or settings.plugged() or settings.samples_are_nodes:
         named |= {"strategy", *settings.strategy_fields}
     return dataset_key(settings.dataset, settings, 0), settled.model_dump_json(include=named)
 

@@ -187,3 +187,12 @@ def test_each_kernel_is_compiled_for_one_set_of_types():
     modules = row_kernels, edge_kernels, field
     found = {k for each in modules for k in vars(each).values() if isinstance(k, Dispatcher)}
     assert {len(each.signatures) for each in found if each.targetoptions.get("nogil")} == {1}
+
+
+@pytest.mark.parametrize("strategy", ["twp", "lwf", "derpp", "ssm", "continualgnn", "ccc"])
+def test_a_whole_sequence_gives_the_scores_of_the_torch_engine(strategy):
+    ours, theirs = (
+        small.run(strategy=strategy, dropout=0, engine=name).predictions["score"]
+        for name in ("compiled", "torch")
+    )
+    np.testing.assert_allclose(ours, theirs, atol=2e-3)

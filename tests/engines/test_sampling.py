@@ -51,6 +51,7 @@ def test_sampling_everything_and_scoring_in_pieces_equal_the_full_batch(gnn, spa
     data = small_graph()
     data = replace(data, x=csr_array(data.x * (data.x > 1))) if sparse else data
     fields = {"gnn": gnn, "strategy": "naive", "dropout": 0, "lr": 0.005, "layers": 3}
+    fields |= {"engine": "torch"}
     whole = run(data, **fields).predictions
     sampled = run(data, sample_above=1, fanout=999, outer_fanout=999, **fields).predictions
     np.testing.assert_allclose(sampled["score"], whole["score"], atol=1e-3)

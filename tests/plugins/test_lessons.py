@@ -110,7 +110,12 @@ PULLS = MINE + "    def lesson(self, *given): return Lesson(pull=Pull)\n"
         (SELECTS, {"strategy": "kar", "width": 16}, False, "174ccf0da61cc6d2"),
         (SELECTS, {"strategy": "kar", "width": 16, "dropout": 0}, True, "78a23e3ff099ebeb"),
         (SELECTS, {"strategy": "kar", "width": 64}, True, "4c6d39147e5c4d1d"),
-        (SELECTS, {"strategy": "ccc", "benchmark": "nodes"}, True, "e5a2e47fdbed0408"),
+        (
+            SELECTS,
+            {"strategy": "ccc", "benchmark": "nodes", "engine": "torch"},
+            True,
+            "e5a2e47fdbed0408",
+        ),
     ],
 )
 def test_only_trials_that_a_correction_touched_have_a_new_id(

@@ -157,8 +157,8 @@ def test_divergence_names_its_stage(fields):
         ({"strategy": "ergnn"}, "without their edges"),
         ({"strategy": "continualgnn"}, "one shared graph"),
         ({"strategy": "gem", "engine": "compiled"}, "gem turns gradients"),
-        ({"gnn": "sage", "engine": "compiled"}, "sage has no compiled kernel"),
-        ({"benchmark": "nodes", "engine": "compiled"}, "serve subgraphs alone"),
+        ({"layers": 3, "engine": "compiled"}, "kernels for subgraphs have two layers"),
+        ({"benchmark": "nodes", "engine": "graphed"}, "serves subgraphs alone"),
     ],
 )
 def test_a_pairing_that_makes_no_sense_is_refused_with_the_reason(fields, reason):

@@ -140,7 +140,7 @@ def test_the_defaults_are_fit_for_a_paper(made):
     assert acc.stubs == 1 and "Edges: keep." in acc.caption and "edges" in acc.data
     first = document.sections[0]
     assert (first.title, len(first.tables), len(first.figures)) == ("Overview", 1, 1)
-    assert "ACC is the mean of R[T, j]" in " ".join(document.sections[-1].paragraphs)
+    assert "ACC is the mean of R[T, j]" in " ".join(document.sections[-2].paragraphs)
 
 
 @pytest.mark.parametrize(

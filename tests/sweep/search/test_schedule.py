@@ -102,13 +102,13 @@ def test_a_dataset_is_needed_until_its_last_trial_ends():
 
 
 def test_cpus_and_gpus_share_a_sweep_and_either_result_counts_later():
-    axes = {"engine": ["auto"], "gnn": ["gcn", "sage"]}
+    axes = {"engine": ["auto"], "layers": [2, 3]}
     schedule = schedule_of(axes=axes, references=True)
     assert schedule.take(leave_to_gpus=True).settings.is_reference
     schedule = schedule_of(axes=axes)
     taken = [schedule.take(gpu) for gpu in (True, True, True, False)]
-    found = [(trial.settings.gnn, trial.settings.engine) for trial in taken]
-    assert found == [("sage", "torch")] * 2 + [("gcn", "torch"), ("gcn", "compiled")]
+    found = [(trial.settings.layers, trial.settings.engine) for trial in taken]
+    assert found == [(3, "torch")] * 2 + [(2, "torch"), (2, "compiled")]
     stored = {trial.id: peak_at_one_hundredth(trial) for trial in taken}
     for row in stored.values():
         schedule.finish(row)
