@@ -48,7 +48,8 @@ from sweep.storage.writer import Store
 COMPILED_TARGETS = {"gcn": 25, "gin": 20, "gat": 10, "gatv2": 10, "sage": 15}
 TORCH_TARGET, WHOLE_SHARE, MEMORY_TARGET_GB = 1.5, 0.8, 1
 STRATEGIES = ("naive", "ewc", "lwf", "twp", "kar", "retraining")
-EPOCHS = {"stock": 2, "torch": 2, "compiled": 20}  # per stage, so that each takes a like time
+# Per stage, so that each takes a like time. `targets` is `compiled` with a target for each sample.
+EPOCHS = {"stock": 2, "torch": 2, "compiled": 20, "targets": 20}
 
 
 def peak_memory(dataset: Dataset) -> float:
@@ -148,11 +149,12 @@ def main() -> int:
             *ms.values(),
             verdict(ms["stock"] / ms["torch"], TORCH_TARGET),
             verdict(ms["stock"] / ms["compiled"], COMPILED_TARGETS[gnn]),
+            f"{ms['stock'] / ms['targets']:.1f}×",
             f"{flops(gnn, stages) / ms['compiled'] / 1e6 / rate:.0%}",
         ]
         for gnn, ms in times.items()
     ]
-    headers = ["", *(f"{way} ms" for way in EPOCHS), "torch", "compiled", f"of {rate:.0f} GFLOP/s"]
+    headers = ["", *(f"{way} ms" for way in EPOCHS), *list(EPOCHS)[1:], f"of {rate:.0f} GFLOP/s"]
     parts = [tabulate(rows, headers, floatfmt=".3f")]
     kept = "under" if memory < MEMORY_TARGET_GB else "MISSES"
     parts.append(f"Peak memory of a training process: {memory:.2f} GB ({kept} {MEMORY_TARGET_GB})")

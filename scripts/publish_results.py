@@ -1,6 +1,6 @@
 """Rebuild results/: run the sweeps, then copy out what names no account.
 
-    python scripts/publish_results.py --ethereum PATH --cora PATH --streams PATH
+    python scripts/publish_results.py --ethereum PATH --cora PATH --streams PATH --graph PATH
     python scripts/publish_results.py ccc-paper --streams PATH
     python scripts/publish_results.py ccc-paper --stored DIR
 
@@ -48,7 +48,7 @@ SWEEPS = {
         {"epochs": 300, "lr": 0.005, "seeds": 3},
         [*MAIN, "kar-table5-*", "cost", "cost-keep-gin"],
     ),
-    "strict": Sweep("strict", "ethereum", {"budget": 4, "seeds": 3}, [*MAIN, "chosen"]),
+    "strict": Sweep(str(RESULTS / "strict.toml"), "ethereum", {}, [*MAIN, "chosen", "cost"]),
     "leakage": Sweep("leakage", "ethereum", {}, ["acc", "variants", "leaks"]),
     "edges": Sweep(EDGES, "ethereum", {}, ["acc"]),
     "ccc-cora": Sweep("ccc", "cora", {}, ["pm-fm", "final", "chosen", "stages*"]),
@@ -58,6 +58,8 @@ SWEEPS = {
         {"dataset": ["cora", "dblp"], "budget": 3},
         ["ccc-table1", "ccc-differences", "pm-fm", "final", "chosen", "cost"],
     ),
+    "class-il": Sweep("class-il", "graph", {}, ["acc", "bwt", "chosen", "cost", "leaks"]),
+    "task-il": Sweep("task-il", "graph", {}, ["acc", "bwt", "chosen"]),
 }
 
 
@@ -112,6 +114,8 @@ def contrasts(published: Path) -> Iterator[dict[str, Any]]:
         yield contrast(name, "ACC", kept("kar").replace("keep", "drop"), kept("kar"))
     for strategy in ("kar", "retraining"):
         yield contrast("strict", "ACC", kept(strategy), kept("no_graph"))
+    for other in ("replay", "derpp"):
+        yield contrast("strict", "ACC", kept("kar"), kept(other))
     variant = "strategy not in ('majority', 'no_graph') and variant == '{}'".format
     for each in list(load_grid("leakage", {}).variants)[1:]:
         yield contrast("leakage", "ACC", variant(each), variant("paper"))
@@ -145,6 +149,7 @@ def main(arguments: list[str] | None = None, published: Path = RESULTS) -> None:
     add("--ethereum", type=Path, help="XBlock's first-order data")
     add("--cora", type=Path, help="Cora as a stream")
     add("--streams", type=Path, help="a folder that holds the streams cora and dblp")
+    add("--graph", type=Path, help="Cora as a static graph, such as cora.npz")
     add("--stored", type=Path, metavar="DIR", help="publish this sweep, and run none")
     args = parser.parse_args(arguments)
     names = args.names or list(SWEEPS)

@@ -12,7 +12,7 @@ from numba import njit
 from torch_geometric.data import Data as Graph
 from torch_geometric.loader import DataLoader
 
-from cgl.api.terms import Lesson
+from cgl.api.terms import Lesson, LogitTargets
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.benchmarks.phishing.selection import Centres
 from cgl.data.graphs import Graphs
@@ -62,14 +62,16 @@ def stock(settings: Settings, stages: list[list[Graph]], device: str) -> None:
     next(model.parameters()).cpu()  # waits for the device
 
 
-def engine(settings: Settings, stages: list[Graphs], device: str) -> None:
-    """The same work on one of ours, the preparation of each stage included."""
+def engine(settings: Settings, stages: list[Graphs], device: str, targets: bool = False) -> None:
+    """The same on one of ours, with preparing each stage. `targets` adds DER++'s kind of term."""
     with one_fast_thread():
         state = initial_state(settings, FEATURES, CLASSES, seed=0)
         engines = Engines(settings, FEATURES, CLASSES, device)
         for stage, graphs in enumerate(stages):
             orders = epoch_orders(len(graphs), settings.epochs, 0, stage)
-            state = engines.of([graphs]).train(state, Lesson(), orders, seed=stage)
+            logits = LogitTargets(np.zeros((len(graphs), CLASSES)), np.full(len(graphs), 0.1))
+            lesson = Lesson(logit_targets=logits if targets else None)
+            state = engines.of([graphs]).train(state, lesson, orders, seed=stage)
 
 
 def step_times(
@@ -79,8 +81,10 @@ def step_times(
     lists = [as_data_list(graphs) for graphs in stages]
     ways: dict[str, Callable[[], None]] = {}
     for name, count in epochs.items():
-        fields = {"gnn": gnn, "epochs": count, "engine": "torch" if name == "stock" else name}
-        loop = partial(stock, stages=lists) if name == "stock" else partial(engine, stages=stages)
+        kind = {"stock": "torch", "targets": "compiled"}.get(name, name)
+        fields = {"gnn": gnn, "epochs": count, "engine": kind}
+        ours = partial(engine, stages=stages, targets=name == "targets")
+        loop = partial(stock, stages=lists) if name == "stock" else ours
         ways[name] = partial(loop, Settings.parse(fields), device=device)
     steps = sum(len(range(0, len(graphs), 32)) for graphs in stages)
     times: dict[str, list[float]] = {name: [] for name in ways}

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -229,9 +230,14 @@ def test_models_have_the_papers_layers(gnn, count):
 
 @pytest.mark.long
 def test_kernels_hold_on_a_cpu_with_narrow_vectors():
-    test = f"{__file__}::test_gradients[gcn-both-1]"
+    tests = (
+        f"{__file__}::test_gradients[gcn-both-1]",
+        Path(__file__).with_name("test_compiled_nodes.py"),
+    )
     environment = os.environ | {"NUMBA_CPU_NAME": "generic"}
-    subprocess.run([sys.executable, "-m", "pytest", "-q", "-n0", test], env=environment, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-n0", *tests], env=environment, check=True
+    )
 
 
 @pytest.mark.parametrize("conv", [GCNConv, GATConv, GATv2Conv])

@@ -1,5 +1,6 @@
 """The files under results/, the README's table, and the script that publishes them."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -17,13 +18,42 @@ RESULTS = ROOT / "results"
 def rows(path, start):
     lines = path.read_text(encoding="utf-8").splitlines()
     found = (line for line in lines if line.startswith(start))
-    return [[place.strip(" *†") for place in line.split("|")[1:-1]] for line in found]
+    return [[place.strip() for place in line.split("|")[1:-1]] for line in found]
 
 
 def test_the_readme_has_the_published_table_with_its_marks():
-    published = [row[1:] for row in rows(RESULTS / "paper/acc.md", "| keep")]
-    assert len(published) == 6
-    assert rows(ROOT / "README.md", tuple(f"| {row[0]} | " for row in published))[:6] == published
+    published = [row[1:] for row in rows(RESULTS / "strict/acc.md", "| keep")]
+    assert len(published) == 10 and any("†" in place for row in published for place in row)
+    assert rows(ROOT / "README.md", tuple(f"| {row[0]} | " for row in published)) == published
+
+
+def test_the_published_means_are_those_of_the_published_runs():
+    runs = pd.read_csv(RESULTS / "strict/runs.csv").query(
+        "edges == 'keep' and gnn in ('gcn', 'gin')"
+    )
+    found = runs.groupby(["strategy", "gnn"], sort=False)["ACC"].agg(["mean", "std"]) * 100
+    places = [p.strip("*†") for row in rows(RESULTS / "strict/acc.md", "| keep") for p in row[2:]]
+    assert places == [f"{mean:.1f} ± {std:.1f}" for mean, std in found.to_numpy()]
+
+
+def test_every_difference_in_the_findings_is_a_published_one():
+    def intervals(path):
+        text = path.read_text(encoding="utf-8").replace("−", "-").replace("\\", "")
+        found = re.findall(r"([-+]?[\d.]+)\W{0,3} \[([-+]?[\d.]+), ([-+]?[\d.]+)\]", text)
+        return {tuple(map(float, each)) for each in found}
+
+    contrasts = pd.read_csv(RESULTS / "contrasts.csv")[["mean", "ci_low", "ci_high"]].to_numpy()
+    published = {*map(tuple, contrasts), *intervals(RESULTS / "ccc-paper/ccc-differences.md")}
+    quoted = intervals(RESULTS / "README.md")
+    assert len(quoted) > 40 and quoted <= published
+
+
+def test_the_readmes_ratios_stand_in_the_page_on_speed():
+    def ratios(name):
+        found = re.findall(r"([\d.]+)×", (ROOT / name).read_text(encoding="utf-8"))
+        return {round(float(each)) for each in found}
+
+    assert set() < ratios("README.md") <= ratios("docs/speed.md")
 
 
 def test_the_marks_of_the_paper_protocol_follow_from_the_scores():
