@@ -22,7 +22,7 @@ from torch_geometric.data import Data as Graph
 import sweep
 from sweep.storage.parquet import part_keys, part_path
 
-TINY_TRIALS, DATASET_MB, READERS = 5000, 500, 8
+TINY_TRIALS, DATASET_MB, READERS = 1100, 500, 8
 #: A strategy that reads every feature, and then holds on while memory is measured.
 HOLDER = """
 import os, pathlib, time

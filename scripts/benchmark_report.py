@@ -27,7 +27,7 @@ from sweep.execution.runner import Runner
 from sweep.storage.trial import Record, Trial
 from sweep.storage.writer import open_store
 
-SECONDS, MEGABYTES, GROWTH = 60, 2000, 10
+SECONDS, MEGABYTES, GROWTH = 14, 2000, 10
 SEEDS = (5, 131)  # with the 432 trials of the search, these make 672 and 6,720
 
 

@@ -26,7 +26,7 @@ from cgl.data.request import Data
 from cgl.settings import Settings
 from sweep.execution.memory import peak_gigabytes
 
-TARGETS = {"first seed, s": 60, "peak GB": 4, "further seed, s": 5, "cached start, s": 5}
+TARGETS = {"first seed, s": 36, "peak GB": 4, "further seed, s": 5, "cached start, s": 5}
 GROWTH = 10
 _START = """
 import sys
