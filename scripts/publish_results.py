@@ -51,11 +51,11 @@ SWEEPS = {
     "strict": Sweep(str(RESULTS / "strict.toml"), "ethereum", {}, [*MAIN, "chosen", "cost"]),
     "leakage": Sweep("leakage", "ethereum", {}, ["acc", "variants", "leaks"]),
     "edges": Sweep(EDGES, "ethereum", {}, ["acc"]),
-    "ccc-cora": Sweep("ccc", "cora", {}, ["pm-fm", "final", "chosen", "stages*"]),
+    "ccc-cora": Sweep("ccc", "cora", {"engine": "torch"}, ["pm-fm", "final", "chosen", "stages*"]),
     "ccc-paper": Sweep(
         "ccc-paper",
         "streams",
-        {"dataset": ["cora", "dblp"], "budget": 3},
+        {"dataset": ["cora", "dblp"], "budget": 3, "engine": "torch"},
         ["ccc-table1", "ccc-differences", "pm-fm", "final", "chosen", "cost"],
     ),
     "class-il": Sweep("class-il", "graph", {}, ["acc", "bwt", "chosen", "cost", "leaks"]),

@@ -24,13 +24,7 @@ from cgl.settings import Settings
 from cgl.training.loop import Sequence
 
 FIELDS = {"component": "largest", "strategy": "kar", "gnn": "gat", "engine": "compiled"}
-RUNS = [
-    ("raw", 0.005, 0),
-    ("raw", 0.005, 1),
-    ("log", 0.005, 0),
-    ("raw", 0.001, 0),
-    ("raw", 0.001, 1),
-]
+RUNS = [("raw", 0), ("raw", 1), ("log", 0)]  # the features and the seed
 
 
 def measured(settings: Settings, state: dict[str, np.ndarray], train: Graphs) -> dict[str, float]:
@@ -60,14 +54,13 @@ def measured(settings: Settings, state: dict[str, np.ndarray], train: Graphs) ->
 
 
 def rows(benchmark: PhishingBenchmark) -> Iterator[dict[str, Any]]:
-    for features, lr, seed in RUNS:
-        settings = Settings.parse(FIELDS | {"features": features, "lr": lr})
+    for features, seed in RUNS:
+        settings = Settings.parse(FIELDS | {"features": features})
         dataset = benchmark.build(settings, "reappearing", seed)
         for result in Sequence(dataset, settings, seed):
             tested = result.evaluations[-1]
             yield {
                 "features": features,
-                "lr": lr,
                 "seed": seed,
                 "stage": result.stage,
                 "accuracy": accuracy(tested.logits, tested.y, balanced=False),

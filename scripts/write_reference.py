@@ -126,9 +126,10 @@ def blocks() -> Iterator[str]:
 
     yield "## Fields of every trial"
     yield fields(CommonSettings.model_fields, [CommonSettings], Settings.parse({}))
+    benchmark: Any
     for name, benchmark in benchmarks.known().items():
         yield f"## Fields of the benchmark `{name}`"
-        kind: Any = benchmark.Fields
+        kind = benchmark.Fields
         yield fields(kind.model_fields, kind.__mro__, Settings.parse({"benchmark": name}))
 
     yield from (

@@ -175,6 +175,8 @@ def test_what_the_kernels_cannot_read_is_refused():
         ours.train(broken, Lesson(), np.arange(len(ours))[None], seed=0)
     part = any_part(np.random.default_rng(0))
     engines = Engines(small.settings(strategy="ewc", engine="compiled"), FEATURES, CLASSES)
+    with pytest.raises(ValueError, match="row cannot be negative"):
+        engines.of([replace(part, nodes=part.nodes - 99)]).logits(engines.initial_state(0))
     with pytest.raises(ValueError, match="needs samples that have a label"):
         unlabelled = engines.of([replace(part, y=np.full(len(part), -1))])
         unlabelled.importance(engines.initial_state(0), "loss", np.arange(2), 1)

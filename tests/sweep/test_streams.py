@@ -15,7 +15,7 @@ from cgl.data.stream import NEVER
 from tests.commands import command, content, inline
 from tests.small_streams import small_stream
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 GRID = """
 seeds = 2

@@ -18,7 +18,7 @@ from sweep.storage.pulse import Pulse
 from tests.commands import inline
 
 PAGE = (Path(__file__).parents[2] / "docs/walkthrough.md").read_text(encoding="utf-8")
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 
 @pytest.fixture(scope="module")

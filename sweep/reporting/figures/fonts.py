@@ -25,7 +25,7 @@ def families() -> list[str]:
     options = subset.Options(legacy_kern=True, glyph_names=True, notdef_outline=True)
     options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH"]
     for weight in ("normal", "bold"):
-        whole = font_manager.findfont(font_manager.FontProperties([_WHOLE], weight=weight))
+        whole = font_manager.findfont(font_manager.FontProperties(family=[_WHOLE], weight=weight))
         with subset.load_font(str(whole), options) as font:
             cutter = subset.Subsetter(options)
             cutter.populate(text=_CHARACTERS)

@@ -62,6 +62,8 @@ class Field:
     def __init__(
         self, parts: Sequence[tuple[NodeGraph, ndarray]], gnn: str, depth: int, apart: bool = False
     ) -> None:
+        if any(nodes.min(initial=0) < 0 for _, nodes in parts):  # the kernels check no bounds
+            raise ValueError("a node's row cannot be negative")
         self.hops: list[Hop] = []
         self._graphs, self._nodes = [graph for graph, _ in parts], [nodes for _, nodes in parts]
         bounds = [np.arange(len(n) + 1) if apart else np.array([0, len(n)]) for n in self._nodes]
