@@ -28,6 +28,11 @@ class Hooks(NamedTuple):
     positions: np.ndarray | None = None  # of each of the engine's samples, in the selection
 
 
+def needs_autograd(lesson: Lesson, hooks: Hooks | None) -> bool:
+    """Whether a stage has a term or a hook that compiled kernels cannot serve."""
+    return bool(lesson.gradient_l1 or lesson.penalty or (hooks and any(hooks[:2])))
+
+
 class Engine(Protocol):
     """One set of samples, made ready for one model. Weights come and go as arguments."""
 

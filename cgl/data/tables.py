@@ -152,7 +152,7 @@ class Table:
 
         No name or value from the file enters the SQL unquoted.
         """
-        positions = sorted({p for c in columns.values() for p in (c.position, *c.beside)})
+        positions = _positions(columns)
         cases = f"WHEN coalesce({', '.join(f't{p}' for p in positions)}) IS NULL THEN {_BLANK}"
         if self._repeats:
             names = [self.headers[p].replace("'", "''") for p in positions]
@@ -214,7 +214,7 @@ class Table:
         for position in cells.numbers:
             number = f"CAST(c{position} AS DOUBLE)"
             values = values.replace(f"TRY_CAST(t{position} AS DOUBLE)", number)
-        positions = sorted({p for c in columns.values() for p in (c.position, *c.beside)})
+        positions = _positions(columns)
         for position in set(positions) - cells.numbers:
             cell, whole = f"CAST(c{position} AS VARCHAR)", ADDRESS.over(f"t{position}")
             plain = f"""{cell} LIKE '0x%' AND NOT suffix({cell}, ' ')
@@ -270,6 +270,11 @@ class Table:
             f"{expected} of the header; "
             + ("is the file cut off?" if fields < expected else "does a value lack its quotes?")
         )
+
+
+def _positions(columns: Mapping[str, Column]) -> list[int]:
+    """Of all the cells that these columns read."""
+    return sorted({p for c in columns.values() for p in (c.position, *c.beside)})
 
 
 def _text(position: int) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cgl.api.engine import Hooks, Watcher, recorded_epochs
+from cgl.api.engine import Hooks, Watcher, needs_autograd, recorded_epochs
 from cgl.api.terms import Lesson, Pull, Quantity, SoftTargets, State
 from cgl.data.graphs import Graphs
 from cgl.engines.compiled import gat, gatv2, gcn, gin, loops, sage
@@ -75,7 +75,7 @@ class CompiledEngine:
         watch: Watcher | None = None,
         hooks: Hooks | None = None,
     ) -> State:
-        if lesson.gradient_l1 or lesson.penalty or (hooks and any(hooks[:2])):
+        if needs_autograd(lesson, hooks):
             raise ValueError("this lesson needs autograd, which the compiled engine lacks")
         settings, layout, size = self._settings, self._layout, self._settings.batch_size
         pull = lesson.pull or Pull({}, {})

@@ -17,7 +17,7 @@ from cgl.engines.compiled.simd import LANES
 #: Gives the matrix that holds a `state_dict` entry.
 Place = Callable[[str], ndarray]
 
-_READS_FEATURES = ("conv1.lin", "conv1.nn.0.")
+READS_FEATURES = ("conv1.lin", "conv1.nn.0.")
 _BUFFERS = ("eps", "running_mean", "running_var", "num_batches_tracked")
 
 
@@ -37,7 +37,7 @@ class Layout:
         self.size = 0
         for name, value in state.items():
             outputs, inputs = value.shape if value.ndim == 2 else (value.size, 1)
-            hidden_inputs = value.ndim == 2 and not name.startswith(_READS_FEATURES)
+            hidden_inputs = value.ndim == 2 and not name.startswith(READS_FEATURES)
             rows, height = spaced(inputs, width) if hidden_inputs else (np.arange(inputs), inputs)
             columns, length = spaced(outputs, outputs if name.startswith("classify") else width)
             self._index[name] = (self.size + rows * length + columns[:, None]).reshape(value.shape)

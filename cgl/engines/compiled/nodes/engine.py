@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy import ndarray
 
-from cgl.api.engine import Engine, Hooks, Watcher, recorded_epochs
+from cgl.api.engine import Engine, Hooks, Watcher, needs_autograd, recorded_epochs
 from cgl.api.terms import Lesson, Quantity, State
 from cgl.data.node_graphs import NodeSamples
 from cgl.engines.compiled.nodes.field import Field
@@ -54,12 +54,10 @@ class CompiledNodeEngine:
         watch: Watcher | None = None,
         hooks: Hooks | None = None,
     ) -> State:
-        if lesson.gradient_l1 or lesson.penalty or (hooks and any(hooks[:2])):
+        if needs_autograd(lesson, hooks):
             other = self._in_torch()
-            state, self.losses = (
-                other.train(state, lesson, orders, seed, watch, hooks),
-                other.losses,
-            )
+            state = other.train(state, lesson, orders, seed, watch, hooks)
+            self.losses = other.losses
             return state
         layout, theta, gradient = self._layout, self._packed(state), self._layout.pack({})
         old, known = state[KNOWN].astype(bool), state[KNOWN].astype(bool)

@@ -10,12 +10,11 @@ from numpy import ndarray
 
 from cgl.api.terms import State
 from cgl.engines.compiled.batch import aligned
-from cgl.engines.compiled.layout import padded, spaced
+from cgl.engines.compiled.layout import READS_FEATURES, padded, spaced
 from cgl.engines.compiled.simd import LANES
 from cgl.settings import Settings
 
 KNOWN = "classify.known"
-_READS_FEATURES = ("conv1.lin", "conv1.nn.0.")
 
 
 class _Block(NamedTuple):
@@ -39,7 +38,7 @@ class WeightLayout:
             if name == "classify.weight" and not settings.headless:  # further inputs come last
                 rows[width:] += padded(width) - width
                 height += padded(width) - width
-            elif value.ndim == 2 and not name.startswith((*_READS_FEATURES, "classify")):
+            elif value.ndim == 2 and not name.startswith((*READS_FEATURES, "classify")):
                 rows, height = spaced(inputs, width)
             one_head = name.startswith(("classify", f"conv{settings.layers}.")) or outputs <= width
             columns, length = spaced(outputs, outputs if one_head else width)
