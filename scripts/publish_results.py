@@ -60,6 +60,7 @@ SWEEPS = {
     ),
     "class-il": Sweep("class-il", "graph", {}, ["acc", "bwt", "chosen", "cost", "leaks"]),
     "task-il": Sweep("task-il", "graph", {}, ["acc", "bwt", "chosen"]),
+    "memory": Sweep("memory", "graph", {}, ["acc", "cost", "memory-*"]),
 }
 
 

@@ -36,6 +36,13 @@ def test_the_published_means_are_those_of_the_published_runs():
     assert places == [f"{mean:.1f} ± {std:.1f}" for mean, std in found.to_numpy()]
 
 
+def test_the_findings_have_the_published_memory_table_with_its_marks():
+    for budget in (1, 2, 5, 20, 100):
+        published = rows(RESULTS / "memory/acc.md", f"| {budget} ")[:6]
+        header, found = rows(RESULTS / "README.md", ("| Nodes of each class", f"| {budget} |"))
+        assert list(zip(header, found, strict=True))[1:] == [tuple(row[1:]) for row in published]
+
+
 def test_every_difference_in_the_findings_is_a_published_one():
     def intervals(path):
         text = path.read_text(encoding="utf-8").replace("−", "-").replace("\\", "")
