@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray
 
 from cgl.engines.compiled.cache import entry_point
-from cgl.engines.compiled.dense import next_key, product
+from cgl.engines.compiled.dense import next_key, product, weight_back
 from cgl.engines.compiled.loops import BETA1, BETA2, EPSILON
 from cgl.engines.compiled.simd import (
     LANES,
@@ -31,7 +31,6 @@ from cgl.engines.compiled.simd import (
 
 IDENTITY, RELU, ELU = range(3)
 _NORM_EPSILON = 1e-5  # torch.nn.LayerNorm's default
-_BLOCK = 64  # rows that stay in the first-level cache
 
 
 @inlined
@@ -52,8 +51,7 @@ def multiply(x: ndarray, weight: ndarray, zero: ndarray, out: ndarray) -> None:
 def multiply_back(x: ndarray, g: ndarray, dweight: ndarray) -> None:
     """dW = xᵀ g"""
     clear(dweight)
-    for row in range(0, len(x), _BLOCK):
-        product(x[row : row + _BLOCK].T, g[row : row + _BLOCK], dweight, dweight)
+    weight_back(x, g, dweight)
 
 
 @inlined
