@@ -58,6 +58,7 @@ SWEEPS = {
         {"dataset": ["cora", "dblp"], "budget": 3, "engine": "torch"},
         ["ccc-table1", "ccc-differences", "pm-fm", "final", "chosen", "cost"],
     ),
+    "stream-replay": Sweep(str(RESULTS / "stream-replay.toml"), "cora", {}, ["pm-fm", "chosen"]),
     "class-il": Sweep("class-il", "graph", {}, ["acc", "bwt", "chosen", "cost", "leaks"]),
     "task-il": Sweep("task-il", "graph", {}, ["acc", "bwt", "chosen"]),
     "memory": Sweep("memory", "graph", {}, ["acc", "cost", "memory-*"]),
@@ -125,6 +126,11 @@ def contrasts(published: Path) -> Iterator[dict[str, Any]]:
         yield contrast("edges", "ACC", *pair)
     for other in ("naive", "twp", "continualgnn"):
         yield contrast("ccc-cora", "FM", "strategy == 'ccc'", f"strategy == '{other}'")
+    for each in ("ewc", "lwf", "twp", "replay", "derpp"):  # those that ran on all three benchmarks
+        stream = "stream-replay" if each in ("replay", "derpp") else "ccc-cora"
+        yield contrast("strict", "ACC", kept(each), kept("naive"))
+        yield contrast(stream, "PM", f"strategy == '{each}'", "strategy == 'naive'")
+        yield contrast("class-il", "ACC", kept(each), kept("naive"))
 
 
 def isolation(data: Path) -> Iterator[dict[str, Any]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from scipy.stats import ttest_rel
 
 from scripts.publish_results import main
 from tests.commands import content
@@ -19,6 +20,17 @@ def rows(path, start):
     lines = path.read_text(encoding="utf-8").splitlines()
     found = (line for line in lines if line.startswith(start))
     return [[place.strip() for place in line.split("|")[1:-1]] for line in found]
+
+
+def assert_quotes(place, runs, metric, first, second):
+    """A place of the findings holds SciPy's paired difference, and ‡ if a run collapsed."""
+    runs = runs[runs["strategy"].isin([first, second])]
+    scores = 100 * runs.pivot_table(metric, index="seed", columns="strategy")
+    interval = ttest_rel(scores[first], scores[second]).confidence_interval()
+    quoted = [float(each) for each in re.findall(r"-?[\d.]+", place.replace("−", "-"))]
+    expected = [(scores[first] - scores[second]).mean(), *interval]
+    assert quoted[:3] == pytest.approx(expected, abs=0.0501)
+    assert ("‡" in place) == runs["collapsed"].any()
 
 
 def test_the_readme_has_the_published_table_with_its_marks():
@@ -53,6 +65,25 @@ def test_every_difference_in_the_findings_is_a_published_one():
     published = {*map(tuple, contrasts), *intervals(RESULTS / "ccc-paper/ccc-differences.md")}
     quoted = intervals(RESULTS / "README.md")
     assert len(quoted) > 40 and quoted <= published
+
+
+@pytest.mark.parametrize(
+    ("label", "strategy", "stream"),
+    [
+        ("EWC", "ewc", "ccc-cora"),
+        ("LwF", "lwf", "ccc-cora"),
+        ("TWP", "twp", "ccc-cora"),
+        ("Plain replay", "replay", "stream-replay"),
+        ("DER++", "derpp", "stream-replay"),
+    ],
+)
+def test_the_gains_on_three_benchmarks_follow_from_the_runs(label, strategy, stream):
+    found = rows(RESULTS / "README.md", f"| {label} |")[-1][1:]
+    columns = [("strict", "ACC"), (stream, "PM"), ("class-il", "ACC")]
+    for place, (name, metric) in zip(found, columns, strict=True):
+        runs = pd.read_csv(RESULTS / name / "runs.csv")
+        runs = runs if name == stream else runs.query("edges == 'keep'")
+        assert_quotes(place, runs, metric, strategy, "naive")
 
 
 def test_the_readmes_ratios_stand_in_the_page_on_speed():
