@@ -43,10 +43,7 @@ class Sweep(NamedTuple):
 
 SWEEPS = {
     "paper": Sweep(
-        "paper",
-        "ethereum",
-        {"epochs": 300, "lr": 0.005, "seeds": 3},
-        [*MAIN, "kar-table5-*", "cost", "cost-keep-gin"],
+        "paper", "ethereum", {}, [*MAIN, "kar-table5-*", "chosen", "cost", "cost-keep-gin"]
     ),
     "strict": Sweep(str(RESULTS / "strict.toml"), "ethereum", {}, [*MAIN, "chosen", "cost"]),
     "leakage": Sweep("leakage", "ethereum", {}, ["acc", "variants", "leaks"]),

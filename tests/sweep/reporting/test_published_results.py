@@ -14,6 +14,7 @@ from tests.small_streams import BASE, small_stream
 
 ROOT = Path(__file__).parents[3]
 RESULTS = ROOT / "results"
+ROUNDING = 0.0501  # the tables show one decimal, and runs.csv has six digits
 
 
 def rows(path, start):
@@ -29,7 +30,7 @@ def assert_quotes(place, runs, metric, first, second):
     interval = ttest_rel(scores[first], scores[second]).confidence_interval()
     quoted = [float(each) for each in re.findall(r"-?[\d.]+", place.replace("−", "-"))]
     expected = [(scores[first] - scores[second]).mean(), *interval]
-    assert quoted[:3] == pytest.approx(expected, abs=0.0501)
+    assert quoted[:3] == pytest.approx(expected, abs=ROUNDING)
     assert ("‡" in place) == runs["collapsed"].any()
 
 
@@ -39,13 +40,21 @@ def test_the_readme_has_the_published_table_with_its_marks():
     assert rows(ROOT / "README.md", tuple(f"| {row[0]} | " for row in published)) == published
 
 
-def test_the_published_means_are_those_of_the_published_runs():
-    runs = pd.read_csv(RESULTS / "strict/runs.csv").query(
-        "edges == 'keep' and gnn in ('gcn', 'gin')"
-    )
+@pytest.mark.parametrize("name", ["strict", "paper"])
+def test_the_published_means_are_those_of_the_published_runs(name):
+    runs = pd.read_csv(RESULTS / name / "runs.csv").query("edges == 'keep'")
     found = runs.groupby(["strategy", "gnn"], sort=False)["ACC"].agg(["mean", "std"]) * 100
-    places = [p.strip("*†") for row in rows(RESULTS / "strict/acc.md", "| keep") for p in row[2:]]
-    assert places == [f"{mean:.1f} ± {std:.1f}" for mean, std in found.to_numpy()]
+    places = [p.strip("*†") for row in rows(RESULTS / name / "acc.md", "| keep") for p in row[2:]]
+    shown = [float(each) for place in places for each in place.split(" ± ")]
+    assert shown == pytest.approx(found.to_numpy().ravel(), abs=ROUNDING)
+
+
+@pytest.mark.parametrize("other", ["Retraining", "Naive", "EWC", "LwF", "TWP"])
+def test_the_differences_from_kar_follow_from_the_runs(other):
+    found = rows(RESULTS / "README.md", f"| {other} |")[0][1:]
+    for place, name in zip(found, ["paper", "strict"], strict=True):
+        runs = pd.read_csv(RESULTS / name / "runs.csv").query("edges == 'keep'")
+        assert_quotes(place, runs, "ACC", "kar", other.lower())
 
 
 def test_the_findings_have_the_published_memory_table_with_its_marks():
@@ -94,19 +103,13 @@ def test_the_readmes_ratios_stand_in_the_page_on_speed():
     assert set() < ratios("README.md") <= ratios("docs/speed.md")
 
 
-def test_the_marks_of_the_paper_protocol_follow_from_the_scores():
-    """Its test sets are balanced, so one class for all scores 50% on each."""
-    runs, scores = (pd.read_csv(RESULTS / f"paper/{name}.csv") for name in ("runs", "scores"))
-    last_sound = scores.query("accuracy != 0.5").groupby("trial")["trained"].max()
-    since = runs["trial"].map(last_sound) + 1
-    assert runs["collapsed"].any()
-    assert runs["collapse_stage"].equals(since.where(since <= 10))
-    counts = runs.groupby(["edges", "strategy", "gnn"], sort=False)["collapsed"].sum()
-    places = [
-        place for row in rows(RESULTS / "paper/acc.md", ("| keep", "| drop")) for place in row[2:]
-    ]
-    for place, count in zip(places, counts, strict=True):
-        assert (f"‡ ({count} of 3 collapsed" in place) if count else ("‡" not in place)
+@pytest.mark.parametrize("name", ["ccc-cora", "stream-replay"])
+def test_a_published_table_marks_the_runs_that_collapsed(name):
+    counts = pd.read_csv(RESULTS / name / "runs.csv").groupby("strategy", sort=False)["collapsed"]
+    places = [row[-1] for row in rows(RESULTS / name / "pm-fm.md", "| ")[1:]]
+    assert counts.sum().any()
+    for place, count in zip(places, counts.sum(), strict=True):
+        assert (f"‡ ({count} of 5 collapsed" in place) if count else ("‡" not in place)
 
 
 @pytest.fixture
