@@ -52,7 +52,7 @@ SWEEPS = {
     "ccc-paper": Sweep(
         "ccc-paper",
         "streams",
-        {"dataset": ["cora", "dblp"], "budget": 3, "engine": "torch"},
+        {"dataset": ["cora", "dblp", "arxiv"]},
         ["ccc-table1", "ccc-differences", "pm-fm", "final", "chosen", "cost"],
     ),
     "stream-replay": Sweep(str(RESULTS / "stream-replay.toml"), "cora", {}, ["pm-fm", "chosen"]),
@@ -152,7 +152,7 @@ def main(arguments: list[str] | None = None, published: Path = RESULTS) -> None:
     add("names", nargs="*", metavar="FOLDER", help=f"of {', '.join(SWEEPS)}; default: all")
     add("--ethereum", type=Path, help="XBlock's first-order data")
     add("--cora", type=Path, help="Cora as a stream")
-    add("--streams", type=Path, help="a folder that holds the streams cora and dblp")
+    add("--streams", type=Path, help="a folder that holds the streams cora, dblp and arxiv")
     add("--graph", type=Path, help="Cora as a static graph, such as cora.npz")
     add("--stored", type=Path, metavar="DIR", help="publish this sweep, and run none")
     args = parser.parse_args(arguments)

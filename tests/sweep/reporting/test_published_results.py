@@ -95,6 +95,19 @@ def test_the_gains_on_three_benchmarks_follow_from_the_runs(label, strategy, str
         assert_quotes(place, runs, metric, strategy, "naive")
 
 
+@pytest.mark.parametrize(
+    ("label", "reading"),
+    [("New", "new"), ("Touched", "touched"), ("Two hops", "region"), ("All nodes", "all")],
+)
+def test_the_differences_from_ccc_follow_from_the_runs(label, reading):
+    runs = pd.read_csv(RESULTS / "ccc-paper/runs.csv").query(f"train_nodes == '{reading}'")
+    found = rows(RESULTS / "README.md", f"| {label} ")
+    assert [row[1] for row in found] == ["Naive", "TWP"]
+    for _, other, *places in found:
+        for place, dataset in zip(places, ["cora", "dblp", "arxiv"], strict=True):
+            assert_quotes(place, runs[runs["dataset"] == dataset], "FM", "ccc", other.lower())
+
+
 def test_the_readmes_ratios_stand_in_the_page_on_speed():
     def ratios(name):
         found = re.findall(r"([\d.]+)×", (ROOT / name).read_text(encoding="utf-8"))
