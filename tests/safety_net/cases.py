@@ -124,6 +124,10 @@ if __name__ == "__main__":
     stored = json.loads(RECORDED.read_text()) if RECORDED.exists() else {"machine": machine()}
     with tempfile.TemporaryDirectory() as home:
         folder = write_data(Path(home))
-        stored |= {n: result(fields, folder) for n, fields in CASES.items() if n not in stored}
+        added = {n: result(fields, folder) for n, fields in CASES.items() if n not in stored}
+    if machine() != stored["machine"]:  # its last bits would not be those of the recorded machine
+        for each in added.values():
+            del each["exactly"]
+    stored |= added
     lines = (f"{json.dumps(name)}: {json.dumps(each)}" for name, each in stored.items())
     RECORDED.write_text("{\n" + ",\n".join(lines) + "\n}\n")

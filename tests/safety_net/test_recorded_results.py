@@ -21,6 +21,7 @@ def folder(tmp_path_factory):
 def test_a_trial_gives_what_was_recorded(name, folder):
     found, recorded = result(CASES[name], folder), dict(STORED[name])
     np.testing.assert_allclose(found.pop("scores"), recorded.pop("scores"), atol=5e-3)
-    if machine() != STORED["machine"]:
-        del found["exactly"], recorded["exactly"]
+    if machine() != STORED["machine"] or "exactly" not in recorded:
+        del found["exactly"]
+        recorded.pop("exactly", None)
     assert found == recorded
