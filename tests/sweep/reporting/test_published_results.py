@@ -116,6 +116,15 @@ def test_the_readmes_ratios_stand_in_the_page_on_speed():
     assert set() < ratios("README.md") <= ratios("docs/speed.md")
 
 
+@pytest.mark.parametrize("name", ["paper", "edges"])
+def test_the_collapses_under_the_paper_protocol_follow_from_the_scores(name):
+    """Its test sets are balanced, so one class for all scores 50% on each."""
+    runs, scores = (pd.read_csv(RESULTS / name / f"{each}.csv") for each in ("runs", "scores"))
+    last_sound = scores.query("accuracy != 0.5").groupby("trial")["trained"].max()
+    since = runs["trial"].map(last_sound).fillna(0) + 1
+    assert runs["collapse_stage"].equals(since.where(since <= 10))
+
+
 @pytest.mark.parametrize("name", ["ccc-cora", "stream-replay"])
 def test_a_published_table_marks_the_runs_that_collapsed(name):
     counts = pd.read_csv(RESULTS / name / "runs.csv").groupby("strategy", sort=False)["collapsed"]
