@@ -45,7 +45,7 @@ class _Probed(NamedTuple):
 
 def estimate(schedule: Schedule, sources: dict[str, Source], workers: int) -> Estimate:
     """For this many workers, each on a core like this machine's. Stores nothing."""
-    runs = [run for run in schedule.runs if run.waiting]
+    runs = schedule.unfinished
     driver, sizes, paces, spent = peak_gigabytes(), {}, {}, 0.0
     for run in _probes(runs):
         if spent < _PROBE_SECONDS:

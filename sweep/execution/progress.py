@@ -123,7 +123,9 @@ class Progress:
         return dict.fromkeys(self._schedule.runs, statistics.median_low(rates.values())) | rates
 
     def _work_left(self) -> float:
+        rates = self._usual_rates()
         return sum(
-            rate * (sum(job.cost for job in run.waiting.values()) + run.unplanned * run.usual_cost)
-            for run, rate in self._usual_rates().items()
+            rates[run]
+            * (sum(job.cost for job in run.waiting.values()) + run.unplanned * run.usual_cost)
+            for run in self._schedule.unfinished
         )

@@ -32,7 +32,9 @@ def _states(
     if searched and not entry.confirm and not {"left", "running"} & set(states.values()):
         return states  # no setting worked, so there are no seeds to run
     unplanned = grid.trials(cell) - len(states) - len(pruned) * (grid.search_seeds - 1)
-    return states | {f"{cell.labels} {number}": "left" for number in range(unplanned)}
+    # Cells that have shared all their trials so far will share the rest, and so these ids too.
+    name = hash(tuple(states)) if states else cell.labels
+    return states | {f"{name} {number}": "left" for number in range(unplanned)}
 
 
 def _best(entry: CellEntry, rows: dict[str, Row], objective: str) -> float:
@@ -52,8 +54,14 @@ def _estimate(cells: list[dict[str, str]], rows: dict[str, Row], workers: int) -
     times = [[rows[k]["train_seconds"] for k, s in each.items() if s == "done"] for each in cells]
     if not (every := [seconds for each in times for seconds in each]):
         return None
-    left = [Counter(each.values())["left"] for each in cells]
-    return sum(n * fmean(own or every) for n, own in zip(left, times, strict=True)) / workers
+    usual = [fmean(own or every) for own in times]
+    left = {  # by trial, so that one which cells share counts once
+        key: seconds
+        for each, seconds in zip(cells, usual, strict=True)
+        for key, state in each.items()
+        if state == "left"
+    }
+    return sum(left.values()) / workers
 
 
 def status_text(folder: Path) -> str:

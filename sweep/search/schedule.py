@@ -51,15 +51,26 @@ class Schedule:
         return not self._awaited
 
     @property
+    def unfinished(self) -> list[CellRun]:
+        """The cells with trials to come. Of several that wait for the same trials, only one.
+
+        Those differ in a field that their strategy ignores, so they share their later trials too.
+        """
+        waiting = (run for run in self.runs if run.waiting)
+        return list({(frozenset(run.waiting), run.unplanned): run for run in waiting}.values())
+
+    @property
     def left(self) -> int:
         """How many trials are yet to finish."""
-        return len(self._awaited) + sum(run.unplanned for run in self.runs)
+        return len(self._awaited) + sum(run.unplanned for run in self.unfinished)
 
     @property
     def hopeless(self) -> bool:
         """Whether every cell has failed, and so the rest would. Reference rows have no say."""
         runs = [run for run in self.runs if not run.first.is_reference] or self.runs
-        return self.failures >= _PATIENCE and self.left > 0 and all(run.hopeless for run in runs)
+        return (
+            self.failures >= _PATIENCE and not self.finished and all(run.hopeless for run in runs)
+        )
 
     @property
     def needs_cpu(self) -> bool:

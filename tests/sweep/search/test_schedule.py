@@ -129,3 +129,17 @@ def test_only_a_sweep_in_which_every_cell_fails_is_hopeless(broken):
     assert (schedule.finished, schedule.failures) == (
         (True, 30) if len(broken) == 1 else (False, 10)
     )
+
+
+@pytest.mark.parametrize("sampler", [{"sampler": "grid"}, {"sampler": "tpe", "budget": 6}])
+def test_cells_that_share_all_their_trials_are_counted_once(sampler):
+    """Retraining trains on all nodes, whatever `train_nodes` says."""
+    axes = {"strategy": ["naive", "retraining"], "train_nodes": ["new", "touched", "all"]}
+    options = {"fixed": {"benchmark": "nodes"}, "axes": axes, "search": LISTS, "seeds": 2}
+    schedule = Schedule(Grid.parse(options | sampler), lambda _: "data", {})
+    counts = [schedule.left]
+    for trial in iter(schedule.take, None):
+        schedule.finish(peak_at_one_hundredth(trial))
+        counts.append(schedule.left)
+    assert len(schedule.runs) == 6
+    assert counts == list(range((3 + 1) * (6 + 2), -1, -1))
