@@ -21,10 +21,10 @@ class Checked(BaseModel):
         return value
 
     @classmethod
-    def parse(cls, values: Mapping[str, Any], context: Any = None) -> Self:
+    def parse(cls, values: Mapping[str, Any]) -> Self:
         """Validate `values`, raising `InputError` for the first that is wrong."""
         try:
-            return cls.model_validate(dict(values), context=context)
+            return cls.model_validate(dict(values))
         except ValidationError as error:
             first = error.errors()[0]
         name = ".".join(map(str, first["loc"]))

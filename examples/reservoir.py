@@ -13,12 +13,15 @@ class Reservoir(plugin.Strategy):
 
     memory: plugin.Samples | None = None
     tickets = np.empty(0)  # a random number for each sample in the memory; the lowest stay
+    seen = np.empty(0, str)  # a stream can offer a node again, and it must not get a second ticket
 
     def select(
         self, stage: int, offered: plugin.Samples, random: np.random.Generator
     ) -> plugin.Samples:
-        samples = offered if self.memory is None else self.memory + offered
-        tickets = np.append(self.tickets, random.random(len(offered)))
+        memory = offered[:0] if self.memory is None else self.memory
+        new = offered[~np.isin(offered.ids, self.seen)]
+        tickets = np.append(self.tickets, random.random(len(new)))
         stay = np.argsort(tickets)[: self.settings.reservoir_size]
-        self.memory, self.tickets = samples[stay], tickets[stay]
-        return samples
+        self.memory, self.tickets = (memory + new)[stay], tickets[stay]
+        self.seen = np.append(self.seen, new.ids)
+        return memory + offered

@@ -37,7 +37,7 @@ from cgl.data.request import Data
 from cgl.engines.compiled.batch import prepare
 from cgl.engines.modes import one_fast_thread
 from cgl.models import initial_state
-from cgl.settings import Settings
+from cgl.settings import parse_settings, schema_of
 from cgl.training.loop import run_sequence
 from sweep.execution.memory import peak_gigabytes
 from sweep.execution.run_trial import run_trial
@@ -57,7 +57,7 @@ def peak_memory(dataset: Dataset) -> float:
     for name in ("compiled", "torch"):
         for gnn in COMPILED_TARGETS:
             values = {"gnn": gnn, "engine": name, "strategy": "retraining", "epochs": 1}
-            run_sequence(dataset, Settings.parse(values), seed=0)
+            run_sequence(dataset, parse_settings(values), seed=0)
     return peak_gigabytes()
 
 
@@ -66,7 +66,7 @@ def flops(gnn: str, stages: list[Graphs]) -> float:
     graphs, nodes = sum(map(len, stages)), sum(len(each.x) for each in stages)
     mixing = sum(len(prepare(each, "gat").mixing) for each in stages)
     total = 0
-    for name, value in initial_state(Settings.parse({"gnn": gnn}), FEATURES, CLASSES, 0).items():
+    for name, value in initial_state(parse_settings({"gnn": gnn}), FEATURES, CLASSES, 0).items():
         if value.ndim == 2:
             rows = nodes if name.startswith("conv") else graphs
             rows = mixing if gnn == "gatv2" and "lin_r" in name else rows
@@ -76,10 +76,16 @@ def flops(gnn: str, stages: list[Graphs]) -> float:
 
 def whole_trial(benchmark: PhishingBenchmark, gnn: str, strategy: str) -> float:
     """Milliseconds for each step of a 300-epoch trial, with importances, scoring and storing."""
-    fields = {"component": "largest", "gnn": gnn, "strategy": strategy, "engine": "compiled"}
-    settings = Settings.parse(fields)
-    dataset = benchmark.build(settings, settings.method.centres, seed=0)
-    run_sequence(dataset, settings.model_copy(update={"epochs": 1}), seed=0)  # compiles
+    fields = {
+        "protocol": "paper",
+        "component": "largest",
+        "gnn": gnn,
+        "strategy": strategy,
+        "engine": "compiled",
+    }
+    settings = parse_settings(fields)
+    dataset = benchmark.build(settings.benchmark.fields, settings.strategy.declared.centres, seed=0)
+    run_sequence(dataset, settings.changed(epochs=1), seed=0)  # compiles
     with tempfile.TemporaryDirectory() as folder:
         for table in SCHEMAS:
             Path(folder, f"{table}.parquet").mkdir()
@@ -95,7 +101,7 @@ def whole_trials(benchmark: PhishingBenchmark, ratios: dict[str, float]) -> str:
     for gnn, target in COMPILED_TARGETS.items():
         stock, row = {}, [gnn]
         for strategy in STRATEGIES:
-            centres = Settings.declared_parts["strategy", strategy].centres
+            centres = schema_of().parts["strategy", strategy].centres
             if centres not in stock:
                 stages = training_sets(benchmark, centres)
                 stock[centres] = step_times(gnn, stages, {"stock": 1}, "cpu", 2)["stock"]
@@ -133,7 +139,11 @@ def main() -> int:
     args = parser.parse_args()
     torch.set_num_threads(1)
     benchmark = PhishingBenchmark(load_network(Data(args.data, args.labels)))
-    heaviest = benchmark.build(Settings.parse({"component": "largest"}), "all", seed=0)
+    heaviest = benchmark.build(
+        parse_settings({"protocol": "paper", "component": "largest"}).benchmark.fields,
+        "all",
+        seed=0,
+    )
     with multiprocessing.get_context("spawn").Pool(1) as fresh:
         memory = fresh.apply(peak_memory, [heaviest])
     with one_fast_thread():

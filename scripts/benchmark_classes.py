@@ -26,12 +26,13 @@ from cgl.data.request import Data
 from cgl.data.static.graph import StaticGraph
 from cgl.data.static.synthetic import synthetic_graph
 from cgl.models import build_model
-from cgl.settings import Settings
+from cgl.settings import parse_settings
 from sweep.execution.memory import peak_gigabytes
 from sweep.execution.run_trial import run_trial
 from sweep.storage.trial import Trial
 
 CGLB = {"benchmark": "classes", "width": 256, "dropout": 0, "weight_decay": 5e-4, "edges": "drop"}
+CGLB |= {"headless": False}  # the stock loop has a linear classifier too
 SPEED_TARGET, GIGABYTES = 10, {"corafull": 1, "arxiv": 3, "products": 12}
 STOCK_EPOCHS = 10  # every epoch of a stage is the same work, so the stock loop's time is scaled up
 BRIEF = {"epochs": 1, "cat_steps": 2, "ccc_epochs": 2, "pignn_epochs": 1, "importance_nodes": 4}
@@ -39,8 +40,8 @@ BRIEF = {"epochs": 1, "cat_steps": 2, "ccc_epochs": 2, "pignn_epochs": 1, "impor
 
 def ours(graph: StaticGraph, **fields: Any) -> float:
     """The seconds of a whole trial, with building its stages and scoring them."""
-    settings, start = Settings.parse(CGLB | fields).with_engine(gpu=False), time.process_time()
-    dataset = ClassBenchmark(graph).build(settings, "new", seed=0)
+    settings, start = parse_settings(CGLB | fields).settled(), time.process_time()
+    dataset = ClassBenchmark(graph).build(settings.benchmark.fields, "new", seed=0)
     row = run_trial(Trial.plan("", "confirm", settings, 0), dataset, "cpu").row
     if row["status"] != "done":
         raise RuntimeError(row["error"])
@@ -49,8 +50,8 @@ def ours(graph: StaticGraph, **fields: Any) -> float:
 
 def stock(graph: StaticGraph, epochs: int) -> float:
     """Each stage's own subgraph with dense features, PyG's layers and default Adam."""
-    settings = Settings.parse(CGLB)
-    dataset = ClassBenchmark(graph).build(settings, "new", seed=0)
+    settings = parse_settings(CGLB)
+    dataset = ClassBenchmark(graph).build(settings.benchmark.fields, "new", seed=0)
     model: Any = build_model(settings, dataset.features, dataset.classes)
     whole, stages, seconds = dataset.step(len(dataset)).graph, [], 0.0
     for stage in range(len(dataset)):
@@ -60,7 +61,9 @@ def stock(graph: StaticGraph, epochs: int) -> float:
         stages.append((x, torch.tensor(edges[:, edges[0] != edges[1]]).long()))
         train, start = torch.tensor(dataset.part[nodes] == 0), time.process_time()
         model.classify.meet(y)
-        adam = torch.optim.Adam(model.parameters(), settings.lr, weight_decay=settings.weight_decay)
+        adam = torch.optim.Adam(
+            model.parameters(), settings.training.lr, weight_decay=settings.training.weight_decay
+        )
         for _ in range(STOCK_EPOCHS):
             adam.zero_grad()
             torch.nn.functional.cross_entropy(model(*stages[-1])[train], y[train]).backward()

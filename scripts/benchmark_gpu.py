@@ -20,7 +20,7 @@ from cgl.api.datasets import Dataset
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.data.files import load_network
 from cgl.data.request import Data
-from cgl.settings import Settings
+from cgl.settings import Settings, parse_settings
 from cgl.training.loop import run_sequence
 
 TARGET = 10
@@ -28,7 +28,7 @@ TARGET = 10
 
 def packed_trial(dataset: Dataset, settings: Settings, device: str, barrier: Any) -> float:
     """The seconds of one whole trial, begun together with the others."""
-    run_sequence(dataset, settings.model_copy(update={"epochs": 1}), 0, device)
+    run_sequence(dataset, settings.changed(epochs=1), 0, device)
     barrier.wait()
     start = time.perf_counter()
     run_sequence(dataset, settings, 0, device)
@@ -62,8 +62,10 @@ def main() -> int:
         rows.append([gnn, *ms.values(), verdict(ms["stock"] / ms["graphed"], TARGET)])
     print(f"{args.data or 'SYNTHETIC data'}, on {args.device}")
     print(text := tabulate(rows, ["", *(f"{way} ms" for way in epochs), "graphed"], floatfmt=".3f"))
-    settings = Settings.parse({"component": "largest", "engine": "graphed", "epochs": args.epochs})
-    dataset = benchmark.build(settings, "reappearing", seed=0)
+    settings = parse_settings(
+        {"protocol": "paper", "component": "largest", "engine": "graphed", "epochs": args.epochs}
+    )
+    dataset = benchmark.build(settings.benchmark.fields, "reappearing", seed=0)
     for count in args.packed:
         rate = trials_an_hour(dataset, settings, args.device, count)
         print(f"{count} at a time: {rate:.0f} trials an hour (KAR, GCN, {args.epochs} epochs)")

@@ -16,7 +16,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from cgl import strategies
 from cgl.data.files import load_network
 from cgl.data.network import Network
 from cgl.data.request import Data
@@ -33,7 +32,7 @@ SEEDS = (5, 131)  # with the 432 trials of the search, these make 672 and 6,720
 
 def fill(folder: Path, network: Network, seeds: int) -> int:
     """Store a whole sweep of copies. Returns the number of trials."""
-    grid = load_grid("paper", {"seeds": [str(seeds)]})
+    grid = load_grid("kar-published", {"seeds": [str(seeds)]})
     source = Source.of("copies", network, next(grid.cells[0].corners()))
     runner, benchmark = Runner("paper", grid, {"": source}, folder), source.benchmark
     originals: dict[tuple[object, ...], tuple[Record, pd.DataFrame]] = {}
@@ -41,10 +40,10 @@ def fill(folder: Path, network: Network, seeds: int) -> int:
     with open_store(folder, runner.manifest) as store:
         schedule = runner.schedule()
         for trial in iter(schedule.take, None):
-            centres = strategies.known()[trial.settings.strategy].centres
-            if (key := (centres, trial.settings.edges, trial.seed % 3)) not in originals:
-                short = trial.settings.model_copy(update={"epochs": 1, "gnn": "gcn"})
-                dataset = benchmark.build(short, centres, trial.seed)
+            centres = trial.settings.strategy.declared.centres
+            if (key := (centres, trial.settings.flat["edges"], trial.seed % 3)) not in originals:
+                short = trial.settings.changed(epochs=1, gnn="gcn")
+                dataset = benchmark.build(short.benchmark.fields, centres, trial.seed)
                 record = run_trial(Trial.plan("", trial.phase, short, trial.seed), dataset, "cpu")
                 originals[key] = record, dataset.members()
             record, members = originals[key]

@@ -23,7 +23,7 @@ from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.benchmarks.phishing.selection import Centres
 from cgl.data.files import load_network
 from cgl.data.request import Data
-from cgl.settings import Settings
+from cgl.settings import parse_settings
 from sweep.execution.memory import peak_gigabytes
 
 TARGETS = {"first seed, s": 36, "peak GB": 4, "further seed, s": 5, "cached start, s": 5}
@@ -34,7 +34,7 @@ from sweep import Data
 from sweep.config.grid_files import load_grid
 from sweep.config.sources import open_sources
 from sweep.execution.runner import Runner
-grid = load_grid("paper", {})
+grid = load_grid("kar-published", {})
 Runner("paper", grid, open_sources(grid, Data(sys.argv[1])), None).schedule()
 """
 
@@ -58,7 +58,13 @@ def building(path: Path) -> dict[str, Any]:
     read = time.perf_counter() - times[0]
     for seed in range(3):
         kept = [
-            benchmark.build(Settings.parse({"component": "largest", "edges": edges}), centres, seed)
+            benchmark.build(
+                parse_settings(
+                    {"protocol": "paper", "component": "largest", "edges": edges}
+                ).benchmark.fields,
+                centres,
+                seed,
+            )
             for edges in ("keep", "drop")
             for centres in get_args(Centres)
         ]

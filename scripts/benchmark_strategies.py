@@ -25,7 +25,7 @@ from cgl.benchmarks.classes.benchmark import ClassBenchmark
 from cgl.data.request import Data
 from cgl.data.streams.synthetic import synthetic_stream
 from cgl.engines.modes import one_fast_thread
-from cgl.settings import Settings
+from cgl.settings import parse_settings
 from cgl.strategies.cat.condensing import RealClass, condense
 from sweep.execution.memory import peak_gigabytes
 
@@ -36,8 +36,8 @@ BRIEF = {"cat_steps": 20}
 
 def _methods() -> list[str]:
     """All that have a GNN."""
-    chosen = (Settings.parse(FIELDS | {"strategy": name}) for name in strategies.known())
-    return [each.strategy for each in chosen if not each.is_reference]
+    chosen = (parse_settings(FIELDS | {"strategy": name}) for name in strategies.known())
+    return [each.strategy.name for each in chosen if not each.strategy.is_reference]
 
 
 def beside_naive(path: Path | None) -> str:
@@ -45,7 +45,7 @@ def beside_naive(path: Path | None) -> str:
     _, data = load(path)
 
     def seconds(**fields: Any) -> float:
-        settings = Settings.parse(FIELDS | BRIEF | {"stages": data.moments} | fields)
+        settings = parse_settings(FIELDS | BRIEF | {"stages": data.moments} | fields)
         return min(ours(data, settings) for _ in range(2))
 
     naive = {nodes: seconds(train_nodes=nodes) for nodes in ("touched", "all")}
@@ -67,7 +67,7 @@ def _at_size(nodes: int) -> dict[str, tuple[float, float]]:
     )
     found = {}
     for name in sorted(_methods(), key=lambda name: name != "naive"):
-        settings = Settings.parse(FIELDS | BRIEF | {"strategy": name, "stages": 3, "epochs": 5})
+        settings = parse_settings(FIELDS | BRIEF | {"strategy": name, "stages": 3, "epochs": 5})
         ours(tiny, settings)  # imports and compiles
         found[name] = ours(data, settings), peak_gigabytes()
     return found
@@ -85,7 +85,7 @@ def growth() -> str:
     return tabulate(rows, headers, floatfmt=".2f")
 
 
-def _plain_condensing(start: np.ndarray, classes: list[Any], settings: Settings) -> None:
+def _plain_condensing(start: np.ndarray, classes: list[Any], settings: Any) -> None:
     """Dense features, and an encoder of `nn.Linear` that is reset for every step."""
     real, width = [torch.tensor(each) for each in classes], settings.cat_width
     linears = torch.nn.Linear(start.shape[1], width), torch.nn.Linear(width, width)
@@ -105,9 +105,13 @@ def _plain_condensing(start: np.ndarray, classes: list[Any], settings: Settings)
 
 def condensing(path: Path | None) -> str:
     """The first stage's classes, to ten nodes each."""
-    settings = Settings.parse({"benchmark": "classes", "strategy": "cat", "cat_steps": 200})
-    step = ClassBenchmark(ClassBenchmark.load(Data(path))).build(settings, "new", 0).step(1)
-    nodes = step.trainable()
+    settings = parse_settings({"benchmark": "classes", "strategy": "cat", "cat_steps": 200})
+    step = (
+        ClassBenchmark(ClassBenchmark.load(Data(path)))
+        .build(settings.benchmark.fields, "new", 0)
+        .step(1)
+    )
+    nodes, own = step.trainable(), settings.strategy.visible()
     members = [nodes[step.label[nodes] == label] for label in np.unique(step.label[nodes])]
     smoothed: list[Any] = [step.graph.propagated(1, each) for each in members]
     dense = [each if isinstance(each, np.ndarray) else each.toarray() for each in smoothed]
@@ -117,12 +121,10 @@ def condensing(path: Path | None) -> str:
     for _ in range(2):  # the first round warms up
         first = time.perf_counter()
         with one_fast_thread():
-            condense(start, quotas, classes, settings, np.random.default_rng(0))
+            condense(start, quotas, classes, own, np.random.default_rng(0))
         middle = time.perf_counter()
-        _plain_condensing(start, dense, settings)
-        times = [
-            1000 * t / settings.cat_steps for t in (middle - first, time.perf_counter() - middle)
-        ]
+        _plain_condensing(start, dense, own)
+        times = [1000 * t / own.cat_steps for t in (middle - first, time.perf_counter() - middle)]
     ratio = verdict(times[1] / times[0], CONDENSING_TARGET)
     return "A step takes {:.1f} ms, and {:.1f} ms in plain torch: ".format(*times) + ratio
 

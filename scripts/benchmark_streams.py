@@ -31,7 +31,7 @@ from cgl.data.stream import Stream
 from cgl.engines.compiled.nodes.program import Program
 from cgl.engines.modes import one_fast_thread
 from cgl.models import build_model
-from cgl.settings import Settings
+from cgl.settings import Settings, parse_settings
 from cgl.training.loop import run_sequence
 
 TARGETS = {"gcn": 15, "gin": 15, "sage": 15, "gat": 8, "gatv2": 8}
@@ -59,7 +59,7 @@ def stock(dataset: NodeDataset, settings: Settings, device: str) -> float:
     seconds = 0.0
     for stage in stages_of(dataset):
         x, edges, nodes, y = (torch.tensor(each, device=device) for each in stage.values())
-        adam, epochs = torch.optim.Adam(model.train().parameters(), lr=settings.lr), []
+        adam, epochs = torch.optim.Adam(model.train().parameters(), lr=settings.training.lr), []
         for _ in range(STOCK_EPOCHS * bool(len(nodes))):
             start = time.perf_counter()
             adam.zero_grad()
@@ -70,13 +70,17 @@ def stock(dataset: NodeDataset, settings: Settings, device: str) -> float:
         start = time.perf_counter()
         with torch.no_grad():
             model.eval()(x, edges).argmax(dim=1).cpu()
-        seconds += time.perf_counter() - start + settings.epochs * statistics.median(epochs or [0])
+        seconds += (
+            time.perf_counter()
+            - start
+            + settings.training.epochs * statistics.median(epochs or [0])
+        )
     return seconds
 
 
 def in_dgl(python: str, dataset: NodeDataset, settings: Settings) -> float:
     """The seconds of the same loop in DGL."""
-    job: dict[str, Any] = {"gnn": settings.gnn, "classes": dataset.classes}
+    job: dict[str, Any] = {"gnn": settings.model.gnn, "classes": dataset.classes}
     job |= {"stages": len(dataset), "epochs": STOCK_EPOCHS}
     for number, stage in enumerate(stages_of(dataset)):
         job |= {f"{name}{number}": each for name, each in stage.items()}
@@ -87,13 +91,15 @@ def in_dgl(python: str, dataset: NodeDataset, settings: Settings) -> float:
         env=os.environ | {"DGLBACKEND": "pytorch", "OMP_NUM_THREADS": "1"},
     )
     training, scoring = json.loads(printed.splitlines()[-1])
-    return training * settings.epochs / STOCK_EPOCHS + scoring
+    return training * settings.training.epochs / STOCK_EPOCHS + scoring
 
 
 def ours(data: Stream, settings: Settings, device: str = "cpu") -> float:
     """The seconds of a whole sequence, with building its snapshots."""
     start = time.perf_counter()
-    run_sequence(NodeBenchmark(data).build(settings, "new", seed=0), settings, 0, device)
+    run_sequence(
+        NodeBenchmark(data).build(settings.benchmark.fields, "new", seed=0), settings, 0, device
+    )
     return time.perf_counter() - start
 
 
@@ -135,10 +141,10 @@ def main() -> int:
     rows = []
     for name, data in map(load, args.streams or [None]):
         for gnn in args.gnn:
-            settings = Settings.parse(FIELDS | {"stages": data.moments, "gnn": gnn})
-            dataset = NodeBenchmark(data).build(settings, "new", seed=0)
-            brief = dataset, settings.model_copy(update={"epochs": 1}), 0, args.device
-            flops = training_flops(lambda b=brief: run_sequence(*b), settings.epochs)  # type: ignore[misc]
+            settings = parse_settings(FIELDS | {"stages": data.moments, "gnn": gnn})
+            dataset = NodeBenchmark(data).build(settings.benchmark.fields, "new", seed=0)
+            brief = dataset, settings.changed(epochs=1), 0, args.device
+            flops = training_flops(lambda b=brief: run_sequence(*b), settings.training.epochs)  # type: ignore[misc]
             own, theirs = ours(data, settings, args.device), stock(dataset, settings, args.device)
             target = GCN_ON_CORA if (name, gnn) == ("cora", "gcn") else TARGETS[gnn]
             peer = f"{in_dgl(args.dgl, dataset, settings) / own:.1f}×" if args.dgl else ""

@@ -23,7 +23,7 @@ from torch.utils.data._utils.collate import default_collate_fn_map
 from torch_geometric.data import Batch, Data
 
 from cgl.models import build_model
-from cgl.settings import Settings
+from cgl.settings import parse_settings
 
 EPOCHS = 5
 
@@ -33,7 +33,7 @@ class Batched(torch.nn.Module):
 
     def __init__(self, gnn: str) -> None:
         super().__init__()
-        self.model = build_model(Settings.parse({"gnn": gnn}), 8, 2)
+        self.model = build_model(parse_settings({"gnn": gnn}), 8, 2)
 
     def forward(self, batch: Any) -> torch.Tensor:
         return self.model(batch.x, batch.edge_index, batch.batch, batch.num_graphs)

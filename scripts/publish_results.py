@@ -135,7 +135,10 @@ def isolation(data: Path) -> Iterator[dict[str, Any]]:
     benchmark, grid = PhishingBenchmark(load_network(sweep.Data(data))), load_grid(EDGES, {})
     for cell in grid.cells:
         if cell.labels["variant"] in ("paper", "normal-negatives"):
-            datasets = (benchmark.build(cell.settings({}), "reappearing", s) for s in range(5))
+            datasets = (
+                benchmark.build(cell.settings({}).benchmark.fields, "reappearing", s)
+                for s in range(5)
+            )
             sets = [stage["test"] for dataset in datasets for stage in dataset.stages]
             alone = np.concatenate([np.diff(each.edge_ptr) == 0 for each in sets])
             phishing = np.concatenate([each.y == 1 for each in sets])

@@ -20,10 +20,16 @@ from cgl.data.request import Data
 from cgl.engines import Engines
 from cgl.evaluation.metrics import accuracy
 from cgl.models import build_model
-from cgl.settings import Settings
+from cgl.settings import Settings, parse_settings
 from cgl.training.loop import Sequence
 
-FIELDS = {"component": "largest", "strategy": "kar", "gnn": "gat", "engine": "compiled"}
+FIELDS = {
+    "protocol": "paper",
+    "component": "largest",
+    "strategy": "kar",
+    "gnn": "gat",
+    "engine": "compiled",
+}
 RUNS = [("raw", 0), ("raw", 1), ("log", 0)]  # the features and the seed
 
 
@@ -55,8 +61,8 @@ def measured(settings: Settings, state: dict[str, np.ndarray], train: Graphs) ->
 
 def rows(benchmark: PhishingBenchmark) -> Iterator[dict[str, Any]]:
     for features, seed in RUNS:
-        settings = Settings.parse(FIELDS | {"features": features})
-        dataset = benchmark.build(settings, "reappearing", seed)
+        settings = parse_settings(FIELDS | {"features": features})
+        dataset = benchmark.build(settings.benchmark.fields, "reappearing", seed)
         for result in Sequence(dataset, settings, seed):
             tested = result.evaluations[-1]
             yield {
@@ -65,7 +71,7 @@ def rows(benchmark: PhishingBenchmark) -> Iterator[dict[str, Any]]:
                 "stage": result.stage,
                 "accuracy": accuracy(tested.logits, tested.y, balanced=False),
                 "largest_loss": max(result.losses.values()),
-                "last_loss": result.losses[settings.epochs],
+                "last_loss": result.losses[settings.training.epochs],
             } | measured(settings, result.state, dataset.stages[result.stage - 1]["train"])
 
 

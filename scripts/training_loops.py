@@ -21,7 +21,7 @@ from cgl.engines.compiled.batch import aligned
 from cgl.engines.compiled.dense import product
 from cgl.engines.modes import one_fast_thread
 from cgl.models import build_model, initial_state
-from cgl.settings import Settings
+from cgl.settings import Settings, parse_settings
 from cgl.training.trainer import epoch_orders
 
 FEATURES, CLASSES = 8, 2
@@ -29,7 +29,11 @@ FEATURES, CLASSES = 8, 2
 
 def training_sets(benchmark: PhishingBenchmark, centres: Centres) -> list[Graphs]:
     """Those of each stage in the grid `paper`, with edges kept."""
-    dataset = benchmark.build(Settings.parse({"component": "largest"}), centres, seed=0)
+    dataset = benchmark.build(
+        parse_settings({"protocol": "paper", "component": "largest"}).benchmark.fields,
+        centres,
+        seed=0,
+    )
     return [stage["train"] for stage in dataset.stages]
 
 
@@ -50,9 +54,9 @@ def stock(settings: Settings, stages: list[list[Graph]], device: str) -> None:
     """What a competent user writes: a DataLoader, PyG's convolutions and default Adam."""
     model = build_model(settings, FEATURES, CLASSES).to(device)
     for samples in stages:
-        adam = torch.optim.Adam(model.parameters(), lr=settings.lr)
-        loader = DataLoader(samples, batch_size=settings.batch_size, shuffle=True)
-        for _ in range(settings.epochs):
+        adam = torch.optim.Adam(model.parameters(), lr=settings.training.lr)
+        loader = DataLoader(samples, batch_size=settings.training.batch_size, shuffle=True)
+        for _ in range(settings.training.epochs):
             for batch in loader:
                 batch = batch.to(device)
                 adam.zero_grad()
@@ -68,7 +72,7 @@ def engine(settings: Settings, stages: list[Graphs], device: str, targets: bool 
         state = initial_state(settings, FEATURES, CLASSES, seed=0)
         engines = Engines(settings, FEATURES, CLASSES, device)
         for stage, graphs in enumerate(stages):
-            orders = epoch_orders(len(graphs), settings.epochs, 0, stage)
+            orders = epoch_orders(len(graphs), settings.training.epochs, 0, stage)
             logits = LogitTargets(np.zeros((len(graphs), CLASSES)), np.full(len(graphs), 0.1))
             lesson = Lesson(logit_targets=logits if targets else None)
             state = engines.of([graphs]).train(state, lesson, orders, seed=stage)
@@ -85,7 +89,7 @@ def step_times(
         fields = {"gnn": gnn, "epochs": count, "engine": kind}
         ours = partial(engine, stages=stages, targets=name == "targets")
         loop = partial(stock, stages=lists) if name == "stock" else ours
-        ways[name] = partial(loop, Settings.parse(fields), device=device)
+        ways[name] = partial(loop, parse_settings(fields), device=device)
     steps = sum(len(range(0, len(graphs), 32)) for graphs in stages)
     times: dict[str, list[float]] = {name: [] for name in ways}
     for _ in range(rounds + 1):

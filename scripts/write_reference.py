@@ -13,8 +13,8 @@ from typing import Any, get_args
 
 from cgl import api, benchmarks, strategies
 from cgl.errors import InputError
-from cgl.settings import Settings
-from cgl.settings.common import CommonSettings
+from cgl.settings import ModelSettings, Settings, TrainingSettings, parse_settings
+from cgl.settings.parts import COMMON_FIELDS, Choices
 from search_spaces import built_in
 from sweep.config.grid_files import load_grid
 
@@ -78,8 +78,13 @@ def typed(value: Any) -> str:
     return f"`{text.lower() if isinstance(value, bool) else text}`" if text else ""
 
 
-def fields(infos: dict[str, Any], homes: list[type], usual: Settings, on_nodes: Any = None) -> str:
-    """A row for each field. Its meaning comes from the first of `homes` that gives one."""
+def fields(
+    infos: dict[str, Any], homes: list[type], usual: Settings, others: dict[str, Any]
+) -> str:
+    """A row for each field. Its meaning comes from the first of `homes` that gives one.
+
+    `others` are the settings, by a phrase for each, under which a default can differ from `usual`.
+    """
     meanings = {n: text for home in homes[::-1] for n, text in parts_of(home)[1].items()}
     rows = []
     for name, info in infos.items():
@@ -89,9 +94,10 @@ def fields(infos: dict[str, Any], homes: list[type], usual: Settings, on_nodes: 
             for bound, sign in _SIGNS.items()
             if hasattr(each, bound)
         ]
-        default = typed(getattr(usual, name))
-        if on_nodes and getattr(on_nodes, name) != getattr(usual, name):
-            default += f"; on nodes {typed(getattr(on_nodes, name))}"
+        default = typed(usual.flat[name])
+        for where, other in others.items():
+            if other and name != "benchmark" and other.flat[name] != usual.flat[name]:
+                default += f"; {where} {typed(other.flat[name])}"
         values = ", ".join([*map(typed, get_args(info.annotation)), *bounds])
         rows.append([f"`{name}`", default, values, meanings[name]])
     return table(["Field", "Default", "Values", "Meaning"], rows)
@@ -100,7 +106,7 @@ def fields(infos: dict[str, Any], homes: list[type], usual: Settings, on_nodes: 
 def allowed(**values: Any) -> Any:
     """These settings, or `None` if they are refused."""
     try:
-        return Settings.parse(values)
+        return parse_settings(values)
     except InputError:
         return None
 
@@ -120,17 +126,19 @@ def blocks() -> Iterator[str]:
     rows = []
     for name in sorted(strategies.known()):
         found = (allowed(strategy=name, benchmark=each) for each in benchmarks.known())
-        engines = [f"`{each.with_engine(gpu=False).engine}`" if each else "–" for each in found]
+        engines = [f"`{each.settled().training.engine}`" if each else "–" for each in found]
         rows.append([f"[`{name}`](#{name})", *engines, CHECKED_AGAINST.get(name, "")])
     yield table(["Strategy", *(f"`{each}`" for each in benchmarks.known()), "Checked"], rows)
 
     yield "## Fields of every trial"
-    yield fields(CommonSettings.model_fields, [CommonSettings], Settings.parse({}))
+    homes: list[type] = [Choices, ModelSettings, TrainingSettings]
+    on_classes = {"on `classes`": parse_settings({"benchmark": "classes"})}
+    yield fields(COMMON_FIELDS, homes, parse_settings({}), on_classes)
     benchmark: Any
     for name, benchmark in benchmarks.known().items():
         yield f"## Fields of the benchmark `{name}`"
         kind = benchmark.Fields
-        yield fields(kind.model_fields, kind.__mro__, Settings.parse({"benchmark": name}))
+        yield fields(kind.model_fields, kind.__mro__, parse_settings({"benchmark": name}), {})
 
     yield from (
         "## Strategies",
@@ -140,7 +148,11 @@ def blocks() -> Iterator[str]:
         yield from (f"### `{name}`", parts_of(strategy)[0])
         if infos := getattr(strategy, "Fields", api.Fields).model_fields:
             on_nodes = allowed(strategy=name, benchmark="nodes")
-            yield fields(infos, [*strategy.__mro__], allowed(strategy=name) or on_nodes, on_nodes)
+            others = {
+                "on nodes": on_nodes,
+                "under `paper`": allowed(strategy=name, protocol="paper"),
+            }
+            yield fields(infos, [*strategy.__mro__], allowed(strategy=name) or on_nodes, others)
 
 
 def page() -> str:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,17 @@ import pyarrow as pa
 
 from cgl.data.request import Data
 from cgl.errors import InputError
-from cgl.settings import Settings, settings_type
+from cgl.settings import Settings, schema_of
+from cgl.settings.declaration import Declaration
+from cgl.settings.defaults import Defaults
 from sweep.config.grid import Grid
-from sweep.config.grid_files import declarations, load_grid
+from sweep.config.grid_files import declarations
 from sweep.results import Results, load
 from sweep.storage.manifest import Manifest
 from sweep.storage.measures import Measures
+from sweep.storage.migration import former_ids
 from sweep.storage.parquet import SCHEMAS, part_keys, read_part
-from sweep.storage.trial import Trial
+from sweep.storage.trial import Row, Trial
 
 Name = str | os.PathLike[str]
 Given = Data | Name | None
@@ -75,15 +78,18 @@ def rerun(
     for name, digest in json.loads(row["plugins"]).items():
         if (name, digest) not in {(each.name, each.digest) for each in declared}:
             raise InputError(f"trial {trial} needs the plug-in {name}, with the code it had then")
-    known = settings_type(declared).model_fields
-    fields = {name: value for name, value in json.loads(row["settings"]).items() if name in known}
-    settings = settings_type(declared).parse(fields | {"dataset": ""})
-    fixed = settings.model_dump(exclude=settings.idle_fields())
-    planned, source = _planned(Grid.parse({"fixed": fixed, "plugins": declared}), data, row["seed"])
-    if planned.id != trial:
-        other_data = planned.dataset_key != row["dataset_key"]
-        cause = "on other data than these" if other_data else "in a release with other results"
+    grid = _grid_of(row, declared)
+    planned, source = _planned(grid, data, row["seed"], gpu=row["device"] == "cuda")
+    if not planned.among({trial: row}):
+        keys = (
+            planned.dataset_key,
+            former_ids(planned.fingerprint, planned.settings, planned.seed)[0],
+        )
+        same_data = row["dataset_key"] in keys
+        cause = "in a release with other results" if same_data else "on other data than these"
         raise InputError(f"trial {trial} ran {cause}")
+    on_device = replace(planned.settings, on_gpu=device != "cpu")
+    planned = replace(planned, id=trial, settings=on_device)
     result = _run(planned, source, device)
     if weights is not None:
         import torch
@@ -111,6 +117,7 @@ def run_sweep(
     """As `python -m sweep.run`, with `changes` for `--set`. Failed trials show in the results."""
     from sweep.config.machines import Machines
     from sweep.config.sources import open_sources
+    from sweep.execution.continuing import open_grid
     from sweep.execution.runner import Runner
     from sweep.execution.trackers import trackers_of
     from sweep.reporting.options import Options
@@ -122,9 +129,9 @@ def run_sweep(
         name: list(value) if isinstance(value, list | tuple) else [value]
         for name, value in (changes or {}).items()
     }
-    loaded = load_grid(os.fspath(grid), lists, _names(plugins))
+    name, loaded, folder = open_grid(os.fspath(grid), lists, _names(plugins))
     sources = open_sources(loaded, _data(data))
-    runner = Runner(Path(grid).stem, loaded, sources, None if out is None else Path(out))
+    runner = Runner(name, loaded, sources, folder if out is None else Path(out))
     runner.introduce()
     runner.run(machines, trackers)
     publish([runner.out], Options(verbose=verbose))
@@ -135,12 +142,23 @@ def _names(plugins: Name | Sequence[Name]) -> list[str]:
     return list(map(str, [plugins] if isinstance(plugins, str | os.PathLike) else plugins))
 
 
-def _declared(plugins: Name | Sequence[Name]) -> list[Any]:
+def _declared(plugins: Name | Sequence[Name]) -> list[Declaration]:
     return declarations(_names(plugins), Path())
 
 
 def _data(data: Given) -> Data:
     return data if isinstance(data, Data) else Data(data)
+
+
+def _grid_of(row: Row, declared: list[Declaration]) -> Grid:
+    """The grid whose one cell has the settings of a stored trial."""
+    built_in = {name: row[name] for name in schema_of().fields if row[name] is not None}
+    schema = schema_of(declared, defaults := Defaults(values=built_in))
+    own = {name for each in declared for name in each.fields}
+    values = {name: value for name, value in built_in.items() if name not in own}
+    values |= {name: value for name, value in json.loads(row["settings"]).items() if name in own}
+    fixed = schema.parse(values | {"dataset": ""}).active
+    return Grid.parse({"fixed": fixed, "plugins": declared, "field_defaults": defaults})
 
 
 def _planned(grid: Grid, data: Given, seed: int, gpu: bool = False) -> tuple[Trial, Any]:
@@ -151,9 +169,10 @@ def _planned(grid: Grid, data: Given, seed: int, gpu: bool = False) -> tuple[Tri
         raise InputError(f"the seed must be a whole number from 0, not {seed!r}")
     _ = grid.cells  # refuses bad settings before any data are read
     grid, sources = bind(grid, open_sources(grid, _data(data)))
-    settings: Settings = grid.cells[0].settings({}).with_engine(gpu)
-    source = sources[settings.dataset].at(settings)
+    settings: Settings = grid.cells[0].settings({})
+    source = sources[settings.benchmark.dataset].at(settings)
     source.notes(settings)
+    settings = settings.settled(gpu, source.most_edges(settings))
     return Trial.plan(source.entry.fingerprint, "confirm", settings, seed), source
 
 
@@ -171,8 +190,9 @@ def _run(trial: Trial, source: Any, device: str) -> SequenceResult:
         for name, frame in record_of(trial, dataset, outcome, device).tables.items()
         if name in ("scores", "predictions")
     )
-    found = Measures.of(scores, predictions, balanced=settings.balance == "weight").metrics
-    metrics = {name: found[name] for name in settings.report_words(settings.benchmark).metrics}
-    engine = settings.engine, settings.reason_for_engine(gpu=device != "cpu")
+    found = Measures.of(scores, predictions, balanced=settings.benchmark.balanced).metrics
+    words = settings.schema.report_words(settings.benchmark.name)
+    metrics = {name: found[name] for name in words.metrics}
+    engine = settings.training.engine, settings.engine_reason
     tables = scores.to_pandas(), predictions.to_pandas()
     return SequenceResult(trial.id, metrics, *tables, outcome.state, *engine)

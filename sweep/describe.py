@@ -20,7 +20,7 @@ def _main() -> int:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     args = parser.parse_args()
     from cgl import benchmarks  # these import pandas, which --help can do without
-    from cgl.settings import settings_type
+    from cgl.settings import schema_of
     from sweep.config.grid_files import declarations, read_changes
     from sweep.config.sources import below, read
 
@@ -28,16 +28,16 @@ def _main() -> int:
     if several := [name for name, values in changes.items() if len(values) > 1]:
         raise InputError(f"--set {several[0]}: describe takes one value")
     given = {name: values[0] for name, values in changes.items()}
-    kind = settings_type(declarations(args.plugin, Path()))
-    request = below(data_of(args), kind.parse(given).dataset)
+    schema = schema_of(declarations(args.plugin, Path()))
+    request = below(data_of(args), schema.parse(given).benchmark.dataset)
     for name, each in benchmarks.known().items():
         if each.claims(request) and "reader" not in given:
             given.setdefault("benchmark", name)
-    data = read(request, kind.parse(given))
+    data = read(request, schema.parse(given))
     if "benchmark" not in given:
         given["benchmark"] = next(n for n, each in benchmarks.known().items() if each.suits(data))
-    benchmark = kind.parse(given).benchmark_class()(data)
-    summary = benchmark.summary(kind.parse(benchmark.defaults() | given).visible_to("benchmark"))
+    benchmark = schema.parse(given).benchmark.code(data)
+    summary = benchmark.summary(schema.parse(benchmark.defaults() | given).benchmark.fields)
     print(json.dumps(summary) if args.json else benchmark.summary_text(summary))
     return 0
 

@@ -15,7 +15,7 @@ from scipy.special import softmax
 from cgl.data.request import Data
 from cgl.errors import InputError, unknown
 from cgl.phrases import listed, typed
-from cgl.settings import Settings, settings_type
+from cgl.settings import Settings, schema_of
 from sweep.config.grid import Cell, Grid
 from sweep.config.grid_files import declarations
 from sweep.config.sources import Source, read
@@ -46,16 +46,19 @@ def predict(
     manifest = Manifest.read(Path(folder))
     if seeds is not None and (type(seeds) is not int or seeds < 1):
         raise InputError(f"seeds must be a whole number from 1, not {seeds!r}")
-    settings = _chosen(manifest, cell or {}, plugins).with_engine(gpu=device != "cpu")
+    settings = _chosen(manifest, cell or {}, plugins)
     source = _source(manifest, settings, data if isinstance(data, Data) else Data(data))
-    classes = source.entry.classes
+    settings = settings.settled(device != "cpu", source.most_edges(settings))
+    if source.benchmark.ranks_outside_stages and "extra_inputs" in settings.strategy.declared.hooks:
+        raise InputError(f"{settings.strategy.name} has no inputs for nodes outside its stages")
+    classes, fields = source.entry.classes, settings.benchmark.fields
     if of_class not in (None, *classes):
         raise InputError(unknown("class", of_class, classes))
     require(device)
     chances, ranking = [], 0.0
     for seed in range(seeds or manifest.grid.seeds):
         dataset = source.dataset(settings, seed)
-        sets = filter(len, source.benchmark.to_rank(settings, dataset, seed, labelled_too))
+        sets = filter(len, source.benchmark.to_rank(fields, dataset, seed, labelled_too))
         if (first := next(sets, None)) is None:
             raise InputError("every sample has a label; to rank them all, add --labelled-too")
         training = Training(dataset, settings, seed, device)
@@ -90,7 +93,7 @@ def _cell(grid: Grid, wanted: Mapping[str, Any]) -> Cell:
         if axis not in cells[0].labels:
             raise InputError(f"--cell: {unknown('axis', axis, cells[0].labels)}")
         if axis != "variant" and value != "searched":
-            value = grid.kind.parse_field(axis, value)
+            value = grid.settings_schema.parse_field(axis, value)
         if not (matching := [each for each in cells if each.labels[axis] == value]):
             present = dict.fromkeys(typed(each.labels[axis]) for each in cells)
             raise InputError(
@@ -109,7 +112,7 @@ def _chosen(manifest: Manifest, wanted: Mapping[str, Any], plugins: Any) -> Sett
     if point is None:
         raise InputError("that cell's search has chosen no setting yet; continue the sweep")
     settings = cell.settings(point)
-    if settings.label_feature:
+    if settings.benchmark.label_is_feature:
         raise InputError(
             "that model reads each account's label as a feature (label_feature = true, as in the "
             "protocol paper). An unlabelled account enters as 'not phishing', so the model would "
@@ -117,18 +120,18 @@ def _chosen(manifest: Manifest, wanted: Mapping[str, Any], plugins: Any) -> Sett
         )
     names = [plugins] if isinstance(plugins, str | os.PathLike) else plugins
     declared = declarations(list(map(str, names)), Path())
-    for each in settings.plugged().values():
+    for each in settings.plugins.values():
         if (each.name, each.digest) not in {(p.name, p.digest) for p in declared}:
             raise InputError(
                 f"name the plug-in {each.name} with --plugin, with the code it had then"
             )
-    kind = settings_type(declared)
+    schema = schema_of(declared, manifest.grid.field_defaults)
     fields = (cell.fields | point).items()
-    return kind.parse({name: value for name, value in fields if name in kind.model_fields})
+    return schema.parse({name: value for name, value in fields if name in schema.fields})
 
 
 def _source(manifest: Manifest, settings: Settings, data: Data) -> Source:
-    stored = manifest.datasets[settings.dataset]
+    stored = manifest.datasets[settings.benchmark.dataset]
     if data.source is None and stored.name != "synthetic":
         raise InputError(
             f"the sweep ran on {stored.name}, which it does not store; name it with --data"

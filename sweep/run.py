@@ -21,7 +21,10 @@ def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m sweep.run", description=__doc__)
     add = parser.add_argument
     add(
-        "--grid", required=True, metavar="NAME|FILE", help=f"{', '.join(built_in())} or a TOML file"
+        "--grid",
+        required=True,
+        metavar="NAME|FILE|DIR",
+        help=f"{', '.join(built_in())}, a TOML file, or a results folder to continue as it began",
     )
     add_data_options(parser)
     add("--out", type=Path, metavar="DIR", help="default: results/runs/GRID-DATA")
@@ -39,9 +42,15 @@ def _arguments() -> argparse.Namespace:
         metavar="RAY_ADDRESS",
         help="join this Ray cluster (default: start a local one)",
     )
-    add("--gpus-per-trial", type=float, metavar="X", help="default: 1 where GPUs exist, else 0")
+    add(
+        "--gpus-per-trial",
+        type=float,
+        metavar="X",
+        help="train on GPUs, with this share of one for each trial; 0 uses none "
+        "(default: only the trials that need torch get a GPU)",
+    )
     add("--workers", type=int, metavar="N", help="trials at a time (default: one per CPU core)")
-    add("--gpus-only", action="store_true", help="leave to the GPUs all that they can run")
+    add("--gpus-only", action="store_true", help="train on GPUs all that they can run")
     add(
         "--wait-for-nodes",
         type=float,
@@ -97,15 +106,16 @@ def _main() -> int:
         args.trial_timeout,
     )
     # These take a second or more, so they wait until the options are known to be right.
-    from sweep.config.grid_files import load_grid, read_changes
+    from sweep.config.grid_files import read_changes
     from sweep.config.sources import open_sources
+    from sweep.execution.continuing import open_grid
     from sweep.execution.runner import Runner
     from sweep.execution.trackers import trackers_of
 
     trackers = trackers_of(args.track)
     seeds = [] if args.seeds is None else [f"seeds={args.seeds}"]
-    grid = load_grid(args.grid, read_changes(args.set + seeds), args.plugin)
-    runner = Runner(Path(args.grid).stem, grid, open_sources(grid, data_of(args)), args.out)
+    name, grid, folder = open_grid(args.grid, read_changes(args.set + seeds), args.plugin)
+    runner = Runner(name, grid, open_sources(grid, data_of(args)), args.out or folder)
     runner.introduce()
     if args.dry_run:
         _dry_run(runner, machines)

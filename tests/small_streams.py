@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from cgl.benchmarks.nodes.benchmark import NodeBenchmark
 from cgl.data.stream import NEVER, Stream
 from cgl.data.streams.synthetic import synthetic_stream
-from cgl.settings import Settings
+from cgl.settings import parse_settings
 from cgl.training.loop import run_sequence
 from cgl.training.scorer import Scorer
 from cgl.training.stage import contexts, selected
@@ -19,7 +19,7 @@ BASE |= {"cat_steps": 2, "cat_width": 8}
 
 
 def settings(**fields):
-    return Settings.parse(BASE | fields)
+    return parse_settings(BASE | fields)
 
 
 def small_stream(**sizes):
@@ -29,7 +29,9 @@ def small_stream(**sizes):
 
 
 def build(data=None, seed=0, **fields):
-    return NodeBenchmark(data or small_stream()).build(settings(**fields), "new", seed)
+    return NodeBenchmark(data or small_stream()).build(
+        settings(**fields).benchmark.fields, "new", seed
+    )
 
 
 def run(data=None, seed=0, **fields):
@@ -44,8 +46,8 @@ def same(one, other):
 
 def selections(**fields):
     """For each stage: the strategy and what it selects, under weights that have been trained."""
-    chosen, dataset = settings(**fields).with_engine(gpu=False), build()
-    strategy = chosen.make_part("strategy")
+    chosen, dataset = settings(**fields).settled(), build()
+    strategy = chosen.make(chosen.strategy)
     scorer = Scorer(dataset, chosen, strategy, "cpu")
     state = run(strategy="naive").state
     for context in contexts(dataset, chosen, 0, scorer):

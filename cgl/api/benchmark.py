@@ -66,17 +66,16 @@ class Benchmark(Part):
 
     # The rest is for built-in benchmarks, and is not public.
     words: ClassVar[type[ReportWords]] = ReportWords
-    #: By field and value, the other fields that this value presets.
+    #: By field and value, the other fields whose defaults this value replaces.
     presets: ClassVar[dict[str, dict[str, dict[str, Any]]]] = {}
-    #: The values that other benchmarks' fields have here, where those differ from the default.
-    foreign_values: ClassVar[dict[str, Any]] = {"label_feature": False, "train_nodes": "new"}
+    #: Those of its fields that do nothing but choose a preset.
+    shorthands: ClassVar[Sequence[str]] = ()
     #: Its own defaults for fields that every trial has.
     common_defaults: ClassVar[dict[str, Any]] = {}
     #: Those of its fields that bear on training, and not on the stage dataset.
     training_fields: ClassVar[Sequence[str]] = ()
-    #: Ids leave out a shared field's default on the oldest benchmark, so a new one counts on.
-    seniority: ClassVar[int] = 0
-    stored_name: ClassVar[str] = ""  # of its version in manifests, if not "benchmark NAME"
+    #: Whether `to_rank` gives nodes that belong to no stage.
+    ranks_outside_stages: ClassVar[bool] = False
 
     def __init__(self, data: Any) -> None:
         """`data.paths` lists what `--data` names. It is empty if the option was not given."""
@@ -123,6 +122,10 @@ class Benchmark(Part):
     def defaults(self) -> dict[str, Any]:
         """The fields that the data decide unless a grid does."""
         return {}
+
+    def most_edges(self, settings: Any) -> int:
+        """The size of the largest graph whose nodes are samples. It decides whether to sample."""
+        return self.build(settings, "new", 0).most_edges
 
     def notes(self, settings: Any, centres: Centres) -> list[str]:
         """What the user should know. Raises `InputError` if the data cannot be used."""

@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 
 from cgl.api.samples import SampleSet
 from cgl.data.graphs import Graphs
+from cgl.data.growing import GrowingSteps
 from cgl.data.node_graphs import NodeGraph, NodeSamples, Step
 from cgl.data.stream import Features
 
@@ -25,8 +26,8 @@ class Scope(NamedTuple):
     """The settings that say which samples a stage offers."""
 
     centres: str
-    train_nodes: str
-    region_hops: int
+    train_nodes: str = "new"
+    region_hops: int = 2
 
 
 class HeldOut(NamedTuple):
@@ -47,6 +48,7 @@ class SubgraphDataset:
     validates_new_only: bool = False
     tasks = stages_given_away = None
     classes_are_new = False
+    most_edges = 0  # the samples share no graph
 
     def __len__(self) -> int:
         return len(self.stages)
@@ -55,6 +57,10 @@ class SubgraphDataset:
     def features(self) -> int:
         """How many each node has."""
         return self.stages[0]["train"].x.shape[1]
+
+    def largest_feature(self, stage: int) -> float:
+        """The largest size of a feature among the samples of `stage` (from 1)."""
+        return max(float(np.abs(each.x).max(initial=0)) for each in self.stages[stage - 1].values())
 
     def step(self, stage: int) -> None:
         """The samples share no graph."""
@@ -120,6 +126,18 @@ class NodeDataset:
     def features(self) -> int:
         """How many each node has."""
         return self.steps[0].graph.x.shape[1]
+
+    @property
+    def most_edges(self) -> int:
+        """The size of the largest stage's graph."""
+        if isinstance(self.steps, GrowingSteps):
+            return self.steps.whole.edge_count
+        return max(step.graph.edge_count for step in self.steps)
+
+    def largest_feature(self, stage: int) -> float:
+        """The largest size of a feature in the graph of `stage` (from 1)."""
+        x = self.step(stage).graph.x
+        return float(np.abs(x if isinstance(x, np.ndarray) else x.data).max(initial=0))
 
     def step(self, stage: int) -> Step:
         """The graph of `stage` (from 1). It has no row of a later node's features."""

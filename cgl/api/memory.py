@@ -22,14 +22,19 @@ class Reservoir:
         self.budget = DEFAULT_BUDGET if budget < 0 else budget
         self.ids, self.labels = np.empty(0, str), np.empty(0, np.int64)
         self._tickets = np.empty(0)  # a random number for each member; the lowest of a class stay
+        self._seen = np.empty(0, str)  # a second ticket would give a sample a second chance
 
     def draw(self, offered: Samples, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions of the members that stay, and of the offered samples that enter.
 
-        The members are then the former followed by the latter. None enters twice.
+        The members are then the former followed by the latter. A sample has its one chance to enter
+        when it is first offered.
         """
         ids, held = offered.ids, len(self.ids)
-        fresh = np.flatnonzero((ids == "") | ~np.isin(ids, self.ids))
+        fresh = np.flatnonzero((ids == "") | ~np.isin(ids, self._seen))
+        first = np.unique(ids[fresh], return_index=True)[1]  # one offer can hold a sample twice
+        fresh = np.union1d(fresh[first], fresh[ids[fresh] == ""])
+        self._seen = np.union1d(self._seen, ids)
         ids, labels = np.append(self.ids, ids[fresh]), np.append(self.labels, offered.labels[fresh])
         tickets = np.append(self._tickets, random.random(len(fresh)))
         order = np.lexsort((tickets, labels))

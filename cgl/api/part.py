@@ -22,7 +22,7 @@ class Part:
     behaviour_version: ClassVar[int] = 1
 
 
-class Settings:
+class VisibleFields:
     """The settings that a part may read: those that go into the id of its result."""
 
     def __init__(self, values: dict[str, Any]) -> None:

@@ -14,8 +14,8 @@ class Facts(Protocol):
         """The axes that name a cell."""
 
     @property
-    def all_settings(self) -> list[Any]:
-        """The settings of each cell."""
+    def benchmark_fields(self) -> list[Any]:
+        """The benchmark's settings in each cell."""
 
     @property
     def datasets(self) -> dict[str, Any]:
@@ -78,6 +78,10 @@ class ReportWords:
         """What follows "Protocol:" under every table."""
         return f"the benchmark {self.declared.name}"
 
+    def leaks(self, fields: Any) -> list[str]:
+        """A clause for each way in which these settings of the benchmark give the answer away."""
+        return []
+
     def methods(self, facts: Facts) -> str:
         """What the data were, how they were cut into stages, and how they were split."""
         data = listed(
@@ -118,6 +122,6 @@ def shares(facts: Facts) -> str:
     each = (
         f"{100 * (1 - s.val_share - s.test_share):g}% for training, {100 * s.val_share:g}% for "
         f"validation and {100 * s.test_share:g}% for test"
-        for s in facts.all_settings
+        for s in facts.benchmark_fields
     )
     return listed(each, "or")

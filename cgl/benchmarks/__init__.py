@@ -1,4 +1,4 @@
-"""Benchmarks: one package each, with all that is particular to it."""
+"""Benchmarks: one package each, with all that is particular to it. Modules hold what they share."""
 
 import importlib
 import pkgutil
@@ -9,11 +9,11 @@ from cgl.api.benchmark import Benchmark
 
 @cache
 def known() -> dict[str, type[Benchmark]]:
-    """The class `benchmark.py` of each package defines, by its name, the oldest first."""
+    """The class `benchmark.py` of each package defines, by its name."""
     found = {}
-    for entry in pkgutil.iter_modules(__path__):
+    for entry in (each for each in pkgutil.iter_modules(__path__) if each.ispkg):
         module = importlib.import_module(f"{__name__}.{entry.name}.benchmark")
         for value in vars(module).values():
             if isinstance(value, type) and issubclass(value, Benchmark) and "name" in vars(value):
                 found[value.name] = value
-    return dict(sorted(found.items(), key=lambda item: item[1].seniority))
+    return found

@@ -12,6 +12,7 @@ from cgl.engines.graph_batches import GraphEngine
 from cgl.engines.graphed import GraphedEngine
 from cgl.engines.model_pool import ModelPool
 from cgl.engines.node_batches import NodeEngine, is_sampled
+from cgl.errors import InputError
 from cgl.models import build_model, initial_state
 from cgl.settings import Settings
 
@@ -37,7 +38,7 @@ class Engines:
         extra: int = 0,
         tasks: np.ndarray | None = None,
     ) -> None:
-        self._settings, self._own = settings, settings.as_built_ins_read_it()
+        self._settings = settings
         self._sizes, self._device, self._extra, self._tasks = (
             (features, classes),
             device,
@@ -53,16 +54,21 @@ class Engines:
         self, sets: list[Any], extra: np.ndarray | None = None, in_torch: bool = False
     ) -> Engine:
         """The engine of these sets of samples, with a row of `extra` for each sample."""
-        settings = self._own
-        if settings.samples_are_nodes:
+        settings = self._settings
+        if settings.benchmark.samples_are_nodes:
             on_torch = partial(self._nodes_on_torch, sets, extra)
-            if settings.on_torch or in_torch or is_sampled(settings, sets):
+            if settings.training.on_torch or in_torch:
                 return on_torch()
+            if is_sampled(settings, sets):
+                raise InputError(
+                    "this stage has a graph of more edges than sample_above, though the data of "
+                    "seed 0 have none, and only torch can sample: use engine=torch"
+                )
             from cgl.engines.compiled.nodes import CompiledNodeEngine
 
             return CompiledNodeEngine(self._layout, settings, sets, extra, self._tasks, on_torch)
-        if settings.on_torch or in_torch:
-            kind = GraphedEngine if settings.engine == "graphed" else GraphEngine
+        if settings.training.on_torch or in_torch:
+            kind = GraphedEngine if settings.training.engine == "graphed" else GraphEngine
             return kind(self.models, settings, joined(sets), extra)
         from cgl.engines.compiled import CompiledEngine
 
@@ -70,7 +76,7 @@ class Engines:
 
     def parameters(self, state: State) -> int:
         """How many weights a model of this state has, frozen ones included."""
-        if not self._own.on_torch:
+        if not self._settings.training.on_torch:
             return sum(state[name].size for name in self._layout.parameters)
         with self.models.loaded(state) as model:
             return sum(each.numel() for each in model.parameters())
@@ -84,22 +90,22 @@ class Engines:
     def models(self) -> ModelPool:
         """The torch models."""
         model = build_model(self._settings, *self._sizes, self._extra)
-        return ModelPool(model, self._device, lean="gnn" not in self._settings.plugged())
+        return ModelPool(model, self._device, lean=not self._settings.model_plugin)
 
     def _nodes_on_torch(self, sets: list[Any], extra: np.ndarray | None) -> Engine:
-        return NodeEngine(self.models, self._own, sets, extra, self._tasks)
+        return NodeEngine(self.models, self._settings, sets, extra, self._tasks)
 
     @cached_property
     def _layout(self) -> Any:
-        if not self._own.samples_are_nodes:
+        if not self._settings.benchmark.samples_are_nodes:
             return self._compiled.layout
         from cgl.engines.compiled.nodes import WeightLayout
 
-        return WeightLayout(self.initial_state(0), self._own)
+        return WeightLayout(self.initial_state(0), self._settings.model)
 
     @cached_property
     def _compiled(self) -> Any:
         # Numba takes a second and 100 MB to import, which a torch trial can do without.
         from cgl.engines.compiled import CompiledModel
 
-        return CompiledModel(self._own, self.initial_state(0), self._sizes[1])
+        return CompiledModel(self._settings, self.initial_state(0), self._sizes[1])

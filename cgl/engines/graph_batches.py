@@ -28,7 +28,7 @@ class GraphEngine(TorchEngine):
         self, models: ModelPool, settings: Settings, graphs: Graphs, extra: np.ndarray | None
     ) -> None:
         super().__init__(models, settings, graphs.y, graphs.weight, extra)
-        self._graphs, self.batch_size = graphs, settings.batch_size
+        self._graphs, self.batch_size = graphs, settings.training.batch_size
         self._x, self._edges = map(self._tensor, (graphs.x, graphs.edges))
 
     def _batches(self, order: np.ndarray, size: int) -> Iterator[_Batch]:

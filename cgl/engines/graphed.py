@@ -35,7 +35,7 @@ class GraphedEngine(GraphEngine):
     _captures = True
 
     def _epochs(self, orders: np.ndarray, step: Callable[[Any], None]) -> Iterator[None]:
-        size = min(self._settings.batch_size, len(self))
+        size = min(self._settings.training.batch_size, len(self))
         replays: dict[int, _Replay] = {}
         for order in orders:
             rows = [self._row(order[i : i + size], size) for i in range(0, len(order), size)]

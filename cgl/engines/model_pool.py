@@ -46,7 +46,7 @@ class ModelPool:
         """
         with self.loaded(state) as model:
             edited = copy.deepcopy(model)
-        with seeded(seed):
+        with seeded(seed, self.device):
             yield edited
         self.edited_state = self._add(edited)
 

@@ -23,7 +23,7 @@ _LARGE = 2**17  # entries of a weight; smaller ones stay in the processor's cach
 
 def is_sampled(settings: Settings, parts: Sequence[NodeSamples]) -> bool:
     """Whether these nodes train on sampled neighbourhoods, since one of their graphs is large."""
-    return 0 < settings.sample_above < max(each.graph.edge_count for each in parts)
+    return 0 < settings.training.sample_above < max(each.graph.edge_count for each in parts)
 
 
 class _Batch(NamedTuple):
@@ -45,7 +45,7 @@ class NodeEngine(TorchEngine):
         y, weight = (np.concatenate([getattr(p, name) for p in parts]) for name in ("y", "weight"))
         super().__init__(models, settings, y, weight, extra)
         self._parts = parts
-        self.batch_size = settings.batch_nodes if is_sampled(settings, parts) else None
+        self.batch_size = settings.training.batch_nodes if is_sampled(settings, parts) else None
         self._random = np.random.default_rng(0)  # for the neighbourhoods
         self._tasks = None if tasks is None else self._tensor(tasks)
 
@@ -54,7 +54,9 @@ class NodeEngine(TorchEngine):
         of training."""
         self._random = np.random.default_rng(0)
         if size == 1:
-            return super().importance(state, of, order[: self._settings.importance_limit], 1)
+            return super().importance(
+                state, of, order[: self._settings.strategy.importance_nodes], 1
+            )
         return super().importance(state, of, order, self.batch_size or len(order))
 
     def train(
@@ -64,7 +66,9 @@ class NodeEngine(TorchEngine):
         return super().train(state, lesson, orders, seed, *more, **named)
 
     def _stepper(self, model: Any, *more: Any) -> Any:
-        if not (self._settings.clip_norm or isinstance(self._parts[0].graph.x, np.ndarray)):
+        if not (
+            self._settings.training.clip_norm or isinstance(self._parts[0].graph.x, np.ndarray)
+        ):
             _store_by_column(model)
         return super()._stepper(model, *more)
 
@@ -95,7 +99,9 @@ class NodeEngine(TorchEngine):
         starts = np.cumsum([0, *map(len, self._parts)])
         shares = np.split(chosen, np.searchsorted(chosen, starts[1:-1]))
         settings = self._settings
-        fanouts = [settings.fanout] + [settings.outer_fanout] * (settings.layers - 1)
+        fanouts = [settings.training.fanout] + [settings.training.outer_fanout] * (
+            settings.model.layers - 1
+        )
         samples = [Sample(each, self._random) for each in fanouts] if self.batch_size else []
         blocks = [
             (

@@ -95,7 +95,7 @@ def gradients(
 ) -> tuple[Tensor, ...]:
     """The gradient by each parameter, with zeros for those that `value` does not depend on."""
     inputs = list(parameters.values())
-    if not value.requires_grad:
+    if not (inputs and value.requires_grad):
         return tuple(map(torch.zeros_like, inputs))
     return torch.autograd.grad(value, inputs, create_graph=create_graph, materialize_grads=True)
 

@@ -19,7 +19,7 @@ from cgl.api.terms import Lesson, Quantity, State
 from cgl.engines.model_pool import ModelPool
 from cgl.engines.objective import Objective, flat, gradients
 from cgl.errors import DivergedError
-from cgl.models import state_of
+from cgl.models import seeded, state_of
 from cgl.settings import Settings
 from cgl.sparse import tensor
 
@@ -55,17 +55,15 @@ class TorchEngine(ABC):
         watch: Watcher | None = None,
         hooks: Hooks | None = None,
     ) -> State:
-        on_cuda = self._device.type == "cuda"
         with (
             self._models.loaded(state, training=True) as model,
-            torch.random.fork_rng([self._device] * on_cuda),
+            seeded(seed, self._device),
             _without_gradients(model, lesson),
         ):
             total = torch.zeros(2, device=self._device)
             batches = len(range(0, len(orders[0]), self.batch_size or len(orders[0])))
             self.losses, recorded = {}, recorded_epochs(len(orders))
             step = self._stepper(model, state, lesson, hooks or Hooks(), total)
-            torch.manual_seed(seed)
             for epoch, _ in enumerate(self._epochs(orders, step), 1):
                 whole, plain = total.tolist()  # the host waits for the device here alone
                 if not math.isfinite(whole):
@@ -84,7 +82,7 @@ class TorchEngine(ABC):
         """[samples, width], in evaluation mode."""
         found = [each.embeddings for each in self._scored(state)]
         if found[0] is None:
-            raise ValueError(f"{self._settings.gnn} gives logits alone, and no embeddings")
+            raise ValueError(f"{self._settings.model.gnn} gives logits alone, and no embeddings")
         return torch.cat(found).cpu().numpy()
 
     def importance(self, state: State, of: Quantity, order: np.ndarray, size: int) -> State:
@@ -146,13 +144,15 @@ class TorchEngine(ABC):
         """
         settings, parameters, old = self._settings, _trainable(model), self._known(model)
         self._meet_classes(model)
+        if not parameters:  # a strategy has frozen them all
+            return partial(self._measure, model, total)
         objective = Objective(lesson, parameters, old, self._known(model))
         # Fused Adam would copy a weight that is stored by column, so it gets that one transposed.
         turned = {p: p.detach().T for p in parameters.values() if _is_by_column(p)}
         adam = torch.optim.Adam(
             [turned.get(each, each) for each in parameters.values()],
-            lr=settings.lr,
-            weight_decay=settings.weight_decay,
+            lr=settings.training.lr,
+            weight_decay=settings.training.weight_decay,
             fused=True,
             capturable=self._captures and self._device.type == "cuda",
         )
@@ -178,8 +178,8 @@ class TorchEngine(ABC):
             if hooks.adjust_gradient:
                 _adjust(parameters, hooks.adjust_gradient, shown)
             objective.clear_frozen_gradients()
-            if settings.clip_norm:
-                clip_grad_norm_(parameters.values(), settings.clip_norm)
+            if settings.training.clip_norm:
+                clip_grad_norm_(parameters.values(), settings.training.clip_norm)
             for each, view in turned.items():
                 view.grad = None if each.grad is None else each.grad.T
             adam.step()
@@ -187,6 +187,11 @@ class TorchEngine(ABC):
             total.add_(torch.stack([loss.detach().reshape(()), plain.detach()]))
 
         return step
+
+    @torch.no_grad()
+    def _measure(self, model: Any, total: Tensor, batch: Any) -> None:
+        """Takes the place of a step where there is nothing to train."""
+        total.add_(self._loss(self._forward(model, batch).logits, batch))
 
     def _scored(self, state: State) -> list[Outputs]:
         with self._models.loaded(state) as model, torch.no_grad():

@@ -18,16 +18,13 @@ _FOR_SUBGRAPHS = {"gcn": GCN, "gat": GAT, "gatv2": GATv2, "gin": GIN, "sage": SA
 
 
 def build_model(settings: Settings, features: int, classes: int, extra: int = 0) -> torch.nn.Module:
-    """The model that `settings.gnn` names, with `extra` further inputs of its classifier."""
-    if declared := settings.plugged().get("gnn"):
-        own = settings.make_part("gnn", features, classes)
-        return (
-            Encoded(own, settings.samples_are_nodes, features, classes, extra)
-            if declared.encodes
-            else own
-        )
-    kind = NodeGNN if settings.samples_are_nodes else _FOR_SUBGRAPHS[settings.gnn]
-    return kind(settings.as_built_ins_read_it(), features, classes, extra)
+    """The model that the field `gnn` names, with `extra` further inputs of its classifier."""
+    on_nodes = settings.benchmark.samples_are_nodes
+    if plugin := settings.model_plugin:
+        own = settings.make(plugin, features, classes)
+        return Encoded(own, on_nodes, features, classes, extra) if plugin.declared.encodes else own
+    kind = NodeGNN if on_nodes else _FOR_SUBGRAPHS[settings.model.gnn]
+    return kind(settings.model, features, classes, extra)
 
 
 def state_of(model: torch.nn.Module) -> State:
@@ -36,10 +33,14 @@ def state_of(model: torch.nn.Module) -> State:
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Let torch draw from `seed` on the CPU, without disturbing its generator."""
-    with torch.random.fork_rng(devices=[]):
+def seeded(seed: int, device: torch.device | str = "cpu") -> Iterator[None]:
+    """Let torch draw from `seed`, on the CPU and on `device`, without disturbing its generators."""
+    gpus = [device] if torch.device(device).type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus):
         torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
         yield
 
 

@@ -7,6 +7,7 @@ from torch.nn.functional import elu
 from torch_geometric.nn import GATConv, GATv2Conv, global_mean_pool
 
 from cgl.models.network import Stacked
+from cgl.settings import ModelSettings
 
 
 class GAT(Stacked):
@@ -19,7 +20,7 @@ class GAT(Stacked):
 
     convolution: Any = GATConv
 
-    def __init__(self, settings: Any, features: int, classes: int, extra: int) -> None:
+    def __init__(self, settings: ModelSettings, features: int, classes: int, extra: int) -> None:
         super().__init__()
         self.stack(attention_layers(self.convolution, settings, features, settings.width))
         self.dropout = nn.Dropout(settings.dropout)
@@ -45,7 +46,9 @@ class GATv2(GAT):
     convolution = GATv2Conv
 
 
-def attention_layers(convolution: Any, settings: Any, features: int, out: int) -> list[nn.Module]:
+def attention_layers(
+    convolution: Any, settings: ModelSettings, features: int, out: int
+) -> list[nn.Module]:
     """`layers` convolutions, of which the last has one head and the width `out`."""
     inputs = [features] + [settings.heads * settings.width] * (settings.layers - 1)
     shapes = [(settings.width, settings.heads)] * (settings.layers - 1) + [(out, 1)]

@@ -7,6 +7,7 @@ from torch_geometric.nn import GCNConv, global_mean_pool
 
 from cgl.models.network import Stacked
 from cgl.models.similarity import similarity_coefficients
+from cgl.settings import ModelSettings
 
 
 class GCN(Stacked):
@@ -25,7 +26,7 @@ class GCN(Stacked):
 
     convolution = GCNConv
 
-    def __init__(self, settings: Any, features: int, classes: int, extra: int) -> None:
+    def __init__(self, settings: ModelSettings, features: int, classes: int, extra: int) -> None:
         super().__init__()
         inputs = [features] + [settings.width] * (settings.layers - 1)
         self.stack([self.convolution(each, settings.width) for each in inputs])

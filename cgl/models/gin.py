@@ -8,6 +8,7 @@ from torch_geometric.nn import BatchNorm, GINConv, global_add_pool
 
 from cgl.models.network import Stacked
 from cgl.models.similarity import similarity_coefficients
+from cgl.settings import ModelSettings
 
 
 class GIN(Stacked):
@@ -18,7 +19,7 @@ class GIN(Stacked):
     those of `GCN`.
     """
 
-    def __init__(self, settings: Any, features: int, classes: int, extra: int) -> None:
+    def __init__(self, settings: ModelSettings, features: int, classes: int, extra: int) -> None:
         super().__init__()
         width, joined = settings.width, settings.layers * settings.width
         self.stack([_convolution(i, width) for i in [features] + [width] * (settings.layers - 1)])

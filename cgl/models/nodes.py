@@ -11,6 +11,7 @@ from cgl.models.classifier import Classifier, Headless
 from cgl.models.gat import attention_layers
 from cgl.models.network import Stacked
 from cgl.models.similarity import similarity_coefficients
+from cgl.settings import ModelSettings
 
 _ATTENTION = {"gat": GATConv, "gatv2": GATv2Conv}
 
@@ -23,7 +24,7 @@ class NodeGNN(Stacked):
     last convolution gives the [nodes, classes] logits, with no activation and no linear layer.
     """
 
-    def __init__(self, settings: Any, features: int, classes: int, extra: int) -> None:
+    def __init__(self, settings: ModelSettings, features: int, classes: int, extra: int) -> None:
         super().__init__()
         self.gnn, width = settings.gnn, settings.width
         self.headless, out = settings.headless, classes if settings.headless else width

@@ -19,7 +19,6 @@ _BASES: dict[Kind, Any] = {
     "benchmark": Benchmark,
     "reader": Reader,
 }
-_TERMS = ("SoftTargets", "Pull")
 _bundles: dict[str, Bundle] = {}  # by digest
 
 
@@ -44,10 +43,8 @@ def load(bundle: Bundle) -> list[Declaration]:
         imported = value.__module__.partition(".")[0] == "cgl"  # a built-in one, to build on
         for kind, base in _BASES.items():
             if issubclass(value, base) and "name" in vars(value) and not imported:
-                own = issubclass(value, Strategy) and value.lesson is not Strategy.lesson
                 try:
-                    terms = _terms(bundle) if own else []
-                    declared.append(register(kind, value, bundle.digest, terms=terms))
+                    declared.append(register(kind, value, bundle.digest))
                 except InputError as error:
                     raise InputError(f"{module.__file__}, {value.__name__}: {error}") from None
     if not declared:
@@ -60,9 +57,3 @@ def load(bundle: Bundle) -> list[Declaration]:
 def bundle_of(declared: Declaration) -> Bundle:
     """The files behind a declaration."""
     return _bundles[declared.digest]
-
-
-def _terms(bundle: Bundle) -> list[str]:
-    """Those that the code names. If it names none, a library may be making any of them."""
-    named = [t for t in _TERMS if any(t.encode() in code for code in bundle.files.values())]
-    return named or list(_TERMS)

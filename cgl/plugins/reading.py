@@ -4,22 +4,23 @@ from typing import Any
 
 from torch_geometric.data import Data as Graph
 
+from cgl.api.benchmark import Benchmark
 from cgl.data.finding import paths_of
 from cgl.data.request import Data, options_of
 from cgl.errors import InputError
 from cgl.plugins.loading import bundle_of
-from cgl.settings import Settings
+from cgl.settings.parts import PartSettings
 
 
-def read(data: Data, settings: Settings) -> Any:
+def read(data: Data, reader: PartSettings, benchmark: type[Benchmark]) -> Any:
     """What the reader makes of the paths, checked as any other data are."""
-    name, benchmark = f"the reader {settings.reader}", settings.benchmark_class()
+    name = f"the reader {reader.name}"
     if not (paths := paths_of(data)):
         raise InputError(f"{name} needs files: name them with --data")
     if data.labels is not None or options_of(data):
         raise InputError(f"{name} gets --data alone; it takes no --labels and no reading option")
     try:
-        given = settings.make_part("reader").read(paths)
+        given = reader.code(reader.visible()).read(paths)
         if isinstance(given, Graph):
             return benchmark.load_pyg(given)
         if not isinstance(given, Data) or given.source is None:
@@ -28,5 +29,5 @@ def read(data: Data, settings: Settings) -> Any:
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except Exception as error:
-        cause = bundle_of(settings.plugged()["reader"]).explain(error)
+        cause = bundle_of(reader.declared).explain(error)
         raise InputError(f"{name}: {cause}") from error

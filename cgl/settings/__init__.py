@@ -1,14 +1,15 @@
-"""Every setting of a trial, one typed field each, composed from the parts that declare them."""
+"""The settings of a trial: four typed parts, which users fill in by flat names."""
 
-from typing import TYPE_CHECKING
+from cgl.settings.parts import GNNS, ModelSettings, TrainingSettings
+from cgl.settings.schema import Schema, parse_settings, schema_of
+from cgl.settings.trial import Settings
 
-from cgl.settings.common import GNNS, CommonSettings
-from cgl.settings.compose import settings_type
-
-if TYPE_CHECKING:
-    Settings = CommonSettings
-else:
-    #: The settings of a grid that has no plug-in.
-    Settings = settings_type([])
-
-__all__ = ["GNNS", "Settings", "settings_type"]
+__all__ = [
+    "GNNS",
+    "ModelSettings",
+    "Schema",
+    "Settings",
+    "TrainingSettings",
+    "parse_settings",
+    "schema_of",
+]

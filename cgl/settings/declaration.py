@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 Kind = Literal["strategy", "gnn", "benchmark", "reader"]  # the field that takes its name
 TYPES = {"bool": bool, "int": int, "float": float, "str": str}
 BOUNDS = ("ge", "gt", "le", "lt")
+Values = dict[str, Any]  # by the name of a field
+Presets = dict[str, dict[str, Values]]
 
 
 class FieldSpec(BaseModel):
@@ -18,6 +20,11 @@ class FieldSpec(BaseModel):
     default: Any
     choices: list[Any] = []
     bounds: dict[str, int | float] = {}
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether it takes any number of a range."""
+        return self.type in ("int", "float") and not self.choices
 
     def definition(self) -> tuple[Any, Any]:
         """As `pydantic.create_model` takes it."""
@@ -45,9 +52,7 @@ class Declaration(BaseModel):
     # Of a strategy:
     centres: Literal["new", "reappearing", "all"] = "new"
     restarts: bool = False
-    has_penalty: bool = False
     hooks: list[str] = []  # those that it defines
-    terms: list[str] = []  # the loss terms that a plug-in's `lesson` may return
     needs_shared_graph: str = ""
     node_fields: list[str] = []
     node_defaults: dict[str, Any] = {}
@@ -60,17 +65,26 @@ class Declaration(BaseModel):
     # Of a benchmark:
     sample_kind: Literal["node", "subgraph"] = "node"
     description: str = ""
-    presets: dict[str, dict[str, dict[str, Any]]] = {}
-    foreign_values: dict[str, Any] = {}
+    presets: Presets = {}
+    shorthands: list[str] = []
     common_defaults: dict[str, Any] = {}
     training_fields: list[str] = []
-    stored_name: str = ""
+
+    @property
+    def is_plugin(self) -> bool:
+        """Whether it comes from a user's file."""
+        return bool(self.digest)
 
     @property
     def version(self) -> int:
         """Changes whenever its results may. Versions only rise, so their sum does as well."""
         raised = sum(each - 1 for each in self.versions)
         return (int(self.digest, 16) if self.digest else 1) + raised
+
+    def defaults(self, sample_kind: str) -> Values:
+        """The default of each of its fields, on a benchmark with this kind of sample."""
+        declared = {name: spec.default for name, spec in self.fields.items()}
+        return declared | (self.node_defaults if sample_kind == "node" else {})
 
     def unused(self, values: dict[str, Any]) -> set[str]:
         """Those of its fields that have no effect where the settings have these values."""

@@ -1,15 +1,16 @@
 """Ids of stage datasets and trials: hashes of the data, the settings and the code's behaviour.
 
-Only fields that bear on the result and differ from their default are hashed, so a new field whose
-default keeps the old behaviour changes no id.
+An id covers the name and version of each part, and the value of every field that bears on the
+result, whether or not a grid names it. So a default can change without any id changing its meaning.
 """
 
 import hashlib
 import json
-from collections.abc import Iterable
-from typing import Any
 
-from cgl.settings.common import CommonSettings as Settings
+from cgl.settings.declaration import Values
+from cgl.settings.parts import PartSettings
+from cgl.settings.schema import Schema
+from cgl.settings.trial import Settings
 
 # A change that alters a part's results raises its number here, so that stored trials of the old
 # behaviour are never reused. A strategy or a benchmark has its number on its class.
@@ -28,55 +29,44 @@ BEHAVIOUR = {
 }
 
 
-def behaviour(kind: type[Settings]) -> dict[str, int]:
+def behaviour(schema: Schema) -> dict[str, int]:
     """The version of every part. A plug-in's is a hash of its code."""
     return BEHAVIOUR | {
-        part.stored_name or f"benchmark {name}" if of == "benchmark" else name: part.version
-        for (of, name), part in kind.declared_parts.items()
+        f"benchmark {name}" if kind == "benchmark" else name: part.version
+        for (kind, name), part in schema.parts.items()
     }
 
 
 def dataset_key(fingerprint: str, settings: Settings, seed: int) -> str:
     """Names a stage dataset. Strategies that train on the same samples share one."""
-    part = settings.benchmark_part
-    names = {"benchmark", "reader", *part.fields} - set(part.training_fields)
-    shaping = _changed(settings, names if part.digest else names - settings.shadowed_fields.keys())
+    benchmark = settings.benchmark
+    shaping = _described(benchmark, without=benchmark.declared.training_fields)
     # Nodes are chosen as a trial runs, while subgraphs are cut beforehand.
-    centres = [] if settings.samples_are_nodes else [settings.method.centres]
-    return _digest(fingerprint, shaping, *centres, seed, part.version)
+    centres = None if benchmark.samples_are_nodes else settings.strategy.declared.centres
+    return digest(fingerprint, shaping, centres, seed)
 
 
 def trial_id(fingerprint: str, settings: Settings, seed: int) -> str:
-    """Names a trial. `settings.engine` must be settled."""
-    plugged = settings.plugged()
-    gnn = plugged["gnn"].version if "gnn" in plugged else BEHAVIOUR[settings.gnn]
-    versions = [BEHAVIOUR["sequence"], gnn, BEHAVIOUR[settings.engine], settings.method.version]
-    if "reader" in plugged:  # its data are in the fingerprint, but its defaults are not
-        versions.append(plugged["reader"].version)
-    changed = _changed(settings, type(settings).model_fields)
-    key = dataset_key(fingerprint, settings, seed)
-    return _digest(key, changed, versions, *corrections(settings))
+    """Names a trial, whose settings must be settled."""
+    return digest(dataset_key(fingerprint, settings, seed), description(settings))
 
 
-def corrections(settings: Settings) -> list[str]:
-    """The corrections that changed this trial's result, and too few others to raise a version."""
-    compiled, own = settings.engine == "compiled", settings.plugged().get("strategy")
-    hooks, terms = (own.hooks, own.terms) if own else ([], [])
-    applies = {
-        "soft targets": "SoftTargets" in terms and (compiled or settings.samples_are_nodes),
-        "pull on statistics": "Pull" in terms and compiled and settings.gnn == "gin",
-        "selection order": "select" in hooks and ("lesson" in hooks or "remember" in hooks),
-        # These widths are padded differently on CPUs with 16 and with 32 lanes.
-        "dropout masks": compiled and settings.dropout > 0 and (settings.width - 1) % 32 < 16,
+def description(settings: Settings) -> Values:
+    """All of the settings that an id covers. It is equal for two that give the same result."""
+    model, engine = settings.model, settings.training.engine
+    return {part.declared.kind: _described(part) for part in settings.declared_parts} | {
+        "model": [BEHAVIOUR.get(model.gnn), settings.active_model],
+        "training": [BEHAVIOUR["sequence"], BEHAVIOUR.get(engine), settings.active_training],
+        "on_gpu": settings.on_gpu,
     }
-    return [name for name, does in applies.items() if does]
 
 
-def _changed(settings: Settings, names: Iterable[str]) -> dict[str, Any]:
-    # A preset acts only through the fields that it sets, and `dataset` through the data.
-    bearing = set(names) - settings.idle_fields() - {"dataset", *settings.benchmark_part.presets}
-    return settings.model_dump(include=bearing, exclude_defaults=True)
-
-
-def _digest(*parts: object) -> str:
+def digest(*parts: object) -> str:
+    """A short hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _described(part: PartSettings, without: list[str] | None = None) -> list[object]:
+    left_out = {*part.declared.shorthands, *(without or ())}
+    fields = {name: value for name, value in part.active.items() if name not in left_out}
+    return [part.name, part.declared.version, fields]

@@ -18,10 +18,7 @@ _TRAITS = {
         *("centres", "restarts", "needs_shared_graph"),
         *("node_fields", "node_defaults", "torch_fields", "memory_field"),
     ),
-    "benchmark": (
-        *("sample_kind", "presets", "foreign_values"),
-        *("common_defaults", "training_fields", "stored_name"),
-    ),
+    "benchmark": ("sample_kind", "presets", "shorthands", "common_defaults", "training_fields"),
 }
 _classes: dict[tuple[str, str, str], Any] = {}  # by digest, kind and name
 
@@ -38,16 +35,15 @@ def class_of(declared: Declaration) -> Any:
     return _classes[declared.digest, declared.kind, declared.name]
 
 
-def register(kind: Kind, cls: Any, digest: str = "", **traits: Any) -> Declaration:
+def register(kind: Kind, cls: Any, digest: str = "") -> Declaration:
     """Read what `cls` says of itself. Raises `InputError` if that cannot be used."""
     if not (isinstance(cls.name, str) and re.fullmatch(r"[\w+-]+", cls.name)):
         raise InputError(f"the name {cls.name!r} may hold only letters, digits and _ + -")
-    traits |= {name: getattr(cls, name) for name in ("unused_fields", *_TRAITS.get(kind, ()))}
+    traits = {name: getattr(cls, name) for name in ("unused_fields", *_TRAITS.get(kind, ()))}
     ours = [each for each in cls.__mro__ if _is_ours(each)]
     traits["versions"] = [v for each in ours if (v := vars(each).get("behaviour_version", 1)) > 1]
     if kind == "strategy":
-        hooks = [name for name in HOOKS if getattr(cls, name) is not getattr(Strategy, name)]
-        traits |= {"hooks": hooks, "has_penalty": "penalty" in hooks}
+        traits["hooks"] = [n for n in HOOKS if getattr(cls, n) is not getattr(Strategy, n)]
         traits["display_name"] = vars(cls).get("display_name") or cls.name
     elif kind == "gnn":
         traits["display_name"] = vars(cls).get("display_name", "")
@@ -89,7 +85,7 @@ def _fields(cls: Any) -> dict[str, FieldSpec]:
     if not (isinstance(own, type) and issubclass(own, Fields)):
         raise InputError("its Fields must derive from sweep.plugin.Fields")
     fields = {
-        n: _spec(n, info) for each in [*inherited, own] for n, info in each.model_fields.items()
+        n: spec_of(n, info) for each in [*inherited, own] for n, info in each.model_fields.items()
     }
     own.parse({name: fields[name].default for name in own.model_fields})
     layers = [each for last in [own, *inherited[::-1]] for each in last.__mro__]
@@ -97,7 +93,8 @@ def _fields(cls: Any) -> dict[str, FieldSpec]:
     return {name: fields[name] for name in order if name in fields}  # the most particular first
 
 
-def _spec(name: str, info: Any) -> FieldSpec:
+def spec_of(name: str, info: Any) -> FieldSpec:
+    """A pydantic field as plain data. Raises `InputError` if a grid could not set it."""
     choices = get_args(info.annotation) if get_origin(info.annotation) is Literal else ()
     kind, *others = {type(each) for each in choices} or {info.annotation}
     if others or kind not in TYPES.values():

@@ -11,7 +11,8 @@ class KAR(api.Strategy):
     """Train on from the last weights, on the new samples and on the old ones that reappear.
 
     The loss is L. Samples come from the accumulated graph, so a replayed account brings its whole
-    history. Where samples are subgraphs, the benchmark has balanced the classes already.
+    history. Where samples are subgraphs, the benchmark has balanced the classes already. Where
+    a benchmark of nodes weights its classes equally, so does KAR.
 
     Fields:
         kar_balance: How replayed nodes are class-balanced: by a `weight` in the loss, or by a
@@ -40,4 +41,6 @@ class KAR(api.Strategy):
                 weight[members] = len(replayed) / (len(classes) * count)
             else:
                 weight[context.random("replay").permutation(members)[counts.min() :]] = 0
-        return offered.weighted(weight)[weight > 0]
+        if not context.balanced:
+            return offered.weighted(weight)[weight > 0]
+        return offered if weight.all() else offered[weight > 0].class_balanced()

@@ -13,10 +13,14 @@ from cgl.api.samples import SampleSet
 from cgl.engines.modes import deterministic, one_fast_thread
 from cgl.errors import DivergedError
 from cgl.evaluation.predictions import Outcome, first_trained, predictions_of
+from cgl.models import seeded
+from cgl.randomness import subseed
 from cgl.settings import Settings
 from cgl.training.references import ReferenceTrainer
 from cgl.training.stage import StageResult, contexts
 from cgl.training.trainer import Trainer
+
+_LARGE_FEATURE = 1e3
 
 
 class Sequence:
@@ -29,10 +33,12 @@ class Sequence:
     def __init__(
         self, dataset: Dataset, settings: Settings, seed: int, device: str = "cpu"
     ) -> None:
-        self._settings = settings = settings.with_engine(gpu=device != "cpu")
+        if settings.on_gpu is None:
+            settings = settings.settled(device != "cpu", dataset.most_edges)
+        self._dataset, self._settings, self._seed, self._device = dataset, settings, seed, device
         self._trainer = (
             ReferenceTrainer(dataset, settings, seed)
-            if settings.is_reference
+            if settings.strategy.is_reference
             else Trainer(dataset, settings, seed, device)
         )
         self._contexts = contexts(dataset, settings, seed, self._trainer.scorer)
@@ -42,25 +48,40 @@ class Sequence:
 
     def __next__(self) -> StageResult:
         context = next(self._contexts)
-        with self._modes():
+        with self._modes("stage", context.stage):
             try:
                 return self._trainer.run(context)
             except DivergedError as error:
-                raise DivergedError(f"stage {context.stage}: {error}") from None
+                cause = _large_features(self._dataset.largest_feature(context.stage))
+                raise DivergedError(f"stage {context.stage}: {error}{cause}") from None
+            except StopIteration as error:  # the caller would take it for the last stage's end
+                failure = RuntimeError(f"stage {context.stage} raised StopIteration")
+                raise failure.with_traceback(error.__traceback__) from error
 
     def logits(self, samples: SampleSet) -> np.ndarray:
         """[samples, classes] under the weights after the last stage trained."""
-        with self._modes():
+        with self._modes("scoring"):
             return self._trainer.logits(samples)
 
     @contextmanager
-    def _modes(self) -> Iterator[None]:
+    def _modes(self, *purpose: str | int) -> Iterator[None]:
         with (
             one_fast_thread(),
-            deterministic(self._settings.deterministic),
+            deterministic(self._settings.training.deterministic and self._device != "cpu"),
+            seeded(subseed(self._seed, "torch", *purpose), self._device),  # for hooks that draw
             np.errstate(over="ignore", invalid="ignore"),
         ):
             yield
+
+
+def _large_features(largest: float) -> str:
+    """A sentence for an error, if the size of the features is its likely cause."""
+    if largest < _LARGE_FEATURE:
+        return ""
+    return (
+        f". The likely cause is that the features reach {largest:.3g}. Scale them, with "
+        "features = log for transactions or auto_scale = true for nodes"
+    )
 
 
 def add_stage(results: list[StageResult], result: StageResult) -> None:

@@ -22,7 +22,7 @@ class ReferenceTrainer:
 
     def __init__(self, dataset: Dataset, settings: Settings, seed: int) -> None:
         self._dataset, self._seed = dataset, seed
-        self._strategy = settings.make_part("strategy")
+        self._strategy = settings.make(settings.strategy)
         self._model: Any = None
 
     def run(self, context: StageContext) -> StageResult:

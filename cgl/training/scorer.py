@@ -43,7 +43,7 @@ class Scorer:
         if not len(samples):
             raise ValueError("there are no samples to run the model on")
         in_torch, known = (
-            in_torch or self._settings.on_torch,
+            in_torch or self._settings.training.on_torch,
             self._prepared.setdefault(samples, {}),
         )
         content = samples.labels.tobytes() + samples.weights.tobytes()  # both can be edited
@@ -95,11 +95,11 @@ class Scorer:
 
     def new_model(self, changes: dict[str, Any]) -> Network:
         """A fresh model of the trial's GNN, with these fields changed."""
-        settings = self._settings.parse(self._settings.model_dump() | changes)
+        settings = self._settings.changed(**changes)
         if not isinstance(model := build_model(settings, *self._sizes), Network):
             raise InputError(
-                f"{settings.strategy} builds on node embeddings, and {settings.gnn} gives logits; "
-                "give that model a forward(x, edge_index)"
+                f"{settings.strategy.name} builds on node embeddings, and {settings.model.gnn} "
+                "gives logits; give that model a forward(x, edge_index)"
             )
         return model
 

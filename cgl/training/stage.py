@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cgl.api.context import StageContext
-from cgl.api.datasets import Dataset, Scope
+from cgl.api.datasets import Dataset
 from cgl.api.samples import Samples, Scorer, samples_of
 from cgl.api.strategy import Strategy
 from cgl.api.terms import State
@@ -34,21 +34,15 @@ class StageResult:
     losses: dict[int, float] = field(default_factory=dict)  # by epoch, thinned
 
 
-def scope_of(settings: Settings) -> Scope:
-    """The settings that say which samples a stage offers."""
-    own = settings.as_built_ins_read_it()
-    return Scope(settings.method.centres, own.train_nodes, own.region_hops)
-
-
 def contexts(
     dataset: Dataset, settings: Settings, seed: int, scorer: Scorer | None
 ) -> Iterator[StageContext]:
     """The context of each stage in turn. The caller fills in its starting weights."""
-    step, scope = None, scope_of(settings)
+    step, scope = None, settings.scope
     for stage in range(1, len(dataset) + 1):
         previous, step = step, dataset.step(stage)
         offered = samples_of(dataset.offered(stage, scope, step), scorer)  # type: ignore[arg-type]
-        balanced = settings.balance == "weight"
+        balanced = settings.benchmark.balanced
         yield StageContext(
             stage, dataset.classes, {}, offered, step, previous, balanced, seed, scorer
         )

@@ -23,7 +23,6 @@ from cgl.training.scorer import Scorer
 from cgl.training.stage import (
     StageResult,
     require_finite,
-    scope_of,
     selected,
     trained_ids,
     within_task,
@@ -40,8 +39,11 @@ class Trainer:
 
     def __init__(self, dataset: Dataset, settings: Settings, seed: int, device: str) -> None:
         self._dataset: Any = dataset
-        self._settings, self._seed = settings.as_built_ins_read_it(), seed
-        self._strategy, self._hooks = settings.make_part("strategy"), settings.method.hooks
+        self._settings, self._seed = settings, seed
+        self._strategy, self._hooks = (
+            settings.make(settings.strategy),
+            settings.strategy.declared.hooks,
+        )
         self.scorer = Scorer(dataset, settings, self._strategy, device)
         self._state: State = {}
         self._untrained: State = {}
@@ -52,7 +54,7 @@ class Trainer:
     def run(self, context: StageContext) -> StageResult:
         """Train the stage of `context`, and score everything that is held out so far."""
         strategy, stage, scorer, last = self._strategy, context.stage, self.scorer, self._state
-        if stage == 1 or self._settings.method.restarts:
+        if stage == 1 or self._settings.strategy.declared.restarts:
             self._state = scorer.engines.initial_state(subseed(self._seed, "weights", stage))
         self._untrained = self._untrained or self._state
         self._warm_up(context.offered)
@@ -80,7 +82,7 @@ class Trainer:
             seconds,
             scorer.steps - steps,
             len(chosen) + kept,
-            holdings.footprint(self._revisited(context, chosen), self._settings.layers, kept),
+            holdings.footprint(self._revisited(context, chosen), self._settings.model.layers, kept),
             scorer.engines.parameters(self._state),
             ahead,
             losses,
@@ -128,7 +130,7 @@ class Trainer:
             *(getattr(strategy, h) if h in hooks else None for h in Hooks._fields[:2])
         )
         engine, positions, _ = scorer.prepared(chosen)
-        epochs, count = self._settings.epochs, len(chosen)
+        epochs, count = self._settings.training.epochs, len(chosen)
         # Where an epoch is one batch, one order serves all epochs.
         orders = epoch_orders(count, epochs if engine.batch_size else 1, self._seed, stage)
         orders = np.broadcast_to(positions[orders], (epochs, count))
@@ -141,9 +143,9 @@ class Trainer:
 
     def _best_epoch(self, context: StageContext) -> BestEpoch | None:
         settings, dataset = self._settings, self._dataset
-        if not settings.best_epoch:
+        if not settings.training.best_epoch:
             return None
-        sets = [*filter(len, dataset.validation(context.stage, scope_of(settings), context.step))]
+        sets = [*filter(len, dataset.validation(context.stage, settings.scope, context.step))]
         if not sets:
             return None
         samples, y = [samples_of(s, self.scorer) for s in sets], np.concatenate([s.y for s in sets])
@@ -152,7 +154,7 @@ class Trainer:
             found, tasks = np.vstack([each.logits(state) for each in samples]), dataset.tasks
             return found if tasks is None else within_task(found, tasks, tasks[y] + 1)
 
-        return BestEpoch(logits, y, context.balanced, settings.patience)
+        return BestEpoch(logits, y, context.balanced, settings.training.patience)
 
     def _held_out_now(self, context: StageContext) -> list[tuple[HeldOut, Samples]]:
         sets = self._dataset.evaluation(context.stage, context.step)
@@ -196,7 +198,7 @@ class Trainer:
         with suppress(DivergedError):  # the real run will say where
             engine.train(self._state, Lesson(), first, seed=0)
         engine.logits(self._state)
-        if "importance" in self._settings.method.fields:
+        if "importance" in self._settings.strategy.declared.fields:
             engine.importance(self._state, "loss", first[0], 1)
 
 

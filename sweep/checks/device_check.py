@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cgl.errors import InputError
-from cgl.settings import GNNS, Settings, settings_type
+from cgl.settings import Settings, schema_of
 from cgl.settings.declaration import Declaration
 from sweep.checks.examples import QUICK, Example, built_in_examples
 from sweep.execution.devices import first_line
@@ -32,35 +32,38 @@ class Case:
     def name(self) -> str:
         """For people."""
         each = self.settings
-        engine = each.engine + (", deterministic" if each.deterministic else "")
-        return f"{each.benchmark} on {self.example.name}, {each.strategy}, {each.gnn}, {engine}"
+        engine = each.training.engine + (", deterministic" if each.training.deterministic else "")
+        parts = each.strategy.name, each.model.gnn, engine
+        return f"{each.benchmark.name} on {self.example.name}, {', '.join(parts)}"
 
 
 def cases(declared: Sequence[Declaration] = ()) -> Iterator[Case]:
     """Every combination that a grid may hold, of the built-in parts and of these plug-ins.
 
-    The first strategy of each GNN, benchmark and engine also runs in the deterministic mode.
+    The first strategy of each GNN, benchmark and engine also runs with `deterministic` off.
     """
-    kind = settings_type(list(declared))
-    gnns = [*GNNS, *(each.name for each in declared if each.kind == "gnn")]
-    strategies = [name for of, name in kind.declared_parts if of == "strategy"]
-    for example, gnn, engine in itertools.product(built_in_examples(kind), gnns, _ENGINES):
+    schema = schema_of(list(declared))
+    gnns = schema.names("gnn")
+    strategies = schema.names("strategy")
+    for example, gnn, engine in itertools.product(built_in_examples(schema), gnns, _ENGINES):
         fields = _BRIEF | QUICK | example.fields | {"gnn": gnn, "engine": engine}
         allowed = []
         for strategy in strategies:
             with suppress(InputError):  # the parts do not fit together
-                allowed.append(kind.parse(fields | {"strategy": strategy}))
-        allowed = [each for each in allowed if each.on_torch]
-        allowed += [each.model_copy(update={"deterministic": True}) for each in allowed[:1]]
+                allowed.append(schema.parse(fields | {"strategy": strategy}))
+        allowed = [each for each in allowed if each.training.on_torch]
+        allowed += [each.changed(deterministic=False) for each in allowed[:1]]
         yield from (Case(each, example) for each in allowed)
 
 
 def fault_of(case: Case, device: str) -> str:
     """What is wrong with this case on the device, or nothing. The CPU's `torch` engine is right."""
-    plain = case.settings.model_copy(update={"engine": "torch", "deterministic": False})
+    plain = case.settings.changed(engine="torch")
     try:
         expected, found = _scores(replace(case, settings=plain), "cpu"), _scores(case, device)
-        if case.settings.deterministic and not np.array_equal(found, _scores(case, device)):
+        if case.settings.training.deterministic and not np.array_equal(
+            found, _scores(case, device)
+        ):
             return "two runs gave different scores"
     except Exception as error:
         return f"{type(error).__name__}: {first_line(error)}"

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from cgl.evaluation.predictions import Outcome
-from cgl.settings import Settings
+from cgl.settings import Schema, Settings
 from cgl.settings.registry import class_of
 from cgl.training.loop import run_sequence
 from sweep.config.sources import build
@@ -28,10 +28,10 @@ class Example:
         return run_sequence(build(self.benchmark, settings, seed), settings, seed, device)
 
 
-def built_in_examples(kind: type[Settings]) -> Iterator[Example]:
+def built_in_examples(schema: Schema) -> Iterator[Example]:
     """Those of every built-in benchmark."""
-    for part in kind.declared_parts.values():
-        if part.kind == "benchmark" and not part.digest:
+    for part in schema.parts.values():
+        if part.kind == "benchmark" and not part.is_plugin:
             yield from _examples(class_of(part))
 
 

@@ -13,11 +13,10 @@ from cgl.data.request import Data
 from cgl.engines import Engines
 from cgl.errors import InputError
 from cgl.plugins.loading import bundle_of
-from cgl.plugins.reading import read
-from cgl.settings import Settings, settings_type
+from cgl.settings import Settings, schema_of
 from cgl.settings.declaration import Declaration
 from sweep.checks.examples import QUICK, Example, built_in_examples
-from sweep.config.sources import build
+from sweep.config.sources import build, read
 
 _ROUNDING = 0.002  # by how much two engines' probabilities may differ on average
 Check = Callable[[], str]  # says what is wrong, or nothing
@@ -39,30 +38,33 @@ class _Subject:
     """One plug-in, and the settings and data to try it with."""
 
     def __init__(self, declared: list[Declaration], own: Declaration, data: Data) -> None:
-        self.kind, self.own, self.data = settings_type(declared), own, data
+        self.schema, self.own, self.data = schema_of(declared), own, data
 
     def settings(self, example: Example | None = None, **fields: Any) -> Settings:
-        quick = {n: v for n, v in QUICK.items() if n not in self.kind.shadowed_fields}
+        quick = {n: v for n, v in QUICK.items() if n not in self.schema.taken_by_plugins}
         chosen = quick | {"epochs": 3, self.own.kind: self.own.name}
-        return self.kind.parse(chosen | (example.fields if example else {}) | fields)
+        return self.schema.parse(chosen | (example.fields if example else {}) | fields)
 
     def examples(self) -> list[tuple[Example, Settings]]:
         """One for each built-in benchmark that it can run on."""
         found: dict[str, tuple[Example, Settings]] = {}
-        for example in built_in_examples(self.kind):
+        for example in built_in_examples(self.schema):
             with suppress(InputError):
                 found.setdefault(example.benchmark.name, (example, self.settings(example)))
-        return list(found.values())
+        # Some checks take only the first, and a sampled one could not compare the engines.
+        return sorted(
+            found.values(), key=lambda each: each[1].active_training.get("sample_above", -1)
+        )
 
 
 def _strategy(subject: _Subject) -> Iterator[tuple[str, Check]]:
     for example, settings in (examples := subject.examples()):
         yield (
-            f"repeats itself on the {settings.benchmark} benchmark",
+            f"repeats itself on the {settings.benchmark.name} benchmark",
             partial(_repeats, example, settings),
         )
     example, settings = examples[0]
-    if not settings.is_reference:
+    if not settings.strategy.is_reference:
         with_gin = subject.settings(example, engine="torch", gnn="gin")
         yield "runs on the torch engine, with GIN", partial(_runs, example, with_gin)
         if not settings.needs_torch:
@@ -73,10 +75,10 @@ def _strategy(subject: _Subject) -> Iterator[tuple[str, Check]]:
 def _model(subject: _Subject) -> Iterator[tuple[str, Check]]:
     for example, settings in subject.examples():
         yield (
-            f"repeats itself on the {settings.benchmark} benchmark",
+            f"repeats itself on the {settings.benchmark.name} benchmark",
             partial(_repeats, example, settings),
         )
-        if not settings.samples_are_nodes:
+        if not settings.benchmark.samples_are_nodes:
             single = subject.settings(example, batch_size=1, epochs=1)
             promise = "judges each graph alone, whatever else is in the batch"
             yield promise, partial(_alone, example, settings)
@@ -89,7 +91,7 @@ def _model(subject: _Subject) -> Iterator[tuple[str, Check]]:
 
 def _benchmark(subject: _Subject) -> Iterator[tuple[str, Check]]:
     settings = subject.settings(strategy="naive")
-    kind = settings.benchmark_class()
+    kind = settings.benchmark.code
 
     def example() -> Example:
         return Example("", kind(kind.load(subject.data)), {})
@@ -140,12 +142,12 @@ def _engines_agree(subject: _Subject, example: Example) -> str:
 
 
 def _alone(example: Example, settings: Settings) -> str:
-    dataset: Any = build(example.benchmark, settings := settings.with_engine(gpu=False), 0)
+    dataset: Any = build(example.benchmark, settings := settings.settled(), 0)
     graphs, sizes = dataset.stages[0]["train"], (dataset.features, dataset.classes)
     state = Engines(settings, *sizes).initial_state(seed=0)
     together, apart = (
         Engines(each, *sizes).of([graphs]).logits(state)
-        for each in (settings, settings.model_copy(update={"batch_size": 1}))
+        for each in (settings, settings.changed(batch_size=1))
     )
     if together.shape != (len(graphs), dataset.classes):
         return f"its logits have the shape {together.shape}, not [graphs, classes]"

@@ -12,8 +12,9 @@ from pydantic import Field, field_validator, model_validator
 from cgl.api.words import ReportWords
 from cgl.checked import Checked
 from cgl.errors import InputError, unknown
-from cgl.settings import Settings, settings_type
+from cgl.settings import Schema, Settings, schema_of
 from cgl.settings.declaration import Declaration
+from cgl.settings.defaults import Defaults
 from sweep.config.presentation import FigureSpec, TableSpec, parse_figures, parse_tables
 
 Values = dict[str, Any]
@@ -52,20 +53,24 @@ class Cell:
     labels: Values  # the axes
     fields: Values  # all fields that the grid gives, the searched ones apart
     space: Space  # the searched fields that can change this cell's result
-    kind: type[Settings]
+    schema: Schema
 
     def settings(self, point: Values) -> Settings:
         """The cell at one point of its space."""
-        return self.kind.parse(self.fields | point)
+        return self.schema.parse(self.fields | point)
 
     def corners(self) -> Iterator[Settings]:
+        """The cell at each of its `corner_points`."""
+        return map(self.settings, self.corner_points())
+
+    def corner_points(self) -> Iterator[Values]:
         """The first point, each change of one field from it, and the last point."""
         ends = {name: _ends(each) for name, each in self.space.items()}
         first = {name: values[0] for name, values in ends.items()}
-        yield self.settings(first)
+        yield first
         for name, values in ends.items():
-            yield from (self.settings(first | {name: value}) for value in values[1:])
-        yield self.settings({name: values[-1] for name, values in ends.items()})
+            yield from (first | {name: value} for value in values[1:])
+        yield {name: values[-1] for name, values in ends.items()}
 
     @property
     def points(self) -> float:
@@ -76,9 +81,10 @@ class Cell:
 
 
 class Grid(Checked):
-    """What to run. Each field of `Settings` is fixed, an axis, searched, or at its default."""
+    """What to run. Each field is fixed, an axis, searched, or at its default."""
 
     description: str = ""
+    revision: int = 1  # of a built-in grid. A folder that an earlier one began is not continued
     seeds: int = Field(5, ge=1, le=FIRST_SEARCH_SEED)
     references: bool = False
     sampler: Literal["grid", "tpe", "random"] = "grid"
@@ -95,6 +101,8 @@ class Grid(Checked):
     figures: FigureSpec = FigureSpec()
     #: By dataset, the fields that its data decide unless the grid does. No file gives these.
     defaults: dict[str, Values] = Field(default_factory=dict)
+    #: Those that a results folder began with, in place of this release's. No file gives these.
+    field_defaults: Defaults | None = None
     plugins: list[Declaration] = Field(default_factory=list)  # a file names their code instead
     #: Warnings for the user about what the grid asked for. No file gives these.
     notes: list[str] = Field(default_factory=list)
@@ -105,19 +113,23 @@ class Grid(Checked):
         return (parse_tables if info.field_name == "tables" else parse_figures)(given)
 
     @cached_property
-    def kind(self) -> type[Settings]:
-        """The class of its trials' settings."""
-        return settings_type(self.plugins)
+    def settings_schema(self) -> Schema:
+        """The fields that it can name."""
+        return schema_of(self.plugins, self.field_defaults)
+
+    def with_defaults(self, defaults: Defaults) -> "Grid":
+        """The same grid, with these defaults for the fields that it does not name."""
+        return Grid.parse(self.model_dump() | {"field_defaults": defaults})
 
     @property
     def benchmark(self) -> str:
         """The one benchmark of all its cells."""
-        return self.fixed.get("benchmark", self.kind.model_fields["benchmark"].default)
+        return self.fixed.get("benchmark", self.settings_schema.fields["benchmark"].default)
 
     @cached_property
     def words(self) -> ReportWords:
         """The metrics and words of its benchmark's report."""
-        return self.kind.report_words(self.benchmark)
+        return self.settings_schema.report_words(self.benchmark)
 
     @property
     def datasets(self) -> list[str]:
@@ -129,9 +141,9 @@ class Grid(Checked):
         varied = {name for fields in self.variants.values() for name in fields}
         roles = {"axes": set(self.axes), "search": set(self.search)}
         for name in itertools.chain(self.fixed, varied, *roles.values()):
-            if name not in self.kind.model_fields:
-                raise ValueError(unknown("field", name, self.kind.model_fields))
-            if name in self.kind.foreign_fields(self.benchmark):
+            if name not in self.settings_schema.fields:
+                raise ValueError(unknown("field", name, self.settings_schema.fields))
+            if name in self.settings_schema.foreign_fields(self.benchmark):
                 raise ValueError(f"{name} has no meaning where benchmark = {self.benchmark}")
         if "benchmark" in varied.union(*roles.values()):
             raise ValueError("benchmark takes one value, under [fixed]: their tables do not mix")
@@ -194,17 +206,18 @@ class Grid(Checked):
         space = {name: each for name, each in self.search.items() if name not in fields}
         own = self.defaults.get(fields.get("dataset", ""), {})
         fields = {name: value for name, value in own.items() if name not in space} | fields
-        corners = list(Cell({}, fields, space, self.kind).corners())
-        if self.objective in ("BWT", "FM") and space and any(each.stages < 2 for each in corners):
+        corners = list(Cell({}, fields, space, self.settings_schema).corners())
+        one_stage = any(each.benchmark.values.get("stages") == 1 for each in corners)
+        if self.objective in ("BWT", "FM") and space and one_stage:
             raise InputError(f"the objective {self.objective} needs two stages or more")
         idle = set.intersection(*(each.idle_fields() for each in corners))
         space = {name: each for name, each in space.items() if name not in idle}
         labels = variant | {name: values[name] for name in self.axes}
+        defaults = self.settings_schema.defaults(self.benchmark).values
         for name in self.words.labelled:
-            own_default = corners[0].benchmark_part.fields.get(name) or self.kind.model_fields[name]
-            default = "searched" if name in self.search else own_default.default
+            default = "searched" if name in self.search else defaults[name]
             labels[name] = fields.get(name, default)
-        return Cell(labels, fields, space, self.kind)
+        return Cell(labels, fields, space, self.settings_schema)
 
 
 def _ends(choices: list[Any] | Range) -> list[Any]:

@@ -5,16 +5,16 @@ import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from cgl.errors import InputError, unknown
-from cgl.settings import Settings, settings_type
+from cgl.settings import Schema, schema_of
 from cgl.settings.declaration import Declaration
 from search_spaces import built_in
 from sweep.config.grid import Grid, Range, Values
 
 _TABLES = ("fixed", "axes", "variants", "search")
-_DERIVED = ("defaults", "plugins", "notes", "tables", "figures")
+_DERIVED = ("defaults", "field_defaults", "revision", "plugins", "notes", "tables", "figures")
 _OPTIONS = [name for name in Grid.model_fields if name not in (*_TABLES, *_DERIVED)]
 
 
@@ -44,14 +44,19 @@ def load_grid(name: str, changes: dict[str, list[Any]], plugins: Sequence[str] =
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         declared = declarations(values.get("plugins", []), path.parent)
         declared += [each for each in more if each not in declared]
-        kind = settings_type(declared)
-        values = _typed(kind, values) | {"plugins": declared}
-        grid = Grid.parse(values)
+        values = _typed(schema_of(declared), values) | {"plugins": declared}
+        Grid.parse(values)
     except (InputError, ValueError, OSError) as error:
         raise InputError(f"{name}: {error}") from None
+    return with_changes(name, values, changes)
+
+
+def with_changes(name: str, values: Values, changes: dict[str, list[Any]]) -> Grid:
+    """The grid that has these checked `values`, once `changes` are made to them."""
+    schema = schema_of(values["plugins"])
     for field, given in changes.items():
         try:
-            _change(kind, values, field, given)
+            _change(schema, values, field, given)
         except InputError as error:
             raise InputError(f"--set {field}: {error}") from None
     try:
@@ -96,54 +101,56 @@ def declarations(names: Any, home: Path) -> list[Declaration]:
     return load_named(names, home)
 
 
-def _typed(kind: type[Settings], values: Values) -> Values:
+def _typed(schema: Schema, values: Values) -> Values:
     """The file's content with every value checked and in its field's type."""
     for key in values:
-        if key == "defaults":
-            raise InputError("there is no table [defaults]; single values belong under [fixed]")
+        if key in ("defaults", "field_defaults"):
+            raise InputError(f"there is no table [{key}]; single values belong under [fixed]")
         if key == "notes":
             raise InputError("there is no key notes; use description, or a # comment")
-        if key in kind.model_fields:
+        if key in schema.fields:
             raise InputError(f"{key} belongs under [fixed], [axes] or [search]")
     tables = {key: values.get(key, {}) for key in _TABLES}
-    options = {*_OPTIONS, "plugins"} - set(kind.model_fields)  # a plug-in's field keeps its name
+    options = {*_OPTIONS, "plugins"} - set(schema.fields)  # a plug-in's field keeps its name
     for key, table in tables.items():
         if not isinstance(table, dict):
             raise InputError(f"{key} must be a table, such as [{key}]")
         if key != "variants" and (misplaced := set(table) & options):
             raise InputError(f"{min(misplaced)} belongs above the first table, not under [{key}]")
     return values | {
-        "fixed": _single(kind, tables["fixed"], "fixed"),
+        "fixed": _single(schema, tables["fixed"], "fixed"),
         "variants": {
-            name: _single(kind, table, f"variants.{name}")
+            name: _single(schema, table, f"variants.{name}")
             for name, table in tables["variants"].items()
         },
-        "axes": {name: _choices(kind, name, each) for name, each in tables["axes"].items()},
+        "axes": {name: _choices(schema, name, each) for name, each in tables["axes"].items()},
         "search": {
-            name: _range(kind, name, each) if isinstance(each, dict) else _choices(kind, name, each)
+            name: _range(schema, name, each)
+            if isinstance(each, dict)
+            else _choices(schema, name, each)
             for name, each in tables["search"].items()
         },
     }
 
 
-def _single(kind: type[Settings], table: Any, where: str) -> Values:
+def _single(schema: Schema, table: Any, where: str) -> Values:
     if not isinstance(table, dict):
         raise InputError(f"{where} must be a table of fields")
     for name, value in table.items():
         if isinstance(value, list | dict):
             raise InputError(f"{where}.{name} takes one value; several belong under [axes]")
-    return {name: kind.parse_field(name, value) for name, value in table.items()}
+    return {name: schema.parse_field(name, value) for name, value in table.items()}
 
 
-def _choices(kind: type[Settings], name: str, given: Any) -> list[Any]:
+def _choices(schema: Schema, name: str, given: Any) -> list[Any]:
     values = given if isinstance(given, list) else [given]
     if not values:
         raise InputError(f"{name} lists no value")
-    return list(dict.fromkeys(kind.parse_field(name, value) for value in values))
+    return list(dict.fromkeys(schema.parse_field(name, value) for value in values))
 
 
-def _range(kind: type[Settings], name: str, given: Values) -> Range:
-    ends = {end: kind.parse_field(name, given[end]) for end in ("low", "high") if end in given}
+def _range(schema: Schema, name: str, given: Values) -> Range:
+    ends = {end: schema.parse_field(name, given[end]) for end in ("low", "high") if end in given}
     try:
         if not all(type(value) in (int, float) for value in ends.values()):
             raise InputError("only a number can have a range; list the choices")
@@ -152,10 +159,9 @@ def _range(kind: type[Settings], name: str, given: Values) -> Range:
         raise InputError(f"search.{name}: {error}") from None
 
 
-def _check_commas(kind: type[Settings], name: str, given: list[Any]) -> None:
+def _check_commas(schema: Schema, name: str, given: list[Any]) -> None:
     """Refuse a list such as 10,000 or 0,005: nobody starts a value of its own with such a zero."""
-    annotation = kind.model_fields[name].annotation
-    if {int, float}.isdisjoint([annotation, *get_args(annotation)]):
+    if not schema.fields[name].is_numeric:
         return
     for before, after in itertools.pairwise(map(str, given)):
         if re.fullmatch(r"[-+]?(0|[1-9][0-9]*)", before) and re.match(r"0[0-9eE]", after):
@@ -165,8 +171,8 @@ def _check_commas(kind: type[Settings], name: str, given: list[Any]) -> None:
             )
 
 
-def _change(kind: type[Settings], values: Values, name: str, given: list[Any]) -> None:
-    if name in _OPTIONS and name not in kind.model_fields:
+def _change(schema: Schema, values: Values, name: str, given: list[Any]) -> None:
+    if name in _OPTIONS and name not in schema.fields:
         if len(given) > 1:
             raise InputError("takes one value")
         if (name, given[0]) == ("sampler", "grid"):
@@ -176,13 +182,13 @@ def _change(kind: type[Settings], values: Values, name: str, given: list[Any]) -
         if missing := [each for each in given if each not in variants]:
             raise InputError(unknown("variant", missing[0], variants))
         values["variants"] = {each: variants[each] for each in given}
-    elif name not in kind.model_fields:
-        raise InputError(unknown("field", name, [*kind.model_fields, *_OPTIONS]))
+    elif name not in schema.fields:
+        raise InputError(unknown("field", name, [*schema.fields, *_OPTIONS]))
     elif any(name in fields for fields in values["variants"].values()):
         raise InputError("the grid's variants set it; choose among them with --set variant=…")
     else:
-        _check_commas(kind, name, given)
-        choices = _choices(kind, name, given)
+        _check_commas(schema, name, given)
+        choices = _choices(schema, name, given)
         role = "fixed" if len(choices) == 1 else "search" if name in values["search"] else "axes"
         for other in {"fixed", "axes", "search"} - {role}:
             values[other].pop(name, None)

@@ -2,9 +2,22 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from cgl.errors import InputError
+
+if TYPE_CHECKING:
+    from cgl.settings import Settings
+
+#: Which trials run on GPUs: none, those that only torch can train, or all that a GPU can.
+GpuUse = Literal["none", "torch", "all"]
+
+
+def placed(settings: "Settings", gpu_use: GpuUse, most_edges: int = 0) -> "Settings":
+    """With their engine and their kind of device, which never depend on which worker is free."""
+    on_cpu = settings.settled(gpu=False, most_edges=most_edges)
+    on_gpu = gpu_use == "all" or (gpu_use == "torch" and on_cpu.training.on_torch)
+    return settings.settled(gpu=True, most_edges=most_edges) if on_gpu else on_cpu
 
 
 class Slots(NamedTuple):
@@ -15,6 +28,13 @@ class Slots(NamedTuple):
 
 
 NO_SLOTS = Slots(0, 0)
+
+
+class Needs(NamedTuple):
+    """The kinds of device that unfinished trials are bound to."""
+
+    cpu: bool
+    gpu: bool
 
 
 @dataclass(frozen=True)
@@ -52,17 +72,26 @@ class Machines:
         """Whether the user has asked for GPUs, so that CPUs alone will not do."""
         return bool(self.gpus_only or self.gpus_per_trial)
 
+    @property
+    def gpu_use(self) -> GpuUse | None:
+        """As the user has asked, or None if that is left to the sweep."""
+        if not self.share:
+            return "none"
+        return "all" if self.needs_gpus else None
+
     def slots(self, cpus: float, gpus: float, blocked: Slots = NO_SLOTS) -> Slots:
         """A GPU's trials each keep a core busy too, but they never take the last one."""
         on_gpus = int(gpus) * math.floor(1 / self.share + 1e-6) if self.share else 0
         cpus, on_gpus = max(cpus - blocked.cpu, 0), max(on_gpus - blocked.gpu, 0)
         return Slots(int(max(cpus - on_gpus, min(cpus, 1))), on_gpus)
 
-    def lack(self, slots: Slots, needs_cpu: bool) -> str:
+    def lack(self, slots: Slots, needs: Needs) -> str:
         """Why these slots cannot serve, or nothing if they can."""
-        if not slots.gpu and self.needs_gpus:
+        if not slots.gpu and needs.gpu and self.needs_gpus:
             flag = "--gpus-only" if self.gpus_only else f"--gpus-per-trial {self.share:g}"
             return f"{flag}: 0 GPUs are usable"
-        if not slots.cpu and (needs_cpu or not slots.gpu):
+        if not slots.gpu and needs.gpu:
+            return "trials are waiting for a GPU, and 0 GPUs are usable"
+        if not slots.cpu and (needs.cpu or not slots.gpu):
             return "the cluster has no CPU for trials"
         return ""

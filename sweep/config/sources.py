@@ -1,7 +1,7 @@
 """The data of a sweep: what `--data` names, or each `dataset` below it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +15,7 @@ from cgl.data.request import Data
 from cgl.data.stream import Stream
 from cgl.errors import InputError
 from cgl.settings import Settings
+from cgl.settings.identity import dataset_key
 from sweep.config.data_entry import DataEntry
 from sweep.config.grid import Grid
 
@@ -26,6 +27,7 @@ class Source:
     entry: DataEntry
     benchmark: Benchmark
     reread: Callable[[Settings], "Source"] | None = None
+    _most_edges: dict[str, int] = field(default_factory=dict)  # by the key of a stage dataset
 
     def at(self, settings: Settings) -> "Source":
         """The data as these settings read them. Only a reader's own fields can change them."""
@@ -39,11 +41,21 @@ class Source:
         """What the user should know. Raises `InputError` if the data cannot be used."""
         return self.at(settings).benchmark.notes(*_asked(settings))
 
+    def most_edges(self, settings: Settings) -> int:
+        """The size of the largest graph that these settings may sample from, or 0."""
+        if not settings.active_training.get("sample_above"):
+            return 0
+        source = self.at(settings)
+        key = dataset_key(source.entry.fingerprint, settings, 0)
+        if key not in self._most_edges:
+            self._most_edges[key] = source.benchmark.most_edges(settings.benchmark.fields)
+        return self._most_edges[key]
+
     @classmethod
     def of(cls, name: str, data: Any, settings: Settings) -> Self:
         """These data, for the benchmark of these settings."""
         try:
-            benchmark = settings.benchmark_class()(data)
+            benchmark = settings.benchmark.code(data)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         entry = DataEntry(
@@ -61,19 +73,21 @@ class Source:
 def build(benchmark: Benchmark, settings: Settings, seed: int) -> Dataset:
     """The benchmark's stage dataset for a trial."""
     dataset = benchmark.build(*_asked(settings), seed)
-    if not isinstance(dataset, NodeDataset if settings.samples_are_nodes else SubgraphDataset):
-        kind = settings.benchmark_part.sample_kind
+    if not isinstance(
+        dataset, NodeDataset if settings.benchmark.samples_are_nodes else SubgraphDataset
+    ):
+        kind = settings.benchmark.declared.sample_kind
         raise InputError(
-            f"the benchmark {settings.benchmark} has the sample_kind {kind!r}, so its build must "
-            f"return what {kind}_dataset does"
+            f"the benchmark {settings.benchmark.name} has the sample_kind {kind!r}, so its build "
+            f"must return what {kind}_dataset does"
         )
     return dataset
 
 
 def _asked(settings: Settings) -> tuple[Any, Any]:
     """What a benchmark may know. All strategies share a dataset of nodes."""
-    centres = "new" if settings.samples_are_nodes else settings.method.centres
-    return settings.visible_to("benchmark"), centres
+    centres = "new" if settings.benchmark.samples_are_nodes else settings.strategy.declared.centres
+    return settings.benchmark.fields, centres
 
 
 def below(data: Data, dataset: str) -> Data:
@@ -102,24 +116,24 @@ def open_sources(grid: Grid, data: Data) -> dict[str, Source]:
 
 def read(data: Data, settings: Settings) -> Any:
     """With the reader that the settings name, or else the built-in ones."""
-    if not settings.reader:
-        return settings.benchmark_class().load(data)
+    if not settings.benchmark.reader:
+        return settings.benchmark.code.load(data)
     from cgl.plugins import reading  # imports torch
 
-    return reading.read(data, settings)
+    return reading.read(data, settings.benchmark.reader, settings.benchmark.code)
 
 
 def _open(name: str, data: Data, grid: Grid) -> Source:
     first = next(grid.cells[0].corners())
-    own = list(first.plugged()["reader"].fields) if first.reader else []
+    own = list(first.benchmark.reader.values) if first.benchmark.reader else []
 
     @cache
     def reading(*values: object) -> Source:
-        settings = first.model_copy(update=dict(zip(own, values, strict=True)))
+        settings = first.changed(**dict(zip(own, values, strict=True)))
         return Source.of(name, read(data, settings), settings)
 
     def reread(settings: Settings) -> Source:
-        return reading(*(getattr(settings, field) for field in own))
+        return reading(*(settings.flat[name] for name in own))
 
     return replace(reread(first), reread=reread)
 

@@ -84,7 +84,7 @@ def _check_value(axis: str, value: Any, sweeps: Sequence[Shown]) -> None:
     if axis not in ("dataset", "variant"):
         for each in sweeps:
             with suppress(InputError):
-                each.grid.kind.parse_field(axis, value)
+                each.grid.settings_schema.parse_field(axis, value)
                 return
     raise InputError(unknown(axis, typed(value), dict.fromkeys(present)))
 
@@ -108,10 +108,10 @@ def _check_one_cell_in_each_place(
 def check_figures(figures: FigureSpec, grid: Grid, labels: list[Values]) -> None:
     """Raise `InputError` for a sensitivity that cannot be drawn, or an unknown highlight."""
     values = dict.fromkeys(typed(value) for cell in labels for value in cell.values())
-    values |= dict.fromkeys(name for kind, name in grid.kind.declared_parts if kind == "strategy")
+    values |= dict.fromkeys(name for kind, name in grid.settings_schema.parts if kind == "strategy")
     if figures.highlight is not None and typed(figures.highlight) not in values:
         raise InputError(unknown("method to highlight", typed(figures.highlight), values))
-    numeric = [n for n, each in grid.kind.model_fields.items() if each.annotation in (int, float)]
+    numeric = [n for n, each in grid.settings_schema.fields.items() if each.is_numeric]
     for field, _, metric in (each.partition(":") for each in figures.sensitivity):
         if field not in numeric:
             raise InputError(f"sensitivity: {unknown('numeric field', field, numeric)}")

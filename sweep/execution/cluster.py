@@ -29,6 +29,7 @@ _QUIET = {
     "TUNE_WARN_THRESHOLD_S": "1000000",
 }
 _IN_A_JOB = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # set by `ray job submit`
+_TRACKER_VARIABLES = ("WANDB_MODE", "WANDB_ERROR_REPORTING")
 _JOIN_SECONDS = 5
 _HOME = "USERPROFILE" if sys.platform == "win32" else "HOME"
 
@@ -134,7 +135,14 @@ def _join(address: str) -> None:
             if not (host and port.isdecimal()):
                 raise ValueError("expected HOST:PORT, or auto")
             socket.create_connection((host.strip("[]"), int(port)), _JOIN_SECONDS).close()
-        context = ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+        # Weights & Biases logs from a worker, which must know what it may contact.
+        variables = {n: value for n, value in os.environ.items() if n in _TRACKER_VARIABLES}
+        context = ray.init(
+            address=address,
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+            runtime_env={"env_vars": variables} if variables else None,
+        )
     except (OSError, ValueError, OverflowError, ray.exceptions.AuthenticationError) as error:
         raise InputError(f"--address {address}: {error}") from None
     if context.dashboard_url:

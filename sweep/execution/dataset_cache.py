@@ -53,7 +53,7 @@ class DatasetCache:
     def order(self, trial: Trial) -> Future[Any]:
         """Begin to build the trial's dataset, unless that has been done."""
         if trial.dataset_key not in self._datasets:
-            benchmark = self._sources[trial.settings.dataset].at(trial.settings).benchmark
+            benchmark = self._sources[trial.settings.benchmark.dataset].at(trial.settings).benchmark
             self._datasets[trial.dataset_key] = self._pool.submit(self._build, benchmark, trial)
         return self._datasets[trial.dataset_key]
 

@@ -50,8 +50,8 @@ def estimate(schedule: Schedule, sources: dict[str, Source], workers: int) -> Es
     for run in _probes(runs):
         if spent < _PROBE_SECONDS:
             kind = _kind(run.first)
-            settings = run.first.with_engine(gpu=False)
-            dataset = sources[settings.dataset].dataset(settings, 0)
+            settings = run.first
+            dataset = sources[settings.benchmark.dataset].dataset(settings, 0)
             sizes[kind[0]] = len(pickle.dumps(dataset)) / 1e9
             with suppress(Exception):  # the sweep will record it; the others give a guess
                 _timed(settings, dataset, 1)  # compiles
@@ -61,14 +61,14 @@ def estimate(schedule: Schedule, sources: dict[str, Source], workers: int) -> Es
 
     def seconds(run: CellRun) -> list[float]:
         pace = _guess(run.first, paces)
-        epochs: list[float] = [job.on_cpu.settings.epochs for job in run.waiting.values()]
+        epochs: list[float] = [job.trial.settings.training.epochs for job in run.waiting.values()]
         epochs += [usual_epochs(run.cell)] * run.unplanned
         return [_TRIAL_SECONDS + pace.fixed + pace.per_epoch * each for each in epochs]
 
     lengths = [each for run in runs for each in seconds(run)]
     workers = min(workers, len(lengths))
     report = _REPORT_SECONDS * (len(schedule.used) + schedule.left)
-    keys = {job.on_cpu.dataset_key for run in runs for job in run.waiting.values()}
+    keys = {job.trial.dataset_key for run in runs for job in run.waiting.values()}
     keys = keys.union(*(run.datasets_to_come() for run in runs))
     # A worker's share of the peak is unknown, but the datasets and their making are not in it.
     worker = _WORKER_GB + min(peak_gigabytes() - driver, _WORKER_GB + 20 * max(sizes.values()))
@@ -84,10 +84,12 @@ def estimate(schedule: Schedule, sources: dict[str, Source], workers: int) -> Es
 def _kind(settings: Settings) -> tuple[str, str]:
     """Trials of one kind take much the same time for an epoch."""
     named = {"gnn", "engine", "layers", "width", "heads", "batch_size"}
-    settled = settings.with_engine(gpu=False)
-    if settled.engine != "compiled" or settings.plugged() or settings.samples_are_nodes:
-        named |= {"strategy", *settings.strategy_fields}
-    return dataset_key(settings.dataset, settings, 0), settled.model_dump_json(include=named)
+    benchmark = settings.benchmark
+    if settings.training.engine != "compiled" or settings.plugins or benchmark.samples_are_nodes:
+        own = (part.values for part in settings.declared_parts if part is not benchmark)
+        named = named.union(["strategy"], *own)
+    model = {name: value for name, value in settings.flat.items() if name in named}
+    return dataset_key(benchmark.dataset, settings, 0), repr(model)
 
 
 def _probes(runs: list[CellRun]) -> list[CellRun]:
@@ -105,7 +107,7 @@ def _guess(settings: Settings, paces: dict[tuple[str, str], _Probed]) -> _Pace:
     if (kind := _kind(settings)) in paces:
         return paces[kind].pace
     like = [each for other, each in paces.items() if other[1] == kind[1]]
-    like = like or [each for each in paces.values() if not each.settings.is_reference]
+    like = like or [each for each in paces.values() if not each.settings.strategy.is_reference]
     scaled = [(pace.fixed, pace.per_epoch / epoch_cost(other)) for pace, other in like]
     fixed, per_cost = np.median(scaled or [(0, 0)], axis=0)
     return _Pace(fixed, per_cost * epoch_cost(settings))
@@ -113,7 +115,7 @@ def _guess(settings: Settings, paces: dict[tuple[str, str], _Probed]) -> _Pace:
 
 def _pace(settings: Settings, dataset: Any, most: float) -> _Pace:
     first = last = _timed(settings, dataset, 1)
-    if settings.is_reference:
+    if settings.strategy.is_reference:
         return _Pace(first, 0)
     epochs = 1
     while epochs < most and last - first < max(_CLEAR_SECONDS, first / 3):
@@ -124,7 +126,7 @@ def _pace(settings: Settings, dataset: Any, most: float) -> _Pace:
 
 
 def _timed(settings: Settings, dataset: Any, epochs: int) -> float:
-    trial = Trial.plan("", "search", settings.model_copy(update={"epochs": epochs}), 0)
+    trial = Trial.plan("", "search", settings.changed(epochs=epochs), 0)
     start = time.perf_counter()
     run_trial(trial, dataset, "cpu")
     return time.perf_counter() - start

@@ -14,6 +14,7 @@ from sweep.search.cell_run import CellRun
 from sweep.search.cost import cost
 from sweep.search.schedule import Schedule
 from sweep.storage.trial import Row, Trial, signed
+from sweep.storage.validation import best_validation
 
 _SLOW_SECONDS, _SLOW_FACTOR = 60, 5  # a slow trial has run this long, and this many times the usual
 
@@ -36,8 +37,9 @@ class Progress:
 
     def __init__(self, schedule: Schedule, objective: str) -> None:
         self._schedule, self._objective = schedule, objective
-        self._score = ""
-        self._best = -math.inf
+        self._rows = {row["trial"]: row for row in schedule.used.values()}
+        self._best: dict[CellRun, float] = {}  # each cell's best mean over seeds
+        self._note_scores(schedule.runs)
         self._rates: dict[CellRun, list[float]] = defaultdict(list)  # seconds for each unit of cost
         self._slow = ""
         self._work, self._start, self._shown = 0.0, 0.0, time.monotonic()
@@ -59,7 +61,8 @@ class Progress:
         if row["status"] == "done":  # any other says nothing of the pace
             for run in served:
                 self._rates[run].append(seconds / cost(trial.settings))
-            self._note_score(trial, row[f"val_{self._objective.lower()}"])
+        self._rows[row["trial"]] = row
+        self._note_scores(served)
         if self._schedule.finished:
             self._slow = ""
         if now - self._shown >= self._interval or self._schedule.finished:
@@ -107,12 +110,18 @@ class Progress:
             parts.append(self._slow)
         elif (left := self.seconds_left()) is not None:
             parts.insert(0, f"about {tqdm.format_interval(left)} left")
-        self._bar.set_postfix_str(", ".join(filter(None, [*parts, self._score])))
+        self._bar.set_postfix_str(", ".join(filter(None, [*parts, self._best_score()])))
 
-    def _note_score(self, trial: Trial, value: float) -> None:
-        if signed(self._objective, value) > self._best:
-            self._best = signed(self._objective, value)
-            self._score = f"best val {self._objective} {100 * value:.1f} ({trial.cell})"
+    def _note_scores(self, runs: Iterable[CellRun]) -> None:
+        for run in runs:
+            if not math.isnan(best := best_validation(run.entry, self._rows, self._objective)):
+                self._best[run] = best
+
+    def _best_score(self) -> str:
+        if not self._best:
+            return ""
+        run = max(self._best, key=lambda each: signed(self._objective, self._best[each]))
+        return f"best val {self._objective} {100 * self._best[run]:.1f} ({run.name})"
 
     def _usual_rates(self) -> dict[CellRun, float]:
         """For every cell, once any trial has finished."""

@@ -14,19 +14,19 @@ from sweep.storage.trial import Trial
 class _Readable:
     """Tune's trial, with the settings in place of a config that holds only bytes."""
 
-    def __init__(self, theirs: Any, ours: Trial, home: Path) -> None:
+    def __init__(self, theirs: Any, ours: Trial, logger: Logger) -> None:
         self._theirs, self._name, settings = theirs, ours.name, ours.settings
-        self.config = self.evaluated_params = settings.model_dump(
-            exclude=settings.idle_fields()
-        ) | {
+        self.config = self.evaluated_params = settings.active | {
             "trial": ours.id,
             "phase": ours.phase,
             "seed": ours.seed,
         }
-        self.local_path = str(home / f"{ours.phase}-{ours.id}")
+        self.local_path = str(logger.home / f"{ours.phase}-{ours.id}")
+        if logger.needs_trial_folders:
+            Path(self.local_path).mkdir(exist_ok=True)
 
     def init_local_path(self) -> None:
-        """The loggers that write there make the folder."""
+        """The folder is made already if the logger needs one that it cannot make."""
 
     def __str__(self) -> str:
         return self._name
@@ -50,7 +50,7 @@ class Reports(tune.Callback):
 
     def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         ours = self._started(trial.trial_id)
-        shown = {name: _Readable(trial, ours, each.home) for name, each in self._loggers.items()}
+        shown = {name: _Readable(trial, ours, each) for name, each in self._loggers.items()}
         self._shown[trial.trial_id] = shown
         self._each(lambda name, callback: callback.log_trial_start(shown[name]))
 

@@ -83,17 +83,17 @@ def _pruned(trial: Trial, results: list[StageResult], device: str) -> Record | N
 
 
 def _scores(trial: Trial, outcome: Outcome) -> pd.DataFrame:
-    return stage_scores(outcome.predictions, balanced=trial.settings.balance == "weight")
+    return stage_scores(outcome.predictions, balanced=trial.settings.benchmark.balanced)
 
 
 def _costs(trial: Trial, outcome: Outcome, device: str) -> dict[str, object]:
     names = "train_seconds", "steps", "samples_held", "nodes_held", "bytes_held", "parameters"
-    engine = {"engine_reason": trial.settings.reason_for_engine(gpu=device != "cpu")}
+    engine = {"engine_reason": trial.settings.engine_reason}
     return engine | {"device": device} | {name: getattr(outcome, name) for name in names}
 
 
 def _metrics(trial: Trial, result: StageResult) -> dict[str, float]:
-    balanced, row = trial.settings.balance == "weight", []
+    balanced, row = trial.settings.benchmark.balanced, []
     for found in result.evaluations:
         validation = found.split == "val"
         for origin in np.unique(found.scored[validation]):

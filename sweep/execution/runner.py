@@ -11,14 +11,16 @@ from cgl.errors import InputError
 from cgl.settings import Settings
 from cgl.settings.identity import behaviour, dataset_key
 from sweep.config.grid import Grid
-from sweep.config.machines import Machines
+from sweep.config.machines import GpuUse, Machines, Needs, placed
 from sweep.config.sources import Source, bind
 from sweep.config.table_checks import check_in_grid
 from sweep.execution.cluster import address_of, check_out, connect
+from sweep.execution.continuing import continued, gpu_use_so_far
 from sweep.execution.ledger import Ledger
 from sweep.execution.trackers import Tracker
+from sweep.search.cell_run import Planner
 from sweep.search.schedule import Schedule
-from sweep.storage.manifest import Manifest, as_a_whole, hardware, versions
+from sweep.storage.manifest import FILE, Manifest, as_a_whole, hardware, versions
 from sweep.storage.writer import check_folder, finished_rows, open_store
 
 if TYPE_CHECKING:
@@ -39,15 +41,25 @@ class Runner:
         self.out = out or Path("results", "runs", f"{grid_name}-{suffix}")
         check_out(self.out)
         check_folder(self.out, data["datasets"])
+        schema, gpu_use = self._grid.settings_schema, None
+        self._grid = self._grid.with_defaults(schema.defaults(self._grid.benchmark))
+        if (self.out / FILE).exists():
+            stored = Manifest.read(self.out)
+            self._grid = continued(self.out, stored, grid_name, self._grid)
+            gpu_use = gpu_use_so_far(self.out, stored)
         self.manifest = Manifest(
             grid_name=grid_name,
             grid=self._grid,
             **data,
             notes=[*self._grid.notes, *self._try_datasets()],
-            behaviour=behaviour(self._grid.kind),
+            behaviour=behaviour(schema),
             versions=versions(),
             hardware=hardware(),
+            gpu_use=gpu_use,
         )
+        for cell in self._grid.cells:
+            for settings in cell.corners():
+                self._settled(settings)  # refuses an engine that cannot train on these data
 
     def introduce(self) -> None:
         """Say what it is about."""
@@ -57,24 +69,30 @@ class Runner:
         for note in manifest.notes:
             print(f"Note: {note}", file=sys.stderr)
         corners = [each for cell in self._grid.cells for each in cell.corners()]
-        slower = (s for s in corners if s.engine == "auto" and not s.is_reference)
-        for reason in dict.fromkeys(filter(None, (each.needs_torch for each in slower))):
+        left_open = (self._settled(each) for each in corners if each.training.engine == "auto")
+        for reason in dict.fromkeys(filter(None, (each.needs_torch for each in left_open))):
             print(f"Some trials run on the torch engine: {reason}.", file=sys.stderr)
 
     def schedule(self) -> Schedule:
         """What is left to do, given the trials that the folder holds."""
         pruning = self._grid.pruner != "none"
-        return Schedule(self._grid, self._fingerprint, finished_rows(self.out, pruning))
+        planner = Planner(self._fingerprint, self._settled)
+        return Schedule(self._grid, planner, finished_rows(self.out, pruning))
 
     def run(self, machines: Machines, trackers: Sequence[Tracker] = ()) -> Schedule:
         """Run the missing trials. The schedule is then finished, unless it is hopeless."""
         address = address_of(machines)
         with ExitStack() as stack:
+            gpu_use: GpuUse | None = machines.gpu_use or self.manifest.gpu_use
             if address:  # what cannot be met is refused before anything is written
                 scratch = stack.enter_context(connect(address))
                 capacity = _await_capacity(machines)
+                gpu_use = gpu_use or ("torch" if capacity.possible()[1] else "none")
+            elif gpu_use is None:
+                gpu_use = "torch" if _local_gpus(machines) else "none"
             elif machines.needs_gpus:
                 _local_gpus(machines)
+            self.manifest.gpu_use = gpu_use
             store = stack.enter_context(open_store(self.out, self.manifest))
             schedule = self.schedule()
             if schedule.used:
@@ -105,16 +123,22 @@ class Runner:
         return schedule
 
     def _fingerprint(self, settings: Settings) -> str:
-        return self.sources[settings.dataset].at(settings).entry.fingerprint
+        return self.sources[settings.benchmark.dataset].at(settings).entry.fingerprint
+
+    def _settled(self, settings: Settings) -> Settings:
+        most_edges = self.sources[settings.benchmark.dataset].most_edges(settings)
+        return placed(settings, self.manifest.gpu_use or "none", most_edges)
 
     def _try_datasets(self) -> list[str]:
         """Try each kind of stage dataset once, which refuses unusable stages."""
         corners = (each for cell in self._grid.cells for each in cell.corners())
         notes = []
         for each in {dataset_key(self._fingerprint(s), s, 0): s for s in corners}.values():
-            prefix = f"{each.dataset}: " * (len(self.sources) > 1)
+            prefix = f"{each.benchmark.dataset}: " * (len(self.sources) > 1)
             try:
-                notes += [prefix + note for note in self.sources[each.dataset].notes(each)]
+                notes += [
+                    prefix + note for note in self.sources[each.benchmark.dataset].notes(each)
+                ]
             except InputError as error:
                 raise InputError(f"{prefix}{error}") from None
         return list(dict.fromkeys(notes))
@@ -133,7 +157,7 @@ def _await_capacity(machines: Machines) -> "Capacity":
     from sweep.execution.capacity import Capacity
 
     capacity = Capacity(machines)
-    while capacity.slots(needs_cpu=False) is None:
+    while capacity.slots(Needs(cpu=False, gpu=machines.needs_gpus)) is None:
         time.sleep(0.2)
     return capacity
 
@@ -145,7 +169,7 @@ def _local_gpus(machines: Machines, warn: bool = False) -> int:
     from sweep.execution.devices import local_gpus  # imports torch
 
     count, faults = local_gpus()
-    if lack := machines.lack(machines.slots(1, count), needs_cpu=False):
+    if lack := machines.lack(machines.slots(1, count), Needs(False, machines.needs_gpus)):
         raise InputError(". ".join([lack, *faults]))
     for fault in faults if warn else ():
         print(f"Warning: this machine has a GPU that torch cannot use. {fault}", file=sys.stderr)

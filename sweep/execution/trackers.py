@@ -23,6 +23,7 @@ class Logger(NamedTuple):
 
     callback: Any
     home: Path
+    needs_trial_folders: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ class Tracker:
         from ray.air.integrations.wandb import WandbLoggerCallback
 
         project, group = self.place or "cgl-sweep", out.resolve().name
-        return Logger(WandbLoggerCallback(project, group, dir=str(home)), home)
+        callback = WandbLoggerCallback(project, group, dir=str(home))
+        return Logger(callback, home, needs_trial_folders=True)
 
 
 def trackers_of(arguments: Sequence[str]) -> list[Tracker]:

@@ -95,8 +95,8 @@ class _Dispatcher(tune.search.Searcher):
                     for each in self._running.values()
                 )
                 blocked = Counter(each.gpu for each in self._blocking.values())
-                needs_cpu = self._schedule.needs_cpu
-                if slots := self._capacity.slots(needs_cpu, Slots(blocked[False], blocked[True])):
+                needs = self._schedule.devices_needed
+                if slots := self._capacity.slots(needs, Slots(blocked[False], blocked[True])):
                     self._fill(slots)
                 for each in self._held:
                     if self._datasets.order(each.trial).done():
@@ -148,8 +148,6 @@ class _Dispatcher(tune.search.Searcher):
 
     def _hear(self, placed: _Placed, reply: Reply, seconds: float) -> None:
         trial, device = placed.trial, reply.device
-        if reply.warning:
-            self._warn(reply.warning)
         if reply.record:
             if reply.record.row["status"] != "failed":
                 self._health.succeeded(device)
@@ -191,7 +189,7 @@ class _Dispatcher(tune.search.Searcher):
         most = self._machines.workers or sum(slots)
         for gpu, room in ((True, slots.gpu), (False, slots.cpu)):
             while busy[gpu] < room and busy.total() < most:
-                if not (trial := self._schedule.take(gpu, self._machines.gpus_only)):
+                if not (trial := self._schedule.take(gpu)):
                     break
                 busy[gpu] += 1
                 self._held.append(_Placed(trial, gpu))

@@ -1,6 +1,7 @@
 """What a Ray worker does with a trial."""
 
 import faulthandler
+import os
 import pickle
 import socket
 import tempfile
@@ -18,7 +19,7 @@ from ray import tune
 
 from cgl.plugins import loading
 from cgl.plugins.bundle import Bundle
-from cgl.settings import Settings
+from cgl.settings import schema_of
 from cgl.settings.identity import behaviour
 from sweep.config.machines import Machines
 from sweep.execution.dataset_cache import CATALOGUE
@@ -34,7 +35,6 @@ Metrics = dict[str, float]
 
 class _Order(NamedTuple):
     trial: Trial
-    gpus_only: bool
     timeout: float | None
     out: dict[str, str]  # as in `Health`
 
@@ -46,7 +46,6 @@ class Reply:
     device: str
     record: Record | None = None
     fault: str = ""  # why it has none
-    warning: str = ""
     #: An error from CUDA can spoil its process for good, so that worker ends. A worker whose
     #: device is taken out waits for ever, since Ray would give a free device to the next trial.
     then: Literal["go on", "end", "wait"] = "go on"
@@ -55,11 +54,11 @@ class Reply:
 
 def config_for(trial: Trial, gpu: bool, machines: Machines, out: dict[str, str]) -> dict[str, Any]:
     """Tune copies and inspects a config many times, so the order goes as bytes."""
-    order = pickle.dumps(_Order(trial, machines.gpus_only, machines.trial_timeout, out))
+    order = pickle.dumps(_Order(trial, machines.trial_timeout, out))
     return {
         "name": trial.name,
         "order": order,
-        "behaviour": pickle.dumps(behaviour(Settings)),
+        "behaviour": pickle.dumps(behaviour(schema_of())),
         "gpus": machines.share * gpu,
     }
 
@@ -75,6 +74,10 @@ class Sequence(tune.Trainable):
         )
 
     def setup(self, config: dict[str, Any]) -> None:
+        if not config[
+            "gpus"
+        ]:  # or torch's Adam would open a context, and take memory, on the first
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         self._catalogue = ray.get_actor(CATALOGUE)
         self._cpu = hardware()["cpu"]
         self._host = f"{socket.gethostname()} ({ray.util.get_node_ip_address()})"
@@ -105,20 +108,18 @@ class Sequence(tune.Trainable):
 
     def _serve(self) -> Generator[Metrics, None, Reply]:
         """Yields after each stage but the last."""
-        if pickle.loads(self.config["behaviour"]) != behaviour(Settings):
+        if pickle.loads(self.config["behaviour"]) != behaviour(schema_of()):
             fault = "its node has another release of cgl-sweep than the driver"
             return Reply(self._device, fault=fault, then="wait")
         order: _Order = pickle.loads(self.config["order"])
         if self._device in order.out:
             return Reply(self._device, fault=order.out[self._device], then="wait")
-        if self._unusable and order.gpus_only:
+        if self._unusable:
             return Reply(self._device, fault=self._unusable, then="wait")
 
-        cuda = bool(self.config["gpus"]) and not self._unusable
+        cuda = bool(self.config["gpus"])
         with _time_limit(order.timeout):
             reply = yield from self._attempt(order.trial, "cuda" if cuda else "cpu")
-        if self._unusable:
-            reply.warning = f"the trials of {self._device} run on a CPU, since {self._unusable}"
         if reply.record:
             reply.record.row["host"] = self._host
             reply.record.row["processor"] = torch.cuda.get_device_name() if cuda else self._cpu
@@ -131,7 +132,7 @@ class Sequence(tune.Trainable):
         def announce(stage: int) -> None:
             set_worker_title(f"{trial.name} stage {stage}/{len(dataset)}")
 
-        plugged = [each for each in trial.settings.plugged().values() if each.kind in _RUN_HERE]
+        plugged = [each for each in trial.settings.plugins.values() if each.kind in _RUN_HERE]
         own: list[Bundle] = []
         with tempfile.TemporaryDirectory(prefix="sweep-code-") as folder:
             try:

@@ -48,7 +48,7 @@ def collapses_of_pair(view: View, first: CellResult, second: CellResult, metric:
 
 def shared_runs(view: View) -> str:
     """A sentence if a strategy ignores an axis, so that several of its cells show the same runs."""
-    cells = [cell for cell in view.cells if not cell.settings.is_reference]
+    cells = [cell for cell in view.cells if not cell.settings.strategy.is_reference]
     sentences = []
     for axis in view.axes:
         if len({cell.labels[axis] for cell in cells}) < 2:
@@ -82,17 +82,27 @@ def causes(cell: CellResult, metric: str = "ACC") -> str:
 
 
 def provenance(view: View) -> str:
-    """The protocol and the data."""
+    """The protocol, the data and any leak."""
     data = view.stored.datasets.values()
     names = words.listed("SYNTHETIC" if each.synthetic else each.name for each in data)
-    return f"Protocol: {view.words.protocol(view)}. Data: {names}."
+    return f"Protocol: {view.words.protocol(view)}. Data: {names}. {leaks(view)}".rstrip()
+
+
+def leaks(view: View) -> str:
+    """A sentence if the settings of any cell give the answer away."""
+    by_cell = [view.leaks(cell) for cell in view.cells]
+    if not any(by_cell):
+        return ""
+    clauses = dict.fromkeys(clause for each in by_cell for clause in each)
+    where = "" if all(each == by_cell[0] for each in by_cell) else " in some cells"
+    return f"These settings LEAK{where}: {', and '.join(clauses)}."
 
 
 def bold(*views: View) -> str:
     """What bold means, and which cells could not earn it."""
     cells = [cell for view in views for cell in view.cells]
     unranked = {
-        "the references": any(cell.settings.is_reference for cell in cells),
+        "the references": any(cell.settings.strategy.is_reference for cell in cells),
         f"cells with {MARK}": any(Collapses.of(cell.runs).lasting for cell in cells),
     }
     names = [name for name, occurs in unranked.items() if occurs]

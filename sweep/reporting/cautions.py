@@ -29,7 +29,13 @@ def _plugins_before_the_correction(view: View) -> list[str]:
     """Declarations have listed a strategy's hooks since then, so one without the list is older."""
     declared = (p for each in view.stored.manifests.values() for p in each.grid.plugins)
     older = {p.name for p in declared if p.kind == "strategy" and "hooks" not in p.model_fields_set}
-    return sorted(older & {cell.settings.strategy for cell in view.cells})
+    return sorted(older & {cell.settings.strategy.name for cell in view.cells})
+
+
+def _mixed_cells(view: View) -> int:
+    """How many have seeds from several engines or kinds of device, as earlier formats allowed."""
+    done = ([run.row for run in cell.runs if run.row and run.measures] for cell in view.cells)
+    return sum(len({(row["engine"], row["device"]) for row in rows}) > 1 for rows in done)
 
 
 def warnings(view: View) -> list[str]:
@@ -43,6 +49,17 @@ def warnings(view: View) -> list[str]:
             f"The results of {words.listed(names)} may be wrong. They are from a release that "
             "miscomputed some plug-ins' soft targets and pulls. Run the sweep's command again: it "
             "repeats just the trials that this could touch."
+        )
+    for manifest in manifests:
+        found += [
+            f"The results of {words.label('strategy', name).text} may be wrong. They are from a "
+            f"release in which it {fault}. Run the sweep's command again to correct them."
+            for name, fault in manifest.corrected_faults().items()
+        ]
+    if mixed := _mixed_cells(view):
+        found.append(
+            f"In {words.counted(mixed, 'cell')}, the seeds ran on different engines or kinds of "
+            "device. Run the sweep's command again to bring them onto one."
         )
     runs = view.stored.runs()
     if failed := sum(run.status == "failed" for run in runs):

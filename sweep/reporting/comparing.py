@@ -75,7 +75,7 @@ def rival_tests(group: Group, metric: str, margin: float) -> dict[Pair, Test]:
 
 def reference_tests(group: Group, metric: str, margin: float) -> dict[Pair, Test]:
     """Each rival minus each reference: a family apart, so that references change no other test."""
-    references = [cell for cell in group.cells if cell.settings.is_reference]
+    references = [cell for cell in group.cells if cell.settings.strategy.is_reference]
     return pair_tests(product(group.rivals, references), metric, margin)
 
 
@@ -118,7 +118,7 @@ def effect(view: View, axis: str, level: Any, base: Any, metric: str) -> Effect:
     """
     sides: dict[Any, dict[str, CellResult]] = {level: {}, base: {}}
     for cell in view.cells:
-        if cell.labels[axis] in sides and not cell.settings.is_reference:
+        if cell.labels[axis] in sides and not cell.settings.strategy.is_reference:
             sides[cell.labels[axis]][repr(cell.labels | {axis: None})] = cell
     pairs = [(cell, sides[base][key]) for key, cell in sides[level].items() if key in sides[base]]
     gaps = {

@@ -13,7 +13,8 @@ from sweep.reporting.formats.text import printable
 from sweep.storage.manifest import CellEntry, Manifest
 from sweep.storage.parquet import part_keys, read_part
 from sweep.storage.pulse import Pulse
-from sweep.storage.trial import Row, signed
+from sweep.storage.trial import Row
+from sweep.storage.validation import best_validation
 
 _STATES = ("done", "pruned", "failed", "running", "left")
 _FAILURES_SHOWN = 5
@@ -35,18 +36,6 @@ def _states(
     # Cells that have shared all their trials so far will share the rest, and so these ids too.
     name = hash(tuple(states)) if states else cell.labels
     return states | {f"{name} {number}": "left" for number in range(unplanned)}
-
-
-def _best(entry: CellEntry, rows: dict[str, Row], objective: str) -> float:
-    """Of the settings tried in full, or where nothing is searched, of the seeds so far."""
-    groups = [tried.trials for tried in entry.search if not tried.pruned_after]
-    scores = [
-        fmean(rows[key][f"val_{objective.lower()}"] for key in keys)
-        for keys in groups or [[key for key in entry.confirm if key in rows]]
-        if keys and all(key in rows and rows[key]["status"] == "done" for key in keys)
-    ]
-    scores = [each for each in scores if not math.isnan(each)]
-    return max(scores, key=lambda each: signed(objective, each), default=math.nan)
 
 
 def _estimate(cells: list[dict[str, str]], rows: dict[str, Row], workers: int) -> float | None:
@@ -75,7 +64,7 @@ def status_text(folder: Path) -> str:
     for cell in grid.cells:
         entry = entries.get(repr(cell.labels), CellEntry(labels=cell.labels, fields={}))
         cells.append(_states(grid, cell, entry, rows, running))
-        counts, best = Counter(cells[-1].values()), _best(entry, rows, grid.objective)
+        counts, best = Counter(cells[-1].values()), best_validation(entry, rows, grid.objective)
         name = printable("/".join(str(each) for each in cell.labels.values() if each != ""))
         score = "" if math.isnan(best) else f"{100 * best:.1f}"
         lines.append([name, *(counts[state] for state in _STATES), score])

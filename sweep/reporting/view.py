@@ -9,7 +9,6 @@ from typing import Any, Self
 from cgl.api.words import ReportWords
 from cgl.errors import InputError
 from cgl.phrases import listed, typed
-from cgl.settings import Settings
 from sweep.config.data_entry import DataEntry
 from sweep.config.grid import Values
 from sweep.config.presentation import FigureSpec, TableSpec
@@ -28,7 +27,7 @@ class Group:
     @property
     def rivals(self) -> list[CellResult]:
         """The cells that can be the best: all but the reference rows."""
-        return [cell for cell in self.cells if not cell.settings.is_reference]
+        return [cell for cell in self.cells if not cell.settings.strategy.is_reference]
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class View:
         """Fill in what the user left open."""
         if both := set(options.rows) & set(options.columns):
             raise InputError(f"{min(both)} is in both --rows and --columns")
-        methods = [cell for cell in stored.cells if not cell.settings.is_reference]
+        methods = [cell for cell in stored.cells if not cell.settings.strategy.is_reference]
         varying = [a for a in stored.axes if len({cell.labels[a] for cell in methods}) > 1]
         benchmark = stored.manifest.grid.words
         shown = {*varying, *benchmark.labelled, *options.named}
@@ -83,9 +82,9 @@ class View:
         return self.words.main
 
     @property
-    def all_settings(self) -> list[Settings]:
-        """The settings of each cell."""
-        return [cell.settings for cell in self.cells]
+    def benchmark_fields(self) -> list[Any]:
+        """The benchmark's settings in each cell."""
+        return [cell.settings.benchmark.fields for cell in self.cells]
 
     @property
     def datasets(self) -> dict[str, DataEntry]:
@@ -99,7 +98,7 @@ class View:
 
     def stage_counts(self, dataset: str | None = None) -> str:
         """How many stages the sequences have, such as `10` or `5 or 10`."""
-        cells = (cell for cell in self.cells if dataset in (None, cell.settings.dataset))
+        cells = (cell for cell in self.cells if dataset in (None, cell.settings.benchmark.dataset))
         return listed([cell.stages for cell in cells if cell.stages] or ["some"], "or")
 
     @property
@@ -115,7 +114,7 @@ class View:
     @cached_property
     def levels(self) -> dict[str, list[Any]]:
         """The values of each axis, in the order of the paper's tables, and else of the grid."""
-        cells = sorted(self.stored.cells, key=lambda cell: cell.settings.is_reference)
+        cells = sorted(self.stored.cells, key=lambda cell: cell.settings.strategy.is_reference)
         levels = {a: list(dict.fromkeys(c.labels[a] for c in cells)) for a in self.stored.axes}
         for table in reversed(list(self.tables.values())):  # the first table's order wins
             for name, order in ((table.row_axis, table.rows), (table.across, table.columns)):
@@ -156,10 +155,14 @@ class View:
         """The labels of a cell, in the order of `axes`."""
         return {name: cell.labels[name] for name in self.axes}
 
+    def leaks(self, cell: CellResult) -> list[str]:
+        """The ways in which a cell's settings give the answer away."""
+        return self.words.leaks(cell.settings.benchmark.fields)
+
     def used(self, field: str) -> list[Any]:
         """The values that a field takes in the cells on which it bears."""
-        bearing = (c.settings for c in self.cells if field not in c.settings.idle_fields())
-        return list(dict.fromkeys(getattr(s, field) for s in bearing if hasattr(s, field)))
+        active = (cell.settings.active for cell in self.cells)
+        return list(dict.fromkeys(each[field] for each in active if field in each))
 
     @property
     def other(self) -> str:

@@ -18,35 +18,41 @@ _CHANCES = 3  # settings that must fail before a cell with no success looks hope
 
 
 class Job(NamedTuple):
-    """A trial as a CPU would run it, and as a GPU would. `engine=auto` makes the two differ."""
+    """A trial that a cell needs."""
 
-    on_cpu: Trial
-    on_gpu: Trial
+    trial: Trial
     cost: float
 
     @property
     def key(self) -> str:
-        """Names the job, wherever it runs."""
-        return self.on_cpu.id
+        """Names the job. A stored trial of an earlier format can serve it under another id."""
+        return self.trial.id
 
     def is_served_by(self, row: Row) -> bool:
         """A trial that was pruned serves only where this job's limits would have pruned it too."""
-        limits = self.on_cpu.limits
+        limits = self.trial.limits
         return row["status"] != "pruned" or bool(limits and limits.stop(row["course"]))
 
 
-class CellRun:
-    """`fingerprint` gives that of the data which some settings read."""
+class Planner(NamedTuple):
+    """What planning a trial needs to know of the data and the machines."""
 
-    def __init__(self, cell: Cell, grid: Grid, fingerprint: Callable[[Settings], str]) -> None:
-        self.cell, self.first = cell, next(cell.corners())
+    fingerprint: Callable[[Settings], str]  # of the data that some settings read
+    settle: Callable[[Settings], Settings] = Settings.settled  # their engine and their device
+
+
+class CellRun:
+    """Plans the trials of one cell, a batch at a time."""
+
+    def __init__(self, cell: Cell, grid: Grid, planner: Planner) -> None:
+        self.cell, self.first = cell, planner.settle(next(cell.corners()))
         self.name = "/".join(str(value) for value in cell.labels.values() if value != "")
         self.entry = CellEntry(labels=cell.labels, fields=cell.fields)
         self.waiting: dict[str, Job] = {}  # the unfinished jobs of its present batch
         self.unplanned = grid.trials(cell)  # how many trials will follow that batch
         self.usual_cost = usual_epochs(cell) * epoch_cost(self.first)
         self.pruner = Halving(grid.objective, grid.prune_after) if grid.pruner != "none" else None
-        self._grid, self._fingerprint = grid, fingerprint
+        self._grid, self._planner = grid, planner
         self._search_seeds = range(FIRST_SEARCH_SEED, FIRST_SEARCH_SEED + grid.search_seeds)
         self._failures: set[str] | None = set()  # the settings that failed; None after a success
 
@@ -129,17 +135,14 @@ class CellRun:
         """The keys that later batches will need, unless the search changes the data."""
         seeds = [*range(self._grid.seeds)] * bool(self.unplanned)
         seeds += [*self._search_seeds] * (self.unplanned > self._grid.seeds)
-        return {dataset_key(self._fingerprint(self.first), self.first, seed) for seed in seeds}
+        fingerprint = self._planner.fingerprint(self.first)
+        return {dataset_key(fingerprint, self.first, seed) for seed in seeds}
 
     def _plan(
         self, phase: Phase, point: Values, seeds: range, limits: Limits | None = None
     ) -> list[Job]:
         self.unplanned -= len(seeds)
-        settings = self.cell.settings(point)
-
-        def plan(settled: Settings, seed: int) -> Trial:
-            trial = Trial.plan(self._fingerprint(settings), phase, settled, seed, self.name)
-            return replace(trial, limits=limits)
-
-        on_cpu, on_gpu = settings.with_engine(gpu=False), settings.with_engine(gpu=True)
-        return [Job(plan(on_cpu, seed), plan(on_gpu, seed), cost(on_cpu)) for seed in seeds]
+        settings = self._planner.settle(self.cell.settings(point))
+        fingerprint = self._planner.fingerprint(settings)
+        trials = (Trial.plan(fingerprint, phase, settings, seed, self.name) for seed in seeds)
+        return [Job(replace(each, limits=limits), cost(settings)) for each in trials]

@@ -12,21 +12,21 @@ _TORCH = 20
 
 
 def epoch_cost(settings: Settings) -> float:
-    """In no unit: only ratios mean anything."""
-    if settings.is_reference:
+    """For settled settings. It has no unit: only ratios mean anything."""
+    if settings.strategy.is_reference:
         return 0.1
-    engine = _TORCH if settings.with_engine(gpu=False).on_torch else 1
-    return _GNN.get(settings.gnn, 1) * _CENTRES[settings.method.centres] * engine
+    engine = _TORCH if settings.training.on_torch else 1
+    return _GNN.get(settings.model.gnn, 1) * _CENTRES[settings.strategy.declared.centres] * engine
 
 
 def cost(settings: Settings) -> float:
     """Of a whole trial."""
-    return settings.epochs * epoch_cost(settings)
+    return settings.training.epochs * epoch_cost(settings)
 
 
 def usual_epochs(cell: Cell) -> float:
     """The mean over what the cell's search may draw."""
-    choices = cell.space.get("epochs") or [next(cell.corners()).epochs]
+    choices = cell.space.get("epochs") or [next(cell.corners()).training.epochs]
     if not isinstance(choices, Range):
         return statistics.fmean(choices)
     low, high = choices.low, choices.high

@@ -3,12 +3,11 @@
 import heapq
 import itertools
 from collections import Counter
-from collections.abc import Callable
 from typing import NamedTuple
 
-from cgl.settings import Settings
 from sweep.config.grid import Grid
-from sweep.search.cell_run import CellRun, Job
+from sweep.config.machines import Needs
+from sweep.search.cell_run import CellRun, Job, Planner
 from sweep.storage.trial import Row, Trial
 
 _PATIENCE = 10  # failures, at the least, before a sweep with no success gives up
@@ -26,10 +25,8 @@ class _Place(NamedTuple):
 class Schedule:
     """Hands out each needed trial once, the longest chains of work first. Stored ones are done."""
 
-    def __init__(
-        self, grid: Grid, fingerprint: Callable[[Settings], str], stored: dict[str, Row]
-    ) -> None:
-        self.runs = [CellRun(cell, grid, fingerprint) for cell in grid.cells]
+    def __init__(self, grid: Grid, planner: Planner, stored: dict[str, Row]) -> None:
+        self.runs = [CellRun(cell, grid, planner) for cell in grid.cells]
         self.used: dict[str, Row] = {}  # the finished trials that this sweep rests on, by job
         self.failures = 0  # those that this command has seen
         self._stored = stored
@@ -37,8 +34,7 @@ class Schedule:
         self._awaited: dict[str, list[CellRun]] = {}  # cells can share a job
         self._taken: dict[str, _Place] = {}
         self._numbers = itertools.count()
-        # By the engines that a job has on a CPU and on a GPU: neither is torch, one is, both are.
-        self._queues: list[list[_Place]] = [[], [], []]
+        self._queues: list[list[_Place]] = [[], []]  # for CPUs, and for GPUs
         self._postponed: set[CellRun] = set()
         self._claims: Counter[str] = Counter()
         self._claimed: dict[CellRun, set[str]] = {run: set() for run in self.runs}
@@ -67,15 +63,16 @@ class Schedule:
     @property
     def hopeless(self) -> bool:
         """Whether every cell has failed, and so the rest would. Reference rows have no say."""
-        runs = [run for run in self.runs if not run.first.is_reference] or self.runs
+        runs = [run for run in self.runs if not run.first.strategy.is_reference] or self.runs
         return (
             self.failures >= _PATIENCE and not self.finished and all(run.hopeless for run in runs)
         )
 
     @property
-    def needs_cpu(self) -> bool:
-        """Whether a trial is waiting that no GPU can take."""
-        return bool(self._queues[0])
+    def devices_needed(self) -> Needs:
+        """The kinds of device that the waiting and the running trials are bound to."""
+        on_gpu = any(place.job.trial.settings.on_gpu for place in self._taken.values())
+        return Needs(cpu=bool(self._queues[0]), gpu=bool(self._queues[1]) or on_gpu)
 
     def needs(self, dataset_key: str) -> bool:
         """Whether an unfinished trial, planned or foreseen, uses this dataset."""
@@ -83,22 +80,18 @@ class Schedule:
 
     def upcoming(self, count: int) -> list[Trial]:
         """Some of the trials that will be taken soon."""
-        return [place.job.on_cpu for queue in self._queues for place in queue[:count]]
+        return [place.job.trial for queue in self._queues for place in queue[:count]]
 
-    def take(self, gpu: bool = False, leave_to_gpus: bool = False) -> Trial | None:
+    def take(self, gpu: bool = False) -> Trial | None:
         """The next trial for a CPU or a GPU, or None while all that it could run must wait."""
-        usable = self._queues[:0:-1] if gpu else self._queues[: 1 if leave_to_gpus else 3]
-        while usable := list(filter(None, usable)):
-            # A GPU first takes what would be slow on a CPU.
-            queue = usable[0] if gpu else min(usable, key=lambda each: each[0])
+        while queue := self._queues[gpu]:
             place = heapq.heappop(queue)
             runs = self._awaited[place.job.key]
             if not place.last and all(run.hopeless or run in self._postponed for run in runs):
                 self._enqueue(place._replace(last=True))
                 continue
-            trial = place.job.on_gpu if gpu else place.job.on_cpu
-            self._taken[trial.id] = place
-            return trial
+            self._taken[place.job.key] = place
+            return place.job.trial
         return None
 
     def put_back(self, trial: Trial, postpone: bool = False) -> None:
@@ -113,7 +106,7 @@ class Schedule:
         job = self._taken.pop(row["trial"]).job
         self.used[job.key] = row
         self.failures += (failed := row["status"] == "failed")
-        self._claims[job.on_cpu.dataset_key] -= 1
+        self._claims[job.trial.dataset_key] -= 1
         served = self._awaited.pop(job.key)
         for run in served:
             if not (own := run.waiting[job.key]).is_served_by(row):  # pruned by another cell
@@ -132,10 +125,9 @@ class Schedule:
     def _advance(self, run: CellRun) -> None:
         for batch in self._batches[run]:
             for job in batch:
-                for trial in (job.on_cpu, job.on_gpu):
-                    row = self._stored.get(trial.id)
-                    if row and job.key not in self._awaited and job.is_served_by(row):
-                        self.used.setdefault(job.key, row)
+                row = job.trial.among(self._stored)
+                if row and job.key not in self._awaited and job.is_served_by(row):
+                    self.used.setdefault(job.key, row)
                 if job.key in self.used and job.is_served_by(self.used[job.key]):
                     run.settle(job.key, self.used[job.key])
                 elif job.key not in run.waiting:
@@ -149,11 +141,10 @@ class Schedule:
     def _await(self, run: CellRun, job: Job) -> None:
         run.waiting[job.key] = job
         if job.key not in self._awaited:
-            self._claims[job.on_cpu.dataset_key] += 1
+            self._claims[job.trial.dataset_key] += 1
             urgency = job.cost + run.cost_to_follow
             self._enqueue(_Place(False, -urgency, next(self._numbers), job))
         self._awaited.setdefault(job.key, []).append(run)
 
     def _enqueue(self, place: _Place) -> None:
-        kind = sum(trial.settings.on_torch for trial in (place.job.on_cpu, place.job.on_gpu))
-        heapq.heappush(self._queues[kind], place)
+        heapq.heappush(self._queues[bool(place.job.trial.settings.on_gpu)], place)

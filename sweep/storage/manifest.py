@@ -1,19 +1,22 @@
 """`manifest.json`: what a results folder holds, and which trials make up its tables."""
 
 import hashlib
+import json
 import os
 import platform
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import BaseModel, ValidationError
 
 from cgl.errors import InputError
 from sweep.config.data_entry import DataEntry
 from sweep.config.grid import Grid, Values
+from sweep.config.machines import GpuUse
+from sweep.storage.migration import RECORDS_DEFAULTS, fault_before_format_5, migrated
 
-FORMAT = 4
+FORMAT = 5
 FILE = "manifest.json"
 _PACKAGES = (
     "cgl-sweep",
@@ -74,18 +77,16 @@ class Manifest(BaseModel):
     behaviour: dict[str, int]
     versions: dict[str, str]
     hardware: dict[str, Any]
+    gpu_use: GpuUse | None = None  # None until a command has had trials to run
     cells: list[CellEntry] = []
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_1(cls, values: Any) -> Any:
-        """It had one network of transactions, and no `datasets`."""
-        if values.get("format_version") != 1:
-            return values
-        names = {"name": "data", "counts": "data_counts", "fingerprint": "data_fingerprint"}
-        entry = {new: values.get(old) for new, old in names.items()}
-        entry |= {"synthetic": values.get("synthetic"), "classes": ["normal", "phishing"]}
-        return values | {"datasets": {"": entry}}
+    def corrected_faults(self) -> dict[str, str]:
+        """By strategy, what was wrong with its stored results and has been corrected since."""
+        if self.format_version >= RECORDS_DEFAULTS:
+            return {}
+        corners = (each for cell in self.grid.cells for each in cell.corners())
+        faults = ((each.strategy.name, fault_before_format_5(each)) for each in corners)
+        return {name: fault for name, fault in faults if fault}
 
     def credit(self, earlier: "Manifest", alone: bool) -> None:
         """Keep the versions behind the trials that an earlier command ran, `alone` or in part."""
@@ -107,7 +108,9 @@ class Manifest(BaseModel):
             version = _Head.model_validate_json(content).format_version
             if version > FORMAT:
                 raise InputError(f"{path}: has format {version}, from a later release; upgrade")
-            return cls.model_validate_json(content)
+            return cls.model_validate(migrated(json.loads(content)))
+        except (KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{path}: is damaged, or is not a sweep's ({error!r})") from None
         except ValidationError as error:
             first = error.errors()[0]
             cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".lstrip(": ")

@@ -7,12 +7,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cgl.errors import InputError
-from cgl.settings import Settings
+from cgl.settings import schema_of
+from cgl.settings.declaration import TYPES
+from sweep.storage.migration import FIRST_DEFAULTS
 
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
-_DEFAULTS = Settings.parse({}).model_dump()
+_FIELDS = schema_of().fields
 #: What a part that is older than a column holds in it.
-_FILLS = _DEFAULTS | {"plugins": "{}"}
+_FILLS = {name: FIRST_DEFAULTS.get(name, spec.default) for name, spec in _FIELDS.items()}
+_FILLS |= {"plugins": "{}"}
 _FILLS |= dict.fromkeys(["host", "processor", "engine_reason", "stages_given_away"])
 _FILLS |= dict.fromkeys(["nodes_held", "bytes_held", "parameters"])
 
@@ -29,7 +32,7 @@ SCHEMAS = {
         status=str,
         error=str,
         seed=int,
-        **{name: type(value) for name, value in _DEFAULTS.items()},
+        **{name: TYPES[spec.type] for name, spec in _FIELDS.items()},
         settings=str,
         dataset_key=str,
         exam=str,
@@ -78,7 +81,7 @@ def part_keys(folder: Path, table: str) -> list[str]:
 
 
 def read_part(folder: Path, table: str, key: str, columns: list[str] | None = None) -> pa.Table:
-    """One part. A field that is newer than the part takes its default, as it did then."""
+    """One part. A field that is newer than the part has the value that it had in effect then."""
     path, schema = part_path(folder, table, key), SCHEMAS[table]
     if not path.exists():
         if table in OPTIONAL:

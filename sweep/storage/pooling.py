@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from cgl.errors import InputError
-from sweep.config.grid import Grid
 from sweep.storage.manifest import Manifest
+from sweep.storage.migration import RECORDS_DEFAULTS
 
 _SEARCH_OPTIONS = ("sampler", "budget", "search_seeds", "objective", "pruner", "prune_after")
 
@@ -21,7 +21,7 @@ def common_axes(manifests: Mapping[Path, Manifest], named: Iterable[str]) -> lis
     if len({name for each in manifests.values() for name in each.datasets}) > 1:
         labels.append("dataset")
     axes = list(dict.fromkeys([*labels, *named]))
-    designs = {folder: _design(each.grid, axes) for folder, each in manifests.items()}
+    designs = {folder: _design(each, axes) for folder, each in manifests.items()}
     for (one, first), (other, second) in combinations(manifests.items(), 2):
         both = f"{one} and {other} cannot be pooled"
         if first.grid.benchmark != second.grid.benchmark:
@@ -36,6 +36,12 @@ def common_axes(manifests: Mapping[Path, Manifest], named: Iterable[str]) -> lis
                 f"{both}: the results of {part} differ, since its code changed between them. "
                 "Run the older sweep's command again"
             )
+        for old, new in ((first, second), (second, first)):
+            if (faults := old.corrected_faults()) and new.format_version >= RECORDS_DEFAULTS:
+                raise InputError(
+                    f"{both}: in the older one, {min(faults)} {faults[min(faults)]}. Run that "
+                    "sweep's command again"
+                )
         if bool(first.grid.variants) != bool(second.grid.variants):
             raise InputError(f"{both}: only one of them has variants")
         if name := _difference(first.grid.variants, second.grid.variants):
@@ -57,16 +63,21 @@ def _data_agree(first: Manifest, second: Manifest) -> bool:
     return named and first.synthetic == second.synthetic and _difference(one, other) is None
 
 
-def _design(grid: Grid, axes: list[str]) -> dict[str, Any]:
+def _design(manifest: Manifest, axes: list[str]) -> dict[str, Any]:
     """Each setting that bears on the grid's results and that no axis shows."""
+    grid = manifest.grid
     corners = [each for cell in grid.cells for each in cell.corners()]
     idle = set.intersection(*(each.idle_fields() for each in corners))
-    default = grid.kind.parse({"benchmark": grid.benchmark}).model_dump()
-    for field, presets in corners[0].benchmark_part.presets.items():
-        preset = presets[grid.fixed.get(field, default[field])]
+    if manifest.gpu_use in (None, "none"):
+        idle.add("deterministic")
+    defaults = grid.settings_schema.defaults(grid.benchmark)
+    default = grid.settings_schema.parse({"benchmark": grid.benchmark}).flat
+    preset = defaults.under(grid.fixed)
+    for field in defaults.presets.keys() & set(axes):
         # As an axis it shows the fields that it sets, except those that are set apart from it.
-        shown = dict.fromkeys(preset, f"as the {field} sets it") if field in axes else preset
-        default = {field: default[field]} | default | shown
+        names = corners[0].benchmark.declared.presets[field].values()
+        preset |= {name: f"as the {field} sets it" for each in names for name in each}
+    default = {field: default[field] for field in defaults.presets} | default | preset
     own = {name: "the data's own" for fields in grid.defaults.values() for name in fields}
     design = default | own | grid.fixed
     design = {name: value for name, value in design.items() if name not in axes}

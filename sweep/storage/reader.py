@@ -12,6 +12,7 @@ from cgl.errors import InputError
 from cgl.evaluation.collapse import Collapse
 from cgl.evaluation.definitions import Metric
 from cgl.settings import Settings
+from cgl.settings.identity import description
 from sweep.config.data_entry import DataEntry
 from sweep.config.grid import FIRST_SEARCH_SEED, Cell, Grid, Values
 from sweep.storage.manifest import CellEntry, Manifest, Tried
@@ -54,8 +55,8 @@ class CellResult:
     @property
     def stages(self) -> int:
         """How many its sequences have, or 0 if the data decide and no run has finished."""
-        if "stages" in self.settings.benchmark_part.fields:
-            return self.settings.stages
+        if "stages" in self.settings.benchmark.values:
+            return self.settings.benchmark.values["stages"]
         return max((len(each.r) for each in self.done.values()), default=0)
 
     @property
@@ -139,7 +140,7 @@ def read_folders(folders: Sequence[Path], more_axes: Sequence[str] = ()) -> Stor
         return [Run(run.seed, run.row and run.row | {"status": "pruned"}) for run in found]
 
     cells = []
-    for labels, plan, grid, entry, seeds in _cells(manifests, axes):
+    for labels, plan, grid, entry, seeds in _cells(manifests, axes, rows):
         search = [(each.point, tried(each)) for each in entry.search]
         settings = next(plan.corners()) if entry.chosen is None else plan.settings(entry.chosen)
         confirm = runs(entry.confirm, 0, seeds)
@@ -179,7 +180,7 @@ def _trials(folder: Path) -> list[tuple[str, dict[str, Any], Measures | None]]:
 
 
 def _cells(
-    manifests: dict[Path, Manifest], axes: list[str]
+    manifests: dict[Path, Manifest], axes: list[str], rows: dict[str, dict[str, Any]]
 ) -> list[tuple[Values, Cell, Grid, CellEntry, int]]:
     """Each cell once, from the folder where it has come furthest, with its number of seeds."""
     found: dict[str, tuple[Values, Cell, Grid, CellEntry, int]] = {}
@@ -191,10 +192,11 @@ def _cells(
             grid, seeds = manifest.grid, manifest.grid.seeds
             if earlier := found.get(repr(labels)):
                 *_, other_grid, other, other_seeds = earlier
-                if entry.confirm and other.confirm and entry.confirm[0] != other.confirm[0]:
+                both = _setting(plan, entry, rows), _setting(earlier[1], other, rows)
+                if all(both) and both[0] != both[1]:
                     raise InputError(
                         f"{folder} cannot be pooled with the folders before it: the cell "
-                        f"{labels} ran with different settings or another engine"
+                        f"{labels} ran with different settings, or on another engine or device"
                     )
                 seeds = max(seeds, other_seeds)
                 if _progress(other) >= _progress(entry):
@@ -203,10 +205,19 @@ def _cells(
     return list(found.values())
 
 
+def _setting(plan: Cell, entry: CellEntry, rows: dict[str, dict[str, Any]]) -> Values | None:
+    """What a cell's seeds ran with, if any has run. Ids cannot tell, as formats differ in them."""
+    row = next((rows[key] for key in entry.confirm if key in rows), None)
+    if row is None or entry.chosen is None:
+        return None
+    settings = plan.settings(entry.chosen).changed(engine=row["engine"])
+    return description(settings.settled(gpu=row["device"] == "cuda"))
+
+
 def _label(plan: Cell, grid: Grid, name: str) -> Any:
     if name in plan.labels or name in plan.fields:
         return (plan.fields | plan.labels)[name]
-    return "searched" if name in grid.search else getattr(next(plan.corners()), name, "none")
+    return "searched" if name in grid.search else next(plan.corners()).flat.get(name, "none")
 
 
 def _progress(entry: CellEntry) -> tuple[int, int]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from cgl.settings import Settings
 from cgl.settings.identity import dataset_key, trial_id
+from sweep.storage.migration import former_ids
 
 Phase = Literal["search", "confirm"]
 Row = dict[str, Any]
@@ -44,8 +45,9 @@ class Trial:
 
     id: str
     dataset_key: str
+    fingerprint: str  # of its data
     phase: Phase
-    settings: Settings  # with the engine settled
+    settings: Settings  # with the engine and the device settled
     seed: int
     cell: str = ""  # for people
     limits: Limits | None = None
@@ -56,7 +58,17 @@ class Trial:
     ) -> Self:
         """The trial of these settings on the data that has this fingerprint."""
         key = dataset_key(fingerprint, settings, seed)
-        return cls(trial_id(fingerprint, settings, seed), key, phase, settings, seed, cell)
+        name = trial_id(fingerprint, settings, seed)
+        return cls(name, key, fingerprint, phase, settings, seed, cell)
+
+    def among(self, stored: dict[str, Row]) -> Row | None:
+        """Its row among these, under its own id or under the one that an earlier format gave it."""
+        if self.id in stored or not stored:
+            return stored.get(self.id)
+        _, former_id = former_ids(self.fingerprint, self.settings, self.seed)
+        row = stored.get(former_id)
+        on_gpu = bool(row and row["device"] == "cuda")  # those ids did not tell the device
+        return row if on_gpu == self.settings.on_gpu else None
 
     @property
     def name(self) -> str:
@@ -68,11 +80,14 @@ class Trial:
         settings = self.settings
         head = {"trial": self.id, "phase": self.phase, "seed": self.seed}
         tail = {
-            "settings": settings.model_dump_json(),
-            "plugins": json.dumps({each.name: each.digest for each in settings.plugged().values()}),
+            "settings": json.dumps(settings.flat),
+            "plugins": json.dumps({each.name: each.digest for each in settings.plugins.values()}),
             "dataset_key": self.dataset_key,
         }
-        return head | settings.as_built_ins_read_it().model_dump(warnings=False) | tail | results
+        # A column holds the built-in field, also where a plug-in has one of the same name.
+        defaults = settings.schema.defaults(settings.benchmark.name).values
+        replaced = {name: defaults.get(name) for name in settings.schema.taken_by_plugins}
+        return head | settings.flat | replaced | tail | results
 
     def failure(self, error: str) -> "Record":
         """The record of a trial that gave no result."""

@@ -16,7 +16,7 @@ from cgl.data.files import load_network
 from cgl.data.network import Network
 from cgl.data.request import Data
 from cgl.errors import InputError
-from cgl.settings import Settings
+from cgl.settings import parse_settings
 
 CLEAN = """from,to,timestamp,value
 0xaa,0xbb,1500000000,1.5
@@ -148,11 +148,16 @@ def test_limits(read, monkeypatch):
         with pytest.raises(InputError, match=message):
             read(cache=False)
     monkeypatch.undo()
-    benchmark, settings = PhishingBenchmark(load_network(Data())), Settings.parse({})
+    benchmark, settings = (
+        PhishingBenchmark(load_network(Data())),
+        parse_settings({}).benchmark.fields,
+    )
     monkeypatch.setattr(limits, "MOST_SAMPLE_NODES", 100)
     with pytest.raises(InputError, match=r"sample of synthetic-00000 would have .* hops=2"):
         benchmark.notes(settings, "new")
-    assert not benchmark.notes(Settings.parse({"hops": 2, "max_neighbours": 5}), "new")
+    assert not benchmark.notes(
+        parse_settings({"hops": 2, "max_neighbours": 5}).benchmark.fields, "new"
+    )
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 2)] * 4), min_size=1, max_size=40))
@@ -206,7 +211,9 @@ def test_bad_input_names_file_place_and_cause(read, files, message):
 
 def test_the_default_network_is_fit_for_the_paper_grid():
     network = load_network(Data())
-    summary = summarise(PhishingBenchmark(network), Settings.parse({"component": "largest"}))
+    summary = summarise(
+        PhishingBenchmark(network), parse_settings({"component": "largest"}).benchmark.fields
+    )
     assert network.synthetic
     assert min(row[i] for i, row in enumerate(summary["reappearing"])) >= 30
     assert min(row[i + 1] for i, row in enumerate(summary["reappearing"][:-1])) > 0

@@ -14,7 +14,7 @@ from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.benchmarks.phishing.summary import network_text, summarise
 from cgl.data.files import load_network
 from cgl.errors import InputError
-from cgl.settings import Settings
+from cgl.settings import parse_settings
 from sweep.cli import add_data_options, data_of
 from sweep.config.sources import Source
 from tests.data.logs import ETL_NAMES, LOG, A, fingerprint, load, saved, smallest
@@ -142,8 +142,10 @@ def test_the_choice_reaches_the_cache_the_summary_and_the_manifest(tmp_path, mon
     flags = data_of(parser.parse_args(f"--data {path} --labels {labels} --token USDT".split()))
     assert load_network(sweep.Data(path, labels, token="DAI")).amount.sum() == 1235.75
     for network in (load_network(flags), load_network(flags)):
-        summary = summarise(PhishingBenchmark(network), Settings.parse({"stages": 1}))
+        summary = summarise(
+            PhishingBenchmark(network), parse_settings({"stages": 1}).benchmark.fields
+        )
         shown = json.loads(json.dumps(summary))
         assert (shown["total_value"], shown["value_unit"]) == (1255.75, f"USDT ({ONE})")
         assert "Total value: 1,255.75 USDT" in network_text(summary | {"notes": []})
-        assert Source.of("tokens", network, Settings()).entry.value_unit == f"USDT ({ONE})"
+        assert Source.of("tokens", network, parse_settings({})).entry.value_unit == f"USDT ({ONE})"

@@ -20,7 +20,7 @@ from cgl.engines.compiled import loops
 from cgl.engines.convolutions import make_lean
 from cgl.errors import DivergedError
 from cgl.models import build_model, initial_state
-from cgl.settings import Settings
+from cgl.settings import parse_settings
 from cgl.training.trainer import epoch_orders
 from tests.engines.reference import AWKWARD, CLASSES, FEATURES, Reference, graphs_from
 
@@ -37,7 +37,7 @@ SHAPES = list(AWKWARD.values())
 def setup(engine, gnn, graphs, **fields):
     """Our engine and the reference, from weights in which no bias is zero."""
     engine, _, device = engine.partition(":")
-    settings = Settings.parse({"engine": engine, "gnn": gnn, "dropout": 0, "lr": 1e-3} | fields)
+    settings = parse_settings({"engine": engine, "gnn": gnn, "dropout": 0, "lr": 1e-3} | fields)
     rng = np.random.default_rng(1)
     state = initial_state(settings, FEATURES, CLASSES, seed=0)
     for name, value in state.items():
@@ -224,7 +224,7 @@ def test_a_loss_that_is_not_finite_stops_training(engine, gnn):
 )
 def test_models_have_the_papers_layers(gnn, count):
     """The counts are worked out from the layer sizes in docs/benchmark.md."""
-    model = build_model(Settings.parse({"gnn": gnn}), FEATURES, CLASSES)
+    model = build_model(parse_settings({"gnn": gnn}), FEATURES, CLASSES)
     assert sum(each.numel() for each in model.parameters()) == count
 
 

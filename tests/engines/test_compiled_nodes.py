@@ -48,7 +48,7 @@ def any_case(rng, gnn, **fields):
     extra = rng.normal(size=(sum(map(len, parts)), width)).astype("f4") if width else None
     tasks = np.array([0, 0, 1, 1]) if rng.random() < 0.4 else None
     made = [
-        Engines(chosen.model_copy(update={"engine": name}), FEATURES, CLASSES, "cpu", width, tasks)
+        Engines(chosen.changed(engine=name), FEATURES, CLASSES, "cpu", width, tasks)
         for name in ("compiled", "torch")
     ]
     state = {

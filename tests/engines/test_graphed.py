@@ -8,7 +8,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from cgl.engines import graphed
 from cgl.engines.modes import deterministic
 from cgl.engines.pytorch import TorchEngine
-from cgl.settings import Settings
+from cgl.settings import parse_settings
 from cgl.training.loop import run_sequence
 from cgl.training.trainer import epoch_orders
 from tests.engines.reference import graphs_from
@@ -80,12 +80,12 @@ def test_a_watcher_that_scores_between_epochs_changes_nothing_and_can_stop(gnn, 
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("engine", ["torch", "graphed"])
-def test_the_deterministic_mode_repeats_and_ends_with_the_trial(
+def test_a_gpu_is_in_the_deterministic_mode_for_the_length_of_the_trial(
     small_benchmark, engine, device, monkeypatch
 ):
-    fields = {"engine": engine, "gnn": "gat", "deterministic": True, "epochs": 3, "stages": 2}
-    settings, modes = Settings.parse(fields), []
-    dataset = small_benchmark.build(settings, "reappearing", 0)
+    fields = {"engine": engine, "gnn": "gat", "epochs": 3, "stages": 2}
+    settings, modes = parse_settings(fields), []
+    dataset = small_benchmark.build(settings.benchmark.fields, "reappearing", 0)
 
     def noting(*arguments, train=TorchEngine.train, **named):
         modes.append(torch.are_deterministic_algorithms_enabled())
@@ -94,4 +94,4 @@ def test_the_deterministic_mode_repeats_and_ends_with_the_trial(
     monkeypatch.setattr(TorchEngine, "train", noting)
     first, second = (run_sequence(dataset, settings, 0, device) for _ in range(2))
     assert first.predictions["score"].equals(second.predictions["score"])
-    assert set(modes) == {True} and not torch.are_deterministic_algorithms_enabled()
+    assert set(modes) == {device != "cpu"} and not torch.are_deterministic_algorithms_enabled()

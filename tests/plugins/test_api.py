@@ -11,7 +11,7 @@ import cgl
 import sweep
 import sweep.plugin
 from cgl import benchmarks, strategies
-from cgl.settings import Settings
+from cgl.settings import schema_of
 from cgl.training.loop import Sequence
 from sweep.config.grid_files import load_grid
 from tests import small_streams as small
@@ -25,7 +25,7 @@ EACH_BENCHMARK = pytest.mark.parametrize("benchmark", list(benchmarks.known()))
 SIZES = {
     "phishing": {"stages": 3, "features": "log"},
     "nodes": {"stages": 3},
-    "classes": {"classes_per_stage": 6},
+    "classes": {"classes_per_stage": 6, "headless": False},
 }
 
 
@@ -68,9 +68,7 @@ def test_a_trial_says_which_engine_it_got_and_why():
 )
 def test_a_pyg_encoder_runs_with_every_strategy(benchmark, strategy):
     quick = {"importance": "batch", "cat_steps": 3, "memory_budget": 3, "ccc_epochs": 2}
-    quick = {
-        n: v for n, v in quick.items() if n in Settings.declared_parts["strategy", strategy].fields
-    }
+    quick = {n: v for n, v in quick.items() if n in schema_of().parts["strategy", strategy].fields}
     path = EXAMPLES / "jumping_sage.py"
     found = run(benchmark, path, gnn="jumping_sage", strategy=strategy, epochs=2, **quick)
     assert np.abs(found.weights["classify.weight"]).max() > 0

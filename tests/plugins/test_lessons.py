@@ -6,7 +6,7 @@ import pytest
 import sweep
 from cgl.data.request import Data
 from cgl.engines.compiled.engine import CompiledEngine
-from cgl.settings import settings_type
+from cgl.settings import schema_of
 from cgl.settings.identity import trial_id
 from sweep.checks.plugin_checks import verdicts
 from sweep.config.grid_files import declarations
@@ -123,5 +123,5 @@ def test_only_trials_that_a_correction_touched_have_a_new_id(
 ):
     """`released` is the id that release da857ed gave the same trial."""
     declared = declarations([str(plugin(tmp_path, body))], tmp_path)
-    settings = settings_type(declared).parse({"strategy": "mine"} | fields).with_engine(gpu=False)
+    settings = schema_of(declared).parse({"strategy": "mine"} | fields).settled()
     assert (trial_id("data", settings, 0) == released) == kept

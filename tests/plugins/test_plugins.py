@@ -169,7 +169,11 @@ class Mine(Strategy):
         "plugins = ['lab.mine']\n[axes]\nstrategy = ['mine', 'kar']\n[search]\nway = ['a', 'b']"
     )
     mine, kar = load_grid(str(grid), {}).cells
-    assert (mine.space, kar.space, next(mine.corners()).size) == ({"way": ["a", "b"]}, {}, 3)
+    assert (mine.space, kar.space, next(mine.corners()).flat["size"]) == (
+        {"way": ["a", "b"]},
+        {},
+        3,
+    )
     for change, message in {
         "size": "greater than or equal to 1",
         "way": "choose from a, b",

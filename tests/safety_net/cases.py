@@ -1,7 +1,7 @@
 """Every strategy × benchmark × engine on small synthetic data, through the public API alone.
 
 `python -m tests.safety_net.cases` records the cases that `recorded.json` lacks. Delete a case from
-that file only when its trial's id changes on purpose.
+that file only when its result changes on purpose. The recorded ids are those of format 4.
 """
 
 import hashlib
@@ -14,17 +14,21 @@ import torch
 from torch_geometric.data import Data
 
 import sweep
+from sweep import api
+from sweep.config.grid import Grid
 from sweep.storage.manifest import hardware, versions
+from sweep.storage.migration import former_ids
 from tests.commands import small_network, write_files
 
 HERE = Path(__file__).parent
 RECORDED = HERE / "recorded.json"
 COMMON = ["naive", "ewc", "lwf", "mas", "twp", "kar", "retraining", "mixed"]
 ON_NODES = [*COMMON, "gem", "ergnn", "continualgnn", "ccc", "majority", "no_graph", "penalised"]
-PHISHING = {"stages": 3, "epochs": 2, "batch_size": 16, "features": "log"}
+PHISHING = {"protocol": "paper", "stages": 3, "epochs": 2, "batch_size": 16, "features": "log"}
 NODES = {"benchmark": "nodes", "stages": 3, "epochs": 3, "lr": 0.02, "width": 8, "heads": 2}
 NODES |= {
     "engine": "torch",
+    "auto_scale": False,
     "importance_nodes": 128,
     "ccc_epochs": 2,
     "gem_memory": 9,
@@ -110,9 +114,10 @@ def result(fields, folder):
     fields = dict(fields)
     data = fields.pop("dataset", "dense" if "benchmark" in fields else "network")
     found = sweep.run_sequence(fields, folder / data, plugins=HERE / "older_plugins.py")
-    rows = found.predictions
+    grid = Grid.parse({"fixed": fields, "plugins": api._declared(HERE / "older_plugins.py")})
+    rows, (trial, _) = found.predictions, api._planned(grid, folder / data, 0)
     return {
-        "trial": found.trial,
+        "trial": former_ids(trial.fingerprint, trial.settings, trial.seed)[1],
         "weights": hashlib.sha256(repr(list(found.weights)).encode()).hexdigest()[:12],
         "rows": len(rows),
         "scores": rows["score"].tail(8).round(4).tolist(),

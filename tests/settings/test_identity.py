@@ -1,32 +1,74 @@
 import ast
+import pickle
 from pathlib import Path
 
 import pytest
 
 import cgl
-from cgl.settings import Settings
+from cgl.settings import parse_settings, schema_of
 from cgl.settings.identity import dataset_key, trial_id
 
 
-def name(seed=0, data="data", **fields):
-    return trial_id(data, Settings.parse(fields).with_engine(gpu=False), seed)
+def name(seed=0, data="data", gpu=False, schema=None, **fields):
+    return trial_id(data, (schema or schema_of()).parse(fields).settled(gpu), seed)
 
 
 def test_an_id_changes_with_all_that_bears_on_the_result():
     changes = [{}, {"seed": 1}, {"data": "other"}, {"lr": 0.01}, {"engine": "torch"}]
-    changes += [{"gnn": "gin"}, {"edges": "drop"}, {"protocol": "strict"}, {"strategy": "ewc"}]
-    changes += [{"strategy": "ewc", "ewc_lambda": 3}]
+    changes += [{"gnn": "gin"}, {"edges": "drop"}, {"protocol": "paper"}, {"strategy": "ewc"}]
+    changes += [{"strategy": "ewc", "ewc_lambda": 3}, {"gpu": True}]
+    changes += [{"gpu": True, "deterministic": False}]
     assert len({name(**each) for each in changes}) == len(changes)
 
 
-@pytest.mark.parametrize("idle", [{"ewc_lambda": 3}, {"heads": 2}, {"engine": "compiled"}])
+@pytest.mark.parametrize(
+    "idle", [{"ewc_lambda": 3}, {"heads": 2}, {"engine": "compiled"}, {"deterministic": False}]
+)
 def test_an_id_ignores_the_rest(idle):
     assert name(**idle) == name()
 
 
+def another_value(spec, value):
+    if spec.choices:
+        return next(each for each in spec.choices if each != value)
+    return (
+        not value if spec.type == "bool" else value + 1 if spec.type == "int" else value / 2 + 0.01
+    )
+
+
+@pytest.mark.parametrize("benchmark", schema_of().names("benchmark"))
+@pytest.mark.parametrize("strategy", ["twp", "gem", "no_graph"])
+def test_an_id_follows_the_value_of_each_field_and_not_its_default(benchmark, strategy):
+    base = {"benchmark": benchmark, "strategy": strategy, "gnn": "gat", "engine": "torch"}
+    base |= {"best_epoch": True}
+    today, defaults = parse_settings(base).settled(), schema_of().defaults(benchmark)
+    free = today.active.keys() - {*base, "dataset", "reader", "protocol", "scenario"}
+    specs = schema_of().fields | today.benchmark.declared.fields
+    assert len(free) > 6
+    for field in free:
+        other = another_value(specs[field], today.flat[field])
+        values = defaults.values | {field: other}
+        moved = schema_of([], defaults.model_copy(update={"values": values, "presets": {}}))
+        assert name(schema=moved, **base) == name(**base | {field: other}) != name(**base), field
+        assert name(schema=moved, **base | {field: today.flat[field]}) == name(**base), field
+
+
+def test_each_part_holds_its_own_fields_alone():
+    settings = parse_settings({"strategy": "ewc", "ewc_lambda": "3", "width": 8, "hops": 2})
+    assert (settings.strategy.values["ewc_lambda"], settings.model.width) == (3.0, 8)
+    assert settings.benchmark.fields.hops == 2 and "lwf_lambda" not in settings.strategy.values
+    assert not hasattr(settings, "width") and not hasattr(settings.training, "width")
+
+
+def test_settled_settings_travel_whole():
+    settings = parse_settings({"benchmark": "classes", "strategy": "gem"}).settled(True, 10**7)
+    again = pickle.loads(pickle.dumps(settings))
+    assert (again.flat, again.on_gpu, again.sampled) == (settings.flat, True, True)
+
+
 def test_strategies_with_the_same_samples_share_a_dataset():
     keys = {
-        strategy: dataset_key("data", Settings.parse({"strategy": strategy}), 0)
+        strategy: dataset_key("data", parse_settings({"strategy": strategy}), 0)
         for strategy in ("naive", "ewc", "kar", "retraining", "no_graph")
     }
     assert keys["naive"] == keys["ewc"] != keys["kar"] != keys["retraining"] == keys["no_graph"]

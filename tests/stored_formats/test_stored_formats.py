@@ -1,36 +1,63 @@
 """A folder that each format's first release wrote, and what that release read from it."""
 
+import json
+import re
 import shutil
-import tomllib
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import sweep
-from cgl.settings import Settings
+from cgl.settings import parse_settings, schema_of
 from cgl.settings.identity import BEHAVIOUR
+from sweep.config.grid import Grid
 from sweep.config.grid_files import load_grid
 from sweep.config.machines import Machines
 from sweep.config.sources import Source
+from sweep.execution.continuing import open_grid
 from sweep.execution.runner import Runner
 from sweep.reporting.cautions import warnings
 from sweep.reporting.options import Options
 from sweep.reporting.view import View
 from sweep.storage.manifest import FORMAT, Manifest
+from sweep.storage.migration import FIRST_DEFAULTS, former_ids
 from sweep.storage.reader import read_folders
 from tests.benchmarks.classes.graphs import small_graph
-from tests.commands import inline, small_network
+from tests.commands import content, inline, small_network
 from tests.small_streams import small_stream
 
 pytestmark = pytest.mark.slow
 
 HERE = Path(__file__).parent
+DATA = {"nodes": small_stream, "phishing": small_network, "classes": small_graph}
+
+
+def copy_of(version, tmp_path):
+    return shutil.copytree(HERE / str(version), tmp_path / str(version))
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))
 def old(request, tmp_path):
-    return shutil.copytree(HERE / str(request.param), tmp_path / str(request.param))
+    return copy_of(request.param, tmp_path)
+
+
+def runner_of(grid, folder, name="grid"):
+    source = Source.of("synthetic", DATA[grid.benchmark](), next(grid.cells[0].corners()))
+    return Runner(name, grid, {"": source}, folder)
+
+
+def as_it_began(folder, changes=None):
+    plugins = [str(HERE / "fewer.py")] if folder.name == "3" else []
+    name, grid, _ = open_grid(str(folder), changes or {}, plugins)
+    return runner_of(grid, folder, name)
+
+
+def with_the_behaviour_of(folder, monkeypatch):
+    """A part whose results have changed since a folder was written would have to run again."""
+    for part, version in Manifest.read(folder).behaviour.items():
+        if part in BEHAVIOUR:
+            monkeypatch.setitem(BEHAVIOUR, part, version)
 
 
 def test_it_gives_the_same_numbers(old):
@@ -39,41 +66,121 @@ def test_it_gives_the_same_numbers(old):
     assert inline("report", old).returncode == 0
 
 
-def test_its_sweep_continues_with_nothing_to_run(old, monkeypatch):
-    """Given the behaviour of its day: a part whose results have changed since must run again."""
-    for part, version in Manifest.read(old).behaviour.items():
-        if part in BEHAVIOUR:
-            monkeypatch.setitem(BEHAVIOUR, part, version)
-    before = pd.read_parquet(old / "trials.parquet")
-    grid = load_grid(str(HERE / f"{old.name}.toml"), {})
-    data = {"nodes": small_stream, "phishing": small_network, "classes": small_graph}[
-        grid.benchmark
-    ]()
-    source = Source.of("synthetic", data, next(grid.cells[0].corners()))
-    runner = Runner("grid", grid, {"": source}, old)
-    assert runner.schedule().finished
-    assert len(runner.run(Machines()).used) == len(before) == 8
+def test_each_cell_has_the_settings_that_its_trials_ran_with(old):
+    """The rows hold every field of their day, and the manifest only those that the grid named."""
+    for cell in read_folders([old]).cells:
+        ran_with = json.loads(cell.runs[0].row["settings"])
+        found = cell.settings.changed(engine=ran_with["engine"]).settled().active
+        assert found == {name: (FIRST_DEFAULTS | ran_with)[name] for name in found}
+
+
+def test_its_own_grid_continues_with_nothing_to_run(old, monkeypatch):
+    with_the_behaviour_of(old, monkeypatch)
+    before, summary = pd.read_parquet(old / "trials.parquet"), sweep.load(old).summary
+    for _ in range(2):  # the second time, the folder has the current format
+        runner = as_it_began(old)
+        assert runner.schedule().finished
+        assert len(runner.run(Machines()).used) == len(before) == 8
+    assert Manifest.read(old).format_version == FORMAT
     after = pd.read_parquet(old / "trials.parquet")
-    assert set(after.columns) >= set(Settings.model_fields)
+    assert set(after.columns) >= set(schema_of().fields)
     pd.testing.assert_frame_equal(after[before.columns], before)
+    pd.testing.assert_frame_equal(sweep.load(old).summary, summary)
 
 
-def test_no_default_has_changed(old):
-    """A folder reads a field that it lacks as its default, so that default is as good as stored."""
-    row = pd.read_parquet(old / "trials.parquet").iloc[0].to_dict()
-    then = tomllib.loads((HERE / "later-defaults.toml").read_text(encoding="utf-8")) | row
-    named = {"stages", "strategy", "epochs", "engine", "dataset"}
-    named |= {"edges", "width", "memory_budget"} if old.name == "4" else set()  # as its grid does
-    defaults = Settings.parse({"benchmark": then["benchmark"]}).model_dump(exclude=named)
-    # A strategy that is newer than all folders needs no entry, so that adding one touches one file.
-    known = Manifest.read(HERE / str(FORMAT)).behaviour
-    newer = [
-        p for (of, n), p in Settings.declared_parts.items() if of == "strategy" and n not in known
-    ]
-    for name in {name for part in newer for name in part.fields} - then.keys():
-        del defaults[name]
-    assert not defaults.keys() - then.keys(), "add each new field to later-defaults.toml"
-    assert defaults == {name: then[name] for name in defaults}
+def test_further_seeds_get_the_defaults_that_it_began_with(tmp_path):
+    schedule = as_it_began(copy_of(4, tmp_path), {"seeds": [3]}).schedule()
+    trials = list(iter(schedule.take, None))
+    assert [(each.seed, each.settings.model.headless) for each in trials] == [(2, False)] * 2
+
+
+@pytest.mark.parametrize(
+    ("version", "moved"),
+    [
+        (1, ["protocol has moved from paper to strict"]),
+        (2, ["engine has moved from torch to compiled", "auto_scale has moved from false to true"]),
+        (3, ["protocol has moved from paper to strict"]),
+        (4, ["headless has moved from false to true", "dropout has moved from 0.5 to 0"]),
+    ],
+)
+def test_its_grid_file_is_refused_with_the_defaults_that_moved(version, moved, tmp_path):
+    folder = copy_of(version, tmp_path)
+    before = content(folder)
+    with pytest.raises(sweep.InputError, match=re.escape(f"--grid {folder}")) as refusal:
+        runner_of(load_grid(str(HERE / f"{version}.toml"), {}), folder)
+    assert all(each in str(refusal.value) for each in moved)
+    assert "label_feature" not in str(refusal.value) and "width" not in str(refusal.value)
+    assert content(folder) == before
+
+
+def test_naming_the_old_default_continues_it_and_is_needed_every_time(tmp_path, monkeypatch):
+    folder, path = copy_of(1, tmp_path), str(HERE / "1.toml")
+    with_the_behaviour_of(folder, monkeypatch)
+    assert runner_of(load_grid(path, {"protocol": ["paper"]}), folder).run(Machines()).finished
+    with pytest.raises(sweep.InputError, match="protocol has moved"):
+        runner_of(load_grid(path, {}), folder)
+
+
+def test_a_default_that_moves_later_is_seen_too(tmp_path):
+    path = copy_of(FORMAT, tmp_path) / "manifest.json"
+    manifest = json.loads(path.read_text())
+    manifest["grid"]["field_defaults"]["values"] |= {"lr": 0.5, "gem_margin": 3.0}
+    path.write_text(json.dumps(manifest))
+    with pytest.raises(sweep.InputError, match=r"then, the default of lr has moved from 0.5 to"):
+        runner_of(load_grid(str(HERE / f"{FORMAT}.toml"), {}), path.parent)
+
+
+def test_a_revised_built_in_grid_does_not_replace_a_folders_tables(tmp_path):
+    folder = copy_of(FORMAT, tmp_path)
+    stored = Manifest.read(folder)
+    revised = Grid.parse(stored.grid.model_dump() | {"revision": 2})
+    with pytest.raises(sweep.InputError, match="has been revised"):
+        runner_of(revised, folder, stored.grid_name)
+
+
+def test_a_trial_of_format_4_runs_again_with_its_own_settings(tmp_path, monkeypatch):
+    monkeypatch.setattr("cgl.benchmarks.classes.benchmark.load_graph", lambda _: small_graph())
+    run = sweep.load(HERE / "4").runs.iloc[-1]
+    again = sweep.rerun(HERE / "4", run["trial"])
+    assert (again.trial, again.metrics["ACC"]) == (
+        run["trial"],
+        pytest.approx(run["ACC"], abs=0.02),
+    )
+
+
+def test_every_field_has_a_first_default_unless_its_strategy_is_new():
+    """Without one, an old folder would be read with whatever the default has since become."""
+    known = Manifest.read(HERE / "4").behaviour
+    newer = [p for p in schema_of().parts.values() if p.kind == "strategy" and p.name not in known]
+    lacking = schema_of().fields.keys() - FIRST_DEFAULTS.keys()
+    assert lacking <= {name for part in newer for name in part.fields}, "see first_defaults.toml"
+
+
+@pytest.mark.parametrize(
+    ("fields", "reused"),
+    [
+        ({"benchmark": "classes", "strategy": "kar"}, False),
+        ({"benchmark": "nodes", "strategy": "kar"}, True),
+        ({"benchmark": "nodes", "strategy": "replay"}, False),
+        ({"benchmark": "nodes", "strategy": "gem", "memory_budget": 5}, False),
+        ({"benchmark": "nodes", "strategy": "gem"}, True),
+        ({"benchmark": "nodes", "strategy": "replay", "train_nodes": "new"}, True),
+        ({"benchmark": "classes", "strategy": "replay"}, True),
+    ],
+)
+def test_a_trial_whose_result_was_corrected_is_not_reused(fields, reused):
+    assert bool(former_ids("data", parse_settings(fields).settled(), 0)[1]) == reused
+
+
+def test_a_result_that_was_corrected_since_carries_a_warning(tmp_path):
+    path = copy_of(4, tmp_path) / "manifest.json"
+
+    def warned():
+        return [w for w in warnings(View.of(read_folders([path.parent]), Options())) if "KAR" in w]
+
+    assert not warned()
+    path.write_text(path.read_text().replace('"naive"', '"kar"'))
+    assert "dropped the benchmark's class weights" in warned()[0]
 
 
 def test_a_plugin_from_before_the_corrected_loss_carries_a_warning(old):

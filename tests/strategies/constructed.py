@@ -12,21 +12,23 @@ from cgl.data.graphs import Graphs
 from cgl.data.network import Network
 from cgl.data.stream import NEVER, Stream
 from cgl.evaluation.metrics import History, stage_scores
-from cgl.settings import settings_type
+from cgl.settings import schema_of
 from cgl.training.loop import run_sequence
 from sweep.config.grid_files import declarations
 
 
 def accuracies(data, seed=0, plugins=(), **fields):
     """The matrix R on the test samples: [stage trained, stage scored]."""
-    kind = settings_type(declarations(list(map(str, plugins)), Path()))
+    kind = schema_of(declarations(list(map(str, plugins)), Path()))
     if isinstance(data, Stream):
         settings = kind.parse({"benchmark": "nodes", "stages": data.moments} | fields)
-        data = NodeBenchmark(data).build(settings, "new", seed)
+        data = NodeBenchmark(data).build(settings.benchmark.fields, "new", seed)
     else:
         settings = kind.parse({"stages": 2, "protocol": "strict"} | fields)
     if isinstance(data, Network):
-        data = PhishingBenchmark(data).build(settings, settings.method.centres, seed)
+        data = PhishingBenchmark(data).build(
+            settings.benchmark.fields, settings.strategy.declared.centres, seed
+        )
     tested = run_sequence(data, settings, seed).predictions.query("split == 'test'")
     return History.of(stage_scores(tested, balanced=False)).accuracy
 

@@ -13,6 +13,10 @@ from cgl.strategies.ccc.evolve import EvolveGCN, EvolvingLayer
 from tests.small_streams import build, selections, settings, small_stream
 
 
+def ccc_fields(**fields):
+    return settings(strategy="ccc", **fields).strategy.visible()
+
+
 def random():
     return np.random.default_rng(0)
 
@@ -31,12 +35,12 @@ def test_quotas_follow_the_counts(counts, ratio):
 def test_condensed_class_shares_follow_the_training_labels(condenser):
     step = build(small_stream(nodes=3000, classes=5)).steps[-1]
     y = step.label[step.trainable()]
-    small = condense(step, settings(ccc_condenser=condenser), random())
+    small = condense(step, ccc_fields(ccc_condenser=condenser), random())
     assert len(small.y) == len(small.graph.x) == len(y) // 10
     np.testing.assert_allclose(
         np.bincount(small.y) / len(small.y), np.bincount(y) / len(y), 0, 0.02
     )
-    assert len(condense(step, settings(ccc_max_nodes=40), random()).y) == 40
+    assert len(condense(step, ccc_fields(ccc_max_nodes=40), random()).y) == 40
 
 
 def test_cgc_finds_planted_clusters_and_leaves_none_empty():
@@ -62,7 +66,7 @@ def test_similarity_edges_are_those_of_scikit_learn():
 
 def test_a_node_matches_in_the_propagated_space():
     before, now = build().steps[1:3]
-    small, nodes = condense(before, settings(), random()), np.arange(len(now.label))
+    small, nodes = condense(before, ccc_fields(), random()), np.arange(len(now.label))
     adjacency = now.graph.adjacency.toarray()
     expected = cosine_similarity(adjacency @ adjacency @ now.graph.x[nodes], small.graph.x)
     best, cosine = small.nearest(now.graph, nodes)
@@ -110,7 +114,7 @@ def test_the_matrix_gru_is_the_published_one(kind, nodes):
 
 @pytest.mark.parametrize("kind", ["evolve_h", "evolve_o", "static"])
 def test_only_an_evolving_encoder_remembers_earlier_snapshots(kind):
-    graphs = [condense(step, settings(), random()).graph for step in build().steps]
+    graphs = [condense(step, ccc_fields(), random()).graph for step in build().steps]
     inputs = [(Sparse(each.adjacency, "cpu"), torch.from_numpy(each.x)) for each in graphs]
     model = EvolveGCN(12, 8, 3, kind).eval()
     assert torch.equal(model(inputs)[-1], model(inputs[-1:])[-1]) == (kind == "static")

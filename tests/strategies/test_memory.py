@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from cgl.api import Reservoir
 from cgl.api.samples import samples_of
 from cgl.evaluation.metrics import History, stage_scores
-from cgl.settings import Settings
+from cgl.settings import schema_of
 from cgl.settings.identity import trial_id
 from cgl.strategies.cat.condensing import Encoder, RealClass, condense
 from cgl.training.loop import Sequence
 from tests import small_streams
 from tests.benchmarks.classes.graphs import build, run, settings, small_graph
 
-WITH_BUDGET = [p.name for p in Settings.declared_parts.values() if "memory_budget" in p.fields]
+WITH_BUDGET = [p.name for p in schema_of().parts.values() if "memory_budget" in p.fields]
 
 
 def final(**fields):
@@ -42,7 +42,8 @@ def test_condensed_nodes_teach_more_than_as_many_random_ones():
 def test_condensing_brings_the_class_means_together_under_unseen_encoders():
     rng = np.random.default_rng(0)
     real = rng.normal(1, 1, (200, 10)).astype(np.float32)
-    fields = settings(cat_steps=150, cat_lr=0.05, cat_width=32, cat_batch=50)
+    fields = {"cat_steps": 150, "cat_lr": 0.05, "cat_width": 32, "cat_batch": 50}
+    fields = settings(strategy="cat", **fields).strategy.visible()
     small = condense(real[:8], np.array([8]), [RealClass(real, np.ones(200))], fields, rng)
     gaps = np.zeros(2)
     for encode in (Encoder(10, 32, rng) for _ in range(20)):
@@ -90,7 +91,7 @@ def test_pignn_leaves_its_old_weights_alone_once_they_are_rectified():
 
 def test_of_a_methods_own_size_and_the_budget_only_one_is_in_the_id():
     def key(**fields):
-        return trial_id("data", settings(strategy="ergnn", **fields).with_engine(False), 0)
+        return trial_id("data", settings(strategy="ergnn", **fields).settled(), 0)
 
     assert (
         key() != key(ergnn_budget=5) != key(memory_budget=5) == key(memory_budget=5, ergnn_budget=7)

@@ -84,7 +84,7 @@ def test_ergnn_stops_counting_only_where_that_changes_no_choice(seed, budget, ne
     chosen = settings(strategy="ergnn", memory_budget=budget, ergnn_distance=near)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ergnn, "_BLOCK", 7)
-        found = chosen.make_part("strategy").rank(candidates, candidates, others)
+        found = chosen.make(chosen.strategy).rank(candidates, candidates, others)
     expected = (cdist(candidates, others) < near).sum(axis=1)
     kept = (np.argsort(each, kind="stable")[:budget] for each in (found, expected))
     np.testing.assert_array_equal(*kept)

@@ -21,9 +21,9 @@ def searched():
         for cell in load_grid(path.stem, {}).cells:
             first = next(cell.corners())
             for name, values in cell.space.items():
-                reading = first.train_nodes if name.startswith("ccc") else ""
+                reading = first.flat.get("train_nodes") if name.startswith("ccc") else ""
                 ends = [values.low, values.high] if isinstance(values, Range) else values
-                key = first.benchmark, first.strategy, name, reading
+                key = first.benchmark.name, first.strategy.name, name, reading
                 found.setdefault(key, pytest.param(first, name, ends, id="-".join(key)))
     return list(found.values())
 
@@ -33,17 +33,19 @@ def test_a_searched_field_changes_the_weights(first, name, values, small_benchma
     def run(value):
         fields = {"stages": 3, "epochs": 4, "lr": 0.02, "ccc_epochs": 2, "importance_nodes": 4}
         fields |= {"cat_steps": 2, "width": 16}
-        settings = first.model_copy(update=fields | {name: value})
-        if first.benchmark == "nodes":
+        settings = first.changed(**fields | {name: value})
+        if first.benchmark.name == "nodes":
             dataset = small.build(stages=3)
-        elif first.benchmark == "classes":
-            dataset = graphs.build(edges=first.edges)
+        elif first.benchmark.name == "classes":
+            dataset = graphs.build(edges=first.flat["edges"])
         else:
-            dataset = small_benchmark.build(settings, settings.method.centres, 0)
+            dataset = small_benchmark.build(
+                settings.benchmark.fields, settings.strategy.declared.centres, 0
+            )
         return run_sequence(dataset, settings, 0)
 
     one, other = map(run, (2, 3) if name == "epochs" else (values[0], values[-1]))
     # docs/streams.md says that these trainees all lie within one hop, whatever `ccc_hops` is.
-    predictions_only = name == "ccc_hops" and first.train_nodes in ("new", "touched")
+    predictions_only = name == "ccc_hops" and first.flat.get("train_nodes") in ("new", "touched")
     assert small.same(one, other) == predictions_only
     assert not one.predictions.equals(other.predictions)

@@ -6,7 +6,7 @@ from torch.nn.functional import cross_entropy
 
 from cgl.api.terms import Lesson
 from cgl.errors import InputError
-from cgl.settings import Settings
+from cgl.settings import parse_settings
 from cgl.training.best_epoch import BestEpoch
 from cgl.training.trainer import epoch_orders
 from tests import small_streams as small
@@ -47,4 +47,4 @@ def test_the_steps_that_patience_saves_are_not_counted():
 
 def test_patience_needs_the_best_epoch():
     with pytest.raises(InputError, match="set best_epoch = true"):
-        Settings.parse({"patience": 3})
+        parse_settings({"patience": 3})

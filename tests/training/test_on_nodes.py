@@ -8,7 +8,7 @@ from cgl import strategies
 from cgl.data.stream import NEVER, Stream
 from cgl.errors import DivergedError, InputError
 from cgl.evaluation.metrics import History, stage_scores
-from cgl.settings import Settings
+from cgl.settings import parse_settings, schema_of
 from tests.small_streams import STEPS, build, run, same, small_stream
 
 pytestmark = pytest.mark.slow
@@ -57,7 +57,7 @@ OPTIONS = {
     "cgc_tau": 0.01,
     "cgc_augment": 0,
 }
-OWN_FIELDS = [(name, f) for name in ALL for f in Settings.declared_parts["strategy", name].fields]
+OWN_FIELDS = [(name, f) for name in ALL for f in schema_of().parts["strategy", name].fields]
 
 
 @pytest.mark.parametrize(("strategy", "field"), [*OWN_FIELDS, ("naive", "train_nodes")])
@@ -163,4 +163,4 @@ def test_divergence_names_its_stage(fields):
 )
 def test_a_pairing_that_makes_no_sense_is_refused_with_the_reason(fields, reason):
     with pytest.raises(InputError, match=reason):
-        Settings.parse(fields)
+        parse_settings(fields)

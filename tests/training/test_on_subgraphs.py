@@ -5,7 +5,7 @@ from sklearn.ensemble import RandomForestClassifier
 from cgl import strategies
 from cgl.errors import DivergedError
 from cgl.randomness import subseed
-from cgl.settings import Settings
+from cgl.settings import parse_settings, schema_of
 from cgl.training.loop import run_sequence
 
 pytestmark = pytest.mark.slow
@@ -36,8 +36,8 @@ OPTIONS = {
 OWN_FIELDS = [
     (name, field)
     for name, each in strategies.known().items()
-    for field in Settings.declared_parts["strategy", name].fields
-    if not each.needs_shared_graph and field not in Settings.foreign_fields("phishing")
+    for field in schema_of().parts["strategy", name].fields
+    if not each.needs_shared_graph and field not in schema_of().foreign_fields("phishing")
 ]
 GNNS = ["gcn", "gat", "gatv2", "gin", "sage"]
 BY_GNN = ("ewc", "mas", "twp", "lwf", "gem")  # these take gradients through each GNN's own code
@@ -46,9 +46,11 @@ BY_GNN = ("ewc", "mas", "twp", "lwf", "gem")  # these take gradients through eac
 @pytest.fixture
 def run(small_benchmark):
     def run(seed=0, **fields):
-        settings = Settings.parse(BASE | fields)
+        settings = parse_settings(BASE | fields)
         centres = strategies.known()[settings.strategy].centres
-        return run_sequence(small_benchmark.build(settings, centres, seed), settings, seed)
+        return run_sequence(
+            small_benchmark.build(settings.benchmark.fields, centres, seed), settings, seed
+        )
 
     return run
 
@@ -102,13 +104,13 @@ def test_a_loss_that_stops_being_finite_names_its_stage(run, engine):
 
 
 def test_steps_count_every_batch(run, small_benchmark):
-    stages = small_benchmark.build(Settings.parse(BASE), "reappearing", 0).stages
+    stages = small_benchmark.build(parse_settings(BASE).benchmark.fields, "reappearing", 0).stages
     assert run().steps == sum(3 * -(-len(stage["train"]) // 8) for stage in stages)
 
 
 def test_the_references(run, small_benchmark):
     assert run(strategy="majority").predictions["predicted"].nunique() == 1
-    last = small_benchmark.build(Settings.parse(BASE), "all", 0).stages[-1]
+    last = small_benchmark.build(parse_settings(BASE).benchmark.fields, "all", 0).stages[-1]
     train, test = last["train"], last["test"]
     assert np.array_equal(train.x[train.centre, 0], train.y)  # the centres' own rows
     forest = RandomForestClassifier(random_state=subseed(0, "weights", 3) % 2**32)

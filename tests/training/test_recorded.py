@@ -10,7 +10,7 @@ from cgl.api.engine import recorded_epochs
 from cgl.api.terms import Lesson
 from cgl.engines import Engines
 from cgl.randomness import subseed
-from cgl.settings import Settings
+from cgl.settings import parse_settings
 from cgl.training.loop import Sequence
 from cgl.training.trainer import epoch_orders
 from tests import small_streams as small
@@ -49,8 +49,10 @@ def test_the_recorded_loss_is_the_cross_entropy_before_each_step(engine):
 @pytest.mark.parametrize("strategy", ["kar", "retraining"])
 def test_a_stage_is_scored_with_the_last_stages_weights_and_the_first(small_benchmark, strategy):
     fields = {"protocol": "strict", "stages": 3, "epochs": 20, "strategy": strategy}
-    settings = Settings.parse(fields).with_engine(gpu=False)
-    dataset = small_benchmark.build(settings, settings.method.centres, 0)
+    settings = parse_settings(fields).settled()
+    dataset = small_benchmark.build(
+        settings.benchmark.fields, settings.strategy.declared.centres, 0
+    )
     first, second, third = Sequence(dataset, settings, 0)
     engines, test = Engines(settings, 8, 2), dataset.stages[2]["test"]
     states = second.state, engines.initial_state(subseed(0, "weights", 1))

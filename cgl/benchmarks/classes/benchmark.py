@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -15,7 +16,10 @@ from cgl.api.datasets import SPLITS, NodeDataset
 from cgl.api.strategy import Centres
 from cgl.benchmarks.classes.giveaway import stages_given_away
 from cgl.benchmarks.classes.order import Plan
+from cgl.benchmarks.classes.scaled_steps import ScaledSteps
 from cgl.benchmarks.classes.words import ClassWords
+from cgl.benchmarks.node_cautions import label_notes, leak_notes, scale_notes
+from cgl.benchmarks.scaling import ScalingFields, needed_scalings, scaled_by_stage
 from cgl.data.network import UNLABELLED
 from cgl.data.node_graphs import NodeGraph, NodeSamples, normalised_pattern, unlabelled_samples
 from cgl.data.request import Data
@@ -25,7 +29,7 @@ from cgl.data.static.synthetic import synthetic_graph
 from cgl.errors import InputError
 
 
-class ClassFields(api.Fields):
+class ClassFields(ScalingFields):
     """The settings of the class-incremental benchmark.
 
     Fields:
@@ -61,8 +65,19 @@ class ClassBenchmark(Benchmark):
     name = "classes"
     Fields = ClassFields
     words = ClassWords
-    common_defaults: ClassVar = {"sample_above": 5_000_000}
-    seniority = 2
+    #: CGLB's model and training.
+    common_defaults: ClassVar = {
+        "width": 256,
+        "headless": True,
+        "dropout": 0.0,
+        "epochs": 200,
+        "weight_decay": 0.0005,
+        "sample_above": 5_000_000,
+    }
+    # Within a task no loss holds an old class's weights, so a decay would erase them. That looks
+    # like forgetting, and favours any method that adds a pull on the weights.
+    presets: ClassVar = {"scenario": {"task": {"weight_decay": 0.0}}}
+    ranks_outside_stages = True
 
     def __init__(self, data: StaticGraph) -> None:
         self.data, self.classes = data, data.classes
@@ -89,8 +104,21 @@ class ClassBenchmark(Benchmark):
         fields = {"scenario": "task", "sample_above": 400, "batch_nodes": 40, "fanout": 3}
         return {"a graph": (synthetic_graph(nodes=300, edges=800, classes=6), fields)}
 
+    def most_edges(self, settings: Any) -> int:
+        """A random order keeps other edges for each seed, and all seeds must get one engine."""
+        if settings.class_order == "random":
+            return self.data.counts()["edges"]
+        return super().most_edges(settings)
+
     def notes(self, settings: Any, centres: Centres) -> list[str]:
-        return [*self.data.notes, *Plan(self.data, settings, seed=0).notes()]
+        data, plan = self.data, Plan(self.data, settings, seed=0)
+        arrived = replace(data, x=data.x[plan.nodes()])
+        scales = scale_notes(arrived, plan.nodes_so_far(), settings.auto_scale)
+        return [*data.notes, *self._cautions, *scales, *plan.notes()]
+
+    @cached_property
+    def _cautions(self) -> list[str]:
+        return label_notes(self.data) + leak_notes(self.data)
 
     def build(self, settings: Any, centres: Centres, seed: int) -> NodeDataset:
         """All strategies share it, whatever their `centres`: each chooses its nodes as it runs."""
@@ -103,6 +131,11 @@ class ClassBenchmark(Benchmark):
         links.sort_indices()
         whole, part = NodeGraph(data.x[nodes], normalised_pattern(links)), plan.split(y)
         dataset = growing_dataset(whole, data.names[nodes], y, stage, part, len(self.classes))
+        if settings.auto_scale:
+            features = scaled_by_stage(whole.x, plan.nodes_so_far())
+            if features[-1] is not whole.x:
+                dataset = replace(dataset, steps=ScaledSteps(dataset.steps, features))
+                whole = replace(whole, x=features[-1])
         return replace(
             dataset,
             balanced=settings.balance == "weight",
@@ -117,10 +150,11 @@ class ClassBenchmark(Benchmark):
         """On the whole graph, since no stage holds a node that has no label."""
         if settings.scenario == "task":
             raise InputError("a task-incremental model must be told each node's stage")
-        if "extra_inputs" in settings.method.hooks:
-            raise InputError(f"{settings.strategy} has no inputs for nodes outside its stages")
-        data = self.data
-        graph = NodeGraph(data.x, normalised_pattern(data.links), data.names)
+        data, plan, x = self.data, Plan(self.data, settings, seed), self.data.x
+        if settings.auto_scale:
+            *_, last = needed_scalings(x[plan.nodes()], plan.nodes_so_far())
+            x = last.applied(x)
+        graph = NodeGraph(x, normalised_pattern(data.links), data.names)
         yield unlabelled_samples(graph, np.flatnonzero(labelled_too | (data.label == UNLABELLED)))
 
     def summary(self, settings: Any) -> dict[str, Any]:

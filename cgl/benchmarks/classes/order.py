@@ -56,6 +56,13 @@ class Plan:
         stage = np.where(label == UNLABELLED, _DROPPED, self.stage_of_class[label])
         return np.argsort(stage, kind="stable")[np.count_nonzero(stage == _DROPPED) :]
 
+    def nodes_so_far(self) -> list[int]:
+        """How many of them have arrived by the end of each stage."""
+        used = self.stage_of_class != _DROPPED
+        return (
+            np.bincount(self.stage_of_class[used], self.sizes[used]).cumsum().astype(int).tolist()
+        )
+
     def split(self, y: np.ndarray) -> np.ndarray:
         """The split of each node, drawn class by class, so that no other class has a say.
 

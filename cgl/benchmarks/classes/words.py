@@ -1,6 +1,6 @@
 """The metrics and words of the class-incremental benchmark's report."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from cgl.api.words import Facts, ReportWords, name_of, shares, size_of
 from cgl.phrases import listed
@@ -38,6 +38,11 @@ class ClassWords(ReportWords):
 
     def protocol(self, facts: Facts) -> str:
         return f"{self.say(facts, 'scenario')}, with {self.say(facts, 'balance')}"
+
+    def leaks(self, fields: Any) -> list[str]:
+        if (fields.scenario, fields.edges) != ("class", "drop"):
+            return []
+        return ["each test graph holds one stage's classes alone, which a method could exploit"]
 
     def methods(self, facts: Facts) -> str:
         graphs = listed(

@@ -1,7 +1,7 @@
 """The node benchmark: one split of the nodes, and one snapshot for each stage."""
 
 from dataclasses import replace
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,18 @@ from cgl.api import Field
 from cgl.api.benchmark import Benchmark
 from cgl.api.datasets import SPLITS, NodeDataset
 from cgl.api.strategy import Centres
+from cgl.benchmarks.node_cautions import scale_notes
 from cgl.benchmarks.nodes import timeline
-from cgl.benchmarks.nodes.standardise import standardised
 from cgl.benchmarks.nodes.summary import stream_text, summarise_labels, summarise_stream
 from cgl.benchmarks.nodes.timeline import Timeline
 from cgl.benchmarks.nodes.words import NodeWords
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.benchmarks.phishing.cautions import reading_notes
 from cgl.benchmarks.phishing.fields import NetworkFields
+from cgl.benchmarks.scaling import ScalingFields, scaled_by_stage, standardised
 from cgl.data.files import load_data
 from cgl.data.network import UNLABELLED, Network
-from cgl.data.node_graphs import NodeGraph, Step
+from cgl.data.node_graphs import Step
 from cgl.data.request import Data
 from cgl.data.stream import NO_SPLIT, Stream
 from cgl.data.streams.synthetic import synthetic_stream
@@ -33,12 +34,12 @@ _MOST_OWN_STEPS = 100  # data with more distinct times than this are a log, not 
 _OF_NETWORKS: tuple[str, ...] = ("partition", "component", "degrees")
 
 
-class NodeFields(NetworkFields):
+class NodeFields(NetworkFields, ScalingFields):
     """The settings of the node benchmark.
 
     Fields:
-        standardise: Give each feature the mean 0 and the standard deviation 1 over the nodes so
-            far.
+        standardise: Give every feature the mean 0 and the standard deviation 1, anew in each stage,
+            over the nodes so far.
         train_nodes: Which training nodes a stage offers: those that are new or whose edges changed
             (`touched`), only the `new` ones, those in a `region` around the touched ones, or `all`.
         region_hops: How many edges that region reaches out.
@@ -59,12 +60,10 @@ class NodeBenchmark(Benchmark):
         # A strategy that replays the touched nodes always gets those at the least.
         ({"centres": ["reappearing"], "train_nodes": ["new", "touched"]}, ["train_nodes"]),
         ({"train_nodes": ["new", "touched", "all"]}, ["region_hops"]),
+        ({"standardise": [True]}, ["auto_scale"]),
     )
     words = NodeWords
-    foreign_values: ClassVar = {"label_feature": False}
     training_fields = ("train_nodes", "region_hops")
-    seniority = 1
-    stored_name = "nodes"
 
     def __init__(self, data: Network | Stream) -> None:
         self.data = data
@@ -110,18 +109,34 @@ class NodeBenchmark(Benchmark):
 
     def timeline(self, settings: Any) -> Timeline:
         """The snapshots, which all seeds and strategies share."""
-        key = settings.model_dump_json(include={"stages", "standardise", *_OF_NETWORKS})
-        if settings.standardise:
-            line = self.timeline(settings.model_copy(update={"standardise": False}))
-            return self._timelines.get(key, lambda: _standardised(line))
+        key = settings.model_dump_json(
+            include={"stages", "standardise", "auto_scale", *_OF_NETWORKS}
+        )
+        return self._timelines.get(key, lambda: self._scaled(self._unscaled(settings), settings))
+
+    def _unscaled(self, settings: Any) -> Timeline:
+        source = self._source
         return self._timelines.get(
-            key,
+            settings.model_dump_json(include={"stages", *_OF_NETWORKS}),
             lambda: (
-                timeline.of_stream(self._source, settings.stages)
-                if isinstance(self._source, Stream)
-                else timeline.of_network(self._source.stages(settings), settings)
+                timeline.of_stream(source, settings.stages)
+                if isinstance(source, Stream)
+                else timeline.of_network(source.stages(settings), settings)
             ),
         )
+
+    def _scaled(self, line: Timeline, settings: Any) -> Timeline:
+        """Features that the benchmark computes itself are on a log scale, and need no scaling."""
+        data, features = self.data, [graph.x for graph in line.graphs]
+        if settings.standardise:
+            features = [standardised(graph.x[: len(graph)]) for graph in line.graphs]
+        elif isinstance(data, Stream) and data.x is not None:
+            notes = scale_notes(data, line.sizes, settings.auto_scale)
+            line = replace(line, notes=(*line.notes, *notes))
+            if settings.auto_scale:
+                features = scaled_by_stage(data.x, line.sizes)
+        graphs = [replace(graph, x=x) for graph, x in zip(line.graphs, features, strict=True)]
+        return replace(line, graphs=graphs)
 
     def notes(self, settings: Any, centres: Centres) -> list[str]:
         """What the user should know. Raises `InputError` if the data cannot be used."""
@@ -149,14 +164,6 @@ class NodeBenchmark(Benchmark):
             if not len(dataset.held_out(len(steps), split)):
                 raise InputError(f"the last stage has no labelled node in the split {split!r}")
         return dataset
-
-
-def _standardised(line: Timeline) -> Timeline:
-    graphs = [
-        NodeGraph(standardised(each.x[: each.adjacency.shape[0]]), each.adjacency)
-        for each in line.graphs
-    ]
-    return replace(line, graphs=graphs, scale_notes=())
 
 
 def _drawn_split(names: np.ndarray, settings: Any, seed: int) -> np.ndarray:

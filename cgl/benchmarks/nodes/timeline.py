@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from cgl.benchmarks.nodes.cautions import class_order_notes, label_notes, leak_notes, scale_notes
+from cgl.benchmarks.node_cautions import class_order_notes, label_notes, leak_notes
 from cgl.benchmarks.phishing.cautions import reading_notes
 from cgl.benchmarks.phishing.pairs import Pairs
 from cgl.benchmarks.phishing.snapshot import Snapshot
@@ -31,13 +31,12 @@ class Timeline:
     lives: np.ndarray  # [2, N] the stage in which each node is added, and removed
     graphs: list[NodeGraph]
     changed: list[np.ndarray]
-    data_notes: tuple[str, ...]
-    scale_notes: tuple[str, ...] = ()  # apart, since they stop applying once features are rescaled
+    notes: tuple[str, ...]  # what the user should know about these data
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        """What the user should know about these data."""
-        return self.data_notes + self.scale_notes
+    def sizes(self) -> list[int]:
+        """How many nodes have arrived by the end of each stage."""
+        return [len(graph) for graph in self.graphs]
 
 
 def of_stream(data: Stream, stages: int) -> Timeline:
@@ -60,8 +59,7 @@ def of_stream(data: Stream, stages: int) -> Timeline:
     graphs = [
         NodeGraph(_structural(each) if data.x is None else data.x, each) for each in adjacencies
     ]
-    scales = tuple(scale_notes(data))
-    return Timeline(data.names, data.label, data.part, lives, graphs, changed, notes, scales)
+    return Timeline(data.names, data.label, data.part, lives, graphs, changed, notes)
 
 
 def of_network(stages: Stages, settings: Any) -> Timeline:
@@ -79,11 +77,10 @@ def of_network(stages: Stages, settings: Any) -> Timeline:
     times = np.stack([when, np.full(len(when), count)])
     adjacencies, _ = _snapshots(lives, ends[:, apart], times[:, apart], count)
 
-    hidden = settings.model_copy(update={"features": "log", "label_feature": False})
     graphs, pairs = [], Pairs(network)
     for stage, adjacency in enumerate(adjacencies):
         snapshot = Snapshot(pairs, slice(stages.bounds[stage + 1]), settings.degrees)
-        x = snapshot.features(order[: adjacency.shape[0]], hidden)[:, 1:]
+        x = snapshot.features(order[: adjacency.shape[0]], log=True, label_feature=False)[:, 1:]
         graphs.append(NodeGraph(np.ascontiguousarray(x), adjacency))
     changed = [np.sort(row[stages.active(stage)]) for stage in range(count)]
     label, notes = _with_negatives(network.label[order].astype(np.int64), lives[0])

@@ -15,7 +15,7 @@ from cgl.benchmarks.phishing.cautions import (
     reading_notes,
     scarce_normals,
 )
-from cgl.benchmarks.phishing.fields import PROTOCOLS, PhishingFields
+from cgl.benchmarks.phishing.fields import PAPER_STRENGTHS, PROTOCOLS, PhishingFields
 from cgl.benchmarks.phishing.pairs import Pairs
 from cgl.benchmarks.phishing.selection import Selection, select
 from cgl.benchmarks.phishing.snapshot import Snapshot
@@ -47,9 +47,8 @@ class PhishingBenchmark(Benchmark):
         ({"split": ["stage"]}, ["split_seed"]),
     )
     words = PhishingWords
-    presets: ClassVar = {"protocol": PROTOCOLS}
-    foreign_values: ClassVar = {}
-    stored_name = "benchmark"
+    presets: ClassVar = {"protocol": PROTOCOLS | {"paper": PROTOCOLS["paper"] | PAPER_STRENGTHS}}
+    shorthands = ("protocol",)
 
     def __init__(self, network: Network) -> None:
         if not self.suits(network):
@@ -174,7 +173,7 @@ class PhishingBenchmark(Benchmark):
             len(y) / (2 * np.bincount(y)[y]) if settings.balance == "weight" else np.ones(len(y))
         )
         return Graphs(
-            x=snapshot.features(nodes, settings),
+            x=snapshot.features(nodes, settings.features == "log", settings.label_feature),
             edges=edges,
             node_ptr=node_ptr,
             edge_ptr=edge_ptr,

@@ -24,6 +24,15 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
         "features": "log",
     },
 }
+#: The baselines' own defaults are calibrated under `strict`, and these in the same way under
+#: `paper`, whose raw features give gradients of another size.
+PAPER_STRENGTHS = {
+    "ewc_lambda": 1e4,
+    "lwf_lambda": 0.01,
+    "mas_lambda": 1.0,
+    "twp_lambda_loss": 1e4,
+    "twp_lambda_topology": 1e6,
+}
 
 
 class NetworkFields(Fields):
@@ -62,8 +71,8 @@ class PhishingFields(NetworkFields):
         hops: How many edges a sample reaches out from its centre.
         max_neighbours: With more than one hop, how many other accounts each account leads to.
         subsample: `strict` cuts every set of samples to the size that it has under that protocol.
-        protocol: Sets the defaults of the seven fields below. Those shown are the defaults under
-            `paper`.
+        protocol: Sets the defaults of the seven fields below. `paper` is the KAR paper's, which
+            leaks. It also has its own strengths for EWC, LwF, MAS and TWP.
         label_feature: Whether each account's label is among its features.
         split: Deal accounts into training, validation and test anew in each stage, or once for
             good.
@@ -83,11 +92,11 @@ class PhishingFields(NetworkFields):
     max_neighbours: int = Field(20, ge=1, le=10**6)
     subsample: Literal["none", "strict"] = "none"
 
-    protocol: Literal["paper", "strict"] = "paper"
-    label_feature: bool = True
-    split: Literal["stage", "account"] = "stage"
-    heldout: Literal["own", "shared"] = "own"
-    train_graph: Literal["strategy", "accumulated"] = "strategy"
-    negatives: Literal["any", "normal"] = "any"
-    balance: Literal["cut", "weight"] = "cut"
-    features: Literal["raw", "log"] = "raw"
+    protocol: Literal["paper", "strict"] = "strict"
+    label_feature: bool = False
+    split: Literal["stage", "account"] = "account"
+    heldout: Literal["own", "shared"] = "shared"
+    train_graph: Literal["strategy", "accumulated"] = "accumulated"
+    negatives: Literal["any", "normal"] = "normal"
+    balance: Literal["cut", "weight"] = "weight"
+    features: Literal["raw", "log"] = "log"

@@ -54,15 +54,15 @@ class Snapshot:
         self._counts = compact([neighbours, incoming, outgoing], np.int32)
         self._amounts = compact([np.bincount(end, amount, size) for end in ends], np.float64)
 
-    def features(self, nodes: np.ndarray, settings: PhishingFields) -> np.ndarray:
+    def features(self, nodes: np.ndarray, log: bool, label_feature: bool) -> np.ndarray:
         """The `FEATURES` of these accounts, each computed on the whole graph."""
         row = np.searchsorted(self._active, nodes.astype(np.int32))
         row[self._active[row] != nodes] = -1
         counts, amounts = self._counts[row], self._amounts[row]
         numbers = np.column_stack([counts, counts[:, 1:].sum(axis=1), amounts, amounts.sum(axis=1)])
-        if settings.features == "log":
+        if log:
             numbers = np.log1p(numbers)
-        label = (self._network.label[nodes] == PHISHING) & settings.label_feature
+        label = (self._network.label[nodes] == PHISHING) & label_feature
         with np.errstate(over="ignore"):  # an infinite feature fails the trial, which says so
             return np.column_stack([label, numbers]).astype(np.float32)
 

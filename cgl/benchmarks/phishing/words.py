@@ -66,7 +66,7 @@ class PhishingWords(ReportWords):
         protocols = listed(facts.used("protocol"))
         changed = [
             name
-            for settings in facts.all_settings
+            for settings in facts.benchmark_fields
             for name, preset in PROTOCOLS[settings.protocol].items()
             if getattr(settings, name) != preset
         ]
@@ -75,10 +75,13 @@ class PhishingWords(ReportWords):
         elif changed:
             values = (f"{n} = {listed(map(typed, facts.used(n)), 'or')}" for n in changed)
             protocols += f", but {listed(values)}"
-        leak = ", with the label as a feature" + " in some cells" * (
-            len(facts.used("label_feature")) > 1
-        )
-        return f"{protocols}{leak * (True in facts.used('label_feature'))}"
+        return protocols
+
+    def leaks(self, fields: Any) -> list[str]:
+        found = ["the label is a feature"] if fields.label_feature else []
+        if fields.split == "stage":
+            found.append("a tested account can also serve for training or for the search")
+        return found
 
     def methods(self, facts: Facts) -> str:
         counts = "{transactions:,} transactions among {accounts:,} accounts, {positives:,} of them"

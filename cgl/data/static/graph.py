@@ -27,6 +27,7 @@ class StaticGraph:
     links: sparse.csr_array  # [N, N] Boolean and symmetric, with a full diagonal
     synthetic: bool = False
     notes: tuple[str, ...] = ()
+    feature_names: tuple[str, ...] = ()
 
     @classmethod
     def of(

@@ -27,18 +27,18 @@ class CompiledModel:
     """What all stages of a trial share: the layout of the weights, and the scratch memory."""
 
     def __init__(self, settings: Settings, state: State, classes: int) -> None:
-        self.layout = Layout(state, settings.width)
+        self.layout = Layout(state, settings.model.width)
         self.classes = classes
-        self._arrange = _KERNELS[settings.gnn].arrange
-        self._heads = settings.heads if settings.gnn in ("gat", "gatv2") else 1
-        self._row = max(self._heads * padded(settings.width), padded(classes))
+        self._arrange = _KERNELS[settings.model.gnn].arrange
+        self._heads = settings.model.heads if settings.model.gnn in ("gat", "gatv2") else 1
+        self._row = max(self._heads * padded(settings.model.width), padded(classes))
         self._memory = aligned(0)
         # Dropout draws a key for each piece and numbers the units in it, so neither the size of
         # a piece nor that numbering may depend on the width of the CPU's vectors.
-        self.mask_width = padded(settings.width, NARROWEST)
+        self.mask_width = padded(settings.model.width, NARROWEST)
         row = max(self._heads * self.mask_width, padded(classes, NARROWEST))
         # BatchNorm ties the graphs of a batch together.
-        self.piece = WHOLE if settings.gnn == "gin" else _PIECE // row
+        self.piece = WHOLE if settings.model.gnn == "gin" else _PIECE // row
 
     def views(self, flat: np.ndarray) -> Any:
         """The model's named matrices within a flat vector."""
@@ -59,7 +59,11 @@ class CompiledEngine:
 
     def __init__(self, model: CompiledModel, settings: Settings, graphs: Graphs) -> None:
         self._model, self._settings, self._graphs = model, settings, graphs
-        self._layout, self._gnn, self.batch_size = model.layout, settings.gnn, settings.batch_size
+        self._layout, self._gnn, self.batch_size = (
+            model.layout,
+            settings.model.gnn,
+            settings.training.batch_size,
+        )
         self._samples = prepare(graphs, self._gnn)
         self.losses: dict[int, float] = {}
 
@@ -77,19 +81,23 @@ class CompiledEngine:
     ) -> State:
         if needs_autograd(lesson, hooks):
             raise ValueError("this lesson needs autograd, which the compiled engine lacks")
-        settings, layout, size = self._settings, self._layout, self._settings.batch_size
+        settings, layout, size = self._settings, self._layout, self._settings.training.batch_size
         pull = lesson.pull or Pull({}, {})
         # Running statistics share the flat vector with the parameters, but Adam must not move them.
         pulled = [name for name in layout.parameters if name in pull.stiffness]
         stiffness, anchor = ({n: each[n] for n in pulled} for each in (pull.stiffness, pull.anchor))
-        decay = dict.fromkeys(layout.parameters, np.asarray(settings.weight_decay))
+        decay = dict.fromkeys(layout.parameters, np.asarray(settings.training.weight_decay))
         free = {name: np.logical_not(lesson.frozen.get(name, False)) for name in layout.parameters}
         vectors = loops.Vectors(*map(layout.pack, (state, {}, stiffness, anchor, {}, {})))
         arrays = [vectors.stiffness[:0]] * 3
-        if settings.clip_norm or settings.weight_decay or lesson.frozen:
+        if settings.training.clip_norm or settings.training.weight_decay or lesson.frozen:
             arrays = [vectors.stiffness, layout.pack(decay), layout.pack(free)]
             vectors = vectors._replace(stiffness=layout.pack({}))
-        options = vectors, loops.Adjustments(settings.clip_norm, *arrays), settings.lr
+        options = (
+            vectors,
+            loops.Adjustments(settings.training.clip_norm, *arrays),
+            settings.training.lr,
+        )
         run = partial(
             compiled(loops.train, self._gnn),
             self._model.views(vectors.theta),
@@ -111,7 +119,7 @@ class CompiledEngine:
 
     def logits(self, state: State) -> np.ndarray:
         out = np.empty((len(self._graphs), self._model.classes), np.float32)
-        size = self._settings.batch_size
+        size = self._settings.training.batch_size
         compiled(loops.predict, self._gnn)(
             self._model.views(self._layout.pack(state)),
             *self._context(self._samples, size),
@@ -148,7 +156,7 @@ class CompiledEngine:
         """The arguments that all loops take. A seed for dropout means training mode."""
         room, training = room_for(samples, size), seed is not None
         random = np.array([seed or 0], np.uint64)
-        dropout = self._settings.dropout if training else 0.0
+        dropout = self._settings.model.dropout if training else 0.0
         memory, used = self._model.memory(room), np.zeros(1, np.int64)
         sizes = self._model.piece, self._model.mask_width
         return samples, room, Work(memory, used, random, dropout, training, *sizes)

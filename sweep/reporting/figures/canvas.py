@@ -187,7 +187,9 @@ def colour_bar(canvas: Canvas, scale: ScalarMappable, label: str) -> None:
 
 def _canvas(view: View, group: Group, height: float, shown: Shown) -> tuple[Canvas, float]:
     """A titled figure with `height` inches free, and where that room ends."""
-    parts = ["SYNTHETIC data"] if view.stored.manifest.synthetic else []  # with or without a title
+    marks = ["SYNTHETIC data"] if view.stored.manifest.synthetic else []
+    marks += ["LEAKING settings"] if any(map(view.leaks, group.cells)) else []
+    parts = [", ".join(marks)] if marks else []  # with or without a title
     title = ": ".join([*parts, words.place(group.labels)] if view.figures.titles else parts)
     lines = textwrap.wrap(title, 50, max_lines=3, placeholder="…")
     notes = _collapse_notes(view, group, shown)

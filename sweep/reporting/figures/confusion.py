@@ -13,7 +13,7 @@ from sweep.storage.reader import CellResult
 
 def confusion(view: View, cell: CellResult) -> np.ndarray:
     """[seeds, classes, classes + 1] counts by label and prediction. The last is no prediction."""
-    classes = len(view.datasets[cell.settings.dataset].classes)
+    classes = len(view.datasets[cell.settings.benchmark.dataset].classes)
     counts = np.zeros((len(cell.done), classes, classes + 1))
     for own, each in zip(counts, cell.done.values(), strict=True):
         for pair, count in each.confusion.items():

@@ -35,7 +35,7 @@ def _draw(view: View, group: Group) -> Canvas | None:
     canvas, (panel,) = stacked(view, group, list(curves), [1.8], lines=True)
     for cell, curve in curves.items():
         for stage, losses in curve.groupby("stage"):
-            x = stage - 0.5 + losses.index.get_level_values("epoch") / cell.settings.epochs
+            x = stage - 0.5 + losses.index.get_level_values("epoch") / cell.settings.training.epochs
             panel.plot(x, losses.clip(lower=_LEAST), markevery=[-1], **look(view, cell))
     panel.set(xlabel="Stage", ylabel="Training loss", yscale="log")
     panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -24,13 +24,13 @@ def cat_paper(view: View) -> Section:
         return Section(_TITLE)
     lines: list[Line] = []
     for cell in cells:
-        own = _name_in_paper(view, cell.settings.dataset)
-        published = _PAPER["table2"][cell.settings.strategy]
+        own = _name_in_paper(view, cell.settings.benchmark.dataset)
+        published = _PAPER["table2"][cell.settings.strategy.name]
         places = {"Ours": over_seeds(view, cell, "ACC")}
         for name in [own] if own else published:
             places[f"Published / {name}"] = value(f"{published[name]:.1f}", published[name])
         lines.append((view.named(cell), places))
-    datasets = {cell.settings.dataset for cell in cells}
+    datasets = {cell.settings.benchmark.dataset for cell in cells}
     if all(_name_in_paper(view, each) for each in datasets):
         caveat = "Our data are matched with the paper's by name alone, so this is no replication."
     else:
@@ -49,8 +49,8 @@ def cat_paper(view: View) -> Section:
 
 
 def _is_in_paper(cell: CellResult) -> bool:
-    own = cell.settings.as_built_ins_read_it()
-    ours = own.strategy in _PAPER["table2"] and "strategy" not in own.plugged()
+    strategy, own = cell.settings.strategy, cell.settings.benchmark.fields
+    ours = strategy.name in _PAPER["table2"] and not strategy.declared.is_plugin
     return ours and (own.scenario, own.edges, own.classes_per_stage) == ("class", "drop", 2)
 
 

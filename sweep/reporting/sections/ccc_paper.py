@@ -84,13 +84,15 @@ def _data_caveats(view: View) -> str:
 
 def _beside(view: View) -> Table:
     def fill(cell: CellResult) -> dict[str, Filled]:
-        name = _name_in_paper(view, cell.settings.dataset)
+        name = _name_in_paper(view, cell.settings.benchmark.dataset)
         places = {}
         for metric in _METRICS:
             heading = captions.heading(metric)
             places[f"{heading} ours"] = over_seeds(view, cell, metric)
             if name:
-                places[f"{heading} published"] = _published(name, cell.settings.strategy, metric)
+                places[f"{heading} published"] = _published(
+                    name, cell.settings.strategy.name, metric
+                )
         return places
 
     sentences = [
@@ -139,7 +141,7 @@ def _alone(view: View) -> Table:
 def _ccc_minus_others(view: View) -> list[Line]:
     lines: list[Line] = []
     for group in view.groups:
-        ccc = next((cell for cell in group.rivals if cell.settings.strategy == "ccc"), None)
+        ccc = next((cell for cell in group.rivals if cell.settings.strategy.name == "ccc"), None)
         if ccc is None:
             continue
         tests = {metric: rival_tests(group, metric, view.options.margin) for metric in _METRICS}
@@ -163,7 +165,7 @@ def _ccc_minus_others(view: View) -> list[Line]:
             if any(Collapses.of(cell.runs).note for cell in view.cells):
                 note = captions.collapses_of_pair(view, ccc, other, "PM")
                 places["Collapses"] = Filled(Entry("", note=note), {"": note or "none"})
-            name = words.label("strategy", other.settings.strategy).text
+            name = words.label("strategy", other.settings.strategy.name).text
             lines.append((group.labels | {"Contrast": f"CCC − {name}"}, places))
     return lines
 

@@ -68,7 +68,7 @@ def _pairs(view: View, metric: str) -> Compared:
 
 def _effects(view: View, metric: str) -> Compared:
     found: Compared = []
-    methods = [cell for cell in view.cells if not cell.settings.is_reference]
+    methods = [cell for cell in view.cells if not cell.settings.strategy.is_reference]
     for axis in (name for name in view.axes if name != "dataset"):  # its seeds form no pairs
         levels = [v for v in view.levels[axis] if any(c.labels[axis] == v for c in methods)]
         effects = [effect(view, axis, level, levels[0], metric) for level in levels[1:]]
@@ -162,7 +162,7 @@ def _tests(view: View, metric: str) -> str:
 
 def _pair_table(view: View, metric: str, compared: Compared) -> Table:
     within = f"over all pairs with {view.within}"
-    if any(cell.settings.is_reference for cell in view.cells):
+    if any(cell.settings.strategy.is_reference for cell in view.cells):
         within += " (pairs with a reference form a family of their own)"
     return listing(
         [

@@ -69,7 +69,11 @@ def mean_costs(cell: CellResult, *headings: str) -> dict[str, Filled]:
 
 def _own(view: View, cell: CellResult) -> dict[str, Filled]:
     lead = view.main[0]
-    epochs = None if cell.chosen is None or cell.settings.is_reference else cell.settings.epochs
+    epochs = (
+        None
+        if cell.chosen is None or cell.settings.strategy.is_reference
+        else cell.settings.training.epochs
+    )
     places = {
         captions.heading(lead): over_seeds(view, cell, lead),
         "Epochs": value(words.NOTHING if epochs is None else f"{epochs:,}", epochs),

@@ -49,7 +49,10 @@ def leak_audit(view: View) -> Section:
     if not audits:
         return Section("Leak audit", ["No seed of the tables has run yet, so there is no audit."])
     sheet = pd.DataFrame(
-        cell.labels | {"seed": seed} | counts | {"label_is_feature": cell.settings.label_feature}
+        cell.labels
+        | {"seed": seed}
+        | counts
+        | {"label_is_feature": cell.settings.benchmark.label_is_feature}
         for cell, seeds in audits.items()
         for seed, counts in seeds.items()
     )
@@ -117,7 +120,7 @@ def _lines(view: View, audits: dict[CellResult, dict[int, Values]]) -> list[Line
             places[heading.format(view.words.sample)] = value(
                 "< 0.1" if 0 < mean < 0.1 else f"{mean:,.1f}", mean
             )
-        labelled = cell.settings.label_feature
+        labelled = cell.settings.benchmark.label_is_feature
         places["Label / as a feature"] = value("yes" if labelled else "no", labelled)
         if given_away := cell.costs("stages_given_away"):
             share = 100 * fmean(given_away.values())

@@ -18,6 +18,7 @@ _TRAINING = ("epochs", "lr", "batch_size", "width", "heads", "dropout")
 _OPTIONAL = {
     "headless": "The last convolution gave the logits, with no linear classifier after it",
     "standardise": "Each stage's features were standardised over the nodes so far",
+    "auto_scale": "Any feature of an extreme size was standardised over the nodes so far",
     "clip_norm": "The gradient's norm was clipped",
     "weight_decay": "Adam used weight decay",
     "best_epoch": "Each stage kept the weights of its best epoch on validation data",
@@ -58,7 +59,7 @@ def _statistics(view: View) -> str:
         f"of the margin is found with a power of {POWER:.0%}, at the spread seen and at Holm's "
         "strictest level; from few seeds that is a rough guide."
     ]
-    if any(cell.settings.is_reference for cell in view.cells):
+    if any(cell.settings.strategy.is_reference for cell in view.cells):
         sentences.append("The references use no GNN and are not ranked.")
     if any(Collapses.of(cell.runs).lasting for cell in view.cells):
         sentences.append(f"Cells with a collapsed run are not ranked. {UNRELIABLE}")
@@ -66,14 +67,16 @@ def _statistics(view: View) -> str:
 
 
 def _training(view: View) -> str:
-    cells = [cell for cell in view.cells if not cell.settings.is_reference]
+    cells = [cell for cell in view.cells if not cell.settings.strategy.is_reference]
     if not cells:
         return ""
     strategies, gnns = (
-        words.listed(words.label(axis, getattr(cell.settings, axis)).text for cell in cells)
+        words.listed(words.label(axis, cell.settings.flat[axis]).text for cell in cells)
         for axis in ("strategy", "gnn")
     )
-    own = [name for cell in cells for name in cell.settings.strategy_fields]
+    parts = [cell.settings.strategy.declared for cell in cells]
+    parts += [each for cell in cells for each in cell.settings.plugins.values()]
+    own = [name for part in parts for name in part.fields]
     searched = {name for cell in cells for name in cell.plan.space}
     fixed = [
         f"{name} = {view.words.say(view, name)}"
@@ -93,7 +96,7 @@ def _optional(view: View) -> str:
     searched = {name for cell in view.cells for name in cell.plan.space}
     sentences = []
     for name, sentence in _OPTIONAL.items():
-        if name in view.cells[0].settings.shadowed_fields:  # a plug-in's field of that name
+        if name in view.cells[0].settings.schema.taken_by_plugins:  # a plug-in's field of that name
             continue
         if name in searched:
             sentences.append(f"{sentence} where the search chose so ({name}).")

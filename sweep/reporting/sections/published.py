@@ -7,7 +7,6 @@ from importlib import resources
 from statistics import fmean
 from typing import Any
 
-from cgl.settings import Settings
 from sweep.reporting import captions, words
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Entry, Section, Table
@@ -24,10 +23,7 @@ _TRAINING = ("epochs", "lr")
 _NINE = set(itertools.product(*(_PAPER["settings"][name] for name in _TRAINING)))
 _TABLE_5 = (300, 0.005)
 #: The fields in which a sweep can depart from the paper's experiment, with the paper's values.
-_DESIGN = Settings.parse({"component": "largest"}).model_dump(
-    include={"stages", "partition", "component", "hops", "batch_size", "width", "heads", "dropout"}
-    | {"layers", *Settings.parse({}).benchmark_part.presets["protocol"]["paper"]}
-)
+_DESIGN: dict[str, Any] = _PAPER["design"]
 
 #: For a cell and a metric: the values that we average, a note on holes, and the runs behind them.
 Ours = Callable[[CellResult, str], tuple[list[float], str, list[Run]]]
@@ -37,7 +33,7 @@ def published(view: View) -> Section:
     """Each of the two tables, if the sweep holds the trials for it."""
     if "kar" not in view.words.papers or len(view.stored.datasets) > 1:
         return Section("Beside the KAR paper")
-    cells = [cell for cell in view.cells if not cell.settings.is_reference]
+    cells = [cell for cell in view.cells if not cell.settings.strategy.is_reference]
     tables, paragraphs = [], []
     grids = all(c.grid.sampler == "grid" and set(c.plan.space) <= set(_TRAINING) for c in cells)
     if cells and grids and all(cell.grid.tries(cell.plan) for cell in cells):
@@ -72,7 +68,7 @@ def _caveat(view: View) -> str:
 
 
 def _point(cell: CellResult, point: dict[str, Any]) -> tuple[Any, ...]:
-    return tuple(point.get(name, getattr(cell.settings, name)) for name in _TRAINING)
+    return tuple(point.get(name, cell.settings.flat[name]) for name in _TRAINING)
 
 
 def _at_table_5(cell: CellResult) -> list[Run]:
@@ -82,7 +78,7 @@ def _at_table_5(cell: CellResult) -> list[Run]:
 
 
 def _holes(statuses: list[str]) -> str:
-    counts = {status: statuses.count(status) for status in ("failed", "missing")}
+    counts = {status: statuses.count(status) for status in ("failed", "pruned", "missing")}
     causes = [f"{count} {status}" for status, count in counts.items() if count]
     done = statuses.count("done")
     return ", ".join([f"n = {done}"] * (0 < done < len(statuses)) + causes)
@@ -92,7 +88,7 @@ def _table_4(view: View, metric: str, cells: list[CellResult]) -> Table:
     def ours(cell: CellResult, metric: str) -> tuple[list[float], str, list[Run]]:
         states = [{run.status for run in runs} for _, runs in cell.search]
         statuses: list[str] = [
-            next(s for s in ("failed", "missing", "done") if s in each) for each in states
+            next(s for s in ("failed", "pruned", "missing", "done") if s in each) for each in states
         ]
         points = [runs for _, runs in cell.search if all(run.measures for run in runs)]
         means = [fmean(r.measures.metrics[metric] for r in runs if r.measures) for runs in points]
@@ -129,7 +125,7 @@ def _table_5(view: View, metric: str) -> Table:
 
 def _beside(view: View, metric: str, number: int, ours: Ours, over: str) -> Table:
     def fill(cell: CellResult) -> dict[str, Filled]:
-        if cell.settings.is_reference:
+        if cell.settings.strategy.is_reference:
             return {}
         values, note, runs = ours(cell, metric)
         estimate, collapses = Estimate.of(values), Collapses.of(runs)
@@ -144,7 +140,7 @@ def _beside(view: View, metric: str, number: int, ours: Ours, over: str) -> Tabl
             "published": Filled(Entry(text or words.NOTHING), figures),
         }
 
-    methods = [cell for cell in view.cells if not cell.settings.is_reference]
+    methods = [cell for cell in view.cells if not cell.settings.strategy.is_reference]
     key = Collapses.of(run for cell in methods for run in ours(cell, metric)[2]).key
     return pivot(
         view,

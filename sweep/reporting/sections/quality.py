@@ -73,7 +73,7 @@ def _side_by_side(view: View) -> Table:
     ranked = {metric: _ranked(view, metric) for metric in [*metrics, *["F1"] * bool(binary)]}
 
     def fill(cell: CellResult) -> dict[str, Filled]:
-        shown = [m for m in ranked if m != "F1" or cell.settings.dataset in binary]
+        shown = [m for m in ranked if m != "F1" or cell.settings.benchmark.dataset in binary]
         return {captions.heading(metric): ranked[metric][0](cell) for metric in shown}
 
     sentences = []

@@ -40,7 +40,7 @@ def rare_classes(view: View) -> Section:
             "count": count,
         }
         for cell in cells
-        for names in [view.datasets[cell.settings.dataset].classes]
+        for names in [view.datasets[cell.settings.benchmark.dataset].classes]
         for seed, each in cell.done.items()
         for (label, predicted), count in each.confusion.items()
     )
@@ -49,7 +49,7 @@ def rare_classes(view: View) -> Section:
 
 
 def _recalls(view: View, cell: CellResult) -> dict[str, Estimate]:
-    counts, names = confusion(view, cell), view.datasets[cell.settings.dataset].classes
+    counts, names = confusion(view, cell), view.datasets[cell.settings.benchmark.dataset].classes
     totals, right = counts.sum(axis=2), counts.diagonal(axis1=1, axis2=2)
     return {
         name: Estimate.of(right[tested, c] / totals[tested, c])

@@ -49,10 +49,10 @@ def papers() -> dict[str, Paper]:
 def references(view: View) -> Section:
     """A plug-in that has the name of a built-in part is another method, and cites nothing."""
     used = {
-        f"{field} = {getattr(cell.settings, field)}"
+        f"{field} = {cell.settings.flat[field]}"
         for cell in view.cells
         for field in ("strategy", "gnn", "benchmark")
-        if field not in cell.settings.plugged()
+        if field not in cell.settings.plugins
     }
     cited = {key: each for key, each in sorted(papers().items()) if used & set(each.cited_for)}
     if not cited:

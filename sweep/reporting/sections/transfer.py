@@ -17,7 +17,7 @@ def transfer(view: View) -> Section:
     cells = {repr(cell.labels): cell for cell in view.cells}
     upper = next((s for s in ("retraining", "joint") if s in view.levels["strategy"]), None)
     lines: list[Line] = []
-    for cell in (each for each in view.cells if not each.settings.is_reference):
+    for cell in (each for each in view.cells if not each.settings.strategy.is_reference):
         places = {captions.heading("FWT"): _place(view, cell, list(cell.values("FWT").values()))}
         if other := cells.get(repr(cell.labels | {"strategy": upper})):
             places["Intransigence ↓"] = _place(view, cell, intransigence(cell, other), other)

@@ -2,11 +2,12 @@
 
 from cgl.benchmarks.classes.benchmark import ClassBenchmark
 from cgl.data.static.synthetic import synthetic_graph
-from cgl.settings import Settings
+from cgl.settings import parse_settings
 from cgl.training.loop import run_sequence
 
 BASE = {"benchmark": "classes", "epochs": 4, "lr": 0.02, "width": 8, "heads": 2}
 BASE |= {"importance_nodes": 4, "ccc_epochs": 2, "cat_steps": 3, "cat_width": 16}
+BASE |= {"headless": False, "dropout": 0.5, "weight_decay": 0}
 
 
 def small_graph(**sizes):
@@ -14,11 +15,13 @@ def small_graph(**sizes):
 
 
 def settings(**fields):
-    return Settings.parse(BASE | fields)
+    return parse_settings(BASE | fields)
 
 
 def build(data=None, seed=0, **fields):
-    return ClassBenchmark(data or small_graph()).build(settings(**fields), "new", seed)
+    return ClassBenchmark(data or small_graph()).build(
+        settings(**fields).benchmark.fields, "new", seed
+    )
 
 
 def run(data=None, seed=0, **fields):

@@ -10,7 +10,6 @@ from cgl import strategies
 from cgl.benchmarks.classes.benchmark import ClassBenchmark
 from cgl.data.static.graph import StaticGraph
 from cgl.errors import InputError
-from cgl.training.stage import scope_of
 from tests.benchmarks.classes.graphs import build, run, settings, small_graph
 
 ALL = sorted(strategies.known())
@@ -108,7 +107,7 @@ def test_the_task_scenario_trains_each_task_on_its_own_classes_alone():
 def test_balance_weights_each_class_equally_or_not_at_all():
     for balance, totals_equal in (("weight", True), ("none", False)):
         dataset = build(balance=balance)
-        offered = dataset.offered(1, scope_of(settings(strategy="naive")), dataset.step(1))
+        offered = dataset.offered(1, settings(strategy="naive").scope, dataset.step(1))
         assert np.isclose(*np.bincount(offered.y, offered.weight)) == totals_equal
 
 
@@ -141,7 +140,7 @@ def with_sizes(*sizes):
 
 
 def test_the_dropped_classes_are_named():
-    notes = with_sizes(9, 1, 9, 9, 9, 7).notes(settings(), "new")
+    notes = with_sizes(9, 1, 9, 9, 9, 7).notes(settings().benchmark.fields, "new")
     assert "fewer than 2 nodes, and are dropped: 1 (size 1)" in notes[0]
     assert "fill no whole stage, and are dropped: 5 (size 7)" in notes[1]
 
@@ -156,4 +155,4 @@ def test_the_dropped_classes_are_named():
 )
 def test_classes_that_make_no_stages_are_refused(sizes, fields, message):
     with pytest.raises(InputError, match=message):
-        with_sizes(*sizes).notes(settings(**fields), "new")
+        with_sizes(*sizes).notes(settings(**fields).benchmark.fields, "new")

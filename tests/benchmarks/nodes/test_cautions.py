@@ -49,22 +49,6 @@ def test_a_column_that_gives_the_label_away_is_named(column, zeros):
     assert note.count("column") == note.count("column 4") == 1
 
 
-@pytest.mark.parametrize(
-    ("x", "words"),
-    [
-        (beside_noise(1.5e9 + NOISE[:, 0] * 1e6), "column 4 reaches 1.5e+09"),
-        (np.column_stack([np.zeros((SIZE, 20)), (IDS == 7) * -2e6]), "column 21 reaches 2e+06"),
-        (NOISE * 1e-6, "All features are very small"),
-    ],
-)
-def test_wild_scales_name_their_remedy(x, words):
-    found = line(x=x)
-    (note,) = found.notes
-    assert words in note
-    assert "standardise = true" in note
-    assert found.scale_notes == (note,)
-
-
 def test_stages_that_are_ordered_by_class():
     label = np.where(IDS % 20 == 0, (SORTED + 1) % 3, SORTED)
     (note,) = line(label, arrival=IDS // 100).notes

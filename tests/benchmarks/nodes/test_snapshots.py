@@ -64,7 +64,7 @@ def test_no_seed_tests_or_trains_on_a_validation_node():
 
 def test_a_network_is_a_stream_whose_features_hold_no_label():
     network = small_network()
-    line = NodeBenchmark(network).timeline(small.settings())
+    line = NodeBenchmark(network).timeline(small.settings().benchmark.fields)
     expected = nx.Graph(zip(network.accounts[network.sender], network.accounts[network.receiver]))  # noqa: B905
     expected.remove_edges_from(nx.selfloop_edges(expected))
     degrees = np.diff(line.graphs[-1].adjacency.indptr) - 1

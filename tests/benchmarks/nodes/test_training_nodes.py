@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from cgl import strategies
 from cgl.benchmarks.nodes.benchmark import NodeBenchmark
-from cgl.benchmarks.nodes.standardise import standardised
+from cgl.benchmarks.scaling import standardised
 from cgl.data.node_graphs import Step
 from tests.small_streams import STEPS, build, changing_graphs, run, same, settings, small_stream
 
@@ -20,7 +20,7 @@ from tests.small_streams import STEPS, build, changing_graphs, run, same, settin
 @given(changing_graphs(), st.integers(0, 3))
 def test_a_region_is_what_networkx_finds_around_the_changes(drawn, hops):
     data, snapshots = drawn
-    line = NodeBenchmark(data).timeline(settings())
+    line = NodeBenchmark(data).timeline(settings().benchmark.fields)
     for graph, changed, snapshot in zip(line.graphs, line.changed, snapshots, strict=True):
         region = Step(graph, data.label, changed, 0).in_scope("region", hops)
         around = [nx.ego_graph(snapshot, name, hops) for name in data.names[changed]]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.data.network import Network
-from cgl.settings import Settings
+from cgl.settings import parse_settings
 from tests.benchmarks.phishing.networks import random_tables
 
 
@@ -32,7 +32,7 @@ def same(one, other):
 )
 def test_later_transactions_change_no_earlier_stage(seed, kept, centres, fields):
     transactions, labels = random_tables(seed)
-    settings = Settings.parse(fields | {"stages": 3, "max_neighbours": 3})
+    settings = parse_settings(fields | {"stages": 3, "max_neighbours": 3}).benchmark.fields
     before = PhishingBenchmark(Network.from_tables(transactions, labels))
     cut = before.stages(settings).start[kept]
 

@@ -9,7 +9,7 @@ from cgl.benchmarks.phishing.fields import PROTOCOLS
 from cgl.data.network import Network
 from cgl.data.synthetic import synthetic_network
 from cgl.errors import InputError
-from cgl.settings import Settings
+from cgl.settings import parse_settings
 from tests.benchmarks.phishing.networks import random_network, random_tables
 
 
@@ -18,8 +18,12 @@ def benchmark():
     return PhishingBenchmark(synthetic_network())
 
 
+def paper_but(fields):
+    return parse_settings({"protocol": "paper"} | fields).benchmark.fields
+
+
 def members(benchmark, centres, seed=0, **fields):
-    settings = Settings.parse(fields)
+    settings = paper_but(fields)
     stages = benchmark.stages(settings)
     table = benchmark.build(settings, centres, seed).members().reset_index(drop=True)
     return table.assign(
@@ -29,7 +33,7 @@ def members(benchmark, centres, seed=0, **fields):
 
 def test_kar_matches_negatives_to_each_stage_of_origin(benchmark):
     counts = members(benchmark, "reappearing").groupby(["label", "origin", "stage"]).size()
-    reappearing = benchmark.stages(Settings()).reappearing()
+    reappearing = benchmark.stages(paper_but({})).reappearing()
     assert np.triu(reappearing, 1).sum() > 100
     for label in (0, 1):
         np.testing.assert_array_equal(counts[label].unstack(fill_value=0), reappearing)
@@ -75,7 +79,7 @@ def test_scarce_negatives_are_cut_or_weighted():
     fields = {"stages": 2, "negatives": "normal"}
     cut = members(benchmark, "new", **fields)
     assert cut["label"].value_counts().to_dict() == {0: 40, 1: 40}
-    weighted = Settings.parse(fields | {"balance": "weight"})
+    weighted = paper_but(fields | {"balance": "weight"})
     assert members(benchmark, "new", **fields, balance="weight")["label"].sum() == 100
     train = benchmark.build(weighted, "new", 0).stages[0]["train"]
     np.testing.assert_allclose(np.bincount(train.y, train.weight), len(train) / 2, rtol=1e-5)
@@ -85,7 +89,7 @@ def test_scarce_negatives_are_cut_or_weighted():
 def test_strict_takes_any_negative_where_none_is_labelled():
     transactions, labels = random_tables(0)
     benchmark = PhishingBenchmark(Network.from_tables(transactions, labels[labels == 1]))
-    settings = Settings.parse({"protocol": "strict", "stages": 3})
+    settings = paper_but({"protocol": "strict", "stages": 3})
     assert "No account is labelled normal" in benchmark.select(settings, "new", 0).notes[0]
 
 
@@ -96,7 +100,7 @@ def test_each_switch_acts_alone(switch):
     centres = "new" if switch == "train_graph" else "reappearing"
 
     def built(fields):
-        stage = benchmark.build(Settings.parse(fields), centres, 0).stages[1]
+        stage = benchmark.build(paper_but(fields), centres, 0).stages[1]
         return [graphs.x.tobytes() for graphs in stage.values()]
 
     assert built(base) == built(base)
@@ -105,7 +109,7 @@ def test_each_switch_acts_alone(switch):
 
 def test_too_few_phishing_accounts_are_refused():
     with pytest.raises(InputError, match=r"23 phishing accounts.*fewer than the 30 stages"):
-        PhishingBenchmark(random_network(0)).select(Settings(stages=30), "new", 0)
+        PhishingBenchmark(random_network(0)).select(paper_but({"stages": 30}), "new", 0)
 
 
 def test_a_stage_without_negatives_is_refused():
@@ -113,4 +117,4 @@ def test_a_stage_without_negatives_is_refused():
     everyone = pd.Series(1, pd.concat([transactions["from"], transactions["to"]]).unique())
     benchmark = PhishingBenchmark(Network.from_tables(transactions, everyone))
     with pytest.raises(InputError, match="stage 1 has no negatives"):
-        benchmark.select(Settings(stages=2), "new", 0)
+        benchmark.select(paper_but({"stages": 2}), "new", 0)

@@ -31,9 +31,7 @@ def test_strict_gives_all_one_budget_and_each_method_its_own_strengths():
 
 
 def test_leakage_turns_each_switch_alone():
-    settings = {
-        c.labels["variant"]: c.settings({}).model_dump() for c in grid("leakage").cells[:30]
-    }
+    settings = {c.labels["variant"]: c.settings({}).flat for c in grid("leakage").cells[:30]}
     paper, strict = settings.pop("paper").items(), settings.pop("strict").items()
     changes = [each.items() - paper for each in settings.values()]
     assert all(len(each) == 1 for each in changes)

@@ -110,7 +110,9 @@ def test_whose_fault_an_error_is(monkeypatch, message, free, culprit):
 
 
 def test_the_check_leaves_out_no_combination_that_a_grid_may_hold():
-    found = {(c.settings.benchmark, c.settings.strategy, c.settings.gnn) for c in cases()}
+    found = {
+        (c.settings.benchmark.name, c.settings.strategy.name, c.settings.model.gnn) for c in cases()
+    }
     assert found == {
         (benchmark, name, gnn)
         for benchmark in ("phishing", "nodes", "classes")
@@ -122,8 +124,10 @@ def test_the_check_leaves_out_no_combination_that_a_grid_may_hold():
 
 
 def test_the_check_passes_on_the_cpu_and_sees_a_wrong_loss(monkeypatch, capsys):
-    few = [c for c in cases() if (c.settings.gnn, c.settings.strategy) == ("gcn", "naive")]
-    few.append(next(each for each in cases() if each.settings.deterministic))
+    few = [
+        c for c in cases() if (c.settings.model.gnn, c.settings.strategy.name) == ("gcn", "naive")
+    ]
+    few.append(next(each for each in cases() if not each.settings.training.deterministic))
     monkeypatch.setattr(device_check, "cases", lambda declared: few)
     monkeypatch.setattr(sys, "argv", ["check", "--device", "cpu"])
     assert check._main() == 0
@@ -131,13 +135,13 @@ def test_the_check_passes_on_the_cpu_and_sees_a_wrong_loss(monkeypatch, capsys):
     monkeypatch.setattr(GraphedEngine, "_mean", lambda self, values, batch: values.max())
     assert check._main() == 1
     (failed,) = [each for each in capsys.readouterr().out.splitlines() if "FAILED" in each]
-    assert failed.endswith("naive, gcn, graphed")
+    assert failed.endswith("naive, gcn, graphed, deterministic")
 
 
 def test_the_check_sees_a_deterministic_mode_that_does_not_repeat(monkeypatch):
     noise = np.random.default_rng(0)
     monkeypatch.setattr(device_check, "_scores", lambda *_: noise.normal(0.5, 1e-7, 10))
-    case = next(each for each in cases() if each.settings.deterministic)
+    case = next(each for each in cases() if each.settings.training.deterministic)
     assert fault_of(case, "cpu") == "two runs gave different scores"
 
 

@@ -38,7 +38,7 @@ def test_a_results_folder_needs_no_links(data, tmp_path, monkeypatch):
     with open_store(runner.out, runner.manifest) as store:
         ledger = Ledger(store, runner.manifest, schedule := runner.schedule())
         for trial in iter(schedule.take, None):
-            row = trial.row(status="done", val_acc=trial.settings.epochs / 4, val_loss=0)
+            row = trial.row(status="done", val_acc=trial.settings.training.epochs / 4, val_loss=0)
             ledger.enter(trial, Record(row), 1)
     storage = JournalStorage(JournalFileBackend(str(runner.out / "optuna.log")))
     assert optuna.load_study(study_name=None, storage=storage).best_params == {"epochs": 2}

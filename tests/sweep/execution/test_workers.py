@@ -13,9 +13,10 @@ import torch
 import sweep
 from cgl.errors import InputError
 from sweep.config.grid import Grid
-from sweep.config.machines import Machines, Slots
+from sweep.config.machines import Machines, Needs, Slots
 from sweep.execution import capacity, progress
 from sweep.execution.health import Health
+from sweep.search.cell_run import Planner
 from sweep.search.schedule import Schedule
 from tests.commands import command
 
@@ -47,6 +48,15 @@ class Endless(plugin.Strategy):
     def select(self, stage, offered, random):
         ctypes.PyDLL(None).sleep(600)  # holds the GIL
 """
+#: Run in each worker, it makes a claimed GPU count as usable, and lets the CPU do its work.
+PRETENDING = """
+def setup():
+    import torch
+    from sweep.execution import run_trial, worker
+    worker.why_unusable, torch.cuda.get_device_name = str, str
+    worker.stages_of = lambda trial, data, _, *more: run_trial.stages_of(trial, data, "cpu", *more)
+"""
+HOOK = '{"runtime_env": {"worker_process_setup_hook": "pretending.setup"}}'
 GRID = "plugins = 'faulty.py'\n[fixed]\nepochs = 1\nstages = 2\nengine = 'torch'"
 
 
@@ -58,16 +68,20 @@ def run(tmp_path_factory, data):
     (home / "faulty.py").write_text(FAULTY)
     (home / "g.toml").write_text(GRID)
     (home / "errors").touch()
+    (home / "hooks").mkdir()
+    (home / "hooks/pretending.py").write_text(PRETENDING)
     env = os.environ | {"MARKS": str(home), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    env["PYTHONPATH"] = str(home / "hooks")
     env.pop("CUDA_VISIBLE_DEVICES", None)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", CLUSTER], env=env, **pipes) as cluster:
         address, token = cluster.stdout.readline().split()
         env |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": token}
 
-        def run(out, *arguments):
+        def run(out, *arguments, usable=False):
             common = "--grid", "g.toml", "--data", data, "--address", address, "--out", home / out
-            return command("run", *common, *arguments, cwd=home, env=env), home / out
+            own = env | ({"RAY_JOB_CONFIG_JSON_ENV_VAR": HOOK} if usable else {})
+            return command("run", *common, *arguments, cwd=home, env=own), home / out
 
         yield run
 
@@ -76,7 +90,7 @@ def run(tmp_path_factory, data):
 @pytest.mark.long
 def test_a_sweep_with_one_poisoned_worker_finishes_with_every_trial_done(run):
     choice = "--set", "strategy=poisoned", "--seeds", 12, "--workers", 2
-    done, out = run("poisoned", *choice, "--trial-timeout", 600)
+    done, out = run("poisoned", *choice, "--trial-timeout", 600, usable=True)
     assert done.returncode == 0, done.stderr
     assert sweep.load(out).trials["status"].tolist() == ["done"] * 12
     processes = (out.parent / "errors").read_text().split()
@@ -84,7 +98,6 @@ def test_a_sweep_with_one_poisoned_worker_finishes_with_every_trial_done(run):
     (taken_out,) = [each for each in done.stderr.splitlines() if "gets no more trials" in each]
     assert "Warning: GPU 0 of" in taken_out
     assert taken_out.endswith("CUDA error: uncorrectable ECC error encountered")
-    assert done.stderr.count("run on a CPU, since") == 2
 
 
 @pytest.mark.slow
@@ -96,6 +109,18 @@ def test_gpus_only_stops_with_the_cause_and_runs_nothing_on_a_cpu(run):
     assert "--gpus-only: 0 GPUs are usable, since these were taken out" in message
     assert all(each in message for each in ("GPU 0 of", "GPU 1 of", "install"))
     assert sweep.load(out).trials.empty
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_a_trial_that_is_meant_for_a_gpu_never_falls_back_to_a_cpu(run):
+    done, out = run("unusable", "--seeds", 3)
+    assert done.returncode == 2 and "With --gpus-per-trial 0" in done.stderr, done.stderr
+    assert sweep.load(out).trials.empty
+    for choice in (["--gpus-per-trial", 0, "--seeds", 1], ["--seeds", 2]):  # the folder remembers
+        done, _ = run("unusable", *choice)
+        assert done.returncode == 0, done.stderr
+    assert sweep.load(out).trials["device"].tolist() == ["cpu"] * 2
 
 
 @pytest.mark.slow
@@ -125,15 +150,18 @@ def test_only_errors_in_a_row_take_a_device_out():
 
 def two_cells():
     grid = Grid.parse({"seeds": 4, "axes": {"strategy": ["naive", "retraining"]}})
-    return Schedule(grid, lambda _: "data", {})
+    return Schedule(grid, Planner(lambda _: "data"), {})
 
 
 def test_after_a_device_error_other_cells_go_first():
     schedule = two_cells()
-    first = schedule.take(gpu=True)
+    first = schedule.take()
     schedule.put_back(first, postpone=True)
-    order = [each.settings.strategy for each in iter(lambda: schedule.take(gpu=True), None)]
-    assert (first.settings.strategy, order) == ("retraining", ["naive"] * 4 + ["retraining"] * 4)
+    order = [each.settings.strategy.name for each in iter(schedule.take, None)]
+    assert (first.settings.strategy.name, order) == (
+        "retraining",
+        ["naive"] * 4 + ["retraining"] * 4,
+    )
 
 
 def test_the_cores_of_gpus_that_are_taken_out_run_other_trials():
@@ -144,7 +172,7 @@ def test_waiting_for_the_autoscaler_is_said_once(monkeypatch, capsys):
     monkeypatch.setattr(capacity.ray, "cluster_resources", lambda: {"CPU": 4})
     monkeypatch.setattr(capacity, "autoscaler_limits", lambda: {"CPU": 8, "GPU": 2})
     counter = capacity.Capacity(Machines(gpus_only=True))
-    assert [counter.slots(needs_cpu=False) for _ in range(2)] == [(6, 2)] * 2
+    assert [counter.slots(Needs(cpu=False, gpu=True)) for _ in range(2)] == [(6, 2)] * 2
     assert capsys.readouterr().err.count("Waiting for Ray's autoscaler") == 1
 
 
@@ -163,3 +191,18 @@ def test_the_progress_line_names_a_slow_trial(monkeypatch, capsys, usual, runnin
     bar.watch([(second, running, 1)])
     bar.close()
     assert (f"slow: {second.name} (" in capsys.readouterr().err) == named
+
+
+@pytest.mark.parametrize(("search", "expected"), [({}, "70.0"), ({"lr": [0.1, 0.2]}, "80.0")])
+def test_the_best_validation_score_is_a_mean_over_seeds(capsys, search, expected):
+    grid = Grid.parse({"seeds": 2, "search_seeds": 2, "search": search})
+    schedule = Schedule(grid, Planner(lambda _: "data"), {})
+    bar = progress.Progress(schedule, "ACC")
+    for trial in iter(schedule.take, None):
+        scores = {0.005: (0.9, 0.5), 0.1: (0.99, 0.4), 0.2: (0.85, 0.75)}[
+            trial.settings.training.lr
+        ]
+        row = trial.row(status="done", val_acc=scores[trial.seed % 2], val_loss=0)
+        bar.update(schedule.finish(row), trial, 1, row)
+    bar.close()
+    assert capsys.readouterr().err.rpartition("best val ACC ")[2].startswith(expected)

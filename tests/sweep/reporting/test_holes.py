@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pandas as pd
 import pyarrow as pa
@@ -11,10 +12,16 @@ import pyarrow.parquet as pq
 import pytest
 
 import sweep
+from sweep.reporting.build import build, files
+from sweep.reporting.formats.text import markdown_table
 from sweep.reporting.options import Options
 from sweep.reporting.publish import publish
+from sweep.reporting.view import View
 from sweep.storage.parquet import part_keys, part_path
-from tests.commands import content, inline
+from sweep.storage.reader import Run, read_folders
+from tests.benchmarks.classes.graphs import small_graph
+from tests.commands import content, inline, small_network
+from tests.small_streams import small_stream
 from tests.sweep.reporting.recompute import recompute
 
 pytestmark = pytest.mark.slow
@@ -28,7 +35,7 @@ def table(folder, name, **options):
 
 
 def test_failed_seeds_are_shown_and_pairs_use_the_rest(store, tmp_path):
-    fails = lambda trial: (trial.settings.strategy, trial.seed) == ("kar", 1)  # noqa: E731
+    fails = lambda trial: (trial.settings.strategy.name, trial.seed) == ("kar", 1)  # noqa: E731
     text = table(store(tmp_path, axes=TWO, seeds=3, fails=fails), "acc")
     assert len(re.findall(r"\(n = 2, 1 failed[;)]", text)) == 1
     scores = recompute(tmp_path).pivot_table("ACC", "seed", "strategy")
@@ -71,7 +78,11 @@ def test_a_test_set_of_one_class(store, tmp_path):
 
 def test_an_old_winner_leaves_the_tables(store, tmp_path):
     store(tmp_path, search={"epochs": [1]})
-    store(tmp_path, search={"epochs": [1, 200]}, fails=lambda trial: trial.settings.epochs == 1)
+    store(
+        tmp_path,
+        search={"epochs": [1, 200]},
+        fails=lambda trial: trial.settings.training.epochs == 1,
+    )
     results = sweep.load(tmp_path)
     confirmed = results.trials.query("phase == 'confirm'").set_index("trial")["epochs"]
     assert sorted(confirmed) == [1, 1, 200, 200]
@@ -145,3 +156,69 @@ def test_bad_options(swept, tmp_path, options, message):
     done = inline("report", swept[0], *options, cwd=tmp_path)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
+
+
+ON_EACH_BENCHMARK = {
+    "kar-published": (
+        small_network,
+        {"protocol": "paper", "epochs": None},
+        {"axes": TWO | {"edges": ["keep", "drop"]}},
+    ),
+    "ccc-paper": (small_stream, {"benchmark": "nodes"}, {"axes": {"strategy": ["naive", "ccc"]}}),
+    "memory": (
+        small_graph,
+        {"benchmark": "classes", "edges": "drop", "stages": None, "width": 8, "cat_steps": 2},
+        {"axes": {"strategy": ["naive", "cat"], "memory_budget": [1, 2, 3]}},
+    ),
+}
+
+
+@pytest.fixture(scope="module", params=ON_EACH_BENCHMARK)
+def pruned(request, store, tmp_path_factory):
+    """A sweep that calls for every section, and in whose search some trials are pruned."""
+    data, fixed, options = ON_EACH_BENCHMARK[request.param]
+    search = {"lr": [0.02, 0.005, 1e-6], "epochs": [8, 1]}
+    options |= {"pruner": "halving", "prune_after": 1, "search": search, "references": True}
+    options |= {"figures": {"sensitivity": ["lr"]}}
+    where = {"edges": "keep"} if "protocol" in fixed else {}
+    where |= {"memory_budget": 1} if request.param == "memory" else {}
+    options |= {"tables": {"main": {"baseline": "naive", "where": where}}}
+    return store(tmp_path_factory.mktemp("pruned"), fixed, data(), request.param, **options)
+
+
+def with_status(run, status):
+    """As it is read from a folder. A trial that did not finish has no costs and no scores."""
+    if status == "missing":
+        return Run(run.seed)
+    unknown = [name for name in run.row if name.startswith("val_") or name.endswith("held")]
+    unknown += ["train_seconds", "steps", "device", "exam", "stages_given_away"]
+    return Run(run.seed, run.row | dict.fromkeys(unknown) | {"status": status})
+
+
+@pytest.mark.parametrize(
+    ("phase", "status"),
+    [
+        *(("search", each) for each in ("pruned", "failed", "missing")),
+        *(("confirm", each) for each in ("failed", "missing")),
+    ],
+)
+@pytest.mark.parametrize("cells", [slice(1), slice(None)], ids=["one cell", "all cells"])
+def test_every_section_shows_every_status(pruned, phase, status, cells, monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *arguments, **options: None)
+    stored = read_folders([pruned])
+    assert "pruned" in {run.status for run in stored.runs()}
+
+    def changed(cell):
+        if phase == "confirm":
+            return replace(cell, runs=[with_status(run, status) for run in cell.runs])
+        search = [(p, [with_status(run, status) for run in runs]) for p, runs in cell.search]
+        return replace(cell, search=search)
+
+    stored.cells[cells] = map(changed, stored.cells[cells])
+    document = build(View.of(stored, Options()))
+    report = files(document)["report.md"].decode()
+    assert not re.search(r"\b(nan|None(?! of))\b", report)
+    shown = {table.name: markdown_table(table, document) for table in document.tables}
+    assert status in shown["chosen" if phase == "search" else "acc"]
+    if phase == "search" and stored.manifest.grid_name == "kar-published":
+        assert status in shown["kar-table4-acc"]

@@ -29,7 +29,7 @@ def test_parts_of_a_sweep_give_the_whole(store, tmp_path):
     ("other", "message"),
     [
         ({"fixed": {"epochs": 3}}, "epochs is 2 in one and 3"),
-        ({"fixed": {"protocol": "strict"}}, "protocol is paper in one and strict"),
+        ({"fixed": {"protocol": "paper"}}, "protocol is strict in one and paper"),
         ({"fixed": {"strategy": "naive", "width": 8}}, "width is 32 in one and 8"),
         ({"search": {"lr": [0.1, 0.2]}}, "lr is 0.005 in one and searched"),
         ({"network": synthetic_network(1, 60, 120, 200)}, "different data"),

@@ -3,6 +3,7 @@
 import pytest
 
 from sweep.config.grid import Grid
+from sweep.search.cell_run import Planner
 from sweep.search.schedule import Schedule
 from sweep.storage.manifest import FILE, Manifest
 from tests.commands import inline
@@ -16,7 +17,9 @@ def test_trials_that_cells_share_are_counted_once(swept, tmp_path):
     options = {"fixed": {"benchmark": "nodes"}, "axes": axes, "search": {"epochs": [1, 2, 3]}}
     manifest = Manifest.read(swept[0])
     manifest.grid = Grid.parse(options | {"seeds": 2})
-    manifest.cells = [run.entry for run in Schedule(manifest.grid, lambda _: "data", {}).runs]
+    manifest.cells = [
+        run.entry for run in Schedule(manifest.grid, Planner(lambda _: "data"), {}).runs
+    ]
     (tmp_path / FILE).write_text(manifest.model_dump_json())
     assert len(manifest.cells) == 6
     assert f"0 running, {(3 + 1) * (3 + 2)} left." in inline("status", tmp_path).stdout

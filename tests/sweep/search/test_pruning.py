@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import sweep
 from sweep.config.grid import Grid
+from sweep.search.cell_run import Planner
 from sweep.search.pruning import Halving
 from sweep.search.schedule import Schedule
 
@@ -25,7 +26,9 @@ def grid(**options):
 
 def result(trial):
     """What a worker would store of a trial whose scores follow from its settings."""
-    rng = np.random.default_rng([int(1e6 * trial.settings.lr), trial.seed, len(trial.cell) % 2])
+    rng = np.random.default_rng(
+        [int(1e6 * trial.settings.training.lr), trial.seed, len(trial.cell) % 2]
+    )
     course = [{"ACC": each} for each in rng.random() + rng.normal(0, 0.05, STAGES)]
     if stop := trial.limits and trial.limits.stop(course):
         return trial.row(status="pruned", course=course[:stop])
@@ -35,7 +38,7 @@ def result(trial):
 def play(chosen, workers=1, seed=0, stored=None, most=None):
     """Run a schedule whose trials finish in any order. Returns it, and the trials that ran."""
     stored, chance, ran, running = {} if stored is None else stored, random.Random(seed), [], []
-    schedule = Schedule(chosen, lambda _: "data", dict(stored))
+    schedule = Schedule(chosen, Planner(lambda _: "data"), dict(stored))
     while not schedule.finished and len(ran) != most:
         while len(running) < workers and (trial := schedule.take()):
             running.append(trial)
@@ -79,7 +82,7 @@ def test_what_an_earlier_command_stored_changes_no_decision(options):
 def test_a_trial_that_one_cell_pruned_runs_on_for_another_that_needs_it():
     """The two cells share their trials, and here the second one prunes nothing."""
     chosen = grid(axes={"strategy": ["naive"], "ewc_lambda": [1.0, 2.0]})
-    schedule = Schedule(chosen, lambda _: "data", {})
+    schedule = Schedule(chosen, Planner(lambda _: "data"), {})
     schedule.runs[1].pruner._first = STAGES
     while trial := schedule.take():
         schedule.finish(result(trial))

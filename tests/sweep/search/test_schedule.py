@@ -2,12 +2,15 @@
 
 import math
 import random
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sweep.config.grid import Grid
+from sweep.config.machines import placed
+from sweep.search.cell_run import Planner
 from sweep.search.schedule import Schedule
 
 RANGES = {"lr": {"low": 1e-4, "high": 0.1, "log": True}, "epochs": {"low": 1, "high": 50}}
@@ -15,14 +18,14 @@ LISTS = {"lr": [0.001, 0.01, 0.1], "epochs": [1, 2]}
 
 
 def peak_at_one_hundredth(trial):
-    lr, epochs = trial.settings.lr, trial.settings.epochs
+    lr, epochs = trial.settings.training.lr, trial.settings.training.epochs
     return trial.row(status="done", val_acc=-abs(math.log10(lr) + 2), val_loss=1 / epochs)
 
 
 def play(options, result=peak_at_one_hundredth, order=0, stored=None):
     """Finish the trials in a random order. Returns the cells' entries and the trials that ran."""
     grid = Grid.parse({"seeds": 2, "axes": {"strategy": ["naive", "kar"]}} | options)
-    schedule, rng = Schedule(grid, lambda _: "data", stored or {}), random.Random(order)
+    schedule, rng = Schedule(grid, Planner(lambda _: "data"), stored or {}), random.Random(order)
     running, ran = [], {}
     while not schedule.finished:
         running += iter(schedule.take, None)
@@ -43,7 +46,7 @@ def test_the_best_wins_ties_go_to_the_lower_loss_and_seeds_are_fresh():
 
 
 def test_fm_is_minimised():
-    lower_with_lr = lambda t: t.row(status="done", val_fm=t.settings.lr, val_loss=0)  # noqa: E731
+    lower_with_lr = lambda t: t.row(status="done", val_fm=t.settings.training.lr, val_loss=0)  # noqa: E731
     entries, _ = play({"search": LISTS, "objective": "FM"}, lower_with_lr)
     assert entries[0].chosen["lr"] == 0.001
 
@@ -71,7 +74,7 @@ def test_tpe_never_spends_its_budget_on_a_repeat():
 
 def test_a_failed_setting_cannot_win_and_a_failed_search_confirms_nothing():
     def result(trial):
-        fails = trial.settings.strategy == "kar" or trial.settings.lr == 0.01
+        fails = trial.settings.strategy.name == "kar" or trial.settings.training.lr == 0.01
         return trial.failure("diverged").row if fails else peak_at_one_hundredth(trial)
 
     (naive, kar), _ = play({"search": LISTS}, result)
@@ -80,13 +83,13 @@ def test_a_failed_setting_cannot_win_and_a_failed_search_confirms_nothing():
 
 
 def schedule_of(stored=None, **options):
-    return Schedule(Grid.parse({"seeds": 2} | options), lambda _: "data", stored or {})
+    return Schedule(Grid.parse({"seeds": 2} | options), Planner(lambda _: "data"), stored or {})
 
 
 def test_long_trials_start_first():
     axes = {"strategy": ["naive", "retraining"], "gnn": ["gcn", "gatv2"], "epochs": [1, 500]}
     order = [trial.settings for trial in iter(schedule_of(axes=axes).take, None)]
-    ends = [(each.strategy, each.gnn, each.epochs) for each in (order[0], order[-1])]
+    ends = [(s.strategy.name, s.model.gnn, s.training.epochs) for s in (order[0], order[-1])]
     assert ends == [("retraining", "gatv2", 500), ("naive", "gcn", 1)]
 
 
@@ -101,20 +104,35 @@ def test_a_dataset_is_needed_until_its_last_trial_ends():
         assert needed == set(keys[:step]) & set(keys[step + 1 :])
 
 
-def test_cpus_and_gpus_share_a_sweep_and_either_result_counts_later():
-    axes = {"engine": ["auto"], "layers": [2, 3]}
-    schedule = schedule_of(axes=axes, references=True)
-    assert schedule.take(leave_to_gpus=True).settings.is_reference
-    schedule = schedule_of(axes=axes)
-    taken = [schedule.take(gpu) for gpu in (True, True, True, False)]
-    found = [(trial.settings.layers, trial.settings.engine) for trial in taken]
-    assert found == [(3, "torch")] * 2 + [(2, "torch"), (2, "compiled")]
-    stored = {trial.id: peak_at_one_hundredth(trial) for trial in taken}
-    for row in stored.values():
-        schedule.finish(row)
-    for each in (schedule, schedule_of(stored, axes=axes)):
-        assert each.finished
-        assert {key for run in each.runs for key in run.entry.confirm} == set(stored)
+@pytest.mark.parametrize(
+    ("gpu_use", "engines", "on_gpus"),
+    [
+        ("none", ("compiled", "torch"), set()),
+        ("torch", ("compiled", "torch"), {"gem"}),
+        ("all", ("torch", "torch"), {"naive", "gem"}),
+    ],
+)
+@given(st.randoms())
+def test_which_worker_is_free_decides_no_engine_and_no_device(gpu_use, engines, on_gpus, chance):
+    grid = Grid.parse({"seeds": 3, "axes": {"strategy": ["naive", "gem"]}, "references": True})
+    schedule = Schedule(grid, Planner(lambda _: "data", partial(placed, gpu_use=gpu_use)), {})
+    assert schedule.devices_needed == (True, bool(on_gpus))
+    found = set()
+    while not schedule.finished:
+        if trial := schedule.take(gpu := chance.random() < 0.5) or schedule.take(gpu := not gpu):
+            found.add((trial.settings.strategy.name, trial.settings.training.engine, gpu))
+            schedule.finish(peak_at_one_hundredth(trial))
+    rows = zip(["naive", "gem", "majority", "no_graph"], [*engines, *["sklearn"] * 2], strict=True)
+    assert found == {(name, engine, name in on_gpus) for name, engine in rows}
+
+
+def test_a_result_from_one_kind_of_device_does_not_serve_on_the_other():
+    options = {"fixed": {"engine": "torch"}}
+    _, stored = play(options)
+    grid = Grid.parse({"seeds": 2, "axes": {"strategy": ["naive", "kar"]}} | options)
+    for gpu_use, left in {"none": 0, "torch": 4}.items():
+        planner = Planner(lambda _: "data", partial(placed, gpu_use=gpu_use))
+        assert Schedule(grid, planner, stored).left == left
 
 
 @pytest.mark.parametrize("broken", [{"retraining"}, {"retraining", "naive", "kar", "ewc"}])
@@ -122,7 +140,7 @@ def test_only_a_sweep_in_which_every_cell_fails_is_hopeless(broken):
     axes = {"strategy": ["retraining", "naive", "kar", "ewc"]}
     schedule = schedule_of(axes=axes, seeds=30, references=True)
     for trial in iter(schedule.take, None):
-        fails = trial.settings.strategy in broken
+        fails = trial.settings.strategy.name in broken
         schedule.finish(trial.failure("broken").row if fails else peak_at_one_hundredth(trial))
         if schedule.hopeless:
             break
@@ -136,7 +154,7 @@ def test_cells_that_share_all_their_trials_are_counted_once(sampler):
     """Retraining trains on all nodes, whatever `train_nodes` says."""
     axes = {"strategy": ["naive", "retraining"], "train_nodes": ["new", "touched", "all"]}
     options = {"fixed": {"benchmark": "nodes"}, "axes": axes, "search": LISTS, "seeds": 2}
-    schedule = Schedule(Grid.parse(options | sampler), lambda _: "data", {})
+    schedule = Schedule(Grid.parse(options | sampler), Planner(lambda _: "data"), {})
     counts = [schedule.left]
     for trial in iter(schedule.take, None):
         schedule.finish(peak_at_one_hundredth(trial))

@@ -63,10 +63,10 @@ class CompiledNodeEngine:
         old, known = state[KNOWN].astype(bool), state[KNOWN].astype(bool)
         known[self._y] = True
         program = Program(layout, theta, gradient, seed)
-        logits = Network(self._settings, program, self._field).logits(self._extra)
+        logits = Network(self._settings.model, program, self._field).logits(self._extra)
         slope = logits.receive_gradient()[0]
         program.differentiate()
-        optimiser = Optimiser(self._settings, lesson, layout, theta, gradient)
+        optimiser = Optimiser(self._settings.training, lesson, layout, theta, gradient)
 
         def current() -> State:
             trained = layout.unpack(theta) | {KNOWN: known.copy()}
@@ -97,14 +97,14 @@ class CompiledNodeEngine:
 
     def logits(self, state: State) -> ndarray:
         program, known = Program(self._layout, self._packed(state)), state[KNOWN]
-        z = Network(self._settings, program, self._field).logits(self._extra).data
+        z = Network(self._settings.model, program, self._field).logits(self._extra).data
         return np.where(known, z[:, : len(known)], np.float32(-np.inf))
 
     def importance(self, state: State, of: Quantity, order: ndarray, size: int) -> State:
         """Of single nodes only the first few are used. Any other size means all in one batch."""
         theta, known = self._packed(state), state[KNOWN].astype(bool)
         if size == 1:
-            chosen = np.sort(order[: self._settings.importance_limit])
+            chosen = np.sort(order[: self._settings.strategy.importance_nodes])
             largest = max(each.graph.adjacency.nnz for each in self._parts)
             at_once, squares = max(_EDGES_AT_ONCE // largest, 1), np.zeros(theta.shape)
             for start in range(0, len(chosen), at_once):
@@ -125,7 +125,10 @@ class CompiledNodeEngine:
     ) -> None:
         """Take the gradient of a quantity: on each of the chosen samples, or on them all."""
         field = self._field_of(chosen, apart, distinct=of == "topology" and not apart)
-        network, share = Network(self._settings, program, field), 1 if apart else 1 / len(chosen)
+        network, share = (
+            Network(self._settings.model, program, field),
+            1 if apart else 1 / len(chosen),
+        )
         if of == "topology":
             alpha, heads = network.edge_coefficients()
             values = alpha.data[:, :heads]
@@ -147,7 +150,7 @@ class CompiledNodeEngine:
     @cached_property
     def _field(self) -> Field:
         parts = [(each.graph, each.nodes) for each in self._parts]
-        return Field(parts, self._settings.gnn, self._settings.layers)
+        return Field(parts, self._settings.model.gnn, self._settings.model.layers)
 
     def _field_of(self, chosen: ndarray, apart: bool, distinct: bool) -> Field:
         """For some samples, in rising order. With `distinct`, no node counts twice."""
@@ -157,7 +160,7 @@ class CompiledNodeEngine:
             first += len(each)
             if len(nodes):
                 parts.append((each.graph, np.unique(nodes) if distinct else nodes))
-        return Field(parts, self._settings.gnn, self._settings.layers, apart)
+        return Field(parts, self._settings.model.gnn, self._settings.model.layers, apart)
 
     def _packed(self, state: State) -> ndarray:
         self._layout.require_fit(state)

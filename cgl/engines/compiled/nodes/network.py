@@ -7,7 +7,7 @@ from cgl.engines.compiled.nodes import attention
 from cgl.engines.compiled.nodes.field import Field, Hop
 from cgl.engines.compiled.nodes.program import Program, Rows
 from cgl.engines.compiled.nodes.row_kernels import ELU, IDENTITY, RELU
-from cgl.settings import Settings
+from cgl.settings import ModelSettings
 
 _EDGE_COST = 8  # following an edge takes about as long as this many rows of a dense product
 
@@ -15,7 +15,7 @@ _EDGE_COST = 8  # following an edge takes about as long as this many rows of a d
 class Network:
     """Adds the model that `settings` describe to a program, on the nodes of a field."""
 
-    def __init__(self, settings: Settings, program: Program, field: Field) -> None:
+    def __init__(self, settings: ModelSettings, program: Program, field: Field) -> None:
         self._settings, self._program, self._hops = settings, program, field.hops
         self._x = Rows(field.x, field.hops[0].input_bounds, constant=True)
         self._attends = settings.gnn in ("gat", "gatv2")

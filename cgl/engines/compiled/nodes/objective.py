@@ -11,7 +11,7 @@ from cgl.engines.compiled.nodes import row_kernels
 from cgl.engines.compiled.nodes.program import matrix
 from cgl.engines.compiled.nodes.weights import WeightLayout
 from cgl.engines.known_classes import distilled_classes, require_known
-from cgl.settings import Settings
+from cgl.settings import TrainingSettings
 
 
 class Loss:
@@ -75,7 +75,7 @@ class Optimiser:
 
     def __init__(
         self,
-        settings: Settings,
+        settings: TrainingSettings,
         lesson: Lesson,
         layout: WeightLayout,
         theta: ndarray,

@@ -12,7 +12,7 @@ from cgl.api.terms import State
 from cgl.engines.compiled.batch import aligned
 from cgl.engines.compiled.layout import READS_FEATURES, padded, spaced
 from cgl.engines.compiled.simd import LANES
-from cgl.settings import Settings
+from cgl.settings import ModelSettings
 
 KNOWN = "classify.known"
 
@@ -26,7 +26,7 @@ class _Block(NamedTuple):
 class WeightLayout:
     """Where each parameter of a `NodeGNN` lies in the flat vector."""
 
-    def __init__(self, state: State, settings: Settings) -> None:
+    def __init__(self, state: State, settings: ModelSettings) -> None:
         self._shapes = {name: value.shape for name, value in state.items()}
         self._blocks: dict[str, _Block] = {}
         self.parameters = [name for name in state if not name.endswith((".eps", KNOWN))]

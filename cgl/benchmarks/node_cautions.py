@@ -1,14 +1,16 @@
-"""Warnings about streams that can be read, but whose results would mislead."""
+"""Warnings about labelled nodes that can be read, but whose results would mislead."""
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import entr
 
+from cgl.benchmarks.scaling import needed_scalings
 from cgl.data.network import UNLABELLED
+from cgl.data.static.graph import StaticGraph
 from cgl.data.stream import Features, Stream
 from cgl.randomness import stream as random_stream
 
@@ -17,7 +19,6 @@ _NO_LABEL = {
     *("none", "unlabeled", "unlabelled", "missing", "?", "-", "--", "#n/a", "<na>", "\\n"),
     *("(1)", "1-"),  # as a spreadsheet can write -1
 }
-_LARGE, _TINY = 1e3, 1e-3  # the magnitudes beyond which features are badly scaled
 _FEWEST_NODES = 30  # below this, chance alone makes a column or a stage look telling
 _MOST_NODES = 4000  # the size of the sample in which each column is tried
 _FEWEST_IN_CLASS = 5
@@ -26,7 +27,7 @@ _ORDERED = 0.5  # of normalised mutual information; Cora has 0.64, and DBLP and 
 _COLUMNS_AT_ONCE = 256
 
 
-def label_notes(data: Stream) -> list[str]:
+def label_notes(data: Stream | StaticGraph) -> list[str]:
     """Warn of class names that look like one class, or like no label at all."""
     alike = defaultdict(list)
     for name in data.classes:
@@ -48,7 +49,7 @@ def label_notes(data: Stream) -> list[str]:
     return notes
 
 
-def leak_notes(data: Stream) -> list[str]:
+def leak_notes(data: Stream | StaticGraph) -> list[str]:
     """Warn of each feature that alone nearly gives the label away."""
     if data.x is None:
         return []
@@ -63,21 +64,20 @@ def leak_notes(data: Stream) -> list[str]:
     ]
 
 
-def scale_notes(data: Stream) -> list[str]:
-    """Warn if a feature is very large, or if all are very small."""
-    if data.x is None or not data.x.shape[1]:
+def scale_notes(data: Stream | StaticGraph, sizes: Sequence[int], auto_scale: bool) -> list[str]:
+    """Name the features that need scaling, where stages end after `sizes` of the data's nodes."""
+    if data.x is None:
         return []
-    high, low = data.x.max(axis=0), data.x.min(axis=0)
-    if isinstance(data.x, csr_array):
-        high, low = high.toarray(), low.toarray()
-    sizes = np.maximum(high, -low).ravel()
-    remedy = "which can make training fail. The field standardise = true rescales them."
-    if large := [i for i in np.argsort(-sizes, kind="stable") if sizes[i] >= _LARGE]:
-        shown = _listed(f"{_feature_name(data, i)} reaches {sizes[i]:.3g}" for i in large)
-        return [f"Some features are very large ({shown}), {remedy}"]
-    if 0 < sizes.max() < _TINY:
-        return [f"All features are very small (at most {sizes.max():.3g}), {remedy}"]
-    return []
+    *_, last = needed_scalings(data.x, sizes)
+    if not len(last.columns):
+        return []
+    shown = _listed(_feature_name(data, column) for column in last.columns)
+    if auto_scale:
+        return [f"These features are very large or very small, and so are standardised: {shown}."]
+    return [
+        f"These features are very large or very small, which can make training fail: {shown}. "
+        "auto_scale = true standardises them."
+    ]
 
 
 def class_order_notes(arrival: np.ndarray, label: np.ndarray) -> list[str]:
@@ -147,7 +147,7 @@ def _information(counts: np.ndarray) -> float:
     return _entropy(counts.sum(axis=0)) + _entropy(counts.sum(axis=1)) - _entropy(counts)
 
 
-def _feature_name(data: Stream, column: int) -> str:
+def _feature_name(data: Stream | StaticGraph, column: int) -> str:
     return repr(data.feature_names[column]) if data.feature_names else f"column {column + 1}"
 
 

@@ -1,15 +1,11 @@
-"""Builds the class `Settings` from the fields that benchmarks, strategies and plug-ins declare."""
+"""Joins the fields that all parts declare into the one set of flat names that users write."""
 
 from collections.abc import Sequence
-from functools import cache
-from typing import Any
-
-from pydantic import create_model
 
 from cgl.errors import InputError
-from cgl.settings.common import CommonSettings
 from cgl.settings.declaration import Declaration, FieldSpec
-from cgl.settings.registry import built_in
+from cgl.settings.parts import COMMON_FIELDS
+from cgl.settings.registry import built_in, spec_of
 
 # A plug-in cannot use the names below. Any other name must stay open to it for good, also after a
 # built-in part or field has come to have it: there the plug-in's own takes its place.
@@ -34,36 +30,25 @@ cgc_augment strategy gnn engine deterministic epochs lr batch_size width heads d
 """.split()  # noqa: SIM905
 
 
-def settings_type(plugins: Sequence[Declaration]) -> type[CommonSettings]:
-    """The class of the settings of a grid that has these plug-ins."""
-    return _composed(tuple(each.model_dump_json() for each in plugins))
-
-
-@cache
-def _composed(texts: tuple[str, ...]) -> type[CommonSettings]:
-    plugins = [Declaration.model_validate_json(text) for text in texts]
-    fields: dict[str, FieldSpec] = {}
+def flat_fields(plugins: Sequence[Declaration]) -> tuple[dict[str, FieldSpec], set[str]]:
+    """Every field by its name, and the names that a plug-in has taken from a built-in field."""
+    fields = {name: spec_of(name, info) for name, info in COMMON_FIELDS.items()}
     for part in built_in():
         for name, spec in part.fields.items():
             if not _share(fields, name, spec, part):
                 raise TypeError(f"{part.name} declares {name} differently from another part")
-    shadowed = _add_plugins(fields, plugins)
-    definitions: Any = {name: spec.definition() for name, spec in fields.items()}
-    composed: Any = create_model("Settings", __base__=CommonSettings, **definitions)
-    composed.declared_parts = {(each.kind, each.name): each for each in [*built_in(), *plugins]}
-    composed.plugins, composed.shadowed_fields = {each.name: each for each in plugins}, shadowed
-    composed.__reduce__ = lambda self: (_restored, (texts, self.model_dump()))
-    return composed
+    return fields, _add_plugins(fields, plugins)
 
 
 def _share(fields: dict[str, FieldSpec], name: str, spec: FieldSpec, part: Declaration) -> bool:
     """Add a field, and return whether it agrees with any earlier one of its name.
 
-    Benchmarks need only agree on the type: each applies its own default and limits.
+    Each part applies its own default. Benchmarks also apply their own limits, so they need only
+    agree on the type.
     """
     first = fields.setdefault(name, spec)
     if part.kind != "benchmark" or first.type != spec.type:
-        return first == spec
+        return (first.type, first.choices, first.bounds) == (spec.type, spec.choices, spec.bounds)
     choices = (
         list(dict.fromkeys(first.choices + spec.choices)) if first.choices and spec.choices else []
     )
@@ -71,29 +56,23 @@ def _share(fields: dict[str, FieldSpec], name: str, spec: FieldSpec, part: Decla
     return True
 
 
-def _add_plugins(fields: dict[str, FieldSpec], plugins: list[Declaration]) -> dict[str, Any]:
-    """Add their fields. Returns the default of each built-in field that one of them replaces."""
-    defaults = {name: each.default for name, each in (CommonSettings.model_fields | fields).items()}
+def _add_plugins(fields: dict[str, FieldSpec], plugins: Sequence[Declaration]) -> set[str]:
+    built_in_names = set(fields)
+    taken_over: set[str] = set()
     kinds = {name: part.kind for part in built_in() for name in part.fields}
-    names, shadowed = {*_TAKEN_NAMES, *_RESERVED}, {}
+    names = {*_TAKEN_NAMES, *_RESERVED}
     for part in plugins:
         if part.name in names:
             raise InputError(f"the name {part.name} is taken; give the plug-in another")
         names.add(part.name)
         for name, spec in part.fields.items():
-            if (
-                name not in shadowed
-                and kinds.get(name) == part.kind
-                and _share(fields, name, spec, part)
-            ):
+            same_kind = name not in taken_over and kinds.get(name) == part.kind
+            if same_kind and _share(fields, name, spec, part):
                 continue  # it derives from a built-in part, or has a field in common with one
-            taken = name in {*_TAKEN_FIELDS, *_RESERVED} or hasattr(CommonSettings, name)
-            if not taken and name in defaults and name not in shadowed:
-                shadowed[name], fields[name] = defaults[name], spec
-            if taken or not _share(fields, name, spec, part):  # a family may share its fields
+            refused = name in {*_TAKEN_FIELDS, *_RESERVED}
+            if not refused and name in built_in_names - taken_over:
+                taken_over.add(name)
+                fields[name] = spec
+            if refused or not _share(fields, name, spec, part):  # a family may share its fields
                 raise InputError(f"{part.name}: the field {name} is taken; try {part.name}_{name}")
-    return shadowed
-
-
-def _restored(texts: tuple[str, ...], values: dict[str, Any]) -> CommonSettings:
-    return _composed(texts).model_construct(**values)
+    return taken_over

@@ -1,0 +1,23 @@
+"""The steps of a growing graph whose features are scaled stage by stage."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from cgl.data.node_graphs import Step
+from cgl.data.stream import Features
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledSteps(Sequence[Step]):
+    """`steps`, each with its own matrix of `features`."""
+
+    steps: Sequence[Step]
+    features: list[Features]
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __getitem__(self, index: Any) -> Any:
+        step = self.steps[index]
+        return replace(step, graph=replace(step.graph, x=self.features[index]))

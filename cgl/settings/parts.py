@@ -1,0 +1,183 @@
+"""The four parts of a trial's settings: benchmark, strategy, model and training."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import Field
+
+from cgl.api.datasets import Scope
+from cgl.api.part import Fields, VisibleFields
+from cgl.settings.declaration import Declaration, Values
+from cgl.settings.registry import class_of
+
+COMPILED_GNNS = ("gcn", "gat", "gatv2", "gin", "sage")
+GNNS = (*COMPILED_GNNS, "none")
+_IMPORTANCE_NODES = 128  # for a strategy that has no field for it
+
+
+class Choices(Fields):
+    """The fields that name a trial's data, its benchmark and its strategy.
+
+    Fields:
+        benchmark: `phishing`, `nodes`, `classes` or a plug-in. It takes one value, under `[fixed]`.
+        dataset: A path below `--data`, or below the current folder. It can be fixed or an axis.
+        reader: A plug-in that reads the data. It takes one value, under `[fixed]`.
+        strategy: The continual-learning method.
+    """
+
+    benchmark: str = "phishing"
+    dataset: str = ""
+    reader: str = ""
+    strategy: str = "kar"
+
+
+@dataclass(frozen=True, eq=False)
+class PartSettings:
+    """A benchmark, strategy, model or reader, and the value of each field that it declares."""
+
+    declared: Declaration
+    values: Values
+    active: Values  # those that can change this trial's result
+
+    @property
+    def name(self) -> str:
+        """What a grid calls it."""
+        return self.declared.name
+
+    @property
+    def code(self) -> Any:
+        """Its class. A plug-in must have been loaded in this process."""
+        return class_of(self.declared)
+
+    def visible(self, others: Values | None = None) -> VisibleFields:
+        """What its code may read. A field with no effect shows its default, as ids leave it out."""
+        defaults = {name: spec.default for name, spec in self.declared.fields.items()}
+        return VisibleFields((others or {}) | defaults | self.active)
+
+
+@dataclass(frozen=True, eq=False)
+class BenchmarkSettings(PartSettings):
+    """Which data a trial reads, and how they are cut into stages."""
+
+    dataset: str
+    reader: PartSettings | None
+
+    @cached_property
+    def fields(self) -> Any:
+        """What the methods of its class take as `settings`."""
+        if self.declared.is_plugin:
+            return self.visible()
+        return self.code.Fields.model_construct(**self.values)
+
+    @property
+    def samples_are_nodes(self) -> bool:
+        """Whether a sample is a node of a shared graph, and not a subgraph."""
+        return self.declared.sample_kind == "node"
+
+    @property
+    def balanced(self) -> bool:
+        """Whether the classes count equally in the loss and in the accuracy."""
+        return self.values.get("balance") == "weight"
+
+    @property
+    def label_is_feature(self) -> bool:
+        """Whether the model is shown the answer."""
+        return bool(self.values.get("label_feature"))
+
+    def scope(self, centres: str) -> Scope:
+        """Which samples a stage offers to a strategy that asks for `centres`."""
+        own = {name: self.values[name] for name in Scope._field_defaults if name in self.values}
+        return Scope(centres)._replace(**own)
+
+
+@dataclass(frozen=True, eq=False)
+class StrategySettings(PartSettings):
+    """The continual-learning method."""
+
+    @property
+    def is_reference(self) -> bool:
+        """Whether this is a reference row, which has no GNN."""
+        return "make_estimator" in self.declared.hooks
+
+    @property
+    def importance_nodes(self) -> int:
+        """How many single nodes an importance is averaged over."""
+        return self.values.get("importance_nodes", _IMPORTANCE_NODES)
+
+
+class ModelSettings(Fields):
+    """The GNN.
+
+    Fields:
+        gnn: `gcn`, `gat`, `gatv2`, `gin`, `sage` (GraphSAGE) or a plug-in.
+        layers: How many convolutions the GNN has.
+        width: The width of each convolution, or of each of its heads.
+        headless: On nodes, let the last convolution give the logits, with no linear layer after it.
+        heads: The attention heads of GAT and GATv2, in every layer but the last.
+        dropout: The share of hidden units that are dropped in training.
+    """
+
+    gnn: str = "gcn"
+    layers: int = Field(2, ge=1, le=16)
+    width: int = Field(32, ge=1, le=1024)
+    headless: bool = False
+    heads: int = Field(8, ge=1, le=64)
+    dropout: float = Field(0.5, ge=0, lt=1)
+
+
+class TrainingSettings(Fields):
+    """How each stage trains.
+
+    Fields:
+        engine: The code that does the training. `auto` takes `compiled` wherever that can serve the
+            trial, and else `torch`. Reference rows always have `sklearn`.
+        deterministic: On a GPU, use only those of torch's kernels that give the same result every
+            time. The others can be faster.
+        epochs: The epochs of each stage.
+        lr: The learning rate of Adam, which starts anew at each stage.
+        batch_size: How many subgraphs a step takes.
+        clip_norm: Scale the gradient down to this norm, as `clip_grad_norm_` does. 0 switches that
+            off.
+        weight_decay: As in `torch.optim.Adam`: this multiple of the weights is added to the clipped
+            gradient.
+        best_epoch: End each stage with the weights of its best epoch. That is the one with the
+            highest accuracy, and then the lowest loss, on the validation samples that correspond to
+            what the stage trains on.
+        patience: With `best_epoch`, stop a stage after this many epochs without a better one. 0
+            runs all epochs.
+        sample_above: On nodes, train on sampled neighbourhoods once the graph has more edges than
+            this. Such a trial runs on the engine `torch`. 0 never samples.
+        batch_nodes: With sampling, how many training nodes a step takes.
+        fanout: With sampling, how many neighbours each training node keeps.
+        outer_fanout: With sampling, how many neighbours each node further out keeps.
+    """
+
+    engine: Literal["auto", "compiled", "torch", "graphed", "sklearn"] = "auto"
+    deterministic: bool = True
+    epochs: int = Field(300, ge=1, le=10**6)
+    lr: float = Field(0.005, gt=0)
+    batch_size: int = Field(32, ge=1, le=10**6)
+    clip_norm: float = Field(0.0, ge=0)
+    weight_decay: float = Field(0.0, ge=0)
+    best_epoch: bool = False
+    patience: int = Field(0, ge=0, le=10**6)
+    sample_above: int = Field(0, ge=0)
+    batch_nodes: int = Field(2000, ge=1, le=10**7)
+    fanout: int = Field(25, ge=1, le=10**6)
+    outer_fanout: int = Field(10, ge=1, le=10**6)
+
+    @property
+    def on_torch(self) -> bool:
+        """Whether its engine is one of the two that can use a GPU."""
+        return self.engine in ("torch", "graphed")
+
+
+#: The fields that every trial has, whatever its benchmark and its strategy are.
+COMMON_FIELDS = Choices.model_fields | ModelSettings.model_fields | TrainingSettings.model_fields
+SAMPLING_FIELDS = frozenset({"batch_nodes", "fanout", "outer_fanout"})
+
+
+def fields_of_other_samples(samples_are_nodes: bool) -> set[str]:
+    """The common fields that have a meaning only for the other kind of sample."""
+    return {"batch_size"} if samples_are_nodes else {"headless", "sample_above", *SAMPLING_FIELDS}

@@ -1,0 +1,180 @@
+"""All that a trial depends on, apart from its data and its seed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from cgl.api.datasets import Scope
+from cgl.api.strategy import TORCH_HOOKS
+from cgl.errors import InputError
+from cgl.settings.declaration import Declaration, Kind, Values
+from cgl.settings.parts import (
+    COMPILED_GNNS,
+    SAMPLING_FIELDS,
+    BenchmarkSettings,
+    ModelSettings,
+    PartSettings,
+    StrategySettings,
+    TrainingSettings,
+    fields_of_other_samples,
+)
+
+if TYPE_CHECKING:
+    from cgl.settings.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """A `Schema` makes it from flat names. `settled` then fixes the engine and the device."""
+
+    benchmark: BenchmarkSettings
+    strategy: StrategySettings
+    model: ModelSettings
+    training: TrainingSettings
+    model_plugin: PartSettings | None  # if `model.gnn` names one
+    #: The same values by the names that users write, for stored rows and for reports.
+    flat: Values
+    schema: Schema
+    on_gpu: bool | None = None  # None until it is settled
+    sampled: bool = False  # whether its data have a graph of more edges than `sample_above`
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (self.schema, self.flat, self.on_gpu, self.sampled)
+
+    def changed(self, **values: Any) -> Settings:
+        """The same with other values for these flat names."""
+        return _restored(self.schema, self.flat | values, self.on_gpu, self.sampled)
+
+    def check(self) -> None:
+        """Raise `InputError` unless the parts fit together."""
+        strategy, gnn, engine = self.strategy, self.model.gnn, self.training.engine
+        on_nodes = self.benchmark.samples_are_nodes
+        if strategy.declared.needs_shared_graph and not on_nodes:
+            raise InputError(
+                f"{strategy.name} cannot run on the {self.benchmark.name} benchmark: "
+                f"{strategy.declared.needs_shared_graph}"
+            )
+        if self.training.patience and not self.training.best_epoch:
+            raise InputError("patience counts the epochs since the best one: set best_epoch = true")
+        if strategy.is_reference:
+            return
+        if self.model_plugin and not self.model_plugin.declared.encodes:
+            remedy = "give it a forward(x, edge_index) that returns node embeddings"
+            if on_nodes:
+                raise InputError(f"{gnn} classifies graphs, so it cannot run on nodes; {remedy}")
+            if "extra_inputs" in strategy.declared.hooks:
+                raise InputError(f"{gnn} cannot take the inputs of {strategy.name}; {remedy}")
+        if engine in ("compiled", "graphed") and self.needs_torch:
+            raise InputError(f"{self.needs_torch}: use engine=torch or auto")
+        if engine == "graphed" and on_nodes:
+            raise InputError("graphed serves subgraphs alone: use engine=torch or auto")
+
+    @property
+    def needs_torch(self) -> str:
+        """Why the compiled kernels cannot serve, or nothing if they can."""
+        if self.model.gnn not in COMPILED_GNNS:
+            return f"{self.model.gnn} has no compiled kernel"
+        strategy, hooks = self.strategy, set(self.strategy.declared.hooks)
+        if self.benchmark.samples_are_nodes:
+            hooks.discard("extra_inputs")
+        elif self.model.layers != 2:
+            return "the compiled kernels for subgraphs have two layers"
+        reasons = [f"{strategy.name} {does}" for hook, does in TORCH_HOOKS.items() if hook in hooks]
+        for name in strategy.declared.torch_fields:
+            if strategy.values[name]:
+                reasons.append(f"{name} = {strategy.values[name]} needs autograd")
+        if self.sampled:
+            reasons.append("the graph has more edges than sample_above, and only torch can sample")
+        return reasons[0] if reasons else ""
+
+    def settled(self, gpu: bool = False, most_edges: int = 0) -> Self:
+        """Decide `engine=auto` and the device. Raises `InputError` if the engine cannot serve.
+
+        Args:
+            gpu: Whether to train on a GPU. The compiled kernels and reference rows never do.
+            most_edges: The size of the largest graph that any stage of its data has.
+        """
+        sampled = 0 < self.active_training.get("sample_above", 0) < most_edges
+        settings, training = replace(self, sampled=sampled), self.training
+        settings.check()
+        if training.engine == "auto":
+            engine = "torch" if gpu or settings.needs_torch else "compiled"
+            training = training.model_copy(update={"engine": engine})
+        flat = self.flat | {"engine": training.engine}
+        return replace(settings, training=training, flat=flat, on_gpu=gpu and training.on_torch)
+
+    @property
+    def engine_reason(self) -> str:
+        """Why a settled trial has its engine."""
+        if self.strategy.is_reference:
+            return "a reference row has no GNN"
+        if self.training.engine == "compiled":
+            return "the compiled kernels serve this GNN and strategy"
+        for_gpu = self.on_gpu and self.training.engine == "torch"
+        return self.needs_torch or (
+            "it ran on a GPU" if for_gpu else "the field engine asks for it"
+        )
+
+    @property
+    def scope(self) -> Scope:
+        """Which samples each stage offers."""
+        return self.benchmark.scope(self.strategy.declared.centres)
+
+    @property
+    def declared_parts(self) -> list[PartSettings]:
+        """Those of its parts that declare fields of their own."""
+        parts = self.benchmark, self.benchmark.reader, self.strategy, self.model_plugin
+        return [part for part in parts if part]
+
+    @property
+    def plugins(self) -> dict[Kind, Declaration]:
+        """The plug-ins that it uses, by the field that names them."""
+        declared = (part.declared for part in self.declared_parts)
+        return {each.kind: each for each in declared if each.is_plugin}
+
+    @cached_property
+    def active_model(self) -> Values:
+        """The model's fields that can change this trial's result."""
+        idle = fields_of_other_samples(self.benchmark.samples_are_nodes)
+        if self.model_plugin:
+            idle.add("headless")
+        elif self.model.gnn not in ("gat", "gatv2"):
+            idle.add("heads")
+        return {} if self.strategy.is_reference else self.model.model_dump(exclude=idle)
+
+    @cached_property
+    def active_training(self) -> Values:
+        """The training's fields that can change this trial's result."""
+        idle = fields_of_other_samples(self.benchmark.samples_are_nodes)
+        if not self.training.sample_above:
+            idle |= SAMPLING_FIELDS
+        if self.on_gpu is False or self.training.engine == "compiled":
+            idle.add("deterministic")
+        return {} if self.strategy.is_reference else self.training.model_dump(exclude=idle)
+
+    @cached_property
+    def active(self) -> Values:
+        """By flat name, the fields that can change this trial's result."""
+        taken = self.schema.taken_by_plugins
+        names = {"benchmark", "dataset", "reader", "strategy"}
+        names |= {*self.active_model, *self.active_training} - taken
+        for part in self.declared_parts:
+            names |= part.active.keys() - (set() if part.declared.is_plugin else taken)
+        return {name: value for name, value in self.flat.items() if name in names}
+
+    def idle_fields(self) -> set[str]:
+        """The flat names that have no effect on this trial's result, given its other fields."""
+        return self.schema.fields.keys() - self.active.keys()
+
+    def make(self, part: PartSettings, *arguments: Any) -> Any:
+        """A new object of its strategy or plug-in model. It sees what the trial's id covers."""
+        hidden = {"dataset", *self.benchmark.declared.shorthands}
+        others = self.active_model | self.active_training | self.active
+        shown = {name: value for name, value in others.items() if name not in hidden}
+        return part.code(part.visible(shown), *arguments)
+
+
+def _restored(schema: Schema, flat: Values, on_gpu: bool | None, sampled: bool) -> Settings:
+    return replace(schema.parse(flat), on_gpu=on_gpu, sampled=sampled)

@@ -1,0 +1,132 @@
+"""Continue a results folder as it began, or say what has changed since."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cgl.errors import InputError
+from cgl.phrases import listed, typed
+from cgl.settings import Settings
+from cgl.settings.defaults import Defaults
+from cgl.settings.identity import description
+from search_spaces import built_in
+from sweep.config.grid import Grid
+from sweep.config.grid_files import declarations, load_grid, with_changes
+from sweep.config.machines import GpuUse, placed
+from sweep.storage import manifest
+from sweep.storage.manifest import Manifest
+from sweep.storage.migration import RECORDS_DEFAULTS
+from sweep.storage.parquet import part_keys, read_part
+from sweep.storage.trial import Row
+
+
+class NamedGrid(NamedTuple):
+    """What `--grid` names."""
+
+    name: str
+    grid: Grid
+    folder: Path | None  # the results folder that it was read from, if any
+
+
+def open_grid(name: str, changes: dict[str, list[Any]], plugins: Sequence[str]) -> NamedGrid:
+    """A built-in grid, a grid file, or the grid of a results folder with its own defaults."""
+    folder = Path(name)
+    if name in built_in() or not (folder / manifest.FILE).is_file():
+        return NamedGrid(folder.stem, load_grid(name, changes, plugins), None)
+    stored, declared = Manifest.read(folder), declarations(plugins, Path())
+    if missing := {each.name for each in stored.grid.plugins} - {each.name for each in declared}:
+        raise InputError(f"--grid {name}: name the file of {listed(sorted(missing))} with --plugin")
+    values = _stored_grid(folder, stored).model_dump()
+    values["plugins"] = declared
+    values["fixed"].pop("dataset", None)  # it holds the name of the data, and not their path
+    return NamedGrid(stored.grid_name, with_changes(name, values, changes), folder)
+
+
+def gpu_use_so_far(folder: Path, stored: Manifest) -> GpuUse | None:
+    """Which of the folder's trials run on GPUs, if that has been decided."""
+    if stored.format_version >= RECORDS_DEFAULTS:
+        return stored.gpu_use
+    return "all" if any(row["device"] == "cuda" for row in _rows(folder)) else "none"
+
+
+def _rows(folder: Path) -> Iterator[Row]:
+    for key in part_keys(folder, "trials"):
+        yield from read_part(folder, "trials", key).to_pylist()
+
+
+def _stored_grid(folder: Path, stored: Manifest) -> Grid:
+    """With `torch` for its default engine, if it ran before there were kernels for its trials."""
+    grid = stored.grid
+    if stored.format_version >= RECORDS_DEFAULTS:
+        return grid
+    engines = {row["engine"] for row in _rows(folder) if row["device"] == "cpu"}
+    corners = (each for cell in grid.cells for each in cell.corners())
+    now = {each.settled().training.engine for each in corners}
+    if "torch" not in engines or "compiled" not in now - engines:
+        return grid
+    then = grid.settings_schema.defaults(grid.benchmark)
+    return grid.with_defaults(
+        Defaults(values=then.values | {"engine": "torch"}, presets=then.presets)
+    )
+
+
+def continued(folder: Path, stored: Manifest, grid_name: str, grid: Grid) -> Grid:
+    """The grid, with the defaults that the folder began with.
+
+    Raises `InputError` if those would give any of its cells other settings than it has now.
+    """
+    if stored.grid.benchmark != grid.benchmark:
+        return grid
+    now = grid.settings_schema.defaults(grid.benchmark)
+    as_begun = grid.with_defaults(_defaults_in_use(_stored_grid(folder, stored), now))
+    causes = _moved_defaults(grid, as_begun, gpu_use_so_far(folder, stored) or "none")
+    if stored.grid_name == grid_name and stored.grid.revision != grid.revision:
+        causes.append(f"the grid {grid_name} has been revised")
+    if causes:
+        raise InputError(
+            f"{folder} was begun by an earlier release. Since then, {listed(causes)}. To go on as "
+            f"it began, give the same command with --grid {shlex.quote(str(folder))}. To start "
+            "afresh with this release's settings, name another folder with --out. CHANGELOG.md "
+            "gives the reason for each change"
+        )
+    return as_begun
+
+
+def _defaults_in_use(stored: Grid, now: Defaults) -> Defaults:
+    """Where a default has moved and the folder's grid fixes that field, its own value counts."""
+    then = stored.settings_schema.defaults(stored.benchmark)
+    values = {
+        name: value if value == now.values[name] else stored.fixed.get(name, value)
+        for name, value in then.values.items()
+    }
+    for name in stored.settings_schema.taken_by_plugins & values.keys():
+        values[name] = then.values[name]
+    return Defaults(values=values, presets=then.presets)
+
+
+def _moved_defaults(grid: Grid, as_begun: Grid, gpu_use: GpuUse) -> list[str]:
+    """A phrase for each default that has moved, and that bears on some cell."""
+    moved: dict[str, str] = {}
+    for cell in grid.cells:
+        for point in cell.corner_points():
+            then, now = (
+                placed(each.settings_schema.parse(cell.fields | point), gpu_use)
+                for each in (as_begun, grid)
+            )
+            if description(then) != description(now):
+                moved = _differences(then, now) | moved
+    return list(moved.values())
+
+
+def _differences(then: Settings, now: Settings) -> dict[str, str]:
+    bearing = then.active | now.active
+    names = [name for name in bearing if then.flat[name] != now.flat[name]]
+    for shorthand in set(now.benchmark.declared.shorthands) & set(names):
+        presets = now.benchmark.declared.presets[shorthand].values()
+        names = [name for name in names if not any(name in preset for preset in presets)]
+    return {
+        name: f"the default of {name} has moved from {typed(then.flat[name])} to "
+        f"{typed(now.flat[name])}"
+        for name in names
+    }

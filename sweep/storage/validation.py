@@ -1,0 +1,23 @@
+"""The best validation score of a cell so far, as the progress line and `sweep.status` give it."""
+
+import math
+from collections.abc import Mapping
+from statistics import fmean
+
+from sweep.storage.manifest import CellEntry
+from sweep.storage.trial import Row, signed
+
+
+def best_validation(entry: CellEntry, rows: Mapping[str, Row], objective: str) -> float:
+    """The mean over the seeds of its best setting, or NaN while no setting has all its seeds.
+
+    Those are the search's seeds, or where nothing is searched, the seeds of the tables.
+    """
+    settings = [tried.trials for tried in entry.search if not tried.pruned_after]
+    scores = [
+        fmean(rows[key][f"val_{objective.lower()}"] for key in keys)
+        for keys in (settings if entry.search else [entry.confirm])
+        if keys and all(key in rows and rows[key]["status"] == "done" for key in keys)
+    ]
+    scores = [each for each in scores if not math.isnan(each)]
+    return max(scores, key=lambda each: signed(objective, each), default=math.nan)

@@ -1,0 +1,86 @@
+"""With the labels shuffled there is nothing to learn, so any score above chance is a leak."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.metrics import recall_score
+
+from cgl.data.synthetic import synthetic_network
+from cgl.training.loop import run_sequence
+from search_spaces import built_in
+from sweep.config.grid_files import load_grid
+from sweep.config.sources import Source
+from sweep.reporting.build import build
+from sweep.reporting.options import Options
+from sweep.reporting.view import View
+from sweep.storage.reader import read_folders
+from tests.benchmarks.classes.graphs import small_graph
+from tests.small_streams import small_stream
+
+pytestmark = pytest.mark.slow
+
+DATA = {
+    "phishing": lambda: synthetic_network(phishing=300, normal=400, unlabelled=200),
+    "nodes": lambda: small_stream(nodes=600, features=40, steps=3),
+    "classes": lambda: small_graph(nodes=600, features=40, classes=4),
+}
+# Long enough to learn the training samples by heart, which is what a leak would reward.
+BRIEF = {"epochs": 30, "lr": 0.02, "width": 32, "stages": 3, "dropout": 0, "importance": "batch"}
+BRIEF |= {"cat_steps": 3, "cat_width": 16, "ccc_epochs": 2}
+MOST_ERRORS = 3.5  # standard errors above chance
+
+
+def excesses(name, wanted):
+    """For each wanted cell: by how many standard errors its last mean recall lies above chance."""
+    grid = load_grid(name, {})
+    data = DATA[grid.benchmark]()
+    data = replace(data, label=np.random.default_rng(0).permutation(data.label))
+    source, found = Source.of("shuffled", data, next(grid.cells[0].corners())), {}
+    for cell in grid.cells:
+        settings = next(cell.corners())
+        # GIN is the GNN that makes the most of a leak, and the other GNNs get the same samples.
+        repeats = "gnn" in grid.axes and cell.labels["gnn"] != "gin"
+        if repeats or not wanted(grid.words.leaks(settings.benchmark.fields)):
+            continue
+        settings = settings.changed(**BRIEF)
+        rows = run_sequence(source.dataset(settings, 0), settings, 0).predictions
+        rows = rows[(rows["split"] == "test") & (rows["trained"] == rows["trained"].max())]
+        classes = rows["label"].unique()
+        recall = recall_score(rows["label"], rows["predicted"], labels=classes, average="macro")
+        chance = 1 / (2 if settings.flat.get("scenario") == "task" else len(classes))
+        found[repr(cell.labels)] = (recall - chance) / np.sqrt(chance * (1 - chance) / len(rows))
+    return found
+
+
+@pytest.mark.parametrize("name", sorted(set(built_in()) - {"kar-published"}))
+def test_a_grid_that_claims_no_leak_finds_chance(name):
+    # The test graphs of `memory` tell their stage, but no built-in method may profit from that.
+    found = excesses(name, lambda leaks: not leaks or name == "memory")
+    assert found
+    assert {cell: excess for cell, excess in found.items() if excess > MOST_ERRORS} == {}
+
+
+def test_the_same_check_sees_the_leak_of_the_published_protocol():
+    found = excesses("kar-published", bool)
+    assert len(found) == 12 and np.median(list(found.values())) > MOST_ERRORS
+
+
+@pytest.mark.parametrize(
+    ("fixed", "leaks"),
+    [({}, False), ({"protocol": "paper"}, True), ({"split": "stage"}, True)],
+)
+def test_every_caption_and_figure_of_a_leaking_setting_says_so(store, tmp_path, fixed, leaks):
+    axes, options = {"strategy": ["naive", "kar"]}, {"figures": {"titles": False}}
+    stored = read_folders([store(tmp_path, fixed, axes=axes, tables={"main": {}}, **options)])
+    with pytest.MonkeyPatch.context() as patch:
+        drawn = []
+
+        def note_texts(canvas, *arguments, **named):
+            drawn.append(" ".join(each.get_text() for each in canvas.texts))
+
+        patch.setattr("matplotlib.figure.Figure.savefig", note_texts)
+        document = build(View.of(stored, Options()))
+    assert len(document.tables) > 10 and len(drawn) > 5
+    assert {"LEAK" in table.full_caption(document) for table in document.tables} == {leaks}
+    assert {"LEAKING" in texts for texts in drawn} == {leaks}
