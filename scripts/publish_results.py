@@ -42,13 +42,16 @@ class Sweep(NamedTuple):
 
 
 SWEEPS = {
-    "paper": Sweep(
-        "paper", "ethereum", {}, [*MAIN, "kar-table5-*", "chosen", "cost", "cost-keep-gin"]
+    "kar-published": Sweep(
+        "kar-published",
+        "ethereum",
+        {},
+        ["acc", "bwt", "fm", "leaks", "kar-table5-*", "chosen", "cost"],
     ),
     "strict": Sweep(str(RESULTS / "strict.toml"), "ethereum", {}, [*MAIN, "chosen", "cost"]),
     "leakage": Sweep("leakage", "ethereum", {}, ["acc", "variants", "leaks"]),
     "edges": Sweep(EDGES, "ethereum", {}, ["acc"]),
-    "ccc-cora": Sweep("ccc", "cora", {"engine": "torch"}, ["pm-fm", "final", "chosen", "stages*"]),
+    "ccc-cora": Sweep("ccc", "cora", {}, ["pm-fm", "final", "chosen", "stages*"]),
     "ccc-paper": Sweep(
         "ccc-paper",
         "streams",
@@ -107,7 +110,7 @@ def contrasts(published: Path) -> Iterator[dict[str, Any]]:
         return row
 
     kept = "edges == 'keep' and strategy == '{}'".format
-    for name in ("paper", "strict"):
+    for name in ("kar-published", "strict"):
         for other in ("retraining", "naive", "ewc", "lwf", "twp"):
             yield contrast(name, "ACC", kept("kar"), kept(other))
         yield contrast(name, "ACC", kept("kar").replace("keep", "drop"), kept("kar"))

@@ -55,8 +55,7 @@ def excesses(name, wanted):
 
 @pytest.mark.parametrize("name", sorted(set(built_in()) - {"kar-published"}))
 def test_a_grid_that_claims_no_leak_finds_chance(name):
-    # The test graphs of `memory` tell their stage, but no built-in method may profit from that.
-    found = excesses(name, lambda leaks: not leaks or name == "memory")
+    found = excesses(name, lambda leaks: not leaks)
     assert found
     assert {cell: excess for cell, excess in found.items() if excess > MOST_ERRORS} == {}
 

@@ -39,7 +39,7 @@ class ClassFields(ScalingFields):
         class_order: By label, or in a random order that the seed draws and all strategies share.
         min_class_size: Smaller classes are dropped before the stages are formed, as in CGLB.
         edges: With `keep`, a stage trains and is tested in the graph of all classes so far. With
-            `drop`, each stage is the subgraph of its own classes.
+            `drop`, each stage is the subgraph of its own classes, which leaks the stage of a node.
         balance: With `weight`, classes count equally in the loss and in the accuracy, as in CGLB.
             With `none` they count by their size, as in CaT.
         val_share: The share of each class that is held out for validation, and one node at least.

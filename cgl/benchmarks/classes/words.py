@@ -42,7 +42,7 @@ class ClassWords(ReportWords):
     def leaks(self, fields: Any) -> list[str]:
         if (fields.scenario, fields.edges) != ("class", "drop"):
             return []
-        return ["each test graph holds one stage's classes alone, which a method could exploit"]
+        return ["with the edges between stages dropped, a test node's neighbours tell its stage"]
 
     def methods(self, facts: Facts) -> str:
         graphs = listed(
