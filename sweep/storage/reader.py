@@ -207,7 +207,7 @@ def _cells(
 
 def _setting(plan: Cell, entry: CellEntry, rows: dict[str, dict[str, Any]]) -> Values | None:
     """What a cell's seeds ran with, if any has run. Ids cannot tell, as formats differ in them."""
-    row = next((rows[key] for key in entry.confirm if key in rows), None)
+    row = next((rows[key] for key in entry.confirm if key in rows and rows[key]["device"]), None)
     if row is None or entry.chosen is None:
         return None
     settings = plan.settings(entry.chosen).changed(engine=row["engine"])

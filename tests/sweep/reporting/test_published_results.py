@@ -40,7 +40,7 @@ def test_the_readme_has_the_published_table_with_its_marks():
     assert rows(ROOT / "README.md", tuple(f"| {row[0]} | " for row in published)) == published
 
 
-@pytest.mark.parametrize("name", ["strict", "paper"])
+@pytest.mark.parametrize("name", ["strict", "kar-published"])
 def test_the_published_means_are_those_of_the_published_runs(name):
     runs = pd.read_csv(RESULTS / name / "runs.csv").query("edges == 'keep'")
     found = runs.groupby(["strategy", "gnn"], sort=False)["ACC"].agg(["mean", "std"]) * 100
@@ -52,7 +52,7 @@ def test_the_published_means_are_those_of_the_published_runs(name):
 @pytest.mark.parametrize("other", ["Retraining", "Naive", "EWC", "LwF", "TWP"])
 def test_the_differences_from_kar_follow_from_the_runs(other):
     found = rows(RESULTS / "README.md", f"| {other} |")[0][1:]
-    for place, name in zip(found, ["paper", "strict"], strict=True):
+    for place, name in zip(found, ["kar-published", "strict"], strict=True):
         runs = pd.read_csv(RESULTS / name / "runs.csv").query("edges == 'keep'")
         assert_quotes(place, runs, "ACC", "kar", other.lower())
 
@@ -116,7 +116,7 @@ def test_the_readmes_ratios_stand_in_the_page_on_speed():
     assert set() < ratios("README.md") <= ratios("docs/speed.md")
 
 
-@pytest.mark.parametrize("name", ["paper", "edges"])
+@pytest.mark.parametrize("name", ["kar-published", "edges"])
 def test_the_collapses_under_the_paper_protocol_follow_from_the_scores(name):
     """Its test sets are balanced, so one class for all scores 50% on each."""
     runs, scores = (pd.read_csv(RESULTS / name / f"{each}.csv") for each in ("runs", "scores"))
@@ -154,10 +154,10 @@ def test_one_folder_is_published_without_the_sweeps_of_the_others(store, publish
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["paper"], "paper needs --ethereum"),
+        (["strict"], "strict needs --ethereum"),
         (["papre"], "papre is none of"),
         (["--stored", "."], "one folder"),
-        (["paper", "--stored", "nowhere"], "not a sweep's results folder"),
+        (["strict", "--stored", "nowhere"], "not a sweep's results folder"),
     ],
 )
 def test_a_wrong_command_changes_nothing(published, capsys, arguments, message):
