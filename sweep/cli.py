@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from cgl.data.request import CHOICES, ROLES, Data
+from cgl.data.request import CHOICES, OPTIONS, ROLES, Data
 from cgl.errors import InputError
 from sweep.execution.signals import stop
 
@@ -35,6 +35,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     add("--column", action="append", default=[], metavar="ROLE=NAME", help=", ".join(ROLES))
     for option, choices in CHOICES.items():
         add(f"--{option.replace('_', '-')}", choices=choices, help=_HELP[option])
+    add("--chain", metavar="NAME", help="the one chain to read from a log of several")
     add("--token", metavar="SYMBOL|ADDRESS", help="the one token to read from a log of several")
     add(
         "--token-decimals",
@@ -59,7 +60,7 @@ def data_of(args: argparse.Namespace) -> Data:
         if not equals or role in columns:
             raise InputError(f"--column {argument}: expected ROLE=NAME, once for each role")
         columns[role] = name
-    options = {option: getattr(args, option) for option in (*CHOICES, "token", "token_decimals")}
+    options = {option: getattr(args, option) for option in OPTIONS}
     return Data(args.data, args.labels, columns=columns, cache=not args.no_cache, **options)
 
 

@@ -1,4 +1,4 @@
-"""Show how the data fall into stages."""
+"""Show what became of each row of the data, and how they fall into stages."""
 
 import argparse
 import json
@@ -20,6 +20,7 @@ def _main() -> int:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     args = parser.parse_args()
     from cgl import benchmarks  # these import pandas, which --help can do without
+    from cgl.data.row_counts import counts_text
     from cgl.settings import settings_type
     from sweep.config.grid_files import declarations, read_changes
     from sweep.config.sources import below, read
@@ -38,7 +39,11 @@ def _main() -> int:
         given["benchmark"] = next(n for n, each in benchmarks.known().items() if each.suits(data))
     benchmark = kind.parse(given).benchmark_class()(data)
     summary = benchmark.summary(kind.parse(benchmark.defaults() | given).visible_to("benchmark"))
-    print(json.dumps(summary) if args.json else benchmark.summary_text(summary))
+    inputs = getattr(data, "inputs", ())  # a plug-in's benchmark may have data of its own kind
+    if args.json:
+        print(json.dumps(summary | {"inputs": [each.summary() for each in inputs]}))
+    else:
+        print(benchmark.summary_text(summary) + (f"\n\n{counts_text(inputs)}" if inputs else ""))
     return 0
 
 

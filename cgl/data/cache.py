@@ -17,6 +17,7 @@ import platformdirs
 import pyarrow as pa
 
 from cgl.data.network import Network, Reading
+from cgl.data.row_counts import RowCount
 
 _KEPT = 8  # the most recently used
 _ARRAYS = ("label", "sender", "receiver", "time", "amount")
@@ -83,6 +84,8 @@ def _load(path: Path) -> Network:
             accounts = names.to_numpy(zero_copy_only=False)
             arrays = dict(zip(_ARRAYS, loaded, strict=True))
         fingerprint, unmatched, reading = json.loads(stored["facts"].item())
+        for key in ("logs", "label_lists"):
+            reading[key] = [RowCount(**each) for each in reading[key]]
         network = Network(
             accounts,
             **arrays,

@@ -1,13 +1,11 @@
 """The cells of a CSV, JSON or Parquet file, a workbook or a DataFrame, for DuckDB to query."""
 
-import bz2
 import glob
 import lzma
 import os
-import re
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,23 +18,22 @@ import pyarrow as pa
 from python_calamine import CalamineError
 
 from cgl.data import json_rows, limits, other_kinds
+from cgl.data.delimited import Merit, find_delimiter, open_delimited
 from cgl.errors import InputError
 
 PLAIN_TEXT = (".csv", ".tsv", ".txt")
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
-_UNPACKED_HERE = (".bz2", ".xz", ".zip")  # DuckDB unpacks the other two itself
-_PACKED = (*_UNPACKED_HERE, ".gz", ".zst")
+_PACKED = (".gz", ".zst", ".bz2", ".xz", ".zip")
 TABLE_ENDINGS = (*PLAIN_TEXT, *json_rows.ENDINGS, *_PARQUET, *_WORKBOOKS, *_PACKED)
 
 _OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": ""}
-# With these options a title, a ragged line or mixed line ends cannot mislead the choice of
-# delimiter. `Table` then refuses ragged lines itself, so the leniency loses nothing.
-_LENIENT = "header = false, comment = '', null_padding = true, strict_mode = false"
-_SNIFF = f"SELECT Delimiter, Quote, Escape, len(Columns) FROM sniff_csv($path, {_LENIENT})"
-_CSV = f"""read_csv($paths, {_LENIENT}, auto_detect = false, delim = $delimiter, quote = $quote,
-    escape = $escape, columns = $columns, nullstr = chr(1), parallel = false, filename = true,
-    hive_partitioning = false, max_line_size = 16000000, buffer_size = 16000000)"""
+# The lenient mode lets titles, ragged rows and mixed line ends pass. `Table` refuses ragged rows
+# itself, and `Delimited` has settled every quote. No unquoted cell can equal the `nullstr`.
+_CSV = """read_csv($paths, auto_detect = false, header = false, delim = $delimiter, quote = '"',
+    escape = '"', comment = '', columns = $columns, null_padding = true, strict_mode = false,
+    nullstr = chr(10), allow_quoted_nulls = false, parallel = false, filename = true,
+    hive_partitioning = false, max_line_size = $room, buffer_size = $room)"""
 _SPARE = 2  # columns beyond the last, in which a long line shows
 
 
@@ -53,6 +50,20 @@ Source = list[Path] | Frame
 
 
 @dataclass(frozen=True)
+class TextFile:
+    """A CSV file as the user named it, and where its unpacked text lies."""
+
+    name: Path
+    path: Path
+    delimiter: bytes
+
+    def line_of_row(self, row: int) -> int:
+        """The line, from 1, on which this row begins. Rows count from 0, without blank lines."""
+        with open_delimited(self.name, self.path, self.delimiter) as text:
+            return text.line_of_row(row)
+
+
+@dataclass(frozen=True)
 class Cells:
     """A relation with the columns c0, c1, …. In text, NULL is a field that the line lacks."""
 
@@ -62,7 +73,7 @@ class Cells:
     relation: str
     arguments: dict[str, Any]
     headers: list[str] | None = None  # None where the header is one of the rows
-    text_files: tuple[Path, ...] = ()
+    text_files: tuple[TextFile, ...] = ()
     nested: frozenset[int] = frozenset()  # the columns in which JSON holds lists or objects
     api_reply: bool = False  # whether it is a saved reply of Etherscan's API
 
@@ -71,6 +82,14 @@ class Cells:
         """The columns of numbers that are the same as doubles and as the doubles of their text."""
         kinds = [] if self.text_files else self.query("FROM cells LIMIT 0").types
         return {i for i, kind in enumerate(kinds) if str(kind) in ("DOUBLE", "BIGINT", "INTEGER")}
+
+    @cached_property
+    def file_starts(self) -> list[int]:
+        """The first row of each file."""
+        if len(self.text_files) < 2:
+            return [0]
+        firsts = self.query("SELECT min(row) FROM numbered GROUP BY filename ORDER BY 1")
+        return [row for (row,) in firsts.fetchall()]
 
     def query(self, sql: str) -> duckdb.DuckDBPyRelation:
         """Run SQL over `cells`, and over `numbered`, which adds `row`, from 0."""
@@ -84,73 +103,96 @@ class Cells:
 
 
 @contextmanager
-def open_cells(source: Source) -> Iterator[Cells]:
-    """Whatever DuckDB cannot read within the block is raised as `InputError`."""
+def open_cells(source: Source, merit: Merit = len) -> Iterator[Cells]:
+    """Whatever DuckDB cannot read within the block is raised as `InputError`.
+
+    `merit` knows the header of a CSV file, and so its delimiter.
+    """
     name = source.name if isinstance(source, Frame) else str(source[0])
-    try:
-        with ExitStack() as stack:
+    texts: Sequence[TextFile] = ()
+    with ExitStack() as stack:
+        try:
             database = stack.enter_context(duckdb.connect(config=_OFFLINE))
             database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             if isinstance(source, Frame):
                 headers = list(map(str, source.table.columns))
-                yield _of_frame(database, name, source.table, headers)
+                cells = _of_frame(database, name, source.table, headers)
             else:
-                yield _of_files(database, source, stack)
-    except (duckdb.Error, pa.ArrowException, CalamineError, OSError) as error:
-        cause = " ".join(str(error).split("Possible")[0].split("The search space")[0].split())
-        if "unicode" in cause.lower():
-            cause = f"it is not UTF-8 text; save it as CSV UTF-8 ({cause.split(' Original')[0]})"
-        if not isinstance(source, Frame) and len(source) > 1:
-            for path in source:  # the one at fault raises
-                with open_cells([path]) as alone:
-                    alone.query("SELECT max(COLUMNS(*)) FROM cells").fetchall()
-        raise InputError(f"{name}: cannot be read as a table: {cause[:400]}") from None
+                cells = _of_files(database, source, merit, stack)
+            texts = cells.text_files
+            yield cells
+        except (duckdb.Error, pa.ArrowException, CalamineError, OSError) as error:
+            cause = " ".join(str(error).split("Possible")[0].split())
+            if "unicode" in cause.lower():
+                cause = (
+                    f"it is not UTF-8 text; save it as CSV UTF-8 ({cause.split(' Original')[0]})"
+                )
+            if len(texts) > 1:
+                for each in texts:  # the one at fault raises
+                    with open_cells([each.name], merit) as alone:
+                        alone.query("SELECT max(COLUMNS(*)) FROM cells").fetchall()
+            elif texts:
+                with open_delimited(texts[0].name, texts[0].path, texts[0].delimiter) as text:
+                    text.check_row_sizes()
+            raise InputError(f"{name}: cannot be read as a table: {cause[:400]}") from None
 
 
-def _of_files(database: duckdb.DuckDBPyConnection, paths: list[Path], stack: ExitStack) -> Cells:
+def converted(texts: pa.Array | pd.Series, sql: str) -> pa.ChunkedArray:
+    """What the SQL over `{0}` makes of each of these texts."""
+    with duckdb.connect(config=_OFFLINE) as database:
+        database.execute("SET enable_progress_bar = false")
+        database.register("texts", pa.table({"text": texts}))
+        query = database.sql(f"SELECT {sql.replace('{0}', 'text')} FROM texts")
+        return query.to_arrow_table().column(0)
+
+
+def _of_files(
+    database: duckdb.DuckDBPyConnection, paths: list[Path], merit: Merit, stack: ExitStack
+) -> Cells:
     path, ending = paths[0], paths[0].suffix.lower()
     if not path.is_file():
         raise InputError(f"{path}: no such file")
-    if not path.stat().st_size:
-        raise InputError(f"{path}: is empty")
     if kind := other_kinds.by_ending(path):
         raise InputError(f"{path}: is {kind}")
+    scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    actual = [_unpacked(path, scratch / "unpacked")] if ending in _PACKED else paths
+    if not actual[0].stat().st_size:
+        raise InputError(f"{path}: is empty")
     if ending in _WORKBOOKS:
         return _of_frame(database, str(path), _only_sheet(path), None)
-    actual = paths
-    if ending in _UNPACKED_HERE:
-        actual = [Path(stack.enter_context(tempfile.TemporaryDirectory()), "table.csv")]
-        _unpack(path, actual[0])
-    if ending not in _PARQUET:
-        with pa.input_stream(actual[0].absolute()) as file:
-            beginning = file.read(1024)
-        if kind := other_kinds.by_beginning(beginning):
-            raise InputError(f"{path}: is {kind}")
-        if is_json(path, beginning):
-            return _of_json(database, str(path), actual[0])
-    literal = _patterns(actual, stack)
     if ending in _PARQUET:
-        relation, named = "read_parquet($path, hive_partitioning = false)", {"path": literal[0]}
-        headers = [
-            row[0] for row in database.execute(f"DESCRIBE FROM {relation}", named).fetchall()
-        ]
-        cells = Cells(database, str(path), len(headers), relation, named, headers)
-        limits.check_rows(str(path), cells.query("SELECT count(*) FROM cells").fetchall()[0][0])
-        return cells
-    ((delimiter, quote, escape, width),) = database.execute(_SNIFF, {"path": literal[0]}).fetchall()
-    # Where every field is quoted, the lenient sniffer can count them rightly and yet say comma.
-    between_quotes = set(re.findall(rb'[^",\n]"([,;|\t])"[^",\r\n]', beginning))
-    if delimiter == "," and len(between_quotes) == 1:
-        delimiter = between_quotes.pop().decode()
-    quote = quote if len(quote) == 1 else '"'  # the lines that it looked at had none
+        return _of_parquet(database, path, scratch)
+    with actual[0].open("rb") as file:
+        beginning = file.read(1024)
+    if kind := other_kinds.by_beginning(beginning):
+        raise InputError(f"{path}: is {kind}")
+    if is_json(path, beginning):
+        return _of_json(database, str(path), actual[0])
+    delimiter, header_width, width = find_delimiter(path, actual[0], merit)
+    files = [TextFile(name, each, delimiter) for name, each in zip(paths, actual, strict=True)]
+    regular = []
+    for number, each in enumerate(files):
+        copy = scratch / f"regular-{number}"
+        with open_delimited(each.name, each.path, delimiter) as text:
+            regular.append(copy if text.write_regular(copy, header_width) else each.path)
+    longest = min(limits.MOST_ROW_BYTES, max(each.stat().st_size for each in regular))
     arguments = {
-        "paths": literal,
-        "delimiter": delimiter,
-        "quote": quote,
-        "escape": escape if len(escape) == 1 else quote,
+        "paths": _patterns(regular, scratch),
+        "delimiter": delimiter.decode(),
         "columns": {f"c{i}": "VARCHAR" for i in range(width + _SPARE)},
+        "room": longest + 1024,
     }
-    return Cells(database, str(path), width + _SPARE, _CSV, arguments, None, tuple(paths))
+    return Cells(database, str(path), width + _SPARE, _CSV, arguments, None, tuple(files))
+
+
+def _of_parquet(database: duckdb.DuckDBPyConnection, path: Path, scratch: Path) -> Cells:
+    relation = "read_parquet($path, hive_partitioning = false)"
+    named = {"path": _patterns([path], scratch)[0]}
+    headers = [row[0] for row in database.execute(f"DESCRIBE FROM {relation}", named).fetchall()]
+    limits.check_columns(str(path), len(headers))
+    cells = Cells(database, str(path), len(headers), relation, named, headers)
+    limits.check_rows(str(path), cells.query("SELECT count(*) FROM cells").fetchall()[0][0])
+    return cells
 
 
 def is_json(path: Path, beginning: bytes = b"") -> bool:
@@ -160,13 +202,12 @@ def is_json(path: Path, beginning: bytes = b"") -> bool:
     return named or bool(json_rows.BEGINNING.match(beginning))
 
 
-def _patterns(paths: list[Path], stack: ExitStack) -> list[str]:
+def _patterns(paths: list[Path], scratch: Path) -> list[str]:
     """A glob for each file that matches it alone, since DuckDB takes every name for a glob."""
-    patterns, links = [], None
+    patterns = []
     for number, path in enumerate(each.absolute() for each in paths):
         if os.sep != "\\" and "\\" in str(path):  # where DuckDB would split a glob
-            links = links or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            (link := links / f"{number}{path.suffix}").symlink_to(path)
+            (link := scratch / f"{number}{path.suffix}").symlink_to(path)
             path = link
         patterns.append(glob.escape(str(path)))
     return patterns
@@ -174,7 +215,7 @@ def _patterns(paths: list[Path], stack: ExitStack) -> list[str]:
 
 def _of_json(database: duckdb.DuckDBPyConnection, name: str, path: Path) -> Cells:
     limits.check_bytes(name, path.stat().st_size, limits.MOST_JSON_BYTES)
-    with pa.input_stream(path.absolute()) as file:
+    with path.open("rb") as file:
         rows = json_rows.read_json(name, file)
     headers = rows.table.column_names
     cells = _of_columns(database, name, rows.table.columns, headers)
@@ -190,6 +231,7 @@ def _of_frame(
             values = values.convert_dtypes()
         return pa.array(values.astype("str") if values.dtype.kind == "O" else values)
 
+    limits.check_columns(name, table.shape[1])
     columns = [column(table.iloc[:, i]) for i in range(table.shape[1])]
     return _of_columns(database, name, columns, headers)
 
@@ -214,7 +256,7 @@ def _only_sheet(path: Path) -> pd.DataFrame:
     return next(iter(filled.values()), pd.DataFrame())
 
 
-def _unpack(path: Path, target: Path) -> None:
+def _unpacked(path: Path, target: Path) -> Path:
     try:
         with _packed(path) as packed, target.open("wb") as file:
             while block := packed.read(1 << 24):
@@ -222,11 +264,16 @@ def _unpack(path: Path, target: Path) -> None:
                 limits.check_bytes(f"{path}, unpacked", file.tell())
     except (EOFError, lzma.LZMAError, zipfile.BadZipFile, RuntimeError) as error:
         raise InputError(f"{path}: cannot be unpacked: {error}") from None
+    return target
 
 
 def _packed(path: Path) -> IO[bytes]:
-    if path.suffix.lower() != ".zip":
-        return bz2.open(path) if path.suffix.lower() == ".bz2" else lzma.open(path)
+    if (ending := path.suffix.lower()) == ".xz":
+        return lzma.open(path)
+    if ending != ".zip":
+        return pa.input_stream(
+            path.absolute(), {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}[ending]
+        )
     with zipfile.ZipFile(path) as archive:
         members = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
         if len(members) != 1:

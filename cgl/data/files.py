@@ -15,6 +15,7 @@ from cgl.data.finding import Found, find, paths_of
 from cgl.data.labels import merged, read_labels
 from cgl.data.network import Network, Reading
 from cgl.data.request import PYG_PREFIX, Data, is_pyg_graph, options_of
+from cgl.data.row_counts import RowCount
 from cgl.data.stream import Stream
 from cgl.data.streams import read_stream
 from cgl.data.synthetic import synthetic_network
@@ -69,7 +70,7 @@ def load_network(data: Data) -> Network:
             raise InputError(f"{path}: a pickled graph is read alone; name just it with --data")
     all_in_files = found.files and (data.labels is None or found.label_files)
     if data.cache and all_in_files:
-        names = [path.name for path in found.files]  # which the notes may quote
+        names = [path.name for path in files]  # which the counts of rows and the notes quote
         options = [options_of(data), names, found.by_folder.to_dict()]
         network = cached(files, options, lambda: _read(data, found, graphs))
     else:
@@ -94,7 +95,7 @@ def _no_options(data: Data, cause: str) -> None:
 def _read(data: Data, found: Found, graphs: list[Path]) -> Network:
     name = str(found.files[0]) if len(found.files) == 1 else name_of(data)
     notes: list[str] = []
-    labels, origin = _labels(data, found, notes)
+    labels, origin, lists = _labels(data, found, notes)
     source = Frame(name, data.source) if isinstance(data.source, pd.DataFrame) else found.files
     if graphs:
         table, flagged = pickles.read_graph(graphs[0])
@@ -118,15 +119,17 @@ def _read(data: Data, found: Found, graphs: list[Path]) -> Network:
         )
     accounts = pd.Series(network.accounts, dtype="str")
     unmatched = labels.index[~labels.index.isin(accounts[network.label >= 0])]
-    rows = len(read.table) + sum(read.dropped.values())
+    counts = [count.dropping(no_transaction=own.isin(unmatched).sum()) for own, count in lists]
     notes = read.notes + notes + _odd_addresses(accounts)
     shown = unmatched[:5].tolist()
-    reading = Reading(len(found.files), rows, read.dropped, shown, notes, read.unit)
+    reading = Reading(read.files, counts, len(found.files), shown, notes, read.unit)
     return replace(network, reading=reading)
 
 
-def _labels(data: Data, found: Found, notes: list[str]) -> tuple[pd.Series, str]:
-    """The labels from everywhere but a pickle, and what to call their source."""
+def _labels(
+    data: Data, found: Found, notes: list[str]
+) -> tuple[pd.Series, str, list[tuple[pd.Index, RowCount]]]:
+    """The labels from everywhere but a pickle, their source's name, and each list's addresses."""
     labels, origin = found.by_folder, name_of(data)
     sources: list[list[Path] | Frame] = [[path] for path in found.label_files]
     if not isinstance(given := data.labels, str | os.PathLike | None):
@@ -136,10 +139,13 @@ def _labels(data: Data, found: Found, notes: list[str]) -> tuple[pd.Series, str]
             )
         table = given if isinstance(given, pd.DataFrame) else pd.DataFrame({"address": list(given)})
         sources = [Frame("labels", table)]
+    lists = []
     for source in sources:
         origin = source.name if isinstance(source, Frame) else str(source[0])
-        labels = merged(labels, read_labels(source, data, notes), f"{origin} and the other labels")
-    return labels, origin
+        more, count = read_labels(source, data, notes)
+        labels = merged(labels, more, f"{origin} and the other labels")
+        lists.append((more.index, count))
+    return labels, origin, lists
 
 
 def _odd_addresses(accounts: pd.Series) -> list[str]:

@@ -79,6 +79,8 @@ def _add_folder(found: Found, folder: Path, data: Data) -> None:
         table = only_file(folder, "transactions", _REMEDY)
         found.files += _tables_in(table) if table.is_dir() else [table]
         return
+    if kind := other_kinds.by_content(folder):
+        raise InputError(f"{folder}: seems to be {kind}")
     read = [each for each in entries if each.is_dir() and _LABELLED_FOLDER.match(each.name)]
     for each in read:
         _add_labelled(found, each)

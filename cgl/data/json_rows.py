@@ -19,6 +19,8 @@ BEGINNING = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*"|\[\s*[{"])')
 _LISTS_OF_ROWS = ("result", "data", "transactions", "transfers", "items", "records", "rows")
 _NEXT_VALUE = re.compile(r"\S")
 _BATCH = 1 << 16
+_SPARE_KEYS = 500
+_ANY_ADDRESS = re.compile(rf"\s*({HEX}|[0-9a-zA-Z]{{25,}})\s*")  # block lists span several chains
 
 
 @dataclass
@@ -31,12 +33,13 @@ class JsonRows:
 
 
 def read_json(name: str, file: IO[bytes]) -> JsonRows:
-    """Read objects, lists of objects, lists of addresses, or an object that wraps such a list."""
+    """Read objects, lists of objects, lists of addresses, or an object that holds such lists."""
     found = JsonRows(pa.table({}), set(), api_reply=False)
     rows = (row for value in _values(name, file) for row in _rows(name, value, found))
     tables = []
     while batch := list(islice(rows, _BATCH)):
         keys = dict.fromkeys(key for row in batch for key in row)
+        _check_keys(name, len(keys), max(map(len, batch)))
         tables.append(pa.table({key: _column(name, batch, key, found) for key in keys}))
     if tables:
         found.table = pa.concat_tables(tables, promote_options="default")
@@ -44,6 +47,16 @@ def read_json(name: str, file: IO[bytes]) -> JsonRows:
         columns = ("from", "to", "timeStamp", "value")
         found.table = pa.table({key: pa.array([], pa.large_string()) for key in columns})
     return found
+
+
+def _check_keys(name: str, keys: int, in_fullest_row: int) -> None:
+    """Objects that each have keys of their own would make a huge table with next to no values."""
+    limits.check_columns(name, keys)
+    if keys > _SPARE_KEYS + 2 * in_fullest_row:
+        raise InputError(
+            f"{name}: its objects have {keys:,} different keys, and at most {in_fullest_row:,} "
+            "each; write every row as an object with the same named fields"
+        )
 
 
 def _values(name: str, file: IO[bytes]) -> Iterator[Any]:
@@ -56,16 +69,11 @@ def _values(name: str, file: IO[bytes]) -> Iterator[Any]:
                 raise InputError(f"{name}: an object has two values for the key {key[:80]!r}")
         return members
 
-    content = bytearray()
-    while block := file.read(1 << 24):
-        content += block
-        limits.check_bytes(name, len(content), limits.MOST_JSON_BYTES)
     decoder = json.JSONDecoder(
         parse_int=str, parse_float=str, parse_constant=_constant, object_pairs_hook=without_repeats
     )
     try:
-        text, end = content.decode("utf-8-sig"), 0
-        del content
+        text, end = file.read().decode("utf-8-sig"), 0
         while start := _NEXT_VALUE.search(text, end):
             value, end = decoder.raw_decode(text, start.start())
             yield value
@@ -112,7 +120,17 @@ def _unwrapped(name: str, value: dict[str, Any], found: JsonRows) -> Any:
         return value[lists[0]]
     if value and all(re.fullmatch(HEX, key.strip()) for key in value):
         return [{"address": key, "label": label} for key, label in value.items()]
+    if any(value.values()) and all(map(_lists_addresses, value.values())):
+        # Any other name, such as "whitelist", may tell the accounts apart, and so is their label.
+        column = "site" if all("." in key for key in value) else "label"
+        return [{"address": each, column: key} for key in value for each in value[key]]
     return value
+
+
+def _lists_addresses(member: Any) -> bool:
+    if not isinstance(member, list) or not all(isinstance(each, str) for each in member):
+        return False
+    return not member or any(_ANY_ADDRESS.fullmatch(each) and not each.isdigit() for each in member)
 
 
 def _column(name: str, rows: list[dict[str, Any]], key: str, found: JsonRows) -> pa.Array:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from cgl.data import values
+from cgl.data import dates, values
 from cgl.data.request import Data
 from cgl.data.tables import Column, Table, bare
 from cgl.data.units import Unit
@@ -27,9 +27,19 @@ _NAMES = {
         *("value", "Value_IN(ETH)", "amount", "TokenValue", "value_eth", "amount_eth"),
         *("value_wei", "amount_wei", "quantity", "weight"),
     ),
-    "hash": ("hash", "Txhash", "Transaction Hash", "evt_tx_hash"),
+    "hash": (
+        "hash",
+        "Txhash",
+        "Transaction Hash",
+        "evt_tx_hash",
+        "txn_hash",
+        "txid",
+        "transaction_id",
+    ),
     "status": ("receipt_status", "txreceipt_status", "status", "success"),
     "is_error": ("isError",),
+    "error": ("error", "ErrCode", "error_message", "revert_reason"),
+    "chain": ("chain", "blockchain", "network", "chain_id", "chain_name"),
     "token": ("TokenSymbol", "symbol", "token", "asset", "currency", "coin", "TokenName"),
     "from_label": tuple(f"from_{flag}" for flag in _FLAGS),
     "to_label": tuple(f"to_{flag}" for flag in _FLAGS),
@@ -40,7 +50,14 @@ NO_TRANSFERS = ("delegatecall", "callcode", "staticcall", "reward", "genesis")
 UNKNOWN_STATUS = 2
 MORE_THAN_ALL_ETHER = 1e9
 
-_PLACE_IN_TRANSACTION = ("log_index", "trace_address", "traceId", "evt_index")
+_PLACE_IN_TRANSACTION = (
+    "log_index",
+    "trace_address",
+    "traceId",
+    "evt_index",
+    "vout",
+    "output_index",
+)
 _ETHEREUM_ETL = ["fromaddress", "toaddress", "blocktimestamp", "value"]
 #: Columns of Etherscan's API and of Dune, whose values are wei unless the user has converted them.
 _BESIDE_WEI = {"txreceiptstatus", "confirmations", "cumulativegasused", "traceid", "blocktime"}
@@ -82,6 +99,8 @@ def layout_of(table: Table, data: Data) -> Layout:
         coin = Unit("USD")
     if coin.symbol == "USD" or re.fullmatch("(value|amount)(eth|ether)", bare(value)):
         found.pop("token", None)  # the header gives the unit, whichever token was moved
+        if data.chain is None:
+            found.pop("chain", None)
     elif not inward and data.columns.get("token") != "":
         found |= _token_address(table, found)
     if "token" in found or "token_address" in found:
@@ -92,11 +111,14 @@ def layout_of(table: Table, data: Data) -> Layout:
     kinds = {
         "from": [values.ADDRESS],
         "to": [values.RECEIVER],
-        "timestamp": values.times(data.time_unit, data.decimal, data.date_order),
+        "timestamp": dates.times(data.time_unit, data.decimal, data.date_order),
         "value": amounts,
         "out": amounts,
-        "hash": [values.DIGEST],
-        "index": [values.DIGEST],
+        "hash": [values.HASH],
+        "index": [values.INDEX],
+        "call_path": [values.CALL_PATH],
+        "error": [values.ERROR],
+        "chain": [values.TEXT],
         "status": [_status(table, data, found)],
         "is_error": [values.IS_ERROR],
         "token": [values.TEXT],
@@ -139,6 +161,8 @@ def _positions(table: Table, data: Data) -> dict[str, int]:
             found[role] = position
     if "hash" in found and (position := table.find(*_PLACE_IN_TRANSACTION)) is not None:
         found["index"] = position
+    if {"hash", "error"} <= found.keys() and (position := table.find("trace_address")) is not None:
+        found["call_path"] = position
     return found
 
 

@@ -3,6 +3,8 @@
 from cgl.errors import InputError
 
 MOST_ROWS = 100_000_000
+MOST_COLUMNS = 20_000
+MOST_ROW_BYTES = 16 * 10**6  # of one row of a CSV file
 MOST_BYTES = 50 * 10**9
 MOST_PICKLE_BYTES = 4 * 10**9  # in memory, a graph takes several times its file
 MOST_JSON_BYTES = 4 * 10**9  # it is parsed in memory too
@@ -13,6 +15,12 @@ def check_rows(name: str, rows: int) -> None:
     """Raise `InputError` past the limit."""
     if rows > MOST_ROWS:
         raise InputError(f"{name}: has more than the limit of {MOST_ROWS:,} rows")
+
+
+def check_columns(name: str, columns: int) -> None:
+    """Raise `InputError` past the limit."""
+    if columns > MOST_COLUMNS:
+        raise InputError(f"{name}: has more than the limit of {MOST_COLUMNS:,} columns")
 
 
 def check_bytes(name: str, size: int, most: int | None = None) -> None:

@@ -10,19 +10,32 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from cgl.data.row_counts import RowCount, total
+
 PHISHING, NORMAL, UNLABELLED = 1, 0, -1
+_ALWAYS_COUNTED = ("failed", "contract_creations", "repeated")
 
 
 @dataclass(frozen=True)
 class Reading:
     """What became of the user's files."""
 
+    logs: list[RowCount] = field(default_factory=list)  # one for each table of transactions
+    label_lists: list[RowCount] = field(default_factory=list)
     files: int = 0
-    rows: int = 0
-    dropped: dict[str, int] = field(default_factory=dict)  # rows, by the reason
     unmatched: list[str] = field(default_factory=list)  # the first labels that match no account
     notes: list[str] = field(default_factory=list)
     value_unit: str = "ether"
+
+    @property
+    def rows(self) -> int:
+        """How many rows all tables of transactions have."""
+        return sum(each.rows for each in self.logs)
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        """How many of those were dropped, by the cause."""
+        return dict.fromkeys(_ALWAYS_COUNTED, 0) | total("", self.logs).dropped
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +75,11 @@ class Network:
             synthetic=synthetic,
             unmatched_labels=len(labels) - int((label != UNLABELLED).sum()),
         )
+
+    @property
+    def inputs(self) -> tuple[RowCount, ...]:
+        """What became of the rows of each input."""
+        return (*self.reading.label_lists, *self.reading.logs)
 
     @cached_property
     def fingerprint(self) -> str:

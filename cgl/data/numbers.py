@@ -4,13 +4,14 @@ import gzip
 import warnings
 import zlib
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from cgl.data.row_counts import RowCount
 from cgl.errors import InputError
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -23,6 +24,11 @@ class Numbers:
     path: Path
     values: np.ndarray  # [rows, columns] float64
     lines: Sequence[int]  # the line of each row, from 1
+
+    @property
+    def count(self) -> RowCount:
+        """Its rows, with none dropped so far."""
+        return RowCount(self.path.name, len(self.lines))
 
     def refuse(self, bad: np.ndarray, cause: Callable[[int], str]) -> None:
         """Raise `InputError` for the first row that is `bad`, if any is."""
@@ -48,25 +54,39 @@ class Numbers:
         return found
 
 
-def read_numbers(path: Path, delimiter: str | None, columns: int | None = None) -> Numbers:
-    """Finite numbers, equally many on each line. No `delimiter` means white space."""
+def filled_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The number, from 1, and the text of each line that is not blank."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
-    lines = array("q")  # a list would take gigabytes for the edges of a large graph
-
-    def filled() -> Iterator[str]:
-        opener = gzip.open if path.suffix == ".gz" else open
+    opener = gzip.open if path.suffix == ".gz" else open
+    try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
             for number, line in enumerate(file, 1):
                 if line.strip():
-                    lines.append(number)
-                    yield line
+                    yield number, line
+    except (UnicodeDecodeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"{path}: is damaged, or is not UTF-8 text ({error})") from None
+
+
+def read_numbers(path: Path, delimiter: str | None, columns: int | None = None) -> Numbers:
+    """Finite numbers, equally many on each line. No `delimiter` means white space."""
+    return parse_numbers(path, filled_lines(path), delimiter, columns)
+
+
+def parse_numbers(
+    path: Path, rows: Iterable[tuple[int, str]], delimiter: str | None, columns: int | None = None
+) -> Numbers:
+    """As `read_numbers`, for these lines of the file, each with its number."""
+    lines = array("q")  # a list would take gigabytes for the edges of a large graph
+
+    def texts() -> Iterator[str]:
+        for number, text in rows:
+            lines.append(number)
+            yield text
 
     try:
         with warnings.catch_warnings(action="ignore"):  # of an empty file, which is no fault
-            values = np.loadtxt(filled(), delimiter=delimiter, comments=None, ndmin=2)
-    except (UnicodeDecodeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"{path}: is damaged, or is not UTF-8 text ({error})") from None
+            values = np.loadtxt(texts(), delimiter=delimiter, comments=None, ndmin=2)
     except ValueError as error:
         raise InputError(f"{path}, line {lines[-1]}: {str(error).split(' at row')[0]}") from None
     if lines and columns not in (None, values.shape[1]):

@@ -1,4 +1,4 @@
-"""What a file is, when it is of a kind that is not read."""
+"""What a file or folder is, when it is of a kind that is not read."""
 
 import re
 from pathlib import Path
@@ -6,6 +6,23 @@ from pathlib import Path
 _EXPORT = "export its table as CSV, Parquet or JSON"
 _GRAPH = "save its transactions as a table, or a PyG graph with sweep.save_stream"
 _UNPACK = "unpack it, and name its folder"
+_STATIC = "with benchmark = classes"
+_TABLES = "write a nodes.csv and an edges.csv"
+_MANY_GRAPHS = "a collection of many graphs; only the nodes of one graph can be classified"
+#: By a file that only such a folder has. The first that fits is taken.
+_BY_CONTENT = {
+    "*.content": f"a static graph of LINQS; read it {_STATIC}",
+    "out1_*.txt": f"a static graph of Geom-GCN; read it {_STATIC}",
+    "ind.*.allx": (
+        "Planetoid's pickles, which could run any code. If you trust them, load them with PyG's "
+        "Planetoid and pass the graph to sweep.Data. Otherwise give --data pyg:Planetoid/NAME"
+    ),
+    "*_graph_indicator.txt": f"a TU data set, which is {_MANY_GRAPHS}",
+    "triplet-type-list.csv.gz": f"a graph of OGB with several node types; for one, {_TABLES}",
+    "node-label.npz": f"a graph of OGB in its binary form, which is not read; {_TABLES}",
+    "adj_full.npz": "a graph of GraphSAINT; give --data pyg:NAME, such as pyg:Flickr",
+    "reddit_graph.npz": "DGL's Reddit; give --data pyg:Reddit",
+}
 _BY_ENDING = {
     (
         ".npz",
@@ -22,6 +39,7 @@ _BY_ENDING = {
     (".rds", ".rdata"): f"a file of R, which is not read; {_EXPORT}",
     (".numbers",): f"a Numbers workbook, which is not read; {_EXPORT}",
     (".pdf", ".doc", ".docx", ".rtf"): "a document, not a table",
+    (".content", ".cites"): f"one of LINQS's two files; name their folder, {_STATIC}",
     (".ipynb",): "a Jupyter notebook, not a table",
     (".tar", ".tgz", ".7z", ".rar"): f"an archive; {_UNPACK}",
 }
@@ -47,6 +65,25 @@ def by_ending(path: Path) -> str | None:
         return f"an archive; {_UNPACK}"
     ending = path.suffix.lower()
     return next((kind for endings, kind in _BY_ENDING.items() if ending in endings), None)
+
+
+def folder_with(folder: Path, pattern: str) -> Path | None:
+    """The folder, or else its subfolder `raw` as PyG and OGB make it, if it has such a file."""
+    return next((each for each in (folder, folder / "raw") if any(each.glob(pattern))), None)
+
+
+def by_content(folder: Path) -> str | None:
+    """What a folder seems to be, by the names of its files."""
+    return next((kind for mark, kind in _BY_CONTENT.items() if folder_with(folder, mark)), None)
+
+
+def of_ogb(raw: Path) -> str | None:
+    """What a folder with OGB's `edge.csv.gz` is, unless it has labelled nodes."""
+    if (raw / "graph-label.csv.gz").exists():
+        return f"one of OGB's ogbg data sets, which is {_MANY_GRAPHS}"
+    if not (raw / "node-label.csv.gz").exists():
+        return "one of OGB's ogbl data sets; classifying its nodes needs a node-label.csv.gz"
+    return None
 
 
 def by_beginning(beginning: bytes) -> str | None:

@@ -13,7 +13,17 @@ from cgl.errors import InputError, unknown
 if TYPE_CHECKING:
     import pandas as pd
 
-_OPTIONAL = ("hash", "status", "is_error", "token", "from_label", "to_label", "label")
+_OPTIONAL = (
+    "hash",
+    "status",
+    "is_error",
+    "error",
+    "chain",
+    "token",
+    "from_label",
+    "to_label",
+    "label",
+)
 ROLES = ("from", "to", "timestamp", "value", "address", *_OPTIONAL)
 CHOICES = {
     "value_unit": list(VALUE_UNITS),
@@ -21,6 +31,8 @@ CHOICES = {
     "decimal": list(DECIMALS),
     "date_order": list(DATE_ORDERS),
 }
+#: The options that say how to read a table, other than `columns`.
+OPTIONS = (*CHOICES, "chain", "token", "token_decimals")
 _MOST_DECIMALS = 255  # a token gives their number in one byte
 PYG_PREFIX = "pyg:"  # of a source that names one of PyG's data sets
 Name = str | os.PathLike[str]
@@ -33,7 +45,8 @@ class Data:
     `source` is a path, a glob, a list of them or a DataFrame; None means the synthetic default.
     The benchmark `classes` also takes a PyG `Data`.
     `labels` is a path, a DataFrame, or a list of the phishing addresses.
-    `token` is the symbol or the address of the one token to read from a log of several.
+    `token` is the symbol or the address of the one token to read from a log of several,
+    and `chain` is the name or the number of the one chain.
     """
 
     source: Name | Sequence[Name] | pd.DataFrame | None = None
@@ -44,6 +57,7 @@ class Data:
     time_unit: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    chain: str | None = None
     token: str | None = None
     token_decimals: int | None = None
     cache: bool = True
@@ -57,6 +71,8 @@ class Data:
         for option, choices in CHOICES.items():
             if (value := getattr(self, option)) not in (None, *choices):
                 raise InputError(unknown(option, value, choices))
+        if self.chain is not None and not (isinstance(self.chain, str) and self.chain.strip()):
+            raise InputError("--chain: give a chain's name or number, as text")
         if self.token is not None and not (isinstance(self.token, str) and self.token.strip()):
             raise InputError("--token: give a token's symbol or address, as text")
         if (decimals := self.token_decimals) is not None:
@@ -68,7 +84,7 @@ class Data:
 
 def options_of(data: Data) -> dict[str, str]:
     """The options for reading transactions that were given."""
-    given = {option: getattr(data, option) for option in (*CHOICES, "token", "token_decimals")}
+    given = {option: getattr(data, option) for option in OPTIONS}
     columns = {f"column {role}": name for role, name in data.columns.items()}
     return columns | {option: str(value) for option, value in given.items() if value is not None}
 

@@ -3,14 +3,17 @@
 import hashlib
 import json
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 
 from cgl.data.network import UNLABELLED
+from cgl.data.row_counts import RowCount
 from cgl.errors import InputError
 
 #: The moment of something that does not happen.
@@ -43,6 +46,7 @@ class Stream:
     notes: tuple[str, ...] = ()
     feature_names: tuple[str, ...] = ()  # empty where the files have no header
     no_label_words: dict[str, int] = field(default_factory=dict)  # with the count of their nodes
+    inputs: tuple[RowCount, ...] = ()  # what became of the rows of each file, with the edges last
 
     @classmethod
     def of(
@@ -73,7 +77,7 @@ class Stream:
         source, target, added, removed = edges[:, ~loops]
         removed = np.minimum(removed, np.minimum(lives[1, source], lives[1, target]))
         links = np.vstack([np.sort([row[source], row[target]], axis=0), added, removed])
-        classes, label = _classes(np.asarray(labels).astype(str)[order])
+        classes, label = classes_of(np.asarray(labels).astype(str)[order])
         words: Counter[str] = Counter()
         if written_labels is not None:
             words.update(filter(None, written_labels[order][label == UNLABELLED].tolist()))
@@ -89,6 +93,19 @@ class Stream:
             notes=notes,
             no_label_words=dict(words.most_common()),
         )
+
+    def counting(
+        self, names: np.ndarray, of_nodes: Sequence[tuple[RowCount, np.ndarray]], edges: RowCount
+    ) -> "Stream":
+        """With its `inputs`. The kept rows of each table of nodes are positions among `names`."""
+        arrives = pd.Index(np.asarray(names).astype(str)).isin(self.names)
+        low, high, _, removed = self.edges
+        pair = np.cumsum((np.diff(low, prepend=-1) != 0) | (np.diff(high, prepend=-1) != 0))
+        # A row adds nothing if an earlier one for the same two nodes lasts at least as long.
+        lasts = np.maximum.accumulate(pair * (NEVER + 1) + removed)
+        distinct = int(np.count_nonzero(np.diff(lasts, prepend=-1)))
+        counts = [count.of_nodes(nodes, arrives) for count, nodes in of_nodes]
+        return replace(self, inputs=(*counts, edges.of_edges(edges.kept - len(low), distinct)))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -108,7 +125,7 @@ class Stream:
         return {"nodes": len(self.names), "edges": len(pairs), "classes": len(self.classes)}
 
 
-def _classes(labels: np.ndarray) -> tuple[list[str], np.ndarray]:
+def classes_of(labels: np.ndarray) -> tuple[list[str], np.ndarray]:
     """The classes in order, whole numbers by their value, and each node's index among them."""
     found, inverse = np.unique(labels, return_inverse=True)
     classes = sorted(filter(None, found.tolist()), key=lambda c: (len(c) * c.isdecimal(), c))

@@ -1,6 +1,7 @@
 """Columns of a table, converted and checked, with messages that name the file and the line."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,15 +12,19 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from cgl.data import limits, other_kinds
-from cgl.data.cells import PLAIN_TEXT, Cells, Source, open_cells
-from cgl.data.values import ADDRESS, DIGEST, Kind
+from cgl.data import ids, limits, other_kinds
+from cgl.data.cells import Cells, Source, open_cells
+from cgl.data.delimited import HEAD_ROWS, Merit
+from cgl.data.row_counts import RowCount
+from cgl.data.values import ADDRESS, Kind
 from cgl.errors import InputError
 
-_HEAD = 100  # the header is among this many rows
+_HEAD_CELLS = 200_000  # so that fewer rows of a very wide table are searched for the header
 _BATCH = 1 << 19
 _SKIP, _BLANK, _RAGGED = 1, 2, 3  # what a row can be, other than data
+_LEFT_OUT = {_SKIP: "header", _BLANK: "empty"}
 
 
 @dataclass(frozen=True)
@@ -42,27 +47,30 @@ def bare(header: str) -> str:
 class Table:
     """Cells below a header. Rows count from 1 there, and on through all files."""
 
-    def __init__(self, cells: Cells) -> None:
-        self._cells, self.name = cells, cells.name
+    def __init__(self, cells: Cells, merit: Merit) -> None:
+        self._cells, self.name, self._merit = cells, cells.name, merit
         self.has_own_header = cells.headers is not None
         self.api_reply = cells.api_reply
         rows = [cells.headers or []]
         if not self.has_own_header:
-            found = cells.query(f"FROM cells LIMIT {_HEAD}").fetchall()
+            count = min(HEAD_ROWS, _HEAD_CELLS // cells.width)
+            found = cells.query(f"FROM cells LIMIT {count}").fetchall()
             rows = [[c for c in row[: cells.width] if c is not None] for row in found]
         #: The first rows, among which to look for the header.
         self.head = [[cell.strip() for cell in row] for row in rows]
         if not any(map(any, self.head)):
             raise InputError(f"{self.name}: is empty")
-        if any("\0" in cell for row in self.head for cell in row):
+        if any("\0" in cell for cell in next(filter(any, self.head))):
             raise InputError(f"{self.name}: is not UTF-8 text; save it as CSV UTF-8")
         self.headers: list[str] = []
         self.above = 0  # how many rows come before the data
         self._repeats = False
+        self._header_rows = 0  # in each file
+        self._sorts = np.empty(0, np.int8)  # of every row, as the last `read` found them
 
-    def find_header(self, merit: Callable[[list[str]], int]) -> None:
+    def find_header(self) -> None:
         """Take the first row of the highest merit for the header, and skip any title above it."""
-        merits = [(merit(row), len(row) - row.count("") > 1) for row in self.head]
+        merits = [(self._merit(row), len(row) - row.count("") > 1) for row in self.head]
         best = merits.index(max(merits))
         self.start(0 if self.has_own_header else best + 1, self.head[best])
         self._repeats = not self.has_own_header
@@ -70,6 +78,7 @@ class Table:
     def start(self, above: int, headers: list[str]) -> None:
         """Say where the data begin, and what their columns are called."""
         self.above, self.headers = above, headers
+        self._header_rows = int(above > 0 and self.head[above - 1] == headers)
 
     def find(self, *names: str) -> int | None:
         """The position of the first of these columns that it has, in any case and spacing."""
@@ -112,7 +121,7 @@ class Table:
         """These columns, indexed by row. Empty rows and repeats of the header are left out."""
         columns = dict(columns)
         for column in columns.values():
-            if column.position in self._cells.nested and column.kinds[0] != DIGEST:
+            if column.position in self._cells.nested and not column.kinds[0].takes_lists:
                 raise InputError(
                     f"{self.name}: {self.headers[column.position]!r} holds lists or objects; "
                     "write one object of plain values for each row"
@@ -123,24 +132,65 @@ class Table:
                 self._refuse_ragged(row)
             column = columns[name]
             if len(column.kinds) == 1:
-                self._refuse_cell(row, column.position, f"expected {column.kinds[0].expected}")
+                self.refuse_cell(row, column.position, column.kinds[0].cause)
             columns[name] = replace(column, kinds=[self._settle(column, columns)])
+        names = [name for name, column in columns.items() if column.kinds[0].is_id]
+        for name, whole in zip(names, ids.whole_ids([result[each] for each in names]), strict=True):
+            if whole.hasnans:
+                self.refuse_cell(whole.isna().idxmax(), columns[name].position, ids.ROUNDED)
+            result[name] = whole
         return result
 
+    def stored(
+        self, positions: Sequence[int], rows: pd.Index | None = None
+    ) -> list[pa.ChunkedArray]:
+        """These columns in their stored types, in these rows or in all below the header.
+
+        It takes one plain query, however many columns there are.
+        """
+        selected = ", ".join(f"c{position}" for position in positions)
+        table = self._cells.query(f"SELECT {selected} FROM cells").to_arrow_table()
+        table = table.slice(self.above)
+        if rows is not None and len(rows) < len(table):
+            table = table.take(rows.to_numpy() - 1)
+        return table.columns
+
+    def row_counts(self) -> list[RowCount]:
+        """For each file, its rows and those that the last `read` left out."""
+        names = [each.name.name for each in self._cells.text_files] or [Path(self.name).name]
+        counts = []
+        for name, sorts in zip(
+            names, np.split(self._sorts, self._cells.file_starts[1:]), strict=True
+        ):
+            left_out = {
+                cause: np.count_nonzero(sorts[self.above :] == sort)
+                for sort, cause in _LEFT_OUT.items()
+            }
+            count = RowCount(name, len(sorts) - self._header_rows)
+            counts.append(count.dropping(above_header=self.above - self._header_rows, **left_out))
+        return counts
+
+    def file_of(self, rows: pd.Index) -> np.ndarray:
+        """The file of each of these rows, as a position among the `row_counts`."""
+        if len(starts := self._cells.file_starts) == 1:
+            return np.broadcast_to(np.int32(0), len(rows))
+        return (np.searchsorted(starts, rows + self.above - 1, "right") - 1).astype(np.int32)
+
     def place(self, row: int) -> str:
-        """The file and its row; the line too, where each row of the file is one line."""
-        cells, at = self._cells, row + self.above - 1
+        """The file and its row, and in a CSV file the line too."""
+        cells, at = self._cells, int(row) + self.above - 1
         if not cells.text_files:
             return f"{self.name}, " + (f"data row {row}" if cells.headers else f"row {at + 1}")
-        spans = "SELECT filename, min(row), count(*) FROM numbered GROUP BY 1 ORDER BY 2"
-        files = zip(cells.text_files, cells.query(spans).fetchall(), strict=True)
-        path, (_, first, count) = next(each for each in files if at < each[1][1] + each[1][2])
-        line = ""
-        if path.suffix.lower() in PLAIN_TEXT:
-            with path.open(encoding="latin-1") as file:
-                lines = [number for number, text in enumerate(file, 1) if text != "\n"]
-            line = f", line {lines[at - first]}" if len(lines) == count else ""
-        return f"{path}{line}, data row {row - first}"
+        number = bisect_right(cells.file_starts, at) - 1
+        file, first = cells.text_files[number], cells.file_starts[number]
+        return f"{file.name}, line {file.line_of_row(at - first)}, data row {row - first}"
+
+    def refuse_cell(self, row: int, position: int, cause: str | Callable[[str], str]) -> NoReturn:
+        """Raise `InputError` with the text of this cell, on which the `cause` may depend."""
+        held = (self._row(row, f"c{position}")[0] or "").strip()
+        problem = f"holds {held[:80]!r}" if held else "is empty"
+        why = cause if isinstance(cause, str) else cause(held)
+        raise InputError(f"{self.place(row)}: column {self.headers[position]!r} {problem}; {why}")
 
     def refuse(self, bad: pd.Series, cause: Callable[[int], str]) -> None:
         """Raise `InputError` for the first row that is `bad`, if any is."""
@@ -161,14 +211,9 @@ class Table:
         ragged = "false"
         if self._cells.text_files:
             last = max(i for i, header in enumerate(self.headers) if header)
-            beyond = map(_text, range(len(self.headers), self._cells.width))
+            beyond = map(self._text, range(len(self.headers), self._cells.width))
             ragged = f"c{last} IS NULL OR coalesce({', '.join([*beyond, 'NULL'])}) IS NOT NULL"
-            # A quote that is never closed makes one field of all the lines that follow it.
-            swallowed = f"\\n(.*[,;|\\t]){{{min(last, 100)}}}"
-            ragged += (
-                f" OR regexp_matches(concat(c{last}, c{len(self.headers) - 1}), '{swallowed}')"
-            )
-        texts = ", ".join(f"{_text(p)} AS t{p}" for p in positions)
+        texts = ", ".join(f"{self._text(p)} AS t{p}" for p in positions)
         origin = f"numbered WHERE row >= {self.above}" if numbered else "cells"
         return f"""(SELECT *, (CASE {cases} WHEN {ragged} THEN {_RAGGED} ELSE 0 END)::TINYINT sort
                     FROM (SELECT *, {texts} FROM {origin}))"""
@@ -177,14 +222,14 @@ class Table:
         """Each column in its first way; or else a row that fails, and its column unless ragged."""
         values = ", ".join(c.kinds[0].over(f"t{c.position}") for c in columns.values())
         query = self._cells.query(self._quick(values, columns))
-        batches, rows, seen, blanks = [], [np.empty(0, np.int32)], 0, False
+        batches, rows, sorts, seen = [], [np.empty(0, np.int32)], [np.empty(0, np.int8)], 0
         with query.to_arrow_reader(_BATCH) as reader:
             schema = reader.schema
             for batch in reader:
                 row = np.arange(seen, seen := seen + len(batch), dtype=np.int32) + 1 - self.above
                 limits.check_rows(self.name, seen)
                 sort = np.where(row < 1, _SKIP, batch.column(len(columns)).to_numpy())
-                blanks |= bool((sort == _BLANK).any())
+                sorts.append(sort)
                 if (ragged := sort == _RAGGED).any():
                     return int(row[ragged.argmax()]), None
                 if sort.any():
@@ -197,7 +242,8 @@ class Table:
                     return min(bad, key=lambda each: each[0])
                 batches.append(batch)
                 rows.append(row)
-        if blanks:
+        self._sorts = np.concatenate(sorts)
+        if (self._sorts == _BLANK).any():
             self._check_blanks(columns)
         table = pa.Table.from_batches(batches, schema).select(range(len(columns)))
         return table.rename_columns(list(columns)).to_pandas().set_axis(np.concatenate(rows))
@@ -225,50 +271,50 @@ class Table:
         blank = " ".join(f"WHEN {each} THEN 0" for each in filled)
         sql = f"SELECT {values}, (CASE {blank} ELSE {_BLANK} END)::TINYINT FROM cells"
         # Written out where it is used, a text is made only for the rows that come to need it.
-        return re.sub(r"\bt([0-9]+)\b", lambda found: _text(int(found[1])), sql)
+        return re.sub(r"\bt([0-9]+)\b", lambda found: self._text(int(found[1])), sql)
 
     def _settle(self, column: Column, columns: Mapping[str, Column]) -> Kind:
         """The way that fits all rows, or else the most. Raises `InputError` if two disagree."""
-        rows = f"FROM {self._texts(columns, True)} WHERE sort = 0"
-        sql = {kind: kind.over(f"t{column.position}") for kind in column.kinds}
-        counts = ", ".join(f"count(*) - count({each})" for each in sql.values())
-        found = self._cells.query(f"SELECT {counts} {rows}").fetchall()[0]
-        misses = dict(zip(sql, found, strict=True))
-        for one, other in combinations([kind for kind in sql if not misses[kind]], 2):
-            differ = f"SELECT min(row) {rows} AND ({sql[one]}) != ({sql[other]})"
-            if (at := self._cells.query(differ).fetchall()[0][0]) is not None:
-                cause = f"that can be read in two ways: give {one.option} or {other.option}"
-                self._refuse_cell(at + 1 - self.above, column.position, cause)
-        return min(misses, key=misses.__getitem__)
+        kinds = column.kinds
+        ways = ", ".join(
+            f"{k.over(self.text(column.position))} AS k{i}" for i, k in enumerate(kinds)
+        )
+        pairs = list(combinations(range(len(kinds)), 2))
+        counts = [f"count(*) - count(k{i})" for i in range(len(kinds))]
+        counts += [f"min(CASE WHEN k{i} != k{j} THEN row END)" for i, j in pairs]
+        rows = f"SELECT row, {ways} FROM {self._texts(columns, True)} WHERE sort = 0"
+        (found,) = self._cells.query(f"SELECT {', '.join(counts)} FROM ({rows})").fetchall()
+        misses, differences = found[: len(kinds)], found[len(kinds) :]
+        for (i, j), at in zip(pairs, differences, strict=True):
+            if at is not None and not misses[i] and not misses[j]:
+                cause = f"that can be read in two ways: give {kinds[i].option} or {kinds[j].option}"
+                self.refuse_cell(at + 1 - self.above, column.position, cause)
+        return kinds[misses.index(min(misses))]
 
     def _check_blanks(self, columns: Mapping[str, Column]) -> None:
         """A row that is empty in the columns that we read must be empty in the others too."""
-        anything = f"coalesce({', '.join(map(_text, range(self._cells.width)))}) IS NOT NULL"
+        anything = f"trim(concat({', '.join(f'c{p}' for p in range(self._cells.width))})) != ''"
         rows = f"FROM {self._texts(columns, True)} WHERE sort = {_BLANK} AND {anything}"
         if (at := self._cells.query(f"SELECT min(row) {rows}").fetchall()[0][0]) is not None:
             first = next(iter(columns.values()))
-            cause = f"expected {first.kinds[0].expected}"
-            self._refuse_cell(at + 1 - self.above, first.position, cause)
+            self.refuse_cell(at + 1 - self.above, first.position, first.kinds[0].cause)
 
-    def _row(self, row: int) -> tuple[str | None, ...]:
-        sql = (
-            f"SELECT COLUMNS('^c[0-9]+$')::VARCHAR FROM numbered WHERE row = {row + self.above - 1}"
-        )
+    def _text(self, position: int) -> str:
+        text = f"nullif(trim(CAST(c{position} AS VARCHAR)), '')"
+        # A stored NaN is a missing value, which pyarrow keeps apart from null and pandas does not.
+        return f"nullif({text}, 'nan')" if position in self._cells.numbers else text
+
+    def _row(self, row: int, cells: str = "COLUMNS('^c[0-9]+$')") -> tuple[str | None, ...]:
+        sql = f"SELECT {cells}::VARCHAR FROM cells LIMIT 1 OFFSET {row + self.above - 1}"
         return self._cells.query(sql).fetchall()[0]
-
-    def _refuse_cell(self, row: int, position: int, cause: str) -> NoReturn:
-        held = (self._row(row)[position] or "").strip()
-        problem = f"holds {held[:80]!r}" if held else "is empty"
-        raise InputError(f"{self.place(row)}: column {self.headers[position]!r} {problem}; {cause}")
 
     def _refuse_ragged(self, row: int) -> NoReturn:
         fields, expected = sum(cell is not None for cell in self._row(row)), len(self.headers)
-        if fields == expected:
-            raise InputError(f"{self.place(row)}: has a quote that is not closed")
+        fewer = "is the file cut off, or does a cell with a line break lack its quotes?"
+        more = 'does a cell lack its quotes, or is a quote in it not written as ""?'
         raise InputError(
             f"{self.place(row)}: has {'fewer' if fields < expected else 'more'} fields than the "
-            f"{expected} of the header; "
-            + ("is the file cut off?" if fields < expected else "does a value lack its quotes?")
+            f"{expected} of the header; {fewer if fields < expected else more}"
         )
 
 
@@ -277,15 +323,18 @@ def _positions(columns: Mapping[str, Column]) -> list[int]:
     return sorted({p for c in columns.values() for p in (c.position, *c.beside)})
 
 
-def _text(position: int) -> str:
-    return f"nullif(trim(CAST(c{position} AS VARCHAR)), '')"
+def stacked(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """The trimmed text of these columns, one after the other. Null and lists are empty."""
+    flat = (pa.chunked_array([pa.nulls(len(c))]) if c.type.num_fields else c for c in columns)
+    chunks = [chunk.cast(pa.large_string()) for column in flat for chunk in column.chunks]
+    return pc.utf8_trim_whitespace(pa.chunked_array(chunks, pa.large_string())).fill_null("")
 
 
 @contextmanager
-def open_table(source: Source) -> Iterator[Table]:
-    """The table, for the length of the block. Its header is yet to be found."""
-    with open_cells(source) as cells:
-        yield Table(cells)
+def open_table(source: Source, merit: Merit) -> Iterator[Table]:
+    """The table, for the length of the block. `merit` knows its header, yet to be found."""
+    with open_cells(source, merit) as cells:
+        yield Table(cells, merit)
 
 
 def only_file(folder: Path, stem: str, remedy: str = "keep one") -> Path:

@@ -53,14 +53,9 @@ def choose(rows: Counter[Unit], token: str | None, name: str) -> list[Unit]:
         tokens[unit.key].append(unit)
 
     def listed(keys: list[str]) -> str:
-        counts = Counter({key: sum(rows[unit] for unit in tokens[key]) for key in keys})
-        lines = [
-            f"\n  {tokens[key][0]}: {count:,} {'row' if count == 1 else 'rows'}"
-            for key, count in counts.most_common(_MOST_LISTED)
-        ]
-        if len(keys) > _MOST_LISTED:
-            lines.append(f"\n  and {len(keys) - _MOST_LISTED:,} more")
-        return "".join(lines)
+        return rows_listed(
+            Counter({str(tokens[key][0]): sum(rows[unit] for unit in tokens[key]) for key in keys})
+        )
 
     keys = list(tokens) if token is None else _matching(tokens, token.strip())
     if not keys:
@@ -82,6 +77,17 @@ def choose(rows: Counter[Unit], token: str | None, name: str) -> list[Unit]:
             "Give its decimals with --token-decimals"
         )
     return chosen
+
+
+def rows_listed(rows: Counter[str]) -> str:
+    """The commonest names with their numbers of rows, each on a new line."""
+    lines = [
+        f"\n  {name}: {count:,} {'row' if count == 1 else 'rows'}"
+        for name, count in rows.most_common(_MOST_LISTED)
+    ]
+    if len(rows) > _MOST_LISTED:
+        lines.append(f"\n  and {len(rows) - _MOST_LISTED:,} more")
+    return "".join(lines)
 
 
 def _matching(tokens: dict[str, list[Unit]], token: str) -> list[str]:

@@ -1,5 +1,6 @@
-"""Ways to read the text of a cell: as an address, an amount, a time, a label or a status."""
+"""Ways to read the text of a cell: as an address, an amount, a label or a status."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 
@@ -10,6 +11,13 @@ class Kind:
     sql: str
     expected: str
     option: str = ""  # what tells this way from the others
+    diagnose: Callable[[str], str | None] = lambda _: None  # a bad cell's cause, where it shows one
+    is_id: bool = False
+    takes_lists: bool = False  # whether a cell of JSON may hold a list or an object
+
+    def cause(self, text: str) -> str:
+        """Why a cell with this text is bad."""
+        return self.diagnose(text) or f"expected {self.expected}"
 
     def over(self, text: str) -> str:
         """The SQL, for this expression."""
@@ -23,17 +31,38 @@ class Kind:
 TEXT = Kind("coalesce({0}, '')", "any text")
 HEX = "0[xX][0-9a-fA-F]+"
 _ID = f"CASE WHEN regexp_full_match({{0}}, '{HEX}') THEN lower({{0}}) ELSE nfc_normalize({{0}}) END"
-ADDRESS = Kind(_ID, "an address or id")
+ADDRESS = Kind(_ID, "an address or id", is_id=True)
 #: Empty where the transaction creates a contract.
-RECEIVER = Kind(f"coalesce(nullif({_ID}, 'Contract Creation'), '')", "an address or nothing")
+RECEIVER = Kind(
+    f"coalesce(nullif({_ID}, 'Contract Creation'), '')", "an address or nothing", is_id=True
+)
 #: 0 where there is none. Only rows of equal content are told apart by it, so 64 bits suffice.
-DIGEST = Kind("CASE WHEN {0} IS NULL THEN 0::UBIGINT ELSE hash(lower({0})) END", "any text")
+HASH = Kind(
+    """CASE WHEN {0} IS NULL THEN 0::UBIGINT
+            ELSE hash(lower(regexp_replace({0}, '^[0\\\\][xX]|[.]0$', '', 'g'))) END""",
+    "any text",
+    takes_lists=True,
+)
+#: Tools write the place of one trace as 0,1 or [0, 1] or {0,1}. This is "0 1" for all of them.
+CALL_PATH = Kind(
+    """trim(regexp_replace(regexp_replace(coalesce({0}, ''), '^([0-9]+)[.]0$', '\\1'),
+                           '[^0-9a-zA-Z]+', ' ', 'g'))""",
+    "any text",
+    takes_lists=True,
+)
+#: Where in its transaction a transfer stands.
+INDEX = Kind(f"hash({CALL_PATH.sql})", "any text", takes_lists=True)
 _PHISHING = "true|yes|positive|phishing|phish|phish.?hack|scam|fraud|illicit|malicious"
+#: An explorer's name tags, such as Fake_Phishing12 and Upbit Hacker 3. Any other tag is no label.
+_NAME_TAG = r"fake.?phishing ?[0-9]*|.+ (hack|hacker|exploiter|scammer|drainer)( ?[0-9]+)?"
+_DENIAL = r"\b(no|not|non|anti|white|ethical)\b"
 _NORMAL = "false|no|negative|normal|non.?phishing|benign|legit|legitimate|licit"
 #: 1 for phishing, 0 for normal and -1 for an account that is listed as having no label.
 LABEL = Kind(
     f"""CASE WHEN TRY_CAST(replace({{0}}, ',', '.') AS DOUBLE) = 1
                   OR regexp_full_match(lower({{0}}), '{_PHISHING}') THEN 1
+             WHEN regexp_full_match(lower({{0}}), '{_NAME_TAG}')
+                  AND NOT regexp_matches(lower({{0}}), '{_DENIAL}') THEN 1
              WHEN TRY_CAST(replace({{0}}, ',', '.') AS DOUBLE) = 0
                   OR regexp_full_match(lower({{0}}), '{_NORMAL}') THEN 0
              WHEN lower({{0}}) IN ('unlabeled', 'unlabelled', 'unknown') THEN -1 END""",
@@ -56,6 +85,13 @@ IS_ERROR = Kind(
     f"CASE WHEN {{0}} IS NULL OR {_FALSE} THEN false WHEN {_TRUE} THEN true END",
     "nothing or 0, or else 1",
 )
+#: A node's message, such as "out of gas". Tools have many words for having none.
+ERROR = Kind(
+    f"""NOT ({{0}} IS NULL OR {_FALSE} OR lower({{0}}) IN
+             ('none', 'null', '<nil>', 'nan', 'na', 'n/a', '\\n', '-', 'no', 'ok', 'success'))""",
+    "any text",
+    takes_lists=True,
+)
 #: The `Status` of Etherscan's internal transactions is an error flag.
 ERROR_STATUS = Kind(
     f"coalesce({IS_ERROR.sql}, {STATUS.sql})", "nothing, 0 or success, or else 1, error or failed"
@@ -63,14 +99,8 @@ ERROR_STATUS = Kind(
 
 VALUE_UNITS = {"ether": 0, "gwei": 9, "wei": 18}  # how many places lie between each and ether
 TIME_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9, "serial": 0}
-SERIAL_OF_1970 = 25569  # spreadsheets count days from the end of 1899
 DECIMALS = {"point": (".", ","), "comma": (",", ".")}  # the decimal and the thousands mark
 DATE_ORDERS = {"dmy": "%d/%m/", "mdy": "%m/%d/"}
-ISO_TIME = (
-    "CASE WHEN regexp_matches({0}, '^[0-9]{4}[-/]') THEN epoch(TRY_CAST({0} AS TIMESTAMPTZ)) END"
-)
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
-_NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %m %d")
 
 
 def number_readings(decimal: str | None) -> dict[str, str]:
@@ -108,38 +138,4 @@ def amounts(unit: str, decimal: str | None, whole: bool = False, places: str = "
         sql = f"CASE WHEN {fits} THEN abs({number if places == '0' else shifted}) END"
         hint = "0 or more, written like the other rows (see --decimal)"
         kinds.append(Kind(sql, f"{expected}, {hint}", option.strip()))
-    return kinds
-
-
-def times(unit: str | None, decimal: str | None, order: str | None) -> list[Kind]:
-    """Ways to read a time into Unix seconds. A date with no zone is in UTC."""
-    expected = (
-        "a time like those of the other rows: Unix seconds or milliseconds, or a date such as "
-        "2018-04-03 12:00:00 (for other forms, give --time-unit or --date-order)"
-    )
-    sizes = {unit: "< 1e30"} if unit else {"s": "< 1e11", "ms": "BETWEEN 1e11 AND 1e14"}
-    kinds = []
-    for option, text in number_readings(decimal).items():
-        number = f"TRY_CAST({text} AS DOUBLE)"
-        for name, size in sizes.items():
-            seconds = f"{number} / {TIME_UNITS[name]}"
-            if name == "serial":
-                seconds = f"round(({number} - {SERIAL_OF_1970}) * 86400)"
-            sql = f"CASE WHEN abs({number}) {size} THEN {seconds} ELSE {ISO_TIME} END"
-            kinds.append(Kind(sql, expected, option.strip()))
-
-    def dates(guard: str, text: str, forms: list[str], option: str) -> Kind:
-        parsed = f"try_strptime({text}, {[form + clock for form in forms for clock in _CLOCKS]})"
-        sql = f"CASE WHEN regexp_matches({{0}}, '{guard}') THEN epoch({parsed}) END"
-        return Kind(f"coalesce({ISO_TIME}, {sql})", expected, option)
-
-    plain = "regexp_replace({0}, ' [+]?UTC$|,', '', 'g')"
-    spaced = f"regexp_replace({plain}, '^(\\w+)[-/. ]+(\\w+)[-/. ]+', '\\1 \\2 ')"
-    kinds.append(dates("^[0-9]{4}|[a-zA-Z]{3}.*[0-9]{4}", spaced, list(_NAMED_MONTHS), ""))
-    slashed = f"regexp_replace({plain}, '^([0-9]+)[-/.]([0-9]+)[-/.]', '\\1/\\2/')"
-    # 03/04/18 could also begin with its year, so a short year needs the option.
-    guard = "^[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]" + ("{2}" if order else "{4}")
-    for name, form in DATE_ORDERS.items():
-        if order in (None, name):
-            kinds.append(dates(guard, slashed, [f"{form}%y", f"{form}%Y"], f"--date-order {name}"))
     return kinds

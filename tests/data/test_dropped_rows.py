@@ -65,3 +65,15 @@ def test_a_log_with_one_timestamp_is_told_so(partition):
         Stages(network, 2, partition)
     assert "lower" not in str(refusal.value)
     assert Stages(network, 1, partition).bounds.tolist() == [0, 4]
+
+
+def test_a_trace_with_an_error_has_failed_and_so_have_the_calls_below_it(tmp_path):
+    calls = LOG.assign(hash="0x1", trace_address=["", "0", "10", "2,1"], status="")
+    calls["error"] = ["", "None", "0", "false"]
+    failed = calls[:1].assign(trace_address="1", error="Out of gas")
+    undone = calls[:2].assign(trace_address=["1,0", "1,0,3"])
+    network = load(saved(tmp_path / "traces.csv", pd.concat([calls, failed, undone])))
+    assert (network.fingerprint, network.reading.dropped["failed"]) == (fingerprint(), 3)
+    with pytest.raises(InputError, match=r"every row was dropped.*--column error="):
+        load(LOG.assign(error=0.03))
+    assert load(LOG.assign(error=0.03), columns={"error": ""}).fingerprint == fingerprint()

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from cgl.errors import InputError
@@ -54,3 +56,48 @@ def test_labels_in_the_log():
     ):
         with pytest.raises(InputError, match=message):
             load(log, None)
+
+
+PAGE = f",Address,Name Tag,Balance,Txn Count\n0,{A},Fake_Phishing1,0,0\n1,{B},,1 ETH,1\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "dropped"),
+    [
+        ("list.json", {"a.example": [A, B], "b.example": [B], "c.example": []}, {"repeated": 1}),
+        ("list.json", {f"{i}.example": [A, B] for i in range(1000)}, {"repeated": 1998}),
+        ("list.json", {"phishing": [A, B], "unknown": [C]}, {"unlabelled": 1}),
+        ("list.json", {A: "Fake_Phishing1", B: "Upbit Hacker 2"}, {}),
+        ("list.csv", f"{A},Fake_Phishing1\n{B},Fake_Phishing22\n", {}),
+        ("list.csv", f"{PAGE}2,,Sum of 2 Accounts,1 ETH,1\n", {"totals": 1}),
+        ("list.csv", f"address,label\n{A},1\n{B},1\nTotal,2\n", {"totals": 1}),
+    ],
+    ids=range(7),
+)
+def test_block_lists_as_they_are_published(tmp_path, name, content, dropped):
+    text = content if isinstance(content, str) else json.dumps(content)
+    network = load(LOG, saved(tmp_path / name, text))
+    assert network.fingerprint == fingerprint(labels={A: 1, B: 1})
+    assert network.inputs[0].dropped == dropped
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ({A: "Fake_Phishing1", B: "Binance 14"}, "'Binance 14'.*--column label=$"),
+        ({A: "Not a scammer"}, "'Not a scammer'"),
+        ({"phishing": [A], "whitelist": [B]}, "'whitelist'"),
+        ({"address": [A, B], "label": [1, 0]}, "lists or objects"),
+        ({f"key{i}": [i] for i in range(1000)}, "no column 'address'"),
+        ([{f"key{i}": A} for i in range(1000)], "1,000 different keys"),
+    ],
+    ids=range(6),
+)
+def test_json_that_may_hold_other_accounts_is_refused(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        load(LOG, saved(tmp_path / "list.json", json.dumps(content)))
+
+
+def test_only_a_row_of_totals_may_lack_its_address(tmp_path):
+    with pytest.raises(InputError, match=r"line 4.*'Address' is empty"):
+        load(LOG, saved(tmp_path / "list.csv", f"{PAGE}2,,Fake_Phishing3,1 ETH,1\n"))

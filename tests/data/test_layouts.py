@@ -48,7 +48,7 @@ def own(address):
 
 def dropped(network):
     assert network.fingerprint == EXPECTED
-    return list(network.reading.dropped.values())
+    return [network.reading.dropped[each] for each in ("failed", "contract_creations", "repeated")]
 
 
 def test_xblock_folders(tmp_path):

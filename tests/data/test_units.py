@@ -70,7 +70,8 @@ def test_units_are_not_added_across_files(tmp_path):
     for token, unit in (("ETH", "ether"), ("bnb", "BNB")):
         network = load(files, token=token)
         assert (network.fingerprint, network.reading.value_unit) == (fingerprint(), unit)
-    files = [saved(tmp_path / "export.csv", EXPORT), saved(tmp_path / "raw.csv", BIGQUERY)]
+    later = BIGQUERY.assign(block_timestamp=BIGQUERY["block_timestamp"] + 1)
+    files = [saved(tmp_path / "export.csv", EXPORT), saved(tmp_path / "raw.csv", later)]
     with pytest.raises(InputError, match="smallest unit, and others are not"):
         load(files)
     assert load(files, token_decimals=6).amount.sum() == 2 * 1255.75
@@ -147,3 +148,36 @@ def test_the_choice_reaches_the_cache_the_summary_and_the_manifest(tmp_path, mon
         assert (shown["total_value"], shown["value_unit"]) == (1255.75, f"USDT ({ONE})")
         assert "Total value: 1,255.75 USDT" in network_text(summary | {"notes": []})
         assert Source.of("tokens", network, Settings()).entry.value_unit == f"USDT ({ONE})"
+
+
+@pytest.mark.parametrize(
+    ("column", "own", "other", "unit"),
+    [
+        ("chain", "ethereum", "polygon", "coins on polygon"),
+        ("Blockchain", ["Ethereum", "ETH", "", "mainnet"], "BSC", "coins on bsc"),
+        ("chain_id", 1.0, 137.0, "coins on chain 137"),
+    ],
+)
+def test_several_chains_are_refused_until_one_is_chosen(tmp_path, column, own, other, unit):
+    log = pd.concat([LOG.assign(**{column: own}), LOG[:3].assign(**{column: other})])
+    path, name = saved(tmp_path / "log.csv", log), unit.split()[-1]
+    with pytest.raises(InputError, match=f"2 chains.*--chain.*\n  ethereum: 4 rows\n  {name}: 3"):
+        load(path)
+    network = load(path, chain="ethereum")
+    assert (network.fingerprint, network.reading.value_unit) == (fingerprint(), "ether")
+    assert network.reading.dropped["other_chains"] == 3
+    network = load(path, chain=name)
+    assert (network.fingerprint, network.reading.value_unit) == (fingerprint(LOG[:3]), unit)
+
+
+def test_a_token_is_chosen_within_its_chain():
+    log = pd.concat([EXPORT.assign(network="base"), BOTH.assign(network="bsc")])
+    add_data_options(parser := argparse.ArgumentParser())
+    chain = data_of(parser.parse_args(["--chain", "Base"])).chain
+    assert load(log, chain=chain).reading.value_unit == f"USDT ({ONE}) on base"
+    assert load(log, chain="bsc", token="DAI").fingerprint == fingerprint(LOG[:3])
+    with pytest.raises(InputError, match="2 chains"):
+        load(log, token="USDT")
+    with pytest.raises(InputError, match="no transfer on the chain 'tron'"):
+        load(log, chain="tron")
+    assert len(load(log.assign(usd=1, Txhash=range(11)), columns={"value": "usd"}).time) == 11

@@ -8,7 +8,7 @@ from cgl.benchmarks.phishing.stages import Stages
 from cgl.data import limits
 from cgl.data.graphs import distinct
 from cgl.data.network import NORMAL, PHISHING, Network
-from cgl.data.transactions import in_words
+from cgl.data.row_counts import in_words
 from cgl.errors import InputError
 
 _FEWEST_TESTED = 10

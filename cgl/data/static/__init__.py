@@ -3,21 +3,41 @@
 from dataclasses import replace
 from pathlib import Path
 
+from cgl.data import other_kinds
 from cgl.data.finding import paths_of
+from cgl.data.other_kinds import folder_with
 from cgl.data.request import PYG_PREFIX, Data, is_pyg_graph, options_of
-from cgl.data.static import npz, ogb, pyg
+from cgl.data.static import citations, npz, ogb, pyg
 from cgl.data.static.graph import StaticGraph
 from cgl.data.static.synthetic import synthetic_graph
 from cgl.data.streams import plain, read_stream
+from cgl.data.streams.ogb import YEARS
 from cgl.errors import InputError
 
 _TABLE_OPTIONS = {"decimal", "date_order", "time_unit"}
+#: The reader of each layout of a folder, by a file that only it has.
+_READERS = {
+    "edge.csv.gz": ogb.read,
+    "*.content": citations.read_linqs,
+    citations.GEOM_NODES: citations.read_geom_gcn,
+}
 
 
 def is_static(data: Data) -> bool:
     """Whether only this package can read what `data` names."""
-    names = [str(each) for each in paths_of(data)]
-    return any(n.lower().endswith(".npz") or n.startswith(PYG_PREFIX) for n in names)
+    return any(map(_is_static, paths_of(data)))
+
+
+def _is_static(path: Path) -> bool:
+    if path.suffix.lower() == ".npz" or str(path).startswith(PYG_PREFIX):
+        return True
+    if _has_tables(path) or folder_with(path, YEARS) or any(path.glob("transactions.*")):
+        return False
+    return any(folder_with(path, mark) for mark in _READERS)
+
+
+def _has_tables(path: Path) -> bool:
+    return any(path.glob("nodes.*"))
 
 
 def load_graph(data: Data) -> StaticGraph:
@@ -44,12 +64,26 @@ def _read(path: Path, data: Data) -> StaticGraph:
         raise InputError("no such file or folder")
     if path.suffix.lower() == ".npz":
         return npz.read(path)
-    for raw in (path, path / "raw"):
-        if (raw / "edge.csv.gz").exists():
-            return ogb.read(raw)
-    tables = any(path.glob("nodes.*"))
-    if stream := plain.read(path, data, needs_times=False) if tables else read_stream(path, data):
-        return replace(StaticGraph.of_stream(stream), synthetic=(path / "SYNTHETIC").exists())
-    raise InputError(
-        "is no .npz file, no folder of OGB, and no folder with a nodes.csv and an edges.csv"
+    tables = _has_tables(path)
+    for mark, read in _READERS.items():
+        # Tables that were made from a download take its place, unless it is OGB's.
+        if (folder := folder_with(path, mark)) and (read is ogb.read or not tables):
+            return read(folder)
+    stream = plain.read(path, data, needs_times=False) if tables else read_stream(path, data)
+    if stream is None:
+        raise InputError(_what_it_is(path))
+    return replace(StaticGraph.of_stream(stream), synthetic=(path / "SYNTHETIC").exists())
+
+
+def _what_it_is(path: Path) -> str:
+    if path.is_file():
+        kind = other_kinds.by_ending(path)
+        return f"is {kind}" if kind else "is one file and no .npz; name the folder of the graph"
+    if kind := other_kinds.by_content(path):
+        return f"seems to be {kind}"
+    if folder := folder_with(path, "*.npz"):
+        return f"holds no graph as text; name the file {min(folder.glob('*.npz'))}"
+    return (
+        "is no folder of OGB, LINQS or Geom-GCN, and has no nodes.csv and edges.csv. "
+        "Write the graph as those two tables, or pass a PyG Data to sweep.Data"
     )

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,9 +10,11 @@ import numpy as np
 from scipy import sparse
 
 from cgl.data.network import UNLABELLED
+from cgl.data.row_counts import RowCount
 from cgl.data.stream import MOST_CLASSES, Features, Stream, compact
 from cgl.errors import InputError
 
+OWN_SPLIT_NOTE = "The data's own split is not used: each class is split anew."
 _MOST_ENTRIES = 2**31 - 1  # of the adjacency matrix, whose indices have 32 bits
 
 
@@ -27,6 +29,8 @@ class StaticGraph:
     links: sparse.csr_array  # [N, N] Boolean and symmetric, with a full diagonal
     synthetic: bool = False
     notes: tuple[str, ...] = ()
+    feature_names: tuple[str, ...] = ()  # empty where the files have no header
+    inputs: tuple[RowCount, ...] = ()  # what became of the rows of each input, with the edges last
 
     @classmethod
     def of(
@@ -37,10 +41,12 @@ class StaticGraph:
         names: np.ndarray | None = None,
         classes: list[str] | None = None,
         notes: tuple[str, ...] = (),
+        inputs: tuple[RowCount, ...] = (),
     ) -> Self:
         """From unchecked arrays. `ends` are the sources and the targets, and −1 in `y` is no label.
 
-        `classes` names each value of `y`. Raises `InputError` if the arrays make no graph.
+        `classes` names each value of `y`. The last of the `inputs` is that of the edges.
+        Raises `InputError` if the arrays make no graph.
         """
         x = _features(x)
         size = x.shape[0]
@@ -48,7 +54,11 @@ class StaticGraph:
         names = np.arange(size).astype(f"U{len(str(size))}") if names is None else names
         if names.shape != (size,) or len(np.unique(names)) < size:
             raise InputError(f"the {size:,} nodes need one name each, and no name twice")
-        return cls(names, label, classes, x, _links(ends[0], ends[1], size), notes=notes)
+        links = _links(ends[0], ends[1], size)
+        if inputs:
+            loops = int(np.count_nonzero(ends[0] == ends[1]))
+            inputs = (*inputs[:-1], inputs[-1].of_edges(loops, (links.nnz - size) // 2))
+        return cls(names, label, classes, x, links, notes=notes, inputs=inputs)
 
     @classmethod
     def of_stream(cls, stream: Stream) -> Self:
@@ -57,8 +67,17 @@ class StaticGraph:
         if stream.moments > 1:
             notes += ("The times are ignored: every node and edge of the data is used.",)
         if stream.part is not None:
-            notes += ("The data's own split is not used: each class is split anew.",)
-        return cls.of(stream.x, stream.edges[:2], stream.label, stream.names, stream.classes, notes)
+            notes += (OWN_SPLIT_NOTE,)
+        graph = cls.of(
+            stream.x,
+            stream.edges[:2],
+            stream.label,
+            stream.names,
+            stream.classes,
+            notes,
+            stream.inputs,
+        )
+        return replace(graph, feature_names=stream.feature_names)
 
     @cached_property
     def fingerprint(self) -> str:

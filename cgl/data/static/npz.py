@@ -1,4 +1,8 @@
-"""The `.npz` layout of CoraFull, Amazon and Coauthor (Shchur et al., 2018)."""
+"""Graphs in `.npz` files.
+
+CoraFull, Amazon and Coauthor (Shchur et al., 2018) hold CSR matrices, and the heterophilous graphs
+(Platonov et al., 2023) hold dense features and a list of edges.
+"""
 
 import zipfile
 import zlib
@@ -9,7 +13,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from cgl.data import limits
-from cgl.data.static.graph import StaticGraph
+from cgl.data.row_counts import RowCount
+from cgl.data.static.graph import OWN_SPLIT_NOTE, StaticGraph
 from cgl.errors import InputError
 
 _PARTS = ("data", "indices", "indptr", "shape")
@@ -25,12 +30,22 @@ def read(path: Path) -> StaticGraph:
         with zipfile.ZipFile(path) as archive:
             limits.check_bytes(str(path), sum(each.file_size for each in archive.infolist()))
         with np.load(path, allow_pickle=False) as arrays:
-            return _graph(arrays)
+            return _of_edge_list(arrays) if "node_features" in arrays else _of_matrices(arrays)
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(f"is damaged, or is no .npz file ({error})") from None
 
 
-def _graph(arrays: Any) -> StaticGraph:
+def _of_edge_list(arrays: Any) -> StaticGraph:
+    x, y, edges = (_array(arrays, key) for key in ("node_features", "node_labels", "edges"))
+    if edges.ndim != 2 or 2 not in edges.shape:
+        raise InputError(f"the array edges has the shape {edges.shape}, not [edges, 2]")
+    ends = edges.T if edges.shape[1] == 2 else edges
+    inputs = RowCount("node_labels", y.size), RowCount("edges", ends.shape[1])
+    notes = (OWN_SPLIT_NOTE,) if "train_masks" in arrays else ()
+    return StaticGraph.of(x, ends, y, notes=notes, inputs=inputs)
+
+
+def _of_matrices(arrays: Any) -> StaticGraph:
     notes: list[str] = []
     if "attr_matrix" in arrays and "attr_data" not in arrays:
         x: Any = _array(arrays, "attr_matrix")
@@ -42,19 +57,22 @@ def _graph(arrays: Any) -> StaticGraph:
     adjacency = _matrix(arrays, "adj")
     if adjacency.shape != (x.shape[:1] * 2):
         raise InputError(f"adj has the shape {adjacency.shape}, and the features {x.shape}")
+    edges = RowCount("entries of adj", adjacency.nnz)
     adjacency.eliminate_zeros()
+    inputs = RowCount("labels", x.shape[0]), edges.dropping(zeros=edges.rows - adjacency.nnz)
     names, classes = (_names(arrays, key, notes) for key in ("node_names", "class_names"))
     ends, listed = adjacency.tocoo().coords, None if classes is None else classes.ravel().tolist()
-    return StaticGraph.of(x, ends, _array(arrays, "labels"), names, listed, tuple(notes))
+    return StaticGraph.of(x, ends, _array(arrays, "labels"), names, listed, tuple(notes), inputs)
 
 
 def _matrix(arrays: Any, prefix: str) -> csr_array:
-    data, indices, indptr, shape = (_array(arrays, f"{prefix}_{part}") for part in _PARTS)
+    start = f"{prefix}_matrix." if f"{prefix}_matrix.data" in arrays else f"{prefix}_"
+    data, indices, indptr, shape = (_array(arrays, start + part) for part in _PARTS)
     try:
         matrix = csr_array((data, indices, indptr), tuple(shape))
         matrix.check_format()
     except (ValueError, TypeError) as error:
-        raise InputError(f"the arrays {prefix}_… make no CSR matrix: {error}") from None
+        raise InputError(f"the arrays {start}… make no CSR matrix: {error}") from None
     return matrix
 
 

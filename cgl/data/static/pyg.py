@@ -1,6 +1,7 @@
 """A PyG `Data`, and PyG's own data sets by name."""
 
 import contextlib
+import inspect
 import re
 import sys
 from typing import Any
@@ -9,7 +10,9 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from cgl.data import cache
-from cgl.data.static.graph import StaticGraph
+from cgl.data.pyg_labels import ELLIPTIC_NOTE, without_unknown
+from cgl.data.row_counts import RowCount
+from cgl.data.static.graph import OWN_SPLIT_NOTE, StaticGraph
 from cgl.errors import InputError, unknown
 
 
@@ -20,8 +23,11 @@ def from_data(graph: Any) -> StaticGraph:
     x, ends, y = (_array(graph[name]) for name in ("x", "edge_index", "y"))
     if ends.ndim != 2 or len(ends) != 2:
         raise InputError(f"the Data's edge_index has the shape {ends.shape}, not [2, edges]")
-    notes = ("The data's own split is not used: each class is split anew.",)
-    return StaticGraph.of(x, ends, y, notes=notes if "train_mask" in graph else ())
+    notes: tuple[str, ...] = (OWN_SPLIT_NOTE,) if "train_mask" in graph else ()
+    if (known := without_unknown(graph, y)) is not None:
+        y, notes = known, (*notes, ELLIPTIC_NOTE)
+    inputs = RowCount("y", y.size), RowCount("edge_index", ends.shape[1])
+    return StaticGraph.of(x, ends, y, notes=notes, inputs=inputs)
 
 
 def from_name(text: str) -> StaticGraph:
@@ -35,9 +41,15 @@ def from_name(text: str) -> StaticGraph:
     if name not in datasets.__all__ or not callable(kind):
         raise InputError(unknown("data set of PyG", name, datasets.homo_datasets))
     root = cache.folder() / "pyg" / name
+    if "root" in inspect.signature(kind).parameters:
+        arguments = [str(root), *arguments]
+    elif name != "KarateClub" or arguments:  # which PyG has in its code
+        raise InputError(
+            "is no published graph of PyG. To use one that PyG generates, pass it to sweep.Data"
+        )
     try:
         with contextlib.redirect_stdout(sys.stderr):
-            graphs = kind(str(root), *arguments)
+            graphs = kind(*arguments)
     except Exception as error:  # each class fails in its own way
         raise InputError(
             f"PyG could not load it ({type(error).__name__}: {error}). Its files belong in {root}"

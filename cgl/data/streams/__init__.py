@@ -27,7 +27,11 @@ def read_stream(folder: Path, data: Data | None = None) -> Stream | None:
         for mark, read in _READERS.items():
             if any(folder.glob(mark)):
                 return _with_unused_options(read(folder), data)
-        return plain.read(folder, data) if any(folder.glob("nodes.*")) else None
+        if any(folder.glob("nodes.*")):
+            return plain.read(folder, data)
+        if any(folder.glob("raw/elliptic_txs_*.csv")):  # where PyG puts them
+            return _with_unused_options(elliptic.read(folder / "raw"), data)
+        return None
     except InputError as error:
         named = str(error).startswith(str(folder))
         raise InputError(str(error) if named else f"{folder}: {error}") from None

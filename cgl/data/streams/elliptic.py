@@ -30,13 +30,16 @@ def read(folder: Path) -> Stream:
     added = time - time.min()
 
     file = Named(folder / "elliptic_txs_classes.csv", "txid")
-    classes = file.read({"txid": _ID, "class": _CLASS}).drop_duplicates()
+    rows = file.read({"txid": _ID, "class": _CLASS})
+    classes = rows.drop_duplicates()
     file.refuse(classes["txid"].duplicated(), lambda r: f"{classes['txid'][r]} has two classes")
     labels = np.full(len(known), "", object)
     written = labels.copy()
     listed = file.positions(classes["txid"], known, _FEATURES)
     labels[listed] = classes["class"]
     written[listed] = file.texts("class")[classes.index]
+    repeats = len(rows) - len(classes)
+    tables = [(nodes.count, np.arange(len(known))), (file.count.dropping(repeated=repeats), listed)]
 
     file = Named(folder / "elliptic_txs_edgelist.csv", "txid1")
     table = file.read({"txid1": _ID, "txid2": _ID})
@@ -45,4 +48,7 @@ def read(folder: Path) -> Stream:
     lives = np.stack([added, np.full(len(known), NEVER)])
     x = nodes.values[:, 2:].astype(np.float32)
     steps = int(added.max()) + 1
-    return Stream.of(known.to_numpy(), labels, None, x, lives, edges, steps, written_labels=written)
+    stream = Stream.of(
+        known.to_numpy(), labels, None, x, lives, edges, steps, written_labels=written
+    )
+    return stream.counting(known.to_numpy(), tables, file.count)

@@ -7,15 +7,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from cgl.data.tables import Column, Table, bare, open_table
+from cgl.data.row_counts import RowCount
+from cgl.data.tables import Column, Table, bare, open_table, stacked
 from cgl.data.values import ADDRESS, TEXT, Kind
 from cgl.errors import InputError
 
-#: A cell as it is written.
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
+_WHOLE = "-?[0-9]+"
+_GROUPED = r"-?[1-9][0-9]{0,2}\.[0-9]{2}"  # all of 1.200 but its last digit
 
 
 class Named:
@@ -23,6 +26,7 @@ class Named:
 
     def __init__(self, path: Path, key: str) -> None:
         self.path, self.key = path, key
+        self.count = RowCount(path.name, 0)  # of its rows, once it has been read
         self._table: Table | None = None
 
     @property
@@ -32,18 +36,22 @@ class Named:
 
     @cached_property
     def headers(self) -> list[str]:
-        """The names of the columns, in lower case. One without a name is left out."""
+        """The names of the columns, in lower case."""
         with self.open() as table:
-            return [header.lower() for header in table.headers if header]
+            return [header.lower() for header in table.headers]
 
     def has(self, name: str) -> bool:
         """Whether it has this column, in any letter case, spacing and punctuation."""
         return name in map(bare, self.headers)
 
-    def others(self, names: Sequence[str]) -> list[str]:
-        """The headers that remain once each of these names has found its column."""
+    def others(self, names: Sequence[str]) -> dict[int, str]:
+        """The headers, by position, that remain once each of these names has found its column."""
         loosely = set(names) - set(self.headers)
-        return [each for each in self.headers if each not in names and bare(each) not in loosely]
+        return {
+            position: header
+            for position, header in enumerate(self.headers)
+            if header and header not in names and bare(header) not in loosely
+        }
 
     def pandas_indexes(self) -> list[str]:
         """The columns, in lower case, that pandas saved in a Parquet file from a table's index."""
@@ -71,6 +79,7 @@ class Named:
                     for name, ways in kinds.items()
                 }
             )
+            (self.count,) = table.row_counts()
         if rows.empty:
             raise InputError(f"{self.path}: has no rows below its header")
         return rows
@@ -85,24 +94,28 @@ class Named:
         """Raise `InputError` if a column that was read with decimal points is like 950, 1.200.
 
         A program that writes the zeros of 1.200 as decimals would also write 950.000.
+        The columns of `numbers` are called by their positions.
         """
+        if self.is_typed:
+            return
         finite = numbers.where(np.isfinite(numbers))
         fits = (finite.abs().max() < 1000) & (finite % 1 == 0).any()
         fits &= ~((finite.abs() < 1) & (finite != 0)).any() & (finite > 1).any()
-        if self.is_typed or not fits.any():
+        if not (positions := list(numbers.columns[fits])):
             return
-        names = list(numbers.columns[fits])
-        texts = self.read({self.key: ADDRESS} | dict.fromkeys(names, TEXT))
-        for name in names:
-            whole = texts[name].str.fullmatch(r"-?[0-9]+")
-            grouped = texts[name].str.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
-            padded = grouped & texts[name].str.endswith("0")
-            if whole.any() and padded.any() and (whole | grouped | (texts[name] == "")).all():
-                row = padded.idxmax()
-                raise InputError(
-                    f"{self.place(row)}: column {name!r} holds {texts[name][row]!r}; that can be "
-                    "read in two ways: give --decimal point or --decimal comma"
-                )
+        with self.open() as table:
+            texts = stacked(table.stored(positions, numbers.index))
+            whole_or_grouped, whole, padded = (
+                pc.match_substring_regex(texts, f"^(?:{form})$")
+                .to_numpy()
+                .reshape(len(positions), -1)
+                for form in (rf"(?:{_WHOLE}|{_GROUPED}[0-9])?", _WHOLE, f"{_GROUPED}0")
+            )
+            doubtful = whole_or_grouped.all(axis=1) & whole.any(axis=1) & padded.any(axis=1)
+            if doubtful.any():
+                column = doubtful.argmax()
+                cause = "that can be read in two ways: give --decimal point or --decimal comma"
+                table.refuse_cell(numbers.index[padded[column].argmax()], positions[column], cause)
 
     def positions(self, ids: pd.Series, known: pd.Index, source: str) -> np.ndarray:
         """Where each of a column's nodes stands among `known`, which come from `source`."""
@@ -117,8 +130,8 @@ class Named:
         if self._table is not None:
             yield self._table
             return
-        with open_table([self.path]) as table:
-            table.find_header(lambda row: self.key in map(bare, row))
+        with open_table([self.path], lambda row: self.key in map(bare, row)) as table:
+            table.find_header()
             self._table = table
             try:
                 yield table

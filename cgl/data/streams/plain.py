@@ -40,12 +40,13 @@ def read(folder: Path, data: Data, needs_times: bool = True) -> Stream:
         features, indexes = split_off_indexes(node_file, node_file.others(_NODE_COLUMNS))
         x = None
         if features:
-            x, decimal = read_features(node_file, features, data.decimal)
+            x, decimal = read_features(node_file, list(features), nodes.index, data.decimal)
             data = replace(data, decimal=decimal)
         columns = times.read_times(node_file, data)
     with edge_file.open():
         edges = edge_file.read({"source": ADDRESS, "target": ADDRESS})
         columns += times.read_times(edge_file, data)
+        ignored = edge_file.others(_EDGE_COLUMNS)
     if not node_file.has("time") and not edge_file.has("time"):
         if needs_times:
             raise InputError(
@@ -89,7 +90,7 @@ def read(folder: Path, data: Data, needs_times: bool = True) -> Stream:
             f"All nodes arrive before the first edge, so the first {links[0].min():,} steps have "
             "no edge. Check that both tables count time in the same way."
         )
-    notes += _column_notes(features, indexes, edge_file.others(_EDGE_COLUMNS))
+    notes += _column_notes(list(features.values()), indexes, list(ignored.values()))
     stream = Stream.of(
         known.to_numpy(),
         nodes["label"].to_numpy(),
@@ -100,7 +101,10 @@ def read(folder: Path, data: Data, needs_times: bool = True) -> Stream:
         len(moments),
         written_labels=written_labels,
     )
-    return replace(stream, notes=(*stream.notes, *notes), feature_names=tuple(features))
+    stream = replace(stream, notes=(*stream.notes, *notes), feature_names=tuple(features.values()))
+    return stream.counting(
+        known.to_numpy(), [(node_file.count, np.arange(len(known)))], edge_file.count
+    )
 
 
 def _nodes(file: Named) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cgl.data.pyg_labels import without_unknown
 from cgl.data.request import Data
 from cgl.data.streams import plain
 from cgl.errors import InputError
@@ -20,7 +21,8 @@ def save_stream(data: Any, folder: str | os.PathLike[str]) -> None:
 
     It needs `edge_index`, `y` (−1 where unlabelled) and `node_time` or `edge_time`; `time` stands
     for the one whose length it has. It may have `x`, `node_removed` and `edge_removed` (infinite
-    for what stays), and all of `train_mask`, `val_mask` and `test_mask`.
+    for what stays), and all of `train_mask`, `val_mask` and `test_mask`. In PyG's Elliptic
+    data, the label 2 is written as no label.
     Raises `InputError`, and writes nothing, if these make no stream.
     """
     folder = Path(folder)
@@ -54,7 +56,9 @@ def _tables(data: Any) -> dict[str, pd.DataFrame]:
 
     source, target = array("edge_index")
     count = len(array("y"))
-    nodes = pd.DataFrame({"id": np.arange(count), "label": column("y", count)})
+    y = column("y", count)
+    known = without_unknown(data, y)
+    nodes = pd.DataFrame({"id": np.arange(count), "label": y if known is None else known})
     edges = pd.DataFrame({"source": source, "target": target})
     for kind, table in {"node": nodes, "edge": edges}.items():
         if f"{kind}_time" in data:
@@ -67,6 +71,8 @@ def _tables(data: Any) -> dict[str, pd.DataFrame]:
             removed = pd.Series(column(f"{kind}_removed", len(table)))
             table["removed"] = removed.mask(removed == np.inf)
     if any(mask in data for mask in _MASKS.values()):
+        if missing := [mask for mask in _MASKS.values() if mask not in data]:
+            raise InputError(f"the Data has no {missing[0]}; give all three masks, or none")
         masks = np.stack([column(mask, count) for mask in _MASKS.values()]).astype(bool)
         if (twice := masks.sum(axis=0) > 1).any():
             raise InputError(f"the Data's node {twice.argmax()} is in two splits")

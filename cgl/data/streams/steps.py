@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cgl.data.numbers import Numbers, read_numbers
+from cgl.data.row_counts import total
 from cgl.data.stream import NEVER, NO_SPLIT, Stream
 from cgl.data.streams.features import row_number_notes
 from cgl.errors import InputError
@@ -19,9 +20,11 @@ def read(folder: Path) -> Stream:
     labels = read_numbers(folder / "labels", None, 2)
     validation = "valid_nodes" if (folder / "valid_nodes").exists() else "val_nodes"
     splits = [read_numbers(folder / n, None, 1) for n in ("train_nodes", validation, "test_nodes")]
-    x = None
+    x, tables = None, []
     if (folder / "attributes").exists():
-        x = read_numbers(folder / "attributes", None).values
+        attributes = read_numbers(folder / "attributes", None)
+        x = attributes.values
+        tables.append((attributes.count, np.arange(len(x))))
         known, source = pd.RangeIndex(len(x)), f"attributes, which has {len(x):,} rows"
     else:  # nothing lists the nodes, and unlabelled ones occur in edges alone
         ids = [each.whole().ravel() for each in steps] + [labels.whole(0)]
@@ -43,7 +46,10 @@ def read(folder: Path) -> Stream:
     notes = () if x is None else row_number_notes("attributes", x)
     if empty := [each.path.name for each in steps if not each.lines]:
         notes += (f"The files of these steps are empty: {', '.join(empty)}.",)
-    return Stream.of(known.to_numpy(), text, part, x, lives, edges, len(steps), notes, written)
+    tables += [(each.count, each.nodes(_FIRST, known, source)) for each in (labels, *splits)]
+    names = known.to_numpy()
+    stream = Stream.of(names, text, part, x, lives, edges, len(steps), notes, written)
+    return stream.counting(names, tables, total("stream_edges", [each.count for each in steps]))
 
 
 def _step_files(folder: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from cgl.data import values
+from cgl.data import dates, values
 from cgl.data.request import Data
 from cgl.data.streams.named import Named
 from cgl.data.values import Kind
@@ -42,16 +42,12 @@ class TimeColumn:
 def read_times(file: Named, data: Data) -> list[TimeColumn]:
     """Those of the two columns that the file has. A number stays as it is unless it has a unit."""
     unit = data.time_unit or "s"
-    ways = values.times(unit, data.decimal, data.date_order)
+    ways = dates.times(unit, data.decimal, data.date_order)
     if file.is_typed:  # its real numbers have a point, whatever its text has
-        ways = [values.times(unit, None, None)[0], *ways]
+        ways = [dates.times(unit, None, None)[0], *ways]
     timed = [replace(way, expected=_EXPECTED) for way in ways]
     optional = [
-        Kind(
-            f"CASE WHEN {{0}} IS NULL THEN 'inf'::DOUBLE ELSE {way.sql} END",
-            f"nothing, or {_EXPECTED}",
-            way.option,
-        )
+        replace(way.unless("{0} IS NULL", "'inf'::DOUBLE"), expected=f"nothing, or {_EXPECTED}")
         for way in ways
     ]
     names = [name for name in COLUMNS if file.has(name)]
@@ -61,13 +57,14 @@ def read_times(file: Named, data: Data) -> list[TimeColumn]:
     key = {file.key: values.ADDRESS}
     times = file.read(key | {name: timed if name == "time" else optional for name in names})
     if data.decimal is None and data.time_unit is None:
-        file.refuse_thousands_points(times[names])
+        with file.open() as table:
+            file.refuse_thousands_points(times[names].rename(columns=table.need))
     numbers = ", ".join(
         f"TRY_CAST({text} AS DOUBLE)" for text in values.number_readings(None).values()
     )
     is_date = Kind(f"{{0}} IS NOT NULL AND coalesce({numbers}) IS NULL", _EXPECTED)
-    dates = file.read(key | dict.fromkeys(names, is_date))
-    return [TimeColumn(file, name, times[name], dates[name]) for name in names]
+    dated = file.read(key | dict.fromkeys(names, is_date))
+    return [TimeColumn(file, name, times[name], dated[name]) for name in names]
 
 
 def on_one_clock(
@@ -108,20 +105,20 @@ def _clash(columns: Sequence[TimeColumn], unit: str | None) -> tuple[float, floa
         return np.unique(np.concatenate([np.empty(0), *parts]))
 
     numbers = distinct([each.times[each.telling & ~each.is_date] for each in columns])
-    dates = distinct([each.times[each.telling & each.is_date] for each in columns])
+    dated = distinct([each.times[each.telling & each.is_date] for each in columns])
     if not len(numbers):
         return None
-    if unit is None and len(dates) and np.abs(numbers).max() < _UNIX_FROM:
-        return numbers[-1], dates[0]
+    if unit is None and len(dated) and np.abs(numbers).max() < _UNIX_FROM:
+        return numbers[-1], dated[0]
     if unit is None and (calendars := _two_calendars(columns)):
         return calendars
-    times = np.union1d(numbers, dates)
+    times = np.union1d(numbers, dated)
     times = times[times > 0]
     added = distinct([each.times for each in columns if each.name == "time"])
     if len(times) > 1 and times[-1] > added[-1]:
         # One removal far ahead, such as 9999-12-31, stands for never.
         in_milliseconds = times[0] <= times[-1] / 1000 <= 2 * times[-2]
-        if times[-1] in dates or not in_milliseconds:
+        if times[-1] in dated or not in_milliseconds:
             times = times[:-1]
     if len(times) < 2:
         return None

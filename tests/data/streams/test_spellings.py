@@ -208,3 +208,26 @@ def test_times_of_one_clock_count_by_their_order(start, steps, step):
     data = read(nodes, edges.assign(time=np.maximum(times[:-1], times[1:])))
     ranks = np.unique(times, return_inverse=True)[1]
     assert data.lives[0].tolist() == ranks[data.names.astype(int)].tolist()
+
+
+def european(table, folder):
+    table.to_csv(folder / "nodes.csv", sep=";", decimal=",")
+
+
+def workbook(table, folder):
+    table.to_excel(folder / "nodes.xlsx")
+
+
+@pytest.mark.parametrize("save", [csv, european, parquet, workbook])
+def test_boolean_features_are_ones_and_zeros(save):
+    nodes = pd.get_dummies(NODES.assign(kind=list("aAab")), columns=["kind"])
+    expected = nodes.drop(columns=["id", "label", "time"]).to_numpy(float)
+    assert read(nodes, save=save).x.tolist() == expected.tolist()
+
+
+def test_a_bad_cell_of_a_wide_table_is_named():
+    x = pd.DataFrame(np.arange(4 * 300).reshape(4, -1)).add_prefix("x")
+    nodes = NODES.drop(columns="f").join(x)
+    assert read(nodes).x.tolist() == x.to_numpy().tolist()
+    with pytest.raises(InputError, match="data row 3: column 'x298' is empty"):
+        read(nodes.assign(x298=[1, 2, None, 4]), save=parquet)

@@ -1,0 +1,51 @@
+"""Whole-number ids that were saved as floating-point numbers.
+
+pandas stores a column of integers as floats once one cell is empty, and then writes 12 as `12.0`.
+"""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+_PLAIN = r"-?[0-9]+"
+_ZEROS = r"[.,]0+"
+_EXPONENT = r"-?[0-9](\.[0-9]+)?[eE]\+[0-9]+"
+_EXACT_BELOW = 2**53
+ROUNDED = (
+    "the id was saved as a floating-point number, which loses its last digits; "
+    "export the column again as text"
+)
+
+
+def whole_ids(columns: Sequence[pd.Series]) -> list[pd.Series]:
+    """These columns of one table, with integers in those that hold nothing but whole numbers.
+
+    An id that has lost digits becomes missing. If any id is like `1.5`, the point is a part of the
+    ids' text, and they all stay as they are.
+    """
+    floats = [_saved_as_floats(ids) for ids in columns]
+    fraction = rf"{_PLAIN}[.,]0*[1-9][0-9]*"
+    if not any(floats) or any(ids.str.fullmatch(fraction).any() for ids in columns):
+        return list(columns)
+    return [_integers(ids) if float_ else ids for ids, float_ in zip(columns, floats, strict=True)]
+
+
+def _saved_as_floats(ids: pd.Series) -> bool:
+    whole = rf"(?:{_PLAIN}(?:{_ZEROS})?|{_EXPONENT})?"
+    if not ids.iloc[:100].str.fullmatch(whole).all():  # which spares a long column of addresses
+        return False
+    return bool(ids.str.contains("[.,+]").any() and ids.str.fullmatch(whole).all())
+
+
+def _integers(ids: pd.Series) -> pd.Series:
+    plain = ids.str.replace(f"{_ZEROS}$", "", regex=True)
+    doubtful = ids.str.fullmatch(rf"{_EXPONENT}|-?[0-9]{{16,}}{_ZEROS}")
+    return plain.mask(doubtful, plain[doubtful].map(_exactly)).astype("str")
+
+
+def _exactly(text: str) -> str | None:
+    """Spreadsheets write a capital E, and only the digits that fit the cell."""
+    number = float(text)
+    if "E" in text or abs(number) >= _EXACT_BELOW or not number.is_integer():
+        return None
+    return str(int(number))

@@ -1,0 +1,42 @@
+"""The rows of a log that repeat a transfer, as overlapping exports do."""
+
+import numpy as np
+import pandas as pd
+
+from cgl.data.layouts import NEEDED
+
+#: The `index` of a row whose table does not say where in its transaction a transfer stands.
+NO_INDEX = np.uint64(1)
+
+
+def find_repeats(rows: pd.DataFrame, kept: np.ndarray) -> tuple[np.ndarray, int]:
+    """The positions of the `kept` rows that repeat another, and how many others may do so.
+
+    `rows` has the needed columns, `file`, `hash` (0 for none) and `index`, and counts from 0.
+    A row is a repeat if it agrees with another in all that both of them tell.
+    """
+    hashes = rows["hash"][kept & (rows["hash"] != 0)]
+    same_hash = rows.iloc[hashes.index[hashes.duplicated(keep=False)]]
+    placed = same_hash["index"] != NO_INDEX
+    also_placed = placed.groupby([same_hash[name] for name in (*NEEDED, "hash")]).transform("any")
+    again = same_hash.duplicated([*NEEDED, "hash", "index"]) | (also_placed & ~placed)
+    repeats = again.index[again].to_numpy()
+    if len(hashes) == np.count_nonzero(kept) or not rows["file"].any():
+        return repeats, 0
+    others = kept.copy()
+    others[repeats] = False
+    without_hash, doubtful = _without_hash(rows, others)
+    return np.concatenate([repeats, without_hash]), doubtful
+
+
+def _without_hash(rows: pd.DataFrame, kept: np.ndarray) -> tuple[np.ndarray, int]:
+    """Each row with a hash stands for one equal row without a hash in every other file."""
+    numbers = rows.loc[kept, ["timestamp", "value"]]
+    alike = rows.iloc[numbers.index[numbers.duplicated(keep=False)]]  # numbers compare quickly
+    content, file, hashed = alike.groupby(NEEDED).ngroup(), alike["file"], alike["hash"] != 0
+    elsewhere = hashed.groupby(content).transform("sum")
+    elsewhere -= hashed.groupby([content, file]).transform("sum")
+    again = ~hashed & (hashed.groupby([content, file, hashed]).cumcount() < elsewhere)
+    left = ~hashed & ~again
+    doubtful = file[left] != file[left].groupby(content[left]).transform("first")
+    return again.index[again].to_numpy(), int(doubtful.sum())
