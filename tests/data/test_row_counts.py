@@ -28,7 +28,7 @@ TABLES = {
 ELLIPTIC = {
     "raw/elliptic_txs_features.csv": "30,1,0.5\n10,1,-2\n",
     "raw/elliptic_txs_classes.csv": "txId,class\n30,1\n10,2\n10,2\n",
-    "raw/elliptic_txs_edgelist.csv": "txId1,txId2\n30,10\n10,30\n",
+    "raw/elliptic_txs_edgelist.csv": "txId1,txId2\n30,10.0\n10,30.0\n",
 }
 
 

@@ -101,7 +101,7 @@ def test_memos_cost_no_row(tmp_path, memos, place):
 
 @pytest.mark.parametrize(
     ("memos", "place", "lines"),
-    [(['"a', "b", 'c"', "d"], 1, "2 to 4"), (["a", '"', '"', "d"], 4, "3 to 4")],
+    [(['"a', "b", 'c"', "d"], 1, "2 to 4"), (['5" disk', '"', '"', "d"], 4, "3 to 4")],
 )
 def test_stray_quotes_that_pair_up_are_refused(tmp_path, memos, place, lines):
     with pytest.raises(InputError, match=f"log.csv, lines {lines}: can be read as . rows"):

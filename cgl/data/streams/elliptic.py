@@ -12,7 +12,9 @@ from cgl.data.values import Kind
 from cgl.errors import InputError
 
 _FEATURES = "elliptic_txs_features.csv"
-_ID = Kind("TRY_CAST(regexp_extract({0}, '^[0-9]+$') AS BIGINT)", "a transaction's number")
+_ID = Kind(
+    "TRY_CAST(regexp_extract({0}, '^([0-9]+)([.]0+)?$', 1) AS BIGINT)", "a transaction's number"
+)
 _CLASS = Kind(
     "CASE lower({0}) WHEN '1' THEN '1' WHEN '2' THEN '0' WHEN 'unknown' THEN '' END",
     "1 (illicit), 2 (licit) or unknown",
