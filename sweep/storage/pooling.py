@@ -31,7 +31,7 @@ def common_axes(manifests: Mapping[Path, Manifest], named: Iterable[str]) -> lis
                 f"{both}: they hold results of different data ({first.data}, "
                 f"{first.data_fingerprint[:8]}; {second.data}, {second.data_fingerprint[:8]})"
             )
-        if part := _difference(first.behaviour, second.behaviour):
+        if part := _difference(_versions_in_use(first), _versions_in_use(second)):
             raise InputError(
                 f"{both}: the results of {part} differ, since its code changed between them. "
                 "Run the older sweep's command again"
@@ -54,6 +54,14 @@ def common_axes(manifests: Mapping[Path, Manifest], named: Iterable[str]) -> lis
                 "the other" + f". To show them side by side, add {name} to the rows" * fixed
             )
     return axes
+
+
+def _versions_in_use(manifest: Manifest) -> dict[str, int]:
+    """Without the strategies that its grid does not run."""
+    grid = manifest.grid
+    used = {each.strategy.name for cell in grid.cells for each in cell.corners()}
+    unused = set(grid.settings_schema.names("strategy")) - used
+    return {name: version for name, version in manifest.behaviour.items() if name not in unused}
 
 
 def _data_agree(first: Manifest, second: Manifest) -> bool:

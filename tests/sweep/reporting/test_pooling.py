@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -7,6 +8,7 @@ import sweep
 from cgl.data.synthetic import synthetic_network
 from sweep.reporting.options import Options
 from sweep.reporting.publish import publish
+from tests.benchmarks.classes.graphs import small_graph
 
 pytestmark = pytest.mark.slow
 
@@ -59,3 +61,15 @@ def test_a_setting_that_differs_can_be_made_an_axis(store, tmp_path):
     for folder in folders:
         alone = 100 * sweep.load(folder).runs["ACC"].mean()
         assert table[f"protocol = {folder.name} mean"].item() == pytest.approx(alone)
+
+
+def test_a_folder_of_an_earlier_format_pools_with_a_new_one_of_the_same_settings(store, tmp_path):
+    old = Path(__file__).parents[2] / "stored_formats/4"
+    fixed = {"benchmark": "classes", "edges": "drop", "epochs": 5, "width": 8, "stages": None}
+    fixed |= {"strategy": "joint", "headless": False, "weight_decay": 0, "auto_scale": False}
+    options = {"name": "synthetic", "network": small_graph()}
+    with pytest.raises(sweep.InputError, match=r"dropout is 0\.5 in one and 0"):
+        sweep.load(old, store(tmp_path / "moved", fixed, **options))
+    fixed |= {"dropout": 0.5}
+    pooled = sweep.load(old, store(tmp_path / "same", fixed, **options))
+    assert set(pooled.runs["strategy"]) == {"naive", "replay", "joint"}
