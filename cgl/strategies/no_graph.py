@@ -6,14 +6,15 @@ import numpy as np
 
 from cgl import api
 
-_MOST_SAMPLES_PER_TREE = 10_000
+_MOST_UNBINNED, _BINS = 10_000, 256
 
 
 class NoGraph(api.Strategy):
     """A random forest (Breiman, 2001) on each sample's own features, fitted on all samples so far.
 
-    It needs no scaling of the features and no search. Each tree draws at most 10,000 of the
-    samples, since its time grows faster than their number.
+    It needs no scaling of the features and no search. On more than 10,000 samples, each dense
+    feature is first cut into 256 bins of equal size, since sorting its values takes most of the
+    time. Every tree still draws from all samples.
     """
 
     name = "no_graph"
@@ -26,19 +27,28 @@ class NoGraph(api.Strategy):
 
         weights = "balanced" if self.stage_context.balanced else None
         forest = RandomForestClassifier(n_estimators=100, class_weight=weights, random_state=seed)
-        return _Bounded(forest)
+        return _Binned(forest)
 
 
-class _Bounded:
-    """A forest that sets `max_samples` once it knows that there are more samples than that."""
+class _Binned:
+    """A forest that reads each value's bin in place of the value, if it is fitted on many."""
 
     def __init__(self, forest: Any) -> None:
         self._forest = forest
+        self._edges: list[np.ndarray] = []
 
     def fit(self, x: Any, y: np.ndarray) -> Self:
-        most = _MOST_SAMPLES_PER_TREE if len(y) > _MOST_SAMPLES_PER_TREE else None
-        self.classes_ = self._forest.set_params(max_samples=most).fit(x, y).classes_
+        if isinstance(x, np.ndarray) and len(x) > _MOST_UNBINNED:
+            quantiles = np.quantile(x, np.linspace(0, 1, _BINS), axis=0, method="lower")
+            self._edges = [np.unique(column) for column in quantiles.T]
+        self.classes_ = self._forest.fit(self._bins(x), y).classes_
         return self
 
     def predict_proba(self, x: Any) -> np.ndarray:
-        return self._forest.predict_proba(x)
+        return self._forest.predict_proba(self._bins(x))
+
+    def _bins(self, x: Any) -> Any:
+        if not self._edges:
+            return x
+        columns = zip(self._edges, x.T, strict=True)
+        return np.array([np.searchsorted(edges, column) for edges, column in columns], np.float32).T

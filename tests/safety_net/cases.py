@@ -115,9 +115,11 @@ def result(fields, folder):
     data = fields.pop("dataset", "dense" if "benchmark" in fields else "network")
     found = sweep.run_sequence(fields, folder / data, plugins=HERE / "older_plugins.py")
     grid = Grid.parse({"fixed": fields, "plugins": api._declared(HERE / "older_plugins.py")})
-    rows, (trial, _) = found.predictions, api._planned(grid, folder / data, 0)
+    trial, _ = api._planned(grid, folder / data, 0)
+    _, former_id = former_ids(trial.fingerprint, trial.settings, trial.seed)
+    rows = found.predictions.assign(trial=former_id)
     return {
-        "trial": former_ids(trial.fingerprint, trial.settings, trial.seed)[1],
+        "trial": former_id,
         "weights": hashlib.sha256(repr(list(found.weights)).encode()).hexdigest()[:12],
         "rows": len(rows),
         "scores": rows["score"].tail(8).round(4).tolist(),
