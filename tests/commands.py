@@ -16,6 +16,7 @@ SMALL_GRID = """
 seeds = 3
 references = true
 [fixed]
+protocol = "paper"  # so that the leak audit has something to count
 stages = 5
 [axes]
 strategy = ["naive", "lwf", "kar", "retraining"]

@@ -153,7 +153,7 @@ def test_limits(read, monkeypatch):
     monkeypatch.undo()
     benchmark, settings = (
         PhishingBenchmark(load_network(Data())),
-        parse_settings({}).benchmark.fields,
+        parse_settings({"negatives": "any"}).benchmark.fields,
     )
     monkeypatch.setattr(limits, "MOST_SAMPLE_NODES", 100)
     with pytest.raises(InputError, match=r"sample of synthetic-00000 would have .* hops=2"):

@@ -54,7 +54,7 @@ def logit_loss(z, targets, chosen):
 
 class Reference:
     def __init__(self, settings, graphs, state):
-        self.settings, self.graphs = settings, graphs
+        self.training, self.graphs = settings.training, graphs
         self.model = build_model(settings, FEATURES, CLASSES)
         self.model.load_state_dict({name: torch.tensor(each) for name, each in state.items()})
         self.model.double()
@@ -109,9 +109,9 @@ class Reference:
     def train(self, lesson, orders):
         self.model.train()
         adam = torch.optim.Adam(
-            self.model.parameters(), lr=self.settings.lr, weight_decay=self.settings.weight_decay
+            self.model.parameters(), lr=self.training.lr, weight_decay=self.training.weight_decay
         )
-        size = self.settings.batch_size
+        size = self.training.batch_size
         for order in orders:
             for start in range(0, len(order), size):
                 adam.zero_grad()
@@ -119,8 +119,8 @@ class Reference:
                 kept = {name: self.parameters[name].detach().clone() for name in lesson.frozen}
                 for name, mask in lesson.frozen.items():
                     self.parameters[name].grad[mask] = 0
-                if self.settings.clip_norm:
-                    torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.settings.clip_norm)
+                if self.training.clip_norm:
+                    torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.training.clip_norm)
                 adam.step()
                 for name, mask in lesson.frozen.items():
                     self.parameters[name].data[mask] = kept[name][mask]

@@ -7,9 +7,9 @@ import sweep
 from cgl.data.request import Data
 from cgl.engines.compiled.engine import CompiledEngine
 from cgl.settings import schema_of
-from cgl.settings.identity import trial_id
 from sweep.checks.plugin_checks import verdicts
 from sweep.config.grid_files import declarations
+from sweep.storage.migration import former_ids
 from tests.plugins.test_plugins import MINE, SMALL, plugin
 
 pytestmark = pytest.mark.slow
@@ -118,10 +118,11 @@ PULLS = MINE + "    def lesson(self, *given): return Lesson(pull=Pull)\n"
         ),
     ],
 )
-def test_only_trials_that_a_correction_touched_have_a_new_id(
+def test_only_trials_that_a_correction_touched_are_not_found_by_their_former_id(
     tmp_path, body, fields, kept, released
 ):
     """`released` is the id that release da857ed gave the same trial."""
     declared = declarations([str(plugin(tmp_path, body))], tmp_path)
-    settings = schema_of(declared).parse({"strategy": "mine"} | fields).settled()
-    assert (trial_id("data", settings, 0) == released) == kept
+    then = {"strategy": "mine", "protocol": "paper", "auto_scale": False}
+    settings = schema_of(declared).parse(then | fields).settled()
+    assert (former_ids("data", settings, 0)[1] == released) == kept

@@ -84,4 +84,4 @@ def test_a_model_that_reads_the_label_is_refused(store, tmp_path, data, monkeypa
     monkeypatch.setattr(sweep, "predict", sweep.predict)
     importlib.import_module("sweep.predict")  # which must leave the name callable
     with pytest.raises(sweep.InputError, match="reads each account's label as a feature"):
-        sweep.predict(store(tmp_path, seeds=1), data=data)
+        sweep.predict(store(tmp_path, {"protocol": "paper"}, seeds=1), data=data)

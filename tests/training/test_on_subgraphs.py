@@ -10,7 +10,7 @@ from cgl.training.loop import run_sequence
 
 pytestmark = pytest.mark.slow
 
-BASE = {"stages": 3, "epochs": 3, "batch_size": 8, "features": "log"}
+BASE = {"protocol": "paper", "stages": 3, "epochs": 3, "batch_size": 8, "features": "log"}
 OPTIONS = {
     "memory_budget": 2,
     "replay_in_memory": True,
@@ -47,7 +47,7 @@ BY_GNN = ("ewc", "mas", "twp", "lwf", "gem")  # these take gradients through eac
 def run(small_benchmark):
     def run(seed=0, **fields):
         settings = parse_settings(BASE | fields)
-        centres = strategies.known()[settings.strategy].centres
+        centres = settings.strategy.declared.centres
         return run_sequence(
             small_benchmark.build(settings.benchmark.fields, centres, seed), settings, seed
         )

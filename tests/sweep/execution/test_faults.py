@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import pandas as pd
 import psutil
+import pyarrow.parquet as pq
 import pytest
 
 import sweep
@@ -95,12 +96,12 @@ def test_a_sweep_that_only_fails_stops_early_and_python_can_run_another(tmp_path
 
 def test_a_write_that_fails_halfway_changes_nothing(swept, tmp_path):
     out = shutil.copytree(swept[0], tmp_path / "out")
-    before, row = content(out), pd.read_parquet(out / "trials.parquet").iloc[0].to_dict()
+    before, row = content(out), pq.read_table(out / "trials.parquet").to_pylist()[0]
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
     try:
         with pytest.raises(OSError, match=row["trial"]):
-            Store(out).add(Record(row | {"error": None}))
+            Store(out).add(Record(row))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert content(out) == before

@@ -2,6 +2,7 @@
 
 import pytest
 
+from cgl.settings import schema_of
 from sweep.config.grid import Grid
 from sweep.search.cell_run import Planner
 from sweep.search.schedule import Schedule
@@ -16,7 +17,9 @@ def test_trials_that_cells_share_are_counted_once(swept, tmp_path):
     axes = {"strategy": ["naive", "retraining"], "train_nodes": ["new", "touched", "all"]}
     options = {"fixed": {"benchmark": "nodes"}, "axes": axes, "search": {"epochs": [1, 2, 3]}}
     manifest = Manifest.read(swept[0])
-    manifest.grid = Grid.parse(options | {"seeds": 2})
+    manifest.grid = Grid.parse(
+        options | {"seeds": 2, "field_defaults": schema_of().defaults("nodes")}
+    )
     manifest.cells = [
         run.entry for run in Schedule(manifest.grid, Planner(lambda _: "data"), {}).runs
     ]
