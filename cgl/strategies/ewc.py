@@ -21,7 +21,7 @@ class EWC(Anchored):
     node_defaults: ClassVar = {"ewc_lambda": 10.0}
 
     class Fields(Anchored.Fields):
-        ewc_lambda: float = api.Field(1e4, ge=0)
+        ewc_lambda: float = api.Field(10.0, ge=0)
 
     def strengths(self) -> dict[str, float]:
         return {"loss": self.settings.ewc_lambda}

@@ -25,7 +25,7 @@ class LwF(api.Strategy):
     node_defaults: ClassVar = {"lwf_lambda": 1.0}
 
     class Fields(api.Fields):
-        lwf_lambda: float = api.Field(0.01, ge=0)
+        lwf_lambda: float = api.Field(1.0, ge=0)
         lwf_temperature: float = api.Field(2.0, gt=0)
 
     def lesson(self, stage: int, state: api.State, samples: api.Samples) -> api.Lesson:

@@ -25,8 +25,8 @@ class TWP(Anchored):
     torch_fields = ("twp_beta",)
 
     class Fields(Anchored.Fields):
-        twp_lambda_loss: float = api.Field(1e4, ge=0)
-        twp_lambda_topology: float = api.Field(1e6, ge=0)
+        twp_lambda_loss: float = api.Field(0.01, ge=0)
+        twp_lambda_topology: float = api.Field(0.01, ge=0)
         twp_beta: float = api.Field(0.0, ge=0)
 
     def strengths(self) -> dict[str, float]:
