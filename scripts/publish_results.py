@@ -61,7 +61,7 @@ SWEEPS = {
     "stream-replay": Sweep(str(RESULTS / "stream-replay.toml"), "cora", {}, ["pm-fm", "chosen"]),
     "class-il": Sweep("class-il", "graph", {}, ["acc", "bwt", "chosen", "cost", "leaks"]),
     "task-il": Sweep("task-il", "graph", {}, ["acc", "bwt", "chosen"]),
-    "memory": Sweep("memory", "graph", {}, ["acc", "cost", "memory-*"]),
+    "memory": Sweep(str(RESULTS / "memory.toml"), "graph", {}, ["acc", "cost"]),
 }
 
 
