@@ -31,9 +31,9 @@ from training_loops import (
 
 from cgl.api.datasets import Dataset
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
-from cgl.data.files import load_network
 from cgl.data.graphs import Graphs
 from cgl.data.request import Data
+from cgl.data.transactions.files import load_network
 from cgl.engines.compiled.batch import prepare
 from cgl.engines.modes import one_fast_thread
 from cgl.models import initial_state

@@ -18,8 +18,8 @@ from training_loops import step_times, training_sets, verdict
 
 from cgl.api.datasets import Dataset
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
-from cgl.data.files import load_network
 from cgl.data.request import Data
+from cgl.data.transactions.files import load_network
 from cgl.settings import Settings, parse_settings
 from cgl.training.loop import run_sequence
 

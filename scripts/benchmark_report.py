@@ -16,9 +16,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from cgl.data.files import load_network
-from cgl.data.network import Network
 from cgl.data.request import Data
+from cgl.data.transactions.files import load_network
+from cgl.data.transactions.network import TransactionNetwork
 from sweep.config.grid_files import load_grid
 from sweep.config.sources import Source
 from sweep.execution.run_trial import run_trial
@@ -30,7 +30,7 @@ SECONDS, MEGABYTES, GROWTH = 14, 2000, 10
 SEEDS = (5, 131)  # with the 432 trials of the search, these make 672 and 6,720
 
 
-def fill(folder: Path, network: Network, seeds: int) -> int:
+def fill(folder: Path, network: TransactionNetwork, seeds: int) -> int:
     """Store a whole sweep of copies. Returns the number of trials."""
     grid = load_grid("kar-published", {"seeds": [str(seeds)]})
     source = Source.of("copies", network, next(grid.cells[0].corners()))

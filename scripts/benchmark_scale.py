@@ -21,8 +21,8 @@ from tabulate import tabulate
 
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.benchmarks.phishing.selection import Centres
-from cgl.data.files import load_network
 from cgl.data.request import Data
+from cgl.data.transactions.files import load_network
 from cgl.settings import parse_settings
 from sweep.execution.memory import peak_gigabytes
 

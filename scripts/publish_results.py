@@ -21,7 +21,7 @@ import pandas as pd
 
 import sweep
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
-from cgl.data.files import load_network
+from cgl.data.transactions.files import load_network
 from sweep.config.grid_files import load_grid
 from sweep.reporting.inference import Estimate
 from sweep.reporting.options import Options

@@ -21,7 +21,7 @@ from cgl.engines import Engines
 from cgl.evaluation.metrics import accuracy
 from cgl.models import build_model
 from cgl.settings import Settings, parse_settings
-from cgl.training.loop import Sequence
+from cgl.training.loop import StageSequence
 
 FIELDS = {
     "protocol": "paper",
@@ -63,7 +63,7 @@ def rows(benchmark: PhishingBenchmark) -> Iterator[dict[str, Any]]:
     for features, seed in RUNS:
         settings = parse_settings(FIELDS | {"features": features})
         dataset = benchmark.build(settings.benchmark.fields, "reappearing", seed)
-        for result in Sequence(dataset, settings, seed):
+        for result in StageSequence(dataset, settings, seed):
             tested = result.evaluations[-1]
             yield {
                 "features": features,

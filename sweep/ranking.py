@@ -40,7 +40,7 @@ def predict(
     Each row has the `id`, then the `mean` and `std` over seeds of the probability of `of_class`.
     That is by default the second of two classes. With more, it is each row's likeliest `class`.
     """
-    from cgl.training.loop import Sequence as Training  # imports torch
+    from cgl.training.loop import StageSequence  # imports torch
     from sweep.execution.devices import require
 
     manifest = Manifest.read(Path(folder))
@@ -61,7 +61,7 @@ def predict(
         sets = filter(len, source.benchmark.to_rank(fields, dataset, seed, labelled_too))
         if (first := next(sets, None)) is None:
             raise InputError("every sample has a label; to rank them all, add --labelled-too")
-        training = Training(dataset, settings, seed, device)
+        training = StageSequence(dataset, settings, seed, device)
         for _ in training:
             pass
         start = time.perf_counter()

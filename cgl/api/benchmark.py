@@ -17,9 +17,9 @@ from cgl.api.samples import SampleSet
 from cgl.api.strategy import Centres
 from cgl.api.words import ReportWords
 from cgl.data.finding import paths_of
-from cgl.data.network import UNLABELLED
 from cgl.data.node_graphs import unlabelled_samples
 from cgl.data.request import Data, options_of
+from cgl.data.sample_set import UNLABELLED
 from cgl.data.streams.pyg import save_stream
 from cgl.errors import InputError
 

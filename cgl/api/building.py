@@ -11,8 +11,8 @@ from cgl.api.samples import Subgraph
 from cgl.api.strategy import Centres
 from cgl.data.graphs import Graphs
 from cgl.data.growing import GrowingSteps
-from cgl.data.network import UNLABELLED
 from cgl.data.node_graphs import NodeGraph
+from cgl.data.sample_set import UNLABELLED
 from cgl.data.stream import NO_SPLIT
 from cgl.errors import InputError
 

@@ -30,7 +30,7 @@ class Hooks(NamedTuple):
 
 def needs_autograd(lesson: Lesson, hooks: Hooks | None) -> bool:
     """Whether a stage has a term or a hook that compiled kernels cannot serve."""
-    return bool(lesson.gradient_l1 or lesson.penalty or (hooks and any(hooks[:2])))
+    return bool(lesson.gradient_l1 or (hooks and any(hooks[:2])))
 
 
 class Engine(Protocol):

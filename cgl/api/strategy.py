@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 Centres = Literal["new", "reappearing", "all"]
 #: The hooks that only autograd can serve, each with what it does.
 TORCH_HOOKS = {
-    "penalty": "has a penalty, which needs autograd",
     "batch_loss": "has a loss of its own, which needs autograd",
     "adjust_gradient": "turns gradients, which the compiled kernels cannot",
     "prepare_model": "changes the model, which the compiled kernels cannot follow",
@@ -38,6 +37,8 @@ class Strategy(Part):
 
     centres: ClassVar[Centres] = "new"
     restarts: ClassVar[bool] = False  # whether each stage starts from fresh weights
+    #: The kinds of sample that it can train on, such as `("node",)`. If empty, it takes all.
+    sample_kinds: ClassVar[Sequence[str]] = ()
     #: Why it cannot run where samples are separate subgraphs, if it cannot.
     needs_shared_graph: ClassVar[str] = ""
     #: Its fields that have a meaning only where samples are nodes.
@@ -69,10 +70,6 @@ class Strategy(Part):
 
     def batch_loss(self, batch: Batch) -> Tensor | float:
         """Return any term to add to the loss of a batch."""
-        return 0.0
-
-    def penalty(self, model: nn.Module, logits: Tensor, labels: Tensor) -> Tensor | float:
-        """A short form of `batch_loss`, for a term that needs no more than these three."""
         return 0.0
 
     def adjust_gradient(self, gradient: Tensor, batch: Batch) -> Tensor:

@@ -1,6 +1,6 @@
 """The loss terms that a strategy can add to a stage as data, so that every engine serves them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -126,7 +126,6 @@ class Lesson:
         pull: A quadratic penalty on the weights.
         gradient_l1: The strength of ‖∇L‖₁. It needs the `torch` engine.
         logit_targets: Logits to regress on, with a row for each selected sample.
-        penalty: As `Strategy.penalty`. It needs the `torch` engine.
         frozen: The weights that this stage must not change: for each name in the `state_dict`,
             `True` or a Boolean array of that weight's shape. Running statistics still move.
     """
@@ -135,7 +134,6 @@ class Lesson:
     pull: Pull | None = None
     gradient_l1: float = 0.0
     logit_targets: LogitTargets | None = None
-    penalty: Callable[..., Any] | None = None
     frozen: Mapping[str, Any] = field(default_factory=dict)
 
     def checked(self, state: State, samples: int, classes: int) -> "Lesson":

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from scipy.special import entr
 
 from cgl.benchmarks.scaling import needed_scalings
-from cgl.data.network import UNLABELLED
+from cgl.data.sample_set import UNLABELLED
 from cgl.data.static.graph import StaticGraph
 from cgl.data.stream import Features, Stream
 from cgl.randomness import stream as random_stream

@@ -1,1 +1,1 @@
-"""Files in, a transaction network out; and the synthetic default."""
+"""From files to graphs, with every check of the input."""

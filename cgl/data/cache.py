@@ -16,8 +16,8 @@ import numpy as np
 import platformdirs
 import pyarrow as pa
 
-from cgl.data.network import Network, Reading
 from cgl.data.row_counts import RowCount
+from cgl.data.transactions.network import Reading, TransactionNetwork
 
 _KEPT = 8  # the most recently used
 _ARRAYS = ("label", "sender", "receiver", "time", "amount")
@@ -28,10 +28,12 @@ def folder() -> Path:
     return Path(os.environ.get("CGL_SWEEP_CACHE") or platformdirs.user_cache_dir("cgl-sweep"))
 
 
-def cached(files: list[Path], options: object, read: Callable[[], Network]) -> Network:
+def cached(
+    files: list[Path], options: object, read: Callable[[], TransactionNetwork]
+) -> TransactionNetwork:
     """What `read` gives, or gave for the same bytes, options and reading code."""
     before = _marks(files)
-    code = sorted(Path(__file__).parent.glob("*.py"))
+    code = sorted(Path(__file__).parent.rglob("*.py"))
     key = hashlib.sha256(json.dumps([options, *_digests([*files, *code])]).encode()).hexdigest()
     path = folder() / f"network-{key[:32]}.npz"
     with suppress(OSError, zipfile.BadZipFile, EOFError, KeyError, ValueError):  # absent or damaged
@@ -55,7 +57,7 @@ def _digests(files: list[Path]) -> Iterable[tuple[str, str]]:
             yield path.suffix, hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _save(network: Network, path: Path) -> None:
+def _save(network: TransactionNetwork, path: Path) -> None:
     names = pa.array(network.accounts, pa.large_string())
     _, offsets, text = names.buffers()
     facts = [network.fingerprint, network.unmatched_labels, asdict(network.reading)]
@@ -75,7 +77,7 @@ def _save(network: Network, path: Path) -> None:
         old.unlink(missing_ok=True)
 
 
-def _load(path: Path) -> Network:
+def _load(path: Path) -> TransactionNetwork:
     with path.open("rb") as file, np.load(file) as stored:  # which verifies each array's checksum
         with ThreadPoolExecutor() as pool:
             loaded = pool.map(stored.__getitem__, _ARRAYS)
@@ -86,7 +88,7 @@ def _load(path: Path) -> Network:
         fingerprint, unmatched, reading = json.loads(stored["facts"].item())
         for key in ("logs", "label_lists"):
             reading[key] = [RowCount(**each) for each in reading[key]]
-        network = Network(
+        network = TransactionNetwork(
             accounts,
             **arrays,
             unmatched_labels=unmatched,

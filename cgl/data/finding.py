@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from cgl.data import other_kinds, pickles
+from cgl.data import other_kinds
 from cgl.data.cells import TABLE_ENDINGS, is_json
-from cgl.data.labels import merged, no_labels, plain_ids
-from cgl.data.network import NORMAL, PHISHING
 from cgl.data.request import Data, is_pyg_graph
 from cgl.data.tables import only_file
+from cgl.data.transactions import pickles
+from cgl.data.transactions.labels import merged, no_labels, plain_ids
+from cgl.data.transactions.network import NORMAL, PHISHING
 from cgl.errors import InputError
 
 # A second-order folder holds the files of neighbours, who do not share the label.

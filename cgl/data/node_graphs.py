@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import block_diag, coo_array, csr_array, vstack
 from scipy.sparse.csgraph import connected_components
 
-from cgl.data.network import UNLABELLED
+from cgl.data.sample_set import UNLABELLED
 from cgl.data.stream import Features
 
 
@@ -30,11 +30,6 @@ class NodeGraph:
         first = first[low[first] != high[first]]
         pairs = np.stack([low[first], high[first]])
         return cls(x, normalised(pairs, size, None if weights is None else weights[first]))
-
-    @classmethod
-    def lone(cls, x: Features) -> Self:
-        """These nodes, with no edge."""
-        return cls(x, normalised(np.empty((2, 0), np.int64), x.shape[0]))
 
     def __len__(self) -> int:
         return self.adjacency.shape[0]

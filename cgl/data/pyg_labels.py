@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cgl.data.network import UNLABELLED
+from cgl.data.sample_set import UNLABELLED
 
 ELLIPTIC_NOTE = 'The label 2 is read as no label, since PyG\'s Elliptic data use it for "unknown".'
 _UNKNOWN = 2

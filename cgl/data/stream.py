@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from cgl.data.network import UNLABELLED
 from cgl.data.row_counts import RowCount
+from cgl.data.sample_set import UNLABELLED
 from cgl.errors import InputError
 
 #: The moment of something that does not happen.

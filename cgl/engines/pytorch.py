@@ -167,8 +167,6 @@ class TorchEngine(ABC):
             mean = partial(self._mean, batch=batch)
             plain = self._loss(logits, batch)
             loss = objective.total(plain, logits, rows, mean)
-            if lesson.penalty:
-                loss = loss + lesson.penalty(model, logits, self._y[rows])
             if hooks.batch_loss or hooks.adjust_gradient:
                 known = self._y[rows], self._weight[rows], positions[rows]
                 shown = Batch(model, logits, embeddings, *known, self, batch, start)

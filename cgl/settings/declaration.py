@@ -53,6 +53,7 @@ class Declaration(BaseModel):
     centres: Literal["new", "reappearing", "all"] = "new"
     restarts: bool = False
     hooks: list[str] = []  # those that it defines
+    sample_kinds: list[str] = []
     needs_shared_graph: str = ""
     node_fields: list[str] = []
     node_defaults: dict[str, Any] = {}

@@ -15,7 +15,7 @@ from cgl.settings.declaration import BOUNDS, TYPES, Declaration, FieldSpec, Kind
 
 _TRAITS = {
     "strategy": (
-        *("centres", "restarts", "needs_shared_graph"),
+        *("centres", "restarts", "sample_kinds", "needs_shared_graph"),
         *("node_fields", "node_defaults", "torch_fields", "memory_field"),
     ),
     "benchmark": ("sample_kind", "presets", "shorthands", "common_defaults", "training_fields"),
@@ -43,6 +43,8 @@ def register(kind: Kind, cls: Any, digest: str = "") -> Declaration:
     ours = [each for each in cls.__mro__ if _is_ours(each)]
     traits["versions"] = [v for each in ours if (v := vars(each).get("behaviour_version", 1)) > 1]
     if kind == "strategy":
+        if callable(getattr(cls, "penalty", None)) and cls.batch_loss is Strategy.batch_loss:
+            raise InputError("penalty is no hook; return the term from batch_loss(batch) instead")
         traits["hooks"] = [n for n in HOOKS if getattr(cls, n) is not getattr(Strategy, n)]
         traits["display_name"] = vars(cls).get("display_name") or cls.name
     elif kind == "gnn":

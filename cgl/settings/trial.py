@@ -56,6 +56,12 @@ class Settings:
                 f"{strategy.name} cannot run on the {self.benchmark.name} benchmark: "
                 f"{strategy.declared.needs_shared_graph}"
             )
+        kinds, kind = strategy.declared.sample_kinds, self.benchmark.declared.sample_kind
+        if kinds and kind not in kinds:
+            raise InputError(
+                f"{strategy.name} takes samples of the kind {' or '.join(kinds)}, and those of "
+                f"the {self.benchmark.name} benchmark are of the kind {kind}"
+            )
         if self.training.patience and not self.training.best_epoch:
             raise InputError("patience counts the epochs since the best one: set best_epoch = true")
         if strategy.is_reference:

@@ -29,6 +29,7 @@ class ContinualGNN(api.Strategy):
 
     name = "continualgnn"
     display_name = "ContinualGNN"
+    sample_kinds = ("node",)
     needs_shared_graph = "it follows changes through one shared graph, and samples there are apart"
     memory_field = "continualgnn_memory"
 

@@ -26,6 +26,7 @@ class ERGNN(api.Strategy):
 
     name = "ergnn"
     display_name = "ER-GNN"
+    sample_kinds = ("node",)
     needs_shared_graph = (
         "it replays single nodes without their edges, and a sample there is a subgraph"
     )

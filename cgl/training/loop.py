@@ -23,7 +23,7 @@ from cgl.training.trainer import Trainer
 _LARGE_FEATURE = 1e3
 
 
-class Sequence:
+class StageSequence:
     """One trial's way through the stages. Iterate over it, and it trains one stage at a time.
 
     So its caller can report or stop after each. Raises `DivergedError` if a number stops being
@@ -114,4 +114,4 @@ def outcome_of(stages: Iterable[StageResult]) -> Outcome:
 
 def run_sequence(dataset: Dataset, settings: Settings, seed: int, device: str = "cpu") -> Outcome:
     """Train through all stages."""
-    return outcome_of(Sequence(dataset, settings, seed, device))
+    return outcome_of(StageSequence(dataset, settings, seed, device))

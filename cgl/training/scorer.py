@@ -11,7 +11,7 @@ from cgl.api.engine import Hooks, Prepared, Watcher
 from cgl.api.samples import Samples, sets_of
 from cgl.api.strategy import Strategy
 from cgl.api.terms import LARGEST, Lesson, State
-from cgl.data.network import UNLABELLED
+from cgl.data.sample_set import UNLABELLED
 from cgl.engines import Engines
 from cgl.errors import InputError
 from cgl.models import build_model

@@ -2,7 +2,6 @@
 
 import time
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -124,8 +123,6 @@ class Trainer:
         lesson = strategy.lesson(stage, _copy(self._state), chosen)
         if not isinstance(lesson, Lesson):
             raise TypeError(f"lesson must return a Lesson, not {type(lesson).__name__}")
-        if "penalty" in hooks:
-            lesson = replace(lesson, penalty=strategy.penalty)
         torch_hooks = Hooks(
             *(getattr(strategy, h) if h in hooks else None for h in Hooks._fields[:2])
         )

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 from cgl.api.benchmark import Benchmark
 from cgl.api.datasets import Dataset, NodeDataset, SubgraphDataset
-from cgl.data.files import name_of
 from cgl.data.finding import paths_of
-from cgl.data.network import Network
 from cgl.data.request import Data
 from cgl.data.stream import Stream
+from cgl.data.transactions.files import name_of
+from cgl.data.transactions.network import TransactionNetwork
 from cgl.errors import InputError
 from cgl.settings import Settings
 from cgl.settings.identity import dataset_key
@@ -65,7 +65,7 @@ class Source:
             synthetic=data.synthetic,
             classes=list(map(str, benchmark.classes)),
             own_split=isinstance(data, Stream) and data.part is not None,
-            value_unit=data.reading.value_unit if isinstance(data, Network) else None,
+            value_unit=data.reading.value_unit if isinstance(data, TransactionNetwork) else None,
         )
         return cls(entry, benchmark)
 

@@ -11,7 +11,7 @@ from cgl.api.datasets import Dataset
 from cgl.errors import DivergedError
 from cgl.evaluation.metrics import History, accuracy, course, stage_scores
 from cgl.evaluation.predictions import Outcome
-from cgl.training.loop import Sequence, add_stage, outcome_of
+from cgl.training.loop import StageSequence, add_stage, outcome_of
 from cgl.training.stage import StageResult
 from sweep.storage.trial import DIVERGED, Record, Trial
 
@@ -33,7 +33,7 @@ def stages_of(
     results: list[StageResult] = []
     try:
         announce(1)
-        for result in Sequence(dataset, trial.settings, trial.seed, device):
+        for result in StageSequence(dataset, trial.settings, trial.seed, device):
             add_stage(results, result)
             metrics = _metrics(trial, result)
             if result.stage == len(dataset):

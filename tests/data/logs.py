@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from cgl.data.files import load_network
-from cgl.data.network import Network
 from cgl.data.request import Data
+from cgl.data.transactions.files import load_network
+from cgl.data.transactions.network import TransactionNetwork
 
 A, B, C, D = (f"0x{letter * 40}" for letter in "abcd")
 LOG = pd.DataFrame(
@@ -24,7 +24,7 @@ def smallest(decimals):
 
 
 def fingerprint(log=LOG, labels=None):
-    return Network.from_tables(log, pd.Series(labels or {A: 1})).fingerprint
+    return TransactionNetwork.from_tables(log, pd.Series(labels or {A: 1})).fingerprint
 
 
 def load(source, labels=(A,), **options):

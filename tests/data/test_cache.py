@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cgl.data import cache, files
+from cgl.data import cache
 from cgl.data.request import Data
+from cgl.data.transactions import files
 from tests.commands import small_network, write_files
 
 

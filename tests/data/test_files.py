@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.benchmarks.phishing.summary import summarise
 from cgl.data import limits
-from cgl.data.files import load_network
-from cgl.data.network import Network
 from cgl.data.request import Data
+from cgl.data.transactions.files import load_network
+from cgl.data.transactions.network import TransactionNetwork
 from cgl.errors import InputError
 from cgl.settings import parse_settings
 
@@ -112,7 +112,7 @@ def test_what_is_ambiguous_is_settled_by_an_option(read):
 def test_the_time_zone_of_the_machine_does_not_matter(read, tmp_path):
     read(at("2017-07-14 02:40", "2017-07-15 02:40", "2017-07-16 02:40"))
     code = (
-        "from cgl.data.files import load_network; from sweep import Data; "
+        "from cgl.data.transactions.files import load_network; from sweep import Data; "
         f"print(load_network(Data({str(tmp_path)!r}, cache=False)).time[0])"
     )
     zone = os.environ | {"TZ": "America/Los_Angeles"}
@@ -166,7 +166,7 @@ def test_limits(read, monkeypatch):
 @given(st.lists(st.tuples(*[st.integers(0, 2)] * 4), min_size=1, max_size=40))
 def test_transactions_are_in_order_of_all_their_columns(rows):
     table = pd.DataFrame(rows, columns=["timestamp", "from", "to", "value"])
-    network = Network.from_tables(table, pd.Series([], dtype=int))
+    network = TransactionNetwork.from_tables(table, pd.Series([], dtype=int))
     ends = network.accounts[network.sender], network.accounts[network.receiver]
     assert list(zip(network.time, *ends, network.amount, strict=True)) == sorted(rows)
 

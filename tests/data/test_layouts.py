@@ -10,9 +10,9 @@ from decimal import Decimal
 import pandas as pd
 import pytest
 
-from cgl.data.files import load_network
-from cgl.data.network import Network
 from cgl.data.request import Data
+from cgl.data.transactions.files import load_network
+from cgl.data.transactions.network import TransactionNetwork
 from cgl.errors import InputError
 from tests.commands import content
 
@@ -31,7 +31,7 @@ ROWS = pd.DataFrame(
 )
 GOOD = ROWS.loc[:4, "from":"value"].astype({"value": float})
 LABELS = pd.DataFrame({"address": [A, B], "label": [1, 0]})
-EXPECTED = Network.from_tables(GOOD, LABELS.set_index("address")["label"]).fingerprint
+EXPECTED = TransactionNetwork.from_tables(GOOD, LABELS.set_index("address")["label"]).fingerprint
 DATES = pd.to_datetime(ROWS["timestamp"], unit="s")
 WEI = ROWS["value"].map(lambda text: int(Decimal(text) * 10**18)).astype(object)
 

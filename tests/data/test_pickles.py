@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from cgl.data import limits
-from cgl.data.files import load_network
 from cgl.data.request import Data
+from cgl.data.transactions.files import load_network
 from cgl.errors import InputError
 from tests.data.graphs import graph
 

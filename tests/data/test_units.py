@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import sweep
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.benchmarks.phishing.summary import network_text, summarise
-from cgl.data.files import load_network
+from cgl.data.transactions.files import load_network
 from cgl.errors import InputError
 from cgl.settings import parse_settings
 from sweep.cli import add_data_options, data_of

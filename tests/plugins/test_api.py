@@ -12,7 +12,7 @@ import sweep
 import sweep.plugin
 from cgl import benchmarks, strategies
 from cgl.settings import schema_of
-from cgl.training.loop import Sequence
+from cgl.training.loop import StageSequence
 from sweep.config.grid_files import load_grid
 from tests import small_streams as small
 from tests.plugins.files import EXAMPLES
@@ -221,7 +221,7 @@ class Mine(Strategy):
 
 def test_the_loop_trains_no_stage_before_it_is_asked_to():
     dataset, settings = small.build(), small.settings(strategy="naive")
-    stages = Sequence(dataset, settings, 0)
+    stages = StageSequence(dataset, settings, 0)
     assert next(stages).stage == 1
     dataset.steps[2:] = [None] * (small.STEPS - 2)
     assert next(stages).stage == 2

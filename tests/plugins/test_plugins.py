@@ -103,8 +103,8 @@ class Pulled(Strategy):
         return Lesson(pull=Pull({"classify.weight": zeros + 5}, {"classify.weight": zeros}))
 class Penalised(Strategy):
     name = "penalised"
-    def penalty(self, model, logits, labels):
-        return 5 * model.classify.weight.square().sum()
+    def batch_loss(self, batch):
+        return 5 * batch.model.classify.weight.square().sum()
 """
     settings, path = SMALL | {"dropout": 0, "features": "log"}, plugin(tmp_path, body)
     pulled, penalised, naive = (

@@ -34,7 +34,8 @@ class Mixed(plugin.Strategy):
 class Penalised(plugin.Strategy):
     name, centres, restarts = "penalised", "reappearing", True
 
-    def penalty(self, model, logits, labels):
+    def batch_loss(self, batch):
+        model, logits, labels = batch.model, batch.logits, batch.labels
         return self.loss(model) + 0.1 * logits[np.arange(len(labels)), labels].square().mean()
 
     def loss(self, model):

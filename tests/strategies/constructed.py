@@ -9,8 +9,8 @@ from cgl.api.datasets import SubgraphDataset
 from cgl.benchmarks.nodes.benchmark import NodeBenchmark
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.data.graphs import Graphs
-from cgl.data.network import Network
 from cgl.data.stream import NEVER, Stream
+from cgl.data.transactions.network import TransactionNetwork
 from cgl.evaluation.metrics import History, stage_scores
 from cgl.settings import schema_of
 from cgl.training.loop import run_sequence
@@ -25,7 +25,7 @@ def accuracies(data, seed=0, plugins=(), **fields):
         data = NodeBenchmark(data).build(settings.benchmark.fields, "new", seed)
     else:
         settings = kind.parse({"stages": 2, "protocol": "strict"} | fields)
-    if isinstance(data, Network):
+    if isinstance(data, TransactionNetwork):
         data = PhishingBenchmark(data).build(
             settings.benchmark.fields, settings.strategy.declared.centres, seed
         )
@@ -122,7 +122,7 @@ def habits_change(count=120):
         elif number % 4 < 2:
             rows.append((f"payer {number}", name, count + 1 + number / 2, amount / 10))
     transactions = pd.DataFrame(rows, columns=["from", "to", "timestamp", "value"])
-    return Network.from_tables(transactions, pd.Series(labels), synthetic=True)
+    return TransactionNetwork.from_tables(transactions, pd.Series(labels), synthetic=True)
 
 
 def only_history_tells(kinds=12, each=10):

@@ -12,7 +12,7 @@ from cgl.evaluation.metrics import History, stage_scores
 from cgl.settings import schema_of
 from cgl.settings.identity import trial_id
 from cgl.strategies.cat.condensing import Encoder, RealClass, condense
-from cgl.training.loop import Sequence
+from cgl.training.loop import StageSequence
 from tests import small_streams
 from tests.benchmarks.classes.graphs import build, run, settings, small_graph
 
@@ -84,7 +84,7 @@ def test_pignn_leaves_its_old_weights_alone_once_they_are_rectified():
     fields = {"strategy": "pignn", "weight_decay": 0.01}
     for epochs in (0, 2):
         chosen = settings(pignn_epochs=epochs, **fields)
-        first, second, third = (each.state for each in Sequence(build(), chosen, 0))
+        first, second, third = (each.state for each in StageSequence(build(), chosen, 0))
         assert np.array_equal(first["conv1.lin.weight"], third["conv1.lin.weight"]) == (not epochs)
         assert len(first) < len(second) < len(third)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import recall_score
 
-from cgl.data.synthetic import synthetic_network
+from cgl.data.transactions.synthetic import synthetic_network
 from cgl.training.loop import run_sequence
 from search_spaces import built_in
 from sweep.config.grid_files import load_grid

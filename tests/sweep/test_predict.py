@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from torch_geometric.data import Data as Graph
 
 import sweep
-from cgl.data.files import load_network
+from cgl.data.transactions.files import load_network
 from tests.benchmarks.classes.graphs import small_graph
 from tests.commands import small_network
 

@@ -11,7 +11,7 @@ from cgl.api.terms import Lesson
 from cgl.engines import Engines
 from cgl.randomness import subseed
 from cgl.settings import parse_settings
-from cgl.training.loop import Sequence
+from cgl.training.loop import StageSequence
 from cgl.training.trainer import epoch_orders
 from tests import small_streams as small
 from tests.benchmarks.classes import graphs
@@ -53,7 +53,7 @@ def test_a_stage_is_scored_with_the_last_stages_weights_and_the_first(small_benc
     dataset = small_benchmark.build(
         settings.benchmark.fields, settings.strategy.declared.centres, 0
     )
-    first, second, third = Sequence(dataset, settings, 0)
+    first, second, third = StageSequence(dataset, settings, 0)
     engines, test = Engines(settings, 8, 2), dataset.stages[2]["test"]
     states = second.state, engines.initial_state(subseed(0, "weights", 1))
     predictions = (engines.of([test]).logits(each).argmax(axis=1) for each in states)

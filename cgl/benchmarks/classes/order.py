@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cgl.api.datasets import SPLITS
-from cgl.data.network import UNLABELLED
+from cgl.data.sample_set import UNLABELLED
 from cgl.data.static.graph import StaticGraph
 from cgl.errors import InputError
 from cgl.phrases import listed

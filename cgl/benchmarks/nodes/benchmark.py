@@ -20,12 +20,13 @@ from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.benchmarks.phishing.cautions import reading_notes
 from cgl.benchmarks.phishing.fields import NetworkFields
 from cgl.benchmarks.scaling import ScalingFields, scaled_by_stage, standardised
-from cgl.data.files import load_data
-from cgl.data.network import UNLABELLED, Network
 from cgl.data.node_graphs import Step
 from cgl.data.request import Data
+from cgl.data.sample_set import UNLABELLED
 from cgl.data.stream import NO_SPLIT, Stream
 from cgl.data.streams.synthetic import synthetic_stream
+from cgl.data.transactions.files import load_data
+from cgl.data.transactions.network import TransactionNetwork
 from cgl.errors import InputError
 from cgl.once import Once
 from cgl.randomness import subseed
@@ -65,7 +66,7 @@ class NodeBenchmark(Benchmark):
     words = NodeWords
     training_fields = ("train_nodes", "region_hops")
 
-    def __init__(self, data: Network | Stream) -> None:
+    def __init__(self, data: TransactionNetwork | Stream) -> None:
         self.data = data
         self._source = data if isinstance(data, Stream) else PhishingBenchmark(data)
         self.classes = self._source.classes
@@ -94,7 +95,9 @@ class NodeBenchmark(Benchmark):
         try:
             return summary | {"notes": self.notes(settings, "reappearing")}
         except InputError as error:  # the stages are what the user needs to see in order to mend it
-            known = reading_notes(data) if isinstance(data, Network) else list(line.notes)
+            known = (
+                reading_notes(data) if isinstance(data, TransactionNetwork) else list(line.notes)
+            )
             return summary | {"notes": [f"A sweep would be refused: {error}.", *known]}
 
     def summary_text(self, summary: dict[str, Any]) -> str:

@@ -12,9 +12,10 @@ from cgl.benchmarks.phishing.pairs import Pairs
 from cgl.benchmarks.phishing.snapshot import Snapshot
 from cgl.benchmarks.phishing.stages import Stages
 from cgl.data.graphs import distinct
-from cgl.data.network import NORMAL, PHISHING, UNLABELLED
 from cgl.data.node_graphs import NodeGraph, normalised
+from cgl.data.sample_set import UNLABELLED
 from cgl.data.stream import NEVER, Stream
+from cgl.data.transactions.network import NORMAL, PHISHING
 from cgl.errors import InputError
 from cgl.randomness import stream as random_stream
 

@@ -22,11 +22,12 @@ from cgl.benchmarks.phishing.snapshot import Snapshot
 from cgl.benchmarks.phishing.stages import Stages
 from cgl.benchmarks.phishing.summary import network_text, summarise
 from cgl.benchmarks.phishing.words import PhishingWords
-from cgl.data.files import load_data
 from cgl.data.graphs import Graphs
-from cgl.data.network import PHISHING, UNLABELLED, Network
 from cgl.data.request import Data
-from cgl.data.synthetic import synthetic_network
+from cgl.data.sample_set import UNLABELLED
+from cgl.data.transactions.files import load_data
+from cgl.data.transactions.network import PHISHING, TransactionNetwork
+from cgl.data.transactions.synthetic import synthetic_network
 from cgl.errors import InputError
 from cgl.once import Once
 from cgl.randomness import subseed
@@ -50,7 +51,7 @@ class PhishingBenchmark(Benchmark):
     presets: ClassVar = {"protocol": PROTOCOLS | {"paper": PROTOCOLS["paper"] | PAPER_STRENGTHS}}
     shorthands = ("protocol",)
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: TransactionNetwork) -> None:
         if not self.suits(network):
             raise InputError(
                 "this is a node stream, and the phishing benchmark needs transactions; "
@@ -72,10 +73,10 @@ class PhishingBenchmark(Benchmark):
 
     @classmethod
     def suits(cls, data: Any) -> bool:
-        return isinstance(data, Network)
+        return isinstance(data, TransactionNetwork)
 
     @cached_property
-    def largest_component(self) -> Network:
+    def largest_component(self) -> TransactionNetwork:
         """The part of the network that `component=largest` keeps."""
         return self.network.largest_component()
 

@@ -7,14 +7,14 @@ from cgl.benchmarks.phishing.selection import candidates
 from cgl.benchmarks.phishing.stages import Stages
 from cgl.data import limits
 from cgl.data.graphs import distinct
-from cgl.data.network import NORMAL, PHISHING, Network
 from cgl.data.row_counts import in_words
+from cgl.data.transactions.network import NORMAL, PHISHING, TransactionNetwork
 from cgl.errors import InputError
 
 _FEWEST_TESTED = 10
 
 
-def reading_notes(network: Network) -> list[str]:
+def reading_notes(network: TransactionNetwork) -> list[str]:
     """What the files held that the network does not."""
     reading, notes = network.reading, []
     if dropped := in_words(reading.dropped):

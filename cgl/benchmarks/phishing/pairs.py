@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cgl.data.graphs import pointers
-from cgl.data.network import Network
+from cgl.data.transactions.network import TransactionNetwork
 
 
 class Pairs:
@@ -15,7 +15,7 @@ class Pairs:
     Edges are in order of (source, target), and links in order of (end, other end).
     """
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: TransactionNetwork) -> None:
         self.network, size = network, len(network.accounts)
         keys, edge_of = np.unique(network.sender * size + network.receiver, return_inverse=True)
         self.edge_of = edge_of.astype(np.int32)  # of each transaction

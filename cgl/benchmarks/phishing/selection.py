@@ -8,7 +8,7 @@ from cgl.api.datasets import SPLITS
 from cgl.api.strategy import Centres
 from cgl.benchmarks.phishing.fields import PROTOCOLS, PhishingFields
 from cgl.benchmarks.phishing.stages import Stages
-from cgl.data.network import NORMAL, PHISHING
+from cgl.data.transactions.network import NORMAL, PHISHING
 from cgl.errors import InputError
 from cgl.randomness import stream
 

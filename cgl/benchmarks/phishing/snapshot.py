@@ -6,7 +6,7 @@ import pandas as pd
 from cgl.benchmarks.phishing.fields import PhishingFields
 from cgl.benchmarks.phishing.pairs import Pairs
 from cgl.data.graphs import distinct, pointers, spans
-from cgl.data.network import PHISHING
+from cgl.data.transactions.network import PHISHING
 
 FEATURES = (
     "label",

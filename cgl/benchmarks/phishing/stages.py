@@ -5,14 +5,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from cgl.data.network import PHISHING, Network
+from cgl.data.transactions.network import PHISHING, TransactionNetwork
 from cgl.errors import InputError
 
 
 class Stages:
     """A network cut in time. Stages count from 0 here, and from 1 wherever a user sees them."""
 
-    def __init__(self, network: Network, count: int, partition: str) -> None:
+    def __init__(self, network: TransactionNetwork, count: int, partition: str) -> None:
         self.network = network
         self.count = count
         if count > 1 and network.time[0] == network.time[-1]:

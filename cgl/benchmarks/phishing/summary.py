@@ -8,7 +8,7 @@ from tabulate import tabulate
 
 from cgl.benchmarks.phishing.fields import PhishingFields
 from cgl.benchmarks.phishing.selection import candidates
-from cgl.data.network import NORMAL, Network
+from cgl.data.transactions.network import NORMAL, TransactionNetwork
 
 
 def summarise(benchmark: Any, settings: PhishingFields) -> dict[str, Any]:
@@ -38,7 +38,7 @@ def summarise(benchmark: Any, settings: PhishingFields) -> dict[str, Any]:
     }
 
 
-def reading_of(network: Network) -> dict[str, Any]:
+def reading_of(network: TransactionNetwork) -> dict[str, Any]:
     """What was read and dropped, and what the amounts add up to."""
     reading = network.reading
     return {

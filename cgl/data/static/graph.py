@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from cgl.data.network import UNLABELLED
 from cgl.data.row_counts import RowCount
+from cgl.data.sample_set import UNLABELLED
 from cgl.data.stream import MOST_CLASSES, Features, Stream, compact
 from cgl.errors import InputError
 

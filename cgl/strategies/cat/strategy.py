@@ -33,6 +33,7 @@ class CaT(api.Strategy):
 
     name = "cat"
     display_name = "CaT"
+    sample_kinds = ("node",)
     needs_shared_graph = "it condenses nodes, and a sample there is a subgraph"
 
     class Fields(api.MemoryFields):

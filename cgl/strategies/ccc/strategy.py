@@ -40,6 +40,7 @@ class CCC(api.Strategy):
 
     name = "ccc"
     display_name = "CCC"
+    sample_kinds = ("node",)
     needs_shared_graph = (
         "it condenses a graph of labelled nodes, and samples there are subgraphs; "
         "benchmark = nodes reads the same transactions as a node stream"

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cgl.data.network import Network
+from cgl.data.transactions.network import TransactionNetwork
 
 
 def random_tables(seed, accounts=90, rows=400):
@@ -28,4 +28,4 @@ def random_tables(seed, accounts=90, rows=400):
 
 
 def random_network(seed, **sizes):
-    return Network.from_tables(*random_tables(seed, **sizes))
+    return TransactionNetwork.from_tables(*random_tables(seed, **sizes))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.benchmarks.phishing.fields import PhishingFields
 from cgl.benchmarks.phishing.summary import summarise
-from cgl.data.network import Network
+from cgl.data.transactions.network import TransactionNetwork
 from cgl.settings import parse_settings
 from tests.benchmarks.phishing.networks import random_tables
 
@@ -71,7 +71,7 @@ def features(graph, node, labels, settings):
 def test_samples_and_features(seed, centres, fields):
     transactions, labels = random_tables(seed)
     settings = parse_settings(fields | {"stages": STAGES, "max_neighbours": 1000}).benchmark.fields
-    dataset = PhishingBenchmark(Network.from_tables(transactions, labels)).build(
+    dataset = PhishingBenchmark(TransactionNetwork.from_tables(transactions, labels)).build(
         settings, centres, 0
     )
     table, origin = staged(transactions, labels)
@@ -98,7 +98,7 @@ def test_summary(seed):
     transactions, labels = random_tables(seed)
     island = pd.DataFrame([["x", "y", 5, 1.0]], columns=transactions.columns)
     transactions = pd.concat([transactions, island])
-    benchmark = PhishingBenchmark(Network.from_tables(transactions, labels))
+    benchmark = PhishingBenchmark(TransactionNetwork.from_tables(transactions, labels))
     found = summarise(benchmark, PhishingFields(stages=STAGES))
     table, origin = staged(transactions, labels)
     assert found["stage_transactions"] == table.groupby("stage").size().tolist()
@@ -114,7 +114,7 @@ def test_summary(seed):
 
 @given(seeds)
 def test_the_cap_on_neighbours_holds(seed):
-    benchmark = PhishingBenchmark(Network.from_tables(*random_tables(seed)))
+    benchmark = PhishingBenchmark(TransactionNetwork.from_tables(*random_tables(seed)))
     settings = PhishingFields(stages=STAGES, hops=2, max_neighbours=2)
     sizes = np.diff(benchmark.build(settings, "all", 0).stages[-1]["train"].node_ptr)
     assert 3 < sizes.max() <= 1 + 2 + 4
@@ -122,6 +122,6 @@ def test_the_cap_on_neighbours_holds(seed):
 
 def test_stages_of_equal_duration():
     transactions, labels = random_tables(0)
-    benchmark = PhishingBenchmark(Network.from_tables(transactions, labels))
+    benchmark = PhishingBenchmark(TransactionNetwork.from_tables(transactions, labels))
     found = summarise(benchmark, PhishingFields(stages=4, partition="time"))
     assert found["stage_transactions"] == np.histogram(transactions["timestamp"], 4)[0].tolist()

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
-from cgl.data.network import Network
+from cgl.data.transactions.network import TransactionNetwork
 from cgl.settings import parse_settings
 from tests.benchmarks.phishing.networks import random_tables
 
@@ -33,7 +33,7 @@ def same(one, other):
 def test_later_transactions_change_no_earlier_stage(seed, kept, centres, fields):
     transactions, labels = random_tables(seed)
     settings = parse_settings(fields | {"stages": 3, "max_neighbours": 3}).benchmark.fields
-    before = PhishingBenchmark(Network.from_tables(transactions, labels))
+    before = PhishingBenchmark(TransactionNetwork.from_tables(transactions, labels))
     cut = before.stages(settings).start[kept]
 
     # After the cut: other amounts, turned edges, and old accounts dealing with brand-new ones,
@@ -44,7 +44,9 @@ def test_later_transactions_change_no_earlier_stage(seed, kept, centres, fields)
     turned = late.rename(columns={"from": "to", "to": "from"}).assign(value=rng.random(len(late)))
     added = late.assign(to=[f"0-new{i % 7}" for i in range(len(late))])
     added["from"] = rng.choice(early["from"], len(late))
-    after = PhishingBenchmark(Network.from_tables(pd.concat([early, turned, added]), labels))
+    after = PhishingBenchmark(
+        TransactionNetwork.from_tables(pd.concat([early, turned, added]), labels)
+    )
 
     one, other = (each.build(settings, centres, seed).stages for each in (before, after))
     assert [same(a, b) for a, b in zip(one, other, strict=True)] == [i < kept for i in range(3)]

@@ -6,8 +6,8 @@ import pytest
 
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.benchmarks.phishing.fields import PROTOCOLS
-from cgl.data.network import Network
-from cgl.data.synthetic import synthetic_network
+from cgl.data.transactions.network import TransactionNetwork
+from cgl.data.transactions.synthetic import synthetic_network
 from cgl.errors import InputError
 from cgl.settings import parse_settings
 from tests.benchmarks.phishing.networks import random_network, random_tables
@@ -88,7 +88,7 @@ def test_scarce_negatives_are_cut_or_weighted():
 
 def test_strict_takes_any_negative_where_none_is_labelled():
     transactions, labels = random_tables(0)
-    benchmark = PhishingBenchmark(Network.from_tables(transactions, labels[labels == 1]))
+    benchmark = PhishingBenchmark(TransactionNetwork.from_tables(transactions, labels[labels == 1]))
     settings = paper_but({"protocol": "strict", "stages": 3})
     assert "No account is labelled normal" in benchmark.select(settings, "new", 0).notes[0]
 
@@ -115,6 +115,6 @@ def test_too_few_phishing_accounts_are_refused():
 def test_a_stage_without_negatives_is_refused():
     transactions, _ = random_tables(0)
     everyone = pd.Series(1, pd.concat([transactions["from"], transactions["to"]]).unique())
-    benchmark = PhishingBenchmark(Network.from_tables(transactions, everyone))
+    benchmark = PhishingBenchmark(TransactionNetwork.from_tables(transactions, everyone))
     with pytest.raises(InputError, match="stage 1 has no negatives"):
         benchmark.select(paper_but({"stages": 2}), "new", 0)

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from cgl.data import limits
-from cgl.data.labels import plain_ids
-from cgl.data.network import PHISHING
+from cgl.data.transactions.labels import plain_ids
+from cgl.data.transactions.network import PHISHING
 from cgl.errors import InputError
 
 ENDINGS = (".pkl", ".pickle", ".gpickle")

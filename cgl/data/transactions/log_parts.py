@@ -10,10 +10,13 @@ import numpy as np
 import pandas as pd
 
 from cgl.data.cells import PLAIN_TEXT, Frame, Source, is_json
-from cgl.data.chains import ETHEREUM, chain_of
 from cgl.data.dates import with_dates_of_digits
-from cgl.data.labels import labels_in_log, no_labels
-from cgl.data.layouts import (
+from cgl.data.request import Data
+from cgl.data.row_counts import RowCount
+from cgl.data.tables import Table, open_table
+from cgl.data.transactions.chains import ETHEREUM, chain_of
+from cgl.data.transactions.labels import labels_in_log, no_labels
+from cgl.data.transactions.layouts import (
     NEEDED,
     NO_TRANSFERS,
     UNKNOWN_STATUS,
@@ -22,11 +25,8 @@ from cgl.data.layouts import (
     header_merit,
     layout_of,
 )
-from cgl.data.repeats import NO_INDEX
-from cgl.data.request import Data
-from cgl.data.row_counts import RowCount
-from cgl.data.tables import Table, open_table
-from cgl.data.units import Unit
+from cgl.data.transactions.repeats import NO_INDEX
+from cgl.data.transactions.units import Unit
 from cgl.errors import InputError
 
 #: Why a row of a log is dropped. A row's `cause` counts these from 1, and is 0 if it is kept.

@@ -5,11 +5,12 @@ import pandas as pd
 from cgl.data import values
 from cgl.data.cells import Source
 from cgl.data.ids import whole_ids
-from cgl.data.label_columns import header_merit, label_columns
-from cgl.data.network import PHISHING, UNLABELLED
 from cgl.data.request import Data
 from cgl.data.row_counts import RowCount
+from cgl.data.sample_set import UNLABELLED
 from cgl.data.tables import Table, open_table
+from cgl.data.transactions.label_columns import header_merit, label_columns
+from cgl.data.transactions.network import PHISHING
 from cgl.errors import InputError
 
 

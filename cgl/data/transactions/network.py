@@ -11,8 +11,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from cgl.data.row_counts import RowCount, total
+from cgl.data.sample_set import UNLABELLED
 
-PHISHING, NORMAL, UNLABELLED = 1, 0, -1
+PHISHING, NORMAL = 1, 0
 _ALWAYS_COUNTED = ("failed", "contract_creations", "repeated")
 
 
@@ -39,7 +40,7 @@ class Reading:
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class TransactionNetwork:
     """Accounts in order of name and transactions in order of time, so row order never matters."""
 
     accounts: np.ndarray  # [A] names
@@ -55,7 +56,7 @@ class Network:
     @classmethod
     def from_tables(
         cls, transactions: pd.DataFrame, labels: pd.Series, synthetic: bool = False
-    ) -> "Network":
+    ) -> "TransactionNetwork":
         """From clean `from`, `to`, `timestamp`, `value` columns, and 0/1 labels by address."""
         ends, accounts = pd.factorize(
             pd.concat([transactions["from"], transactions["to"]]), sort=True
@@ -102,7 +103,7 @@ class Network:
         size = len(self.accounts)
         return np.bincount(self.sender, None, size) + np.bincount(self.receiver, None, size)
 
-    def largest_component(self) -> "Network":
+    def largest_component(self) -> "TransactionNetwork":
         """The weakly connected component with the most accounts."""
         inside = self.components == np.bincount(self.components).argmax()
         if inside.all():

@@ -7,7 +7,7 @@ from typing import Literal
 from cgl.data import dates, values
 from cgl.data.request import Data
 from cgl.data.tables import Column, Table, bare
-from cgl.data.units import Unit
+from cgl.data.transactions.units import Unit
 from cgl.data.values import Kind
 from cgl.errors import InputError
 

@@ -8,24 +8,27 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from cgl.data import limits, pickles
+from cgl.data import limits
 from cgl.data.cache import cached
 from cgl.data.cells import Frame
 from cgl.data.finding import Found, find, paths_of
-from cgl.data.labels import merged, read_labels
-from cgl.data.network import Network, Reading
 from cgl.data.request import PYG_PREFIX, Data, is_pyg_graph, options_of
 from cgl.data.row_counts import RowCount
 from cgl.data.stream import Stream
 from cgl.data.streams import read_stream
-from cgl.data.synthetic import synthetic_network
-from cgl.data.transactions import read_transactions
+from cgl.data.transactions import pickles
+from cgl.data.transactions.labels import merged, read_labels
+from cgl.data.transactions.logs import read_transactions
+from cgl.data.transactions.network import Reading, TransactionNetwork
+from cgl.data.transactions.synthetic import synthetic_network
 from cgl.errors import InputError
 
 _ADDRESS_LENGTH = 42
 
 
-def load_data(data: Data, synthetic: Callable[[], Network | Stream]) -> Network | Stream:
+def load_data(
+    data: Data, synthetic: Callable[[], TransactionNetwork | Stream]
+) -> TransactionNetwork | Stream:
     """Whichever `data` holds. With no source, what `synthetic` makes."""
     paths = paths_of(data)
     if data.source is None:
@@ -56,7 +59,7 @@ def name_of(data: Data) -> str:
     return Path(os.path.commonpath(paths)).name or "data" if paths else "synthetic"
 
 
-def load_network(data: Data) -> Network:
+def load_network(data: Data) -> TransactionNetwork:
     """Read transactions and their labels. With no source, the synthetic network."""
     if data.source is None:
         return synthetic_network()
@@ -92,7 +95,7 @@ def _no_options(data: Data, cause: str) -> None:
         raise InputError(f"--{flag} {cause}")
 
 
-def _read(data: Data, found: Found, graphs: list[Path]) -> Network:
+def _read(data: Data, found: Found, graphs: list[Path]) -> TransactionNetwork:
     name = str(found.files[0]) if len(found.files) == 1 else name_of(data)
     notes: list[str] = []
     labels, origin, lists = _labels(data, found, notes)
@@ -111,7 +114,7 @@ def _read(data: Data, found: Found, graphs: list[Path]) -> Network:
         labels, origin = read.labels, name
     if labels.empty:
         raise InputError(f"{name}: its columns of labels mark no account as phishing")
-    network = Network.from_tables(read.table, labels)
+    network = TransactionNetwork.from_tables(read.table, labels)
     if network.unmatched_labels == len(labels):
         raise InputError(
             f"{origin}: none of its {len(labels)} addresses occurs in {name}; one of them is "

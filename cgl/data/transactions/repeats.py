@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cgl.data.layouts import NEEDED
+from cgl.data.transactions.layouts import NEEDED
 
 #: The `index` of a row whose table does not say where in its transaction a transfer stands.
 NO_INDEX = np.uint64(1)

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from cgl.data.tables import bare
-from cgl.data.units import rows_listed
+from cgl.data.transactions.units import rows_listed
 from cgl.errors import InputError
 
 ETHEREUM = "ethereum"

@@ -11,9 +11,9 @@ import pandas as pd
 from cgl.data import values
 from cgl.data.cells import converted
 from cgl.data.delimited import Merit
-from cgl.data.network import PHISHING
 from cgl.data.request import Data
 from cgl.data.tables import Column, Table, bare, stacked
+from cgl.data.transactions.network import PHISHING
 from cgl.errors import InputError
 
 _ADDRESS = ("address", "addresses", "account", "accounts", "wallet", "id")

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from cgl.data.network import NORMAL, PHISHING, UNLABELLED, Network
+from cgl.data.sample_set import UNLABELLED
+from cgl.data.transactions.network import NORMAL, PHISHING, TransactionNetwork
 from cgl.randomness import stream
 
 _START, _DAY = 1_500_000_000, 86_400
@@ -13,7 +14,7 @@ _HUBS = 8
 
 def synthetic_network(
     seed: int = 0, phishing: int = 400, normal: int = 900, unlabelled: int = 3000
-) -> Network:
+) -> TransactionNetwork:
     """Accounts are born at an even rate, trade in a burst, and often return for more bursts.
 
     An account's habits are three numbers: how often it receives, how often it sends, and how
@@ -57,7 +58,9 @@ def synthetic_network(
         }
     )
     labels = pd.Series(label, names)[label != UNLABELLED]
-    return Network.from_tables(transactions[time < _SPAN + 10 * _DAY], labels, synthetic=True)
+    return TransactionNetwork.from_tables(
+        transactions[time < _SPAN + 10 * _DAY], labels, synthetic=True
+    )
 
 
 def _partners(rng: np.random.Generator, born: np.ndarray, time: np.ndarray) -> np.ndarray:

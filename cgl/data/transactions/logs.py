@@ -7,17 +7,26 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cgl.data import limits, units
+from cgl.data import limits
 from cgl.data.cells import Frame
-from cgl.data.chains import ETHEREUM, choose_chain
-from cgl.data.labels import merged, no_labels
-from cgl.data.layouts import MORE_THAN_ALL_ETHER, NEEDED, Scale
-from cgl.data.log_parts import CAUSES, FAILED, OTHER_CHAIN, OTHER_TOKEN, REPEATED, Part, read_parts
-from cgl.data.network import PHISHING
-from cgl.data.repeats import find_repeats
 from cgl.data.request import Data
 from cgl.data.row_counts import RowCount, in_words
-from cgl.data.units import Unit
+from cgl.data.transactions import units
+from cgl.data.transactions.chains import ETHEREUM, choose_chain
+from cgl.data.transactions.labels import merged, no_labels
+from cgl.data.transactions.layouts import MORE_THAN_ALL_ETHER, NEEDED, Scale
+from cgl.data.transactions.log_parts import (
+    CAUSES,
+    FAILED,
+    OTHER_CHAIN,
+    OTHER_TOKEN,
+    REPEATED,
+    Part,
+    read_parts,
+)
+from cgl.data.transactions.network import PHISHING
+from cgl.data.transactions.repeats import find_repeats
+from cgl.data.transactions.units import Unit
 from cgl.errors import InputError
 
 _MOST_WARNINGS = 3
