@@ -2,11 +2,13 @@
 
     python scripts/write_reference.py
 
-The meaning of a field is its entry under `Fields:` in the docstring of its class.
+The meaning of a field is its entry under `Fields:` in the docstring of its class. A strategy's
+docstring says under `Checked against:` how it compares with its authors' code, in Markdown.
 """
 
 import inspect
 import re
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
@@ -29,8 +31,10 @@ table. A dash means that it is refused on that benchmark.
 
 For every continual-learning method, the tests show that each of its fields changes the result, and
 that it does better than naive on data constructed for it. The last column says what else they hold
-it to. **No strategy has been checked against a published figure**, because we could not get the
-papers' data."""
+it to. Each strategy's own section says which public code it was checked against, with what result,
+and what differs. **No strategy has been checked against a published figure**, because we could not
+get the papers' data."""
+_NO_PEER = "No public code."
 _AUTOGRAD = "Its loss terms and importances against autograd on stock PyG layers"
 _TERMS = "Its loss terms against autograd on stock PyG layers"
 _BUDGET = "Its memory against the budget"
@@ -65,11 +69,19 @@ def table(head: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def parts_of(kind: type) -> tuple[str, dict[str, str]]:
-    """A docstring's prose, and the meaning of each field that it lists."""
-    prose, _, listed = inspect.cleandoc(vars(kind).get("__doc__") or "").partition("\nFields:\n")
-    entries = re.findall(r"^    (\w+): (.*(?:\n        .*)*)", listed, re.MULTILINE)
-    return prose.strip(), {name: " ".join(text.split()) for name, text in entries}
+def sections(kind: type) -> dict[str, str]:
+    """The sections of a class's own docstring, by heading. The prose before them has none."""
+    text = inspect.cleandoc(vars(kind).get("__doc__") or "")
+    pieces = ["", *re.split(r"^(Fields|Checked against):", text, flags=re.MULTILINE)]
+    found = zip(pieces[::2], pieces[1::2], strict=True)
+    return {heading: textwrap.dedent(body).strip() for heading, body in found}
+
+
+def meanings_in(kind: type) -> dict[str, str]:
+    """The meaning of each field that a class's docstring lists."""
+    listed = sections(kind).get("Fields", "")
+    entries = re.findall(r"^(\w+): (.*(?:\n    .*)*)", listed, re.MULTILINE)
+    return {name: " ".join(text.split()) for name, text in entries}
 
 
 def typed(value: Any) -> str:
@@ -85,7 +97,7 @@ def fields(
 
     `others` are the settings, by a phrase for each, under which a default can differ from `usual`.
     """
-    meanings = {n: text for home in homes[::-1] for n, text in parts_of(home)[1].items()}
+    meanings = {n: text for home in homes[::-1] for n, text in meanings_in(home).items()}
     rows = []
     for name, info in infos.items():
         bounds = [
@@ -128,7 +140,7 @@ def blocks() -> Iterator[str]:
         found = (allowed(strategy=name, benchmark=each) for each in benchmarks.known())
         engines = [f"`{each.settled().training.engine}`" if each else "–" for each in found]
         rows.append([f"[`{name}`](#{name})", *engines, CHECKED_AGAINST.get(name, "")])
-    yield table(["Strategy", *(f"`{each}`" for each in benchmarks.known()), "Checked"], rows)
+    yield table(["Strategy", *(f"`{each}`" for each in benchmarks.known()), "Tests"], rows)
 
     yield "## Fields of every trial"
     homes: list[type] = [Choices, ModelSettings, TrainingSettings]
@@ -145,7 +157,7 @@ def blocks() -> Iterator[str]:
         "L is the weighted mean cross-entropy of a batch, and θ the weights.",
     )
     for name, strategy in sorted(strategies.known().items()):
-        yield from (f"### `{name}`", parts_of(strategy)[0])
+        yield from (f"### `{name}`", sections(strategy)[""])
         if infos := getattr(strategy, "Fields", api.Fields).model_fields:
             on_nodes = allowed(strategy=name, benchmark="nodes")
             others = {
@@ -153,6 +165,7 @@ def blocks() -> Iterator[str]:
                 "under `paper`": allowed(strategy=name, protocol="paper"),
             }
             yield fields(infos, [*strategy.__mro__], allowed(strategy=name) or on_nodes, others)
+        yield f"**Checked against:** {sections(strategy).get('Checked against', _NO_PEER)}"
 
 
 def page() -> str:
