@@ -164,7 +164,8 @@ def blocks() -> Iterator[str]:
                 "on nodes": on_nodes,
                 "under `paper`": allowed(strategy=name, protocol="paper"),
             }
-            yield fields(infos, [*strategy.__mro__], allowed(strategy=name) or on_nodes, others)
+            homes = [*strategy.__mro__, *api.Memory.Fields.__mro__]
+            yield fields(infos, homes, allowed(strategy=name) or on_nodes, others)
         yield f"**Checked against:** {sections(strategy).get('Checked against', _NO_PEER)}"
 
 

@@ -58,8 +58,8 @@ def _axes(flag: str, arguments: list[str], folders: list[Path]) -> list[str]:
     grids = [Manifest.read(folder).grid for folder in folders]
     fields = [
         n
-        for n in grids[0].settings_schema.fields
-        if all(n in g.settings_schema.fields for g in grids)
+        for n in grids[0].settings_schema.grid_fields
+        if all(n in g.settings_schema.grid_fields for g in grids)
     ]
     valid = [*fields, *["variant"] * all(grid.variants for grid in grids)]
     for name in (names := list(dict.fromkeys(_items(arguments)))):

@@ -7,29 +7,36 @@ Nothing here imports torch, since reports read the strategies' fields and must s
 from pydantic import Field
 
 from cgl.api.batch import Batch
-from cgl.api.memory import MemoryFields, Reservoir
-from cgl.api.part import Fields
+from cgl.api.context import StageContext
+from cgl.api.memory import Memory, MemoryFields, MemoryPer, Reservoir
+from cgl.api.part import Fields, VisibleFields
 from cgl.api.samples import Samples, Subgraph
 from cgl.api.strategy import Strategy
 from cgl.api.terms import Lesson, LogitTargets, Pull, SoftTargets, State
 from cgl.data.node_graphs import NodeGraph, Step
+from cgl.data.stream import Features
 from cgl.errors import DivergedError
 
 __all__ = [
     "Batch",
     "DivergedError",
+    "Features",
     "Field",
     "Fields",
     "Lesson",
     "LogitTargets",
+    "Memory",
     "MemoryFields",
+    "MemoryPer",
     "NodeGraph",
     "Pull",
     "Reservoir",
     "Samples",
     "SoftTargets",
+    "StageContext",
     "State",
     "Step",
     "Strategy",
     "Subgraph",
+    "VisibleFields",
 ]

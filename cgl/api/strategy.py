@@ -47,8 +47,6 @@ class Strategy(Part):
     node_defaults: ClassVar[dict[str, Any]] = {}
     #: Its fields that need the `torch` engine unless they are zero or false.
     torch_fields: ClassVar[Sequence[str]] = ()
-    #: The field that sizes its memory unless `memory_budget` is given, if it has both.
-    memory_field: ClassVar[str] = ""
     #: Its attributes that each stage fills anew, which the table of costs does not count as held.
     scratch_attributes: ClassVar[Sequence[str]] = ()
 

@@ -58,7 +58,7 @@ class Declaration(BaseModel):
     node_fields: list[str] = []
     node_defaults: dict[str, Any] = {}
     torch_fields: list[str] = []
-    memory_field: str = ""
+    base: str = ""  # of a plug-in: the built-in strategy that it derives from
 
     # Of a model:
     encodes: bool = False  # whether it gives node embeddings, and not the logits of subgraphs
@@ -89,10 +89,7 @@ class Declaration(BaseModel):
 
     def unused(self, values: dict[str, Any]) -> set[str]:
         """Those of its fields that have no effect where the settings have these values."""
-        # Of `memory_budget` and the method's own size, only one counts.
-        sizes = {self.memory_field, "memory_budget"} if self.memory_field else set()
-        sizes -= {self.memory_field if values.get("memory_budget", -1) < 0 else "memory_budget"}
-        return sizes | {
+        return {
             name
             for condition, names in self.unused_fields
             if all(values[field] in among for field, among in condition.items())

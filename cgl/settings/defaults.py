@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel
 
-from cgl.api.memory import DEFAULT_BUDGET
 from cgl.settings.declaration import Declaration, Presets, Values
+from cgl.settings.memories import MEMORY_DEFAULTS
 from cgl.settings.parts import COMMON_FIELDS
 from cgl.settings.registry import built_in
 
@@ -14,6 +14,8 @@ class Defaults(BaseModel):
     values: Values
     #: By field and value, the other fields whose defaults this value replaces.
     presets: Presets = {}
+    #: By strategy, its own defaults for the fields that it shares with others.
+    strategies: dict[str, Values] = {}
 
     def under(self, given: Values) -> Values:
         """The defaults that the presets replace, where a grid gives these values."""
@@ -25,16 +27,14 @@ class Defaults(BaseModel):
 
 def current_defaults(benchmark: Declaration) -> Defaults:
     """Those of this release."""
-    values = {name: info.default for name, info in COMMON_FIELDS.items()}
+    values = {name: info.default for name, info in COMMON_FIELDS.items()} | MEMORY_DEFAULTS
+    strategies = {}
     for part in built_in():
         if part.kind == "strategy":
-            values |= part.defaults(benchmark.sample_kind)
+            own = part.defaults(benchmark.sample_kind)
+            values = own | values
+            apart = {n: own[n] for n in own if n in MEMORY_DEFAULTS or own[n] != values[n]}
+            strategies |= {part.name: apart} if apart else {}
     if not benchmark.is_plugin:
         values |= benchmark.defaults(benchmark.sample_kind) | benchmark.common_defaults
-    return Defaults(values=values, presets=benchmark.presets)
-
-
-def memory_default(strategy: Declaration) -> Values:
-    """A strategy that has no field of its own for its memory's size needs a budget."""
-    has_no_size = "memory_budget" in strategy.fields and not strategy.memory_field
-    return {"memory_budget": DEFAULT_BUDGET} if has_no_size else {}
+    return Defaults(values=values, presets=benchmark.presets, strategies=strategies)

@@ -22,8 +22,8 @@ _TAKEN_FIELDS = """
 benchmark dataset reader stages partition component edges drop_old_to_old hops max_neighbours
 degrees val_share test_share split_seed subsample protocol label_feature split heldout train_graph
 negatives balance features train_nodes kar_balance importance importance_nodes ewc_lambda lwf_lambda
-lwf_temperature twp_lambda_loss twp_lambda_topology twp_beta mas_lambda gem_memory gem_margin
-ergnn_budget ergnn_sampler ergnn_distance continualgnn_detect continualgnn_ratio continualgnn_memory
+lwf_temperature twp_lambda_loss twp_lambda_topology twp_beta mas_lambda gem_margin
+ergnn_sampler ergnn_distance continualgnn_detect continualgnn_ratio
 continualgnn_lambda continualgnn_p continualgnn_alpha ccc_history ccc_encoder ccc_condenser ccc_hops
 ccc_ratio ccc_max_nodes ccc_edge_threshold ccc_match_threshold ccc_width ccc_epochs ccc_lr cgc_tau
 cgc_augment strategy gnn engine deterministic epochs lr batch_size width heads dropout

@@ -16,7 +16,7 @@ from cgl.settings.declaration import BOUNDS, TYPES, Declaration, FieldSpec, Kind
 _TRAITS = {
     "strategy": (
         *("centres", "restarts", "sample_kinds", "needs_shared_graph"),
-        *("node_fields", "node_defaults", "torch_fields", "memory_field"),
+        *("node_fields", "node_defaults", "torch_fields"),
     ),
     "benchmark": ("sample_kind", "presets", "shorthands", "common_defaults", "training_fields"),
 }
@@ -47,6 +47,8 @@ def register(kind: Kind, cls: Any, digest: str = "") -> Declaration:
             raise InputError("penalty is no hook; return the term from batch_loss(batch) instead")
         traits["hooks"] = [n for n in HOOKS if getattr(cls, n) is not getattr(Strategy, n)]
         traits["display_name"] = vars(cls).get("display_name") or cls.name
+        if digest:
+            traits["base"] = next((vars(e)["name"] for e in ours if "name" in vars(e)), "")
     elif kind == "gnn":
         traits["display_name"] = vars(cls).get("display_name", "")
         traits["encodes"] = not _takes(cls.forward, 5)

@@ -11,7 +11,14 @@ from cgl.api.words import ReportWords
 from cgl.checked import Checked
 from cgl.errors import InputError, unknown
 from cgl.settings.declaration import Declaration, Kind, Values
-from cgl.settings.defaults import Defaults, current_defaults, memory_default
+from cgl.settings.defaults import Defaults, current_defaults
+from cgl.settings.memories import (
+    EACH_ITS_OWN,
+    FORMER_SIZES,
+    deciding_names,
+    memory_values,
+    own_names,
+)
 from cgl.settings.names import flat_fields
 from cgl.settings.parts import (
     GNNS,
@@ -41,7 +48,14 @@ class Schema:
         self._plugins, self._stored_defaults = plugins, stored_defaults
         self.parts = {(each.kind, each.name): each for each in [*built_in(), *plugins]}
         self.fields, self.taken_by_plugins = flat_fields(plugins)
-        definitions: Any = {name: spec.definition() for name, spec in self.fields.items()}
+        #: With the names that set a field for one strategy alone, such as `gem.memory_budget`.
+        self.grid_fields = self.fields | {
+            name: self.fields[field]
+            for part in self.parts.values()
+            if part.kind == "strategy"
+            for name, field in own_names(part).items()
+        }
+        definitions: Any = {name: spec.definition() for name, spec in self.grid_fields.items()}
         self._validator = create_model("Fields", __base__=Checked, **definitions)
         self._defaults: dict[str, tuple[Defaults, Defaults]] = {}
 
@@ -55,7 +69,15 @@ class Schema:
 
     def parse_field(self, name: str, value: Any) -> Any:
         """`value` in the type of the field `name`, checked apart from all other fields."""
-        return self._checked({name: value})[name]
+        return self._checked({name: value}).get(name, EACH_ITS_OWN)
+
+    def unknown_field(self, name: str, others: Sequence[str] = ()) -> str:
+        """The error for a name that is no field, and none of the `others`."""
+        if name in FORMER_SIZES:
+            return f"{name} has been renamed; write {FORMER_SIZES[name]}.memory_budget instead"
+        return unknown(
+            "field", name, [*(self.grid_fields if "." in name else self.fields), *others]
+        )
 
     def parse(self, values: Mapping[str, Any]) -> Settings:
         """The settings that have these values, and the defaults elsewhere.
@@ -75,7 +97,10 @@ class Schema:
 
     def defaults_of(self, part: Declaration, benchmark: str) -> Values:
         """Those of one part. A default that a plug-in inherits moves with the built-in one."""
-        current, in_force = (each.values for each in self._both_defaults(benchmark))
+        current, in_force = (
+            each.values | each.strategies.get(part.base or part.name, {})
+            for each in self._both_defaults(benchmark)
+        )
         own = part.defaults(self.parts["benchmark", benchmark].sample_kind)
         for name in own.keys() & current.keys():
             if own[name] == current[name] and self.is_built_in(name, part):
@@ -112,10 +137,24 @@ class Schema:
             current = current_defaults(self.parts["benchmark", benchmark])
             stored = self._stored_defaults or current
             values = {name: stored.values.get(name, now) for name, now in current.values.items()}
-            self._defaults[benchmark] = current, Defaults(values=values, presets=stored.presets)
+            strategies = {
+                name: own | stored.strategies.get(name, {})
+                for name, own in current.strategies.items()
+            }
+            in_force = Defaults(values=values, presets=stored.presets, strategies=strategies)
+            self._defaults[benchmark] = current, in_force
         return self._defaults[benchmark]
 
     def _checked(self, values: Mapping[str, Any]) -> Values:
+        if strange := [name for name in values if name not in self.grid_fields]:
+            raise InputError(self.unknown_field(strange[0]))
+        if values.get("memory_budget") in (-1, "-1"):
+            raise InputError(
+                "memory_budget cannot be -1. To leave each strategy its own budget, leave the "
+                f'field out, or write "{EACH_ITS_OWN}" among its values'
+            )
+        if values.get("memory_budget") == EACH_ITS_OWN:
+            values = {name: value for name, value in values.items() if name != "memory_budget"}
         checked = self._validator.parse(values)
         given = {name: getattr(checked, name) for name in values}
         kind: Kind
@@ -162,11 +201,15 @@ class _Resolver:
             for kind in (ModelSettings, TrainingSettings)
         )
         flat = self._flat([benchmark, strategy, reader, plugin])
-        return Settings(benchmark, strategy, model, training, plugin, flat, self._schema)
+        own = frozenset(deciding_names(self._strategy, self._given).values())
+        return Settings(benchmark, strategy, model, training, plugin, flat, self._schema, own)
 
     def _resolved(self, part: Declaration) -> tuple[Declaration, Values, Values]:
         """The part, the values of its fields, and those of them that are active."""
-        values = self._schema.defaults_of(part, self._benchmark.name) | memory_default(part)
+        values = self._schema.defaults_of(part, self._benchmark.name)
+        if part.kind == "strategy":
+            implied = memory_values(part, self._given)
+            values |= {name: value for name, value in implied.items() if name in values}
         for name in values:
             source = self._set if self._schema.is_built_in(name, part) else self._given
             values[name] = source.get(name, values[name])

@@ -37,6 +37,8 @@ class Settings:
     #: The same values by the names that users write, for stored rows and for reports.
     flat: Values
     schema: Schema
+    #: The names such as `gem.memory_budget` that gave its strategy a value.
+    own_names: frozenset[str] = frozenset()
     on_gpu: bool | None = None  # None until it is settled
     sampled: bool = False  # whether its data have a graph of more edges than `sample_above`
 
@@ -172,7 +174,7 @@ class Settings:
 
     def idle_fields(self) -> set[str]:
         """The flat names that have no effect on this trial's result, given its other fields."""
-        return self.schema.fields.keys() - self.active.keys()
+        return self.schema.grid_fields.keys() - self.active.keys() - self.own_names
 
     def make(self, part: PartSettings, *arguments: Any) -> Any:
         """A new object of its strategy or plug-in model. It sees what the trial's id covers."""

@@ -1,6 +1,6 @@
 """ContinualGNN."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from scipy.special import expit, log_softmax
@@ -20,8 +20,8 @@ class ContinualGNN(api.Strategy):
         continualgnn_detect: `bfs` spreads the changed nodes' shifts over two hops, and `simple`
             ranks every training node by its own shift.
         continualgnn_ratio: The share of the candidates that count as affected.
-        continualgnn_memory: How many nodes the memory holds.
-        memory_budget: Hold this many for each class so far instead, shared out by class size.
+        memory_budget: How many nodes the memory holds, for each of what `memory_per` names. All
+            places are then shared among the classes by their size.
         continualgnn_lambda: λ.
         continualgnn_p: Scales a node's chance to enter a full memory.
         continualgnn_alpha: Raises that chance for a node among other classes.
@@ -31,31 +31,33 @@ class ContinualGNN(api.Strategy):
     display_name = "ContinualGNN"
     sample_kinds = ("node",)
     needs_shared_graph = "it follows changes through one shared graph, and samples there are apart"
-    memory_field = "continualgnn_memory"
 
-    class Fields(api.MemoryFields):
+    class Fields(api.Memory.Fields):
+        memory_budget: int = api.Field(250, ge=0)
+        memory_per: api.MemoryPer = "total"
         continualgnn_detect: Literal["bfs", "simple"] = "bfs"
         continualgnn_ratio: float = api.Field(0.8, ge=0, le=1)
-        continualgnn_memory: int = api.Field(250, ge=0)
         continualgnn_lambda: float = api.Field(80.0, ge=0)
         continualgnn_p: float = api.Field(1.0, ge=0)
         continualgnn_alpha: float = api.Field(0.0, ge=0)
 
-    def __init__(self, settings: Any) -> None:
+    def __init__(self, settings: api.VisibleFields) -> None:
         super().__init__(settings)
-        self.memory = self._offered = np.empty(0, np.int64)  # nodes, and the class of each offer
+        self.memory = api.Memory(settings.memory_budget, settings.memory_per)
+        self.memory.store(nodes=np.empty(0, np.int64))  # they are read from the current graph
+        self._offers = np.empty((2, 0), np.int32)  # the class and the stage of each so far
         self.pull: api.Pull | None = None
 
     def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
-        context, nodes = self.stage_context, offered.nodes
-        if not len(nodes) or (step := context.step) is None:
+        context, step, nodes = self.stage_context, self.stage_context.step, offered.nodes
+        if not len(nodes) or step is None:
             return offered
-        memory = self.memory = step.trainable(self.memory)
-        if len(self._offered):  # the weights have been trained
+        memory = step.trainable(self.memory.columns["nodes"])
+        if self._offers.size:  # the weights have been trained
             nodes = np.union1d(nodes, self.affected(step, nodes))
             old = memory if len(memory) else step.trainable(np.arange(step.first_new))
             self.pull = self._anchor(context.nodes(old))
-        self._offer(step, np.setdiff1d(nodes, memory), context.random("memory"))
+        self._hold(self._refilled(step, memory, np.setdiff1d(nodes, memory)))
         chosen = context.nodes(np.union1d(nodes, memory))
         return chosen.class_balanced() if context.balanced else chosen
 
@@ -94,20 +96,28 @@ class ContinualGNN(api.Strategy):
         now, then = (log_softmax(z[:, known], axis=1) for z in (after, before))
         return np.abs(now - then).sum(axis=1)
 
-    def _offer(self, step: api.Step, nodes: np.ndarray, random: np.random.Generator) -> None:
+    def _hold(self, nodes: np.ndarray) -> None:
+        context, memory = self.stage_context, self.memory
+        new = np.setdiff1d(nodes, memory.columns["nodes"])
+        memory.keep(np.isin(memory.columns["nodes"], nodes))
+        memory.admit(context.stage, context.nodes(new))
+        memory.store(nodes=new)
+        memory.keep(np.argsort(memory.columns["nodes"]))
+
+    def _refilled(self, step: api.Step, memory: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """Reservoir sampling within each class, whose quota follows its share of all offers."""
-        settings = self.settings
-        self._offered = np.append(self._offered, step.label[nodes])
-        counts, budget = np.bincount(self._offered), settings.memory_budget
-        size = settings.continualgnn_memory if budget < 0 else budget * np.count_nonzero(counts)
+        settings, context = self.settings, self.stage_context
+        offers = np.stack([step.label[nodes], np.full(len(nodes), context.stage)], dtype=np.int32)
+        self._offers = np.hstack([self._offers, offers])
+        labels, stages = self._offers
+        counts, size = np.bincount(labels), self.memory.places(labels, stages)
         if not size:
-            return
+            return memory
+        random = context.random("memory")
         quotas = class_quotas(counts, size / counts.sum())
         kept = []
         for label in np.flatnonzero(quotas):
-            held, new = (
-                random.permutation(n[step.label[n] == label]) for n in (self.memory, nodes)
-            )
+            held, new = (random.permutation(n[step.label[n] == label]) for n in (memory, nodes))
             slots = np.concatenate([held, new])[: quotas[label]]
             rest = new[max(quotas[label] - len(held), 0) :]
             boost = 1 + settings.continualgnn_alpha * expit(10 * _discord(step, rest) - 5)
@@ -115,7 +125,7 @@ class ContinualGNN(api.Strategy):
             for node in rest[random.random(len(rest)) < chance]:
                 slots[random.integers(len(slots))] = node
             kept.append(slots)
-        self.memory = np.sort(np.concatenate(kept))
+        return np.concatenate(kept)
 
 
 def _discord(step: api.Step, nodes: np.ndarray) -> np.ndarray:

@@ -1,10 +1,9 @@
 """Dark experience replay, with labels."""
 
-from typing import Any
-
 import numpy as np
 
 from cgl import api
+from cgl.strategies._weights import sum_of_means
 from cgl.strategies.replay import without_edges
 
 
@@ -16,7 +15,6 @@ class DERPlusPlus(api.Strategy):
     class that had not arrived by then has no stored logit, and is left out of the mean.
 
     Fields:
-        memory_budget: How many samples of each class the memory holds.
         derpp_alpha: α.
         derpp_beta: β.
     """
@@ -24,36 +22,32 @@ class DERPlusPlus(api.Strategy):
     name = "derpp"
     display_name = "DER++"
 
-    class Fields(api.MemoryFields):
+    class Fields(api.Memory.Fields):
         derpp_alpha: float = api.Field(0.1, ge=0)
         derpp_beta: float = api.Field(0.5, ge=0)
 
-    def __init__(self, settings: Any) -> None:
+    def __init__(self, settings: api.VisibleFields) -> None:
         super().__init__(settings)
-        self.reservoir = api.Reservoir(settings.memory_budget)
-        self.memory: api.Samples | None = None
-        self.logits = np.empty((0, 0))
+        self.memory = api.Memory(settings.memory_budget, settings.memory_per)
 
     def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
-        if not (self.memory and len(offered)):
+        if not (self.memory.samples and len(offered)):
             return offered
-        # The engine takes the mean over both parts, so these weights give a mean over each.
-        total = len(offered) + len(self.memory)
-        old = self.memory.weighted(self.settings.derpp_beta * total / len(self.memory))
-        return offered.weighted(offered.weights * total / len(offered)) + old
+        return sum_of_means(offered, self.memory.samples.weighted(1), self.settings.derpp_beta)
 
     def lesson(self, stage: int, state: api.State, samples: api.Samples) -> api.Lesson:
-        if not (held := len(self.logits)):
+        held = len(self.memory)
+        if not held:
             return api.Lesson()
-        targets = np.pad(self.logits, [(len(samples) - held, 0), (0, 0)], constant_values=-np.inf)
+        before = [(len(samples) - held, 0), (0, 0)]  # the stage's own samples have no target
+        targets = np.pad(self.memory.columns["logits"], before, constant_values=-np.inf)
         weight = self.settings.derpp_alpha * len(samples) / held
         return api.Lesson(logit_targets=api.LogitTargets(targets, weight))
 
     def remember(self, state: api.State, samples: api.Samples, order: np.ndarray) -> None:
         context = self.stage_context
-        stay, enter = self.reservoir.draw(context.offered, context.random("memory"))
-        if len(enter):
-            new = without_edges(context, context.offered[enter])
-            logits = new.logits(state)
-            self.logits = np.vstack([self.logits[stay], logits]) if self.memory else logits
-            self.memory = (self.memory[stay] + new if self.memory else new).compacted()
+        new = self.memory.admit_random(context.stage, context.offered, context.random("memory"))
+        if len(new):
+            new = without_edges(context, new)
+            self.memory.store(new, logits=new.logits(state))
+            self.memory.compact()

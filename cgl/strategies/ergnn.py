@@ -1,12 +1,15 @@
 """Experience replay for GNNs."""
 
-from typing import Any, Literal
+from functools import partial
+from typing import Literal
 
 import numpy as np
+from scipy import sparse
 
 from cgl import api
+from cgl.strategies.replay import without_edges
 
-_CHUNK_MB, _BLOCK = 32, 512
+_CANDIDATES, _OTHERS = 128, 16_384  # the sides of a block of distances
 
 
 class ERGNN(api.Strategy):
@@ -17,8 +20,6 @@ class ERGNN(api.Strategy):
     [nodes, features] matrix, since its nodes are replayed without their edges.
 
     Fields:
-        ergnn_budget: How many nodes of each class a stage adds to the buffer, at most.
-        memory_budget: Hold this many of each class instead, over all stages together.
         ergnn_sampler: `cm` keeps the nodes with the fewest nodes of other classes nearby, `mf`
             those nearest their class mean, and `random` any.
         ergnn_distance: What `cm` counts as nearby.
@@ -26,78 +27,86 @@ class ERGNN(api.Strategy):
 
     name = "ergnn"
     display_name = "ER-GNN"
+    behaviour_version = 2
     sample_kinds = ("node",)
     needs_shared_graph = (
         "it replays single nodes without their edges, and a sample there is a subgraph"
     )
     unused_fields = (({"ergnn_sampler": ["mf", "random"]}, ["ergnn_distance"]),)
-    memory_field = "ergnn_budget"
 
-    class Fields(api.MemoryFields):
-        ergnn_budget: int = api.Field(100, ge=1)
+    class Fields(api.Memory.Fields):
+        memory_per: api.MemoryPer = "class_and_stage"
         ergnn_sampler: Literal["cm", "mf", "random"] = "cm"
         ergnn_distance: float = api.Field(0.5, gt=0)
 
-    def __init__(self, settings: Any) -> None:
-        from sklearn.metrics import pairwise_distances_chunked  # slow to import, so not timed
-
+    def __init__(self, settings: api.VisibleFields) -> None:
         super().__init__(settings)
-        self._distances = pairwise_distances_chunked
-        shared = settings.memory_budget >= 0
-        self._budget = settings.memory_budget if shared else settings.ergnn_budget
-        self.buffer: api.Samples | None = None
+        self.memory = api.Memory(settings.memory_budget, settings.memory_per)
 
     def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
-        buffer = offered[:0] if self.buffer is None else self.buffer
-        shuffled = offered[self.stage_context.random("buffer").permutation(len(offered))]
-        kept = self._refilled(buffer, shuffled)
-        self.buffer = self.stage_context.make_samples(kept.propagated(0), kept.labels, kept.ids)
-        if not ((held := len(buffer)) and (current := len(offered))):
+        buffer = self.memory.samples or offered[:0]
+        self._refill(stage, offered)
+        held, current = len(buffer), len(offered)
+        if not (held and current):
             return offered
         # The engine takes the mean over both parts, so these weights give β and 1 − β.
         return offered.weighted(offered.weights * held / current) + buffer.weighted(current / held)
 
-    def _refilled(self, buffer: api.Samples, shuffled: api.Samples) -> api.Samples:
-        x, y, fresh = shuffled.propagated(0), shuffled.labels, ~np.isin(shuffled.ids, buffer.ids)
-        shared, budget = self.settings.memory_budget >= 0, self._budget
-        for label in np.unique(y[fresh]):
-            candidates = shuffled[fresh & (y == label)]
-            if shared:  # those of earlier stages compete for the same places
-                own = buffer.labels == label
-                buffer, candidates = buffer[~own], buffer[own] + candidates
-                order = self.stage_context.random(f"class {label}").permutation(len(candidates))
-                candidates = candidates[order]
-            if len(candidates) > budget:
-                rank = self.rank(candidates.propagated(0), x[y == label], x[y != label])
-                candidates = candidates[np.argsort(rank, kind="stable")[:budget]]
-            buffer += candidates
-        return buffer
+    def _refill(self, stage: int, offered: api.Samples) -> None:
+        context, memory = self.stage_context, self.memory
+        shuffled = offered[context.random("buffer").permutation(len(offered))]
+        fresh = shuffled[~np.isin(shuffled.ids, memory.ids)]
+        new = memory.admit_best(stage, fresh, partial(self._best_first, shuffled))
+        memory.store(without_edges(context, new))
+        memory.compact()
 
-    def rank(self, candidates: Any, own: Any, others: Any) -> np.ndarray:
-        """Score candidates by the features of their own class and of the others. Lowest is best."""
-        sampler, near = self.settings.ergnn_sampler, self.settings.ergnn_distance
-        if sampler == "mf":
-            return np.vstack(list(self._distances(candidates, own.mean(axis=0)[None])))[:, 0]
-        if sampler == "random" or not others.shape[0]:
-            return np.zeros(candidates.shape[0])
-        return self._neighbours(candidates, others, near)
+    def _best_first(self, current: api.Samples, candidates: api.Samples) -> np.ndarray:
+        """The candidates' positions. Classes that share their places take turns."""
+        turn = np.empty(len(candidates), np.int64)
+        for label in np.unique(candidates.labels):
+            own = np.flatnonzero(candidates.labels == label)
+            if not self.memory.per_stage:  # so that no tie favours the nodes of earlier stages
+                own = own[self.stage_context.random(f"class {label}").permutation(len(own))]
+            scores = self._scores(candidates[own], current)
+            turn[own[np.argsort(scores, kind="stable")]] = np.arange(len(own))
+        return np.argsort(turn, kind="stable")
 
-    def _neighbours(self, candidates: Any, others: Any, near: float) -> np.ndarray:
-        """How many of the others are near each candidate, or ∞ if that is too many to be kept.
+    def _scores(self, candidates: api.Samples, current: api.Samples) -> np.ndarray:
+        """Score candidates of one class against the stage's nodes. The lowest is the best."""
+        settings, x = self.settings, candidates.propagated(0)
+        same = current.labels == candidates.labels[0]
+        if settings.ergnn_sampler == "mf":
+            own = current[same].propagated(0) if same.any() else x
+            return distances(x, own.mean(axis=0)[None])[:, 0]
+        if settings.ergnn_sampler == "cm":
+            others = current[~same].propagated(0)
+            return count_near(x, others, settings.ergnn_distance, self.memory.budget)
+        return np.zeros(len(candidates))
 
-        Counting stops for a candidate once a full budget of earlier ones has no more than it.
-        So most candidates meet few of the others, and the choice is that of a full count.
-        """
-        counts, limit, budget = np.full(candidates.shape[0], np.inf), np.inf, self._budget
-        for block in np.split(np.arange(len(counts)), range(budget or 1, len(counts), _BLOCK)):
-            rows, found, seen = block, np.zeros(len(block)), 0
-            while limit and len(rows) and seen < others.shape[0]:
-                some = others[seen : (seen := 2 * seen + _BLOCK)]
-                chunks = self._distances(candidates[rows], some, working_memory=_CHUNK_MB)
-                found += np.concatenate([(each < near).sum(axis=1) for each in chunks])
-                rows, found = rows[found < limit], found[found < limit]
-            if not (limit and budget):
-                break
-            counts[rows] = found
-            limit = np.sort(counts[np.isfinite(counts)])[:budget][-1]
-        return counts
+
+def count_near(
+    candidates: api.Features, others: api.Features, radius: float, wanted: int
+) -> np.ndarray:
+    """How many of the others lie within `radius` of each candidate.
+
+    Counting ends once `wanted` candidates have none, as no later one can beat them. The rest get ∞.
+    """
+    counts = np.full(candidates.shape[0], np.inf)
+    for start in range(0, len(counts), _CANDIDATES):
+        if np.count_nonzero(counts == 0) >= wanted:
+            break
+        rows = slice(start, start + _CANDIDATES)
+        counts[rows] = 0
+        for first in range(0, others.shape[0], _OTHERS):
+            block = distances(candidates[rows], others[first : first + _OTHERS])
+            counts[rows] += (block < radius).sum(axis=1)
+    return counts
+
+
+def distances(a: api.Features, b: api.Features) -> np.ndarray:
+    """The Euclidean distance from each row of `a` to each row of `b`, dense or sparse."""
+    a, b = a.astype(np.float64), b.astype(np.float64)
+    products = a @ b.T
+    products = products.toarray() if sparse.issparse(products) else products
+    squares = (a * a).sum(axis=1)[:, None] - 2 * products + (b * b).sum(axis=1)
+    return np.sqrt(np.maximum(squares, 0).astype(np.float32))

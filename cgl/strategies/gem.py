@@ -1,10 +1,15 @@
 """Gradient episodic memory."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cgl import api
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _RIDGE = 0.001
 
@@ -12,50 +17,48 @@ _RIDGE = 0.001
 class GEM(api.Strategy):
     """From "Gradient episodic memory for continual learning" (Lopez-Paz and Ranzato, 2017).
 
-    Keeps some samples of each stage, on that stage's graph. The [stages, weights] matrix G holds
+    Keeps random samples of each stage, on that stage's graph. The [stages, weights] matrix G holds
     their gradients. A gradient g that points against one of them becomes g + Gᵀv, where v ≥ margin
     minimises ½ vᵀ(GGᵀ + 0.001 I)v + (Gg)ᵀv.
 
     Fields:
-        gem_memory: How many random samples of each stage are kept.
-        memory_budget: Keep this many of each class instead, over all stages together.
         gem_margin: The lower bound on v.
     """
 
     name = "gem"
     display_name = "GEM"
-    memory_field = "gem_memory"
 
-    class Fields(api.MemoryFields):
-        gem_memory: int = api.Field(100, ge=1)
+    class Fields(api.Memory.Fields):
+        memory_per: api.MemoryPer = "stage"
         gem_margin: float = api.Field(0.5, ge=0)
 
-    def __init__(self, settings: Any) -> None:
+    def __init__(self, settings: api.VisibleFields) -> None:
         super().__init__(settings)
-        self.memories: list[api.Samples] = []
-        self.reservoir = api.Reservoir(settings.memory_budget)
+        self.memory = api.Memory(settings.memory_budget, settings.memory_per)
+        self._by_stage: list[api.Samples] = []  # the memory, as the rows of G divide it
 
     def remember(self, state: api.State, samples: api.Samples, order: np.ndarray) -> None:
-        if self.settings.memory_budget < 0:
-            self.memories.append(samples.subset(order[: self.settings.gem_memory]))
-            return
-        _, enter = self.reservoir.draw(samples, self.stage_context.random("memory"))
-        older = [each[np.isin(each.ids, self.reservoir.ids)] for each in self.memories]
-        self.memories = [each for each in [*older, samples[enter]] if len(each)]
+        context, memory = self.stage_context, self.memory
+        if memory.per == "stage":  # the first that it trained on, as in the authors' code
+            memory.store(memory.admit(context.stage, samples.subset(order[: memory.budget])))
+        else:
+            memory.store(memory.admit_random(context.stage, samples, context.random("memory")))
+        held = memory.samples or samples[:0]
+        self._by_stage = [held[memory.stages == stage] for stage in np.unique(memory.stages)]
 
-    def adjust_gradient(self, gradient: Any, batch: api.Batch) -> Any:
+    def adjust_gradient(self, gradient: Tensor, batch: api.Batch) -> Tensor:
         import torch  # reports read this file's fields, and do without torch
 
-        if not self.memories:
+        if not self._by_stage:
             return gradient
-        rows = torch.stack([batch.gradient_on(each) for each in self.memories])
+        rows = torch.stack([batch.gradient_on(each) for each in self._by_stage])
         return projected(gradient, rows, self.settings.gem_margin)
 
     def kept(self) -> int:
-        return sum(map(len, self.memories))
+        return len(self.memory)
 
 
-def projected(gradient: Any, memories: Any, margin: float) -> Any:
+def projected(gradient: Tensor, memories: Tensor, margin: float) -> Tensor:
     """The tensor `gradient`, turned if it points against one of the rows of `memories`."""
     from scipy.optimize import nnls
 

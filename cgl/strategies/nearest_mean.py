@@ -18,7 +18,7 @@ class NearestMean(api.Strategy):
     display_name = "Nearest class mean"
     centres = "all"
 
-    def estimator_inputs(self, samples: api.Samples) -> Any:
+    def estimator_inputs(self, samples: api.Samples) -> api.Features:
         return samples.propagated(2)
 
     def make_estimator(self, seed: int) -> Any:
@@ -29,13 +29,13 @@ class _Means:
     """scikit-learn's `NearestCentroid` rescales features for its probabilities, and so these need
     not agree with its predictions. Here they fall with the squared distance."""
 
-    def fit(self, x: Any, y: np.ndarray) -> Self:
+    def fit(self, x: api.Features, y: np.ndarray) -> Self:
         self.classes_, kind, counts = np.unique(y, return_inverse=True, return_counts=True)
         shares = (1 / counts[kind]).astype(x.dtype)
         self._means = sparse.csr_array((shares, (kind, np.arange(len(y))))) @ x
         return self
 
-    def predict_proba(self, x: Any) -> np.ndarray:
+    def predict_proba(self, x: api.Features) -> np.ndarray:
         from sklearn.metrics.pairwise import euclidean_distances  # slow to import
 
         closeness = 1 / (euclidean_distances(x, self._means, squared=True).astype(float) + 1e-30)

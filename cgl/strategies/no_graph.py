@@ -37,17 +37,17 @@ class _Binned:
         self._forest = forest
         self._edges: list[np.ndarray] = []
 
-    def fit(self, x: Any, y: np.ndarray) -> Self:
+    def fit(self, x: api.Features, y: np.ndarray) -> Self:
         if isinstance(x, np.ndarray) and len(x) > _MOST_UNBINNED:
             quantiles = np.quantile(x, np.linspace(0, 1, _BINS), axis=0, method="lower")
             self._edges = [np.unique(column) for column in quantiles.T]
         self.classes_ = self._forest.fit(self._bins(x), y).classes_
         return self
 
-    def predict_proba(self, x: Any) -> np.ndarray:
+    def predict_proba(self, x: api.Features) -> np.ndarray:
         return self._forest.predict_proba(self._bins(x))
 
-    def _bins(self, x: Any) -> Any:
+    def _bins(self, x: api.Features) -> Any:
         if not self._edges:
             return x
         columns = zip(self._edges, x.T, strict=True)

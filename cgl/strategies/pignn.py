@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from cgl import api
+from cgl.strategies._weights import sum_of_means
 
 
 class PIGNN(api.Strategy):
@@ -17,7 +18,6 @@ class PIGNN(api.Strategy):
     not read the old hidden ones. Remembered nodes are read from the current graph.
 
     Fields:
-        memory_budget: How many samples of each class the memory holds.
         pignn_width: The width of each added copy.
         pignn_epochs: The epochs of the first phase.
         pignn_beta: β.
@@ -28,17 +28,15 @@ class PIGNN(api.Strategy):
     display_name = "PI-GNN"
     node_fields = ("pignn_beta",)
 
-    class Fields(api.MemoryFields):
+    class Fields(api.Memory.Fields):
         pignn_width: int = api.Field(12, ge=1, le=1024)
         pignn_epochs: int = api.Field(10, ge=0, le=10**6)
         pignn_beta: float = api.Field(0.01, ge=0)
         pignn_lambda: float = api.Field(0.1, ge=0)
 
-    def __init__(self, settings: Any) -> None:
+    def __init__(self, settings: api.VisibleFields) -> None:
         super().__init__(settings)
-        self.reservoir = api.Reservoir(settings.memory_budget)
-        self._nodes = np.empty(0, np.int64)
-        self._subgraphs: api.Samples | None = None
+        self.memory = api.Memory(settings.memory_budget, settings.memory_per)
         self._trained = False
         self._old: list[str] = []
 
@@ -46,8 +44,9 @@ class PIGNN(api.Strategy):
         context = self.stage_context
         if not (self._trained and len(context.offered)):
             return
-        if (memory := self._memory()) and self.settings.pignn_epochs:
-            samples = _means(memory, self._changed(), -self.settings.pignn_beta)
+        remembered = self._remembered()
+        if len(remembered) and self.settings.pignn_epochs:
+            samples = sum_of_means(remembered, self._changed(), -self.settings.pignn_beta)
             random, positions = context.random("rectify"), np.arange(len(samples))
             orders = random.permuted(np.tile(positions, (self.settings.pignn_epochs, 1)), axis=1)
             state = samples.train(context.state, api.Lesson(), orders, int(random.integers(2**63)))
@@ -59,24 +58,24 @@ class PIGNN(api.Strategy):
     def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
         if not len(offered):
             return offered
-        return _means(offered, self._memory(), self.settings.pignn_lambda)
+        return sum_of_means(offered, self._remembered(), self.settings.pignn_lambda)
 
     def lesson(self, stage: int, state: api.State, samples: api.Samples) -> api.Lesson:
         return api.Lesson(frozen=dict.fromkeys(self._old, True))
 
     def remember(self, state: api.State, samples: api.Samples, order: np.ndarray) -> None:
         context, self._trained = self.stage_context, True
-        stay, enter = self.reservoir.draw(context.offered, context.random("memory"))
+        new = self.memory.admit_random(context.stage, context.offered, context.random("memory"))
         if context.step is None:
-            self._subgraphs = (self._memory()[stay] + context.offered[enter]).weighted(1)
+            self.memory.store(new.weighted(1))
         else:
-            self._nodes = np.append(self._nodes[stay], context.offered.nodes[enter])
+            self.memory.store(nodes=new.nodes)
 
-    def _memory(self) -> api.Samples:
+    def _remembered(self) -> api.Samples:
         context = self.stage_context
-        if context.step is None:
-            return self._subgraphs or context.offered[:0]
-        return context.nodes(context.step.trainable(self._nodes))
+        if context.step is None or not len(self.memory):
+            return self.memory.samples or context.offered[:0]
+        return context.nodes(context.step.trainable(self.memory.columns["nodes"]))
 
     def _changed(self) -> api.Samples:
         context = self.stage_context
@@ -85,13 +84,3 @@ class PIGNN(api.Strategy):
         nodes = context.offered.nodes
         changed = np.intersect1d(nodes[nodes < context.step.first_new], context.step.changed)
         return context.nodes(changed, context.previous)
-
-
-def _means(first: api.Samples, second: api.Samples, factor: float) -> api.Samples:
-    """Both, weighted so that the loss is the first's mean plus `factor` times the second's."""
-    if not len(second):
-        return first
-    total = len(first) + len(second)
-    return first.weighted(first.weights * total / len(first)) + second.weighted(
-        second.weights * factor * total / len(second)
-    )

@@ -16,7 +16,8 @@ class SSM(Replay):
     them: a subgraph of at most 1 + hops · neighbours nodes. The loss is the class-balanced L.
 
     Fields:
-        memory_budget: How many centres of each class the memory holds. Neighbours come on top.
+        memory_budget: How many centres the memory holds, for each of what `memory_per` names. Their
+            neighbours come on top.
         ssm_hops: How many rings of neighbours a sample keeps.
         ssm_neighbours: How many nodes of each ring.
         ssm_sampler: Draw them `uniform`ly, or in proportion to their `degree`.

@@ -11,7 +11,7 @@ from pydantic import Field, field_validator, model_validator
 
 from cgl.api.words import ReportWords
 from cgl.checked import Checked
-from cgl.errors import InputError, unknown
+from cgl.errors import InputError
 from cgl.settings import Schema, Settings, schema_of
 from cgl.settings.declaration import Declaration
 from cgl.settings.defaults import Defaults
@@ -141,8 +141,8 @@ class Grid(Checked):
         varied = {name for fields in self.variants.values() for name in fields}
         roles = {"axes": set(self.axes), "search": set(self.search)}
         for name in itertools.chain(self.fixed, varied, *roles.values()):
-            if name not in self.settings_schema.fields:
-                raise ValueError(unknown("field", name, self.settings_schema.fields))
+            if name not in self.settings_schema.grid_fields:
+                raise ValueError(self.settings_schema.unknown_field(name))
             if name in self.settings_schema.foreign_fields(self.benchmark):
                 raise ValueError(f"{name} has no meaning where benchmark = {self.benchmark}")
         if "benchmark" in varied.union(*roles.values()):

@@ -45,7 +45,7 @@ def load_grid(name: str, changes: dict[str, list[Any]], plugins: Sequence[str] =
         declared = declarations(values.get("plugins", []), path.parent)
         declared += [each for each in more if each not in declared]
         values = _typed(schema_of(declared), values) | {"plugins": declared}
-        Grid.parse(values)
+        _check_own_budgets(Grid.parse(values))
     except (InputError, ValueError, OSError) as error:
         raise InputError(f"{name}: {error}") from None
     return with_changes(name, values, changes)
@@ -117,25 +117,49 @@ def _typed(schema: Schema, values: Values) -> Values:
             raise InputError(f"{key} must be a table, such as [{key}]")
         if key != "variants" and (misplaced := set(table) & options):
             raise InputError(f"{min(misplaced)} belongs above the first table, not under [{key}]")
+    axes, search = _dotted(schema, tables["axes"]), _dotted(schema, tables["search"])
     return values | {
         "fixed": _single(schema, tables["fixed"], "fixed"),
         "variants": {
             name: _single(schema, table, f"variants.{name}")
             for name, table in tables["variants"].items()
         },
-        "axes": {name: _choices(schema, name, each) for name, each in tables["axes"].items()},
+        "axes": {name: _choices(schema, name, each) for name, each in axes.items()},
         "search": {
             name: _range(schema, name, each)
             if isinstance(each, dict)
             else _choices(schema, name, each)
-            for name, each in tables["search"].items()
+            for name, each in search.items()
         },
     }
+
+
+def _dotted(schema: Schema, table: Values) -> Values:
+    """TOML reads `gem.memory_budget = 5` as a table `gem`. This makes it one name again."""
+    found = {}
+    for name, value in table.items():
+        if isinstance(value, dict) and name in schema.names("strategy"):
+            found |= {f"{name}.{field}": each for field, each in value.items()}
+        else:
+            found[name] = value
+    return found
+
+
+def _check_own_budgets(grid: Grid) -> None:
+    """Refuse a strategy's own value that the one for all strategies would always replace."""
+    named = {*grid.fixed, *grid.axes, *grid.search}.union(*grid.variants.values())
+    for name in sorted(named):
+        field = name.partition(".")[2]
+        if field in named and name in grid.unread_fields():
+            raise InputError(
+                f"{name} has no effect beside {field}, which holds for every strategy; remove one"
+            )
 
 
 def _single(schema: Schema, table: Any, where: str) -> Values:
     if not isinstance(table, dict):
         raise InputError(f"{where} must be a table of fields")
+    table = _dotted(schema, table)
     for name, value in table.items():
         if isinstance(value, list | dict):
             raise InputError(f"{where}.{name} takes one value; several belong under [axes]")
@@ -161,7 +185,7 @@ def _range(schema: Schema, name: str, given: Values) -> Range:
 
 def _check_commas(schema: Schema, name: str, given: list[Any]) -> None:
     """Refuse a list such as 10,000 or 0,005: nobody starts a value of its own with such a zero."""
-    if not schema.fields[name].is_numeric:
+    if not schema.grid_fields[name].is_numeric:
         return
     for before, after in itertools.pairwise(map(str, given)):
         if re.fullmatch(r"[-+]?(0|[1-9][0-9]*)", before) and re.match(r"0[0-9eE]", after):
@@ -182,8 +206,8 @@ def _change(schema: Schema, values: Values, name: str, given: list[Any]) -> None
         if missing := [each for each in given if each not in variants]:
             raise InputError(unknown("variant", missing[0], variants))
         values["variants"] = {each: variants[each] for each in given}
-    elif name not in schema.fields:
-        raise InputError(unknown("field", name, [*schema.fields, *_OPTIONS]))
+    elif name not in schema.grid_fields:
+        raise InputError(schema.unknown_field(name, _OPTIONS))
     elif any(name in fields for fields in values["variants"].values()):
         raise InputError("the grid's variants set it; choose among them with --set variant=…")
     else:

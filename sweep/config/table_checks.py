@@ -111,7 +111,7 @@ def check_figures(figures: FigureSpec, grid: Grid, labels: list[Values]) -> None
     values |= dict.fromkeys(name for kind, name in grid.settings_schema.parts if kind == "strategy")
     if figures.highlight is not None and typed(figures.highlight) not in values:
         raise InputError(unknown("method to highlight", typed(figures.highlight), values))
-    numeric = [n for n, each in grid.settings_schema.fields.items() if each.is_numeric]
+    numeric = [n for n, each in grid.settings_schema.grid_fields.items() if each.is_numeric]
     for field, _, metric in (each.partition(":") for each in figures.sensitivity):
         if field not in numeric:
             raise InputError(f"sensitivity: {unknown('numeric field', field, numeric)}")

@@ -66,9 +66,7 @@ def _stored_grid(folder: Path, stored: Manifest) -> Grid:
     if "torch" not in engines or "compiled" not in now - engines:
         return grid
     then = grid.settings_schema.defaults(grid.benchmark)
-    return grid.with_defaults(
-        Defaults(values=then.values | {"engine": "torch"}, presets=then.presets)
-    )
+    return grid.with_defaults(then.model_copy(update={"values": then.values | {"engine": "torch"}}))
 
 
 def continued(folder: Path, stored: Manifest, grid_name: str, grid: Grid) -> Grid:
@@ -102,7 +100,7 @@ def _defaults_in_use(stored: Grid, now: Defaults) -> Defaults:
     }
     for name in stored.settings_schema.taken_by_plugins & values.keys():
         values[name] = then.values[name]
-    return Defaults(values=values, presets=then.presets)
+    return then.model_copy(update={"values": values})
 
 
 def _moved_defaults(grid: Grid, as_begun: Grid, gpu_use: GpuUse) -> list[str]:

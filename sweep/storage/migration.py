@@ -4,6 +4,7 @@ Up to format 4, an id left out every field that had its default. Such a trial ke
 `former_ids` finds it for the settings that it really ran with.
 """
 
+import json
 import tomllib
 from collections.abc import Iterable
 from importlib import resources
@@ -12,6 +13,7 @@ from typing import Any
 from cgl.settings import Settings
 from cgl.settings.declaration import Declaration, Values
 from cgl.settings.identity import BEHAVIOUR, digest
+from cgl.settings.memories import EACH_ITS_OWN, FORMER_SIZES, MEMORY_DEFAULTS
 
 #: The first format whose manifest records its defaults, and whose ids cover them.
 RECORDS_DEFAULTS = 5
@@ -35,8 +37,67 @@ def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
         versions = manifest["behaviour"].items()
         manifest["behaviour"] = {_RENAMED_VERSIONS.get(name, name): n for name, n in versions}
         grid["field_defaults"] = _defaults_then(grid)
+    if "strategies" not in grid["field_defaults"]:
+        _rename_memory_fields(manifest)
     grid["field_defaults"]["values"] = FIRST_DEFAULTS | grid["field_defaults"]["values"]
     return manifest
+
+
+def _rename_memory_fields(manifest: dict[str, Any]) -> None:
+    """Three strategies had a field of their own, which counted while `memory_budget` was −1."""
+    grid = manifest["grid"]
+    for part in ("fixed", "axes", "variants", "search", "tables", "figures"):
+        if part in grid:
+            grid[part] = _with_memory_names(grid[part])
+    manifest["cells"] = _with_memory_names(manifest.get("cells", []))
+    defaults = grid["field_defaults"]
+    defaults["values"] |= {name: FIRST_DEFAULTS[name] for name in MEMORY_DEFAULTS}
+    defaults["strategies"] = _FIRST["strategies"]
+    for plugin in grid.get("plugins", []):
+        fields = plugin.get("fields", {})
+        if fields.get("memory_budget", {}).get("bounds") == {"ge": -1}:
+            fields["memory_budget"]["bounds"] = {"ge": 0}
+            if fields["memory_budget"]["default"] < 0:
+                fields["memory_budget"]["default"] = FIRST_DEFAULTS["memory_budget"]
+        for name in fields.keys() & FORMER_SIZES:
+            plugin["base"] = FORMER_SIZES[name]
+            fields["memory_budget"] = fields.pop(name) | {"bounds": {"ge": 0}}
+
+
+def _with_memory_names(stored: Any, key: str = "") -> Any:
+    """Any part of a manifest, which it holds under `key`, in the present names."""
+    if isinstance(stored, dict):
+        if key == "memory_budget" and stored.get("low") == -1:
+            return stored | {"low": 0}
+        return {_with_memory_names(k): _with_memory_names(v, k) for k, v in stored.items()}
+    if isinstance(stored, list):
+        return [_with_memory_names(each, key) for each in stored]
+    if isinstance(stored, str):
+        name, colon, metric = stored.partition(":")  # as the figures' sensitivity has it
+        if name in FORMER_SIZES:
+            return f"{FORMER_SIZES[name]}.memory_budget{colon}{metric}"
+    return EACH_ITS_OWN if (key, stored) == ("memory_budget", -1) else stored
+
+
+def migrated_row(row: dict[str, Any]) -> dict[str, Any]:
+    """A row of `trials.parquet`, with the columns that have been replaced since it was written."""
+    if "memory_per" not in row:
+        memory = _memory_of(row)
+        settings = {n: v for n, v in json.loads(row["settings"]).items() if n not in FORMER_SIZES}
+        row = row | memory | {"settings": json.dumps(settings | memory)}
+    return row
+
+
+def _memory_of(row: dict[str, Any]) -> Values:
+    if row.get("memory_budget", -1) >= 0:
+        return {"memory_budget": row["memory_budget"], "memory_per": "class"}
+    for name, strategy in FORMER_SIZES.items():
+        if strategy == row["strategy"]:
+            own = _FIRST["strategies"][strategy]
+            return own | {"memory_budget": row.get(name, own["memory_budget"])}
+    if row["strategy"] in json.loads(row.get("plugins") or "{}"):  # the row cannot tell its rule
+        return dict.fromkeys(MEMORY_DEFAULTS)
+    return {name: FIRST_DEFAULTS[name] for name in MEMORY_DEFAULTS}
 
 
 def _defaults_then(grid: dict[str, Any]) -> dict[str, Any]:
@@ -67,7 +128,7 @@ def fault_before_format_5(settings: Settings) -> str:
 def _draws_from_a_reservoir(strategy: Declaration, values: Values) -> bool:
     if strategy.is_plugin:
         return "memory_budget" in values
-    with_a_budget = ["gem"] if values.get("memory_budget", -1) >= 0 else []
+    with_a_budget = ["gem"] if values.get("memory_per") == "class" else []
     return strategy.name in ("replay", "ssm", "derpp", "pignn", *with_a_budget)
 
 
@@ -90,8 +151,22 @@ def former_ids(fingerprint: str, settings: Settings, seed: int) -> tuple[str, st
     gnn = plugins["gnn"].version if "gnn" in plugins else BEHAVIOUR[settings.model.gnn]
     versions = [BEHAVIOUR["sequence"], gnn, BEHAVIOUR[settings.training.engine], strategy.version]
     versions += [plugins["reader"].version] if "reader" in plugins else []
-    changed = _not_at_default(settings, settings.flat)
+    changed = _not_at_default(settings, settings.flat.keys() - MEMORY_DEFAULTS.keys())
+    changed |= _former_memory_fields(settings)
     return key, digest(key, changed, versions, *_corrections(settings, code))
+
+
+def _former_memory_fields(settings: Settings) -> Values:
+    """Its memory, as an id had it up to format 4. A rule that was not there keeps its names."""
+    strategy = settings.strategy
+    memory = {name: strategy.active[name] for name in MEMORY_DEFAULTS if name in strategy.active}
+    if memory.get("memory_per") == "class":
+        return {"memory_budget": memory["memory_budget"]}
+    for name, owner in FORMER_SIZES.items():
+        own = _FIRST["strategies"][owner]
+        if owner == strategy.name and memory["memory_per"] == own["memory_per"]:
+            return {} if memory == own else {name: memory["memory_budget"]}
+    return memory
 
 
 def _not_at_default(settings: Settings, names: Iterable[str]) -> Values:

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from cgl.errors import InputError
 from cgl.settings import schema_of
 from cgl.settings.declaration import TYPES
-from sweep.storage.migration import FIRST_DEFAULTS
+from sweep.storage.migration import FIRST_DEFAULTS, migrated_row
 
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 _FIELDS = schema_of().fields
@@ -89,11 +89,11 @@ def read_part(folder: Path, table: str, key: str, columns: list[str] | None = No
         raise InputError(f"{path}: is missing; run the sweep's command again to restore it")
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            part = file.read(columns, use_threads=False)
-        if table == "trials":
-            for name in _FILLS.keys() - set(part.column_names):
-                filled = pa.array([_FILLS[name]] * len(part), schema.field(name).type)
-                part = part.append_column(name, filled)
+            part = file.read(None if table == "trials" else columns, use_threads=False)
+        if table == "trials" and part.column_names != schema.names:
+            rows = [_FILLS | migrated_row(row) for row in part.to_pylist()]
+            columns_now = {name: [row[name] for row in rows] for name in schema.names}
+            part = pa.Table.from_pydict(columns_now, schema)
         return part.select(columns or schema.names)
     except (pa.ArrowException, OSError, KeyError, UnicodeDecodeError) as error:
         raise InputError(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cgl.errors import InputError
+from cgl.settings.memories import MEMORY_DEFAULTS
 from sweep.storage.manifest import Manifest
 from sweep.storage.migration import RECORDS_DEFAULTS
 
@@ -92,7 +93,13 @@ def _design(manifest: Manifest, axes: list[str]) -> dict[str, Any]:
     design |= {name: f"searched over {each}" for name, each in grid.search.items()}
     if any(map(grid.tries, grid.cells)):
         design |= grid.model_dump(include=set(_SEARCH_OPTIONS))
-    return {name: value for name, value in design.items() if name not in idle}
+    design = {name: value for name, value in design.items() if name not in idle}
+    varied = {*axes, *grid.search}.union(*grid.variants.values())
+    if not any(name.rpartition(".")[2] in MEMORY_DEFAULTS for name in varied):
+        for strategy in (each.strategy for each in corners):  # each has defaults of its own
+            own = strategy.active.keys() & MEMORY_DEFAULTS
+            design |= {f"{strategy.name}.{name}": strategy.active[name] for name in own}
+    return design
 
 
 def _difference(one: Mapping[str, Any], other: Mapping[str, Any]) -> str | None:

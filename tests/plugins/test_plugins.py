@@ -208,7 +208,7 @@ def test_mistakes_are_named(tmp_path, name, body, message):
 
 
 def test_a_plugin_cannot_read_a_field_that_its_id_leaves_out(tmp_path):
-    path = plugin(tmp_path, MINE + "    def kept(self): return self.settings.gem_memory")
+    path = plugin(tmp_path, MINE + "    def kept(self): return self.settings.gem_margin")
     with pytest.raises(AttributeError, match="declare a field of its own"):
         sweep.run_sequence(SMALL | {"strategy": "mine"}, plugins=path)
 

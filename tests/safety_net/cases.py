@@ -31,8 +31,8 @@ NODES |= {
     "auto_scale": False,
     "importance_nodes": 128,
     "ccc_epochs": 2,
-    "gem_memory": 9,
-    "ergnn_budget": 9,
+    "gem.memory_budget": 9,
+    "ergnn.memory_budget": 9,
 }
 QUICK = {"importance_nodes": 4}
 

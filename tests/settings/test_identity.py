@@ -7,6 +7,7 @@ import pytest
 import cgl
 from cgl.settings import parse_settings, schema_of
 from cgl.settings.identity import dataset_key, trial_id
+from cgl.settings.memories import MEMORY_DEFAULTS
 
 
 def name(seed=0, data="data", gpu=False, schema=None, **fields):
@@ -48,9 +49,12 @@ def test_an_id_follows_the_value_of_each_field_and_not_its_default(benchmark, st
     for field in free:
         other = another_value(specs[field], today.flat[field])
         values = defaults.values | {field: other}
-        moved = schema_of([], defaults.model_copy(update={"values": values, "presets": {}}))
-        assert name(schema=moved, **base) == name(**base | {field: other}) != name(**base), field
-        assert name(schema=moved, **base | {field: today.flat[field]}) == name(**base), field
+        own = {strategy: {field: other}} if field in MEMORY_DEFAULTS else {}
+        changes = {"values": values, "presets": {}, "strategies": own}
+        moved = schema_of([], defaults.model_copy(update=changes))
+        given = f"{strategy}.{field}" if own else field
+        assert name(schema=moved, **base) == name(**base | {given: other}) != name(**base), field
+        assert name(schema=moved, **base | {given: today.flat[field]}) == name(**base), field
 
 
 def test_each_part_holds_its_own_fields_alone():

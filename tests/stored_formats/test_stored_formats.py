@@ -11,6 +11,7 @@ import pytest
 import sweep
 from cgl.settings import parse_settings, schema_of
 from cgl.settings.identity import BEHAVIOUR
+from cgl.settings.memories import FORMER_SIZES
 from sweep.config.grid import Grid
 from sweep.config.grid_files import load_grid
 from sweep.config.machines import Machines
@@ -31,6 +32,7 @@ pytestmark = pytest.mark.slow
 
 HERE = Path(__file__).parent
 DATA = {"nodes": small_stream, "phishing": small_network, "classes": small_graph}
+REPLACED = ["settings", "memory_budget", *FORMER_SIZES]  # columns that are migrated
 
 
 def copy_of(version, tmp_path):
@@ -84,8 +86,47 @@ def test_its_own_grid_continues_with_nothing_to_run(old, monkeypatch):
     assert Manifest.read(old).format_version == FORMAT
     after = pd.read_parquet(old / "trials.parquet")
     assert set(after.columns) >= set(schema_of().fields)
-    pd.testing.assert_frame_equal(after[before.columns], before)
+    same = before.columns.drop(REPLACED, errors="ignore")
+    pd.testing.assert_frame_equal(after[same], before[same])
     pd.testing.assert_frame_equal(sweep.load(old).summary, summary)
+
+
+def test_the_former_memory_fields_open_under_their_new_names(tmp_path):
+    folder = copy_of("4-memories", tmp_path)
+    then, now = pd.read_csv(HERE / "4-memories-summary.csv"), sweep.load(folder).summary
+    assert now["memory_budget"].tolist() == then["memory_budget"].replace(-1, "default").tolist()
+    pd.testing.assert_series_equal(now["mean"], then["mean"])
+    stored = read_folders([folder])
+    found = {}
+    for cell in stored.cells:
+        rows = [runs[0].row for _, runs in cell.search] or [cell.runs[0].row]
+        found[cell.labels["strategy"], cell.labels["memory_budget"]] = [
+            (row["memory_budget"], row["memory_per"]) for row in rows
+        ]
+        ran_with = json.loads(cell.runs[0].row["settings"])
+        assert cell.settings.strategy.values.items() <= ran_with.items()
+    assert found == {
+        ("gem", "default"): [(3, "stage"), (5, "stage")],
+        ("continualgnn", "default"): [(9, "total")],
+        ("gem", 2): [(2, "class")],
+        ("continualgnn", 2): [(2, "class")],
+    }
+    assert inline("report", folder).returncode == 0
+    assert "gem.memory_budget" in (folder / "report" / "sensitivity.csv").read_text()
+
+
+def test_trials_with_the_former_memory_fields_are_reused(tmp_path, monkeypatch):
+    folder = copy_of("4-memories", tmp_path)
+    with_the_behaviour_of(folder, monkeypatch)
+    assert as_it_began(folder).schedule().finished
+
+
+def test_a_strategys_own_default_is_recorded_and_seen_to_move(tmp_path):
+    folder = copy_of("4-memories", tmp_path)
+    grid = Manifest.read(folder).grid
+    assert grid.field_defaults.strategies["gem"] == {"memory_budget": 100, "memory_per": "stage"}
+    moved = grid.field_defaults.model_copy(update={"strategies": {"gem": {"memory_per": "total"}}})
+    assert grid.with_defaults(moved).cells[0].settings({}).flat["memory_per"] == "total"
 
 
 def test_further_seeds_get_the_defaults_that_it_began_with(tmp_path):

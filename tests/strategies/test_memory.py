@@ -1,5 +1,7 @@
 """The methods with a memory hold what the budget says, and the cost table counts it."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 import torch
@@ -10,11 +12,12 @@ from cgl.api import Reservoir
 from cgl.api.samples import samples_of
 from cgl.evaluation.metrics import History, stage_scores
 from cgl.settings import schema_of
-from cgl.settings.identity import trial_id
+from cgl.strategies import known
 from cgl.strategies.cat.condensing import Encoder, RealClass, condense
 from cgl.training.loop import StageSequence
 from tests import small_streams
 from tests.benchmarks.classes.graphs import build, run, settings, small_graph
+from tests.strategies.test_reservoir import GROUP
 
 WITH_BUDGET = [p.name for p in schema_of().parts.values() if "memory_budget" in p.fields]
 
@@ -89,13 +92,22 @@ def test_pignn_leaves_its_old_weights_alone_once_they_are_rectified():
         assert len(first) < len(second) < len(third)
 
 
-def test_of_a_methods_own_size_and_the_budget_only_one_is_in_the_id():
-    def key(**fields):
-        return trial_id("data", settings(strategy="ergnn", **fields).settled(), 0)
+@pytest.mark.parametrize("strategy", ["replay", "derpp", "gem", "ergnn", "pignn", "cat"])
+@pytest.mark.parametrize("per", GROUP)
+def test_each_method_fills_the_places_of_each_rule(strategy, per, monkeypatch):
+    """On a stream whose classes come back."""
+    fields = {"strategy": strategy, "memory_budget": 4, "memory_per": per, "train_nodes": "new"}
+    fields |= {"cat_steps": 1, "cat_split": "equal" if "class" in per else "share", "epochs": 1}
+    select, offers, sizes = known()[strategy].select, Counter(), []
 
-    assert (
-        key() != key(ergnn_budget=5) != key(memory_budget=5) == key(memory_budget=5, ergnn_budget=7)
-    )
+    def counted(self, stage, offered, random):
+        sizes.append((len(self.memory), sum(min(4, count) for count in offers.values())))
+        offers.update(GROUP[per](label, stage) for label in offered.labels)
+        return select(self, stage, offered, random)
+
+    monkeypatch.setattr(known()[strategy], "select", counted)
+    small_streams.run(engine="torch", **fields)
+    assert len(sizes) == 4 and all(held == places for held, places in sizes)
 
 
 @given(st.integers(0, 12), st.integers(0, 2**32))

@@ -61,7 +61,7 @@ REPLAYERS = {
     "ergnn": ({"train_nodes": "new"}, {"strategy": "naive"}),
     "continualgnn": (
         {"train_nodes": "new"},
-        {"continualgnn_memory": 0, "continualgnn_lambda": 0, "continualgnn_ratio": 0},
+        {"memory_budget": 0, "continualgnn_lambda": 0, "continualgnn_ratio": 0},
     ),
     "kar": ({}, {"strategy": "naive", "train_nodes": "new"}),
     "retraining": ({}, {"strategy": "naive", "train_nodes": "new"}),

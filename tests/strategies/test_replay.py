@@ -3,6 +3,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestCentroid
@@ -10,7 +11,7 @@ from sklearn.neighbors import NearestCentroid
 from cgl.api.samples import sets_of
 from cgl.strategies import ergnn
 from cgl.strategies.gem import projected
-from tests.small_streams import build, run, selections, settings
+from tests.small_streams import build, run, selections
 
 
 def choices(**fields):
@@ -38,7 +39,7 @@ def test_retraining_takes_all_training_nodes_and_no_removed_one():
 
 @pytest.mark.parametrize("sampler", ["cm", "mf"])
 def test_ergnn_replays_the_best_nodes_without_edges_at_the_weight_beta(sampler):
-    fields = {"ergnn_budget": 3, "ergnn_sampler": sampler, "ergnn_distance": 4.5}
+    fields = {"ergnn.memory_budget": 3, "ergnn_sampler": sampler, "ergnn_distance": 4.5}
     (_, (first,)), (_, (current, buffer)), *_ = choices(strategy="ergnn", **fields)
     assert buffer.graph.adjacency.nnz == len(buffer) == 3 * len(set(first.y))
     total = len(current) + len(buffer)
@@ -55,10 +56,10 @@ def test_ergnn_replays_the_best_nodes_without_edges_at_the_weight_beta(sampler):
 
 
 def test_continualgnn_adds_only_nodes_within_two_hops_and_a_bounded_memory():
-    step, (part,) = choices(strategy="continualgnn", continualgnn_memory=0)[-1]
+    step, (part,) = choices(strategy="continualgnn", memory_budget=0)[-1]
     changed = step.trainable(step.changed)
     assert set(changed) < set(part.nodes) <= set(step.graph.within(2, changed))
-    fields = {"continualgnn_memory": 20, "continualgnn_ratio": 0}
+    fields = {"continualgnn.memory_budget": 20, "continualgnn_ratio": 0}
     _, (part,) = choices(strategy="continualgnn", **fields)[-1]
     assert 0 < len(set(part.nodes) - set(changed)) <= 20
 
@@ -81,13 +82,19 @@ def test_gem_solves_its_quadratic_programme(seed, margin):
 def test_ergnn_stops_counting_only_where_that_changes_no_choice(seed, budget, near):
     rng = np.random.default_rng(seed)
     candidates, others = rng.normal(size=(40, 2)), rng.normal(size=(60, 2))
-    chosen = settings(strategy="ergnn", memory_budget=budget, ergnn_distance=near)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ergnn, "_BLOCK", 7)
-        found = chosen.make(chosen.strategy).rank(candidates, candidates, others)
+        patch.setattr(ergnn, "_CANDIDATES", 7)
+        patch.setattr(ergnn, "_OTHERS", 25)
+        found = ergnn.count_near(candidates, others, near, budget)
     expected = (cdist(candidates, others) < near).sum(axis=1)
     kept = (np.argsort(each, kind="stable")[:budget] for each in (found, expected))
     np.testing.assert_array_equal(*kept)
+
+
+def test_ergnn_measures_sparse_and_dense_features_as_scipy_does():
+    x = sparse.random_array((9, 30), density=0.2, format="csr", dtype=np.float32, rng=0)
+    for a, b in ((x, x), (x, x.toarray()), (x.toarray(), x.toarray())):
+        np.testing.assert_allclose(ergnn.distances(a, b), cdist(*[x.toarray()] * 2), atol=1e-6)
 
 
 def test_nearest_mean_predicts_as_scikit_learn_does():

@@ -1,7 +1,6 @@
 """Distribution matching: move a few nodes until random encoders cannot tell them from a class."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -9,17 +8,17 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize
 
-from cgl.api import DivergedError
+from cgl.api import DivergedError, Features, VisibleFields
 
 
 @dataclass(frozen=True)
 class RealClass:
     """The nodes of one class that its condensed ones must stand for."""
 
-    x: Any  # [nodes, features] after one step of propagation
+    x: Features  # [nodes, features] after one step of propagation
     weights: np.ndarray  # [nodes]
 
-    def batch(self, size: int, random: np.random.Generator) -> tuple[Any, Tensor]:
+    def batch(self, size: int, random: np.random.Generator) -> tuple[Features, Tensor]:
         """All nodes, or a uniform sample of `size`, and their shares of the mean."""
         x, weights = self.x, self.weights
         if len(weights) > size:
@@ -34,7 +33,7 @@ class Encoder:
     def __init__(self, features: int, width: int, random: np.random.Generator) -> None:
         self.first, self.second = (_layer(inputs, width, random) for inputs in (features, width))
 
-    def __call__(self, x: Any) -> Tensor:
+    def __call__(self, x: Features) -> Tensor:
         weight, bias = self.first
         if sparse.issparse(x):
             columns, ptr, values = map(torch.from_numpy, (x.indices, x.indptr, x.data))
@@ -57,7 +56,7 @@ def condense(
     start: np.ndarray,
     quotas: np.ndarray,
     classes: list[RealClass],
-    settings: Any,
+    settings: VisibleFields,
     random: np.random.Generator,
 ) -> np.ndarray:
     """The condensed features. `start` has `quotas[c]` rows for each of the classes in turn."""

@@ -1,6 +1,6 @@
 """Condense and train."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
@@ -17,13 +17,14 @@ class CaT(api.Strategy):
     edges. X̃ minimises Σ_c (n_c / max n) ‖mean_c f(ÂX) − mean_c f(X̃)‖² for random encoders f, whose
     outputs have length 1. The loss is L, on the condensed nodes of all stages so far.
 
-    The paper's classes never come back. Where one does, its condensed nodes join its new real ones,
-    with the weight of the nodes that they stand for, and are condensed again.
+    The paper's classes never come back. Where condensed nodes compete with new real ones for their
+    places, they join them, with the weight of the nodes that they stand for, and are condensed
+    again.
 
     Fields:
-        memory_budget: Condensed nodes for each class.
-        cat_split: `equal` gives each class that many. With `share`, a stage's classes divide their
-            total by their size, as in the paper.
+        memory_budget: How many condensed nodes it holds, for each of what `memory_per` names.
+        cat_split: `equal` gives each class equally many. With `share`, a stage's classes divide
+            their places by their size, as in the paper. Every class gets at least one.
         cat_steps: The steps of Adam on X̃, each with a new encoder.
         cat_lr: Their learning rate.
         cat_width: The width of the encoders.
@@ -36,7 +37,7 @@ class CaT(api.Strategy):
     sample_kinds = ("node",)
     needs_shared_graph = "it condenses nodes, and a sample there is a subgraph"
 
-    class Fields(api.MemoryFields):
+    class Fields(api.Memory.Fields):
         cat_split: Literal["equal", "share"] = "equal"
         cat_steps: int = api.Field(5000, ge=0, le=10**6)
         cat_lr: float = api.Field(0.001, gt=0)
@@ -44,42 +45,50 @@ class CaT(api.Strategy):
         cat_batch: int = api.Field(256, ge=1)
         cat_in_memory: bool = True
 
-    def __init__(self, settings: Any) -> None:
-        from cgl.strategies.cat.condensing import RealClass, condense  # imports torch
-
+    def __init__(self, settings: api.VisibleFields) -> None:
         super().__init__(settings)
-        self._condense, self._real_class = condense, RealClass
-        self._budget = api.Reservoir(settings.memory_budget).budget
-        #: Each one's weight is the number of real nodes that it stands for.
-        self.memory: api.Samples | None = None
+        #: Each stored sample's weight is the number of real nodes that it stands for.
+        self.memory = api.Memory(settings.memory_budget, settings.memory_per)
 
     def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
-        if not (len(offered) and self._budget):
+        memory = self.memory
+        if not (len(offered) and memory.budget):
             return offered
-        old = self.memory or offered[:0]
-        returning = np.isin(old.labels, offered.labels)
-        real = offered.weighted(1) + old[returning]
-        room = self._budget * len(np.union1d(old.labels, offered.labels)) - (~returning).sum()
-        self.memory = (old[~returning] + self._condensed(real, room, random)).compacted()
-        if self.settings.cat_in_memory:
-            chosen = self.memory.weighted(1)
+        old, rivals = memory.samples or offered[:0], memory.rivals(offered.labels, stage)
+        real = offered.weighted(1) + old[rivals]
+        memory.keep(~rivals)
+        memory.store(memory.admit(stage, self._condensed(real, random)))
+        memory.compact()
+        if self.settings.cat_in_memory and memory.samples:
+            chosen = memory.samples.weighted(1)
         else:
             chosen = offered.weighted(1) + old.weighted(1)
         return chosen.class_balanced() if self.stage_context.balanced else chosen
 
-    def _condensed(self, real: api.Samples, room: int, random: np.random.Generator) -> api.Samples:
+    def _quotas(self, classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """How many condensed nodes each of these classes gets."""
+        memory, stage = self.memory, self.stage_context.stage
+        room = memory.places(classes, stage)
+        if self.settings.cat_split == "equal":
+            return np.full(len(classes), max(1, room // len(classes)))
+        if memory.per == "class":  # with the places that the other classes have left free
+            room += memory.places(memory.labels, memory.stages) - len(memory)
+        return class_quotas(sizes.round().astype(int), room / sizes.sum())
+
+    def _condensed(self, real: api.Samples, random: np.random.Generator) -> api.Samples:
+        from cgl.strategies.cat.condensing import RealClass, condense  # reports do without torch
+
         classes, kind, counts = np.unique(real.labels, return_inverse=True, return_counts=True)
         sizes = np.bincount(kind, real.weights)
-        shares = class_quotas(sizes.round().astype(int), room / sizes.sum())
-        quotas = np.minimum(shares if self.settings.cat_split == "share" else self._budget, counts)
+        quotas = np.minimum(self._quotas(classes, sizes), counts)
         smoothed, members = real.propagated(1), [kind == c for c in range(len(classes))]
         smoothed = sparse.csr_array(smoothed) if sparse.issparse(smoothed) else smoothed
-        targets = [self._real_class(smoothed[each], real.weights[each]) for each in members]
+        targets = [RealClass(smoothed[each], real.weights[each]) for each in members]
         first = [
             random.choice(np.flatnonzero(each), quota, replace=False)
             for each, quota in zip(members, quotas, strict=True)
         ]
         start = real[np.concatenate(first)].features
-        x = self._condense(start, quotas, targets, self.settings, random)
+        x = condense(start, quotas, targets, self.settings, random)
         made = self.stage_context.make_samples(x, np.repeat(classes, quotas))
         return made.weighted(np.repeat(sizes / quotas, quotas))

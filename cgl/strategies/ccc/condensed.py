@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from cgl.api import NodeGraph, Step
+from cgl.api import NodeGraph, Step, VisibleFields
 from cgl.strategies._quotas import class_quotas
 from cgl.strategies.ccc.cgc import cluster_means
 from cgl.strategies.ccc.propagation import Propagated, ordinary_scale
@@ -33,7 +32,7 @@ class Condensed:
         return best, np.minimum(cosine, 1)
 
 
-def condense(step: Step, settings: Any, random: np.random.Generator) -> Condensed:
+def condense(step: Step, settings: VisibleFields, random: np.random.Generator) -> Condensed:
     """From the training labels alone. The step must have one."""
     nodes, propagated = step.trainable(), Propagated(step.graph)
     classes, y, counts = np.unique(step.label[nodes], return_inverse=True, return_counts=True)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from cgl.api import DivergedError, NodeGraph, Step
+from cgl.api import DivergedError, NodeGraph, Step, VisibleFields
 from cgl.strategies.ccc.condensed import Condensed, condense
 from cgl.strategies.ccc.evolve import EvolveGCN
 
@@ -15,7 +15,7 @@ from cgl.strategies.ccc.evolve import EvolveGCN
 class History:
     """Lives on the CPU, since its graphs are small."""
 
-    def __init__(self, settings: Any) -> None:
+    def __init__(self, settings: VisibleFields) -> None:
         self._settings = settings
         self._model: EvolveGCN | None = None
         self._inputs: list[tuple[Any, Tensor]] = []

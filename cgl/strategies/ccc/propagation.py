@@ -1,11 +1,10 @@
 """The feature space in which nodes are condensed and matched."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from cgl.api import NodeGraph
+from cgl.api import Features, NodeGraph
 
 _ORDINARY = 12  # features whose largest size is within 2 to the power of ± this need no rescaling
 
@@ -26,7 +25,7 @@ class Propagated:
         self._adjacency, self._x = graph.adjacency, graph.x[: graph.adjacency.shape[0]]
 
     @cached_property
-    def _once(self) -> Any:
+    def _once(self) -> Features:
         return self._adjacency @ self._x
 
     def rows(self, depth: int, nodes: np.ndarray) -> np.ndarray:

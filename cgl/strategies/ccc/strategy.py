@@ -1,6 +1,6 @@
 """Condensation-concatenation-based continual learning."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -70,7 +70,7 @@ class CCC(api.Strategy):
         ({"ccc_condenser": ["random"]}, _CGC),
     )
 
-    def __init__(self, settings: Any) -> None:
+    def __init__(self, settings: api.VisibleFields) -> None:
         from cgl.strategies.ccc.history import History  # imports torch and scikit-learn
 
         super().__init__(settings)

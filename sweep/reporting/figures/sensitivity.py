@@ -67,7 +67,8 @@ def sensitivity(view: View, field: str, metric: str) -> list[Figure]:
 
 def accuracy_against_memory(view: View) -> list[Figure]:
     """Where the methods have one `memory_budget`."""
-    if not any(isinstance(each, int) and each >= 0 for each in view.used("memory_budget")):
+    given = any("memory_budget" in {*cell.plan.fields, *cell.plan.space} for cell in view.cells)
+    if not (given and view.used("memory_budget")):
         return []
     metric = view.main[0]
 

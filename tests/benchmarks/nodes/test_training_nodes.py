@@ -32,7 +32,7 @@ def test_a_region_is_what_networkx_finds_around_the_changes(drawn, hops):
 )
 def test_a_wider_reading_trains_on_more_nodes_and_never_on_a_held_out_one(strategy):
     dataset = build()
-    fields = {"strategy": strategy, "continualgnn_memory": 5, "continualgnn_ratio": 0.1}
+    fields = {"strategy": strategy, "continualgnn.memory_budget": 5, "continualgnn_ratio": 0.1}
     outcomes = [run(train_nodes=each, **fields) for each in ("touched", "region", "all")]
     for outcome in outcomes:
         assert set(outcome.trained["sample"]) <= set(dataset.names[dataset.part == 0])
