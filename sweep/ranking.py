@@ -127,7 +127,7 @@ def _chosen(manifest: Manifest, wanted: Mapping[str, Any], plugins: Any) -> Sett
             )
     schema = schema_of(declared, manifest.grid.field_defaults)
     fields = (cell.fields | point).items()
-    return schema.parse({name: value for name, value in fields if name in schema.fields})
+    return schema.parse({name: value for name, value in fields if name in schema.grid_fields})
 
 
 def _source(manifest: Manifest, settings: Settings, data: Data) -> Source:
