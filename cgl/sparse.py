@@ -25,7 +25,7 @@ class Sparse:
     """Keeps its transpose, which torch would build anew in every backward pass."""
 
     def __init__(self, matrix: csr_array, device: torch.device | str) -> None:
-        self._matrix, self._device = matrix, device
+        self.matrix, self._device = matrix, device
         ptr, columns, data = (
             tensor(a, device) for a in (matrix.indptr, matrix.indices, matrix.data)
         )
@@ -37,7 +37,7 @@ class Sparse:
     @cached_property
     def transposed(self) -> "Sparse":
         """Made on first use: scoring never needs it."""
-        return Sparse(self._matrix.T.tocsr(), self._device)
+        return Sparse(self.matrix.T.tocsr(), self._device)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         return _Product.apply(self, dense)
@@ -54,7 +54,7 @@ class Sparse:
     @cached_property
     def _rows(self) -> Tensor:
         """The row of each entry."""
-        counts = np.diff(self._matrix.indptr)
+        counts = np.diff(self.matrix.indptr)
         return tensor(np.repeat(np.arange(len(counts)), counts), self._device)
 
 

@@ -185,14 +185,14 @@ def _run(trial: Trial, source: Any, device: str) -> SequenceResult:
     settings = trial.settings
     dataset = source.dataset(settings, trial.seed)
     outcome = loop.run_sequence(dataset, settings, trial.seed, device)
-    scores, predictions = (
-        pa.Table.from_pandas(frame.assign(trial=trial.id), SCHEMAS[name], preserve_index=False)
-        for name, frame in record_of(trial, dataset, outcome, device).tables.items()
-        if name in ("scores", "predictions")
+    frames = record_of(trial, dataset, outcome, device).tables
+    scores, predictions, by_stage = (
+        pa.Table.from_pandas(frames[name].assign(trial=trial.id), SCHEMAS[name], False)
+        for name in ("scores", "predictions", "metrics")
     )
-    found = Measures.of(scores, predictions, balanced=settings.benchmark.balanced).metrics
+    found = Measures.of(scores, predictions, by_stage, settings.benchmark.balanced).metrics
     words = settings.schema.report_words(settings.benchmark.name)
-    metrics = {name: found[name] for name in words.metrics}
+    metrics = {name: found.get(name, np.nan) for name in words.metrics}
     engine = settings.training.engine, settings.engine_reason
     tables = scores.to_pandas(), predictions.to_pandas()
     return SequenceResult(trial.id, metrics, *tables, outcome.state, *engine)

@@ -29,6 +29,7 @@ from cgl.api.building import node_dataset, subgraph_dataset
 from cgl.api.model import Model
 from cgl.api.reader import Reader
 from cgl.errors import InputError, unknown
+from cgl.evaluation.scoring import Metric
 
 __all__ = [
     "Batch",
@@ -42,6 +43,7 @@ __all__ = [
     "Memory",
     "MemoryFields",
     "MemoryPer",
+    "Metric",
     "Model",
     "NodeGraph",
     "Pull",

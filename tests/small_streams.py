@@ -4,13 +4,14 @@ import networkx as nx
 import numpy as np
 from hypothesis import strategies as st
 
+from cgl.api.backend import using
 from cgl.benchmarks.nodes.benchmark import NodeBenchmark
 from cgl.data.stream import NEVER, Stream
 from cgl.data.streams.synthetic import synthetic_stream
 from cgl.settings import parse_settings
-from cgl.training.loop import run_sequence
-from cgl.training.scorer import Scorer
-from cgl.training.stage import contexts, selected
+from cgl.training.backend import GNNBackend
+from cgl.training.learner import selected
+from cgl.training.loop import context_of, run_sequence
 
 STEPS = 4
 BASE = {"benchmark": "nodes", "stages": STEPS, "epochs": 4, "lr": 0.02, "width": 8, "heads": 2}
@@ -48,11 +49,13 @@ def selections(**fields):
     """For each stage: the strategy and what it selects, under weights that have been trained."""
     chosen, dataset = settings(**fields).settled(), build()
     strategy = chosen.make(chosen.strategy)
-    scorer = Scorer(dataset, chosen, strategy, "cpu")
+    backend, step = GNNBackend(dataset, chosen, strategy, "cpu"), None
     state = run(strategy="naive").state
-    for context in contexts(dataset, chosen, 0, scorer):
-        strategy.stage_context, context.state = context, state
-        yield strategy, selected(strategy, context)
+    for stage in range(1, len(dataset) + 1):
+        context = context_of(dataset, chosen, 0, stage, step)
+        strategy.stage_context, context.state, step = context, state, context.step
+        with using(backend):
+            yield strategy, selected(strategy, context)
 
 
 @st.composite

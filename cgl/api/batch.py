@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from cgl.api.backend import current_backend
+
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
@@ -39,10 +41,10 @@ class Batch:
 
     def forward(self, samples: Samples) -> Outputs:
         """Run the model that is being trained on other samples, with gradients."""
-        engine, _, rows = samples._scorer.prepared(samples, in_torch=True)
+        engine, _, rows = current_backend().prepared(samples, in_torch=True)
         logits, embeddings = engine.outputs_of_all(self.model)
         return Outputs(logits[rows], None if embeddings is None else embeddings[rows])
 
     def gradient_on(self, samples: Samples) -> Tensor:
         """The flat gradient of the cross-entropy on other samples, in evaluation mode."""
-        return samples._scorer.prepared(samples, in_torch=True).engine.gradient_of_all(self.model)
+        return current_backend().prepared(samples, in_torch=True).engine.gradient_of_all(self.model)

@@ -13,15 +13,15 @@ import numpy as np
 
 from cgl.api.datasets import Dataset, NodeDataset
 from cgl.api.part import Part
-from cgl.api.samples import SampleSet
 from cgl.api.strategy import Centres
 from cgl.api.words import ReportWords
 from cgl.data.finding import paths_of
 from cgl.data.node_graphs import unlabelled_samples
 from cgl.data.request import Data, options_of
-from cgl.data.sample_set import UNLABELLED
+from cgl.data.sample_set import UNLABELLED, SampleSet
 from cgl.data.streams.pyg import save_stream
 from cgl.errors import InputError
+from cgl.evaluation.scoring import CLASSIFICATION, Metric
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,8 @@ class Benchmark(Part):
     sample_kind: ClassVar[Literal["node", "subgraph"]] = "node"
     #: The name of each class, by its number. It may be set in `__init__`, from the data.
     classes: Sequence[str]
+    #: What is measured on each stage's held-out samples, beside the accuracy.
+    metrics: ClassVar[Sequence[Metric]] = CLASSIFICATION
 
     # The rest is for built-in benchmarks, and is not public.
     words: ClassVar[type[ReportWords]] = ReportWords

@@ -75,8 +75,7 @@ def subgraph_dataset(
         arrays = packed(content, content[0].x.shape[-1])
     except ValueError as error:
         raise InputError(str(error)) from None
-    arrays += y, np.ones(len(y), np.float32), np.arange(len(y)).astype(str)
-    every = Graphs(*arrays)
+    every = Graphs.made(arrays, y, np.arange(len(y)).astype(str))
 
     def members(number: int, split: str) -> Graphs:
         arrived = stage <= number if (split, centres) == ("train", "all") else stage == number

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from cgl.api.backend import current_backend
 from cgl.api.samples import Samples, Subgraph, samples_of
 from cgl.api.terms import State
-from cgl.data.graphs import Graphs
-from cgl.data.node_graphs import NodeGraph, NodeSamples, Step, stacked
+from cgl.data.node_graphs import NodeSamples, Step, stacked
+from cgl.data.sample_set import PackedGraphs
 from cgl.data.stream import Features
 from cgl.randomness import stream
 
@@ -27,7 +28,6 @@ class StageContext:
     previous: Step | None  # and that of the stage before
     balanced: bool  # whether the benchmark weights its classes equally
     _seed: int
-    _trial: Any
 
     def random(self, purpose: str) -> np.random.Generator:
         """A generator for this seed, stage and purpose. Draws from it shift no other."""
@@ -42,7 +42,7 @@ class StageContext:
             raise ValueError("this benchmark has no shared graph: its samples are subgraphs")
         distinct, places = np.unique(np.asarray(rows, np.int64), return_inverse=True)
         stored = NodeSamples(step.graph, distinct, step.label[distinct], np.ones(len(distinct)))
-        return samples_of(stored, self._trial)[places]
+        return samples_of(stored)[places]
 
     def make_samples(
         self,
@@ -61,25 +61,19 @@ class StageContext:
         labels, width = np.asarray(labels), self.offered[:0].propagated(0).shape[1]
         if not len(labels):
             return self.offered[:0]
-        x, edges, node_ptr, edge_ptr, centres = packed(content, width)
+        graphs = packed(content, width)
         ids = np.full(len(labels), "") if ids is None else np.asarray(ids, str)
-        if not labels.shape == ids.shape == centres.shape:
-            raise ValueError(f"{len(centres)} samples need as many labels, and as many ids")
-        weights = np.ones(len(labels), np.float32)
-        if self.step is None:
-            x = x.toarray() if sparse.issparse(x) else x
-            made = Graphs(x, edges, node_ptr, edge_ptr, centres, labels, weights, ids)
-            return samples_of(made, self._trial)
-        graph = NodeGraph(x, NodeGraph.of(x, edges).adjacency, np.repeat(ids, np.diff(node_ptr)))
-        return samples_of(NodeSamples(graph, centres, labels, weights), self._trial)
+        if not labels.shape == ids.shape == graphs.centre.shape:
+            raise ValueError(f"{len(graphs.centre)} samples need as many labels, and as many ids")
+        return samples_of(self.offered._sets[0].made(graphs, labels, ids))
 
     def new_model(self, **changes: Any) -> Any:
         """A fresh torch model of the trial's GNN, with other values of fields such as `width`."""
-        return self._trial.new_model(changes)
+        return current_backend().new_model(changes)
 
 
-def packed(content: Features | Sequence[Subgraph], width: int) -> tuple[Any, ...]:
-    """The arrays of `Graphs`. The compiled kernels trust them, so everything is checked here."""
+def packed(content: Features | Sequence[Subgraph], width: int) -> PackedGraphs:
+    """The compiled kernels trust these arrays, so everything is checked here."""
     if isinstance(content, np.ndarray) or sparse.issparse(content):
         x: Any = sparse.csr_array(content) if sparse.issparse(content) else content
         node_ptr, edges = np.arange(x.shape[0] + 1), np.empty((2, 0), np.int64)
@@ -92,7 +86,7 @@ def packed(content: Features | Sequence[Subgraph], width: int) -> tuple[Any, ...
         centres = node_ptr[:-1] + [each.centre for each in content]
     if x.shape[1:] != (width,):
         raise ValueError(f"the made samples have the shape {x.shape}, and need {width} features")
-    return x.astype(np.float32, copy=True), edges, node_ptr, edge_ptr, centres
+    return PackedGraphs(x.astype(np.float32, copy=True), edges, node_ptr, edge_ptr, centres)
 
 
 def _edges(subgraph: Subgraph, number: int) -> np.ndarray:

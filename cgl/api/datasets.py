@@ -1,9 +1,10 @@
-"""The two kinds of stage dataset that a benchmark can build: of subgraphs, and of nodes.
+"""Stage datasets, which a benchmark builds: the base class, and those of subgraphs and of nodes.
 
-Both hold flat NumPy arrays, which Ray's object store shares between trials without copying.
+They hold flat NumPy arrays, which Ray's object store shares between trials without copying.
 """
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -12,10 +13,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from cgl.api.samples import SampleSet
 from cgl.data.graphs import Graphs
 from cgl.data.growing import GrowingSteps
 from cgl.data.node_graphs import NodeGraph, NodeSamples, Step
+from cgl.data.sample_set import SampleSet
 from cgl.data.stream import Features
 
 SPLITS = ("train", "val", "test")
@@ -34,12 +35,73 @@ class HeldOut(NamedTuple):
     """Samples that are scored together."""
 
     samples: SampleSet
-    origins: np.ndarray  # the stage, from 1, that each came from
+    origins: np.ndarray  # the stage, from 1, that each came from, which can be a later one
     splits: np.ndarray  # "val" or "test" for each
 
 
+class Dataset(ABC):
+    """All that the loop over stages asks of the data. Stages count from 1.
+
+    Where a method takes `step`, that is what `step(stage)` returned, which can take time to make.
+    """
+
+    classes: int
+    #: The stage, from 0, of each class, if samples are classified within their own stage alone.
+    tasks: np.ndarray | None
+    #: If each stage has a test graph of its own: the share whose mean features tell the stage.
+    stages_given_away: float | None
+    #: Whether each stage brings only unseen classes, so that scoring it beforehand says nothing.
+    classes_are_new: bool
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """How many stages it has."""
+
+    @property
+    @abstractmethod
+    def features(self) -> int:
+        """How many features each node has."""
+
+    @property
+    def most_edges(self) -> int:
+        """The size of the largest graph that samples share."""
+        return 0
+
+    @abstractmethod
+    def largest_feature(self, stage: int) -> float:
+        """The largest size of a feature in this stage."""
+
+    def step(self, stage: int) -> Step | None:
+        """The graph that this stage's samples share, if they share one."""
+        return None
+
+    @abstractmethod
+    def offered(self, stage: int, scope: Scope, step: Step | None) -> SampleSet:
+        """The training samples that the scope selects."""
+
+    @abstractmethod
+    def is_revisited(self, stage: int, step: Step | None, samples: SampleSet) -> np.ndarray:
+        """Whether each sample is one of an earlier stage, read again from this stage's data."""
+
+    @abstractmethod
+    def validation(self, stage: int, scope: Scope, step: Step | None) -> Sequence[SampleSet]:
+        """The validation samples that correspond to what the stage trains on."""
+
+    @abstractmethod
+    def evaluation(self, stage: int, step: Step | None) -> Iterator[HeldOut]:
+        """All that is scored after this stage's training."""
+
+    @abstractmethod
+    def members(self) -> pd.DataFrame:
+        """Who is in which set: `stage`, `split`, `sample` and `label`."""
+
+    @abstractmethod
+    def test_digest(self) -> str:
+        """A hash that is equal where two trials on the same data test the very same samples."""
+
+
 @dataclass(frozen=True)
-class SubgraphDataset:
+class SubgraphDataset(Dataset):
     """For each stage, the samples of each split. A held-out sample never changes."""
 
     stages: list[dict[str, Graphs]]
@@ -48,41 +110,38 @@ class SubgraphDataset:
     validates_new_only: bool = False
     tasks = stages_given_away = None
     classes_are_new = False
-    most_edges = 0  # the samples share no graph
 
     def __len__(self) -> int:
         return len(self.stages)
 
     @property
     def features(self) -> int:
-        """How many each node has."""
         return self.stages[0]["train"].x.shape[1]
 
     def largest_feature(self, stage: int) -> float:
-        """The largest size of a feature among the samples of `stage` (from 1)."""
         return max(float(np.abs(each.x).max(initial=0)) for each in self.stages[stage - 1].values())
 
-    def step(self, stage: int) -> None:
-        """The samples share no graph."""
-
-    def offered(self, stage: int, scope: Scope, step: None = None) -> Graphs:
-        """The training samples of `stage` (from 1). The dataset was built for the scope."""
+    def offered(self, stage: int, scope: Scope, step: Step | None = None) -> Graphs:
+        """The dataset was built for the scope."""
         return self.stages[stage - 1]["train"]
 
-    def validation(self, stage: int, scope: Scope, step: None = None) -> list[Graphs]:
-        """The validation samples that correspond to what `stage` trains on."""
+    def is_revisited(self, stage: int, step: Step | None, samples: SampleSet) -> np.ndarray:
+        earlier = [each["train"].names for each in self.stages[: stage - 1]]
+        if not earlier or samples is not self.stages[stage - 1]["train"]:
+            return np.zeros(len(samples), bool)
+        return np.isin(samples.names, np.concatenate(earlier))
+
+    def validation(self, stage: int, scope: Scope, step: Step | None = None) -> list[Graphs]:
         first = 0 if scope.centres == "all" and self.validates_new_only else stage - 1
         return [each["val"] for each in self.stages[first:stage]]
 
-    def evaluation(self, stage: int, step: None = None) -> Iterator[HeldOut]:
-        """All that is held out so far."""
+    def evaluation(self, stage: int, step: Step | None = None) -> Iterator[HeldOut]:
         for origin, sets in enumerate(self.stages[:stage], 1):
             for split in HELD_OUT:
                 count = len(sets[split])
                 yield HeldOut(sets[split], np.full(count, origin), np.full(count, split))
 
     def members(self) -> pd.DataFrame:
-        """Who is in which set: `stage` (from 1), `split`, `sample` and `label`."""
         return pd.concat(
             pd.DataFrame({"stage": number, "split": split, "sample": each.names, "label": each.y})
             for number, stage in enumerate(self.stages, 1)
@@ -90,7 +149,6 @@ class SubgraphDataset:
         )
 
     def test_digest(self) -> str:
-        """A hash of the test samples, equal where two trials were scored on the very same ones."""
         digest = hashlib.sha256()
         for stage in self.stages:
             for array in (stage["test"].names, stage["test"].x, stage["test"].edges):
@@ -99,7 +157,7 @@ class SubgraphDataset:
 
 
 @dataclass(frozen=True, eq=False)
-class NodeDataset:
+class NodeDataset(Dataset):
     """The graphs that strategies see, and the held-out labels that only scoring does.
 
     Nodes are in order of arrival. Held-out ones are always scored on the current graph.
@@ -112,11 +170,8 @@ class NodeDataset:
     part: np.ndarray  # index into SPLITS, or NO_SPLIT
     lives: np.ndarray  # [2, nodes] the stage, from 0, in which each is added, and removed
     balanced: bool = False  # whether the classes of a stage weigh the same in its loss
-    #: The stage, from 0, of each class, if samples are classified within their own stage alone.
     tasks: np.ndarray | None = None
-    #: If each stage has a test graph of its own: the share whose mean features tell the stage.
     stages_given_away: float | None = None
-    #: Whether each stage brings only unseen classes, so that scoring it beforehand says nothing.
     classes_are_new: bool = False
 
     def __len__(self) -> int:
@@ -124,44 +179,46 @@ class NodeDataset:
 
     @property
     def features(self) -> int:
-        """How many each node has."""
         return self.steps[0].graph.x.shape[1]
 
     @property
     def most_edges(self) -> int:
-        """The size of the largest stage's graph."""
         if isinstance(self.steps, GrowingSteps):
             return self.steps.whole.edge_count
         return max(step.graph.edge_count for step in self.steps)
 
     def largest_feature(self, stage: int) -> float:
-        """The largest size of a feature in the graph of `stage` (from 1)."""
         x = self.step(stage).graph.x
         return float(np.abs(x if isinstance(x, np.ndarray) else x.data).max(initial=0))
 
     def step(self, stage: int) -> Step:
-        """The graph of `stage` (from 1). It has no row of a later node's features."""
+        """It has no row of a later node's features."""
         step = self.steps[stage - 1]
         graph, size = step.graph, len(step.graph)
         return replace(
             step, graph=NodeGraph(_head(graph.x, size), graph.adjacency, self.names[:size])
         )
 
-    def offered(self, stage: int, scope: Scope, step: Step) -> NodeSamples:
-        """The training nodes that the scope selects."""
+    def offered(self, stage: int, scope: Scope, step: Step | None) -> NodeSamples:
+        step = step or self.step(stage)
         nodes = step.trainable(_in_scope(step, scope))
         counts = np.bincount(y := step.label[nodes])
         return step.samples(
             nodes, len(y) / (np.count_nonzero(counts) * counts[y]) if self.balanced else 1.0
         )
 
-    def validation(self, stage: int, scope: Scope, step: Step) -> list[NodeSamples]:
-        """The validation nodes that the scope selects."""
+    def is_revisited(self, stage: int, step: Step | None, samples: SampleSet) -> np.ndarray:
+        step = step or self.step(stage)
+        return (samples.nodes < step.first_new) & (samples.graph is step.graph)
+
+    def validation(self, stage: int, scope: Scope, step: Step | None) -> list[NodeSamples]:
+        step = step or self.step(stage)
         nodes = np.intersect1d(self.held_out(stage, "val"), _in_scope(step, scope))
         return [self._labelled(step, nodes)]
 
-    def evaluation(self, stage: int, step: Step) -> Iterator[HeldOut]:
+    def evaluation(self, stage: int, step: Step | None) -> Iterator[HeldOut]:
         """The held-out nodes that are present. Each belongs to the stage in which it appeared."""
+        step = step or self.step(stage)
         sets = [self.held_out(stage, split) for split in HELD_OUT]
         nodes, splits = np.concatenate(sets), np.repeat(HELD_OUT, list(map(len, sets)))
         yield HeldOut(self._labelled(step, nodes), self.lives[0, nodes] + 1, splits)
@@ -187,16 +244,12 @@ class NodeDataset:
         )
 
     def test_digest(self) -> str:
-        """A hash that is equal where two datasets of the same data test the same nodes."""
         tested = self.part == SPLITS.index("test")
         content = self.names[tested].tobytes() + self.lives[:, tested].tobytes()
         return hashlib.sha256(content).hexdigest()[:16]
 
     def _labelled(self, step: Step, nodes: np.ndarray) -> NodeSamples:
         return NodeSamples(step.graph, nodes, self.label[nodes], np.ones(len(nodes)))
-
-
-Dataset = SubgraphDataset | NodeDataset
 
 
 def _in_scope(step: Step, scope: Scope) -> np.ndarray:

@@ -1,11 +1,18 @@
 """What an engine offers. Strategies never see one: they reach it through `Samples`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from cgl.api.terms import Lesson, Quantity, State
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn, optim
+
+    from cgl.api.batch import Batch
 
 #: Is shown the weights after each epoch, and returns whether training should stop.
 Watcher = Callable[[State], bool]
@@ -20,17 +27,27 @@ def recorded_epochs(epochs: int) -> list[int]:
     return sorted({*range(1, min(4, epochs)), *spread.tolist()})
 
 
+#: What an optimiser has gathered, such as Adam's moments: by the name of a weight, then of a value.
+OptimiserState = dict[str, dict[str, np.ndarray]]
+
+
 class Hooks(NamedTuple):
     """A strategy's torch code, which only the `torch` engine can run."""
 
-    batch_loss: Callable[[Any], Any] | None = None
-    adjust_gradient: Callable[[Any, Any], Any] | None = None
+    batch_loss: Callable[[Batch], Tensor | float] | None = None
+    adjust_gradient: Callable[[Tensor, Batch], Tensor] | None = None
+    make_optimiser: Callable[[list[nn.Parameter]], optim.Optimizer] | None = None
+    make_schedule: Callable[[optim.Optimizer, int], optim.lr_scheduler.LRScheduler] | None = None
+    #: Gives the strategy's own trainable parameters, of which a batch can make more.
+    own_parameters: Callable[[], dict[str, nn.Parameter]] | None = None
+    #: If given, the optimiser starts from it and leaves its new state in it.
+    kept_optimiser: OptimiserState | None = None
     positions: np.ndarray | None = None  # of each of the engine's samples, in the selection
 
 
 def needs_autograd(lesson: Lesson, hooks: Hooks | None) -> bool:
     """Whether a stage has a term or a hook that compiled kernels cannot serve."""
-    return bool(lesson.gradient_l1 or (hooks and any(hooks[:2])))
+    return bool(lesson.gradient_l1 or (hooks and (hooks.batch_loss or hooks.adjust_gradient)))
 
 
 class Engine(Protocol):
@@ -55,7 +72,7 @@ class Engine(Protocol):
         watch: Watcher | None = None,
         hooks: Hooks | None = None,
     ) -> State:
-        """Run a new Adam for one epoch per row of `orders`. `seed` drives dropout."""
+        """Train for one epoch per row of `orders`. `seed` drives dropout."""
 
     def logits(self, state: State) -> np.ndarray:
         """[samples, classes], in evaluation mode. For nodes, −∞ for a class not yet met."""

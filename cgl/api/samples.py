@@ -2,18 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cgl.api.engine import Prepared
+from cgl.api.backend import current_backend
 from cgl.api.terms import Lesson, Quantity, State
-from cgl.data.graphs import Graphs, joined, spans
-from cgl.data.node_graphs import NodeSamples, joined_nodes, stacked
+from cgl.data.graphs import spans
+from cgl.data.node_graphs import stacked
+from cgl.data.sample_set import UNLABELLED, SampleSet
 from cgl.data.stream import Features
-
-#: Samples as a benchmark stores them: small graphs, or nodes of one graph.
-SampleSet = Graphs | NodeSamples
 
 
 class Subgraph(NamedTuple):
@@ -22,16 +20,6 @@ class Subgraph(NamedTuple):
     x: Features  # [nodes, features], sparse where the data are sparse
     edges: np.ndarray  # [2, edges] source and target, as rows of x
     centre: int = 0  # the row of the node that the label belongs to
-
-
-class Scorer(Protocol):
-    """The trial that samples belong to."""
-
-    def prepared(self, samples: "Samples", in_torch: bool = False) -> Prepared:
-        """The samples in the trial's engine, or in the `torch` engine."""
-
-    def train(self, samples: "Samples", state: State, lesson: Lesson, *run: Any) -> State:
-        """Train on them, with the further arguments of `Engine.train`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +31,8 @@ class Samples:
 
     labels: np.ndarray  # [samples] classes from 0
     weights: np.ndarray  # [samples] in the loss
-    _sets: tuple[Any, ...] = field(repr=False)  # each a SampleSet
+    _sets: tuple[SampleSet, ...] = field(repr=False)
     _places: np.ndarray = field(repr=False)  # [samples, 2]: which set, and where in it
-    _scorer: Any = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -53,7 +40,7 @@ class Samples:
     def __getitem__(self, chosen: Any) -> Self:
         rows = np.atleast_1d(np.arange(len(self))[chosen])
         labels, weights, places = self.labels[rows], self.weights[rows], self._places[rows]
-        return type(self)(labels, weights, self._sets, places, self._scorer)
+        return type(self)(labels, weights, self._sets, places)
 
     def __add__(self, other: Self) -> Self:
         sets = list(dict.fromkeys(self._sets + other._sets))
@@ -61,10 +48,10 @@ class Samples:
         moved[:, 0] = np.array([sets.index(each) for each in other._sets])[moved[:, 0]]
         pairs = (self.labels, other.labels), (self.weights, other.weights), (self._places, moved)
         labels, weights, places = map(np.concatenate, pairs)
-        return type(self)(labels, weights, tuple(sets), places, self._scorer)
+        return type(self)(labels, weights, tuple(sets), places)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self[:]  # the graphs never change, and the trial is not the samples' own
+        return self[:]  # the graphs never change
 
     def weighted(self, weights: np.ndarray | float) -> Self:
         """The same samples, with these weights in the loss."""
@@ -96,13 +83,7 @@ class Samples:
 
     def propagated(self, steps: int) -> Features:
         """[samples, features]: each sample's row of Â^steps X, sparse where the data are sparse."""
-
-        def rows(each: Any, at: np.ndarray) -> Features:
-            if not steps and isinstance(each, Graphs):
-                return each.x[each.centre[at]]
-            return each.graph.propagated(steps, each.nodes[at])
-
-        return self._gathered(rows)
+        return self._gathered(lambda each, at: each.propagated(steps, at))
 
     def subgraph(
         self, index: int, hops: int = 2, keep: Callable[..., np.ndarray] | None = None
@@ -119,12 +100,7 @@ class Samples:
             ring = np.setdiff1d(adjacency.indices[spans(ptr, ring)[0]], nodes)
             ring = ring[keep(ptr[ring + 1] - ptr[ring] - 1)] if keep and len(ring) else ring
             nodes = np.append(nodes, ring)
-        if isinstance(each, Graphs):  # these have directions
-            edges = each.edges[:, each.edge_ptr[place] : each.edge_ptr[place + 1]]
-        else:
-            entries, owner = spans(ptr, nodes)
-            edges = np.stack([adjacency.indices[entries], nodes[owner]])
-            edges = edges[:, edges[0] != edges[1]]
+        edges = each.edges_around(place, nodes)
         edges, order = edges[:, np.isin(edges, nodes).all(axis=0)], np.argsort(nodes)
         return Subgraph(each.graph.x[nodes], order[np.searchsorted(nodes[order], edges)])
 
@@ -136,20 +112,19 @@ class Samples:
         if not len(self):
             return self
         parts, positions = sets_of(self)
-        whole = joined(parts) if isinstance(parts[0], Graphs) else joined_nodes(parts)
-        return samples_of(whole, self._scorer)[np.argsort(positions)]
+        return samples_of(parts[0].joined(parts))[np.argsort(positions)]
 
     def logits(self, state: State) -> np.ndarray:
         """[samples, classes] under the weights `state`, in evaluation mode.
 
         Where samples are nodes, a class that these weights never trained on has the logit −∞.
         """
-        engine, _, rows = self._scorer.prepared(self)
+        engine, _, rows = current_backend().prepared(self)
         return engine.logits(state)[rows]
 
     def embeddings(self, state: State) -> np.ndarray:
         """[samples, width]: what the classifier reads under `state`, in evaluation mode."""
-        engine, _, rows = self._scorer.prepared(self, in_torch=True)
+        engine, _, rows = current_backend().prepared(self, in_torch=True)
         return engine.embeddings(state)[rows]
 
     def importance(
@@ -165,17 +140,28 @@ class Samples:
             size: The size of a batch, or `None` for the size that training uses. Single nodes take
                 a pass each, so only the first `importance_nodes` of them are used.
         """
-        engine, _, rows = self._scorer.prepared(self)
+        engine, _, rows = current_backend().prepared(self)
         return engine.importance(state, of, rows[order], size or engine.batch_size or len(order))
 
-    def train(self, state: State, lesson: Lesson, orders: np.ndarray, seed: int) -> State:
-        """The weights after one epoch from `state` for each row of `orders`, with a new Adam.
+    def train(
+        self,
+        state: State,
+        lesson: Lesson,
+        orders: np.ndarray,
+        seed: int,
+        lr: float | None = None,
+        weight_decay: float | None = None,
+    ) -> State:
+        """The weights after one epoch from `state` for each row of `orders`, with a new optimiser.
 
-        This is for a method with a phase of its own. The table of costs counts its steps.
+        This is for a method with a phase of its own. The table of costs counts its steps. `lr` and
+        `weight_decay` replace the trial's values in this phase.
         """
-        return self._scorer.train(self, state, lesson, orders, seed)
+        given = {"lr": lr, "weight_decay": weight_decay}
+        changes = {name: value for name, value in given.items() if value is not None}
+        return current_backend().train(self, state, lesson, orders, seed, changes=changes)
 
-    def _gathered(self, read: Callable[[Any, np.ndarray], Any]) -> Any:
+    def _gathered(self, read: Callable[[SampleSet, np.ndarray], Any]) -> Any:
         groups = list(_groups(self)) or [(self._sets[0], np.empty(0, np.int64))]
         pieces = [read(each, self._places[rows, 1]) for each, rows in groups]
         if len(pieces) == 1:
@@ -183,23 +169,35 @@ class Samples:
         return stacked(pieces)[np.argsort(np.concatenate([rows for _, rows in groups]))]
 
 
-def samples_of(stored: SampleSet, scorer: Scorer | None = None) -> Samples:
+def samples_of(stored: SampleSet) -> Samples:
     """A benchmark's samples, for a strategy. Nothing that it does can change the stored ones."""
     places = np.column_stack([np.zeros(len(stored), np.int64), np.arange(len(stored))])
-    return Samples(stored.y.copy(), stored.weight.copy(), (stored,), places, scorer)
+    return Samples(stored.y.copy(), stored.weight.copy(), (stored,), places)
 
 
-def sets_of(samples: Samples) -> tuple[list[Any], np.ndarray]:
+def sets_of(samples: Samples) -> tuple[list[SampleSet], np.ndarray]:
     """The samples as engines take them, and the position in `samples` of each of their rows."""
     groups, found = list(_groups(samples)), []
     for each, rows in groups:
         places = samples._places[rows, 1]
         part = each if np.array_equal(places, np.arange(len(each))) else each[places]
-        found.append(replace(part, y=samples.labels[rows], weight=samples.weights[rows]))
+        found.append(replace(part, y=samples.labels[rows], weight=samples.weights[rows]))  # type: ignore[type-var]
     return found, np.concatenate([np.empty(0, np.int64), *(rows for _, rows in groups)])
 
 
-def _groups(samples: Samples) -> Iterator[tuple[Any, np.ndarray]]:
+def positions_in_sets(samples: Samples) -> list[tuple[SampleSet, np.ndarray]]:
+    """Each set that they were taken from, and the positions in it of those that were taken."""
+    which, position = samples._places.T
+    return [(each, position[which == number]) for number, each in enumerate(samples._sets)]
+
+
+def without_labels(samples: Samples) -> Samples:
+    """For a hook that is asked about held-out samples."""
+    count = len(samples)
+    return replace(samples, labels=np.full(count, UNLABELLED), weights=np.ones(count, np.float32))
+
+
+def _groups(samples: Samples) -> Iterator[tuple[SampleSet, np.ndarray]]:
     """For each set, the positions of its samples. One that occurs twice stands in two groups."""
     for number, each in enumerate(samples._sets):
         rows = np.flatnonzero(samples._places[:, 0] == number)

@@ -14,7 +14,7 @@ from cgl.api.samples import Samples
 from cgl.api.terms import Lesson, State
 
 if TYPE_CHECKING:
-    from torch import Tensor, nn
+    from torch import Tensor, nn, optim
 
 #: Which samples a stage offers: the new ones, also those that reappear, or all so far.
 Centres = Literal["new", "reappearing", "all"]
@@ -24,19 +24,28 @@ TORCH_HOOKS = {
     "adjust_gradient": "turns gradients, which the compiled kernels cannot",
     "prepare_model": "changes the model, which the compiled kernels cannot follow",
     "extra_inputs": "gives the classifier further inputs, which the kernels for subgraphs lack",
+    "make_optimiser": "has an optimiser of its own, and the compiled kernels have Adam alone",
+    "make_schedule": "has a schedule of its own, and the compiled kernels have a constant rate",
 }
-HOOKS = ("select", "lesson", "remember", "make_estimator", *TORCH_HOOKS)
+HOOKS = (
+    *("select", "lesson", "after_training", "remember", "predict"),
+    *("make_estimator", "restore_model", *TORCH_HOOKS),
+)
 
 
 class Strategy(Part):
     """A continual-learning method. Each trial makes a new one, so it can keep anything on `self`.
 
     At each stage the hooks run in this order: `prepare_model`, `select`, `lesson`, then
-    `batch_loss` and `adjust_gradient` for every batch, and `remember`. Define only those you need.
+    `batch_loss` and `adjust_gradient` for every batch, `after_training`, `remember` and `predict`.
+    Define only those you need. Torch modules and parameters on `self` are trained with the model.
     """
 
     centres: ClassVar[Centres] = "new"
     restarts: ClassVar[bool] = False  # whether each stage starts from fresh weights
+    #: Whether `predict` gets each stage's held-out samples apart, which tells it that they belong
+    #: together. That is a leak, and reports mark it.
+    told_test_groups: ClassVar[bool] = False
     #: The kinds of sample that it can train on, such as `("node",)`. If empty, it takes all.
     sample_kinds: ClassVar[Sequence[str]] = ()
     #: Why it cannot run where samples are separate subgraphs, if it cannot.
@@ -66,6 +75,16 @@ class Strategy(Part):
         """Return the further loss terms of `stage`, which starts from the weights `state`."""
         return Lesson()
 
+    def make_optimiser(self, parameters: list[nn.Parameter]) -> optim.Optimizer:
+        """Return the stage's optimiser, in place of the one that the field `optimiser` names."""
+        raise NotImplementedError
+
+    def make_schedule(
+        self, optimiser: optim.Optimizer, epochs: int
+    ) -> optim.lr_scheduler.LRScheduler:
+        """Return the stage's schedule of the learning rate. It takes a step after each epoch."""
+        raise NotImplementedError
+
     def batch_loss(self, batch: Batch) -> Tensor | float:
         """Return any term to add to the loss of a batch."""
         return 0.0
@@ -74,8 +93,35 @@ class Strategy(Part):
         """Return the gradient to step with. Both are flat, over all trainable parameters."""
         return gradient
 
+    def after_training(self, state: State, samples: Samples) -> None:
+        """Work on the weights that a stage ends with, before they are scored.
+
+        It runs in every stage: also in the last, and in one that selected no samples.
+        """
+
     def remember(self, state: State, samples: Samples, order: np.ndarray) -> None:
         """Look back on the stage just trained, before the next. `order` shuffles its samples."""
+
+    def predict(self, samples: Samples, state: State) -> np.ndarray:
+        """Return the [samples, classes] logits of held-out samples, whose labels are all −1.
+
+        A class with the logit −∞ is never predicted. Each row must depend on its own sample alone,
+        unless the strategy sets `told_test_groups`.
+        """
+        return samples.logits(state)
+
+    def state_dict(self) -> dict[str, Any]:
+        """All that it carries from one stage to the next. By default that is its attributes."""
+        own = vars(self).items()
+        return {name: value for name, value in own if name not in ("settings", "stage_context")}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Take up what `state_dict` returned, in a new object that goes on with the next stage."""
+        vars(self).update(state)
+
+    def restore_model(self, model: nn.Module) -> None:
+        """Make a new model as `prepare_model` had left it, so that saved weights fit it."""
+        raise NotImplementedError
 
     def kept(self) -> int:
         """How many samples it holds beside those that it trains on, for the table of costs."""

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Protocol
 
-from cgl.evaluation.definitions import METRICS, Metric
+from cgl.evaluation.definitions import DEFINITIONS, Definition, reduced_definitions
 from cgl.phrases import listed, typed
 
 
@@ -50,6 +50,8 @@ class ReportWords:
     other_names: ClassVar[dict[str, str]] = {}  # of metrics, as a sentence for their captions
     rare_class: int | None = None  # the class that tests hold far more often than real data do
     left_out: tuple[str, ...] = ("Final",)  # metrics that it does not report
+    #: What it reports of each of the benchmark's own metrics, as `reduced_definitions` takes it.
+    reductions: tuple[str, ...] = ("", "BWT")
     #: By field and value, a phrase for the methods section.
     phrases: ClassVar[dict[str, dict[Any, str]]] = {}
     shared_test_remedy = ""  # how to make all strategies share their test samples
@@ -59,13 +61,16 @@ class ReportWords:
         self.declared = declared
 
     @property
-    def metrics(self) -> dict[str, Metric]:
+    def metrics(self) -> dict[str, Definition]:
         """All that it reports, by name. Forward transfer stands apart: not every trial has it."""
-        return {
+        found = {
             name: each._replace(formula=self.formulas.get(name, each.formula))
-            for name, each in METRICS.items()
+            for name, each in DEFINITIONS.items()
             if name not in (*self.left_out, "FWT")
         }
+        for name, description in self.declared.metrics.items():
+            found |= reduced_definitions(name, description, self.reductions)
+        return found
 
     def matrix(self, facts: Facts) -> str:
         """A sentence that says what R and T are."""

@@ -1,16 +1,22 @@
 """Many small labelled graphs in flat arrays, which Ray's object store shares without copying."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from cgl.data.node_graphs import NodeGraph
+from cgl.data.sample_set import EDGE_BYTES, LABEL_BYTES, Footprint, PackedGraphs, SampleSet
+from cgl.data.stream import Features
 
 
 @dataclass(frozen=True, eq=False)
-class Graphs:
+class Graphs(SampleSet):
     """Graph g owns the nodes `node_ptr[g]:node_ptr[g + 1]`, and likewise its edges."""
+
+    kind = "subgraph"
 
     x: np.ndarray  # [N, F] float32 node features
     edges: np.ndarray  # [2, E] source and target, as rows of x; no edge occurs twice
@@ -20,9 +26,6 @@ class Graphs:
     y: np.ndarray  # [G] class
     weight: np.ndarray  # [G] float32 weight in the loss
     names: np.ndarray  # [G] the centre account
-
-    def __len__(self) -> int:
-        return len(self.y)
 
     @cached_property
     def graph(self) -> NodeGraph:
@@ -34,12 +37,12 @@ class Graphs:
         """The node of `graph` that each sample is centred on."""
         return self.centre
 
-    def __getitem__(self, chosen: np.ndarray) -> "Graphs":
+    def __getitem__(self, chosen: np.ndarray) -> Self:
         nodes, node_owner = spans(self.node_ptr, chosen)
         edges, edge_owner = spans(self.edge_ptr, chosen)
         node_ptr = pointers(node_owner, len(chosen))
         shift = node_ptr[:-1] - self.node_ptr[chosen]
-        return Graphs(
+        return type(self)(
             self.x[nodes],
             self.edges[:, edges] + shift[edge_owner],
             node_ptr,
@@ -48,21 +51,45 @@ class Graphs:
             *(each[chosen] for each in (self.y, self.weight, self.names)),
         )
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        nodes = np.cumsum([0] + [len(each.x) for each in parts])
+        edges = np.cumsum([0] + [each.edge_ptr[-1] for each in parts])
+        return cls(
+            np.concatenate([each.x for each in parts]),
+            np.hstack([each.edges + nodes[i] for i, each in enumerate(parts)]),
+            np.concatenate([[0], *(each.node_ptr[1:] + nodes[i] for i, each in enumerate(parts))]),
+            np.concatenate([[0], *(each.edge_ptr[1:] + edges[i] for i, each in enumerate(parts))]),
+            np.concatenate([each.centre + nodes[i] for i, each in enumerate(parts)]),
+            *(
+                np.concatenate([getattr(p, name) for p in parts])
+                for name in ("y", "weight", "names")
+            ),
+        )
 
-def joined(parts: list[Graphs]) -> Graphs:
-    """The graphs of all parts, in order."""
-    if len(parts) == 1:
-        return parts[0]
-    nodes = np.cumsum([0] + [len(each.x) for each in parts])
-    edges = np.cumsum([0] + [each.edge_ptr[-1] for each in parts])
-    return Graphs(
-        np.concatenate([each.x for each in parts]),
-        np.hstack([each.edges + nodes[i] for i, each in enumerate(parts)]),
-        np.concatenate([[0], *(each.node_ptr[1:] + nodes[i] for i, each in enumerate(parts))]),
-        np.concatenate([[0], *(each.edge_ptr[1:] + edges[i] for i, each in enumerate(parts))]),
-        np.concatenate([each.centre + nodes[i] for i, each in enumerate(parts)]),
-        *(np.concatenate([getattr(p, name) for p in parts]) for name in ("y", "weight", "names")),
-    )
+    @classmethod
+    def made(cls, content: PackedGraphs, y: np.ndarray, names: np.ndarray) -> Self:
+        x = content.x if isinstance(content.x, np.ndarray) else content.x.toarray()
+        return cls(x, *content[1:], y, np.ones(len(y), np.float32), names)
+
+    @property
+    def storage(self) -> Self:
+        return self
+
+    def footprint(self, others: Sequence[tuple[Self, np.ndarray]], layers: int) -> Footprint:
+        chosen = distinct(*(positions for _, positions in others))
+        nodes, edges = (np.diff(ptr)[chosen].sum() for ptr in (self.node_ptr, self.edge_ptr))
+        features = nodes * self.x.shape[1] * self.x.itemsize
+        return Footprint(nodes, features + EDGE_BYTES * edges + LABEL_BYTES * len(chosen))
+
+    def edges_around(self, position: int, nodes: np.ndarray) -> np.ndarray:
+        return self.edges[:, self.edge_ptr[position] : self.edge_ptr[position + 1]]
+
+    def propagated(self, steps: int, chosen: np.ndarray) -> Features:
+        # A sample's own features need no `graph`, which takes time to build.
+        return super().propagated(steps, chosen) if steps else self.x[self.centre[chosen]]
 
 
 def pointers(owner: np.ndarray, count: int) -> np.ndarray:

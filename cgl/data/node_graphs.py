@@ -1,5 +1,6 @@
 """The snapshots of a node stream, as strategies and engines see them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -7,7 +8,14 @@ import numpy as np
 from scipy.sparse import block_diag, coo_array, csr_array, vstack
 from scipy.sparse.csgraph import connected_components
 
-from cgl.data.sample_set import UNLABELLED
+from cgl.data.sample_set import (
+    EDGE_BYTES,
+    LABEL_BYTES,
+    UNLABELLED,
+    Footprint,
+    PackedGraphs,
+    SampleSet,
+)
 from cgl.data.stream import Features
 
 
@@ -93,47 +101,72 @@ def normalised_pattern(links: csr_array) -> csr_array:
 
 
 @dataclass(frozen=True, eq=False)
-class NodeSamples:
-    """Labelled nodes of one graph, to train on."""
+class NodeSamples(SampleSet):
+    """Labelled nodes of one graph."""
+
+    kind = "node"
 
     graph: NodeGraph
     nodes: np.ndarray
     y: np.ndarray
     weight: np.ndarray  # in the loss
 
-    def __len__(self) -> int:
-        return len(self.nodes)
-
-    def __getitem__(self, chosen: np.ndarray) -> "NodeSamples":
-        return NodeSamples(self.graph, self.nodes[chosen], self.y[chosen], self.weight[chosen])
+    def __getitem__(self, chosen: np.ndarray) -> Self:
+        return type(self)(self.graph, self.nodes[chosen], self.y[chosen], self.weight[chosen])
 
     @property
     def names(self) -> np.ndarray:
-        """The id of each sample, which is empty for one that a strategy made."""
         names = self.graph.names
         return np.full(len(self), "") if names is None else names[self.nodes]
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Its graph has the connected components that the samples lie in."""
+        blocks, rows, names, nodes, size = [], [], [], [], 0
+        for part in parts:
+            graph = part.graph
+            component = connected_components(graph.adjacency, directed=False)[1]
+            kept = np.flatnonzero(np.isin(component, component[part.nodes]))
+            blocks.append(graph.adjacency[kept][:, kept])
+            rows.append(graph.x[kept])
+            names.append(np.full(len(kept), "") if graph.names is None else graph.names[kept])
+            nodes.append(size + np.searchsorted(kept, part.nodes))
+            size += len(kept)
+        whole = NodeGraph(stacked(rows), block_diag(blocks, format="csr"), np.concatenate(names))
+        y, weight = (np.concatenate([getattr(p, name) for p in parts]) for name in ("y", "weight"))
+        return cls(whole, np.concatenate(nodes), y, weight)
+
+    @classmethod
+    def made(cls, content: PackedGraphs, y: np.ndarray, names: np.ndarray) -> Self:
+        adjacency = NodeGraph.of(content.x, content.edges).adjacency
+        graph = NodeGraph(content.x, adjacency, np.repeat(names, np.diff(content.node_ptr)))
+        return cls(graph, content.centre, y, np.ones(len(y), np.float32))
+
+    @property
+    def storage(self) -> NodeGraph:
+        return self.graph
+
+    def footprint(self, others: Sequence[tuple[Self, np.ndarray]], layers: int) -> Footprint:
+        graph, x = self.graph, self.graph.x
+        nodes = np.unique(np.concatenate([each.nodes[positions] for each, positions in others]))
+        inner = graph.within(layers - 1, nodes)
+        reach = graph.within(1, inner)
+        edges = (np.diff(graph.adjacency.indptr)[inner] - 1).sum()
+        if isinstance(x, np.ndarray):
+            features = 4 * len(reach) * x.shape[1]
+        else:  # an entry is a value and its column
+            features = 8 * np.diff(x.indptr)[reach].sum()
+        return Footprint(len(reach), features + EDGE_BYTES * edges + LABEL_BYTES * len(nodes))
+
+    def edges_around(self, position: int, nodes: np.ndarray) -> np.ndarray:
+        links = self.graph.adjacency[nodes].tocoo()
+        edges = np.stack([links.col, nodes[links.row]])
+        return edges[:, edges[0] != edges[1]]
 
 
 def unlabelled_samples(graph: NodeGraph, nodes: np.ndarray) -> NodeSamples:
     """These nodes, to be scored and not trained on."""
     return NodeSamples(graph, nodes, np.full(len(nodes), UNLABELLED), np.ones(len(nodes)))
-
-
-def joined_nodes(parts: list[NodeSamples]) -> NodeSamples:
-    """The samples of all parts, in order, on the connected components that they lie in."""
-    blocks, rows, names, nodes, size = [], [], [], [], 0
-    for part in parts:
-        graph = part.graph
-        component = connected_components(graph.adjacency, directed=False)[1]
-        kept = np.flatnonzero(np.isin(component, component[part.nodes]))
-        blocks.append(graph.adjacency[kept][:, kept])
-        rows.append(graph.x[kept])
-        names.append(np.full(len(kept), "") if graph.names is None else graph.names[kept])
-        nodes.append(size + np.searchsorted(kept, part.nodes))
-        size += len(kept)
-    whole = NodeGraph(stacked(rows), block_diag(blocks, format="csr"), np.concatenate(names))
-    y, weight = (np.concatenate([getattr(p, name) for p in parts]) for name in ("y", "weight"))
-    return NodeSamples(whole, np.concatenate(nodes), y, weight)
 
 
 def stacked(pieces: list[Any]) -> Any:

@@ -1,4 +1,95 @@
-"""What all kinds of sample have in common."""
+"""A kind of sample. The training loop and the strategies know samples through this class alone."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from cgl.data.node_graphs import NodeGraph
+    from cgl.data.stream import Features
 
 #: The label of a sample or a node that has none, or whose label may not be seen.
 UNLABELLED = -1
+EDGE_BYTES, LABEL_BYTES = 8, 4
+
+
+class PackedGraphs(NamedTuple):
+    """A small graph for each sample. Graph g owns the rows `node_ptr[g]:node_ptr[g + 1]`."""
+
+    x: Features  # [nodes, features]
+    edges: np.ndarray  # [2, edges] source and target, as rows of x
+    node_ptr: np.ndarray  # [graphs + 1]
+    edge_ptr: np.ndarray  # [graphs + 1]
+    centre: np.ndarray  # [graphs] the row of x that each label belongs to
+
+
+class Footprint(NamedTuple):
+    """The size of some samples, with the neighbours and edges that a GNN reads of them."""
+
+    nodes: int = 0
+    bytes: int = 0
+
+
+class SampleSet(ABC):
+    """Labelled samples of one kind, in flat arrays that Ray's object store can share.
+
+    A subclass is a frozen dataclass with the fields `y` and `weight`.
+    """
+
+    #: What `Benchmark.sample_kind` and `Strategy.sample_kinds` call it.
+    kind: ClassVar[str]
+
+    y: np.ndarray  # [samples] classes from 0
+    weight: np.ndarray  # [samples] in the loss
+
+    if TYPE_CHECKING:  # each of these is a field in one subclass and a property in another
+
+        @property
+        def names(self) -> np.ndarray:
+            """The id of each sample, which is empty for one that a strategy made."""
+
+        @property
+        def graph(self) -> NodeGraph:
+            """One undirected graph that holds all the samples."""
+
+        @property
+        def nodes(self) -> np.ndarray:
+            """The node of `graph` that each sample is centred on."""
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @abstractmethod
+    def __getitem__(self, chosen: np.ndarray) -> Self:
+        """The samples at these positions."""
+
+    @classmethod
+    @abstractmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The samples of all parts in order, as one set that holds only what they need."""
+
+    @classmethod
+    @abstractmethod
+    def made(cls, content: PackedGraphs, y: np.ndarray, names: np.ndarray) -> Self:
+        """Samples of a strategy's own making, each of the weight 1."""
+
+    @property
+    @abstractmethod
+    def storage(self) -> Hashable:
+        """The object that holds the features and edges. Sets that share it are counted once."""
+
+    @abstractmethod
+    def footprint(self, others: Sequence[tuple[Self, np.ndarray]], layers: int) -> Footprint:
+        """The size of the samples at some positions of sets that share this one's `storage`."""
+
+    @abstractmethod
+    def edges_around(self, position: int, nodes: np.ndarray) -> np.ndarray:
+        """[2, edges]: at least the sample's edges that join these nodes of `graph`."""
+
+    def propagated(self, steps: int, chosen: np.ndarray) -> Features:
+        """The row of Â^steps X of each chosen sample."""
+        return self.graph.propagated(steps, self.nodes[chosen])

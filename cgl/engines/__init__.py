@@ -1,5 +1,7 @@
 """Engines train a model on one set of samples: `torch` anywhere, `compiled` on CPU kernels."""
 
+import copy
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -7,7 +9,7 @@ import numpy as np
 
 from cgl.api.engine import Engine
 from cgl.api.terms import State
-from cgl.data.graphs import joined
+from cgl.data.graphs import Graphs
 from cgl.engines.graph_batches import GraphEngine
 from cgl.engines.graphed import GraphedEngine
 from cgl.engines.model_pool import ModelPool
@@ -69,10 +71,21 @@ class Engines:
             return CompiledNodeEngine(self._layout, settings, sets, extra, self._tasks, on_torch)
         if settings.training.on_torch or in_torch:
             kind = GraphedEngine if settings.training.engine == "graphed" else GraphEngine
-            return kind(self.models, settings, joined(sets), extra)
+            return kind(self.models, settings, Graphs.joined(sets), extra)
         from cgl.engines.compiled import CompiledEngine
 
-        return CompiledEngine(self._compiled, settings, joined(sets))
+        return CompiledEngine(self._compiled, settings, Graphs.joined(sets))
+
+    def with_training(self, changes: dict[str, float]) -> "Engines":
+        """The engines of the same models, with other values for some of the training's fields."""
+        other = copy.copy(self)
+        training = self._settings.training
+        other._settings = replace(
+            self._settings, training=training.parse(training.model_dump() | changes)
+        )
+        if training.on_torch:
+            other.models = self.models
+        return other
 
     def parameters(self, state: State) -> int:
         """How many weights a model of this state has, frozen ones included."""

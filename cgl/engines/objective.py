@@ -1,6 +1,6 @@
 """The terms of a `Lesson`, in torch."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,17 +21,19 @@ class Objective:
         parameters: Those that are trained.
         old: The classes that the stage's starting weights know, or `None` for all.
         known: The classes that the model knows during the stage, or `None` for all.
+        device: Where the model is.
     """
 
     def __init__(
         self,
         lesson: Lesson,
-        parameters: dict[str, Tensor],
+        parameters: Mapping[str, Tensor],
         old: np.ndarray | None,
         known: Any,
+        device: torch.device,
     ) -> None:
         self._lesson, self._parameters = lesson, parameters
-        self._device = next(iter(parameters.values())).device
+        self._device = device
         if soft := lesson.soft_targets:
             self._columns = (
                 slice(None) if old is None else self._tensor(distilled_classes(soft, old, known))
@@ -42,7 +44,7 @@ class Objective:
             if known is not None:
                 require_known(np.flatnonzero(scale.any(axis=0)), known, "logit targets")
             self._scale, self._wanted = self._tensor(scale).float(), self._tensor(wanted).float()
-        if pull := lesson.pull:
+        if (pull := lesson.pull) and parameters:
             self._stiffness = self._flat(pull.stiffness)
             self._anchor = self._flat({name: pull.anchor[name] for name in pull.stiffness})
         self._frozen = [
@@ -64,7 +66,7 @@ class Objective:
         if lesson.logit_targets:
             gaps = torch.where(self._scale[rows] != 0, logits - self._wanted[rows], 0)
             loss = loss + mean((self._scale[rows] * gaps.square()).sum(dim=1))
-        if lesson.pull:
+        if lesson.pull and self._parameters:
             distance = flat(self._parameters.values()) - self._anchor
             loss = loss + (self._stiffness * distance.square()).sum()
         return loss
@@ -91,7 +93,7 @@ class Objective:
 
 
 def gradients(
-    value: Tensor, parameters: dict[str, Tensor], create_graph: bool = False
+    value: Tensor, parameters: Mapping[str, Tensor], create_graph: bool = False
 ) -> tuple[Tensor, ...]:
     """The gradient by each parameter, with zeros for those that `value` does not depend on."""
     inputs = list(parameters.values())

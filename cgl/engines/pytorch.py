@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
-from torch.nn.utils import clip_grad_norm_
 
 from cgl.api.batch import Batch, Outputs
 from cgl.api.engine import Hooks, Watcher, recorded_epochs
 from cgl.api.terms import Lesson, Quantity, State
 from cgl.engines.model_pool import ModelPool
 from cgl.engines.objective import Objective, flat, gradients
+from cgl.engines.optimiser import StageOptimiser
 from cgl.errors import DivergedError
 from cgl.models import seeded, state_of
 from cgl.settings import Settings
@@ -42,6 +42,7 @@ class TorchEngine(ABC):
         self._y, self._weight = self._tensor(y).long(), self._tensor(weight).float()
         self._extra = None if extra is None else self._tensor(extra)
         self.losses: dict[int, float] = {}
+        self.own_optimiser: str | None = None
 
     def __len__(self) -> int:
         return len(self._y)
@@ -63,7 +64,11 @@ class TorchEngine(ABC):
             total = torch.zeros(2, device=self._device)
             batches = len(range(0, len(orders[0]), self.batch_size or len(orders[0])))
             self.losses, recorded = {}, recorded_epochs(len(orders))
-            step = self._stepper(model, state, lesson, hooks or Hooks(), total)
+            hooks, captured = hooks or Hooks(), self._captures and self._device.type == "cuda"
+            optimiser = StageOptimiser(
+                _trainable(model), self._settings.training, hooks, len(orders), captured
+            )
+            step = self._stepper(model, state, lesson, hooks, optimiser, total)
             for epoch, _ in enumerate(self._epochs(orders, step), 1):
                 whole, plain = total.tolist()  # the host waits for the device here alone
                 if not math.isfinite(whole):
@@ -73,6 +78,9 @@ class TorchEngine(ABC):
                 total.zero_()
                 if watch and watch(state_of(model)):
                     break
+                optimiser.end_epoch()
+            optimiser.end_stage()
+            self.own_optimiser = optimiser.own_classes
             return state_of(model)
 
     def logits(self, state: State) -> np.ndarray:
@@ -136,33 +144,29 @@ class TorchEngine(ABC):
             yield
 
     def _stepper(
-        self, model: Any, start: State, lesson: Lesson, hooks: Hooks, total: Tensor
+        self,
+        model: Any,
+        start: State,
+        lesson: Lesson,
+        hooks: Hooks,
+        optimiser: StageOptimiser,
+        total: Tensor,
     ) -> Callable[[Any], None]:
-        """A function that takes one step of a new Adam on a batch.
+        """A function that takes one step on a batch.
 
         It adds the whole loss and the cross-entropy to the two entries of `total`.
         """
-        settings, parameters, old = self._settings, _trainable(model), self._known(model)
+        parameters, old = _trainable(model), self._known(model)
         self._meet_classes(model)
-        if not parameters:  # a strategy has frozen them all
+        if not (parameters or hooks.batch_loss):  # a strategy has frozen them all
             return partial(self._measure, model, total)
-        objective = Objective(lesson, parameters, old, self._known(model))
-        # Fused Adam would copy a weight that is stored by column, so it gets that one transposed.
-        turned = {p: p.detach().T for p in parameters.values() if _is_by_column(p)}
-        adam = torch.optim.Adam(
-            [turned.get(each, each) for each in parameters.values()],
-            lr=settings.training.lr,
-            weight_decay=settings.training.weight_decay,
-            fused=True,
-            capturable=self._captures and self._device.type == "cuda",
-        )
+        objective = Objective(lesson, parameters, old, self._known(model), self._device)
         positions = self._tensor(
             np.arange(len(self)) if hooks.positions is None else hooks.positions
         )
 
         def step(batch: Any) -> None:
-            for each in (*parameters.values(), *turned.values()):
-                each.grad = None
+            optimiser.zero_grad()
             rows, (logits, embeddings) = batch.samples, self._forward(model, batch)
             mean = partial(self._mean, batch=batch)
             plain = self._loss(logits, batch)
@@ -172,15 +176,12 @@ class TorchEngine(ABC):
                 shown = Batch(model, logits, embeddings, *known, self, batch, start)
             if hooks.batch_loss:
                 loss = loss + hooks.batch_loss(shown)
-            loss.backward()
-            if hooks.adjust_gradient:
+            if loss.requires_grad:
+                loss.backward()
+            if hooks.adjust_gradient and parameters:
                 _adjust(parameters, hooks.adjust_gradient, shown)
             objective.clear_frozen_gradients()
-            if settings.training.clip_norm:
-                clip_grad_norm_(parameters.values(), settings.training.clip_norm)
-            for each, view in turned.items():
-                view.grad = None if each.grad is None else each.grad.T
-            adam.step()
+            optimiser.step()
             objective.restore_frozen()
             total.add_(torch.stack([loss.detach().reshape(()), plain.detach()]))
 
@@ -237,15 +238,11 @@ def _without_gradients(model: Any, lesson: Lesson) -> Iterator[None]:
             each.requires_grad_(True)
 
 
-def _is_by_column(weight: Tensor) -> bool:
-    return weight.ndim == 2 and not weight.is_contiguous()
-
-
-def _trainable(model: Any) -> dict[str, Tensor]:
+def _trainable(model: nn.Module) -> dict[str, nn.Parameter]:
     return {name: each for name, each in model.named_parameters() if each.requires_grad}
 
 
-def _adjust(parameters: dict[str, Tensor], hook: Callable[..., Any], batch: Batch) -> None:
+def _adjust(parameters: dict[str, nn.Parameter], hook: Callable[..., Any], batch: Batch) -> None:
     """Replace the parameters' gradients by what `hook` makes of them."""
     for each in parameters.values():
         each.grad = torch.zeros_like(each) if each.grad is None else each.grad

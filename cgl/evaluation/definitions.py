@@ -1,9 +1,10 @@
 """How each metric is named and defined in captions. A benchmark can word a formula its own way."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
-class Metric(NamedTuple):
+class Definition(NamedTuple):
     """How a metric is named and defined in captions."""
 
     title: str
@@ -16,35 +17,74 @@ _OF_CLASSES = (
     "on the test samples after the last stage: of the second class where there are two, else the "
     "mean over the classes tested, each against the rest"
 )
-METRICS = {
-    "ACC": Metric("Final average accuracy", 1, "the mean of R[T, j] over all stages j"),
-    "BWT": Metric("Backward transfer", 1, "the mean of R[T, j] − R[j, j] over j < T", -1),
-    "FM": Metric(
+DEFINITIONS = {
+    "ACC": Definition("Final average accuracy", 1, "the mean of R[T, j] over all stages j"),
+    "BWT": Definition("Backward transfer", 1, "the mean of R[T, j] − R[j, j] over j < T", -1),
+    "FM": Definition(
         "Forgetting per sample",
         -1,
         "the share of the test samples classified correctly after one stage that are wrong after "
         "the next, averaged over the steps",
     ),
-    "PM": Metric(
+    "PM": Definition(
         "Mean accuracy along the way",
         1,
         "the plain accuracy on all test samples so far, averaged over the stages",
     ),
-    "MaxF": Metric(
+    "MaxF": Definition(
         "Max forgetting",
         -1,
         "the mean over j < T of the best R[i, j] with j ≤ i < T, minus R[T, j]",
         -1,
     ),
-    "F1": Metric("F1 score", 1, f"the F1 score {_OF_CLASSES}"),
-    "ROC-AUC": Metric("Area under the ROC curve", 1, f"the area under the ROC curve {_OF_CLASSES}"),
-    "AP": Metric("Average precision", 1, f"the average precision {_OF_CLASSES}"),
-    "FWT": Metric(
+    "F1": Definition("F1 score", 1, f"the F1 score {_OF_CLASSES}"),
+    "ROC-AUC": Definition(
+        "Area under the ROC curve", 1, f"the area under the ROC curve {_OF_CLASSES}"
+    ),
+    "AP": Definition("Average precision", 1, f"the average precision {_OF_CLASSES}"),
+    "FWT": Definition(
         "Forward transfer",
         1,
         "the mean over the stages j ≥ 2 of the accuracy on stage j's test samples just before "
         "training on that stage, minus an untrained model's (for nodes, a uniform guess)",
         -1,
     ),
-    "Final": Metric("Final accuracy", 1, "the accuracy on all test samples after the last stage"),
+    "Final": Definition(
+        "Final accuracy", 1, "the accuracy on all test samples after the last stage"
+    ),
 }
+
+#: The ways to reduce a metric's matrix M[trained, scored] to one number, beside its final mean.
+REDUCTIONS = {
+    "BWT": Definition("Backward transfer", 1, "the mean of M[T, j] − M[j, j] over j < T", -1),
+    "NEXT": Definition("Mean on the next stage", 1, "the mean of M[j − 1, j] over the tested j"),
+    "AUT": Definition(
+        "Area under time", 1, "the mean of (M[j − 1, j] + M[j, j + 1]) / 2 over the tested j"
+    ),
+}
+_FINAL_MEAN = Definition("Final mean", 1, "the mean of M[T, j] over all stages j")
+
+
+def reduced_definitions(
+    name: str, description: str, reductions: Iterable[str]
+) -> dict[str, Definition]:
+    """Those of a benchmark's own metric. The reduction `""` is the mean after the last stage."""
+    found = {}
+    for reduction in reductions:
+        plain = REDUCTIONS[reduction] if reduction else _FINAL_MEAN
+        found[f"{name}-{reduction}".rstrip("-")] = plain._replace(
+            title=f"{plain.title} of {name}",
+            formula=f"{plain.formula}, where M is as R but holds {description}",
+        )
+    return found
+
+
+def sign_of(metric: str) -> int:
+    """1 if higher is better, and −1 if lower is."""
+    return DEFINITIONS[metric].sign if metric in DEFINITIONS else 1
+
+
+def least_of(metric: str) -> int:
+    """Its lowest possible value."""
+    known = DEFINITIONS.get(metric) or REDUCTIONS.get(metric.rpartition("-")[2], _FINAL_MEAN)
+    return known.least

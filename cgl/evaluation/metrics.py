@@ -2,16 +2,22 @@
 
 R[i, j] is the score on stage j's held-out samples after training on stage i. Arrays count stages
 from 0 and hold NaN wherever a value is undefined. On a stream that includes each group with no
-held-out node, which means leave out.
+held-out node, which means leave out. A stage can also be scored before it is trained on: NEXT and
+AUT are taken of those entries, and every other metric leaves them out.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-_EXAM = ["trained", "scored", "split"]
+from cgl.evaluation.scoring import ALL_STAGES
+
+#: Some columns of a stored table.
+Columns = pd.DataFrame | dict[str, np.ndarray]
+_TEST_SET = ["trained", "scored", "split"]
 
 
 def stage_scores(predictions: pd.DataFrame, balanced: bool) -> pd.DataFrame:
@@ -22,14 +28,12 @@ def stage_scores(predictions: pd.DataFrame, balanced: bool) -> pd.DataFrame:
     rows = predictions.assign(correct=predictions["label"] == predictions["predicted"])
     rows = rows.sort_values("trained", kind="stable")
     was_correct = rows.groupby(["scored", "split", "sample"])["correct"].shift(fill_value=False)
-    rows["forgotten"] = was_correct & ~rows["correct"]
-    classes = rows.groupby([*_EXAM, "label"]) if balanced else rows.groupby(_EXAM)
-    means = classes[["correct", "loss"]].mean().groupby(_EXAM).mean()
-    exams = rows.groupby(_EXAM)
-    counts = exams[["correct", "forgotten"]].sum()
-    return counts.assign(
-        n=exams.size(), accuracy=means["correct"], loss=means["loss"]
-    ).reset_index()
+    rows["forgotten"] = was_correct & ~rows["correct"] & (rows["trained"] > rows["scored"])
+    classes = rows.groupby([*_TEST_SET, "label"]) if balanced else rows.groupby(_TEST_SET)
+    means = classes[["correct", "loss"]].mean().groupby(_TEST_SET).mean()
+    sets = rows.groupby(_TEST_SET)
+    counts = sets[["correct", "forgotten"]].sum()
+    return counts.assign(n=sets.size(), accuracy=means["correct"], loss=means["loss"]).reset_index()
 
 
 def accuracy(logits: np.ndarray, y: np.ndarray, balanced: bool) -> float:
@@ -49,14 +53,9 @@ class History:
     loss: np.ndarray
 
     @classmethod
-    def of(cls, scores: pd.DataFrame | dict[str, np.ndarray]) -> Self:
+    def of(cls, scores: Columns) -> Self:
         """From the rows of one split."""
-        trained, scored = np.asarray(scores["trained"]) - 1, np.asarray(scores["scored"]) - 1
-        names = list(cls.__dataclass_fields__)
-        matrices = np.full((len(names), trained.max() + 1, trained.max() + 1), np.nan)
-        for matrix, name in zip(matrices, names, strict=True):
-            matrix[trained, scored] = scores[name]
-        return cls(*matrices)
+        return cls(*(_matrix(scores, name) for name in cls.__dataclass_fields__))
 
     def final(self) -> dict[str, float]:
         """The metrics of the whole sequence."""
@@ -72,12 +71,62 @@ class History:
         }
 
 
-def course(scores: pd.DataFrame) -> list[dict[str, float]]:
-    """The validation metrics after each stage, as if the sequence had ended there."""
-    stages, scores = scores["trained"].max(), scores[scores["split"] == "val"]
-    nothing = dict.fromkeys(("ACC", "BWT", "FM", "PM", "MaxF"), np.nan)
-    so_far = (scores[scores["trained"] <= stage] for stage in range(1, stages + 1))
-    return [History.of(each).final() if len(each) else nothing for each in so_far]
+def sequence_metrics(scores: Columns, metrics: Columns) -> dict[str, float]:
+    """All that one split's rows of the tables `scores` and `metrics` reduce to."""
+    if not len(scores["trained"]):
+        return {}
+    found = History.of(scores).final() | _ahead(scores, "accuracy")
+    columns = {name: np.asarray(metrics[name]) for name in ("trained", "scored", "value")}
+    names = np.asarray(metrics["metric"])
+    for name in dict.fromkeys(names):
+        own = {column: values[names == name] for column, values in columns.items()}
+        if own["scored"][0] == ALL_STAGES:
+            found[name] = float(own["value"][own["trained"].argmax()])
+            continue
+        matrix = _matrix(own, "value")
+        reduced = {"BWT": float(bwt(matrix)[-1])} | _ahead(own, "value")
+        found[name] = float(acc(matrix)[-1])
+        found |= {f"{name}-{reduction}": value for reduction, value in reduced.items()}
+    return found
+
+
+def validation_metrics(
+    scores: pd.DataFrame, metrics: pd.DataFrame, stage: float = math.inf
+) -> dict[str, float]:
+    """The metrics of the validation samples, as if the sequence had ended after `stage`."""
+    so_far = (t[(t["split"] == "val") & (t["trained"] <= stage)] for t in (scores, metrics))
+    return sequence_metrics(*so_far)
+
+
+def validation_curve(scores: pd.DataFrame, metrics: pd.DataFrame) -> list[dict[str, float]]:
+    """The validation metrics after each stage."""
+    stages = range(1, scores["trained"].max() + 1)
+    return [validation_metrics(scores, metrics, stage) for stage in stages]
+
+
+def next_stage(rows: Columns, column: str) -> dict[int, float]:
+    """By stage, the value that it had just before it was trained on, where it was scored then."""
+    trained, scored, values = (np.asarray(rows[name]) for name in ("trained", "scored", column))
+    ahead = (scored == trained + 1) & ~np.isnan(values)
+    return dict(sorted(zip(scored[ahead].tolist(), values[ahead].tolist(), strict=True)))
+
+
+def area_under_time(values: np.ndarray) -> float:
+    """AUT (Pendlebury et al., 2019): the mean over neighbouring stages of their mean value."""
+    return _mean((values[:-1] + values[1:]) / 2)
+
+
+def _ahead(rows: Columns, column: str) -> dict[str, float]:
+    values = np.array(list(next_stage(rows, column).values()))
+    return {"NEXT": _mean(values), "AUT": area_under_time(values)} if len(values) else {}
+
+
+def _matrix(rows: Columns, column: str) -> np.ndarray:
+    """[trained, scored], without the stages that were scored ahead of their training."""
+    trained, scored = np.asarray(rows["trained"]) - 1, np.asarray(rows["scored"]) - 1
+    matrix, past = np.full((trained.max() + 1,) * 2, np.nan), scored <= trained
+    matrix[trained[past], scored[past]] = np.asarray(rows[column])[past]
+    return matrix
 
 
 def acc(r: np.ndarray) -> np.ndarray:

@@ -29,6 +29,7 @@ class Outcome:
     """The predictions of one sequence, and what they cost."""
 
     predictions: pd.DataFrame  # as `predictions_of` gives them
+    metrics: pd.DataFrame  # as the stored table of this name
     train_seconds: float  # choosing, training and importances; not scoring or compiling
     steps: int
     samples_held: int  # the most that any stage trained on or kept
@@ -37,8 +38,14 @@ class Outcome:
     nodes_held: int | None  # the most of earlier stages that any stage needed, with neighbours
     bytes_held: int | None
     parameters: int | None  # of the last model
+    own_optimiser: str | None  # the classes of the strategy's optimiser and schedule, if it has any
     forward: pd.DataFrame  # these two as the stored tables of their names
     losses: pd.DataFrame
+
+
+def within_task(logits: np.ndarray, tasks: np.ndarray | None, origins: np.ndarray) -> np.ndarray:
+    """The logits, with −∞ for the classes of other stages if the dataset tells samples' stages."""
+    return logits if tasks is None else np.where(tasks + 1 == origins[:, None], logits, -np.inf)
 
 
 def first_trained(names: dict[int, np.ndarray]) -> pd.DataFrame:
@@ -57,8 +64,8 @@ def predictions_of(evaluations: list[Evaluation]) -> pd.DataFrame:
 
 def _columns(found: Evaluation, final: bool) -> dict[str, np.ndarray]:
     count, classes = found.logits.shape
-    untrained = np.isneginf(found.logits).all()
-    logits = np.zeros((count, classes)) if untrained else found.logits.astype(np.float64)
+    untrained = np.isneginf(found.logits).all(axis=1)
+    logits = np.where(untrained[:, None], 0, found.logits.astype(np.float64))
     log_p = log_softmax(logits, axis=1)
     chances = np.exp(log_p)
     # With many classes, the whole rows of every stage would take gigabytes.
@@ -69,7 +76,7 @@ def _columns(found: Evaluation, final: bool) -> dict[str, np.ndarray]:
         "split": found.split,
         "sample": found.names,
         "label": found.y,
-        "predicted": np.full(count, NO_CLASS) if untrained else chances.argmax(axis=1),
+        "predicted": np.where(untrained, NO_CLASS, chances.argmax(axis=1)),
         "score": chances[:, 1] if classes == 2 else chances.max(axis=1),
         "probabilities": np.fromiter(rows, object, count),
         "loss": -np.nan_to_num(log_p[np.arange(count), found.y], neginf=np.log(LEAST_CHANCE)),

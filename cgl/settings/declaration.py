@@ -52,6 +52,7 @@ class Declaration(BaseModel):
     # Of a strategy:
     centres: Literal["new", "reappearing", "all"] = "new"
     restarts: bool = False
+    told_test_groups: bool = False
     hooks: list[str] = []  # those that it defines
     sample_kinds: list[str] = []
     needs_shared_graph: str = ""
@@ -66,6 +67,7 @@ class Declaration(BaseModel):
     # Of a benchmark:
     sample_kind: Literal["node", "subgraph"] = "node"
     description: str = ""
+    metrics: dict[str, str] = {}  # the description of each, by its name
     presets: Presets = {}
     shorthands: list[str] = []
     common_defaults: dict[str, Any] = {}

@@ -135,12 +135,18 @@ class TrainingSettings(Fields):
         deterministic: On a GPU, use only those of torch's kernels that give the same result every
             time. The others can be faster.
         epochs: The epochs of each stage.
-        lr: The learning rate of Adam, which starts anew at each stage.
+        lr: The learning rate.
+        optimiser: Adam, AdamW or SGD, as torch has them. Only `adam` runs on the compiled engine.
+        momentum: That of SGD.
+        schedule: Keep the learning rate `constant`, or let it fall to 0 along a `cosine` in each
+            stage, which needs the engine `torch`.
+        keep_optimiser: Let each stage start from the optimiser's moments of the last one, as CGLB
+            does, and not from a new optimiser. It needs the engine `torch`.
         batch_size: How many subgraphs a step takes.
         clip_norm: Scale the gradient down to this norm, as `clip_grad_norm_` does. 0 switches that
             off.
-        weight_decay: As in `torch.optim.Adam`: this multiple of the weights is added to the clipped
-            gradient.
+        weight_decay: As torch's optimisers have it. Adam and SGD add this multiple of the weights
+            to the clipped gradient.
         best_epoch: End each stage with the weights of its best epoch. That is the one with the
             highest accuracy, and then the lowest loss, on the validation samples that correspond to
             what the stage trains on.
@@ -157,6 +163,10 @@ class TrainingSettings(Fields):
     deterministic: bool = True
     epochs: int = Field(300, ge=1, le=10**6)
     lr: float = Field(0.005, gt=0)
+    optimiser: Literal["adam", "adamw", "sgd"] = "adam"
+    momentum: float = Field(0.9, ge=0, lt=1)
+    schedule: Literal["constant", "cosine"] = "constant"
+    keep_optimiser: bool = False
     batch_size: int = Field(32, ge=1, le=10**6)
     clip_norm: float = Field(0.0, ge=0)
     weight_decay: float = Field(0.0, ge=0)

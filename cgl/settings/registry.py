@@ -11,11 +11,13 @@ from cgl import benchmarks, strategies
 from cgl.api.part import Fields
 from cgl.api.strategy import HOOKS, Strategy
 from cgl.errors import InputError
+from cgl.evaluation.definitions import DEFINITIONS
+from cgl.evaluation.scoring import Metric
 from cgl.settings.declaration import BOUNDS, TYPES, Declaration, FieldSpec, Kind
 
 _TRAITS = {
     "strategy": (
-        *("centres", "restarts", "sample_kinds", "needs_shared_graph"),
+        *("centres", "restarts", "told_test_groups", "sample_kinds", "needs_shared_graph"),
         *("node_fields", "node_defaults", "torch_fields"),
     ),
     "benchmark": ("sample_kind", "presets", "shorthands", "common_defaults", "training_fields"),
@@ -54,6 +56,7 @@ def register(kind: Kind, cls: Any, digest: str = "") -> Declaration:
         traits["encodes"] = not _takes(cls.forward, 5)
     elif kind == "benchmark":
         traits["description"] = " ".join((cls.__doc__ or "").split())
+        traits["metrics"] = _metrics(cls.metrics)
     try:
         declared = Declaration(
             kind=kind, name=cls.name, digest=digest, fields=_fields(cls), **traits
@@ -66,6 +69,17 @@ def register(kind: Kind, cls: Any, digest: str = "") -> Declaration:
         raise InputError(f"it says how to treat {min(others)}, which is not among its Fields")
     _classes[digest, kind, cls.name] = cls
     return declared
+
+
+def _metrics(metrics: Any) -> dict[str, str]:
+    if not all(isinstance(each, Metric) for each in metrics):
+        raise InputError("each of its metrics must be a sweep.plugin.Metric")
+    taken = {name.lower() for name in DEFINITIONS}
+    for name in (each.name for each in metrics):
+        if name.lower() in taken or not re.fullmatch(r"[A-Za-z][A-Za-z0-9@-]*", name):
+            raise InputError(f"a metric needs a new name of letters, digits, @ and -, not {name!r}")
+        taken.add(name.lower())
+    return {each.name: each.description for each in metrics}
 
 
 def _is_ours(cls: type) -> bool:

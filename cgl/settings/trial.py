@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from cgl.api.datasets import Scope
 from cgl.api.strategy import TORCH_HOOKS
 from cgl.errors import InputError
+from cgl.phrases import typed
 from cgl.settings.declaration import Declaration, Kind, Values
 from cgl.settings.parts import (
     COMPILED_GNNS,
@@ -93,6 +94,10 @@ class Settings:
         for name in strategy.declared.torch_fields:
             if strategy.values[name]:
                 reasons.append(f"{name} = {strategy.values[name]} needs autograd")
+        for name in ("optimiser", "schedule", "keep_optimiser"):
+            default = TrainingSettings.model_fields[name].default
+            if (value := self.active_training.get(name, default)) != default:
+                reasons.append(f"the compiled kernels do not have {name} = {typed(value)}")
         if self.sampled:
             reasons.append("the graph has more edges than sample_above, and only torch can sample")
         return reasons[0] if reasons else ""
@@ -160,6 +165,13 @@ class Settings:
             idle |= SAMPLING_FIELDS
         if self.on_gpu is False or self.training.engine == "compiled":
             idle.add("deterministic")
+        hooks = self.strategy.declared.hooks
+        if "make_optimiser" in hooks:
+            idle.add("optimiser")
+        if "make_optimiser" in hooks or self.training.optimiser != "sgd":
+            idle.add("momentum")
+        if "make_schedule" in hooks:
+            idle.add("schedule")
         return {} if self.strategy.is_reference else self.training.model_dump(exclude=idle)
 
     @cached_property

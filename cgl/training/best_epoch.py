@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.special import log_softmax
+from torch import Tensor
 
 from cgl.api.terms import State
 from cgl.evaluation.predictions import LEAST_CHANCE
+from cgl.training.own_parameters import OwnParameters
 
 
 class BestEpoch:
@@ -17,14 +19,22 @@ class BestEpoch:
         y: Their labels.
         balanced: Whether the classes count equally, as they do under `balance = "weight"`.
         patience: Stop after this many epochs without a better one. With 0, never stop.
+        own: The strategy's own parameters, which belong to an epoch as the weights do.
     """
 
     def __init__(
-        self, logits: Callable[[State], np.ndarray], y: np.ndarray, balanced: bool, patience: int
+        self,
+        logits: Callable[[State], np.ndarray],
+        y: np.ndarray,
+        balanced: bool,
+        patience: int,
+        own: OwnParameters | None = None,
     ) -> None:
         self._logits, self._y = logits, y
         self._weight = 1 / np.bincount(self._y)[self._y] if balanced else None
         self._patience, self._best, self._merit = patience, 0, (-np.inf, -np.inf)
+        self._own = own
+        self.own_parameters: list[tuple[Tensor, Tensor]] = []  # as they were in the best epoch
         self.epochs = 0  # how many have run
         self.state: State | None = None  # the best weights so far
 
@@ -38,4 +48,5 @@ class BestEpoch:
             fit = np.average(log_p, weights=self._weight)
             if (merit := (round(accuracy, 12), fit)) > self._merit:
                 self._best, self._merit, self.state = self.epochs, merit, state
+                self.own_parameters = self._own.copy() if self._own else []
         return 0 < self._patience <= self.epochs - self._best

@@ -1,24 +1,31 @@
-"""The one loop over stages."""
+"""The one loop over stages. It alone sees held-out test labels."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from cgl.api.datasets import Dataset
-from cgl.api.samples import SampleSet
+from cgl.api.backend import using
+from cgl.api.context import StageContext
+from cgl.api.datasets import Dataset, HeldOut
+from cgl.api.samples import Samples, samples_of, without_labels
+from cgl.data.node_graphs import Step
+from cgl.data.sample_set import SampleSet
 from cgl.engines.modes import deterministic, one_fast_thread
-from cgl.errors import DivergedError
-from cgl.evaluation.predictions import Outcome, first_trained, predictions_of
+from cgl.errors import DivergedError, InputError
+from cgl.evaluation.metrics import accuracy
+from cgl.evaluation.predictions import Evaluation, Outcome, within_task
+from cgl.evaluation.scoring import stage_metrics
 from cgl.models import seeded
 from cgl.randomness import subseed
 from cgl.settings import Settings
-from cgl.training.references import ReferenceTrainer
-from cgl.training.stage import StageResult, contexts
-from cgl.training.trainer import Trainer
+from cgl.settings.identity import description, digest
+from cgl.training.estimator import EstimatorLearner
+from cgl.training.learner import Learner
+from cgl.training.results import StageResult, outcome_of
+from cgl.training.saving import Arrays, from_arrays, to_arrays
+from cgl.training.trainer import GNNLearner
 
 _LARGE_FEATURE = 1e3
 
@@ -26,52 +33,152 @@ _LARGE_FEATURE = 1e3
 class StageSequence:
     """One trial's way through the stages. Iterate over it, and it trains one stage at a time.
 
-    So its caller can report or stop after each. Raises `DivergedError` if a number stops being
-    finite.
+    So its caller can report, stop or save it after each. Raises `DivergedError` if a number stops
+    being finite. With `open_ended`, the last stage is remembered too, for stages that later data
+    will add.
     """
 
     def __init__(
-        self, dataset: Dataset, settings: Settings, seed: int, device: str = "cpu"
+        self,
+        dataset: Dataset,
+        settings: Settings,
+        seed: int,
+        device: str = "cpu",
+        open_ended: bool = False,
     ) -> None:
         if settings.on_gpu is None:
             settings = settings.settled(device != "cpu", dataset.most_edges)
         self._dataset, self._settings, self._seed, self._device = dataset, settings, seed, device
-        self._trainer = (
-            ReferenceTrainer(dataset, settings, seed)
-            if settings.strategy.is_reference
-            else Trainer(dataset, settings, seed, device)
-        )
-        self._contexts = contexts(dataset, settings, seed, self._trainer.scorer)
+        self._open_ended = open_ended
+        with seeded(subseed(seed, "torch", "strategy")):  # it may make modules of its own
+            self._learner: Learner = (
+                EstimatorLearner(dataset, settings, seed)
+                if settings.strategy.is_reference
+                else GNNLearner(dataset, settings, seed, device)
+            )
+        self.stage = 0  # the last that has been trained
+        self._step: Step | None = None
+        self._held_out: dict[SampleSet, Samples] = {}  # prepared once, where they stay the same
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> StageResult:
-        context = next(self._contexts)
-        with self._modes("stage", context.stage):
+        if self.stage == len(self._dataset):
+            raise StopIteration
+        stage = self.stage + 1
+        context = context_of(self._dataset, self._settings, self._seed, stage, self._step)
+        with self._modes("stage", stage):
             try:
-                return self._trainer.run(context)
+                result = self._run(context)
             except DivergedError as error:
-                cause = _large_features(self._dataset.largest_feature(context.stage))
-                raise DivergedError(f"stage {context.stage}: {error}{cause}") from None
+                cause = _large_features(self._dataset.largest_feature(stage))
+                raise DivergedError(f"stage {stage}: {error}{cause}") from None
             except StopIteration as error:  # the caller would take it for the last stage's end
-                failure = RuntimeError(f"stage {context.stage} raised StopIteration")
+                failure = RuntimeError(f"stage {stage} raised StopIteration")
                 raise failure.with_traceback(error.__traceback__) from error
+        self.stage, self._step = stage, context.step
+        return result
 
     def logits(self, samples: SampleSet) -> np.ndarray:
-        """[samples, classes] under the weights after the last stage trained."""
+        """[samples, classes] under the model that the last stage left."""
         with self._modes("scoring"):
-            return self._trainer.logits(samples)
+            return self._learner.logits(without_labels(samples_of(samples)))
+
+    def state_dict(self) -> Arrays:
+        """A copy of all that the next stage needs, as arrays that `np.savez` can write."""
+        state = {"stage": self.stage, "key": self._key(), "learner": self._learner.state_dict()}
+        return to_arrays(state, self._own_modules())
+
+    def load_state_dict(self, arrays: Arrays) -> None:
+        """Go on from the `state_dict` of a sequence that had the same settings and seed."""
+        state = from_arrays(arrays, self._own_modules(), self._device)
+        if state["key"] != self._key():
+            raise InputError("that state is of other settings, another seed or other code")
+        if (stage := state["stage"]) > len(self._dataset):
+            raise InputError(f"that state is of stage {stage}, which these data do not have")
+        if stage:
+            previous = self._dataset.step(stage - 1) if stage > 1 else None
+            context = context_of(self._dataset, self._settings, self._seed, stage, previous)
+            with self._modes("loading"):
+                self._learner.load_state_dict(state["learner"], context)
+            self.stage, self._step = stage, context.step
+
+    def _run(self, context: StageContext) -> StageResult:
+        stage, learner, dataset = context.stage, self._learner, self._dataset
+        held_out = [each for each in dataset.evaluation(stage, context.step) if len(each.samples)]
+        self._held_out = {
+            stored: self._held_out.get(stored) or without_labels(samples_of(stored))
+            for stored, _, _ in held_out
+        }
+        learner.begin(context)
+        ahead = self._ahead(context, held_out)
+        training = learner.fit(goes_on=self._open_ended or stage < len(dataset))
+        evaluations = []
+        for (stored, origins, splits), logits in zip(held_out, self._logits(held_out), strict=True):
+            logits = within_task(logits, dataset.tasks, origins)
+            evaluations.append(Evaluation(stage, origins, splits, stored.names, stored.y, logits))
+        metrics = stage_metrics(evaluations, self._settings.benchmark.code.metrics)
+        return StageResult(stage, evaluations, metrics, learner.weights, training, ahead)
+
+    def _logits(self, held_out: list[HeldOut]) -> list[np.ndarray]:
+        """Those of each set. A strategy's `predict` must not learn a sample's stage from a call."""
+        samples = [self._held_out[each.samples] for each in held_out]
+        strategy = self._settings.strategy.declared
+        if "predict" not in strategy.hooks or not samples:
+            return [self._learner.logits(each) for each in samples]
+        every = sum(samples[1:], samples[0])
+        groups = np.zeros(len(every), np.int64)
+        if strategy.told_test_groups:
+            groups = np.concatenate([2 * h.origins + (h.splits == "test") for h in held_out])
+        logits = np.empty((len(every), self._dataset.classes))
+        for group in np.unique(groups):
+            logits[groups == group] = self._learner.logits(every[groups == group])
+        return np.split(logits, np.cumsum([len(each) for each in samples])[:-1])
+
+    def _ahead(self, context: StageContext, held_out: list[HeldOut]) -> tuple[float, float] | None:
+        """The accuracy on a stage's test samples before it is trained, and an untrained model's."""
+        if context.stage == 1 or self._dataset.classes_are_new:
+            return None
+        for stored, origins, splits in held_out:
+            if (own := (origins == context.stage) & (splits == "test")).any():
+                samples, y, balanced = self._held_out[stored], stored.y[own], context.balanced
+                before = accuracy(self._learner.logits(samples)[own], y, balanced)
+                untrained = self._learner.untrained_logits(samples)[own]
+                if np.isneginf(untrained).all():  # it knows no class, so it guesses
+                    return before, 1 / context.classes
+                return before, accuracy(untrained, y, balanced)
+        return None
+
+    def _key(self) -> str:
+        """Later data can add stages, so their number is no part of it."""
+        described = description(self._settings)
+        described["benchmark"][-1].pop("stages", None)
+        return digest(described, self._seed)
+
+    def _own_modules(self) -> set[str]:
+        return {each.__module__ for each in type(self._learner.strategy).__mro__} - {"builtins"}
 
     @contextmanager
     def _modes(self, *purpose: str | int) -> Iterator[None]:
         with (
+            using(self._learner.backend),
             one_fast_thread(),
-            deterministic(self._settings.training.deterministic and self._device != "cpu"),
+            deterministic(bool(self._settings.on_gpu) and self._settings.training.deterministic),
             seeded(subseed(self._seed, "torch", *purpose), self._device),  # for hooks that draw
             np.errstate(over="ignore", invalid="ignore"),
         ):
             yield
+
+
+def context_of(
+    dataset: Dataset, settings: Settings, seed: int, stage: int, previous: Step | None
+) -> StageContext:
+    """What a strategy may know as this stage begins. The learner fills in its starting weights."""
+    step = dataset.step(stage)
+    offered = samples_of(dataset.offered(stage, settings.scope, step))
+    balanced = settings.benchmark.balanced
+    return StageContext(stage, dataset.classes, {}, offered, step, previous, balanced, seed)
 
 
 def _large_features(largest: float) -> str:
@@ -81,34 +188,6 @@ def _large_features(largest: float) -> str:
     return (
         f". The likely cause is that the features reach {largest:.3g}. Scale them, with "
         "features = log for transactions or auto_scale = true for nodes"
-    )
-
-
-def add_stage(results: list[StageResult], result: StageResult) -> None:
-    """Append it, and free the weights of the stage before, which can be large."""
-    results[-1:] = [*(replace(each, state={}) for each in results[-1:]), result]
-
-
-def outcome_of(stages: Iterable[StageResult]) -> Outcome:
-    """The predictions and costs of these stages together."""
-    results: list[StageResult] = []
-    for result in stages:
-        add_stage(results, result)
-    footprints = [each.footprint for each in results if each.footprint is not None]
-    ahead = [(each.stage, *each.ahead) for each in results if each.ahead]
-    losses = [(each.stage, *point) for each in results for point in each.losses.items()]
-    return Outcome(
-        predictions_of([each for result in results for each in result.evaluations]),
-        sum(each.seconds for each in results),
-        sum(each.steps for each in results),
-        max(each.samples_held for each in results),
-        results[-1].state,
-        first_trained({each.stage: each.trained for each in results}),
-        max((each.nodes for each in footprints), default=None),
-        max((each.bytes for each in footprints), default=None),
-        results[-1].parameters,
-        pd.DataFrame(ahead, columns=["stage", "before", "untrained"]),
-        pd.DataFrame(losses, columns=["stage", "epoch", "loss"]),
     )
 
 

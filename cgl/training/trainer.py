@@ -1,31 +1,29 @@
-"""One stage of a GNN's sequence: ask the strategy, train, then score."""
+"""The learner that trains a GNN as its strategy says."""
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from cgl.api.context import StageContext
-from cgl.api.datasets import Dataset, HeldOut
-from cgl.api.engine import Hooks
-from cgl.api.samples import Samples, SampleSet, samples_of
+from cgl.api.datasets import Dataset
+from cgl.api.engine import Hooks, OptimiserState
+from cgl.api.samples import Samples, positions_in_sets, samples_of, sets_of
 from cgl.api.terms import Lesson, State
-from cgl.errors import DivergedError
-from cgl.evaluation.metrics import accuracy
-from cgl.evaluation.predictions import Evaluation
+from cgl.errors import DivergedError, InputError
+from cgl.evaluation.predictions import within_task
 from cgl.randomness import stream, subseed
 from cgl.settings import Settings
+from cgl.training.backend import GNNBackend
 from cgl.training.best_epoch import BestEpoch
-from cgl.training.footprint import Holdings
-from cgl.training.scorer import Scorer
-from cgl.training.stage import (
-    StageResult,
-    require_finite,
-    selected,
-    trained_ids,
-    within_task,
-)
+from cgl.training.footprint import MemoryUse
+from cgl.training.learner import Learner, Training, require_finite, selected, trained_ids
+from cgl.training.own_parameters import OwnParameters
+
+_ENGINE_HOOKS = ("batch_loss", "adjust_gradient", "make_optimiser", "make_schedule")
 
 
 def epoch_orders(samples: int, epochs: int, seed: int, stage: int) -> np.ndarray:
@@ -33,109 +31,150 @@ def epoch_orders(samples: int, epochs: int, seed: int, stage: int) -> np.ndarray
     return stream(seed, "order", stage).permuted(np.tile(np.arange(samples), (epochs, 1)), axis=1)
 
 
-class Trainer:
-    """The strategy, the engine and the weights of one trial."""
+class GNNLearner(Learner):
+    """The strategy, the engines and the weights of one trial."""
+
+    backend: GNNBackend
 
     def __init__(self, dataset: Dataset, settings: Settings, seed: int, device: str) -> None:
-        self._dataset: Any = dataset
-        self._settings, self._seed = settings, seed
-        self._strategy, self._hooks = (
-            settings.make(settings.strategy),
-            settings.strategy.declared.hooks,
-        )
-        self.scorer = Scorer(dataset, settings, self._strategy, device)
-        self._state: State = {}
-        self._untrained: State = {}
-        self._held_out: dict[Any, Samples] = {}  # prepared once, where they stay the same
+        super().__init__(dataset, settings, seed)
+        self.backend, self._device = GNNBackend(dataset, settings, self.strategy, device), device
+        self.weights = self._first_weights
+        self._optimiser: OptimiserState = {}
         self._warm = False
-        self._offered = np.empty(0, str)  # the subgraphs of earlier stages
 
-    def run(self, context: StageContext) -> StageResult:
-        """Train the stage of `context`, and score everything that is held out so far."""
-        strategy, stage, scorer, last = self._strategy, context.stage, self.scorer, self._state
-        if stage == 1 or self._settings.strategy.declared.restarts:
-            self._state = scorer.engines.initial_state(subseed(self._seed, "weights", stage))
-        self._untrained = self._untrained or self._state
+    def begin(self, context: StageContext) -> None:
+        super().begin(context)
         self._warm_up(context.offered)
-        holdings = Holdings(strategy)
-        start, steps = time.perf_counter(), scorer.steps
-        chosen = self._choose(context)
-        seconds = time.perf_counter() - start
-        held_out = self._held_out_now(context)
-        ahead = self._ahead(context, held_out, last)
+        self._memory_use = MemoryUse(self.strategy)
+        self._seconds, self._steps_before = 0.0, self.backend.steps
+        self._last_weights = self.weights
+        context.state = _copy(self.weights)
+        # Further inputs of the classifier are made in `select`, and scoring needs them.
+        self._chosen = self._choose(context) if "extra_inputs" in self._hooks else None
 
-        start, kept = time.perf_counter(), 0
+    def fit(self, goes_on: bool) -> Training:
+        strategy, context = self.strategy, self.strategy.stage_context
+        chosen = self._choose(context) if self._chosen is None else self._chosen
         losses: dict[int, float] = {}
-        if len(chosen):
-            order, losses = self._train(context, chosen)
+        with self._timed():
+            if len(chosen):
+                order, losses = self._train(context, chosen)
+                require_finite(list(self.weights.values()), "a weight or a prediction")
+            if "after_training" in self._hooks:
+                strategy.after_training(_copy(self.weights), chosen)
             kept = int(strategy.kept())
-            if stage < len(self._dataset):
-                strategy.remember(_copy(self._state), chosen, order)
-        seconds += time.perf_counter() - start
-        require_finite(list(self._state.values()), "a weight or a prediction")
-        return StageResult(
-            stage,
-            [self._evaluation(stage, each, samples) for each, samples in held_out],
-            self._state,
-            trained_ids(chosen, context.offered),
-            seconds,
-            scorer.steps - steps,
+            if len(chosen) and goes_on:
+                strategy.remember(_copy(self.weights), chosen, order)
+        self._last_weights = self.weights
+        revisited = [
+            (each, at[self._dataset.is_revisited(context.stage, context.step, each)[at]])
+            for each, at in positions_in_sets(chosen)
+        ]
+        own = sum(each.numel() for each in self._own().values()) if self._own else 0
+        return Training(
+            trained_ids(chosen, context.offered, "predict" in self._hooks),
+            self._seconds,
             len(chosen) + kept,
-            holdings.footprint(self._revisited(context, chosen), self._settings.model.layers, kept),
-            scorer.engines.parameters(self._state),
-            ahead,
+            self.backend.steps - self._steps_before,
+            self._memory_use.footprint(revisited, self._settings.model.layers, kept),
+            self.backend.engines.parameters(self.weights) + own,
             losses,
+            self.backend.own_optimiser,
         )
 
-    def logits(self, stored: SampleSet) -> np.ndarray:
-        """What the model makes of any samples, as it is now."""
-        return samples_of(stored, self.scorer).logits(self._state)
+    def logits(self, samples: Samples) -> np.ndarray:
+        if "predict" not in self._hooks:
+            logits = samples.logits(self._last_weights)
+            known = self._last_weights.get("classify.known", slice(None))  # the others are −∞
+            require_finite([logits[:, known]], "a weight or a prediction")
+            return logits
+        logits = np.asarray(self.strategy.predict(samples, _copy(self._last_weights)), np.float64)
+        if logits.shape != (wanted := (len(samples), self._dataset.classes)):
+            raise ValueError(f"predict returned the shape {logits.shape}, and not {wanted}")
+        require_finite([logits[~np.isneginf(logits)]], "a logit that predict returned")
+        return logits
+
+    def untrained_logits(self, samples: Samples) -> np.ndarray:
+        if "predict" in self._hooks or "classify.known" in self._first_weights:
+            return super().untrained_logits(samples)  # it knows no class
+        return samples.logits(self._first_weights)
+
+    def state_dict(self) -> dict[str, Any]:
+        if "prepare_model" in self._hooks and "restore_model" not in self._hooks:
+            raise InputError(
+                f"{self._settings.strategy.name} changes the model in prepare_model, so its state "
+                "can be saved only if it also defines restore_model"
+            )
+        return super().state_dict() | {"optimiser": self._optimiser}
+
+    def load_state_dict(self, state: dict[str, Any], context: StageContext) -> None:
+        super().load_state_dict(state, context)
+        self._optimiser, self._last_weights = state["optimiser"], self.weights
+        context.state = _copy(self.weights)
+        if "restore_model" in self._hooks:
+            with self.backend.engines.models.editing(self._first_weights, seed=0) as model:
+                self.strategy.restore_model(model)
+
+    @cached_property
+    def _first_weights(self) -> State:
+        return self.backend.engines.initial_state(subseed(self._seed, "weights", 1))
+
+    @cached_property
+    def _own(self) -> OwnParameters | None:
+        """Only `batch_loss` can give a strategy's own parameters a gradient."""
+        if "batch_loss" not in self._hooks:
+            return None
+        with self.backend.engines.models.loaded(self.weights) as model:
+            return OwnParameters(self.strategy, type(model), self._device)
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self._seconds += time.perf_counter() - start
 
     def _choose(self, context: StageContext) -> Samples:
         """Let the strategy change the model, and select its samples."""
-        strategy, engines = self._strategy, self.scorer.engines
-        strategy.stage_context, context.state = context, _copy(self._state)
-        if "prepare_model" in self._hooks:
-            seed = subseed(self._seed, "growth", context.stage)
-            with engines.models.editing(self._state, seed) as model:
-                strategy.prepare_model(context.stage, model)
-            self._state = engines.models.edited_state
-            context.state = _copy(self._state)
-        chosen = selected(strategy, context)
-        self.scorer.begin_stage()
+        engines, stage = self.backend.engines, context.stage
+        if stage > 1 and self._settings.strategy.declared.restarts:
+            self.weights = engines.initial_state(subseed(self._seed, "weights", stage))
+            context.state, self._optimiser = _copy(self.weights), {}
+        with self._timed():
+            if "prepare_model" in self._hooks:
+                seed = subseed(self._seed, "growth", stage)
+                with engines.models.editing(self.weights, seed) as model:
+                    self.strategy.prepare_model(stage, model)
+                self.weights = engines.models.edited_state
+                context.state = _copy(self.weights)
+            chosen = selected(self.strategy, context)
+        self.backend.forget_extra_inputs()
         return chosen
-
-    def _revisited(self, context: StageContext, chosen: Samples) -> Samples:
-        """Those of the chosen samples that an earlier stage brought, from this stage's data."""
-        if (step := context.step) is not None:
-            own = [n for n, each in enumerate(chosen._sets) if each.graph is step.graph]
-            old = chosen.nodes < step.first_new
-        else:
-            own = [n for n, each in enumerate(chosen._sets) if each in context.offered._sets]
-            old = np.isin(chosen.ids, self._offered)
-            self._offered = np.union1d(self._offered, context.offered.ids)
-        return chosen[old & np.isin(chosen._places[:, 0], own)]
 
     def _train(self, context: StageContext, chosen: Samples) -> tuple[np.ndarray, dict[int, float]]:
         """Train on the chosen samples. Returns the first epoch's order, and the losses."""
-        strategy, stage, scorer, hooks = self._strategy, context.stage, self.scorer, self._hooks
-        scorer.check(chosen)
-        lesson = strategy.lesson(stage, _copy(self._state), chosen)
+        strategy, stage, backend, own = self.strategy, context.stage, self.backend, self._own
+        backend.check(chosen)
+        lesson = strategy.lesson(stage, _copy(self.weights), chosen)
         if not isinstance(lesson, Lesson):
             raise TypeError(f"lesson must return a Lesson, not {type(lesson).__name__}")
-        torch_hooks = Hooks(
-            *(getattr(strategy, h) if h in hooks else None for h in Hooks._fields[:2])
+        hooks = Hooks(
+            **{name: getattr(strategy, name) for name in _ENGINE_HOOKS if name in self._hooks},
+            own_parameters=own,
+            kept_optimiser=self._optimiser if self._settings.training.keep_optimiser else None,
         )
-        engine, positions, _ = scorer.prepared(chosen)
+        engine, positions, _ = backend.prepared(chosen)
         epochs, count = self._settings.training.epochs, len(chosen)
         # Where an epoch is one batch, one order serves all epochs.
         orders = epoch_orders(count, epochs if engine.batch_size else 1, self._seed, stage)
         orders = np.broadcast_to(positions[orders], (epochs, count))
         best, seed = self._best_epoch(context), subseed(self._seed, "dropout", stage)
-        self._state = scorer.train(chosen, self._state, lesson, orders, seed, best, torch_hooks)
+        with own.training() if own else nullcontext():
+            self.weights = backend.train(chosen, self.weights, lesson, orders, seed, best, hooks)
         if best:
-            self._state = best.state or self._state
-            scorer.steps -= (epochs - best.epochs) * scorer.steps_per_epoch(chosen, count)
+            self.weights = best.state or self.weights
+            OwnParameters.restore(best.own_parameters)
+            backend.steps -= (epochs - best.epochs) * backend.steps_per_epoch(chosen, count)
         return orders[0].copy(), engine.losses
 
     def _best_epoch(self, context: StageContext) -> BestEpoch | None:
@@ -145,58 +184,26 @@ class Trainer:
         sets = [*filter(len, dataset.validation(context.stage, settings.scope, context.step))]
         if not sets:
             return None
-        samples, y = [samples_of(s, self.scorer) for s in sets], np.concatenate([s.y for s in sets])
+        samples, y = [samples_of(each) for each in sets], np.concatenate([s.y for s in sets])
 
         def logits(state: State) -> np.ndarray:
             found, tasks = np.vstack([each.logits(state) for each in samples]), dataset.tasks
             return found if tasks is None else within_task(found, tasks, tasks[y] + 1)
 
-        return BestEpoch(logits, y, context.balanced, settings.training.patience)
-
-    def _held_out_now(self, context: StageContext) -> list[tuple[HeldOut, Samples]]:
-        sets = self._dataset.evaluation(context.stage, context.step)
-        earlier, found = self._held_out, [each for each in sets if len(each.samples)]
-        self._held_out = {
-            each.samples: earlier.get(each.samples) or samples_of(each.samples, self.scorer)
-            for each in found
-        }
-        return [(each, self._held_out[each.samples]) for each in found]
-
-    def _evaluation(self, stage: int, held_out: HeldOut, samples: Samples) -> Evaluation:
-        (stored, origins, splits), logits = held_out, samples.logits(self._state)
-        known = self._state.get("classify.known", slice(None))  # the other logits are −∞
-        require_finite([logits[:, known]], "a weight or a prediction")
-        logits = within_task(logits, self._dataset.tasks, origins)
-        return Evaluation(stage, origins, splits, stored.names, stored.y, logits)
-
-    def _ahead(
-        self, context: StageContext, held_out: list[tuple[HeldOut, Samples]], last: State
-    ) -> tuple[float, float] | None:
-        """For forward transfer. An untrained classifier of nodes knows no class, so it guesses."""
-        if context.stage == 1 or self._dataset.classes_are_new:
-            return None
-        for each, samples in held_out:
-            if (own := (each.origins == context.stage) & (each.splits == "test")).any():
-
-                def score(state: State, own: Any = own, samples: Samples = samples) -> float:
-                    logits = samples.logits(state)[own]
-                    return accuracy(logits, samples.labels[own], context.balanced)
-
-                guess = 1 / context.classes
-                return score(last), score(self._untrained) if context.step is None else guess
-        return None
+        return BestEpoch(logits, y, context.balanced, settings.training.patience, self._own)
 
     def _warm_up(self, offered: Samples) -> None:
         """Compile or load what the trial will use, so that its time measures training alone."""
         if self._warm or not len(offered):
             return
         self._warm, first = True, np.zeros((1, 1), np.int64)
-        engine = self.scorer.engines.for_warming_up(offered._sets[0][first[0]])
+        (one,), _ = sets_of(offered[:1])
+        engine = self.backend.engines.for_warming_up(one)
         with suppress(DivergedError):  # the real run will say where
-            engine.train(self._state, Lesson(), first, seed=0)
-        engine.logits(self._state)
+            engine.train(self.weights, Lesson(), first, seed=0)
+        engine.logits(self.weights)
         if "importance" in self._settings.strategy.declared.fields:
-            engine.importance(self._state, "loss", first[0], 1)
+            engine.importance(self.weights, "loss", first[0], 1)
 
 
 def _copy(state: State) -> State:

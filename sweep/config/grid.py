@@ -90,7 +90,7 @@ class Grid(Checked):
     sampler: Literal["grid", "tpe", "random"] = "grid"
     budget: int | None = Field(None, ge=1)
     search_seeds: int = Field(1, ge=1)
-    objective: Literal["ACC", "BWT", "FM", "PM"] = "ACC"
+    objective: str = "ACC"  # any of the benchmark's metrics
     pruner: Literal["none", "halving"] = "none"
     prune_after: int = Field(2, ge=1)  # the first stage after which a trial can be pruned
     fixed: Values = Field(default_factory=dict)
@@ -157,6 +157,8 @@ class Grid(Checked):
         for (one, names), (other, more) in itertools.combinations(roles.items(), 2):
             if both := names & more:
                 raise ValueError(f"{min(both)} is under both {one} and {other}")
+        if self.objective not in self.words.metrics:
+            raise ValueError(unknown("objective", self.objective, self.words.metrics))
         ranged = [name for name, each in self.search.items() if isinstance(each, Range)]
         if self.sampler == "grid" and ranged:
             raise ValueError(
@@ -208,7 +210,7 @@ class Grid(Checked):
         fields = {name: value for name, value in own.items() if name not in space} | fields
         corners = list(Cell({}, fields, space, self.settings_schema).corners())
         one_stage = any(each.benchmark.values.get("stages") == 1 for each in corners)
-        if self.objective in ("BWT", "FM") and space and one_stage:
+        if self.objective.endswith(("BWT", "FM", "MaxF")) and space and one_stage:
             raise InputError(f"the objective {self.objective} needs two stages or more")
         idle = set.intersection(*(each.idle_fields() for each in corners))
         space = {name: each for name, each in space.items() if name not in idle}

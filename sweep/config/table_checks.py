@@ -9,8 +9,6 @@ from cgl.phrases import listed, typed
 from sweep.config.grid import Grid, Values
 from sweep.config.presentation import FigureSpec, TableSpec
 
-VALIDATED = ("ACC", "BWT", "FM", "PM")  # the metrics that a search trial has on validation data
-
 
 class Shown(NamedTuple):
     """One sweep of a table."""
@@ -115,7 +113,7 @@ def check_figures(figures: FigureSpec, grid: Grid, labels: list[Values]) -> None
     for field, _, metric in (each.partition(":") for each in figures.sensitivity):
         if field not in numeric:
             raise InputError(f"sensitivity: {unknown('numeric field', field, numeric)}")
-        metrics = VALIDATED if field in grid.search else (*grid.words.metrics, "FWT")
+        metrics = (*grid.words.metrics,) if field in grid.search else (*grid.words.metrics, "FWT")
         if metric and metric not in metrics:
             raise InputError(f"sensitivity of {field}: {unknown('metric', metric, metrics)}")
         if field not in grid.search and field not in labels[0]:

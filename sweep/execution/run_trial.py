@@ -1,5 +1,7 @@
 """Run one trial in this process."""
 
+import json
+import math
 from collections.abc import Callable, Iterator
 from statistics import fmean
 from typing import NamedTuple
@@ -9,11 +11,13 @@ import pandas as pd
 
 from cgl.api.datasets import Dataset
 from cgl.errors import DivergedError
-from cgl.evaluation.metrics import History, accuracy, course, stage_scores
+from cgl.evaluation.metrics import accuracy, stage_scores, validation_curve, validation_metrics
 from cgl.evaluation.predictions import Outcome
-from cgl.training.loop import StageSequence, add_stage, outcome_of
-from cgl.training.stage import StageResult
+from cgl.training.loop import StageSequence
+from cgl.training.results import StageResult, add_stage, outcome_of
 from sweep.storage.trial import DIVERGED, Record, Trial
+
+_OWN_COLUMNS = ("ACC", "BWT", "FM", "PM")  # the others are in the column `validation` alone
 
 
 class Report(NamedTuple):
@@ -56,19 +60,29 @@ def run_trial(trial: Trial, dataset: Dataset, device: str) -> Record:
 def record_of(trial: Trial, dataset: Dataset, outcome: Outcome, device: str) -> Record:
     """What is stored of a sequence that came to its end."""
     scores = _scores(trial, outcome)
-    validation = History.of(scores[scores["split"] == "val"])
+    validation = validation_metrics(scores, outcome.metrics)
+    defined = {name: value for name, value in validation.items() if not math.isnan(value)}
     row = trial.row(
         status="done",
         **_costs(trial, outcome, device),
         stages_given_away=dataset.stages_given_away,
         exam=dataset.test_digest(),
-        val_loss=np.nanmean(validation.loss[-1]),
-        **{f"val_{name.lower()}": value for name, value in validation.final().items()},
+        val_loss=_validation_loss(scores),
+        validation=json.dumps(defined),
+        **{f"val_{name.lower()}": defined.get(name, math.nan) for name in _OWN_COLUMNS},
     )
     if trial.limits:
-        row["course"] = course(scores)
+        row["validation_curve"] = validation_curve(scores, outcome.metrics)
     tables = {"scores": scores, "predictions": outcome.predictions, "trained": outcome.trained}
-    return Record(row, tables | {"forward": outcome.forward, "losses": outcome.losses})
+    tables |= {"metrics": outcome.metrics, "forward": outcome.forward, "losses": outcome.losses}
+    return Record(row, tables)
+
+
+def _validation_loss(scores: pd.DataFrame) -> float:
+    """The mean over the validation sets, each as the last model to be scored on it did."""
+    rows = scores[scores["split"] == "val"]
+    ahead = rows["scored"] > rows["trained"]
+    return rows["loss"][ahead if ahead.any() else rows["trained"] == rows["trained"].max()].mean()
 
 
 def _pruned(trial: Trial, results: list[StageResult], device: str) -> Record | None:
@@ -76,10 +90,12 @@ def _pruned(trial: Trial, results: list[StageResult], device: str) -> Record | N
     if not (trial.limits and len(results) in trial.limits.least):
         return None
     scores = _scores(trial, outcome := outcome_of(results))
-    if not trial.limits.stop(so_far := course(scores)):
+    if not trial.limits.stop(so_far := validation_curve(scores, outcome.metrics)):
         return None
-    row = trial.row(status="pruned", course=so_far, **_costs(trial, outcome, device))
-    return Record(row, {"scores": scores[scores["split"] == "val"], "losses": outcome.losses})
+    row = trial.row(status="pruned", validation_curve=so_far, **_costs(trial, outcome, device))
+    tables = {"scores": scores, "metrics": outcome.metrics}
+    tables = {name: table[table["split"] == "val"] for name, table in tables.items()}
+    return Record(row, tables | {"losses": outcome.losses})
 
 
 def _scores(trial: Trial, outcome: Outcome) -> pd.DataFrame:
@@ -88,7 +104,7 @@ def _scores(trial: Trial, outcome: Outcome) -> pd.DataFrame:
 
 def _costs(trial: Trial, outcome: Outcome, device: str) -> dict[str, object]:
     names = "train_seconds", "steps", "samples_held", "nodes_held", "bytes_held", "parameters"
-    engine = {"engine_reason": trial.settings.engine_reason}
+    engine = {"engine_reason": trial.settings.engine_reason, "own_optimiser": outcome.own_optimiser}
     return engine | {"device": device} | {name: getattr(outcome, name) for name in names}
 
 
@@ -99,6 +115,7 @@ def _metrics(trial: Trial, result: StageResult) -> dict[str, float]:
         for origin in np.unique(found.scored[validation]):
             own = validation & (found.scored == origin)
             row.append(accuracy(found.logits[own], found.y[own], balanced))
-    metrics = {"stage": result.stage, "train_seconds": result.seconds}
+    metrics = {"stage": result.stage, "train_seconds": result.training.seconds}
     metrics |= {"val_acc": fmean(row)} if row else {}
-    return metrics | ({"train_loss": result.losses[max(result.losses)]} if result.losses else {})
+    losses = result.training.losses
+    return metrics | ({"train_loss": losses[max(losses)]} if losses else {})

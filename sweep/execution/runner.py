@@ -77,7 +77,7 @@ class Runner:
         """What is left to do, given the trials that the folder holds."""
         pruning = self._grid.pruner != "none"
         planner = Planner(self._fingerprint, self._settled)
-        return Schedule(self._grid, planner, finished_rows(self.out, pruning))
+        return Schedule(self._grid, planner, finished_rows(self.out, self._grid.objective, pruning))
 
     def run(self, machines: Machines, trackers: Sequence[Tracker] = ()) -> Schedule:
         """Run the missing trials. The schedule is then finished, unless it is hopeless."""

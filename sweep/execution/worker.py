@@ -63,7 +63,7 @@ def config_for(trial: Trial, gpu: bool, machines: Machines, out: dict[str, str])
     }
 
 
-class Sequence(tune.Trainable):
+class SequenceTrial(tune.Trainable):
     """One stage in each Tune step. Actors are reused, and keep nothing between trials."""
 
     @classmethod

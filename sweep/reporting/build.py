@@ -20,7 +20,7 @@ from sweep.reporting.sections.leaks import leak_audit
 from sweep.reporting.sections.methods import methods
 from sweep.reporting.sections.own_tables import names_of, own_tables
 from sweep.reporting.sections.published import published
-from sweep.reporting.sections.quality import course, further_metrics, main_results, overview
+from sweep.reporting.sections.quality import further_metrics, main_results, overview, stage_by_stage
 from sweep.reporting.sections.rare_classes import rare_classes
 from sweep.reporting.sections.references import references
 from sweep.reporting.sections.search import chosen_settings
@@ -55,7 +55,7 @@ def build(view: View) -> Document:
     data = "SYNTHETIC data" if stored.manifest.synthetic else names
     with words.naming(_names(view)):
         *body, last = (section(view) for section in _SECTIONS)
-        stages = course(view)
+        stages = stage_by_stage(view)
         first = Section("Overview", [], [overview(view)], stages.figures[:1], figures_first=True)
         sections = [first, *body, replace(stages, figures=stages.figures[1:]), last]
         sections.append(methods(view, [table for each in sections for table in each.tables]))

@@ -1,6 +1,6 @@
 """Sentences that several captions share."""
 
-from cgl.evaluation.definitions import METRICS
+from cgl.evaluation.definitions import sign_of
 from sweep.reporting import words
 from sweep.reporting.collapses import MARK, Collapses
 from sweep.reporting.comparing import paired_runs
@@ -10,7 +10,7 @@ from sweep.storage.reader import CellResult
 
 def heading(metric: str) -> str:
     """The metric's name, with an arrow that points to the better side."""
-    return f"{metric} {'↑' if METRICS[metric].sign > 0 else '↓'}"
+    return f"{metric} {'↑' if sign_of(metric) > 0 else '↓'}"
 
 
 def other_name(view: View, *metrics: str) -> str:

@@ -6,7 +6,7 @@ from itertools import combinations, product
 from statistics import fmean
 from typing import Any
 
-from cgl.evaluation.definitions import METRICS
+from cgl.evaluation.definitions import sign_of
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.inference import ALPHA, ROUNDING, Estimate, differences, holm
 from sweep.reporting.view import Group, View
@@ -87,7 +87,7 @@ def standings(view: View, metric: str) -> tuple[set[CellResult], set[CellResult]
     """
     best, near = set(), set()
     for group in view.groups:
-        sign = METRICS[metric].sign
+        sign = sign_of(metric)
         means = {c: sign * fmean(v.values()) for c in group.rivals if (v := c.values(metric))}
         sound = {cell: mean for cell, mean in means.items() if not Collapses.of(cell.runs).lasting}
         if len(means) > 1:

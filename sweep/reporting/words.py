@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from cgl.evaluation.definitions import METRICS
+from cgl.evaluation.definitions import least_of
 from cgl.phrases import listed as listed
 from cgl.phrases import typed as typed
 from cgl.settings.registry import built_in
@@ -93,7 +93,7 @@ def interval(estimate: Estimate, metric: str, difference: bool = False, digits: 
     """The confidence interval in percent, cut to what the metric or its difference can be."""
     if estimate.n < 2:
         return NOTHING
-    least = METRICS[metric].least
+    least = least_of(metric)
     floor, ceiling = (least - 1, 1 - least) if difference else (least, 1)
     low, high = estimate.interval
     return f"[{percent(max(low, floor), '', digits)}, {percent(min(high, ceiling), '', digits)}]"

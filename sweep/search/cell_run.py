@@ -31,7 +31,7 @@ class Job(NamedTuple):
     def is_served_by(self, row: Row) -> bool:
         """A trial that was pruned serves only where this job's limits would have pruned it too."""
         limits = self.trial.limits
-        return row["status"] != "pruned" or bool(limits and limits.stop(row["course"]))
+        return row["status"] != "pruned" or bool(limits and limits.stop(row["validation_curve"]))
 
 
 class Planner(NamedTuple):

@@ -7,6 +7,7 @@ from pathlib import Path
 import optuna
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 
+from cgl.evaluation.definitions import sign_of
 from sweep.search.cell_run import CellRun
 from sweep.search.study import distributions, merit
 from sweep.storage.manifest import Tried
@@ -48,14 +49,14 @@ class Journal:
             self._studies[run] = optuna.create_study(
                 storage=self._storage,
                 study_name=" ".join(f"{name}={value}" for name, value in run.cell.labels.items()),
-                direction="minimize" if self._objective == "FM" else "maximize",
+                direction="minimize" if sign_of(self._objective) < 0 else "maximize",
             )
         return self._studies[run]
 
     def _trial(self, run: CellRun, tried: Tried) -> optuna.trial.FrozenTrial:
         rows = [self._rows[key] for key in tried.trials]
         found = None if tried.pruned_after else merit(rows, self._objective)
-        sign, states = -1 if self._objective == "FM" else 1, optuna.trial.TrialState
+        sign, states = sign_of(self._objective), optuna.trial.TrialState
         return optuna.trial.create_trial(
             state=states.COMPLETE
             if found

@@ -41,11 +41,11 @@ class Halving:
         self.decided += 1
         if row["status"] == "failed":
             return None
-        course, stage = row["course"], self._first
-        if (stop := limits.stop(course)) is None:
-            self._stages = len(course)
-        while stage <= (stop or len(course)):
-            if not math.isnan(score := course[stage - 1][self._objective]):
+        curve, stage = row["validation_curve"], self._first
+        if (stop := limits.stop(curve)) is None:
+            self._stages = len(curve)
+        while stage <= (stop or len(curve)):
+            if not math.isnan(score := curve[stage - 1].get(self._objective, math.nan)):
                 self._scores[stage].append(signed(self._objective, score))
             stage *= 2
         return stop

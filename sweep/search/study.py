@@ -14,7 +14,7 @@ from optuna.distributions import (
 )
 
 from sweep.config.grid import Cell, Grid, Range, Values
-from sweep.storage.trial import signed
+from sweep.storage.trial import signed, validation_score
 
 _STARTUP = 5  # random points that TPE draws, together, before it models anything
 _REPEATS = 20  # a sampler may offer this many repeats for each new point; then chance takes over
@@ -32,8 +32,8 @@ def merit(rows: list[dict[str, Any]], objective: str) -> Merit | None:
     if any(row["status"] != "done" for row in rows):
         return None
     value, loss = (
-        math.fsum(row[column] for row in rows) / len(rows)
-        for column in (f"val_{objective.lower()}", "val_loss")
+        math.fsum(validation_score(row, metric) for row in rows) / len(rows)
+        for metric in (objective, "loss")
     )
     return None if math.isnan(value) else Merit(signed(objective, value), -loss)
 

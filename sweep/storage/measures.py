@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from statistics import fmean
 from typing import Self
 
 import numpy as np
@@ -10,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cgl.evaluation.collapse import Collapse
-from cgl.evaluation.metrics import History
+from cgl.evaluation.metrics import History, sequence_metrics
+from cgl.evaluation.scoring import pooled_metrics
 
 
 @dataclass(frozen=True)
 class Measures:
-    """A finished trial's test results. Undefined values are NaN."""
+    """A finished trial's test results. An undefined metric is NaN, or is absent."""
 
     metrics: dict[str, float]
     r: np.ndarray
@@ -26,20 +26,18 @@ class Measures:
     collapse: Collapse = field(default_factory=Collapse)  # the reader of a folder fills it in
 
     @classmethod
-    def of(cls, scores: pa.Table, predictions: pa.Table, balanced: bool) -> Self:
+    def of(cls, scores: pa.Table, predictions: pa.Table, metrics: pa.Table, balanced: bool) -> Self:
         """From the trial's parts. `balanced` says that R is the mean recall."""
-        history = History.of(tested_columns(scores))
+        history = History.of(tested := tested_columns(scores))
+        reduced = sequence_metrics(tested, tested_columns(metrics))
         last = predictions.filter(pc.equal(predictions["trained"], len(history.accuracy)))
         columns = tested_columns(last, "scored", "label", "predicted", "probabilities")
         scored, label, predicted, chances = columns.values()
-        pooled = dict.fromkeys(("F1", "ROC-AUC", "AP"), np.nan)
-        if both := label.min() < label.max():
-            pooled = _by_class(label, predicted, chances)
         return cls(
-            metrics=history.final() | pooled | {"Final": float(np.mean(label == predicted))},
+            metrics=reduced | pooled_metrics(label, predicted, chances),
             r=history.accuracy,
             variance=_variance(scored, label * balanced, label == predicted),
-            one_class_tested=not both,
+            one_class_tested=bool(label.min() == label.max()),
             one_class_predicted=bool(predicted.min() == predicted.max()),
             confusion=Counter(zip(label.tolist(), predicted.tolist(), strict=True)),
         )
@@ -55,24 +53,6 @@ def tested_columns(part: pa.Table, *names: str) -> dict[str, np.ndarray]:
         return column.to_numpy()
 
     return dict(zip(rows.column_names, map(array, rows.columns), strict=True))
-
-
-def _by_class(label: np.ndarray, predicted: np.ndarray, chances: np.ndarray) -> dict[str, float]:
-    classes = [1] if chances.shape[1] == 2 else np.unique(label)
-    found = [_of_class(label == c, predicted == c, chances[:, c]) for c in classes]
-    return dict(zip(("F1", "ROC-AUC", "AP"), map(fmean, zip(*found, strict=True)), strict=True))
-
-
-def _of_class(positive: np.ndarray, called: np.ndarray, chance: np.ndarray) -> tuple[float, ...]:
-    """As scikit-learn defines them. Its checks of the input would take most of a report's time."""
-    level = np.unique(-chance, return_inverse=True)[1]  # equal chances share a threshold
-    hits, alarms = np.bincount(level, positive), np.bincount(level, ~positive)
-    found, positives = hits.cumsum(), hits.sum()
-    return (
-        2 * np.sum(positive & called) / (positives + called.sum()),
-        alarms @ (found - hits / 2) / (positives * alarms.sum()),
-        hits @ (found / (found + alarms.cumsum())) / positives,
-    )
 
 
 def _variance(scored: np.ndarray, kind: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -17,14 +17,14 @@ _FIELDS = schema_of().fields
 _FILLS = {name: FIRST_DEFAULTS.get(name, spec.default) for name, spec in _FIELDS.items()}
 _FILLS |= {"plugins": "{}"}
 _FILLS |= dict.fromkeys(["host", "processor", "engine_reason", "stages_given_away"])
-_FILLS |= dict.fromkeys(["nodes_held", "bytes_held", "parameters"])
+_FILLS |= dict.fromkeys(["nodes_held", "bytes_held", "parameters", "own_optimiser", "validation"])
 
 
 def _schema(**columns: Any) -> pa.Schema:
     return pa.schema([(name, _TYPES.get(kind, kind)) for name, kind in columns.items()])
 
 
-_EXAM = {"trial": str, "trained": int, "scored": int, "split": str}
+_TEST_SET = {"trial": str, "trained": int, "scored": int, "split": str}
 SCHEMAS = {
     "trials": _schema(
         trial=str,
@@ -47,12 +47,15 @@ SCHEMAS = {
         nodes_held=int,
         bytes_held=int,
         parameters=int,
+        own_optimiser=str,
         stages_given_away=float,
         **{f"val_{name}": float for name in ("acc", "bwt", "fm", "pm", "loss")},
+        validation=str,
     ),
-    "scores": _schema(**_EXAM, n=int, accuracy=float, correct=int, forgotten=int, loss=float),
+    "scores": _schema(**_TEST_SET, n=int, accuracy=float, correct=int, forgotten=int, loss=float),
+    "metrics": _schema(**_TEST_SET, metric=str, value=float),
     "predictions": _schema(
-        **_EXAM,
+        **_TEST_SET,
         sample=str,
         label=int,
         predicted=int,
@@ -66,8 +69,8 @@ SCHEMAS = {
 }
 
 
-#: A trial from before format 4 has no part in these, and any trial has none where it has no rows.
-OPTIONAL = ("trained", "forward", "losses")
+#: A trial has no part in these if it is older than the table, or has no rows in it.
+OPTIONAL = ("metrics", "trained", "forward", "losses")
 
 
 def part_path(folder: Path, table: str, key: str) -> Path:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cgl.errors import InputError
 from cgl.evaluation.collapse import Collapse
-from cgl.evaluation.definitions import Metric
+from cgl.evaluation.definitions import DEFINITIONS, Definition
 from cgl.settings import Settings
 from cgl.settings.identity import description
 from sweep.config.data_entry import DataEntry
@@ -73,7 +73,7 @@ class CellResult:
 
     def values(self, metric: str) -> dict[int, float]:
         """A metric's value for each seed that has one."""
-        values = {seed: each.metrics[metric] for seed, each in self.done.items()}
+        values = {seed: each.metrics.get(metric, np.nan) for seed, each in self.done.items()}
         return {seed: value for seed, value in values.items() if not np.isnan(value)}
 
     def costs(self, column: str) -> dict[int, float]:
@@ -102,10 +102,13 @@ class Stored:
         """Those of all folders, by the value of `dataset`."""
         return {k: v for each in self.manifests.values() for k, v in each.datasets.items()}
 
-    @property
-    def metrics(self) -> dict[str, Metric]:
-        """Those of its benchmark."""
-        return self.manifest.grid.words.metrics
+    @cached_property
+    def metrics(self) -> dict[str, Definition]:
+        """Those of its benchmark, without any that its trials are too old to have stored."""
+        words = self.manifest.grid.words
+        stored = {name for run in self.runs() if run.measures for name in run.measures.metrics}
+        shown = {*DEFINITIONS, *words.main, *stored}
+        return {name: each for name, each in words.metrics.items() if name in shown}
 
     def runs(self) -> list[Run]:
         """The runs of all searches and seeds, each trial once."""
@@ -159,8 +162,11 @@ def _trials(folder: Path) -> list[tuple[str, dict[str, Any], Measures | None]]:
         for row in read_part(folder, "trials", key).to_pylist():
             measured = None
             if row["status"] == "done":
-                scores, predictions = (read_part(folder, t, key) for t in ("scores", "predictions"))
-                measured = Measures.of(scores, predictions, balanced=row["balance"] == "weight")
+                tables = "scores", "predictions", "metrics"
+                scores, predictions, metrics = (read_part(folder, each, key) for each in tables)
+                measured = Measures.of(
+                    scores, predictions, metrics, balanced=row["balance"] == "weight"
+                )
                 ahead = read_part(folder, "forward", key).to_pydict()
                 gains = np.subtract(ahead["before"], ahead["untrained"])
                 measured.metrics["FWT"] = float(gains.mean()) if len(gains) else np.nan

@@ -1,11 +1,13 @@
 """One trial: what it is asked to do, and the record that it leaves."""
 
 import json
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 import pandas as pd
 
+from cgl.evaluation.definitions import sign_of
 from cgl.settings import Settings
 from cgl.settings.identity import dataset_key, trial_id
 from sweep.storage.migration import former_ids
@@ -18,7 +20,14 @@ DIVERGED = "diverged"
 
 def signed(objective: str, value: float) -> float:
     """A value of the objective, such that more is better and the last bits decide no tie."""
-    return round(-value if objective == "FM" else value, 12)
+    return round(sign_of(objective) * value, 12)
+
+
+def validation_score(row: Row, metric: str) -> float:
+    """A finished trial's value of any metric on its validation samples, or NaN if it has none."""
+    if (value := row.get(f"val_{metric.lower()}")) is not None:
+        return value
+    return json.loads(row.get("validation") or "{}").get(metric, math.nan)
 
 
 @dataclass(frozen=True)
@@ -28,13 +37,13 @@ class Limits:
     objective: str
     least: dict[int, float]  # by stage, as `signed` gives them
 
-    def stop(self, course: list[dict[str, float]]) -> int | None:
+    def stop(self, curve: list[dict[str, float]]) -> int | None:
         """The stage after which a trial with these validation metrics is pruned, if it is."""
         for stage, least in sorted(self.least.items()):
-            if (
-                stage <= len(course)
-                and signed(self.objective, course[stage - 1][self.objective]) < least
-            ):
+            score = (
+                curve[stage - 1].get(self.objective, math.nan) if stage <= len(curve) else math.nan
+            )
+            if signed(self.objective, score) < least:
                 return stage
         return None
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from statistics import fmean
 
 from sweep.storage.manifest import CellEntry
-from sweep.storage.trial import Row, signed
+from sweep.storage.trial import Row, signed, validation_score
 
 
 def best_validation(entry: CellEntry, rows: Mapping[str, Row], objective: str) -> float:
@@ -15,7 +15,7 @@ def best_validation(entry: CellEntry, rows: Mapping[str, Row], objective: str) -
     """
     settings = [tried.trials for tried in entry.search if not tried.pruned_after]
     scores = [
-        fmean(rows[key][f"val_{objective.lower()}"] for key in keys)
+        fmean(validation_score(rows[key], objective) for key in keys)
         for keys in (settings if entry.search else [entry.confirm])
         if keys and all(key in rows and rows[key]["status"] == "done" for key in keys)
     ]

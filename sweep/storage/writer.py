@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cgl.errors import InputError
-from cgl.evaluation.metrics import course
+from cgl.evaluation.metrics import validation_curve
 from sweep.config.data_entry import DataEntry
 from sweep.storage import manifest
 from sweep.storage.manifest import Manifest
@@ -44,20 +44,27 @@ def check_folder(folder: Path, datasets: dict[str, DataEntry]) -> None:
         raise InputError(f"--out {folder}: holds {others[0]} and no sweep; name an empty folder")
 
 
-def finished_rows(folder: Path, courses: bool = False) -> dict[str, dict[str, Any]]:
+def finished_rows(
+    folder: Path, objective: str = "ACC", curves: bool = False
+) -> dict[str, dict[str, Any]]:
     """The stored trials that need not run again: whole ones, pruned ones and diverged ones.
 
-    With `courses`, a search trial's row also has its validation metrics by stage, as `course`.
+    A search trial that is older than the metric `objective` does run again. With `curves`, a search
+    trial's row also has its validation metrics by stage, as `validation_curve`.
     """
     rows = {}
     datasets = set(part_keys(folder, "samples"))
     scored = set(part_keys(folder, "scores"))
+    measured = set(part_keys(folder, "metrics"))
     whole = {"pruned": scored, "done": scored & set(part_keys(folder, "predictions"))}
     for key in part_keys(folder, "trials"):
         for row in read_part(folder, "trials", key).to_pylist():
             done = key in whole.get(row["status"], ()) and row["dataset_key"] in datasets
-            if done and courses and row["phase"] == "search":
-                row["course"] = course(read_part(folder, "scores", key).to_pandas())
+            if row["phase"] == "search" and f"val_{objective.lower()}" not in row:
+                done = done and key in measured
+            if done and curves and row["phase"] == "search":
+                tables = (read_part(folder, t, key).to_pandas() for t in ("scores", "metrics"))
+                row["validation_curve"] = validation_curve(*tables)
             if done or (row["error"] or "").startswith(DIVERGED):
                 rows[key] = row
     return rows

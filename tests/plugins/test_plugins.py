@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import sweep
 from cgl.api.samples import samples_of, sets_of
-from cgl.data.graphs import joined
+from cgl.data.graphs import Graphs
 from sweep.config.grid_files import load_grid
 from tests.commands import inline
 from tests.engines.reference import AWKWARD, graphs_from
@@ -87,7 +87,7 @@ def test_chosen_samples_keep_their_graphs(chosen):
         one = graphs[np.array([i])]
         return one.x.tobytes(), one.edges.tobytes(), one.centre[0], one.y[0], one.weight[0]
 
-    found = joined(sets_of((samples_of(sets[0]) + samples_of(sets[1]))[chosen])[0])
+    found = Graphs.joined(sets_of((samples_of(sets[0]) + samples_of(sets[1]))[chosen])[0])
     assert sorted(content(found, i) for i in range(len(found))) == sorted(
         content(sets[i // 7], i % 7) for i in chosen
     )

@@ -11,6 +11,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Rectangle
 
+from cgl.evaluation.definitions import sign_of
 from sweep.config.grid import Range
 from sweep.reporting import words
 from sweep.reporting.collapses import MARK, Collapses
@@ -68,7 +69,7 @@ def _fields(cell: CellResult) -> tuple[str, str]:
 
 
 def _scores(cell: CellResult, x: str, y: str) -> Scores:
-    better = np.fmin if cell.grid.objective == "FM" else np.fmax
+    better = np.fmin if sign_of(cell.grid.objective) < 0 else np.fmax
     scores: Scores = {}
     for point, runs in cell.search:
         key = point[x], point.get(y, "")

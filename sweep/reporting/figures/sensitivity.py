@@ -17,6 +17,7 @@ from sweep.reporting.figures.canvas import for_each_group, look, stacked
 from sweep.reporting.inference import Estimate
 from sweep.reporting.view import Group, View
 from sweep.storage.reader import CellResult, Run
+from sweep.storage.trial import validation_score
 
 _BINS = 5  # for a searched field with more distinct values than this
 _LOG_ABOVE = 15  # the ratio of the largest x to the smallest
@@ -43,7 +44,9 @@ def points_of(field: str, metric: str, cell: CellResult) -> list[Point]:
     distinct, points = sorted({x for x, _ in whole}), []
     for span in np.array_split(distinct, min(_BINS, len(distinct))) if whole else ():
         tried = [(x, runs) for x, runs in whole if x in span]
-        scores = (fmean(r.row[f"val_{metric.lower()}"] for r in runs if r.row) for _, runs in tried)
+        scores = (
+            fmean(validation_score(r.row, metric) for r in runs if r.row) for _, runs in tried
+        )
         middle = float(np.median([x for x, _ in tried]))
         points.append(Point(middle, Estimate.of(scores), [r for _, runs in tried for r in runs]))
     return points

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cgl.evaluation.definitions import METRICS
+from cgl.evaluation.definitions import sign_of
 from sweep.reporting import captions, words
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Entry, Section, Table
@@ -45,7 +45,7 @@ def _values(cells: list[CellResult], metric: str) -> list[np.ndarray]:
 def _ranks(view: View, cells: Cells, metric: str, over: str) -> Table:
     strata = {method: _values(own, metric) for method, own in cells.items()}
     means = pd.DataFrame([[each.mean() for each in own] for own in strata.values()]).round(12)
-    ranks = means.rank(ascending=METRICS[metric].sign < 0).mean(axis=1)
+    ranks = means.rank(ascending=sign_of(metric) < 0).mean(axis=1)
     lines: list[Line] = []
     for (method, own), rank in zip(strata.items(), ranks, strict=True):
         middle, (low, high) = float(interquartile_mean(np.hstack(own))), stratified_interval(own)
@@ -72,7 +72,7 @@ def _ranks(view: View, cells: Cells, metric: str, over: str) -> Table:
 
 
 def _improvement(view: View, cells: Cells, metric: str, over: str) -> Table:
-    sign, lines = METRICS[metric].sign, []
+    sign, lines = sign_of(metric), []
     for method, own in cells.items():
         places = {}
         for other, theirs in cells.items():

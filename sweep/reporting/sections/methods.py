@@ -1,5 +1,6 @@
 """A paragraph of methods, true of this sweep."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from sweep.reporting import captions, words
@@ -8,6 +9,7 @@ from sweep.reporting.document import Section, Table
 from sweep.reporting.inference import POWER
 from sweep.reporting.view import View
 
+_OPTIMISERS = {"adam": "Adam", "adamw": "AdamW", "sgd": "SGD"}
 _SAMPLERS = {
     "grid": "by grid search",
     "tpe": "with Optuna's TPE sampler",
@@ -20,7 +22,7 @@ _OPTIONAL = {
     "standardise": "Each stage's features were standardised over the nodes so far",
     "auto_scale": "Any feature of an extreme size was standardised over the nodes so far",
     "clip_norm": "The gradient's norm was clipped",
-    "weight_decay": "Adam used weight decay",
+    "weight_decay": "The optimiser used weight decay",
     "best_epoch": "Each stage kept the weights of its best epoch on validation data",
     "sample_above": "A stage whose graph had more edges than a limit trained on batches of sampled "
     "neighbourhoods, and was scored on the whole graph",
@@ -85,10 +87,27 @@ def _training(view: View) -> str:
     ]
     if set(view.used("layers")) - {2} and "layers" not in searched:
         fixed.append(f"layers = {view.words.say(view, 'layers')}")
-    return (
-        f"We trained {gnns} under {strategies}, with cross-entropy and a new Adam optimiser at "
-        "each stage" + (f", and {words.listed(fixed)}." if fixed else ".")
+    return f"We trained {gnns} under {strategies}, with cross-entropy and {_optimisers(view)}" + (
+        f", and {words.listed(fixed)}." if fixed else "."
     )
+
+
+def _optimisers(view: View) -> str:
+    """What the trials really ran with. Where they differ, it says which strategies had which."""
+    users: dict[str, list[str]] = defaultdict(list)
+    for cell in (each for each in view.cells if not each.settings.strategy.is_reference):
+        fields = cell.settings.active
+        own = next((r.row["own_optimiser"] for r in cell.runs if r.row and r.measures), None)
+        name = own or _OPTIMISERS.get(fields.get("optimiser", ""), "custom")
+        phrase = f"a new {name} optimiser at each stage"
+        if fields["keep_optimiser"]:
+            phrase = f"one {name} optimiser for all stages"
+        if not own and fields.get("schedule") == "cosine":
+            phrase += " (cosine schedule)"
+        users[phrase].append(words.label("strategy", cell.settings.strategy.name).text)
+    if len(users) < 2:
+        return next(iter(users), "no optimiser")
+    return words.listed((f"{p} (for {words.listed(names)})" for p, names in users.items()), "or")
 
 
 def _optional(view: View) -> str:

@@ -30,7 +30,7 @@ def further_metrics(view: View) -> Section:
     return Section("Further metrics", tables=[_metric(view, metric) for metric in others])
 
 
-def course(view: View) -> Section:
+def stage_by_stage(view: View) -> Section:
     """How the scores came about, stage by stage."""
     figures = [*by_stage(view), *matrices(view), *learning_curves(view)]
     return Section("Stage by stage", figures=figures)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import sweep
 from cgl.evaluation.collapse import Collapse
 from cgl.evaluation.convergence import converged_spans
-from cgl.evaluation.definitions import METRICS
+from cgl.evaluation.definitions import DEFINITIONS
 from cgl.evaluation.metrics import stage_scores
 from scripts.interval_coverage import SCORES, coverage
 from sweep.reporting import words
@@ -71,7 +71,7 @@ def test_a_flat_curve_converges_only_where_the_model_is_sound():
     assert converged_spans(flat, 0.01, 2, Collapse((8,), 8)) == []
 
 
-@given(st.lists(st.floats(0, 1), min_size=2, max_size=5), st.sampled_from(list(METRICS)))
+@given(st.lists(st.floats(0, 1), min_size=2, max_size=5), st.sampled_from(list(DEFINITIONS)))
 def test_a_printed_interval_is_the_possible_part_of_the_whole_one(shares, metric):
     least = -1 if metric in ("BWT", "MaxF", "FWT") else 0
     estimate = Estimate.of(least + (1 - least) * share for share in shares)

@@ -29,10 +29,10 @@ def result(trial):
     rng = np.random.default_rng(
         [int(1e6 * trial.settings.training.lr), trial.seed, len(trial.cell) % 2]
     )
-    course = [{"ACC": each} for each in rng.random() + rng.normal(0, 0.05, STAGES)]
-    if stop := trial.limits and trial.limits.stop(course):
-        return trial.row(status="pruned", course=course[:stop])
-    return trial.row(status="done", course=course, val_acc=course[-1]["ACC"], val_loss=1)
+    curve = [{"ACC": each} for each in rng.random() + rng.normal(0, 0.05, STAGES)]
+    if stop := trial.limits and trial.limits.stop(curve):
+        return trial.row(status="pruned", validation_curve=curve[:stop])
+    return trial.row(status="done", validation_curve=curve, val_acc=curve[-1]["ACC"], val_loss=1)
 
 
 def play(chosen, workers=1, seed=0, stored=None, most=None):
@@ -94,7 +94,7 @@ def test_a_trial_that_one_cell_pruned_runs_on_for_another_that_needs_it():
 @pytest.mark.parametrize(("objective", "stopped"), [("ACC", 0.4), ("FM", 0.6)])
 def test_a_worked_example(objective, stopped):
     def row(score):
-        return {"status": "done", "course": [{objective: score}] * 5}
+        return {"status": "done", "validation_curve": [{objective: score}] * 5}
 
     pruner = Halving(objective, first=2)
     limits = pruner.limits()
@@ -102,7 +102,7 @@ def test_a_worked_example(objective, stopped):
     limits = pruner.limits()
     assert list(limits.least) == [2, 4]
     assert [pruner.judge(row(s), limits) for s in (stopped, 0.5, 1 - stopped)] == [2, None, None]
-    assert replace(limits, least={4: 1}).stop(row(0.5)["course"][:3]) is None
+    assert replace(limits, least={4: 1}).stop(row(0.5)["validation_curve"][:3]) is None
 
 
 @pytest.mark.slow

@@ -1,6 +1,5 @@
-"""Connects the `Samples` of one trial to its engine."""
+"""Runs the GNN of one trial on `Samples`."""
 
-from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -8,10 +7,9 @@ import numpy as np
 
 from cgl.api.datasets import Dataset
 from cgl.api.engine import Hooks, Prepared, Watcher
-from cgl.api.samples import Samples, sets_of
+from cgl.api.samples import Samples, sets_of, without_labels
 from cgl.api.strategy import Strategy
 from cgl.api.terms import LARGEST, Lesson, State
-from cgl.data.sample_set import UNLABELLED
 from cgl.engines import Engines
 from cgl.errors import InputError
 from cgl.models import build_model
@@ -19,7 +17,7 @@ from cgl.models.network import Network
 from cgl.settings import Settings
 
 
-class Scorer:
+class GNNBackend:
     """Prepares samples for an engine on first use, and keeps that for as long as they live."""
 
     def __init__(
@@ -30,10 +28,11 @@ class Scorer:
         self._extra = int(strategy.extra_input_width())
         self.engines = Engines(settings, *self._sizes, device, self._extra, dataset.tasks)
         self.steps = 0  # of the optimiser, so far
+        self.own_optimiser: str | None = None  # as `StageOptimiser.own_classes` last gave it
         self._prepared: WeakKeyDictionary[Samples, dict[bool, tuple[bytes, Prepared]]]
         self._prepared = WeakKeyDictionary()
 
-    def begin_stage(self) -> None:
+    def forget_extra_inputs(self) -> None:
         """Forget the further inputs of the classifier, which change from stage to stage."""
         if self._extra:
             self._prepared.clear()
@@ -42,16 +41,11 @@ class Scorer:
         """The samples in the trial's engine, or in the `torch` engine."""
         if not len(samples):
             raise ValueError("there are no samples to run the model on")
-        in_torch, known = (
-            in_torch or self._settings.training.on_torch,
-            self._prepared.setdefault(samples, {}),
-        )
+        in_torch = in_torch or self._settings.training.on_torch
+        known = self._prepared.setdefault(samples, {})
         content = samples.labels.tobytes() + samples.weights.tobytes()  # both can be edited
         if in_torch not in known or known[in_torch][0] != content:
-            sets, positions = sets_of(samples)
-            extra = self._extra_inputs(samples)[positions] if self._extra else None
-            engine = self.engines.of(sets, extra, in_torch)
-            known[in_torch] = content, Prepared(engine, positions, np.argsort(positions))
+            known[in_torch] = content, self._prepare(samples, self.engines, in_torch)
         return known[in_torch][1]
 
     def check(self, samples: Samples) -> None:
@@ -76,10 +70,14 @@ class Scorer:
         seed: int,
         watch: Watcher | None = None,
         hooks: Hooks | None = None,
+        *,
+        changes: dict[str, float] | None = None,
     ) -> State:
         """As `Engine.train`, with rows and `orders` that follow the order of `samples`."""
         self.check(samples)
         engine, positions, rows = self.prepared(samples)
+        if changes:
+            engine = self._prepare(samples, self.engines.with_training(changes)).engine
         lesson = lesson.checked(state, len(samples), self._sizes[1]).reordered(positions)
         orders, hooks = np.asarray(orders), (hooks or Hooks())._replace(positions=positions)
         if orders.strides[0]:
@@ -87,7 +85,10 @@ class Scorer:
         else:  # one order that stands for all epochs, which need not be written out
             orders = np.broadcast_to(rows[orders[0]], orders.shape)
         self.steps += len(orders) * self.steps_per_epoch(samples, orders.shape[1])
-        return engine.train(state, lesson, orders, seed, watch, hooks)
+        state = engine.train(state, lesson, orders, seed, watch, hooks)
+        if hooks.make_optimiser or hooks.make_schedule:
+            self.own_optimiser = engine.own_optimiser
+        return state
 
     def steps_per_epoch(self, samples: Samples, count: int) -> int:
         """How many steps `count` of these samples take."""
@@ -103,9 +104,13 @@ class Scorer:
             )
         return model
 
+    def _prepare(self, samples: Samples, engines: Engines, in_torch: bool = False) -> Prepared:
+        sets, positions = sets_of(samples)
+        extra = self._extra_inputs(samples)[positions] if self._extra else None
+        return Prepared(engines.of(sets, extra, in_torch), positions, np.argsort(positions))
+
     def _extra_inputs(self, samples: Samples) -> np.ndarray:
-        blind = replace(samples, labels=np.full(len(samples), UNLABELLED))
-        extra = np.asarray(self._strategy.extra_inputs(blind), np.float32)
+        extra = np.asarray(self._strategy.extra_inputs(without_labels(samples)), np.float32)
         if extra.shape != (len(samples), self._extra):
             raise ValueError(
                 f"extra_inputs returned the shape {extra.shape}, for {len(samples)} samples and "

@@ -1,0 +1,60 @@
+"""How `Samples`, which are plain data, reach the model of the trial that is running."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from cgl.api.engine import Prepared
+from cgl.api.terms import Lesson, State
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from cgl.api.samples import Samples
+
+
+class Backend(Protocol):
+    """Runs the GNN of one trial on any samples."""
+
+    def prepared(self, samples: Samples, in_torch: bool = False) -> Prepared:
+        """The samples in the trial's engine, or in the `torch` engine."""
+
+    def train(
+        self,
+        samples: Samples,
+        state: State,
+        lesson: Lesson,
+        orders: np.ndarray,
+        seed: int,
+        *,
+        changes: dict[str, float] | None = None,
+    ) -> State:
+        """As `Engine.train`, with other values for the training's fields in `changes`."""
+
+    def new_model(self, changes: dict[str, Any]) -> nn.Module:
+        """A fresh model of the trial's GNN, with these fields changed."""
+
+
+_current: ContextVar[Backend | None] = ContextVar("backend", default=None)
+
+
+@contextmanager
+def using(backend: Backend | None) -> Iterator[None]:
+    """Let all samples run on this backend meanwhile."""
+    token = _current.set(backend)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def current_backend() -> Backend:
+    """That of the trial whose hook is running."""
+    if (backend := _current.get()) is None:
+        raise ValueError("the model can be run only in a hook of a strategy that has a GNN")
+    return backend

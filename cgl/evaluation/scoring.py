@@ -1,0 +1,148 @@
+"""The metrics that a benchmark takes of each stage's held-out samples, beside their accuracy."""
+
+import math
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from cgl.evaluation.predictions import NO_CLASS, Evaluation
+
+#: In place of the stage that samples came from, where those of all stages so far are pooled.
+ALL_STAGES = 0
+
+
+class Metric(NamedTuple):
+    """A score of one stage's held-out samples, from 0 to 1, where higher is better.
+
+    Args:
+        name: What tables and the option `objective` call its mean over the stages.
+        description: A phrase for captions, such as "the mean of the classes' F1 scores".
+        function: Takes the [samples] labels and the [samples, classes] probabilities. A model that
+            knows no class yet gives zeros. It returns NaN where the score is undefined.
+    """
+
+    name: str
+    description: str
+    function: Callable[[np.ndarray, np.ndarray], float]
+
+
+class MetricValue(NamedTuple):
+    """A row of the stored table `metrics`."""
+
+    trained: int
+    scored: int  # the stage that the samples came from. It can be later than `trained`
+    split: str
+    metric: str
+    value: float
+
+
+def macro_f1(labels: np.ndarray, probabilities: np.ndarray) -> float:
+    """The mean of 2 TP / (2 TP + FP + FN) over the classes that are among the labels."""
+    predicted = _predicted(probabilities)
+    return fmean(_f1(labels == c, predicted == c) for c in np.unique(labels))
+
+
+def average_precision(labels: np.ndarray, probabilities: np.ndarray) -> float:
+    """That of the second of two classes, or else the mean over the classes among the labels."""
+    if labels.min() == labels.max():
+        return math.nan
+    curves = (Ranking.of(labels == c, probabilities[:, c]) for c in _classes(labels, probabilities))
+    return fmean(each.average_precision for each in curves)
+
+
+CLASSIFICATION = (
+    Metric("macro-F1", "the mean of the F1 scores of the classes tested", macro_f1),
+    Metric(
+        "mAP",
+        "the average precision of the second class where there are two, else its mean over the "
+        "classes tested",
+        average_precision,
+    ),
+)
+
+
+class Ranking(NamedTuple):
+    """Samples by falling score, with those of equal score together, as scikit-learn has them.
+
+    Its own functions check their input, which would take most of a report's time.
+    """
+
+    hits: np.ndarray  # at each distinct score, the positives
+    alarms: np.ndarray  # and the negatives
+
+    @classmethod
+    def of(cls, positive: np.ndarray, score: np.ndarray) -> "Ranking":
+        """From whether each sample is a positive, and its score."""
+        level = np.unique(-score, return_inverse=True)[1]
+        return cls(np.bincount(level, positive), np.bincount(level, ~positive))
+
+    @property
+    def average_precision(self) -> float:
+        """The mean over the positives of the precision at each one's score."""
+        found = self.hits.cumsum()
+        return float(self.hits @ (found / (found + self.alarms.cumsum())) / found[-1])
+
+    @property
+    def roc_auc(self) -> float:
+        """The chance that a positive scores above a negative, where a tie counts half."""
+        found = self.hits.cumsum()
+        return float(self.alarms @ (found - self.hits / 2) / (found[-1] * self.alarms.sum()))
+
+
+def pooled_metrics(
+    labels: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray
+) -> dict[str, float]:
+    """Those that are taken of the samples of all stages together."""
+    found = {"Final": float(np.mean(labels == predicted))}
+    if labels.min() == labels.max():
+        return found | dict.fromkeys(("F1", "ROC-AUC", "AP"), math.nan)
+    classes = _classes(labels, probabilities)
+    rankings = [Ranking.of(labels == c, probabilities[:, c]) for c in classes]
+    return found | {
+        "F1": fmean(_f1(labels == c, predicted == c) for c in classes),
+        "ROC-AUC": fmean(each.roc_auc for each in rankings),
+        "AP": fmean(each.average_precision for each in rankings),
+    }
+
+
+def stage_metrics(evaluations: list[Evaluation], metrics: Sequence[Metric]) -> list[MetricValue]:
+    """Each metric of each stage and split, and the pooled ones of the validation samples.
+
+    The test samples' pooled metrics are taken from the stored predictions instead.
+    """
+    if not evaluations:
+        return []
+    trained = evaluations[0].trained
+    scored, split, y, logits = (
+        np.concatenate([getattr(each, name) for each in evaluations])
+        for name in ("scored", "split", "y", "logits")
+    )
+    probabilities = np.nan_to_num(softmax(logits.astype(np.float64), axis=1))
+    found = []
+    for name in np.unique(split).tolist():
+        for origin in np.unique(scored[split == name]).tolist():
+            own = np.flatnonzero((split == name) & (scored == origin))
+            for metric in metrics:
+                value = float(metric.function(y[own], probabilities[own]))
+                if value < 0 or value > 1 + 1e-9:
+                    raise ValueError(f"the metric {metric.name} gave {value}, outside of 0 to 1")
+                found.append(MetricValue(trained, origin, name, metric.name, value))
+    if (own := (split == "val") & (scored <= trained)).any():
+        pooled = pooled_metrics(y[own], _predicted(probabilities[own]), probabilities[own])
+        found += [MetricValue(trained, ALL_STAGES, "val", *each) for each in pooled.items()]
+    return found
+
+
+def _predicted(probabilities: np.ndarray) -> np.ndarray:
+    return np.where(probabilities.any(axis=1), probabilities.argmax(axis=1), NO_CLASS)
+
+
+def _classes(labels: np.ndarray, probabilities: np.ndarray) -> list[int]:
+    return [1] if probabilities.shape[1] == 2 else np.unique(labels).tolist()
+
+
+def _f1(positive: np.ndarray, called: np.ndarray) -> float:
+    return float(2 * np.sum(positive & called) / (positive.sum() + called.sum()))
