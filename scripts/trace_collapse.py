@@ -70,8 +70,8 @@ def rows(benchmark: PhishingBenchmark) -> Iterator[dict[str, Any]]:
                 "seed": seed,
                 "stage": result.stage,
                 "accuracy": accuracy(tested.logits, tested.y, balanced=False),
-                "largest_loss": max(result.losses.values()),
-                "last_loss": result.losses[settings.training.epochs],
+                "largest_loss": max(result.training.losses.values()),
+                "last_loss": result.training.losses[settings.training.epochs],
             } | measured(settings, result.state, dataset.stages[result.stage - 1]["train"])
 
 

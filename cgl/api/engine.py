@@ -36,7 +36,7 @@ class Hooks(NamedTuple):
 
     batch_loss: Callable[[Batch], Tensor | float] | None = None
     adjust_gradient: Callable[[Tensor, Batch], Tensor] | None = None
-    make_optimiser: Callable[[list[nn.Parameter]], optim.Optimizer] | None = None
+    make_optimiser: Callable[[list[Tensor]], optim.Optimizer] | None = None
     make_schedule: Callable[[optim.Optimizer, int], optim.lr_scheduler.LRScheduler] | None = None
     #: Gives the strategy's own trainable parameters, of which a batch can make more.
     own_parameters: Callable[[], dict[str, nn.Parameter]] | None = None

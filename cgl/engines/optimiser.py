@@ -109,7 +109,7 @@ class StageOptimiser:
         return kind(parameters, lr, weight_decay=decay, fused=True, capturable=self._capturable)
 
     def _view(self, parameter: nn.Parameter) -> Tensor:
-        """Fused Adam would copy a weight that is stored by column, so it gets that one transposed."""
+        """Fused Adam would copy a weight that is stored by column, so it gets its transpose."""
         if parameter.ndim != 2 or parameter.is_contiguous():
             return parameter
         if self._hooks.make_optimiser:  # which may not treat all entries alike

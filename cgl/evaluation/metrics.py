@@ -8,7 +8,7 @@ AUT are taken of those entries, and every other metric leaves them out.
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ import pandas as pd
 from cgl.evaluation.scoring import ALL_STAGES
 
 #: Some columns of a stored table.
-Columns = pd.DataFrame | dict[str, np.ndarray]
+Columns: TypeAlias = pd.DataFrame | dict[str, np.ndarray]
 _TEST_SET = ["trained", "scored", "split"]
 
 

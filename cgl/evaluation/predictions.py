@@ -64,7 +64,7 @@ def predictions_of(evaluations: list[Evaluation]) -> pd.DataFrame:
 
 def _columns(found: Evaluation, final: bool) -> dict[str, np.ndarray]:
     count, classes = found.logits.shape
-    untrained = np.isneginf(found.logits).all(axis=1)
+    untrained = np.isneginf(found.logits.max(axis=1))
     logits = np.where(untrained[:, None], 0, found.logits.astype(np.float64))
     log_p = log_softmax(logits, axis=1)
     chances = np.exp(log_p)

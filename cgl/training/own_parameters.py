@@ -1,4 +1,4 @@
-"""The torch modules and parameters that a strategy keeps on itself, to be trained with the model."""
+"""The torch modules and parameters that a strategy keeps on itself, which train with the model."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

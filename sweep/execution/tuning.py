@@ -21,7 +21,7 @@ from sweep.execution.progress import Running, say
 from sweep.execution.reports import Reports
 from sweep.execution.signals import deferred
 from sweep.execution.trackers import Tracker
-from sweep.execution.worker import Reply, Sequence, config_for
+from sweep.execution.worker import Reply, SequenceTrial, config_for
 from sweep.search.schedule import Schedule
 from sweep.storage.trial import Record, Trial
 
@@ -218,7 +218,7 @@ def run_trials(
         loggers = [(each, each.logger(ledger.store.folder)) for each in trackers]
         try:
             tune.run(
-                Sequence,
+                SequenceTrial,
                 name="sweep",
                 search_alg=dispatcher,
                 callbacks=[Reports(dispatcher.on_trial_start, loggers)],
