@@ -12,6 +12,7 @@ from cgl.api.context import StageContext
 from cgl.api.samples import Samples, positions_in_sets
 from cgl.api.strategy import Strategy
 from cgl.data.sample_set import Footprint, SampleSet
+from cgl.sparse import Sparse
 
 _NOT_DATA = (type, types.ModuleType, types.FunctionType, types.MethodType, StageContext)
 
@@ -48,8 +49,10 @@ def _data_in(value: Any, seen: set[int]) -> Iterator[Any]:
         return
     seen.add(id(value))
     if isinstance(value, torch.Tensor) and value.layout != torch.strided:
-        return  # the sparse matrix that it was made from is counted
-    if isinstance(value, Samples | torch.Tensor):
+        value = value.to_sparse_coo().coalesce().values()
+    if isinstance(value, Sparse):  # all else in it is made from the matrix
+        yield from _data_in(value.matrix, seen)
+    elif isinstance(value, Samples | torch.Tensor):
         yield value
     elif isinstance(value, np.ndarray):
         if value.dtype.kind in "biuf":

@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score, f1_score
 import sweep
 from cgl.evaluation.metrics import sequence_metrics
 from cgl.evaluation.scoring import average_precision, macro_f1
-from tests.plugins.files import SMALL
+from tests.plugins.test_plugins import SMALL
 
 
 @given(st.integers(0, 2**32), st.integers(2, 5), st.integers(1, 30))

@@ -11,7 +11,7 @@ from cgl.plugins.loading import load_named
 from cgl.settings import schema_of
 from cgl.training.loop import StageSequence
 from tests import small_streams as small
-from tests.plugins.files import SMALL, plugin
+from tests.plugins.test_plugins import SMALL, plugin
 
 
 def stages(tmp_path, body, **fields):

@@ -14,7 +14,7 @@ from cgl.plugins.loading import load_named
 from cgl.settings import schema_of
 from cgl.training.loop import StageSequence
 from cgl.training.saving import from_arrays, to_arrays
-from tests.plugins.files import plugin
+from tests.plugins.test_plugins import plugin
 
 QUICK = {"epochs": 2, "width": 8, "engine": "torch", "importance_nodes": 3, "memory_budget": 3}
 QUICK |= {"cat_steps": 2, "cat_width": 8, "ccc_epochs": 2, "ccc_width": 4, "pignn_epochs": 1}
