@@ -37,7 +37,7 @@ class PIGNN(api.Strategy):
     def __init__(self, settings: api.VisibleFields) -> None:
         super().__init__(settings)
         self.memory = api.Memory(settings.memory_budget, settings.memory_per)
-        self._trained = False
+        self._trained, self._columns = False, 0
         self._old: list[str] = []
 
     def prepare_model(self, stage: int, model: Any) -> None:
@@ -54,6 +54,11 @@ class PIGNN(api.Strategy):
                 value.copy_(value.new_tensor(state[name]))
         self._old = list(model.state_dict())
         model.add_column(context.new_model(width=self.settings.pignn_width))
+        self._columns += 1
+
+    def restore_model(self, model: Any) -> None:
+        for _ in range(self._columns):
+            model.add_column(self.stage_context.new_model(width=self.settings.pignn_width))
 
     def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
         if not len(offered):

@@ -121,7 +121,8 @@ class Mine(Strategy):
         self.tally, self.noise = Tally(), np.random.default_rng(3)
     def batch_loss(self, batch):
         self.tally.count += 1
-        return (self.head(batch.embeddings) - self.tally.count * self.noise.random()).square().mean()
+        target = self.tally.count * self.noise.random()
+        return (self.head(batch.embeddings) - target).square().mean()
 """
     declared = load_named([str(plugin(tmp_path, body))], tmp_path)
     assert_resumes(lambda: sequence("nodes", declared, strategy="mine"))

@@ -31,9 +31,9 @@ def transfer(view: View) -> Section:
         title="Forward transfer and intransigence, in points",
         caption=f"{captions.over_seeds(view)}{against} {captions.collapses(view)}",
         details=f"FWT is {DEFINITIONS['FWT'].formula}. It shows a gap where each stage brings "
-        "unseen classes, and for trials from before it was stored. Intransigence (Chaudhry et al., 2018) "
-        "is the mean over the stages j of the upper baseline's R[j, j] minus the strategy's, "
-        "paired by seed.",
+        "unseen classes, and for trials from before it was stored. Intransigence (Chaudhry et "
+        "al., 2018) is the mean over the stages j of the upper baseline's R[j, j] minus the "
+        "strategy's, paired by seed.",
     )
     return Section("Transfer", tables=[table])
 
