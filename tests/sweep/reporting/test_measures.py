@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
+from cgl.evaluation.scoring import pooled_metrics
 from sweep.reporting.sections.references import papers
-from sweep.storage.measures import _by_class
 
 
 @given(st.integers(0, 2**32), st.integers(2, 5), st.sampled_from([2, 5, 10**6]))
@@ -26,7 +26,7 @@ def test_f1_and_the_two_areas_are_those_of_scikit_learn(seed, classes, levels):
         ("AP", metrics.average_precision_score),
     ):
         expected[name] = np.mean([score(label == c, chances[:, c]) for c in tested])
-    assert _by_class(label, predicted, chances / levels) == pytest.approx(expected)
+    assert pooled_metrics(label, predicted, chances / levels) == pytest.approx(expected)
 
 
 @pytest.mark.skipif(not shutil.which("bibtex"), reason="needs BibTeX")
