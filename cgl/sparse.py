@@ -1,4 +1,4 @@
-"""Constant matrices on a torch device, multiplied without ever being made dense."""
+"""Constant matrices on a torch device, multiplied without being made dense."""
 
 import warnings
 from functools import cached_property
@@ -38,6 +38,18 @@ class Sparse:
     def transposed(self) -> "Sparse":
         """Made on first use: scoring never needs it."""
         return Sparse(self.matrix.T.tocsr(), self._device)
+
+    def rows(self, chosen: np.ndarray) -> "Sparse":
+        """The matrix of these rows."""
+        return Sparse(self._matrix[chosen], self._device)
+
+    def to_dense(self) -> Tensor:
+        """As a tensor's method of this name. It is made once."""
+        return self._dense
+
+    @cached_property
+    def _dense(self) -> Tensor:
+        return tensor(self._matrix.toarray(), self._device)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         return _Product.apply(self, dense)

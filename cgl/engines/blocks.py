@@ -1,115 +1,113 @@
-"""The part of a graph that some nodes depend on, cut out so that a model computes no more."""
+"""The part of a graph that some nodes depend on, cut out so that torch computes no more."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch_geometric.nn import GATConv, GATv2Conv, GINConv
+from torch import Tensor, nn
 
 from cgl.data.node_graphs import NodeGraph
-from cgl.engines.convolutions import convolve, hop_attention
-from cgl.engines.hops import Hop, Sample
-from cgl.models.nodes import NodeGNN
-from cgl.models.similarity import edge_similarities
-from cgl.sparse import constant, tensor
+from cgl.engines.hops import Fanout, Hop, hop_into, receptive_field
+from cgl.gnns import GNN
+from cgl.models.edges import TorchEdges
+from cgl.models.network import Encoding, Network
+from cgl.models.operations import dense
+from cgl.models.stacked import Stacked
+from cgl.sparse import Sparse, constant, tensor
 
 
-def is_stock(model: Any) -> bool:
+def is_stock(model: nn.Module) -> TypeGuard[Stacked]:
     """Whether its layers are built-in ones, whose reach and arithmetic are known."""
-    return type(model) is NodeGNN and all(hasattr(c, "is_stock") for c in model.convolutions)
+    return isinstance(model, Stacked) and model.is_stock
+
+
+class HopEdges(TorchEdges):
+    """A hop on a device. It keeps what it has made of `features`, which need no weights."""
+
+    def __init__(
+        self, hop: Hop, device: torch.device, features: Tensor | Sparse | None = None
+    ) -> None:
+        self.size, self._hop, self._device, self._features = len(hop.own), hop, device, features
+        self._own = tensor(hop.own.astype(np.int64), device)
+        self._matrices: dict[str, Sparse] = {}
+        self._aggregated: dict[str, Tensor] = {}
+
+    @cached_property
+    def ends(self) -> tuple[Tensor, Tensor]:
+        source, target = self._hop.source.astype(np.int64), self._hop.target
+        return tensor(source, self._device), tensor(target, self._device)
+
+    def aggregate(self, gnn: GNN, x: Tensor) -> Tensor:
+        if gnn.name not in self._matrices:
+            self._matrices[gnn.name] = Sparse(self._hop.matrix(gnn), self._device)
+        if x is not self._features:
+            return self._matrices[gnn.name] @ x
+        if gnn.name not in self._aggregated:
+            self._aggregated[gnn.name] = self._matrices[gnn.name] @ x
+        return self._aggregated[gnn.name]
+
+    def targets(self, x: Tensor | Sparse) -> Tensor | Sparse:
+        return self._own_features if x is self._features else self._rows(x)
+
+    @cached_property
+    def _own_features(self) -> Tensor | Sparse:
+        assert self._features is not None
+        return self._rows(self._features)
+
+    def _rows(self, x: Tensor | Sparse) -> Tensor | Sparse:
+        return x.rows(self._hop.own) if isinstance(x, Sparse) else x.index_select(0, self._own)
 
 
 class Block:
     """Some nodes of a graph, with the rings of neighbours that a model reads, on a device.
 
-    `samples` thins the rings, with one entry for each layer, the innermost ring first.
+    `fanouts` thins the rings, with one entry for each layer, the innermost ring first.
     """
 
     def __init__(
-        self, graph: NodeGraph, nodes: np.ndarray, device: torch.device, samples: list[Sample]
+        self, graph: NodeGraph, nodes: np.ndarray, device: torch.device, fanouts: Sequence[Fanout]
     ) -> None:
-        self._graph, self._nodes, self._device, self._samples = graph, nodes, device, samples
-        self._rings: dict[tuple[str, int], _Rings] = {}
+        self._graph, self._nodes, self._device, self._fanouts = graph, nodes, device, fanouts
+        self._by_depth: dict[int, tuple[Tensor | Sparse, list[HopEdges]]] = {}
 
-    def embed(self, model: Any) -> Tensor:
-        """The nodes' rows of what `model` embeds on the whole graph."""
-        if (rings := self._rings_for(model)) is None:
-            *graph, rows = self._edge_list
-            return model.embed(*graph)[rows]
-        h, mixed = rings.x, rings.mixed
-        for conv, hop in zip(model.convolutions, rings.hops, strict=True):
-            h, mixed = model.after(conv, convolve(conv, hop, h, mixed)), None
-        return h if rings.rows is None else h[rings.rows]
+    def encode(self, model: Network) -> Encoding:
+        """The nodes' rows of what `model` makes of the whole graph."""
+        if not is_stock(model):  # a user's layers get a list of edges, as PyG's do
+            x, edge_index, rows = self._edge_list
+            return Encoding(*(each[rows] for each in model.encode(x, edge_index)))
+        if model.depth not in self._by_depth:
+            self._by_depth[model.depth] = self._rings(self._nodes, model.depth)
+        return model.encode_on(*self._by_depth[model.depth])
 
-    def edge_coefficients(self, model: Any) -> Tensor:
-        """For TWP, on the edges that the nodes depend on, as the subgraph models define them."""
-        if (rings := self._rings_for(model)) is None:
+    def edge_coefficients(self, model: Network) -> Tensor:
+        """For TWP, on the edges that the nodes depend on."""
+        if not (isinstance(model, Stacked) and model.has_own_layers):
             return model.edge_coefficients(*self._edge_list[:2])
-        conv, (first, *others) = model.conv1, rings.hops
-        if isinstance(conv, GINConv) and others:
-            h = model.after(conv, convolve(conv, first, rings.x, rings.mixed))
-            return edge_similarities(h, others[0].ends, slope=1.0)
-        if isinstance(conv, GATConv | GATv2Conv):
-            return hop_attention(conv, first, rings.x)[0]
-        lin = conv.nn[0] if isinstance(conv, GINConv) else getattr(conv, "lin_l", None) or conv.lin
-        return edge_similarities(rings.x @ lin.weight.T, first.ends, slope=0.2)
+        x, edges = self._rings(np.unique(self._nodes), model.depth)
+        return dense(model.gnn.edge_coefficients(model.layers_on(edges), x))
 
-    def _rings_for(self, model: Any) -> "_Rings | None":
-        """`None` for a user's layers: they get a list of edges, as PyG's do."""
-        if not is_stock(model):
-            return None
-        if (key := (model.gnn, model.depth)) not in self._rings:
-            self._rings[key] = _Rings(self._graph, self._nodes, *key, self._device, self._samples)
-        return self._rings[key]
+    def _rings(self, nodes: np.ndarray, depth: int) -> tuple[Tensor | Sparse, list[HopEdges]]:
+        """The features that the first layer reads, and the edges of each layer."""
+        given = self._fanouts or [None]
+        fanouts = [given[min(ring, len(given) - 1)] for ring in range(depth)]
+        hops, inputs = receptive_field(self._graph, nodes, fanouts)
+        x = constant(self._graph.x[inputs], self._device)
+        return x, [HopEdges(hop, self._device, x) for hop in hops]
 
     @cached_property
     def _edge_list(self) -> tuple[Tensor, ...]:
         """`x`, `edge_index` and the nodes' rows: of the whole graph, or of the sampled rings."""
         graph, inputs, rows = self._graph, np.arange(len(self._graph)), self._nodes
-        if self._samples:
+        if self._fanouts:
             inputs, rows = np.unique(self._nodes, return_inverse=True)
             lists, done = [], 0
-            for sample in self._samples:  # each node samples once, in the ring that first meets it
-                hop = Hop(graph, inputs, "", torch.device("cpu"), sample)
-                source, target = ends = hop.ends.numpy()
-                lists.append(ends[:, (target >= done) & (source != target)])
-                inputs, done = hop.inputs, len(inputs)
-        x, edges = graph.x[inputs], np.hstack(lists) if self._samples else graph.edge_index()
+            for fanout in self._fanouts:  # each node samples once, in the ring that first meets it
+                hop, inputs = hop_into(graph, inputs, fanout)
+                ends = np.stack([hop.source, hop.target])
+                lists.append(ends[:, (hop.target >= done) & ~hop.is_loop])
+                done = len(hop.own)
+        x, edges = graph.x[inputs], np.hstack(lists) if self._fanouts else graph.edge_index()
         x = x if isinstance(x, np.ndarray) else x.toarray()
         return tuple(tensor(each, self._device) for each in (x, edges, rows))
-
-
-class _Rings:
-    """A hop for each layer, the outermost first, and the features that the first one reads."""
-
-    def __init__(
-        self,
-        graph: NodeGraph,
-        nodes: np.ndarray,
-        gnn: str,
-        depth: int,
-        device: torch.device,
-        samples: list[Sample],
-    ) -> None:
-        distinct, rows = np.unique(nodes, return_inverse=True)
-        self.rows = tensor(rows, device) if len(distinct) < len(nodes) else None
-        nodes = nodes if self.rows is None else distinct
-        self.hops: list[Hop] = []
-        for ring in range(depth):
-            sample = samples[min(ring, len(samples) - 1)] if samples else None
-            self.hops.insert(0, Hop(graph, nodes, gnn, device, sample))
-            nodes = self.hops[0].inputs
-        self._features, self._device = graph.x[nodes], device
-
-    @cached_property
-    def x(self) -> Any:
-        return constant(self._features, self._device)
-
-    @cached_property
-    def mixed(self) -> Tensor | None:
-        """The first aggregation needs no weights, so it is done once. It would fill in sparse x."""
-        if not isinstance(self._features, np.ndarray):
-            return None
-        return tensor(self.hops[0].matrix @ self._features, self._device)

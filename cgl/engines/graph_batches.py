@@ -1,24 +1,29 @@
 """The `torch` engine on subgraphs: shuffled batches of small graphs."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 
 from cgl.api.batch import Outputs
 from cgl.data.graphs import Graphs, spans
+from cgl.engines.blocks import is_stock
 from cgl.engines.model_pool import ModelPool
 from cgl.engines.pytorch import TorchEngine
-from cgl.models.network import Network
+from cgl.models.edges import EdgeList
+from cgl.models.network import Encoding, Network
 from cgl.settings import Settings
 
 
-class _Batch(NamedTuple):
+class Subgraphs(NamedTuple):
+    """Those of one step, as one graph."""
+
     samples: Tensor
     x: Tensor
     edge_index: Tensor
-    owner: Tensor
+    owner: Tensor  # the subgraph of each node
+    real: Tensor | None = None  # which samples are no padding, if there is any
 
 
 class GraphEngine(TorchEngine):
@@ -31,7 +36,7 @@ class GraphEngine(TorchEngine):
         self._graphs, self.batch_size = graphs, settings.training.batch_size
         self._x, self._edges = map(self._tensor, (graphs.x, graphs.edges))
 
-    def _batches(self, order: np.ndarray, size: int) -> Iterator[_Batch]:
+    def _batches(self, order: np.ndarray, size: int) -> Iterator[Subgraphs]:
         graphs = self._graphs
         nodes, node_owner = spans(graphs.node_ptr, order)
         edges, edge_owner = spans(graphs.edge_ptr, order)
@@ -47,13 +52,24 @@ class GraphEngine(TorchEngine):
             stop = min(start + size, len(order))
             rows = slice(node_ptr[start], node_ptr[stop])
             links = edge_index[:, edge_ptr[start] : edge_ptr[stop]]
-            yield _Batch(samples[start:stop], x[rows], links, owner[rows])
+            yield Subgraphs(samples[start:stop], x[rows], links, owner[rows])
 
-    def _forward(self, model: Any, batch: Any) -> Outputs:
-        graph = batch.x, batch.edge_index, batch.owner, len(batch.samples)
-        if isinstance(model, Network):
-            return model.outputs(lambda network: network.embed(*graph), self._extra_of(batch))
-        return Outputs(model(*graph), None)
+    def _forward(self, model: nn.Module, batch: Subgraphs) -> Outputs:
+        return outputs_on(model, batch, len(batch.samples), self._extra_of(batch))
 
-    def _coefficients(self, model: Any, batch: _Batch) -> Tensor:
+    def _coefficients(self, model: Network, batch: Subgraphs) -> Tensor:
         return model.edge_coefficients(batch.x, batch.edge_index)
+
+
+def outputs_on(model: nn.Module, batch: Subgraphs, graphs: int, extra: Tensor | None) -> Outputs:
+    """What any model makes of a batch whose nodes belong to this many `graphs`."""
+    x, pooling = batch.x, (batch.owner, graphs)
+    if not isinstance(model, Network):
+        return Outputs(model(x, batch.edge_index, *pooling), None)
+
+    def encode(network: Network) -> Encoding:
+        if is_stock(network):
+            return network.encode_on(x, [EdgeList(x, batch.edge_index)] * network.depth, *pooling)
+        return network.encode(x, batch.edge_index, *pooling)
+
+    return model.outputs(encode, extra)

@@ -7,26 +7,18 @@ one operation at a time, which is how the tests check them.
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch_geometric.nn import BatchNorm
 
 from cgl.api.batch import Outputs
 from cgl.data.graphs import spans
-from cgl.engines.graph_batches import GraphEngine
+from cgl.engines.graph_batches import GraphEngine, Subgraphs, outputs_on
 
 _SMALLEST = 256
-
-
-class _Padded(NamedTuple):
-    samples: Tensor
-    x: Tensor
-    edge_index: Tensor
-    owner: Tensor
-    real: Tensor  # [samples]
 
 
 class GraphedEngine(GraphEngine):
@@ -34,7 +26,7 @@ class GraphedEngine(GraphEngine):
 
     _captures = True
 
-    def _epochs(self, orders: np.ndarray, step: Callable[[Any], None]) -> Iterator[None]:
+    def _epochs(self, orders: np.ndarray, step: Callable[[Subgraphs], None]) -> Iterator[None]:
         size = min(self._settings.training.batch_size, len(self))
         replays: dict[int, _Replay] = {}
         for order in orders:
@@ -60,26 +52,26 @@ class GraphedEngine(GraphEngine):
         table[2:, : len(edges)] = graphs.edges[:, edges] + shift[edge_owner]
         return row
 
-    def _unpacked(self, row: Tensor, size: int) -> _Padded:
+    def _unpacked(self, row: Tensor, size: int) -> Subgraphs:
         samples, table = row[:size], row[size:].view(4, -1)
         x = self._x.index_select(0, table[0]) * (table[1] < size)[:, None]
-        return _Padded(samples.clamp(min=0), x, table[2:], table[1], samples >= 0)
+        return Subgraphs(samples.clamp(min=0), x, table[2:], table[1], samples >= 0)
 
-    def _forward(self, model: Any, batch: Any) -> Outputs:
-        if not isinstance(batch, _Padded):
+    def _forward(self, model: nn.Module, batch: Subgraphs) -> Outputs:
+        if batch.real is None:
             return super()._forward(model, batch)
         size = len(batch.samples)
         norms = [each for each in model.modules() if isinstance(each, BatchNorm)]
         for each in norms:
             each.forward = partial(_masked_norm, each.module, (batch.owner < size)[:, None])
         try:
-            return Outputs(model(batch.x, batch.edge_index, batch.owner, size + 1)[:size], None)
+            return Outputs(outputs_on(model, batch, size + 1, None).logits[:size], None)
         finally:
             for each in norms:
                 del each.forward
 
-    def _mean(self, values: Tensor, batch: Any) -> Tensor:
-        if not isinstance(batch, _Padded):
+    def _mean(self, values: Tensor, batch: Subgraphs) -> Tensor:
+        if batch.real is None:
             return values.mean()
         return (values * batch.real).sum() / batch.real.sum()
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from cgl.api.terms import State
-from cgl.engines.convolutions import make_lean
+from cgl.engines.dropout import with_fast_dropout
 from cgl.models import seeded, state_of
 from cgl.sparse import tensor
 
@@ -51,7 +51,7 @@ class ModelPool:
         self.edited_state = self._add(edited)
 
     def _add(self, model: torch.nn.Module) -> State:
-        model = (make_lean(model) if self._lean else model).to(self.device)
+        model = (with_fast_dropout(model) if self._lean else model).to(self.device)
         shapes = _shapes(state := state_of(model))
         self._patterns[shapes], self._free[shapes] = model, [model]
         return state

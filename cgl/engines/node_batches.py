@@ -12,10 +12,11 @@ from cgl.api.batch import Outputs
 from cgl.api.terms import Lesson, Quantity, State
 from cgl.data.node_graphs import NodeSamples
 from cgl.engines.blocks import Block, is_stock
-from cgl.engines.hops import Sample
-from cgl.engines.layerwise import embed_in_layers
+from cgl.engines.hops import Fanout
+from cgl.engines.layerwise import encode_in_layers
 from cgl.engines.model_pool import ModelPool
 from cgl.engines.pytorch import TorchEngine
+from cgl.models.network import Network
 from cgl.settings import Settings
 
 _LARGE = 2**17  # entries of a weight; smaller ones stay in the processor's cache
@@ -26,7 +27,15 @@ def is_sampled(settings: Settings, parts: Sequence[NodeSamples]) -> bool:
     return 0 < settings.training.sample_above < max(each.graph.edge_count for each in parts)
 
 
-class _Batch(NamedTuple):
+def fanouts_of(settings: Settings, random: np.random.Generator) -> list[Fanout]:
+    """One for each layer, the innermost ring first."""
+    outer = [settings.training.outer_fanout] * (settings.model.layers - 1)
+    return [Fanout(size, random) for size in (settings.training.fanout, *outer)]
+
+
+class Blocks(NamedTuple):
+    """The nodes of one step, graph by graph."""
+
     samples: Tensor
     blocks: list[tuple[Block, Tensor | None]]  # each with its nodes' further inputs
 
@@ -65,11 +74,10 @@ class NodeEngine(TorchEngine):
         self._random = np.random.default_rng(seed)
         return super().train(state, lesson, orders, seed, *more, **named)
 
-    def _stepper(self, model: Any, *more: Any) -> Any:
-        if not (
-            self._settings.training.clip_norm or isinstance(self._parts[0].graph.x, np.ndarray)
-        ):
-            _store_by_column(model)
+    def _stepper(self, model: Network, *more: Any) -> Any:
+        x = self._parts[0].graph.x
+        if not (self._settings.training.clip_norm or isinstance(x, np.ndarray)):
+            _store_by_column(model, x.shape[1])
         return super()._stepper(model, *more)
 
     def _scored(self, state: State) -> list[Outputs]:
@@ -80,67 +88,63 @@ class NodeEngine(TorchEngine):
         with self._models.loaded(state) as model, torch.no_grad():
             for part in self._parts:
                 extra = None if self._extra is None else self._extra[start : start + len(part)]
-                embed = partial(embed_in_layers, part.graph, part.nodes, self._device)
-                found.append(model.outputs(embed, extra))
+                encode = partial(encode_in_layers, part.graph, part.nodes, self._device)
+                found.append(model.outputs(encode, extra))
                 start += len(part)
         return found
 
-    def _batches(self, order: np.ndarray, size: int) -> Iterator[_Batch]:
+    def _batches(self, order: np.ndarray, size: int) -> Iterator[Blocks]:
         for start in range(0, len(order), size):
             chosen = order[start : start + size]
             whole = len(chosen) == len(self) and np.bincount(chosen).max() == 1
             yield self._all if whole and not self.batch_size else self._batch(np.sort(chosen))
 
     @cached_property
-    def _all(self) -> _Batch:
+    def _all(self) -> Blocks:
         return self._batch(np.arange(len(self)))
 
-    def _batch(self, chosen: np.ndarray) -> _Batch:
+    def _batch(self, chosen: np.ndarray) -> Blocks:
         starts = np.cumsum([0, *map(len, self._parts)])
         shares = np.split(chosen, np.searchsorted(chosen, starts[1:-1]))
-        settings = self._settings
-        fanouts = [settings.training.fanout] + [settings.training.outer_fanout] * (
-            settings.model.layers - 1
-        )
-        samples = [Sample(each, self._random) for each in fanouts] if self.batch_size else []
+        fanouts = fanouts_of(self._settings, self._random) if self.batch_size else []
         blocks = [
             (
-                Block(part.graph, part.nodes[share - start], self._device, samples),
+                Block(part.graph, part.nodes[share - start], self._device, fanouts),
                 None if self._extra is None else self._extra[self._tensor(share)],
             )
             for part, share, start in zip(self._parts, shares, starts, strict=False)
             if len(share)
         ]
-        return _Batch(self._tensor(chosen), blocks)
+        return Blocks(self._tensor(chosen), blocks)
 
-    def _forward(self, model: Any, batch: _Batch) -> Outputs:
-        found = [model.outputs(block.embed, extra) for block, extra in batch.blocks]
+    def _forward(self, model: Network, batch: Blocks) -> Outputs:
+        found = [model.outputs(block.encode, extra) for block, extra in batch.blocks]
         return found[0] if len(found) == 1 else Outputs(*map(torch.cat, zip(*found, strict=True)))
 
-    def _coefficients(self, model: Any, batch: _Batch) -> Tensor:
+    def _coefficients(self, model: Network, batch: Blocks) -> Tensor:
         return torch.cat([block.edge_coefficients(model) for block, _ in batch.blocks])
 
-    def _loss(self, logits: Tensor, batch: _Batch) -> Tensor:
+    def _loss(self, logits: Tensor, batch: Blocks) -> Tensor:
         if self._tasks is not None:
             others = self._tasks != self._tasks[self._y[batch.samples], None]
             logits = logits.masked_fill(others, -torch.inf)
         return super()._loss(logits, batch)
 
-    def _known(self, model: Any) -> np.ndarray:
+    def _known(self, model: Network) -> np.ndarray:
         return model.classify.known.nonzero()[:, 0].cpu().numpy()
 
-    def _meet_classes(self, model: Any) -> None:
+    def _meet_classes(self, model: Network) -> None:
         model.classify.meet(self._y)
 
 
-def _store_by_column(model: Any) -> None:
+def _store_by_column(model: Network, features: int) -> None:
     """Lay out the weights that sparse features multiply as that product and its gradient read them.
 
     Transposing them in every step would take longer than the step's arithmetic. No result changes,
     as long as nothing is summed over a whole weight and Adam's vectors leave no remainder.
     """
     for network in (each for each in model.modules() if is_stock(each)):
-        conv = network.conv1.nn[0] if network.gnn == "gin" else network.conv1
-        for each in conv.parameters():
-            if each.ndim == 2 and each.numel() >= _LARGE and each.numel() % 64 == 0:
+        for each in network.convolutions[0].parameters():
+            reads_features = each.ndim == 2 and each.shape[1] == features
+            if reads_features and each.numel() >= _LARGE and each.numel() % 64 == 0:
                 each.data, each.grad = each.data.T.contiguous().T, None

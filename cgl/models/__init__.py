@@ -1,20 +1,15 @@
-"""The GNNs, as ordinary PyG modules. They define what the engines must compute."""
+"""The models, as ordinary PyG modules. They define what the engines must compute."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
+from cgl import gnns
 from cgl.api.terms import State
 from cgl.models.encoded import Encoded
-from cgl.models.gat import GAT, GATv2
-from cgl.models.gcn import GCN
-from cgl.models.gin import GIN
-from cgl.models.nodes import NodeGNN
-from cgl.models.sage import SAGE
+from cgl.models.stacked import Stacked
 from cgl.settings import Settings
-
-_FOR_SUBGRAPHS = {"gcn": GCN, "gat": GAT, "gatv2": GATv2, "gin": GIN, "sage": SAGE}
 
 
 def build_model(settings: Settings, features: int, classes: int, extra: int = 0) -> torch.nn.Module:
@@ -23,8 +18,9 @@ def build_model(settings: Settings, features: int, classes: int, extra: int = 0)
     if plugin := settings.model_plugin:
         own = settings.make(plugin, features, classes)
         return Encoded(own, on_nodes, features, classes, extra) if plugin.declared.encodes else own
-    kind = NodeGNN if on_nodes else _FOR_SUBGRAPHS[settings.model.gnn]
-    return kind(settings.model, features, classes, extra)
+    return Stacked(
+        gnns.known()[settings.model.gnn], settings.model, on_nodes, features, classes, extra
+    )
 
 
 def state_of(model: torch.nn.Module) -> State:

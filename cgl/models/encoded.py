@@ -1,21 +1,20 @@
 """A user's encoder, with the pooling and the classifier that the benchmark needs."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import global_mean_pool
 
+from cgl.api.model import Model
 from cgl.models.classifier import Classifier
-from cgl.models.network import Network
-from cgl.models.similarity import similarity_coefficients
+from cgl.models.network import Encoding, Network
+from cgl.models.operations import similarities_along
 
 
 class Encoded(Network):
     """`encoder` maps `(x, edge_index)` to [nodes, width]. Subgraphs are mean-pooled."""
 
     def __init__(
-        self, encoder: Any, on_nodes: bool, features: int, classes: int, extra: int
+        self, encoder: Model, on_nodes: bool, features: int, classes: int, extra: int
     ) -> None:
         super().__init__()
         self.encoder = encoder
@@ -27,13 +26,15 @@ class Encoded(Network):
         self.classify = (Classifier if on_nodes else nn.Linear)(h.shape[1] + extra, classes)
         self.train()
 
-    def embed(self, *graph: Any) -> Tensor:
-        x, edge_index, *pooling = graph
+    def encode(
+        self, x: Tensor, edge_index: Tensor, batch: Tensor | None = None, graphs: int | None = None
+    ) -> Encoding:
         h = self.encoder(x, edge_index)
-        return global_mean_pool(h, *pooling) if pooling else h
+        h = h if batch is None else global_mean_pool(h, batch, graphs)
+        return Encoding(h, h)
 
     def edge_coefficients(self, x: Tensor, edge_index: Tensor) -> Tensor:
         """The encoder's own, or else the similarities of its embeddings."""
-        if hasattr(self.encoder, "edge_coefficients"):
-            return self.encoder.edge_coefficients(x, edge_index)
-        return similarity_coefficients(self.encoder(x, edge_index), edge_index, slope=1.0)
+        if own := getattr(self.encoder, "edge_coefficients", None):
+            return own(x, edge_index)
+        return similarities_along(edge_index, self.encoder(x, edge_index))

@@ -1,7 +1,7 @@
-"""The shape that every model has here: an encoder that embeds samples, then a linear classifier."""
+"""The shape that every model has here: an encoder of samples, then a linear classifier."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,12 +9,15 @@ from torch import Tensor, nn
 from cgl.api.batch import Outputs
 
 
-class Network(nn.Module):
-    """`embed` takes `(x, edge_index)` for nodes, or `(x, edge_index, batch, graphs)` for subgraphs.
+class Encoding(NamedTuple):
+    """What an encoder makes of some samples, with a row for each."""
 
-    Its result has a row for each node or subgraph. `classify` reads that row, followed by the
-    strategy's further inputs if there are any.
-    """
+    output: Tensor  # which `classify` reads
+    embeddings: Tensor  # the same, or in a headless model the last convolution's input
+
+
+class Network(nn.Module):
+    """An encoder, and the classifier that reads its output and any further inputs of a strategy."""
 
     classify: Any
 
@@ -22,41 +25,30 @@ class Network(nn.Module):
         super().__init__()
         self.columns = nn.ModuleList()
 
-    def embed(self, *graph: Any) -> Tensor:
-        """The embeddings, [samples, width]."""
+    def encode(
+        self, x: Tensor, edge_index: Tensor, batch: Tensor | None = None, graphs: int | None = None
+    ) -> Encoding:
+        """Encode each node, or each of the `graphs` subgraphs that `batch` assigns the nodes to."""
+        raise NotImplementedError
+
+    def edge_coefficients(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        """The attention-like weights that TWP protects."""
         raise NotImplementedError
 
     def forward(self, *graph: Any, extra: Tensor | None = None) -> Tensor:
-        return self.outputs(lambda network: network.embed(*graph), extra).logits
+        return self.outputs(lambda network: network.encode(*graph), extra).logits
 
-    def outputs(self, embed: Callable[[Any], Tensor], extra: Tensor | None) -> Outputs:
-        """The logits and embeddings, where `embed` applies a network's encoder to the samples."""
-        h = embed(self)
+    def outputs(self, encode: Callable[["Network"], Encoding], extra: Tensor | None) -> Outputs:
+        """The logits and embeddings, where `encode` applies a network's encoder to the samples."""
+        h, embeddings = encode(self)
         logits = self.classify(h if extra is None else torch.cat([h, extra], dim=1))
         column: Any
         for column in self.columns:
-            more, head = embed(column), column.classify
-            h, logits = torch.cat([h, more], dim=1), logits + getattr(head, "scores", head)(more)
-        return Outputs(logits, h)
+            (h, more), head = encode(column), column.classify
+            logits = logits + getattr(head, "scores", head)(h)
+            embeddings = torch.cat([embeddings, more], dim=1)
+        return Outputs(logits, embeddings)
 
     def add_column(self, column: "Network") -> None:
         """Grow by a further model beside this one. Their logits add, and their embeddings join."""
         self.columns.append(column)
-
-
-class Stacked(Network):
-    """A built-in GNN, whose convolutions are called `conv1`, `conv2` and so on."""
-
-    conv1: Any
-
-    def stack(self, convolutions: list[nn.Module]) -> None:
-        """Register the convolutions under their names."""
-        self.depth = len(convolutions)
-        for number, conv in enumerate(convolutions, 1):
-            conv.is_stock = True  # type: ignore[assignment]  # so engines know its options
-            self.add_module(f"conv{number}", conv)
-
-    @property
-    def convolutions(self) -> list[Any]:
-        """In the order that they are applied in."""
-        return [getattr(self, f"conv{number}") for number in range(1, self.depth + 1)]

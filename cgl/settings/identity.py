@@ -7,22 +7,18 @@ result, whether or not a grid names it. So a default can change without any id c
 import hashlib
 import json
 
+from cgl import gnns
 from cgl.settings.declaration import Values
 from cgl.settings.parts import PartSettings
 from cgl.settings.schema import Schema
 from cgl.settings.trial import Settings
 
 # A change that alters a part's results raises its number here, so that stored trials of the old
-# behaviour are never reused. A strategy or a benchmark has its number on its class.
+# behaviour are never reused. A strategy, a benchmark or a GNN has its number on its class.
 BEHAVIOUR = {
     "sequence": 1,
-    "gcn": 1,
-    "gat": 1,
-    "gatv2": 1,
-    "gin": 1,
-    "sage": 1,
-    "torch": 1,
-    "graphed": 1,
+    "torch": 2,
+    "graphed": 2,
     "compiled": 2,
     "none": 1,  # the GNN and the engine of a reference row
     "sklearn": 1,
@@ -31,10 +27,15 @@ BEHAVIOUR = {
 
 def behaviour(schema: Schema) -> dict[str, int]:
     """The version of every part. A plug-in's is a hash of its code."""
-    return BEHAVIOUR | {
-        f"benchmark {name}" if kind == "benchmark" else name: part.version
-        for (kind, name), part in schema.parts.items()
-    }
+    of_gnns = {name: gnn.behaviour_version for name, gnn in gnns.known().items()}
+    return (
+        BEHAVIOUR
+        | of_gnns
+        | {
+            f"benchmark {name}" if kind == "benchmark" else name: part.version
+            for (kind, name), part in schema.parts.items()
+        }
+    )
 
 
 def dataset_key(fingerprint: str, settings: Settings, seed: int) -> str:
@@ -53,12 +54,17 @@ def trial_id(fingerprint: str, settings: Settings, seed: int) -> str:
 
 def description(settings: Settings) -> Values:
     """All of the settings that an id covers. It is equal for two that give the same result."""
-    model, engine = settings.model, settings.training.engine
+    engine = settings.training.engine
     return {part.declared.kind: _described(part) for part in settings.declared_parts} | {
-        "model": [BEHAVIOUR.get(model.gnn), settings.active_model],
+        "model": [gnn_version(settings), settings.active_model],
         "training": [BEHAVIOUR["sequence"], BEHAVIOUR.get(engine), settings.active_training],
         "on_gpu": settings.on_gpu,
     }
+
+
+def gnn_version(settings: Settings) -> int | None:
+    """That of a built-in GNN. A plug-in has its own among the declared parts."""
+    return settings.gnn.behaviour_version if settings.gnn else BEHAVIOUR.get(settings.model.gnn)
 
 
 def digest(*parts: object) -> str:

@@ -11,8 +11,6 @@ from cgl.api.part import Fields, VisibleFields
 from cgl.settings.declaration import Declaration, Values
 from cgl.settings.registry import class_of
 
-COMPILED_GNNS = ("gcn", "gat", "gatv2", "gin", "sage")
-GNNS = (*COMPILED_GNNS, "none")
 _IMPORTANCE_NODES = 128  # for a strategy that has no field for it
 
 
@@ -110,7 +108,8 @@ class ModelSettings(Fields):
     """The GNN.
 
     Fields:
-        gnn: `gcn`, `gat`, `gatv2`, `gin`, `sage` (GraphSAGE) or a plug-in.
+        gnn: `gcn`, `gat`, `gatv2`, `gin`, `sage` (GraphSAGE), a plug-in, or `gcn_sum`. That is
+            CGLB's GCN, which sums over a node and its neighbours, with no normalising and no bias.
         layers: How many convolutions the GNN has.
         width: The width of each convolution, or of each of its heads.
         headless: On nodes, let the last convolution give the logits, with no linear layer after it.

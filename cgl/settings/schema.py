@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import create_model
 
+from cgl import gnns
 from cgl.api.words import ReportWords
 from cgl.checked import Checked
 from cgl.errors import InputError, unknown
@@ -21,7 +22,6 @@ from cgl.settings.memories import (
 )
 from cgl.settings.names import flat_fields
 from cgl.settings.parts import (
-    GNNS,
     BenchmarkSettings,
     ModelSettings,
     PartSettings,
@@ -65,7 +65,7 @@ class Schema:
     def names(self, kind: Kind) -> list[str]:
         """The values that the field `kind` can have."""
         declared = [name for of, name in self.parts if of == kind]
-        return [*GNNS, *declared] if kind == "gnn" else declared
+        return [*gnns.known(), _NO_GNN["gnn"], *declared] if kind == "gnn" else declared
 
     def parse_field(self, name: str, value: Any) -> Any:
         """`value` in the type of the field `name`, checked apart from all other fields."""

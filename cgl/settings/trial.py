@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+from cgl import gnns
 from cgl.api.datasets import Scope
 from cgl.api.strategy import TORCH_HOOKS
 from cgl.errors import InputError
 from cgl.phrases import typed
 from cgl.settings.declaration import Declaration, Kind, Values
 from cgl.settings.parts import (
-    COMPILED_GNNS,
     SAMPLING_FIELDS,
     BenchmarkSettings,
     ModelSettings,
@@ -81,9 +81,14 @@ class Settings:
             raise InputError("graphed serves subgraphs alone: use engine=torch or auto")
 
     @property
+    def gnn(self) -> gnns.GNN | None:
+        """The built-in GNN that `model.gnn` names, if it names one."""
+        return gnns.known().get(self.model.gnn)
+
+    @property
     def needs_torch(self) -> str:
         """Why the compiled kernels cannot serve, or nothing if they can."""
-        if self.model.gnn not in COMPILED_GNNS:
+        if not self.gnn or self.gnn.name == "gcn_sum":
             return f"{self.model.gnn} has no compiled kernel"
         strategy, hooks = self.strategy, set(self.strategy.declared.hooks)
         if self.benchmark.samples_are_nodes:
@@ -153,7 +158,7 @@ class Settings:
         idle = fields_of_other_samples(self.benchmark.samples_are_nodes)
         if self.model_plugin:
             idle.add("headless")
-        elif self.model.gnn not in ("gat", "gatv2"):
+        elif not (self.gnn and self.gnn.has_attention):
             idle.add("heads")
         return {} if self.strategy.is_reference else self.model.model_dump(exclude=idle)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cgl import benchmarks
+from cgl import benchmarks, gnns
 from cgl.data.request import Data
 from cgl.engines import Engines
 from cgl.errors import InputError
@@ -65,8 +65,9 @@ def _strategy(subject: _Subject) -> Iterator[tuple[str, Check]]:
         )
     example, settings = examples[0]
     if not settings.strategy.is_reference:
-        with_gin = subject.settings(example, engine="torch", gnn="gin")
-        yield "runs on the torch engine, with GIN", partial(_runs, example, with_gin)
+        gnn = next(each for each in gnns.known().values() if each.normalises)
+        other = subject.settings(example, engine="torch", gnn=gnn.name)
+        yield f"runs on the torch engine, with {gnn.display_name}", partial(_runs, example, other)
         if not settings.needs_torch:
             promise = "gives one result on the compiled and the torch engine"
             yield promise, partial(_engines_agree, subject, example)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from cgl import gnns
 from cgl.evaluation.definitions import least_of
 from cgl.phrases import listed as listed
 from cgl.phrases import typed as typed
@@ -17,7 +18,7 @@ from sweep.reporting.inference import Estimate
 NOTHING = "–"
 _PRINTED = {
     "strategy": {each.name: each.display_name for each in built_in() if each.kind == "strategy"},
-    "gnn": {"gcn": "GCN", "gat": "GAT", "gatv2": "GATv2", "gin": "GIN", "sage": "GraphSAGE"},
+    "gnn": {name: gnn.display_name for name, gnn in gnns.known().items()},
 }
 _AXES = {
     "strategy": "Strategy",

@@ -6,7 +6,6 @@ import statistics
 from cgl.settings import Settings
 from sweep.config.grid import Cell, Range
 
-_GNN = {"gin": 2, "gat": 7, "gatv2": 10}
 _CENTRES = {"new": 1, "reappearing": 3, "all": 8}
 _TORCH = 20
 
@@ -16,7 +15,8 @@ def epoch_cost(settings: Settings) -> float:
     if settings.strategy.is_reference:
         return 0.1
     engine = _TORCH if settings.training.on_torch else 1
-    return _GNN.get(settings.model.gnn, 1) * _CENTRES[settings.strategy.declared.centres] * engine
+    gnn = settings.gnn.relative_cost if settings.gnn else 1
+    return gnn * _CENTRES[settings.strategy.declared.centres] * engine
 
 
 def cost(settings: Settings) -> float:

@@ -12,7 +12,7 @@ from typing import Any
 
 from cgl.settings import Settings
 from cgl.settings.declaration import Declaration, Values
-from cgl.settings.identity import BEHAVIOUR, digest
+from cgl.settings.identity import BEHAVIOUR, digest, gnn_version
 from cgl.settings.memories import EACH_ITS_OWN, FORMER_SIZES, MEMORY_DEFAULTS
 
 #: The first format whose manifest records its defaults, and whose ids cover them.
@@ -148,7 +148,7 @@ def former_ids(fingerprint: str, settings: Settings, seed: int) -> tuple[str, st
     code = _code_of(strategy)
     if fault_before_format_5(settings) or b"Reservoir" in code:
         return key, ""
-    gnn = plugins["gnn"].version if "gnn" in plugins else BEHAVIOUR[settings.model.gnn]
+    gnn = plugins["gnn"].version if "gnn" in plugins else gnn_version(settings)
     versions = [BEHAVIOUR["sequence"], gnn, BEHAVIOUR[settings.training.engine], strategy.version]
     versions += [plugins["reader"].version] if "reader" in plugins else []
     changed = _not_at_default(settings, settings.flat.keys() - MEMORY_DEFAULTS.keys())

@@ -2,8 +2,10 @@
 
 import numpy as np
 import torch
-from torch.nn.functional import cross_entropy, log_softmax
+from torch.nn.functional import cross_entropy, leaky_relu, log_softmax
 from torch_geometric.data import Batch, Data
+from torch_geometric.nn import GATConv, GATv2Conv
+from torch_geometric.utils import add_remaining_self_loops, softmax
 
 from cgl.data.graphs import Graphs
 from cgl.models import build_model
@@ -77,6 +79,21 @@ class Reference:
     def forward(self, chosen):
         batch = self.batch(chosen)
         return self.model(batch.x, batch.edge_index, batch.batch, len(chosen))
+
+    def edge_coefficients(self, chosen):
+        """TWP's, from the stock layers."""
+        batch, conv = self.batch(chosen), self.model.conv1
+        x, edges = batch.x, batch.edge_index
+        if isinstance(conv, GATConv | GATv2Conv):
+            return conv(x, edges, return_attention_weights=True)[1][1]
+        h, slope = {
+            "gcn": lambda: (conv.lin(x), 0.2),
+            "gcn_sum": lambda: (conv(x, edges), 0.2),
+            "gin": lambda: (conv(x, edges).relu(), 1.0),
+            "sage": lambda: (x @ conv.lin_l.weight.T, 0.2),
+        }[self.model.gnn.name]()
+        source, target = add_remaining_self_loops(edges, num_nodes=len(x))[0]
+        return softmax(leaky_relu((h[source] * h[target].tanh()).sum(1), slope), target)
 
     def logits(self):
         self.model.eval()

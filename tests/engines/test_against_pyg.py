@@ -1,6 +1,5 @@
 """With dropout off, both engines compute what PyG and autograd do."""
 
-import copy
 import os
 import subprocess
 import sys
@@ -12,14 +11,17 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from torch_geometric.nn import GATConv, GATv2Conv, GCNConv
+from torch_geometric.nn import GCNConv
 
+from cgl import gnns
 from cgl.api.terms import Lesson, Pull, SoftTargets
 from cgl.engines import Engines
 from cgl.engines.compiled import loops
-from cgl.engines.convolutions import make_lean
 from cgl.errors import DivergedError
+from cgl.gnns.base import Shape
 from cgl.models import build_model, initial_state
+from cgl.models.edges import EdgeList
+from cgl.models.operations import TorchLayer
 from cgl.settings import parse_settings
 from cgl.training.trainer import epoch_orders
 from tests.engines.reference import AWKWARD, CLASSES, FEATURES, Reference, graphs_from
@@ -200,8 +202,7 @@ def test_importances(engine, gnn, of, size):
     found = []
     for start in range(0, len(order), size):
         chosen = order[start : start + size]
-        batch = reference.batch(chosen)
-        coefficients = reference.model.edge_coefficients(batch.x, batch.edge_index)
+        coefficients = reference.edge_coefficients(chosen)
         value = reference.loss(chosen, Lesson()) if of == "loss" else coefficients.norm()
         found.append(reference.gradients(value))
     expected = {name: np.mean([each[name] ** 2 for each in found], 0) for name in found[0]}
@@ -240,17 +241,27 @@ def test_kernels_hold_on_a_cpu_with_narrow_vectors():
     )
 
 
-@pytest.mark.parametrize("conv", [GCNConv, GATConv, GATv2Conv])
-@given(shapes(), st.integers(1, 12), st.integers(1, 3), st.booleans())
-def test_lean_layers_equal_the_stock_ones(conv, shape, width, heads, loops):
+@pytest.mark.parametrize("gnn", gnns.known().values(), ids=gnns.known())
+@given(shapes(), st.integers(1, 12), st.integers(1, 3))
+def test_each_convolution_equals_its_stock_module(gnn, shape, width, heads):
     torch.manual_seed(0)
-    options = {"add_self_loops": loops} | ({} if conv is GCNConv else {"heads": heads})
-    stock = conv(FEATURES, width, **options).double()
-    lean, graphs = make_lean(copy.deepcopy(stock)), graphs_from([shape])
-    assert ("forward" in vars(lean)) == loops
-    results = []
-    for layer in (stock, lean):
-        x = torch.tensor(graphs.x).double().requires_grad_()
-        out = layer(x, torch.tensor(graphs.edges))
-        results.append([out, *torch.autograd.grad(out.sin().sum(), [x, *layer.parameters()])])
+    stock = gnn.module(Shape(FEATURES, 5, width, heads), torch.nn.LayerNorm).double()
+    graphs, results = graphs_from([shape]), []
+    x, edges = torch.tensor(graphs.x).double().requires_grad_(), torch.tensor(graphs.edges)
+    for out in (stock(x, edges), gnn.convolve(TorchLayer(gnn, stock, EdgeList(x, edges)), x)):
+        results.append([out, *torch.autograd.grad(out.sin().sum(), [x, *stock.parameters()])])
     torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize("change", ["replaced", "hooked"])
+def test_a_layer_that_a_strategy_has_changed_is_called(change):
+    ours, reference, state = setup("torch", "gcn", graphs_from(SHAPES))
+    with ours._models.editing(state, seed=0) as model:
+        for each in (model, reference.model):
+            if change == "hooked":
+                each.conv1.lin.register_forward_hook(lambda module, inputs, out: out * 3)
+            else:
+                conv = GCNConv(FEATURES, 32, normalize=False).to(each.conv1.bias.dtype)
+                conv.load_state_dict(each.conv1.state_dict())
+                each.conv1 = conv
+    assert_close({"logits": ours.logits(state)}, {"logits": reference.logits()})

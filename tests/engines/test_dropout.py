@@ -15,7 +15,7 @@ from scipy import stats
 from cgl.api.terms import Lesson
 from cgl.engines.compiled.batch import WHOLE, Work, aligned
 from cgl.engines.compiled.dense import relu
-from cgl.engines.convolutions import make_lean
+from cgl.engines.dropout import with_fast_dropout
 from cgl.training.trainer import epoch_orders
 from tests.engines.reference import graphs_from
 from tests.engines.test_against_pyg import (
@@ -94,7 +94,7 @@ def test_dropout_follows_its_seed_and_is_off_when_scoring(engine, gnn):
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.73])
 def test_the_torch_engines_dropout_has_its_rate(rate):
     torch.manual_seed(0)
-    mask = make_lean(torch.nn.Dropout(rate))(torch.ones(4001, 63)).numpy()
+    mask = with_fast_dropout(torch.nn.Dropout(rate))(torch.ones(4001, 63)).numpy()
     np.testing.assert_allclose(np.unique(mask), [0, 1 / (1 - rate)], rtol=1e-6)
     for lane in range(4):  # four units share one draw
         dropped = mask.ravel()[lane::4] == 0

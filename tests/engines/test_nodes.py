@@ -92,3 +92,29 @@ def test_a_headless_gcn_is_pygs_own(engine_name):
 def test_a_headless_model_learns_with_further_inputs_and_columns(gnn, strategy):
     found = run(headless=True, gnn=gnn, strategy=strategy, epochs=20).predictions
     assert (found["label"] == found["predicted"]).mean() > 0.5
+
+
+@pytest.mark.parametrize("sample_above", [0, 1])
+@pytest.mark.parametrize(("kind", "layers"), [(np.asarray, 2), (csr_array, 1), (csr_array, 3)])
+def test_a_headless_model_embeds_by_the_input_of_its_last_layer(gnn, kind, layers, sample_above):
+    data = small_stream()
+    step = build(replace(data, x=kind(data.x))).step(3)
+    fields = {"gnn": gnn, "layers": layers, "sample_above": sample_above}
+    chosen = settings(headless=True, engine="torch", **fields)
+    model, nodes, seen = build_model(chosen, 12, 3).eval(), step.trainable()[::-2], []
+    model.convolutions[-1].register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    model(torch.tensor(csr_array(step.graph.x).toarray()), torch.tensor(step.graph.edge_index()))
+    found = Engines(chosen, 12, 3).of([step.samples(nodes)]).embeddings(state_of(model))
+    np.testing.assert_allclose(found, seen[0].detach().numpy()[nodes], atol=1e-5)
+
+
+def test_gcn_sum_adds_up_a_node_and_its_neighbours_with_no_bias():
+    step = build().step(3)
+    engines = Engines(settings(gnn="gcn_sum", headless=True, engine="torch"), 12, 3)
+    state = engines.initial_state(0) | {"classify.known": np.ones(3, bool)}
+    links, nodes = (step.graph.adjacency > 0).toarray(), step.trainable()
+    hidden = np.maximum(links @ step.graph.x @ state["conv1.nn.weight"].T, 0)
+    expected = (links @ hidden @ state["conv2.nn.weight"].T)[nodes]
+    found = engines.of([step.samples(nodes)]).logits(state)
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
+    assert engines.parameters(state) == 12 * 8 + 8 * 3

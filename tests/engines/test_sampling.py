@@ -4,25 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 import sweep
+from cgl import gnns
 from cgl.engines import layerwise
-from cgl.engines.hops import Hop, Sample
+from cgl.engines.hops import Fanout, hop_into
 from tests.benchmarks.classes.graphs import build, run, small_graph
 from tests.plugins.files import EXAMPLES
 
 GRAPH = build(small_graph(edges=2000)).step(3).graph
-CPU = torch.device("cpu")
 
 
-def spread(hop):
-    """The hop's matrix, with a column for each node of the graph."""
-    dense = np.zeros((hop.size, len(GRAPH)))
-    dense[:, hop.inputs] = hop.matrix.toarray()
+def spread(nodes, gnn, fanout=None):
+    """The matrix of the hop into these nodes, with a column for each node of the graph."""
+    hop, inputs = hop_into(GRAPH, nodes, fanout)
+    dense = np.zeros((len(nodes), len(GRAPH)))
+    dense[:, inputs] = hop.matrix(gnns.known()[gnn]).toarray()
     return dense
 
 
@@ -30,7 +30,7 @@ def spread(hop):
 def test_a_node_keeps_itself_and_distinct_real_neighbours(fanout, seed):
     rng = np.random.default_rng(seed)
     nodes = rng.permutation(len(GRAPH))[:40]
-    kept = spread(Hop(GRAPH, nodes, "gin", CPU, Sample(fanout, rng))) > 0
+    kept = spread(nodes, "gin", Fanout(fanout, rng)) > 0
     whole = GRAPH.adjacency.toarray()[nodes] > 0
     assert (kept <= whole).all() and kept[np.arange(40), nodes].all()
     assert np.array_equal(kept.sum(axis=1), np.minimum(whole.sum(axis=1), fanout + 1))
@@ -38,16 +38,16 @@ def test_a_node_keeps_itself_and_distinct_real_neighbours(fanout, seed):
 
 @pytest.mark.parametrize("gnn", ["gcn", "sage", "gin"])
 def test_the_sampled_aggregation_is_unbiased(gnn):
-    nodes, sample = np.arange(10), Sample(4, np.random.default_rng(0))
-    mean = np.mean([spread(Hop(GRAPH, nodes, gnn, CPU, sample)) for _ in range(1500)], axis=0)
-    np.testing.assert_allclose(mean, spread(Hop(GRAPH, nodes, gnn, CPU)), rtol=0.2)
+    nodes, fanout = np.arange(10), Fanout(4, np.random.default_rng(0))
+    mean = np.mean([spread(nodes, gnn, fanout) for _ in range(1500)], axis=0)
+    np.testing.assert_allclose(mean, spread(nodes, gnn), rtol=0.2)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
-@pytest.mark.parametrize("gnn", ["gcn", "gat", "gatv2", "gin", "sage"])
+@pytest.mark.parametrize("gnn", gnns.known())
 def test_sampling_everything_and_scoring_in_pieces_equal_the_full_batch(gnn, sparse, monkeypatch):
-    monkeypatch.setattr(layerwise, "_USUAL_EDGES", 200)
-    monkeypatch.setattr(layerwise, "_EDGES", dict.fromkeys(layerwise._EDGES, 200))
+    monkeypatch.setattr(layerwise, "_ATTENDED_EDGES", 200)
+    monkeypatch.setattr(layerwise, "_EDGES", 200)
     data = small_graph()
     data = replace(data, x=csr_array(data.x * (data.x > 1))) if sparse else data
     fields = {"gnn": gnn, "strategy": "naive", "dropout": 0, "lr": 0.005, "layers": 3}

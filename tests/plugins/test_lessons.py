@@ -7,6 +7,7 @@ import sweep
 from cgl.data.request import Data
 from cgl.engines.compiled.engine import CompiledEngine
 from cgl.settings import schema_of
+from cgl.settings.identity import BEHAVIOUR
 from sweep.checks.plugin_checks import verdicts
 from sweep.config.grid_files import declarations
 from sweep.storage.migration import former_ids
@@ -119,9 +120,11 @@ PULLS = MINE + "    def lesson(self, *given): return Lesson(pull=Pull)\n"
     ],
 )
 def test_only_trials_that_a_correction_touched_are_not_found_by_their_former_id(
-    tmp_path, body, fields, kept, released
+    tmp_path, body, fields, kept, released, monkeypatch
 ):
     """`released` is the id that release da857ed gave the same trial."""
+    monkeypatch.setitem(BEHAVIOUR, "torch", 1)
+    monkeypatch.setitem(BEHAVIOUR, "compiled", 2)
     declared = declarations([str(plugin(tmp_path, body))], tmp_path)
     then = {"strategy": "mine", "protocol": "paper", "auto_scale": False}
     settings = schema_of(declared).parse(then | fields).settled()

@@ -129,8 +129,9 @@ def test_a_strategys_own_default_is_recorded_and_seen_to_move(tmp_path):
     assert grid.with_defaults(moved).cells[0].settings({}).flat["memory_per"] == "total"
 
 
-def test_further_seeds_get_the_defaults_that_it_began_with(tmp_path):
-    schedule = as_it_began(copy_of(4, tmp_path), {"seeds": [3]}).schedule()
+def test_further_seeds_get_the_defaults_that_it_began_with(tmp_path, monkeypatch):
+    with_the_behaviour_of(folder := copy_of(4, tmp_path), monkeypatch)
+    schedule = as_it_began(folder, {"seeds": [3]}).schedule()
     trials = list(iter(schedule.take, None))
     assert [(each.seed, each.settings.model.headless) for each in trials] == [(2, False)] * 2
 
@@ -182,6 +183,9 @@ def test_a_revised_built_in_grid_does_not_replace_a_folders_tables(tmp_path):
 def test_a_trial_of_format_4_runs_again_with_its_own_settings(tmp_path, monkeypatch):
     monkeypatch.setattr("cgl.benchmarks.classes.benchmark.load_graph", lambda _: small_graph())
     run = sweep.load(HERE / "4").runs.iloc[-1]
+    with pytest.raises(sweep.InputError, match="in a release with other results"):
+        sweep.rerun(HERE / "4", run["trial"])
+    with_the_behaviour_of(HERE / "4", monkeypatch)
     again = sweep.rerun(HERE / "4", run["trial"])
     assert (again.trial, again.metrics["ACC"]) == (
         run["trial"],

@@ -2,8 +2,7 @@
 
 import pytest
 
-from cgl import strategies
-from cgl.settings import GNNS
+from cgl import gnns, strategies
 from tests.strategies.constructed import (
     a_cue_reverses,
     accuracies,
@@ -28,8 +27,8 @@ TRAINING = {"epochs": 40, "lr": 0.01, "dropout": 0}
             ("nodes", ["torch"]),
         )
         for engine in engines
-        for gnn in GNNS[:-1]
-        if gnn != "sage" or engine == "torch"
+        for gnn in gnns.known()
+        if gnn not in ("sage", "gcn_sum") or engine == "torch"
     ],
 )
 def test_every_gnn_learns_what_only_a_neighbour_shows(benchmark, engine, gnn):

@@ -7,10 +7,9 @@ import pytest
 import torch
 
 import sweep
-from cgl import strategies
+from cgl import gnns, strategies
 from cgl.engines.graphed import GraphedEngine
 from cgl.errors import InputError
-from cgl.settings import GNNS
 from sweep import check
 from sweep.checks import device_check
 from sweep.checks.device_check import cases, fault_of
@@ -117,7 +116,7 @@ def test_the_check_leaves_out_no_combination_that_a_grid_may_hold():
         (benchmark, name, gnn)
         for benchmark in ("phishing", "nodes", "classes")
         for name, method in strategies.known().items()
-        for gnn in set(GNNS) - {"none"}
+        for gnn in gnns.known()
         if not (benchmark == "phishing" and method.needs_shared_graph)
         if name not in ("majority", "no_graph", "nearest_mean")
     }

@@ -1,0 +1,146 @@
+"""The model of a built-in GNN."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.nn import BatchNorm, global_add_pool, global_mean_pool
+
+from cgl.gnns.base import GNN, Shape
+from cgl.models.classifier import Classifier, Headless
+from cgl.models.edges import EdgeList, TorchEdges
+from cgl.models.network import Encoding, Network
+from cgl.models.operations import ACTIVATIONS, Matrix, TorchLayer, dense, similarities_along
+from cgl.settings import ModelSettings
+from cgl.sparse import Sparse
+
+# A batch of one node has no variance, so it is normalised by the running statistics.
+_BATCH_NORM = partial(BatchNorm, allow_single_element=True)
+
+
+def shapes(gnn: GNN, settings: ModelSettings, features: int, outputs: int) -> list[Shape]:
+    """Those of a model's convolutions, of which the last has one head of `outputs` units."""
+    width, heads = settings.width, settings.heads if gnn.has_attention else 1
+    inputs = [features] + [heads * width] * (settings.layers - 1)
+    hidden = [Shape(each, width, width, heads) for each in inputs[:-1]]
+    return [*hidden, Shape(inputs[-1], width, outputs, 1)]
+
+
+class Stacked(Network):
+    """`layers` × (convolution, activation, dropout), the readout of a subgraph, and a classifier.
+
+    The convolutions are stock PyG modules, called `conv1`, `conv2` and so on. With `headless`, the
+    last one gives a node's logits, with no activation and no linear layer.
+
+    Args:
+        gnn: Gives the convolution and the readout.
+        settings: Gives the sizes and the dropout.
+        on_nodes: Whether the samples are nodes, and not subgraphs.
+        features: The width of the input.
+        classes: The width of the logits.
+        extra: How many further inputs the classifier has.
+    """
+
+    def __init__(
+        self,
+        gnn: GNN,
+        settings: ModelSettings,
+        on_nodes: bool,
+        features: int,
+        classes: int,
+        extra: int,
+    ) -> None:
+        super().__init__()
+        self.gnn, self.depth, width = gnn, settings.layers, settings.width
+        self.headless = on_nodes and settings.headless
+        self._sums = not on_nodes and gnn.readout == "sums"
+        sizes = shapes(gnn, settings, features, classes if self.headless else width)
+        for number, shape in enumerate(sizes, 1):
+            conv = gnn.module(shape, nn.LayerNorm if on_nodes else _BATCH_NORM)
+            self.add_module(f"conv{number}", conv)
+        self._built = self._layer_modules()
+        if self._sums:
+            width *= self.depth
+            self.mix = nn.Linear(width, width)
+        self.dropout = nn.Dropout(settings.dropout)
+        if self.headless:
+            self.classify = Headless(extra, classes)
+        else:
+            self.classify = (Classifier if on_nodes else nn.Linear)(width + extra, classes)
+
+    @property
+    def convolutions(self) -> list[nn.Module]:
+        """In the order that they are applied in."""
+        return [getattr(self, f"conv{number}") for number in range(1, self.depth + 1)]
+
+    @property
+    def has_own_layers(self) -> bool:
+        """False once a strategy has replaced a convolution or a module inside one."""
+        return self._layer_modules() == self._built
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether `encode_on` can stand for the modules, which it does not call."""
+        hooked = any(each._forward_hooks or each._forward_pre_hooks for each in self._built)
+        return self.has_own_layers and not hooked
+
+    def encode(
+        self, x: Tensor, edge_index: Tensor, batch: Tensor | None = None, graphs: int | None = None
+    ) -> Encoding:
+        """By the PyG modules, which define what the engines must compute."""
+        convolutions = [lambda h, conv=conv: conv(h, edge_index) for conv in self.convolutions]
+        return self._encoded(convolutions, x, lambda h: h, batch, graphs)
+
+    def encode_on(
+        self,
+        x: Matrix,
+        edges: Sequence[TorchEdges],
+        batch: Tensor | None = None,
+        graphs: int | None = None,
+    ) -> Encoding:
+        """The same by the GNN's own definition, with the edges that each layer reads."""
+        convolutions = [partial(self.gnn.convolve, layer) for layer in self.layers_on(edges)]
+        return self._encoded(convolutions, x, edges[-1].targets, batch, graphs)
+
+    def layers_on(self, edges: Sequence[TorchEdges]) -> list[TorchLayer]:
+        """Each convolution on its edges."""
+        pairs = zip(self.convolutions, edges, strict=True)
+        return [TorchLayer(self.gnn, conv, own) for conv, own in pairs]
+
+    def after(self, number: int, h: Tensor) -> Tensor:
+        """The activation and dropout that follow the convolution of this number."""
+        if self.headless and number == self.depth:
+            return h
+        h = ACTIVATIONS[self.gnn.activation](h)
+        return h if self._sums else self.dropout(h)
+
+    def edge_coefficients(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        """The GNN's own. If a strategy has replaced layers, the similarities after the first."""
+        first = self.convolutions[0]
+        if not self.has_own_layers:
+            return similarities_along(edge_index, first(x, edge_index))
+        layer = TorchLayer(self.gnn, first, EdgeList(x, edge_index))
+        return dense(self.gnn.edge_coefficients([layer, layer], x))
+
+    def _encoded(
+        self,
+        convolutions: Sequence[Callable[..., Matrix]],
+        x: Matrix,
+        targets: Callable[..., Tensor | Sparse],
+        batch: Tensor | None,
+        graphs: int | None,
+    ) -> Encoding:
+        hidden = [x]
+        for number, convolve in enumerate(convolutions, 1):
+            hidden.append(self.after(number, dense(convolve(hidden[-1]))))
+        h = dense(hidden[-1])
+        if self._sums:
+            pooled = global_add_pool(torch.cat(list(map(dense, hidden[1:])), dim=1), batch, graphs)
+            h = self.dropout(self.mix(pooled).relu())
+        elif batch is not None:
+            h = global_mean_pool(h, batch, graphs)
+        return Encoding(h, targets(hidden[-2]).to_dense() if self.headless else h)
+
+    def _layer_modules(self) -> list[nn.Module]:
+        return [each for conv in self.convolutions for each in conv.modules()]
