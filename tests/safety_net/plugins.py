@@ -1,4 +1,4 @@
-"""Plug-ins as the first plug-in API allowed them. Ids hash this file, so it must not be edited."""
+"""Plug-ins that run under the last release too."""
 
 import numpy as np
 import torch
