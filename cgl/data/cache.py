@@ -1,100 +1,11 @@
-"""Networks that were read before, by the content of their files."""
+"""The folder for networks that were read before, and for data sets that PyG fetched."""
 
-import hashlib
-import json
 import os
-import sys
-import tempfile
-import zipfile
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
 import platformdirs
-import pyarrow as pa
-
-from cgl.data.row_counts import RowCount
-from cgl.data.transactions.network import Reading, TransactionNetwork
-
-_KEPT = 8  # the most recently used
-_ARRAYS = ("label", "sender", "receiver", "time", "amount")
 
 
 def folder() -> Path:
     """Where they are kept."""
     return Path(os.environ.get("CGL_SWEEP_CACHE") or platformdirs.user_cache_dir("cgl-sweep"))
-
-
-def cached(
-    files: list[Path], options: object, read: Callable[[], TransactionNetwork]
-) -> TransactionNetwork:
-    """What `read` gives, or gave for the same bytes, options and reading code."""
-    before = _marks(files)
-    code = sorted(Path(__file__).parent.rglob("*.py"))
-    key = hashlib.sha256(json.dumps([options, *_digests([*files, *code])]).encode()).hexdigest()
-    path = folder() / f"network-{key[:32]}.npz"
-    with suppress(OSError, zipfile.BadZipFile, EOFError, KeyError, ValueError):  # absent or damaged
-        return _load(path)
-    network = read()
-    if _marks(files) == before:  # else it was edited meanwhile, and the key is another file's
-        try:
-            _save(network, path)
-        except OSError as error:
-            print(f"Note: the data could not be cached: {error}", file=sys.stderr)
-    return network
-
-
-def _marks(files: list[Path]) -> list[tuple[int, int, int]]:
-    return [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, files)]
-
-
-def _digests(files: list[Path]) -> Iterable[tuple[str, str]]:
-    for path in files:
-        with path.open("rb") as file:
-            yield path.suffix, hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _save(network: TransactionNetwork, path: Path) -> None:
-    names = pa.array(network.accounts, pa.large_string())
-    _, offsets, text = names.buffers()
-    facts = [network.fingerprint, network.unmatched_labels, asdict(network.reading)]
-    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        np.savez(
-            draft := Path(scratch, path.name),
-            offsets=np.frombuffer(offsets, np.int64),
-            text=np.frombuffer(text, np.uint8),
-            components=network.components,
-            facts=json.dumps(facts),
-            **{name: getattr(network, name) for name in _ARRAYS},
-        )
-        draft.replace(path)
-    entries = sorted(path.parent.glob("network-*.npz"), key=lambda each: each.stat().st_mtime)
-    for old in entries[:-_KEPT]:
-        old.unlink(missing_ok=True)
-
-
-def _load(path: Path) -> TransactionNetwork:
-    with path.open("rb") as file, np.load(file) as stored:  # which verifies each array's checksum
-        with ThreadPoolExecutor() as pool:
-            loaded = pool.map(stored.__getitem__, _ARRAYS)
-            buffers = (pa.py_buffer(stored[name]) for name in ("offsets", "text"))
-            names = pa.LargeStringArray.from_buffers(len(stored["label"]), *buffers)
-            accounts = names.to_numpy(zero_copy_only=False)
-            arrays = dict(zip(_ARRAYS, loaded, strict=True))
-        fingerprint, unmatched, reading = json.loads(stored["facts"].item())
-        for key in ("logs", "label_lists"):
-            reading[key] = [RowCount(**each) for each in reading[key]]
-        network = TransactionNetwork(
-            accounts,
-            **arrays,
-            unmatched_labels=unmatched,
-            reading=Reading(**reading),
-        )
-        vars(network).update(fingerprint=fingerprint, components=stored["components"])
-    with suppress(OSError):
-        path.touch()
-    return network

@@ -8,10 +8,9 @@ from typing import Any, Self
 
 from cgl.api.benchmark import Benchmark
 from cgl.api.datasets import Dataset, NodeDataset, SubgraphDataset
-from cgl.data.finding import paths_of
+from cgl.data.finding import name_of, paths_of
 from cgl.data.request import Data
 from cgl.data.stream import Stream
-from cgl.data.transactions.files import name_of
 from cgl.data.transactions.network import TransactionNetwork
 from cgl.errors import InputError
 from cgl.settings import Settings

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from cgl.errors import InputError
-from tests.data.logs import LOG, A, B, load
+from tests.data.transactions.logs import LOG, A, B, load
 
 PLACES = [
     *("Europe/London", "Europe/Lisbon", "Europe/Berlin", "Europe/Athens", "Europe/Moscow"),

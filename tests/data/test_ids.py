@@ -9,7 +9,7 @@ import pytest
 from cgl.data.request import Data
 from cgl.data.streams import read_stream
 from cgl.errors import InputError
-from tests.data.logs import LOG, load, saved
+from tests.data.transactions.logs import LOG, load, saved
 
 NUMBERED = LOG.assign(**{"from": [12, 7, 12345678901, 0], "to": [7, 12345678901, None, 12]})
 

@@ -5,7 +5,7 @@ import pytest
 
 from cgl.data import limits
 from cgl.errors import InputError
-from tests.data.logs import ETL_NAMES, LOG, A, B, fingerprint, load, saved, smallest
+from tests.data.transactions.logs import ETL_NAMES, LOG, A, B, fingerprint, load, saved, smallest
 
 ROWS = LOG.to_dict("records")
 ETL = LOG.assign(value=smallest(18)).rename(columns=ETL_NAMES).to_dict("records")

@@ -10,7 +10,7 @@ from cgl.data.row_counts import RowCount, counts_text
 from cgl.data.static import load_graph
 from cgl.data.streams import read_stream
 from tests.commands import inline
-from tests.data.logs import LOG, A, B, C, load, saved
+from tests.data.transactions.logs import LOG, A, B, C, load, saved
 
 STEPS = {
     "stream_edges/0": "0 1\n1 0\n2 2\n",

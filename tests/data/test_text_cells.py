@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from cgl.data import limits
 from cgl.data.cells import open_cells
 from cgl.errors import InputError
-from tests.data.logs import LOG, A, B, C, fingerprint, load, saved
+from tests.data.transactions.logs import LOG, A, B, C, fingerprint, load, saved
 
 PIECES = [*"\"'\\,;|\t\n\r #\0\x01é😀a1", '""', "\r\n", '","', "\ufeff", "NULL", "from,to"]
 HOSTILE = st.lists(st.sampled_from([*PIECES, f"\n{A},{B},1,2,x"]), max_size=5).map("".join)

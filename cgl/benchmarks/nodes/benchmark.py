@@ -16,16 +16,15 @@ from cgl.benchmarks.nodes import timeline
 from cgl.benchmarks.nodes.summary import stream_text, summarise_labels, summarise_stream
 from cgl.benchmarks.nodes.timeline import Timeline
 from cgl.benchmarks.nodes.words import NodeWords
-from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
-from cgl.benchmarks.phishing.cautions import reading_notes
-from cgl.benchmarks.phishing.fields import NetworkFields
 from cgl.benchmarks.scaling import ScalingFields, scaled_by_stage, standardised
+from cgl.benchmarks.transactions.fields import NetworkFields
+from cgl.benchmarks.transactions.stages import History
+from cgl.data.loading import load_data
 from cgl.data.node_graphs import Step
 from cgl.data.request import Data
 from cgl.data.sample_set import UNLABELLED
 from cgl.data.stream import NO_SPLIT, Stream
 from cgl.data.streams.synthetic import synthetic_stream
-from cgl.data.transactions.files import load_data
 from cgl.data.transactions.network import TransactionNetwork
 from cgl.errors import InputError
 from cgl.once import Once
@@ -68,7 +67,7 @@ class NodeBenchmark(Benchmark):
 
     def __init__(self, data: TransactionNetwork | Stream) -> None:
         self.data = data
-        self._source = data if isinstance(data, Stream) else PhishingBenchmark(data)
+        self._source = data if isinstance(data, Stream) else History(data)
         self.classes = self._source.classes
         self._timelines: Once[Timeline] = Once()
 
@@ -95,9 +94,7 @@ class NodeBenchmark(Benchmark):
         try:
             return summary | {"notes": self.notes(settings, "reappearing")}
         except InputError as error:  # the stages are what the user needs to see in order to mend it
-            known = (
-                reading_notes(data) if isinstance(data, TransactionNetwork) else list(line.notes)
-            )
+            known = data.notes() if isinstance(data, TransactionNetwork) else list(line.notes)
             return summary | {"notes": [f"A sweep would be refused: {error}.", *known]}
 
     def summary_text(self, summary: dict[str, Any]) -> str:

@@ -7,10 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from cgl.benchmarks.node_cautions import class_order_notes, label_notes, leak_notes
-from cgl.benchmarks.phishing.cautions import reading_notes
-from cgl.benchmarks.phishing.pairs import Pairs
-from cgl.benchmarks.phishing.snapshot import Snapshot
-from cgl.benchmarks.phishing.stages import Stages
+from cgl.benchmarks.transactions.merged_edges import MergedEdges
+from cgl.benchmarks.transactions.merged_graph import MergedGraph
+from cgl.benchmarks.transactions.stages import Stages
 from cgl.data.graphs import distinct
 from cgl.data.node_graphs import NodeGraph, normalised
 from cgl.data.sample_set import UNLABELLED
@@ -64,7 +63,7 @@ def of_stream(data: Stream, stages: int) -> Timeline:
 
 
 def of_network(stages: Stages, settings: Any) -> Timeline:
-    """Accounts are nodes, with the phishing benchmark's stages and its features on a log scale.
+    """Accounts are nodes, with their degrees and amounts on a log scale as features.
 
     Any transaction changes its accounts' features, so it counts as a change even on an old edge.
     """
@@ -78,14 +77,14 @@ def of_network(stages: Stages, settings: Any) -> Timeline:
     times = np.stack([when, np.full(len(when), count)])
     adjacencies, _ = _snapshots(lives, ends[:, apart], times[:, apart], count)
 
-    graphs, pairs = [], Pairs(network)
+    graphs, edges = [], MergedEdges(network)
     for stage, adjacency in enumerate(adjacencies):
-        snapshot = Snapshot(pairs, slice(stages.bounds[stage + 1]), settings.degrees)
-        x = snapshot.features(order[: adjacency.shape[0]], log=True, label_feature=False)[:, 1:]
+        merged = MergedGraph(edges, slice(stages.bounds[stage + 1]), settings.degrees)
+        x = merged.features(order[: adjacency.shape[0]], log=True, label_feature=False)[:, 1:]
         graphs.append(NodeGraph(np.ascontiguousarray(x), adjacency))
     changed = [np.sort(row[stages.active(stage)]) for stage in range(count)]
     label, notes = _with_negatives(network.label[order].astype(np.int64), lives[0])
-    notes += (*reading_notes(network), *class_order_notes(lives[0], label))
+    notes += (*network.notes(), *class_order_notes(lives[0], label))
     return Timeline(network.accounts[order].astype(str), label, None, lives, graphs, changed, notes)
 
 

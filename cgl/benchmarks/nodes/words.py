@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from cgl.api.words import Facts, ReportWords, name_of, shares, size_of, unit_of
-from cgl.benchmarks.phishing.words import PhishingWords
+from cgl.benchmarks.transactions.fields import NETWORK_PHRASES
 from cgl.phrases import listed
 
 _OF_CLASSES = (
@@ -33,7 +33,7 @@ class NodeWords(ReportWords):
     papers = ("ccc",)
     formulas: ClassVar = _FORMULAS
     left_out = ()
-    phrases: ClassVar = PhishingWords.phrases  # for a network of transactions
+    phrases: ClassVar = NETWORK_PHRASES
     convergence_note = (
         "A stage that brings no test node is first left out of R, so the next one's terms span "
         "both. The terms end once a group has lost all its test nodes."

@@ -1,7 +1,6 @@
 """Assemble stage datasets, sharing the work that seeds and strategies have in common."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,23 +8,18 @@ import numpy as np
 from cgl.api.benchmark import Benchmark
 from cgl.api.datasets import SPLITS, SubgraphDataset
 from cgl.api.strategy import Centres
-from cgl.benchmarks.phishing.cautions import (
-    cautions,
-    check_sample_size,
-    reading_notes,
-    scarce_normals,
-)
+from cgl.benchmarks.phishing.cautions import cautions, check_sample_size, scarce_normals
 from cgl.benchmarks.phishing.fields import PAPER_STRENGTHS, PROTOCOLS, PhishingFields
-from cgl.benchmarks.phishing.pairs import Pairs
 from cgl.benchmarks.phishing.selection import Selection, select
-from cgl.benchmarks.phishing.snapshot import Snapshot
-from cgl.benchmarks.phishing.stages import Stages
 from cgl.benchmarks.phishing.summary import network_text, summarise
 from cgl.benchmarks.phishing.words import PhishingWords
+from cgl.benchmarks.transactions.merged_edges import MergedEdges
+from cgl.benchmarks.transactions.merged_graph import MergedGraph
+from cgl.benchmarks.transactions.stages import History, Stages
 from cgl.data.graphs import Graphs
+from cgl.data.loading import load_data
 from cgl.data.request import Data
 from cgl.data.sample_set import UNLABELLED
-from cgl.data.transactions.files import load_data
 from cgl.data.transactions.network import PHISHING, TransactionNetwork
 from cgl.data.transactions.synthetic import synthetic_network
 from cgl.errors import InputError
@@ -40,7 +34,7 @@ class PhishingBenchmark(Benchmark):
 
     name = "phishing"
     sample_kind = "subgraph"
-    classes = ("normal", "phishing")
+    classes = History.classes
     Fields = PhishingFields
     unused_fields = (
         ({"edges": ["keep"]}, ["drop_old_to_old"]),
@@ -58,9 +52,9 @@ class PhishingBenchmark(Benchmark):
                 "use --grid ccc, or benchmark = nodes in a grid of your own"
             )
         self.data = self.network = network
-        self._stages: Once[Stages] = Once()
-        self._snapshots: Once[Snapshot] = Once()
-        self._pairs: Once[Pairs] = Once()
+        self.history = History(network)
+        self._graphs: Once[MergedGraph] = Once()
+        self._pairs: Once[MergedEdges] = Once()
 
     @classmethod
     def load(cls, request: Data) -> Any:
@@ -75,23 +69,16 @@ class PhishingBenchmark(Benchmark):
     def suits(cls, data: Any) -> bool:
         return isinstance(data, TransactionNetwork)
 
-    @cached_property
-    def largest_component(self) -> TransactionNetwork:
-        """The part of the network that `component=largest` keeps."""
-        return self.network.largest_component()
-
     def stages(self, settings: Any) -> Stages:
         """The chosen component, cut into stages."""
-        network = self.network if settings.component == "all" else self.largest_component
-        key = (network, settings.stages, settings.partition)
-        return self._stages.get(key, lambda: Stages(*key))
+        return self.history.stages(settings)
 
     def select(self, settings: Any, centres: Centres, seed: int) -> Selection:
         """Choose the centres alone: the quick part of `build`, and the only one that can refuse."""
         return select(self.stages(settings), settings, centres, seed)
 
     def summary(self, settings: Any) -> dict[str, Any]:
-        known = reading_notes(self.network)
+        known = self.network.notes()
         try:
             summary = summarise(self, settings)
         except InputError as error:
@@ -142,19 +129,19 @@ class PhishingBenchmark(Benchmark):
             some = accounts[start : start + _RANKED_TOGETHER]
             yield self._samples(settings, stages.count - 1, True, some, seed)
 
-    def _snapshot(self, settings: Any, first: int, last: int) -> Snapshot:
+    def _graph(self, settings: Any, first: int, last: int) -> MergedGraph:
         stages = self.stages(settings)
         dropping = settings.drop_old_to_old if settings.edges == "drop" else None
 
-        def make() -> Snapshot:
-            pairs = self._pairs.get(stages.network, lambda: Pairs(stages.network))
+        def make() -> MergedGraph:
+            pairs = self._pairs.get(stages.network, lambda: MergedEdges(stages.network))
             span = slice(stages.bounds[first], stages.bounds[last + 1])
             rows: slice | np.ndarray = span
             if dropping is not None:
                 rows = span.start + np.flatnonzero(stages.survives_drop(dropping)[span])
-            return Snapshot(pairs, rows, settings.degrees)
+            return MergedGraph(pairs, rows, settings.degrees)
 
-        return self._snapshots.get((stages, first, last, dropping, settings.degrees), make)
+        return self._graphs.get((stages, first, last, dropping, settings.degrees), make)
 
     def _samples(
         self,
@@ -165,16 +152,16 @@ class PhishingBenchmark(Benchmark):
         seed: int,
     ) -> Graphs:
         network = self.stages(settings).network
-        snapshot = self._snapshot(settings, 0 if accumulated else stage, stage)
-        nodes, edges, node_ptr, edge_ptr = snapshot.cut(
-            centres, settings, subseed(seed, "neighbours")
+        graph = self._graph(settings, 0 if accumulated else stage, stage)
+        nodes, edges, node_ptr, edge_ptr = graph.cut(
+            centres, settings.hops, settings.max_neighbours, subseed(seed, "neighbours")
         )
         y = (network.label[centres] == PHISHING).astype(np.int64)
         weight = (
             len(y) / (2 * np.bincount(y)[y]) if settings.balance == "weight" else np.ones(len(y))
         )
         return Graphs(
-            x=snapshot.features(nodes, settings.features == "log", settings.label_feature),
+            x=graph.features(nodes, settings.features == "log", settings.label_feature),
             edges=edges,
             node_ptr=node_ptr,
             edge_ptr=edge_ptr,

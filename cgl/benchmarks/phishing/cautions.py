@@ -4,32 +4,18 @@ import numpy as np
 
 from cgl.benchmarks.phishing.fields import PhishingFields
 from cgl.benchmarks.phishing.selection import candidates
-from cgl.benchmarks.phishing.stages import Stages
+from cgl.benchmarks.transactions.stages import Stages
 from cgl.data import limits
 from cgl.data.graphs import distinct
-from cgl.data.row_counts import in_words
-from cgl.data.transactions.network import NORMAL, PHISHING, TransactionNetwork
+from cgl.data.transactions.network import NORMAL, PHISHING
 from cgl.errors import InputError
 
 _FEWEST_TESTED = 10
 
 
-def reading_notes(network: TransactionNetwork) -> list[str]:
-    """What the files held that the network does not."""
-    reading, notes = network.reading, []
-    if dropped := in_words(reading.dropped):
-        notes.append(f"Of {reading.rows:,} rows, these were dropped: {dropped}.")
-    if reading.unmatched:
-        notes.append(
-            f"Labelled addresses with no transaction: {network.unmatched_labels:,}, "
-            f"such as {reading.unmatched[0][:80]}."
-        )
-    return notes + reading.notes
-
-
 def cautions(stages: Stages, settings: PhishingFields) -> list[str]:
-    """Those notes, and the stages that are too small to show anything."""
-    label, notes = stages.network.label, reading_notes(stages.network)
+    """What the files held that the network does not, and which stages are too small."""
+    label, notes = stages.network.label, stages.network.notes()
     phishing = np.bincount(stages.origin[label == PHISHING], minlength=stages.count)
     if len(tiny := np.flatnonzero(2 * phishing * settings.test_share < _FEWEST_TESTED)):
         notes.append(

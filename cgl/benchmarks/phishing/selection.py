@@ -7,7 +7,7 @@ import numpy as np
 from cgl.api.datasets import SPLITS
 from cgl.api.strategy import Centres
 from cgl.benchmarks.phishing.fields import PROTOCOLS, PhishingFields
-from cgl.benchmarks.phishing.stages import Stages
+from cgl.benchmarks.transactions.stages import Stages
 from cgl.data.transactions.network import NORMAL, PHISHING
 from cgl.errors import InputError
 from cgl.randomness import stream

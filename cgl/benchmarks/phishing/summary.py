@@ -25,7 +25,7 @@ def summarise(benchmark: Any, settings: PhishingFields) -> dict[str, Any]:
         **network.counts(),
         "self_transfers": int((network.sender == network.receiver).sum()),
         "components": int(network.components.max()) + 1,
-        "largest_component": benchmark.largest_component.counts(),
+        "largest_component": benchmark.history.largest_component.counts(),
         "unmatched_labels": network.unmatched_labels,
         **reading_of(network),
         "stage_start": [int(t) if t.is_integer() else t for t in stages.start.tolist()],

@@ -5,15 +5,12 @@ from typing import Any, ClassVar
 
 from cgl.api.words import Facts, ReportWords, name_of, shares, unit_of
 from cgl.benchmarks.phishing.fields import PROTOCOLS
+from cgl.benchmarks.transactions.fields import NETWORK_PHRASES
 from cgl.phrases import listed, typed
 
 _POOLED = "after the last stage, on the test samples of all stages together"
 _PHRASES: dict[str, dict[Any, str]] = {
-    "component": {"all": "all of it", "largest": "its largest weakly connected component"},
-    "partition": {
-        "positives": "near-equal numbers of new phishing accounts",
-        "time": "equal durations",
-    },
+    **NETWORK_PHRASES,
     "edges": {"keep": "kept", "drop": "dropped"},
     "features": {"raw": "raw", "log": "scaled by log(1 + x)"},
     "label_feature": {True: "included", False: "did not include"},

@@ -1,7 +1,6 @@
-"""Read the user's data, whatever their layout. docs/input.md describes them."""
+"""Read the user's transactions, whatever their layout. docs/input.md describes them."""
 
 import os
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,14 +8,13 @@ import pandas as pd
 import pyarrow as pa
 
 from cgl.data import limits
-from cgl.data.cache import cached
 from cgl.data.cells import Frame
-from cgl.data.finding import Found, find, paths_of
-from cgl.data.request import PYG_PREFIX, Data, is_pyg_graph, options_of
+from cgl.data.finding import name_of
+from cgl.data.request import Data, options_of
 from cgl.data.row_counts import RowCount
-from cgl.data.stream import Stream
-from cgl.data.streams import read_stream
 from cgl.data.transactions import pickles
+from cgl.data.transactions.cache import cached
+from cgl.data.transactions.folders import Found, find
 from cgl.data.transactions.labels import merged, read_labels
 from cgl.data.transactions.logs import read_transactions
 from cgl.data.transactions.network import Reading, TransactionNetwork
@@ -24,39 +22,6 @@ from cgl.data.transactions.synthetic import synthetic_network
 from cgl.errors import InputError
 
 _ADDRESS_LENGTH = 42
-
-
-def load_data(
-    data: Data, synthetic: Callable[[], TransactionNetwork | Stream]
-) -> TransactionNetwork | Stream:
-    """Whichever `data` holds. With no source, what `synthetic` makes."""
-    paths = paths_of(data)
-    if data.source is None:
-        _no_options(data, "needs --data: the synthetic data are not read from a file")
-        return synthetic()
-    if is_pyg_graph(data.source) or any(str(p).startswith(PYG_PREFIX) for p in paths):
-        raise InputError(
-            "a PyG graph is read with benchmark = classes; to use it as a stream with times, "
-            "write it out with sweep.save_stream"
-        )
-    lone = len(paths) == 1 and not any(paths[0].glob("transactions.*"))
-    if lone and (found := read_stream(paths[0], data)):
-        others = replace(data, date_order=None, decimal=None, time_unit=None)
-        _no_options(others, f"is for transactions, and {paths[0]} is a node stream")
-        return found
-    return load_network(data)
-
-
-def name_of(data: Data) -> str:
-    """What tables call the data: their file or folder, or the folder that holds several."""
-    if isinstance(data.source, pd.DataFrame):
-        return "DataFrame"
-    if is_pyg_graph(data.source):
-        return "PyG Data"
-    if (given := paths_of(data)) and str(given[0]).startswith(PYG_PREFIX):
-        return given[0].name.removeprefix(PYG_PREFIX)
-    paths = [(each if each.exists() else each.parent).resolve() for each in paths_of(data)]
-    return Path(os.path.commonpath(paths)).name or "data" if paths else "synthetic"
 
 
 def load_network(data: Data) -> TransactionNetwork:
@@ -85,14 +50,6 @@ def load_network(data: Data) -> TransactionNetwork:
         shown = ", ".join(found.unread[:5]) + ", …" * (len(found.unread) > 5)
         network.reading.notes.append(f"These entries of the folder were not read: {shown}.")
     return network
-
-
-def _no_options(data: Data, cause: str) -> None:
-    if data.labels is not None:
-        raise InputError(f"--labels {cause}")
-    if options := options_of(data):
-        flag = "column" if data.columns else next(iter(options)).replace("_", "-")
-        raise InputError(f"--{flag} {cause}")
 
 
 def _read(data: Data, found: Found, graphs: list[Path]) -> TransactionNetwork:

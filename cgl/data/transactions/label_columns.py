@@ -13,6 +13,7 @@ from cgl.data.cells import converted
 from cgl.data.delimited import Merit
 from cgl.data.request import Data
 from cgl.data.tables import Column, Table, bare, stacked
+from cgl.data.transactions import log_values
 from cgl.data.transactions.network import PHISHING
 from cgl.errors import InputError
 
@@ -49,7 +50,9 @@ def label_columns(table: Table, data: Data) -> dict[str, Column]:
     totals = f"regexp_matches({address}, '{_TOTALS}') OR ({address} IS NULL AND ({says_totals}))"
     kinds = {
         "address": values.ADDRESS.unless(totals, "''"),
-        "label": replace(values.LABEL, expected=f"{values.LABEL.expected}. Or, {_ALL_PHISHING}"),
+        "label": replace(
+            log_values.LABEL, expected=f"{log_values.LABEL.expected}. Or, {_ALL_PHISHING}"
+        ),
     }
     kinds["label"] = kinds["label"].unless(totals, str(PHISHING))
     return {name: Column(position, [kinds[name]], first) for name, position in positions.items()}
@@ -141,7 +144,7 @@ def _is_block_list(table: Table, address: int) -> bool:
     looked_at[0] &= headers[0] not in _ROW_NUMBERS
     looked_at[address] = False
     cells = cells[looked_at[cells["column"]] & listed.to_numpy()[cells["row"]]]
-    label = converted(cells["text"], values.LABEL.sql).to_numpy().astype(float)
+    label = converted(cells["text"], log_values.LABEL.sql).to_numpy().astype(float)
     like_a_label = np.array([bool(_LIKE_A_LABEL.search(header)) for header in headers])
     # Under any other header, a column gives itself away by calling an account normal.
     telling = like_a_label[cells["column"]] | ~np.isnan(label)

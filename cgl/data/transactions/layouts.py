@@ -7,6 +7,7 @@ from typing import Literal
 from cgl.data import dates, values
 from cgl.data.request import Data
 from cgl.data.tables import Column, Table, bare
+from cgl.data.transactions import log_values
 from cgl.data.transactions.units import Unit
 from cgl.data.values import Kind
 from cgl.errors import InputError
@@ -110,22 +111,22 @@ def layout_of(table: Table, data: Data) -> Layout:
         scale = "exported" if inward else "whole" if data.value_unit else "unknown"
     kinds = {
         "from": [values.ADDRESS],
-        "to": [values.RECEIVER],
+        "to": [log_values.RECEIVER],
         "timestamp": dates.times(data.time_unit, data.decimal, data.date_order),
         "value": amounts,
         "out": amounts,
-        "hash": [values.HASH],
-        "index": [values.INDEX],
-        "call_path": [values.CALL_PATH],
-        "error": [values.ERROR],
+        "hash": [log_values.HASH],
+        "index": [log_values.INDEX],
+        "call_path": [log_values.CALL_PATH],
+        "error": [log_values.ERROR],
         "chain": [values.TEXT],
         "status": [_status(table, data, found)],
-        "is_error": [values.IS_ERROR],
+        "is_error": [log_values.IS_ERROR],
         "token": [values.TEXT],
         "token_address": [values.TEXT],
         "decimals": [_DECIMALS],
-        "from_label": [values.FLAG],
-        "to_label": [values.FLAG],
+        "from_label": [log_values.FLAG],
+        "to_label": [log_values.FLAG],
     }
     columns = {role: Column(position, kinds[role]) for role, position in found.items()}
     return Layout(_with_traces(table, columns), coin, scale)
@@ -197,9 +198,9 @@ def _coin_amounts(table: Table, data: Data, found: dict[str, int]) -> list[Kind]
     if data.token_decimals is not None and data.token is None:
         raise InputError(f"{table.name}: names no token, so --token-decimals does not apply")
     if data.value_unit:
-        return values.amounts(data.value_unit, data.decimal)
+        return log_values.amounts(data.value_unit, data.decimal)
     wei = _counts_wei(table, data, found)
-    return values.amounts("wei" if wei else "ether", data.decimal, whole=wei)
+    return log_values.amounts("wei" if wei else "ether", data.decimal, whole=wei)
 
 
 def _counts_wei(table: Table, data: Data, found: dict[str, int]) -> bool:
@@ -215,15 +216,15 @@ def _counts_wei(table: Table, data: Data, found: dict[str, int]) -> bool:
 def _number(table: Table, data: Data, found: dict[str, int]) -> str:
     """SQL for the amount as it is written, in whichever spelling fits."""
     text = table.text(found["value"])
-    return f"coalesce({', '.join(k.over(text) for k in values.amounts('ether', data.decimal))})"
+    return f"coalesce({', '.join(k.over(text) for k in log_values.amounts('ether', data.decimal))})"
 
 
 def _token_amounts(table: Table, data: Data, found: dict[str, int]) -> tuple[list[Kind], Scale]:
     """The ways to read them, and what they then count. May add the decimals to `found`."""
     if data.value_unit:
-        return values.amounts(data.value_unit, data.decimal), "whole"
+        return log_values.amounts(data.value_unit, data.decimal), "whole"
     if table.find("TokenValue", "UnixTimestamp") is not None:  # an explorer's export
-        return values.amounts("ether", data.decimal), "exported"
+        return log_values.amounts("ether", data.decimal), "exported"
     in_wei = _counts_wei(table, data, found)
     from_chain = in_wei or table.find("evt_block_time") is not None
     decimals = table.find("tokenDecimal", *(["decimals", "token_decimals"] if from_chain else []))
@@ -233,7 +234,7 @@ def _token_amounts(table: Table, data: Data, found: dict[str, int]) -> tuple[lis
         number = _number(table, data, found)
         whole = table.api_reply or _is_ethereum_etl(table, found)
         if not whole and table.any_row(f"{number} != floor({number})", found["value"]):
-            return values.amounts("ether", data.decimal), "whole"  # the user has converted them
+            return log_values.amounts("ether", data.decimal), "whole"  # the user has converted them
         scale = "raw" if from_chain or decimals is not None else "unknown"
         if decimals is not None:
             found["decimals"] = decimals
@@ -243,24 +244,24 @@ def _token_amounts(table: Table, data: Data, found: dict[str, int]) -> tuple[lis
     symbol, address = cells.get("token", "NULL"), cells.get("token_address", "NULL")
     ether = f"{address} IS NULL AND lower(coalesce({symbol}, 'eth')) IN ('eth', 'ether')"
     places = f"(CASE WHEN {ether} THEN {values.VALUE_UNITS['wei'] if in_wei else 0} ELSE {own} END)"
-    return values.amounts("ether", data.decimal, whole, places), scale
+    return log_values.amounts("ether", data.decimal, whole, places), scale
 
 
 def _status(table: Table, data: Data, found: dict[str, int]) -> Kind:
     if "status" not in found:
-        return values.STATUS
+        return log_values.STATUS
     header, headers = bare(table.headers[found["status"]]), set(map(bare, table.headers))
     internal = headers & _ETHERSCAN_INTERNAL or (
         "errcode" in headers and headers & {"txto", "type"}
     )
     if header == "status" and internal:
-        return values.ERROR_STATUS
+        return log_values.ERROR_STATUS
     plain = [bare(table.headers[found[role]]) for role in NEEDED] == NEEDED
     if "status" not in data.columns and (header == "success" or (plain and header == "status")):
         # In a table of the user's own making, the word can mean anything.
-        sql = f"coalesce(({values.STATUS.sql})::TINYINT, {UNKNOWN_STATUS})"
-        return Kind(sql, values.STATUS.expected)
-    return values.STATUS
+        sql = f"coalesce(({log_values.STATUS.sql})::TINYINT, {UNKNOWN_STATUS})"
+        return Kind(sql, log_values.STATUS.expected)
+    return log_values.STATUS
 
 
 def _with_traces(table: Table, columns: dict[str, Column]) -> dict[str, Column]:

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from cgl.data.row_counts import RowCount, total
+from cgl.data.row_counts import RowCount, in_words, total
 from cgl.data.sample_set import UNLABELLED
 
 PHISHING, NORMAL = 1, 0
@@ -119,6 +119,18 @@ class TransactionNetwork:
             time=self.time[kept],
             amount=self.amount[kept],
         )
+
+    def notes(self) -> list[str]:
+        """What the files held that the network does not."""
+        reading, notes = self.reading, []
+        if dropped := in_words(reading.dropped):
+            notes.append(f"Of {reading.rows:,} rows, these were dropped: {dropped}.")
+        if reading.unmatched:
+            notes.append(
+                f"Labelled addresses with no transaction: {self.unmatched_labels:,}, "
+                f"such as {reading.unmatched[0][:80]}."
+            )
+        return notes + reading.notes
 
     def counts(self) -> dict[str, int]:
         """How many transactions, accounts and phishing accounts there are."""

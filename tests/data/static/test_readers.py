@@ -19,7 +19,7 @@ from cgl.data import cache
 from cgl.data.static import load_graph
 from cgl.data.streams import read_stream
 from tests.commands import inline
-from tests.data.logs import saved
+from tests.data.transactions.logs import saved
 
 RNG = np.random.default_rng(0)
 SIZE = 40

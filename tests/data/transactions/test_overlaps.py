@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from tests.data.logs import LOG, fingerprint, load, saved
+from tests.data.transactions.logs import LOG, fingerprint, load, saved
 
 HASHES = ["0xa1", "0xb2", "0xc3", "0xd4"]
 

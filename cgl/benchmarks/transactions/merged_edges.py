@@ -1,4 +1,4 @@
-"""The merged edges of a whole network, indexed once for all its snapshots."""
+"""The merged edges of a whole network, indexed once for all its merged graphs."""
 
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from cgl.data.graphs import pointers
 from cgl.data.transactions.network import TransactionNetwork
 
 
-class Pairs:
+class MergedEdges:
     """An edge is a sender and a receiver with any transaction; a link is an edge seen from one end.
 
     Edges are in order of (source, target), and links in order of (end, other end).

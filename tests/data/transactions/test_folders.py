@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from cgl.errors import InputError
-from tests.data.logs import LOG, A, B, fingerprint, load, saved
+from tests.data.transactions.logs import LOG, A, B, fingerprint, load, saved
 
 
 @pytest.mark.parametrize("inner", ["", "{} first-order nodes", "first-order nodes"])

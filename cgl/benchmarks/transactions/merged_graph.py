@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cgl.benchmarks.phishing.fields import PhishingFields
-from cgl.benchmarks.phishing.pairs import Pairs
+from cgl.benchmarks.transactions.merged_edges import MergedEdges
 from cgl.data.graphs import distinct, pointers, spans
 from cgl.data.transactions.network import PHISHING
 
@@ -20,14 +19,14 @@ FEATURES = (
 )
 
 
-class Snapshot:
+class MergedGraph:
     """The graph of some transactions, with parallel edges merged and their amounts summed.
 
     It keeps a flag for each of the network's edges and five numbers for each account of its own,
-    so that all snapshots of a large network fit in memory together.
+    so that all merged graphs of a large network fit in memory together.
     """
 
-    def __init__(self, pairs: Pairs, rows: slice | np.ndarray, degrees: str) -> None:
+    def __init__(self, pairs: MergedEdges, rows: slice | np.ndarray, degrees: str) -> None:
         self._pairs, self._network = pairs, pairs.network
         size, edge = len(self._network.accounts), pairs.edge_of[rows].astype(np.intp)
         transactions = np.bincount(edge, minlength=len(pairs))
@@ -67,7 +66,7 @@ class Snapshot:
             return np.column_stack([label, numbers]).astype(np.float32)
 
     def cut(
-        self, centres: np.ndarray, settings: PhishingFields, salt: int
+        self, centres: np.ndarray, hops: int, max_neighbours: int, salt: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """One sample per centre: its accounts and its edges, with the pointers of `Graphs`.
 
@@ -79,9 +78,9 @@ class Snapshot:
         # Nodes are kept as sample * size + account, and edges as sample * edge_count + edge.
         nodes = frontier = np.arange(len(centres)) * size + centres
         edges = np.empty(0, np.int64)
-        for _ in range(settings.hops):
+        for _ in range(hops):
             accounts, which = np.unique(frontier % size, return_inverse=True)
-            own, ptr = self._links(accounts, settings, salt)
+            own, ptr = self._links(accounts, max_neighbours if hops > 1 else None, salt)
             chosen, position = spans(ptr, which)
             links, sample = own[chosen], frontier[position] // size
             edges = distinct(edges, sample * edge_count + pairs.link_edge[links])
@@ -98,15 +97,15 @@ class Snapshot:
         )
 
     def _links(
-        self, accounts: np.ndarray, settings: PhishingFields, salt: int
+        self, accounts: np.ndarray, most: int | None, salt: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """The links that a sample follows from each account, and where each account's start."""
         links, owner = spans(self._pairs.link_ptr, accounts)
         present = self._has[self._pairs.link_edge[links]]
         links, owner = links[present], owner[present]
-        if settings.hops > 1:
+        if most is not None:
             ranks = self._ranks(accounts, owner, self._pairs.link_other[links], salt)
-            links, owner = (each[ranks < settings.max_neighbours] for each in (links, owner))
+            links, owner = (each[ranks < most] for each in (links, owner))
         return links, pointers(owner, len(accounts))
 
     def _ranks(

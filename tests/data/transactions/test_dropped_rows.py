@@ -3,10 +3,9 @@
 import pandas as pd
 import pytest
 
-from cgl.benchmarks.phishing.cautions import reading_notes
-from cgl.benchmarks.phishing.stages import Stages
+from cgl.benchmarks.transactions.stages import Stages
 from cgl.errors import InputError
-from tests.data.logs import ETL_NAMES, LOG, A, B, fingerprint, load, saved, smallest
+from tests.data.transactions.logs import ETL_NAMES, LOG, A, B, fingerprint, load, saved, smallest
 
 EXPLORER = LOG.drop(columns="value").assign(
     **{"Value_IN(ETH)": LOG["value"], "Value_OUT(ETH)": 0, "ErrCode": ""}
@@ -37,7 +36,7 @@ def test_traces_that_move_no_ether_are_counted_by_cause(tmp_path):
     assert network.fingerprint == fingerprint()  # with its transaction of value 0
     counts = {cause: count for cause, count in network.reading.dropped.items() if count}
     assert counts == {"delegatecall": 2, "callcode": 1, "staticcall": 1, "reward": 1, "genesis": 1}
-    assert "2 of the type delegatecall" in reading_notes(network)[0]
+    assert "2 of the type delegatecall" in network.notes()[0]
     with pytest.raises(InputError, match="data row 1: column 'from' is empty"):
         load(calls.assign(**{"from": None}))
 

@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cgl.data import cache
 from cgl.data.request import Data
-from cgl.data.transactions import files
+from cgl.data.transactions import cache, files
 from tests.commands import small_network, write_files
 
 
@@ -47,10 +46,10 @@ def test_an_edit_that_keeps_size_and_date_is_seen(load, tmp_path, name):
 
 
 def test_what_another_release_read_is_not_served(load, tmp_path, monkeypatch):
-    code = shutil.copytree(Path(cache.__file__).parent, tmp_path / "cache" / "release")
-    monkeypatch.setattr(cache, "__file__", str(code / "cache.py"))
+    code = shutil.copytree(Path(cache.__file__).parents[1], tmp_path / "cache" / "release")
+    monkeypatch.setattr(cache, "__file__", str(code / "transactions" / "cache.py"))
     assert [load()[1], load()[1]] == [True, False]
-    (code / "layouts.py").write_text("# reads otherwise")
+    (code / "dates.py").write_text("# reads otherwise")
     assert load()[1]
 
 

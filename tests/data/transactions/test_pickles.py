@@ -10,7 +10,7 @@ from cgl.data import limits
 from cgl.data.request import Data
 from cgl.data.transactions.files import load_network
 from cgl.errors import InputError
-from tests.data.graphs import graph
+from tests.data.transactions.graphs import graph
 
 OLD = sorted(Path(__file__).with_name("old_networkx").glob("*.pkl"))
 

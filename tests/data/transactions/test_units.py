@@ -17,7 +17,7 @@ from cgl.errors import InputError
 from cgl.settings import parse_settings
 from sweep.cli import add_data_options, data_of
 from sweep.config.sources import Source
-from tests.data.logs import ETL_NAMES, LOG, A, fingerprint, load, saved, smallest
+from tests.data.transactions.logs import ETL_NAMES, LOG, A, fingerprint, load, saved, smallest
 
 ONE, TWO = f"0x{'1f' * 20}", f"0x{'2e' * 20}"
 EXPORT = LOG.set_axis(["From", "To", "UnixTimestamp", "TokenValue"], axis=1).assign(

@@ -5,8 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from cgl.benchmarks.transactions.fields import NetworkFields
 from cgl.data.transactions.network import PHISHING, TransactionNetwork
 from cgl.errors import InputError
+from cgl.once import Once
 
 
 class Stages:
@@ -69,3 +71,24 @@ class Stages:
         phishing = self.network.label == PHISHING
         origins = (self.origin[now[phishing[now]]] for now in map(self.active, range(self.count)))
         return np.stack([np.bincount(each, minlength=self.count) for each in origins], axis=1)
+
+
+class History:
+    """A network, which is cut into stages once for each way that settings ask for."""
+
+    classes = ("normal", "phishing")
+
+    def __init__(self, network: TransactionNetwork) -> None:
+        self.network = network
+        self._stages: Once[Stages] = Once()
+
+    @cached_property
+    def largest_component(self) -> TransactionNetwork:
+        """The part of the network that `component=largest` keeps."""
+        return self.network.largest_component()
+
+    def stages(self, settings: NetworkFields) -> Stages:
+        """The chosen component, cut into stages."""
+        network = self.network if settings.component == "all" else self.largest_component
+        key = (network, settings.stages, settings.partition)
+        return self._stages.get(key, lambda: Stages(*key))

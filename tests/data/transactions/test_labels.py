@@ -3,7 +3,7 @@ import json
 import pytest
 
 from cgl.errors import InputError
-from tests.data.logs import LOG, A, B, C, fingerprint, load, saved
+from tests.data.transactions.logs import LOG, A, B, C, fingerprint, load, saved
 
 INSIDE = LOG.assign(fromIsPhi=[1, 0, 0, 0], toIsPhi=[0, 0, 1, 1])
 
