@@ -4,30 +4,17 @@ from collections.abc import Sequence
 
 from cgl.errors import InputError
 from cgl.settings.declaration import Declaration, FieldSpec
-from cgl.settings.parts import COMMON_FIELDS
+from cgl.settings.parts import COMMON_FIELDS, Choices
 from cgl.settings.registry import built_in, spec_of
 
-# A plug-in cannot use the names below. Any other name must stay open to it for good, also after a
-# built-in part or field has come to have it: there the plug-in's own takes its place.
+#: The keys of a grid and the columns of stored tables, which stand beside the fields.
 _RESERVED = """
 seeds sampler budget search_seeds objective references description variant trial phase status error
-seed settings dataset_key exam device host processor train_seconds steps samples_held searched
-val_acc val_bwt val_fm val_pm val_loss metric mean std n failed
+seed settings dataset_key test_digest device host processor train_seconds steps samples_held
+searched val_acc val_bwt val_fm val_pm val_loss metric mean std n failed
 """.split()  # noqa: SIM905
-_TAKEN_NAMES = """
-ccc continualgnn ergnn ewc gem kar lwf majority mas naive no_graph retraining twp benchmark nodes
-sequence gcn gat gatv2 gin sage torch graphed compiled none sklearn
-""".split()  # noqa: SIM905
-_TAKEN_FIELDS = """
-benchmark dataset reader stages partition component edges drop_old_to_old hops max_neighbours
-degrees val_share test_share split_seed subsample protocol label_feature split heldout train_graph
-negatives balance features train_nodes kar_balance importance importance_nodes ewc_lambda lwf_lambda
-lwf_temperature twp_lambda_loss twp_lambda_topology twp_beta mas_lambda gem_margin
-ergnn_sampler ergnn_distance continualgnn_detect continualgnn_ratio
-continualgnn_lambda continualgnn_p continualgnn_alpha ccc_history ccc_encoder ccc_condenser ccc_hops
-ccc_ratio ccc_max_nodes ccc_edge_threshold ccc_match_threshold ccc_width ccc_epochs ccc_lr cgc_tau
-cgc_augment strategy gnn engine deterministic epochs lr batch_size width heads dropout
-""".split()  # noqa: SIM905
+#: The fields that choose a trial's parts. A plug-in's field can take the name of any other.
+_CHOOSERS = (*Choices.model_fields, "gnn", "engine")
 
 
 def flat_fields(plugins: Sequence[Declaration]) -> tuple[dict[str, FieldSpec], set[str]]:
@@ -60,7 +47,7 @@ def _add_plugins(fields: dict[str, FieldSpec], plugins: Sequence[Declaration]) -
     built_in_names = set(fields)
     taken_over: set[str] = set()
     kinds = {name: part.kind for part in built_in() for name in part.fields}
-    names = {*_TAKEN_NAMES, *_RESERVED}
+    names = set(_RESERVED)
     for part in plugins:
         if part.name in names:
             raise InputError(f"the name {part.name} is taken; give the plug-in another")
@@ -69,7 +56,7 @@ def _add_plugins(fields: dict[str, FieldSpec], plugins: Sequence[Declaration]) -
             same_kind = name not in taken_over and kinds.get(name) == part.kind
             if same_kind and _share(fields, name, spec, part):
                 continue  # it derives from a built-in part, or has a field in common with one
-            refused = name in {*_TAKEN_FIELDS, *_RESERVED}
+            refused = name in {*_CHOOSERS, *_RESERVED}
             if not refused and name in built_in_names - taken_over:
                 taken_over.add(name)
                 fields[name] = spec

@@ -1,6 +1,7 @@
 """Resolves the flat names that users write into the typed parts of a trial's settings."""
 
 import operator
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -48,6 +49,9 @@ class Schema:
         self._plugins, self._stored_defaults = plugins, stored_defaults
         self.parts = {(each.kind, each.name): each for each in [*built_in(), *plugins]}
         self.fields, self.taken_by_plugins = flat_fields(plugins)
+        for name, count in Counter(self.names("gnn")).items():
+            if count > 1:  # the engines would train the built-in one
+                raise InputError(f"the name {name} is taken; give the plug-in another")
         #: With the names that set a field for one strategy alone, such as `gem.memory_budget`.
         self.grid_fields = self.fields | {
             name: self.fields[field]
@@ -66,6 +70,20 @@ class Schema:
         """The values that the field `kind` can have."""
         declared = [name for of, name in self.parts if of == kind]
         return [*gnns.known(), _NO_GNN["gnn"], *declared] if kind == "gnn" else declared
+
+    def notes(self) -> list[str]:
+        """A warning for each name that a plug-in has taken from a built-in part or field."""
+        ours, found = {(each.kind, each.name) for each in built_in()}, []
+        for part in self._plugins:
+            if (part.kind, part.name) in ours:
+                found.append(f"The plug-in {part.name} replaces the built-in {part.kind}.")
+            found += [
+                f"The plug-in {part.name} has a field {name}, so a value for {name} goes to the "
+                "plug-in alone. The built-in field of that name keeps its default in every row."
+                for name in part.fields
+                if name in self.taken_by_plugins
+            ]
+        return found
 
     def parse_field(self, name: str, value: Any) -> Any:
         """`value` in the type of the field `name`, checked apart from all other fields."""
@@ -148,12 +166,13 @@ class Schema:
     def _checked(self, values: Mapping[str, Any]) -> Values:
         if strange := [name for name in values if name not in self.grid_fields]:
             raise InputError(self.unknown_field(strange[0]))
-        if values.get("memory_budget") in (-1, "-1"):
+        budget = None if "memory_budget" in self.taken_by_plugins else values.get("memory_budget")
+        if budget in (-1, "-1"):
             raise InputError(
                 "memory_budget cannot be -1. To leave each strategy its own budget, leave the "
                 f'field out, or write "{EACH_ITS_OWN}" among its values'
             )
-        if values.get("memory_budget") == EACH_ITS_OWN:
+        if budget == EACH_ITS_OWN:
             values = {name: value for name, value in values.items() if name != "memory_budget"}
         checked = self._validator.parse(values)
         given = {name: getattr(checked, name) for name in values}
@@ -201,14 +220,14 @@ class _Resolver:
             for kind in (ModelSettings, TrainingSettings)
         )
         flat = self._flat([benchmark, strategy, reader, plugin])
-        own = frozenset(deciding_names(self._strategy, self._given).values())
+        own = frozenset(deciding_names(self._strategy, self._set).values())
         return Settings(benchmark, strategy, model, training, plugin, flat, self._schema, own)
 
     def _resolved(self, part: Declaration) -> tuple[Declaration, Values, Values]:
         """The part, the values of its fields, and those of them that are active."""
         values = self._schema.defaults_of(part, self._benchmark.name)
         if part.kind == "strategy":
-            implied = memory_values(part, self._given)
+            implied = memory_values(part, self._set)
             values |= {name: value for name, value in implied.items() if name in values}
         for name in values:
             source = self._set if self._schema.is_built_in(name, part) else self._given

@@ -51,7 +51,7 @@ class Runner:
             grid_name=grid_name,
             grid=self._grid,
             **data,
-            notes=[*self._grid.notes, *self._try_datasets()],
+            notes=[*self._grid.notes, *self._grid.settings_schema.notes(), *self._try_datasets()],
             behaviour=behaviour(schema),
             versions=versions(),
             hardware=hardware(),

@@ -48,7 +48,7 @@ def warnings(view: View) -> list[str]:
         found.append(
             f"The results of {words.listed(names)} may be wrong. They are from a release that "
             "miscomputed some plug-ins' soft targets and pulls. Run the sweep's command again: it "
-            "repeats just the trials that this could touch."
+            "repeats the plug-ins' trials."
         )
     for manifest in manifests:
         found += [

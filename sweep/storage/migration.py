@@ -135,7 +135,7 @@ def _draws_from_a_reservoir(strategy: Declaration, values: Values) -> bool:
 def former_ids(fingerprint: str, settings: Settings, seed: int) -> tuple[str, str]:
     """The dataset's key and the trial's id that these settled settings had up to format 4.
 
-    The id is empty if the trial then gave another result than it gives now.
+    The id is empty if the trial may then have given another result than it gives now.
     """
     benchmark, strategy, plugins = settings.benchmark, settings.strategy.declared, settings.plugins
     shaping = {"benchmark", "reader", *benchmark.values} - set(benchmark.declared.training_fields)
@@ -145,15 +145,24 @@ def former_ids(fingerprint: str, settings: Settings, seed: int) -> tuple[str, st
     changed = _not_at_default(settings, shaping)
     key = digest(fingerprint, changed, *centres, seed, benchmark.declared.version)
 
-    code = _code_of(strategy)
-    if fault_before_format_5(settings) or b"Reservoir" in code:
+    if fault_before_format_5(settings) or _in_doubt(settings):
         return key, ""
     gnn = plugins["gnn"].version if "gnn" in plugins else gnn_version(settings)
     versions = [BEHAVIOUR["sequence"], gnn, BEHAVIOUR[settings.training.engine], strategy.version]
     versions += [plugins["reader"].version] if "reader" in plugins else []
     changed = _not_at_default(settings, settings.flat.keys() - MEMORY_DEFAULTS.keys())
     changed |= _former_memory_fields(settings)
-    return key, digest(key, changed, versions, *_corrections(settings, code))
+    return key, digest(key, changed, versions)
+
+
+def _in_doubt(settings: Settings) -> bool:
+    """Whether a fault of the formats 1 to 4 could have touched such a trial, unseen in its id."""
+    strategy = settings.strategy
+    if strategy.declared.is_plugin:  # nothing tells which loss terms and memories its code used
+        return True
+    if strategy.is_reference or settings.training.engine != "compiled":
+        return False
+    return settings.model.dropout > 0 and (settings.model.width - 1) % 32 < 16  # the masks
 
 
 def _former_memory_fields(settings: Settings) -> Values:
@@ -177,27 +186,3 @@ def _not_at_default(settings: Settings, names: Iterable[str]) -> Values:
         if settings.active.get(name, default) != default:
             found[name] = settings.active[name]
     return found
-
-
-def _code_of(strategy: Declaration) -> bytes:
-    if not strategy.is_plugin:
-        return b""
-    from cgl.plugins.loading import bundle_of  # imports torch
-
-    return b"\n".join(bundle_of(strategy).files.values())
-
-
-def _corrections(settings: Settings, code: bytes) -> list[str]:
-    """Format 4 put these names into the ids of the trials whose results it had corrected."""
-    model, compiled = settings.model, settings.training.engine == "compiled"
-    hooks = settings.strategy.declared.hooks if code else []
-    terms = ["SoftTargets", "Pull"] if "lesson" in hooks else []
-    terms = [each for each in terms if each.encode() in code] or terms
-    on_nodes = settings.benchmark.samples_are_nodes
-    applies = {
-        "soft targets": "SoftTargets" in terms and (compiled or on_nodes),
-        "pull on statistics": "Pull" in terms and compiled and model.gnn == "gin",
-        "selection order": "select" in hooks and ("lesson" in hooks or "remember" in hooks),
-        "dropout masks": compiled and model.dropout > 0 and (model.width - 1) % 32 < 16,
-    }
-    return [name for name, does in applies.items() if does]

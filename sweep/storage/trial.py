@@ -94,8 +94,10 @@ class Trial:
             "dataset_key": self.dataset_key,
         }
         # A column holds the built-in field, also where a plug-in has one of the same name.
-        defaults = settings.schema.defaults(settings.benchmark.name).values
-        replaced = {name: defaults.get(name) for name in settings.schema.taken_by_plugins}
+        built_in = settings.schema.defaults(settings.benchmark.name).values
+        for part in settings.declared_parts:
+            built_in = built_in | ({} if part.declared.is_plugin else part.values)
+        replaced = {name: built_in.get(name) for name in settings.schema.taken_by_plugins}
         return head | settings.flat | replaced | tail | results
 
     def failure(self, error: str) -> "Record":

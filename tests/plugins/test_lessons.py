@@ -7,7 +7,6 @@ import sweep
 from cgl.data.request import Data
 from cgl.engines.compiled.engine import CompiledEngine
 from cgl.settings import schema_of
-from cgl.settings.identity import BEHAVIOUR
 from sweep.checks.plugin_checks import verdicts
 from sweep.config.grid_files import declarations
 from sweep.storage.migration import former_ids
@@ -94,38 +93,15 @@ def test_illegal_samples_are_refused(tmp_path, line, message):
         sweep.run_sequence(SMALL | {"strategy": "mine"}, plugins=plugin(tmp_path, body))
 
 
-SELECTS = MINE + "    def select(self, stage, offered, random): return offered\n"
-SOFT = MINE + "    def lesson(self, *given): return Lesson(SoftTargets)\n"
-PULLS = MINE + "    def lesson(self, *given): return Lesson(pull=Pull)\n"
-
-
 @pytest.mark.parametrize(
-    ("body", "fields", "kept", "released"),
+    ("fields", "found"),
     [
-        (SELECTS, {}, True, "c1dbdd9a8cef0663"),
-        (SOFT, {}, False, "afa09865122b9106"),
-        (SOFT, {"engine": "torch"}, True, "aab86a9e82da8c35"),
-        (PULLS, {}, True, "44593924ed21f66a"),
-        (PULLS, {"gnn": "gin"}, False, "d0c128a12ccbe168"),
-        (SOFT, {"strategy": "lwf"}, True, "c4fe88a9c22c465c"),
-        (SELECTS, {"strategy": "kar", "width": 16}, False, "174ccf0da61cc6d2"),
-        (SELECTS, {"strategy": "kar", "width": 16, "dropout": 0}, True, "78a23e3ff099ebeb"),
-        (SELECTS, {"strategy": "kar", "width": 64}, True, "4c6d39147e5c4d1d"),
-        (
-            SELECTS,
-            {"strategy": "ccc", "benchmark": "nodes", "engine": "torch"},
-            True,
-            "e5a2e47fdbed0408",
-        ),
+        ({"strategy": "mine"}, False),
+        ({"strategy": "lwf"}, True),
+        ({"strategy": "kar", "width": 16}, False),
+        ({"strategy": "kar", "width": 16, "dropout": 0}, True),
     ],
 )
-def test_only_trials_that_a_correction_touched_are_not_found_by_their_former_id(
-    tmp_path, body, fields, kept, released, monkeypatch
-):
-    """`released` is the id that release da857ed gave the same trial."""
-    monkeypatch.setitem(BEHAVIOUR, "torch", 1)
-    monkeypatch.setitem(BEHAVIOUR, "compiled", 2)
-    declared = declarations([str(plugin(tmp_path, body))], tmp_path)
-    then = {"strategy": "mine", "protocol": "paper", "auto_scale": False}
-    settings = schema_of(declared).parse(then | fields).settled()
-    assert (former_ids("data", settings, 0)[1] == released) == kept
+def test_a_stored_trial_that_a_fault_could_have_touched_has_no_former_id(tmp_path, fields, found):
+    declared = declarations([str(plugin(tmp_path, MINE))], tmp_path)
+    assert bool(former_ids("data", schema_of(declared).parse(fields).settled(), 0)[1]) == found

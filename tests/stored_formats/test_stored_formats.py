@@ -76,7 +76,9 @@ def test_each_cell_has_the_settings_that_its_trials_ran_with(old):
         assert found == {name: (FIRST_DEFAULTS | ran_with)[name] for name in found}
 
 
-def test_its_own_grid_continues_with_nothing_to_run(old, monkeypatch):
+@pytest.mark.parametrize("version", [1, 2, 4, 5])
+def test_its_own_grid_continues_with_nothing_to_run(version, tmp_path, monkeypatch):
+    old = copy_of(version, tmp_path)
     with_the_behaviour_of(old, monkeypatch)
     before, summary = pd.read_parquet(old / "trials.parquet"), sweep.load(old).summary
     for _ in range(2):  # the second time, the folder has the current format
@@ -89,6 +91,13 @@ def test_its_own_grid_continues_with_nothing_to_run(old, monkeypatch):
     same = before.columns.drop(REPLACED, errors="ignore")
     pd.testing.assert_frame_equal(after[same], before[same])
     pd.testing.assert_frame_equal(sweep.load(old).summary, summary)
+
+
+def test_the_trials_of_a_plugin_strategy_run_again(tmp_path, monkeypatch):
+    folder = copy_of(3, tmp_path)
+    with_the_behaviour_of(folder, monkeypatch)
+    schedule = as_it_began(folder).schedule()
+    assert {each.settings.strategy.name for each in iter(schedule.take, None)} == {"fewer"}
 
 
 def test_the_former_memory_fields_open_under_their_new_names(tmp_path):
