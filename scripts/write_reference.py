@@ -123,6 +123,12 @@ def allowed(**values: Any) -> Any:
         return None
 
 
+def _engine(settings: Settings | None) -> str:
+    if settings is None:
+        return "–"
+    return f"`{settings.settled().engine}`" if settings.network else "No GNN"
+
+
 def blocks() -> Iterator[str]:
     """The paragraphs and tables of the page."""
     yield from (_HEAD, "## Built-in grids")
@@ -138,7 +144,7 @@ def blocks() -> Iterator[str]:
     rows = []
     for name in sorted(strategies.known()):
         found = (allowed(strategy=name, benchmark=each) for each in benchmarks.known())
-        engines = [f"`{each.settled().training.engine}`" if each else "–" for each in found]
+        engines = [_engine(each) for each in found]
         rows.append([f"[`{name}`](#{name})", *engines, CHECKED_AGAINST.get(name, "")])
     yield table(["Strategy", *(f"`{each}`" for each in benchmarks.known()), "Tests"], rows)
 

@@ -38,7 +38,7 @@ class SequenceResult:
     scores: pd.DataFrame  # as the stored tables of these names
     predictions: pd.DataFrame
     weights: dict[str, np.ndarray]  # the last model's `state_dict`; empty for a reference row
-    engine: str = ""  # the one that it got
+    engine: str = ""  # the one that it got, if it trained a GNN
     engine_reason: str = ""  # and why
 
 
@@ -193,6 +193,6 @@ def _run(trial: Trial, source: Any, device: str) -> SequenceResult:
     found = Measures.of(scores, predictions, by_stage, settings.benchmark.balanced).metrics
     words = settings.schema.report_words(settings.benchmark.name)
     metrics = {name: found.get(name, np.nan) for name in words.metrics}
-    engine = settings.training.engine, settings.engine_reason
+    engine = settings.engine or "", settings.engine_reason
     tables = scores.to_pandas(), predictions.to_pandas()
     return SequenceResult(trial.id, metrics, *tables, outcome.state, *engine)

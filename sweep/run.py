@@ -111,6 +111,7 @@ def _main() -> int:
     from sweep.execution.continuing import open_grid
     from sweep.execution.runner import Runner
     from sweep.execution.trackers import trackers_of
+    from sweep.storage.trial import method_of
 
     trackers = trackers_of(args.track)
     seeds = [] if args.seeds is None else [f"seeds={args.seeds}"]
@@ -135,9 +136,7 @@ def _main() -> int:
         print(f"{len(failed)} of {len(rows)} trials failed (see trials.parquet):", file=sys.stderr)
     for row in failed[:_FAILURES_SHOWN]:
         place = row[grid.words.labelled[0]]
-        print(
-            "  {strategy}, {gnn}, {0}, seed {seed}: {error}".format(place, **row), file=sys.stderr
-        )
+        print(f"  {method_of(row)}, {place}, seed {row['seed']}: {row['error']}", file=sys.stderr)
     return 1 if failed else 0
 
 

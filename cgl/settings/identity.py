@@ -20,8 +20,6 @@ BEHAVIOUR = {
     "torch": 2,
     "graphed": 2,
     "compiled": 2,
-    "none": 1,  # the GNN and the engine of a reference row
-    "sklearn": 1,
 }
 
 
@@ -54,8 +52,11 @@ def trial_id(fingerprint: str, settings: Settings, seed: int) -> str:
 
 def description(settings: Settings) -> Values:
     """All of the settings that an id covers. It is equal for two that give the same result."""
+    parts = {part.declared.kind: _described(part) for part in settings.declared_parts}
+    if settings.strategy.is_reference:
+        return parts | {"training": [BEHAVIOUR["sequence"]]}
     engine = settings.training.engine
-    return {part.declared.kind: _described(part) for part in settings.declared_parts} | {
+    return parts | {
         "model": [gnn_version(settings), settings.active_model],
         "training": [BEHAVIOUR["sequence"], BEHAVIOUR.get(engine), settings.active_training],
         "on_gpu": settings.on_gpu,
@@ -64,7 +65,7 @@ def description(settings: Settings) -> Values:
 
 def gnn_version(settings: Settings) -> int | None:
     """That of a built-in GNN. A plug-in has its own among the declared parts."""
-    return settings.gnn.behaviour_version if settings.gnn else BEHAVIOUR.get(settings.model.gnn)
+    return settings.gnn.behaviour_version if settings.gnn else None
 
 
 def digest(*parts: object) -> str:

@@ -130,7 +130,7 @@ class TrainingSettings(Fields):
 
     Fields:
         engine: The code that does the training. `auto` takes `compiled` wherever that can serve the
-            trial, and else `torch`. Reference rows always have `sklearn`.
+            trial, and else `torch`. A reference row has no engine.
         deterministic: On a GPU, use only those of torch's kernels that give the same result every
             time. The others can be faster.
         epochs: The epochs of each stage.
@@ -158,7 +158,7 @@ class TrainingSettings(Fields):
         outer_fanout: With sampling, how many neighbours each node further out keeps.
     """
 
-    engine: Literal["auto", "compiled", "torch", "graphed", "sklearn"] = "auto"
+    engine: Literal["auto", "compiled", "torch", "graphed"] = "auto"
     deterministic: bool = True
     epochs: int = Field(300, ge=1, le=10**6)
     lr: float = Field(0.005, gt=0)

@@ -4,7 +4,7 @@ import operator
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import create_model
 
@@ -31,10 +31,9 @@ from cgl.settings.parts import (
     fields_of_other_samples,
 )
 from cgl.settings.registry import built_in, class_of
-from cgl.settings.trial import Settings
+from cgl.settings.trial import ModelAndTraining, Settings
 
-#: What a reference row has in place of a GNN and an engine, whatever the grid says.
-_NO_GNN = {"gnn": "none", "engine": "sklearn"}
+_Part = TypeVar("_Part", ModelSettings, TrainingSettings)
 
 
 class Schema:
@@ -69,7 +68,7 @@ class Schema:
     def names(self, kind: Kind) -> list[str]:
         """The values that the field `kind` can have."""
         declared = [name for of, name in self.parts if of == kind]
-        return [*gnns.known(), _NO_GNN["gnn"], *declared] if kind == "gnn" else declared
+        return [*gnns.known(), *declared] if kind == "gnn" else declared
 
     def notes(self) -> list[str]:
         """A warning for each name that a plug-in has taken from a built-in part or field."""
@@ -202,26 +201,22 @@ class _Resolver:
     def settings(self) -> Settings:
         values, parts = self._built_in, self._schema.parts
         strategy = StrategySettings(*self._resolved(self._strategy))
-        for name, made_up in _NO_GNN.items():
-            if strategy.is_reference:
-                values[name] = made_up
-            elif values[name] == made_up:
-                raise InputError(f"{name} = {made_up} is for reference rows, not {strategy.name}")
+        if strategy.is_reference:
+            values |= {"gnn": None, "engine": None}
         reader, plugin = (
             PartSettings(*self._resolved(parts[key])) if key in parts else None
             for key in (("reader", values["reader"]), ("gnn", values["gnn"]))
         )
         benchmark = BenchmarkSettings(*self._resolved(self._benchmark), values["dataset"], reader)
         _check_limits(benchmark)
-        model: Any
-        training: Any
-        model, training = (
-            kind.model_construct(**{name: values[name] for name in kind.model_fields})
-            for kind in (ModelSettings, TrainingSettings)
-        )
+        network = None
+        if not strategy.is_reference:
+            network = ModelAndTraining(
+                _filled(ModelSettings, values), _filled(TrainingSettings, values)
+            )
         flat = self._flat([benchmark, strategy, reader, plugin])
         own = frozenset(deciding_names(self._strategy, self._set).values())
-        return Settings(benchmark, strategy, model, training, plugin, flat, self._schema, own)
+        return Settings(benchmark, strategy, network, plugin, flat, self._schema, own)
 
     def _resolved(self, part: Declaration) -> tuple[Declaration, Values, Values]:
         """The part, the values of its fields, and those of them that are active."""
@@ -248,6 +243,10 @@ class _Resolver:
         values["benchmark"] = self._benchmark.name
         others = schema.fields_of_other_benchmarks(self._benchmark.name)
         return {name: values[name] for name in schema.fields if name not in others}
+
+
+def _filled(kind: type[_Part], values: Values) -> _Part:
+    return kind.model_construct(**{name: values[name] for name in kind.model_fields})
 
 
 def _check_limits(benchmark: BenchmarkSettings) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from cgl import gnns
 from cgl.api.datasets import Scope
@@ -26,14 +26,20 @@ if TYPE_CHECKING:
     from cgl.settings.schema import Schema
 
 
+class ModelAndTraining(NamedTuple):
+    """The two parts that a reference row does not have."""
+
+    model: ModelSettings
+    training: TrainingSettings
+
+
 @dataclass(frozen=True, eq=False)
 class Settings:
     """A `Schema` makes it from flat names. `settled` then fixes the engine and the device."""
 
     benchmark: BenchmarkSettings
     strategy: StrategySettings
-    model: ModelSettings
-    training: TrainingSettings
+    network: ModelAndTraining | None  # None for a reference row
     model_plugin: PartSettings | None  # if `model.gnn` names one
     #: The same values by the names that users write, for stored rows and for reports.
     flat: Values
@@ -46,14 +52,39 @@ class Settings:
     def __reduce__(self) -> tuple[Any, ...]:
         return _restored, (self.schema, self.flat, self.on_gpu, self.sampled)
 
+    @property
+    def model(self) -> ModelSettings:
+        """Raises `AttributeError` for a reference row."""
+        return self._network.model
+
+    @property
+    def training(self) -> TrainingSettings:
+        """Raises `AttributeError` for a reference row."""
+        return self._network.training
+
+    @property
+    def engine(self) -> str | None:
+        """What trains its GNN. A reference row has none."""
+        return self.network.training.engine if self.network else None
+
+    @property
+    def on_torch(self) -> bool:
+        """Whether it has one of the engines that can use a GPU."""
+        return bool(self.network and self.training.on_torch)
+
+    @property
+    def _network(self) -> ModelAndTraining:
+        if self.network is None:
+            raise AttributeError(f"the reference row {self.strategy.name} trains no GNN")
+        return self.network
+
     def changed(self, **values: Any) -> Settings:
         """The same with other values for these flat names."""
         return _restored(self.schema, self.flat | values, self.on_gpu, self.sampled)
 
     def check(self) -> None:
         """Raise `InputError` unless the parts fit together."""
-        strategy, gnn, engine = self.strategy, self.model.gnn, self.training.engine
-        on_nodes = self.benchmark.samples_are_nodes
+        strategy, on_nodes = self.strategy, self.benchmark.samples_are_nodes
         if strategy.declared.needs_shared_graph and not on_nodes:
             raise InputError(
                 f"{strategy.name} cannot run on the {self.benchmark.name} benchmark: "
@@ -65,10 +96,11 @@ class Settings:
                 f"{strategy.name} takes samples of the kind {' or '.join(kinds)}, and those of "
                 f"the {self.benchmark.name} benchmark are of the kind {kind}"
             )
-        if self.training.patience and not self.training.best_epoch:
-            raise InputError("patience counts the epochs since the best one: set best_epoch = true")
         if strategy.is_reference:
             return
+        if self.training.patience and not self.training.best_epoch:
+            raise InputError("patience counts the epochs since the best one: set best_epoch = true")
+        gnn, engine = self.model.gnn, self.training.engine
         if self.model_plugin and not self.model_plugin.declared.encodes:
             remedy = "give it a forward(x, edge_index) that returns node embeddings"
             if on_nodes:
@@ -114,6 +146,8 @@ class Settings:
             gpu: Whether to train on a GPU. The compiled kernels and reference rows never do.
             most_edges: The size of the largest graph that any stage of its data has.
         """
+        if self.strategy.is_reference:
+            return replace(self, on_gpu=False)
         sampled = 0 < self.active_training.get("sample_above", 0) < most_edges
         settings, training = replace(self, sampled=sampled), self.training
         settings.check()
@@ -121,7 +155,8 @@ class Settings:
             engine = "torch" if gpu or settings.needs_torch else "compiled"
             training = training.model_copy(update={"engine": engine})
         flat = self.flat | {"engine": training.engine}
-        return replace(settings, training=training, flat=flat, on_gpu=gpu and training.on_torch)
+        network = ModelAndTraining(self.model, training)
+        return replace(settings, network=network, flat=flat, on_gpu=gpu and training.on_torch)
 
     @property
     def engine_reason(self) -> str:
@@ -155,16 +190,20 @@ class Settings:
     @cached_property
     def active_model(self) -> Values:
         """The model's fields that can change this trial's result."""
+        if self.strategy.is_reference:
+            return {}
         idle = fields_of_other_samples(self.benchmark.samples_are_nodes)
         if self.model_plugin:
             idle.add("headless")
         elif not (self.gnn and self.gnn.has_attention):
             idle.add("heads")
-        return {} if self.strategy.is_reference else self.model.model_dump(exclude=idle)
+        return self.model.model_dump(exclude=idle)
 
     @cached_property
     def active_training(self) -> Values:
         """The training's fields that can change this trial's result."""
+        if self.strategy.is_reference:
+            return {}
         idle = fields_of_other_samples(self.benchmark.samples_are_nodes)
         if not self.training.sample_above:
             idle |= SAMPLING_FIELDS
@@ -177,7 +216,7 @@ class Settings:
             idle.add("momentum")
         if "make_schedule" in hooks:
             idle.add("schedule")
-        return {} if self.strategy.is_reference else self.training.model_dump(exclude=idle)
+        return self.training.model_dump(exclude=idle)
 
     @cached_property
     def active(self) -> Values:
@@ -202,4 +241,5 @@ class Settings:
 
 
 def _restored(schema: Schema, flat: Values, on_gpu: bool | None, sampled: bool) -> Settings:
-    return replace(schema.parse(flat), on_gpu=on_gpu, sampled=sampled)
+    given = {name: value for name, value in flat.items() if value is not None}
+    return replace(schema.parse(given), on_gpu=on_gpu, sampled=sampled)

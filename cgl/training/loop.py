@@ -161,10 +161,11 @@ class StageSequence:
 
     @contextmanager
     def _modes(self, *purpose: str | int) -> Iterator[None]:
+        on_gpu = bool(self._settings.on_gpu) and self._settings.on_torch
         with (
             using(self._learner.backend),
             one_fast_thread(),
-            deterministic(bool(self._settings.on_gpu) and self._settings.training.deterministic),
+            deterministic(on_gpu and self._settings.training.deterministic),
             seeded(subseed(self._seed, "torch", *purpose), self._device),  # for hooks that draw
             np.errstate(over="ignore", invalid="ignore"),
         ):

@@ -51,7 +51,7 @@ def cases(declared: Sequence[Declaration] = ()) -> Iterator[Case]:
         for strategy in strategies:
             with suppress(InputError):  # the parts do not fit together
                 allowed.append(schema.parse(fields | {"strategy": strategy}))
-        allowed = [each for each in allowed if each.training.on_torch]
+        allowed = [each for each in allowed if each.on_torch]
         allowed += [each.changed(deterministic=False) for each in allowed[:1]]
         yield from (Case(each, example) for each in allowed)
 

@@ -62,7 +62,7 @@ def _stored_grid(folder: Path, stored: Manifest) -> Grid:
         return grid
     engines = {row["engine"] for row in _rows(folder) if row["device"] == "cpu"}
     corners = (each for cell in grid.cells for each in cell.corners())
-    now = {each.settled().training.engine for each in corners}
+    now = {each.settled().engine for each in corners}
     if "torch" not in engines or "compiled" not in now - engines:
         return grid
     then = grid.settings_schema.defaults(grid.benchmark)

@@ -15,7 +15,7 @@ from sweep.config.sources import Source
 from sweep.execution.memory import peak_gigabytes
 from sweep.execution.run_trial import run_trial
 from sweep.search.cell_run import CellRun
-from sweep.search.cost import epoch_cost, usual_epochs
+from sweep.search.cost import epoch_cost, epochs_of, usual_epochs
 from sweep.search.schedule import Schedule
 from sweep.storage.trial import Trial
 
@@ -61,7 +61,7 @@ def estimate(schedule: Schedule, sources: dict[str, Source], workers: int) -> Es
 
     def seconds(run: CellRun) -> list[float]:
         pace = _guess(run.first, paces)
-        epochs: list[float] = [job.trial.settings.training.epochs for job in run.waiting.values()]
+        epochs: list[float] = [epochs_of(job.trial.settings) for job in run.waiting.values()]
         epochs += [usual_epochs(run.cell)] * run.unplanned
         return [_TRIAL_SECONDS + pace.fixed + pace.per_epoch * each for each in epochs]
 
@@ -85,7 +85,7 @@ def _kind(settings: Settings) -> tuple[str, str]:
     """Trials of one kind take much the same time for an epoch."""
     named = {"gnn", "engine", "layers", "width", "heads", "batch_size"}
     benchmark = settings.benchmark
-    if settings.training.engine != "compiled" or settings.plugins or benchmark.samples_are_nodes:
+    if settings.engine != "compiled" or settings.plugins or benchmark.samples_are_nodes:
         own = (part.values for part in settings.declared_parts if part is not benchmark)
         named = named.union(["strategy"], *own)
     model = {name: value for name, value in settings.flat.items() if name in named}

@@ -66,7 +66,7 @@ def record_of(trial: Trial, dataset: Dataset, outcome: Outcome, device: str) -> 
         status="done",
         **_costs(trial, outcome, device),
         stages_given_away=dataset.stages_given_away,
-        exam=dataset.test_digest(),
+        test_digest=dataset.test_digest(),
         val_loss=_validation_loss(scores),
         validation=json.dumps(defined),
         **{f"val_{name.lower()}": defined.get(name, math.nan) for name in _OWN_COLUMNS},

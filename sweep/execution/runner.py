@@ -69,7 +69,7 @@ class Runner:
         for note in manifest.notes:
             print(f"Note: {note}", file=sys.stderr)
         corners = [each for cell in self._grid.cells for each in cell.corners()]
-        left_open = (self._settled(each) for each in corners if each.training.engine == "auto")
+        left_open = (self._settled(each) for each in corners if each.engine == "auto")
         for reason in dict.fromkeys(filter(None, (each.needs_torch for each in left_open))):
             print(f"Some trials run on the torch engine: {reason}.", file=sys.stderr)
 

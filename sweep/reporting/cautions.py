@@ -11,11 +11,11 @@ def different_test_sets(view: View) -> str:
     """A sentence if cells that are compared had different test samples for one seed."""
     affected = 0
     for group in view.groups:
-        exams = defaultdict(set)
+        digests = defaultdict(set)
         for run in (run for cell in group.cells for run in cell.runs):
             if run.row and run.measures:
-                exams[run.seed].add(run.row["exam"])
-        affected += any(len(each) > 1 for each in exams.values())
+                digests[run.seed].add(run.row["test_digest"])
+        affected += any(len(each) > 1 for each in digests.values())
     if not affected:
         return ""
     some = f" in {affected} of {len(view.groups)} comparisons" * (affected < len(view.groups))
@@ -82,9 +82,9 @@ def warnings(view: View) -> list[str]:
             f"{len(collapses.lasting)} of the {words.counted(len(collapses.runs), 'run')} behind "
             f"the tables collapsed to predicting one class; {MARK} marks their cells. {UNRELIABLE}"
         )
-    if exams := different_test_sets(view):
+    if caution := different_test_sets(view):
         remedy = view.words.shared_test_remedy if view.compare == "strategy" else ""
-        found.append(f"{exams} {remedy}".rstrip())
+        found.append(f"{caution} {remedy}".rstrip())
     several = len(view.stored.datasets) > 1  # a sweep of several has named them in its notes
     notes = (
         f"{each.data}: " * (several and len(each.datasets) == 1) + note

@@ -13,7 +13,7 @@ from sweep.reporting.formats.text import printable
 from sweep.storage.manifest import CellEntry, Manifest
 from sweep.storage.parquet import part_keys, read_part
 from sweep.storage.pulse import Pulse
-from sweep.storage.trial import Row
+from sweep.storage.trial import Row, method_of
 from sweep.storage.validation import best_validation
 
 _STATES = ("done", "pruned", "failed", "running", "left")
@@ -88,5 +88,5 @@ def status_text(folder: Path) -> str:
         for each in (pulse.trials if pulse else [])
     ]
     failed = [rows[key] for key, state in states.items() if state == "failed"][:_FAILURES_SHOWN]
-    details += ["Failed: {strategy}, {gnn}, seed {seed}: {error}".format(**row) for row in failed]
+    details += ["Failed: {0}, seed {seed}: {error}".format(method_of(row), **row) for row in failed]
     return "\n\n".join(filter(None, [*blocks, "\n".join(map(printable, details))]))

@@ -8,25 +8,31 @@ from sweep.config.grid import Cell, Range
 
 _CENTRES = {"new": 1, "reappearing": 3, "all": 8}
 _TORCH = 20
+_REFERENCE = 30
 
 
 def epoch_cost(settings: Settings) -> float:
     """For settled settings. It has no unit: only ratios mean anything."""
     if settings.strategy.is_reference:
-        return 0.1
+        return _REFERENCE
     engine = _TORCH if settings.training.on_torch else 1
     gnn = settings.gnn.relative_cost if settings.gnn else 1
     return gnn * _CENTRES[settings.strategy.declared.centres] * engine
 
 
+def epochs_of(settings: Settings) -> int:
+    """A reference row is fitted once, which counts as one epoch."""
+    return 1 if settings.strategy.is_reference else settings.training.epochs
+
+
 def cost(settings: Settings) -> float:
     """Of a whole trial."""
-    return settings.training.epochs * epoch_cost(settings)
+    return epochs_of(settings) * epoch_cost(settings)
 
 
 def usual_epochs(cell: Cell) -> float:
     """The mean over what the cell's search may draw."""
-    choices = cell.space.get("epochs") or [next(cell.corners()).training.epochs]
+    choices = cell.space.get("epochs") or [epochs_of(next(cell.corners()))]
     if not isinstance(choices, Range):
         return statistics.fmean(choices)
     low, high = choices.low, choices.high

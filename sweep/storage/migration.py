@@ -85,6 +85,11 @@ def migrated_row(row: dict[str, Any]) -> dict[str, Any]:
         memory = _memory_of(row)
         settings = {n: v for n, v in json.loads(row["settings"]).items() if n not in FORMER_SIZES}
         row = row | memory | {"settings": json.dumps(settings | memory)}
+    if row["engine"] == "sklearn":  # with the GNN "none", it stood for a reference row
+        absent = {"gnn": None, "engine": None}
+        row = row | absent | {"settings": json.dumps(json.loads(row["settings"]) | absent)}
+    if "exam" in row:
+        row = row | {"test_digest": row["exam"]}
     return row
 
 
@@ -147,8 +152,11 @@ def former_ids(fingerprint: str, settings: Settings, seed: int) -> tuple[str, st
 
     if fault_before_format_5(settings) or _in_doubt(settings):
         return key, ""
-    gnn = plugins["gnn"].version if "gnn" in plugins else gnn_version(settings)
-    versions = [BEHAVIOUR["sequence"], gnn, BEHAVIOUR[settings.training.engine], strategy.version]
+    network: list[int | None] = [1, 1]  # the GNN and the engine of a reference row
+    if settings.network:
+        gnn = plugins["gnn"].version if "gnn" in plugins else gnn_version(settings)
+        network = [gnn, BEHAVIOUR[settings.training.engine]]
+    versions = [BEHAVIOUR["sequence"], *network, strategy.version]
     versions += [plugins["reader"].version] if "reader" in plugins else []
     changed = _not_at_default(settings, settings.flat.keys() - MEMORY_DEFAULTS.keys())
     changed |= _former_memory_fields(settings)
@@ -160,7 +168,7 @@ def _in_doubt(settings: Settings) -> bool:
     strategy = settings.strategy
     if strategy.declared.is_plugin:  # nothing tells which loss terms and memories its code used
         return True
-    if strategy.is_reference or settings.training.engine != "compiled":
+    if settings.engine != "compiled":
         return False
     return settings.model.dropout > 0 and (settings.model.width - 1) % 32 < 16  # the masks
 

@@ -35,7 +35,7 @@ SCHEMAS = {
         **{name: TYPES[spec.type] for name, spec in _FIELDS.items()},
         settings=str,
         dataset_key=str,
-        exam=str,
+        test_digest=str,
         plugins=str,
         engine_reason=str,
         device=str,

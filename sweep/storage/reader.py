@@ -223,7 +223,8 @@ def _setting(plan: Cell, entry: CellEntry, rows: dict[str, dict[str, Any]]) -> V
 def _label(plan: Cell, grid: Grid, name: str) -> Any:
     if name in plan.labels or name in plan.fields:
         return (plan.fields | plan.labels)[name]
-    return "searched" if name in grid.search else next(plan.corners()).flat.get(name, "none")
+    value = "searched" if name in grid.search else next(plan.corners()).flat.get(name)
+    return "none" if value is None else value
 
 
 def _progress(entry: CellEntry) -> tuple[int, int]:

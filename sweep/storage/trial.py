@@ -30,6 +30,11 @@ def validation_score(row: Row, metric: str) -> float:
     return json.loads(row.get("validation") or "{}").get(metric, math.nan)
 
 
+def method_of(row: Row) -> str:
+    """A stored trial's strategy and GNN, for people."""
+    return ", ".join(filter(None, (row["strategy"], row["gnn"])))
+
+
 @dataclass(frozen=True)
 class Limits:
     """The validation scores below which a search trial is pruned."""

@@ -32,7 +32,7 @@ pytestmark = pytest.mark.slow
 
 HERE = Path(__file__).parent
 DATA = {"nodes": small_stream, "phishing": small_network, "classes": small_graph}
-REPLACED = ["settings", "memory_budget", *FORMER_SIZES]  # columns that are migrated
+REPLACED = ["settings", "exam", "memory_budget", *FORMER_SIZES]  # columns that are migrated
 
 
 def copy_of(version, tmp_path):
@@ -98,6 +98,18 @@ def test_the_trials_of_a_plugin_strategy_run_again(tmp_path, monkeypatch):
     with_the_behaviour_of(folder, monkeypatch)
     schedule = as_it_began(folder).schedule()
     assert {each.settings.strategy.name for each in iter(schedule.take, None)} == {"fewer"}
+
+
+def test_a_reference_row_opens_with_no_gnn_and_no_engine_and_is_reused(tmp_path):
+    folder = copy_of("4-references", tmp_path)
+    before = pd.read_parquet(folder / "trials.parquet").set_index("trial")
+    assert set(before["gnn"]) == {"none"} and set(before["engine"]) == {"sklearn"}
+    trials = sweep.load(folder).trials.set_index("trial")
+    assert trials[["gnn", "engine"]].isna().all(axis=None)
+    assert trials["test_digest"].to_dict() == before["exam"].to_dict()
+    cell = read_folders([folder]).cells[0]
+    assert len(cell.done) == 1 and not hasattr(cell.settings, "model")
+    assert as_it_began(folder).schedule().finished
 
 
 def test_the_former_memory_fields_open_under_their_new_names(tmp_path):

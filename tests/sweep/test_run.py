@@ -35,7 +35,7 @@ def test_a_sweep_stores_its_tables_and_prints_the_report(swept):
     trials = pd.read_parquet(out / "trials.parquet")
     assert trials["phase"].value_counts().to_dict() == {"search": 32, "confirm": 24 + 6}
     assert set(trials["status"]) == {"done"}
-    assert set(trials["engine"]) <= {"compiled", "torch", "sklearn"}
+    assert set(trials["engine"].dropna()) <= {"compiled", "torch"}
     assert all(json.loads(row.settings)["lr"] == row.lr for row in trials.itertuples())
     for name in ("scores", "predictions"):
         assert set(pd.read_parquet(out / f"{name}.parquet")["trial"]) == set(trials["trial"])

@@ -152,7 +152,11 @@ def _software(view: View) -> str:
     statuses = [run.status for run in runs]
     holes = [f"{statuses.count(s):,} {s}" for s in ("failed", "pruned", "missing") if s in statuses]
     engines = sorted(
-        {f"{r.row['engine']} on {r.row['device']}" for r in runs if r.row and r.measures}
+        {
+            f"{r.row['engine'] or 'sklearn'} on {r.row['device']}"
+            for r in runs
+            if r.row and r.measures
+        }
     )
     versions = (f"{name} {number}" for each in manifests for name, number in each.versions.items())
     machines = ("{system}, {cpu}, {cores} cores".format(**each.hardware) for each in manifests)

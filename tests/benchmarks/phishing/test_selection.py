@@ -64,8 +64,8 @@ def test_only_the_paper_protocol_tests_on_accounts_it_trained_on(benchmark, cent
 
 def test_strict_sets_one_exam_that_no_search_has_seen(benchmark):
     tables = [members(benchmark, each, protocol="strict") for each in ("new", "reappearing", "all")]
-    exams = [table.query("split != 'train'").to_numpy().tolist() for table in tables]
-    assert exams[0] == exams[1] == exams[2]
+    held_out = [table.query("split != 'train'").to_numpy().tolist() for table in tables]
+    assert held_out[0] == held_out[1] == held_out[2]
     seeds = pd.concat(members(benchmark, "all", seed, protocol="strict") for seed in range(4))
     accounts = {split: set(rows["sample"]) for split, rows in seeds.groupby("split")}
     assert not accounts["val"] & (accounts["test"] | accounts["train"])

@@ -191,7 +191,7 @@ def with_status(run, status):
     if status == "missing":
         return Run(run.seed)
     unknown = [name for name in run.row if name.startswith("val_") or name.endswith("held")]
-    unknown += ["train_seconds", "steps", "device", "exam", "stages_given_away"]
+    unknown += ["train_seconds", "steps", "device", "test_digest", "stages_given_away"]
     return Run(run.seed, run.row | dict.fromkeys(unknown) | {"status": status})
 
 

@@ -29,7 +29,7 @@ def truth(swept):
 def seeds(truth):
     @cache
     def seeds(strategy, gnn, phase="confirm"):
-        rows = truth[(truth["strategy"] == strategy) & truth["gnn"].isin([gnn, "none"])]
+        rows = truth[(truth["strategy"] == strategy) & (truth["gnn"].fillna(gnn) == gnn)]
         return rows[rows["phase"] == phase].sort_values("seed")
 
     return seeds

@@ -120,9 +120,9 @@ def test_which_worker_is_free_decides_no_engine_and_no_device(gpu_use, engines, 
     found = set()
     while not schedule.finished:
         if trial := schedule.take(gpu := chance.random() < 0.5) or schedule.take(gpu := not gpu):
-            found.add((trial.settings.strategy.name, trial.settings.training.engine, gpu))
+            found.add((trial.settings.strategy.name, trial.settings.engine, gpu))
             schedule.finish(peak_at_one_hundredth(trial))
-    rows = zip(["naive", "gem", "majority", "no_graph"], [*engines, *["sklearn"] * 2], strict=True)
+    rows = zip(["naive", "gem", "majority", "no_graph"], [*engines, None, None], strict=True)
     assert found == {(name, engine, name in on_gpus) for name, engine in rows}
 
 
