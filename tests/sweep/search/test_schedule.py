@@ -18,7 +18,7 @@ LISTS = {"lr": [0.001, 0.01, 0.1], "epochs": [1, 2]}
 
 
 def peak_at_one_hundredth(trial):
-    lr, epochs = trial.settings.training.lr, trial.settings.training.epochs
+    lr, epochs = trial.settings.flat["lr"], trial.settings.flat["epochs"]
     return trial.row(status="done", val_acc=-abs(math.log10(lr) + 2), val_loss=1 / epochs)
 
 
