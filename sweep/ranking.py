@@ -108,7 +108,7 @@ def _cell(grid: Grid, wanted: Mapping[str, Any]) -> Cell:
 
 def _chosen(manifest: Manifest, wanted: Mapping[str, Any], plugins: Any) -> Settings:
     cell = _cell(manifest.grid, wanted)
-    point = next((each.chosen for each in manifest.cells if each.labels == cell.labels), None)
+    point = manifest.entry_of(cell).chosen
     if point is None:
         raise InputError("that cell's search has chosen no setting yet; continue the sweep")
     settings = cell.settings(point)

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -15,6 +15,7 @@ from cgl.errors import InputError, unknown
 from cgl.settings import Schema, Settings, schema_of
 from cgl.settings.declaration import Declaration
 from cgl.settings.defaults import Defaults
+from cgl.settings.identity import description
 from sweep.config.presentation import FigureSpec, TableSpec, parse_figures, parse_tables
 
 Values = dict[str, Any]
@@ -153,7 +154,9 @@ class Grid(Checked):
             raise ValueError("dataset belongs under [fixed] or [axes]")
         if "" in self.axes.get("dataset", ()):
             raise ValueError("dataset lists an empty name")
-        roles["fixed or variants"] = varied | set(self.fixed)
+        if both := varied & roles["axes"]:
+            raise ValueError(f"{min(both)} is an axis, so a variant cannot set it too")
+        roles["fixed"] = set(self.fixed)
         for (one, names), (other, more) in itertools.combinations(roles.items(), 2):
             if both := names & more:
                 raise ValueError(f"{min(both)} is under both {one} and {other}")
@@ -177,13 +180,11 @@ class Grid(Checked):
         combinations = [
             dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values())
         ]
+        cells = list(map(self._cell, combinations))
         if self.references:
-            names = self.words.references
-            combinations += [each | {"strategy": name} for name in names for each in combinations]
-        distinct = {repr(sorted(each.items())): each for each in combinations}
-        cells = list(
-            {repr(cell.labels): cell for cell in map(self._cell, distinct.values())}.values()
-        )
+            for name in self.words.references:
+                cells += self._reference_cells(name, combinations)
+        cells = list({repr(cell.labels): cell for cell in cells}.values())
         if sum(map(self.trials, cells)) > MOST_TRIALS:
             raise InputError(f"the grid has more than the limit of {MOST_TRIALS:,} trials")
         return cells
@@ -200,6 +201,31 @@ class Grid(Checked):
     def trials(self, cell: Cell) -> int:
         """How many trials the cell takes, search and confirmation together."""
         return self.tries(cell) * self.search_seeds + self.seeds
+
+    def _reference_cells(self, name: str, combinations: list[Values]) -> list[Cell]:
+        """A reference row beside each cell. Where the variants are the methods, it is one more."""
+        distinct = {
+            repr(values): values for values in (c | {"strategy": name} for c in combinations)
+        }
+        cells = list(map(self._cell, distinct.values()))
+        if not self.variants or "strategy" in self.axes:
+            return cells
+        # Variants that shape the data in one way share a reference, which the first of them names.
+        firsts: dict[str, str] = {}
+        for variant in self.variants:
+            own = (cell for cell in cells if cell.labels["variant"] == variant)
+            firsts.setdefault(repr([list(map(description, c.corners())) for c in own]), variant)
+        if len(firsts) > 1 and not any("strategy" in each for each in self.variants.values()):
+            return cells
+        label = f"{name} (reference)" if name in self.variants else name
+        labels = {
+            each: f"{name} ({each})" if len(firsts) > 1 else label for each in firsts.values()
+        }
+        return [
+            replace(cell, labels=cell.labels | {"variant": labels[cell.labels["variant"]]})
+            for cell in cells
+            if cell.labels["variant"] in labels
+        ]
 
     def _cell(self, values: Values) -> Cell:
         variant = {"variant": values["variant"]} if self.variants else {}

@@ -208,7 +208,7 @@ def _change(schema: Schema, values: Values, name: str, given: list[Any]) -> None
         values["variants"] = {each: variants[each] for each in given}
     elif name not in schema.grid_fields:
         raise InputError(schema.unknown_field(name, _OPTIONS))
-    elif any(name in fields for fields in values["variants"].values()):
+    elif name not in values["search"] and any(name in own for own in values["variants"].values()):
         raise InputError("the grid's variants set it; choose among them with --set variant=…")
     else:
         _check_commas(schema, name, given)

@@ -119,7 +119,7 @@ def effect(view: View, axis: str, level: Any, base: Any, metric: str) -> Effect:
     sides: dict[Any, dict[str, CellResult]] = {level: {}, base: {}}
     for cell in view.cells:
         if cell.labels[axis] in sides and not cell.settings.strategy.is_reference:
-            sides[cell.labels[axis]][repr(cell.labels | {axis: None})] = cell
+            sides[cell.labels[axis]][repr(view.named(cell) | {axis: None})] = cell
     pairs = [(cell, sides[base][key]) for key, cell in sides[level].items() if key in sides[base]]
     gaps = {
         (a, b): differences(a.values(metric), b.values(metric))

@@ -48,8 +48,16 @@ def collapse_column(view: View, cell: CellResult) -> dict[str, Filled]:
     return {"Collapses": Filled(collapses.marked(Entry("")), {"": collapses.note or "none"})}
 
 
-def pivot(view: View, fill: Callable[[CellResult], dict[str, Filled]], **about: Any) -> Table:
-    """The view's rows down and columns across. `fill` gives a cell's places by subheading."""
+def pivot(
+    view: View,
+    fill: Callable[[CellResult], dict[str, Filled]],
+    beside: Callable[[list[CellResult]], dict[str, Filled]] | None = None,
+    **about: Any,
+) -> Table:
+    """The view's rows down and columns across.
+
+    `fill` gives a cell's places by subheading, and `beside` those that end the row of some cells.
+    """
     lines: dict[tuple[int, ...], tuple[Values, dict[tuple[Entry, ...], Filled]]] = {}
     ranks: dict[tuple[Entry, ...], tuple[int, ...]] = {}
     for cell in sorted(view.cells, key=lambda cell: view.rank(cell.labels, view.rows)):
@@ -59,7 +67,12 @@ def pivot(view: View, fill: Callable[[CellResult], dict[str, Filled]], **about: 
             labels = {name: cell.labels[name] for name in view.rows}
             lines.setdefault(view.rank(labels, view.rows), (labels, {}))[1][heading] = filled
             ranks[heading] = view.rank(cell.labels, view.columns)
-    return _table(view.rows, sorted(ranks, key=ranks.__getitem__), list(lines.values()), about)
+    headings = dict.fromkeys(sorted(ranks, key=ranks.__getitem__))
+    for rank, (_, places) in lines.items():
+        cells = [cell for cell in view.cells if view.rank(cell.labels, view.rows) == rank]
+        for name, filled in (beside(cells) if beside else {}).items():
+            places[Entry(name),], headings[Entry(name),] = filled, None
+    return _table(view.rows, list(headings), list(lines.values()), about)
 
 
 def listing(lines: Sequence[Line], **about: Any) -> Table:

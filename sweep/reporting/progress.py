@@ -59,10 +59,9 @@ def status_text(folder: Path) -> str:
     grid, running = manifest.grid, {each.trial for each in pulse.trials} if pulse else set()
     parts = (read_part(folder, "trials", key) for key in part_keys(folder, "trials"))
     rows = {row["trial"]: row for part in parts for row in part.to_pylist()}
-    entries = {repr(each.labels): each for each in manifest.cells}
     cells, lines = [], []
     for cell in grid.cells:
-        entry = entries.get(repr(cell.labels), CellEntry(labels=cell.labels, fields={}))
+        entry = manifest.entry_of(cell)
         cells.append(_states(grid, cell, entry, rows, running))
         counts, best = Counter(cells[-1].values()), best_validation(entry, rows, grid.objective)
         name = printable("/".join(str(each) for each in cell.labels.values() if each != ""))

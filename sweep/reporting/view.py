@@ -51,25 +51,34 @@ class View:
         benchmark = stored.manifest.grid.words
         shown = {*varying, *benchmark.labelled, *options.named}
         shown |= {a for a in stored.axes if len({cell.labels[a] for cell in stored.cells}) > 1}
+        implied = _implied_by_variants(stored) - set(options.named)
+        shown, varying = shown - implied, [name for name in varying if name not in implied]
         free = [a for a in stored.axes if a in shown - {*options.rows, *options.columns}]
-        free.sort(key=lambda name: (name == "gnn", name == "strategy"))
-        usual = "strategy" if "variant" in varying and "gnn" not in varying else "gnn"
+        method = "variant" if "strategy" in implied else "strategy"  # the axis of the methods
+        free.sort(key=lambda name: (name == "gnn", name == method))
+        beside = "variant" in varying and method == "strategy" and "gnn" not in varying
+        usual = "strategy" if beside else "gnn"
         usual = benchmark.across or usual
         columns = list(options.columns) or [name for name in free if name == usual]
         rows = [name for name in free if name not in columns]
-        rows.sort(key=lambda name: name in varying or name == "strategy")
+        rows.sort(key=lambda name: name in varying or name == method)
         rows += options.rows
         if options.compare == "dataset":
             raise InputError("--compare dataset: the seeds of different data do not form pairs")
         rivals = [name for name in varying if name != "dataset"]
-        compare = "strategy" if "strategy" in rivals or not rivals else rivals[0]
+        compare = method if method in rivals or not rivals else rivals[0]
         return cls(stored, options, rows, columns, options.compare or compare)
 
     def without(self, axis: str) -> Self:
         """For a figure along `axis`: each group then has several cells for each compared value."""
         rows, columns = ([a for a in each if a != axis] for each in (self.rows, self.columns))
-        compare = "strategy" if self.compare == axis else self.compare
+        compare = self.method_axis if self.compare == axis else self.compare
         return replace(self, rows=rows, columns=columns, compare=compare, along=(axis,))
+
+    @property
+    def method_axis(self) -> str:
+        """The axis whose values are the methods: the variants, where they set the strategy."""
+        return "strategy" if "strategy" in self.axes or "variant" not in self.axes else "variant"
 
     @property
     def words(self) -> ReportWords:
@@ -155,6 +164,18 @@ class View:
         """The labels of a cell, in the order of `axes`."""
         return {name: cell.labels[name] for name in self.axes}
 
+    def counterpart(self, cell: CellResult, strategy: str | None) -> CellResult | None:
+        """The cell that has this strategy, and else the place of `cell` and its data."""
+        place = self.named(cell) | {self.method_axis: None}
+        for other in self.cells:
+            if other.labels["strategy"] != strategy:
+                continue
+            same_data = other.settings.benchmark.values == cell.settings.benchmark.values
+            same_place = self.named(other) | {self.method_axis: None} == place
+            if same_place and (same_data or self.method_axis == "strategy"):
+                return other
+        return None
+
     def leaks(self, cell: CellResult) -> list[str]:
         """The ways in which a cell's settings give the answer away."""
         return self.words.leaks(cell.settings.benchmark.fields)
@@ -175,3 +196,16 @@ class View:
         """What a caption calls a group."""
         names = (axis(name).text if name == "gnn" else name for name in self.axes[:-1])
         return f"the same {listed(names)}"
+
+
+def _implied_by_variants(stored: Stored) -> set[str]:
+    """The axes that a cell's variant decides. In a table they would leave most places empty."""
+    if "variant" not in stored.axes:
+        return set()
+    variants = {cell.labels["variant"] for cell in stored.cells}
+    implied = set()
+    for name in {"strategy", "gnn", stored.manifest.grid.words.across} & set(stored.axes):
+        pairs = {(cell.labels["variant"], cell.labels[name]) for cell in stored.cells}
+        if len(pairs) == len(variants) and len({value for _, value in pairs}) > 1:
+            implied.add(name)
+    return implied

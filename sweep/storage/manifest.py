@@ -5,6 +5,7 @@ import json
 import os
 import platform
 from importlib import metadata
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from cgl.errors import InputError
 from sweep.config.data_entry import DataEntry
-from sweep.config.grid import Grid, Values
+from sweep.config.grid import Cell, Grid, Values
 from sweep.config.machines import GpuUse
 from sweep.storage.migration import RECORDS_DEFAULTS, fault_before_format_5, migrated
 
@@ -79,6 +80,13 @@ class Manifest(BaseModel):
     hardware: dict[str, Any]
     gpu_use: GpuUse | None = None  # None until a command has had trials to run
     cells: list[CellEntry] = []
+
+    def entry_of(self, cell: Cell) -> CellEntry:
+        """How far one of its grid's cells has come."""
+        named = (each for each in self.cells if each.labels == cell.labels)
+        # An older folder lists a reference row under each variant, and not under its own name.
+        renamed = (each for each in self.cells if each.fields == cell.fields)
+        return next(chain(named, renamed), CellEntry(labels=cell.labels, fields={}))
 
     def corrected_faults(self) -> dict[str, str]:
         """By strategy, what was wrong with its stored results and has been corrected since."""

@@ -191,9 +191,8 @@ def _cells(
     """Each cell once, from the folder where it has come furthest, with its number of seeds."""
     found: dict[str, tuple[Values, Cell, Grid, CellEntry, int]] = {}
     for folder, manifest in manifests.items():
-        entries = {repr(entry.labels): entry for entry in manifest.cells}
         for plan in manifest.grid.cells:
-            entry = entries.get(repr(plan.labels), CellEntry(labels=plan.labels, fields={}))
+            entry = manifest.entry_of(plan)
             labels = {name: _label(plan, manifest.grid, name) for name in axes}
             grid, seeds = manifest.grid, manifest.grid.seeds
             if earlier := found.get(repr(labels)):

@@ -198,10 +198,10 @@ def _effect_table(view: View, metric: str, compared: Compared) -> Table:
 
 def _variants(view: View) -> Table:
     base, lead = view.levels["variant"][0], view.main[0]
-    cells = {repr(cell.labels): cell for cell in view.cells}
+    cells = {repr(view.named(cell)): cell for cell in view.cells}
 
     def fill(cell: CellResult) -> dict[str, Filled]:
-        other = cells.get(repr(cell.labels | {"variant": base}))
+        other = cells.get(repr(view.named(cell) | {"variant": base}))
         gaps = differences(cell.values(lead), other.values(lead) if other else {})
         change = Estimate.of(gaps.values())
         text = words.with_interval(change, lead, difference=True)

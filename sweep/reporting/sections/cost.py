@@ -27,12 +27,11 @@ _COMPARED = ("Seconds", "Steps", "Samples")
 
 def cost(view: View) -> Section:
     """What each cell took, also as a share of what retraining took."""
-    cells = {repr(cell.labels): cell for cell in view.cells}
     lead = view.main[0]
     lines: list[Line] = []
     for cell in view.cells:
         places = _own(view, cell)
-        if retraining := cells.get(repr(cell.labels | {"strategy": "retraining"})):
+        if retraining := view.counterpart(cell, "retraining"):
             places |= _against(cell, retraining, lead)
         lines.append((view.named(cell), places))
     against = (
@@ -65,6 +64,27 @@ def mean_costs(cell: CellResult, *headings: str) -> dict[str, Filled]:
         small = 0 < mean < 10**-decimals / 2
         places[heading] = value(f"< {10**-decimals}" if small else _number(mean, decimals), mean)
     return places
+
+
+def memory_held(view: View, cells: list[CellResult]) -> dict[str, Filled]:
+    """What these cells of one row really hold. It is empty unless the view compares memories."""
+    if not any(map(_has_memory, view.cells)):
+        return {}
+    places = {}
+    for heading in ("Nodes held", "MB held"):
+        found = [mean_costs(cell, heading)[heading] for cell in cells]
+        found = sorted((f for f in found if not math.isnan(f.data[""])), key=lambda f: f.data[""])
+        texts = dict.fromkeys(each.entry.text for each in found[:1] + found[-1:])
+        most = found[-1].data[""] if found else math.nan
+        places[heading] = value(" to ".join(texts) or words.NOTHING, most)
+    return places
+
+
+def _has_memory(cell: CellResult) -> bool:
+    """Whether it has a budget, or is a plug-in that holds nodes without one."""
+    strategy = cell.settings.strategy
+    holds_nodes = any(cell.costs("nodes_held").values())
+    return "memory_budget" in strategy.values or (strategy.declared.is_plugin and holds_nodes)
 
 
 def _own(view: View, cell: CellResult) -> dict[str, Filled]:

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from cgl.phrases import typed
+from cgl.settings.memories import MEMORY_DEFAULTS
 from sweep.reporting import captions, words
 from sweep.reporting.collapses import UNRELIABLE, Collapses
 from sweep.reporting.document import Section, Table
@@ -16,6 +18,12 @@ _SAMPLERS = {
     "random": "by random search",
 }
 _TRAINING = ("epochs", "lr", "batch_size", "width", "heads", "dropout")
+_MEMORY_PER = {
+    "class": "of each class",
+    "stage": "of each stage",
+    "class_and_stage": "of each class of each stage",
+    "total": "in all",
+}
 #: What each field that is off by default does when it is on.
 _OPTIONAL = {
     "headless": "The last convolution gave the logits, with no linear classifier after it",
@@ -35,8 +43,10 @@ def methods(view: View, tables: Sequence[Table] = ()) -> Section:
     parts = (
         view.words.methods(view),
         _training(view),
+        _memories(view),
         _optional(view),
         _search(view),
+        _fixed_by_variants(view),
         _software(view),
     )
     details = dict.fromkeys(each.details.strip() for each in tables if each.details)
@@ -78,7 +88,7 @@ def _training(view: View) -> str:
     )
     parts = [cell.settings.strategy.declared for cell in cells]
     parts += [each for cell in cells for each in cell.settings.plugins.values()]
-    own = [name for part in parts for name in part.fields]
+    own = [name for part in parts for name in part.fields if name not in MEMORY_DEFAULTS]
     searched = {name for cell in cells for name in cell.plan.space}
     fixed = [
         f"{name} = {view.words.say(view, name)}"
@@ -108,6 +118,33 @@ def _optimisers(view: View) -> str:
     if len(users) < 2:
         return next(iter(users), "no optimiser")
     return words.listed((f"{p} (for {words.listed(names)})" for p, names in users.items()), "or")
+
+
+def _memories(view: View) -> str:
+    """The budget of each strategy that has one, and what it was counted over."""
+    budgets: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for cell in view.cells:
+        strategy = cell.settings.strategy
+        if "memory_budget" in strategy.active:
+            name = words.label("strategy", strategy.name).text
+            per = _MEMORY_PER.get(strategy.active.get("memory_per", "class"), "")
+            budgets[name, per].append(strategy.active["memory_budget"])
+    users = defaultdict(list)
+    for (name, per), numbers in budgets.items():
+        users[f"{words.listed(sorted(numbers), 'or')} samples {per}"].append(name)
+    rules = (f"{rule} ({words.listed(names)})" for rule, names in users.items())
+    return f"The memory's budget was {words.listed(rules)}." if users else ""
+
+
+def _fixed_by_variants(view: View) -> str:
+    """A sentence for each searched field that a variant fixes."""
+    grid = view.stored.manifest.grid
+    return " ".join(
+        f"The variant {variant} fixed {name} at {typed(value)}."
+        for variant, fields in grid.variants.items()
+        for name, value in fields.items()
+        if name in grid.search
+    )
 
 
 def _optional(view: View) -> str:

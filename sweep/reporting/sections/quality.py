@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from sweep.reporting import captions, words
 from sweep.reporting.cautions import different_test_sets
@@ -10,7 +11,7 @@ from sweep.reporting.document import Section, Table
 from sweep.reporting.figures.losses import learning_curves
 from sweep.reporting.figures.stages import by_stage, matrices
 from sweep.reporting.layout import Filled, listing, over_seeds, pivot
-from sweep.reporting.sections.cost import mean_costs
+from sweep.reporting.sections.cost import mean_costs, memory_held
 from sweep.reporting.summary import summary
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult
@@ -55,13 +56,15 @@ def overview(view: View) -> Table:
 
 def _metric(view: View, metric: str) -> Table:
     place, key = _ranked(view, metric)
+    lead = metric == view.main[0] and not view.words.side_by_side
     return pivot(
         view,
         lambda cell: {"": place(cell)},
+        partial(memory_held, view) if lead else None,
         name=metric.lower(),
         title=f"{view.stored.metrics[metric].title} ({captions.heading(metric)}), in percent",
-        caption=" ".join([*key, captions.other_name(view, metric)]),
-        lead=metric == view.main[0] and not view.words.side_by_side,
+        caption=" ".join([*key, captions.other_name(view, metric), _held(view) * lead]),
+        lead=lead,
         terminal=metric in (("Final",) if view.words.side_by_side else view.main),
     )
 
@@ -84,12 +87,19 @@ def _side_by_side(view: View) -> Table:
     return pivot(
         view,
         fill,
+        partial(memory_held, view),
         name="-".join(metrics).lower(),
         title="Performance and forgetting, in percent",
-        caption=" ".join(filter(None, sentences)),
+        caption=" ".join(filter(None, [*sentences, _held(view)])),
         terminal=True,
         lead=1,
     )
+
+
+def _held(view: View) -> str:
+    """The sentence on the columns of `memory_held`, if a table has them."""
+    sentence = "Held: the most that any stage kept of earlier ones, neighbours included."
+    return sentence if memory_held(view, []) else ""
 
 
 def _ranked(view: View, metric: str) -> tuple[Callable[[CellResult], Filled], list[str]]:

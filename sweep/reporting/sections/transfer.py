@@ -14,12 +14,11 @@ from sweep.storage.reader import CellResult
 
 def transfer(view: View) -> Section:
     """What earlier stages give a new one, and what they cost it."""
-    cells = {repr(cell.labels): cell for cell in view.cells}
     upper = next((s for s in ("retraining", "joint") if s in view.levels["strategy"]), None)
     lines: list[Line] = []
     for cell in (each for each in view.cells if not each.settings.strategy.is_reference):
         places = {captions.heading("FWT"): _place(view, cell, list(cell.values("FWT").values()))}
-        if other := cells.get(repr(cell.labels | {"strategy": upper})):
+        if other := view.counterpart(cell, upper):
             places["Intransigence ↓"] = _place(view, cell, intransigence(cell, other), other)
         lines.append((view.named(cell), places | collapse_column(view, cell)))
     if not lines:
