@@ -41,7 +41,7 @@ class Sparse:
 
     def rows(self, chosen: np.ndarray) -> "Sparse":
         """The matrix of these rows."""
-        return Sparse(self._matrix[chosen], self._device)
+        return Sparse(self.matrix[chosen], self._device)
 
     def to_dense(self) -> Tensor:
         """As a tensor's method of this name. It is made once."""
@@ -49,7 +49,7 @@ class Sparse:
 
     @cached_property
     def _dense(self) -> Tensor:
-        return tensor(self._matrix.toarray(), self._device)
+        return tensor(self.matrix.toarray(), self._device)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         return _Product.apply(self, dense)
