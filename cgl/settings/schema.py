@@ -10,6 +10,7 @@ from pydantic import create_model
 
 from cgl import gnns
 from cgl.api.words import ReportWords
+from cgl.benchmarks.transactions.fields import implied_by_starts
 from cgl.checked import Checked
 from cgl.errors import InputError, unknown
 from cgl.settings.declaration import Declaration, Kind, Values
@@ -227,6 +228,8 @@ class _Resolver:
         for name in values:
             source = self._set if self._schema.is_built_in(name, part) else self._given
             values[name] = source.get(name, values[name])
+        if "stage_starts" in values and not part.is_plugin:
+            values |= implied_by_starts(values)
         idle = part.unused(values | {"centres": self._strategy.centres})
         if self._benchmark.sample_kind != "node":
             idle.update(part.node_fields)

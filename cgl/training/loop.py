@@ -151,9 +151,10 @@ class StageSequence:
         return None
 
     def _key(self) -> str:
-        """Later data can add stages, so their number is no part of it."""
+        """Later data can add stages, so their number and beginnings are no part of it."""
         described = description(self._settings)
-        described["benchmark"][-1].pop("stages", None)
+        for name in ("stages", "stage_starts"):
+            described["benchmark"][-1].pop(name, None)
         return digest(described, self._seed)
 
     def _own_modules(self) -> set[str]:

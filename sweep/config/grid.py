@@ -234,6 +234,11 @@ class Grid(Checked):
         space = {name: each for name, each in self.search.items() if name not in fields}
         own = self.defaults.get(fields.get("dataset", ""), {})
         fields = {name: value for name, value in own.items() if name not in space} | fields
+        replaced = {"stages", "partition"} & {*self.axes, *space}
+        if replaced and (fields.get("stage_starts") or "stage_starts" in space):
+            raise InputError(
+                f"stage_starts takes the place of {min(replaced)}, so that cannot vary"
+            )
         corners = list(Cell({}, fields, space, self.settings_schema).corners())
         one_stage = any(each.benchmark.values.get("stages") == 1 for each in corners)
         if self.objective.endswith(("BWT", "FM", "MaxF")) and space and one_stage:

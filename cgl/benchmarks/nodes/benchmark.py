@@ -31,7 +31,7 @@ from cgl.once import Once
 from cgl.randomness import subseed
 
 _MOST_OWN_STEPS = 100  # data with more distinct times than this are a log, not snapshots
-_OF_NETWORKS: tuple[str, ...] = ("partition", "component", "degrees")
+_OF_NETWORKS: tuple[str, ...] = ("partition", "stage_starts", "component", "degrees")
 
 
 class NodeFields(NetworkFields, ScalingFields):
@@ -61,6 +61,7 @@ class NodeBenchmark(Benchmark):
         ({"centres": ["reappearing"], "train_nodes": ["new", "touched"]}, ["train_nodes"]),
         ({"train_nodes": ["new", "touched", "all"]}, ["region_hops"]),
         ({"standardise": [True]}, ["auto_scale"]),
+        ({"stage_starts": [""]}, ["stage_starts"]),
     )
     words = NodeWords
     training_fields = ("train_nodes", "region_hops")
@@ -116,6 +117,8 @@ class NodeBenchmark(Benchmark):
 
     def _unscaled(self, settings: Any) -> Timeline:
         source = self._source
+        if isinstance(source, Stream) and settings.stage_starts:
+            raise InputError("stage_starts cuts transactions, and a node stream has its own steps")
         return self._timelines.get(
             settings.model_dump_json(include={"stages", *_OF_NETWORKS}),
             lambda: (

@@ -40,6 +40,7 @@ class PhishingBenchmark(Benchmark):
         ({"edges": ["keep"]}, ["drop_old_to_old"]),
         ({"hops": [1]}, ["max_neighbours"]),
         ({"split": ["stage"]}, ["split_seed"]),
+        ({"stage_starts": [""]}, ["stage_starts"]),
     )
     words = PhishingWords
     presets: ClassVar = {"protocol": PROTOCOLS | {"paper": PROTOCOLS["paper"] | PAPER_STRENGTHS}}

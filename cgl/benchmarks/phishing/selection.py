@@ -100,7 +100,7 @@ class _Selector:
         if positive < len(SPLITS):
             raise InputError(
                 f"stage {stage + 1} has {positive} new phishing accounts and needs {need}; "
-                "lower `stages`, or change `partition`"
+                "lower `stages`, or change `partition` or `stage_starts`"
             )
         if negative < len(SPLITS):
             wider = ", or set negatives=any" if self._settings.negatives == "normal" else ""

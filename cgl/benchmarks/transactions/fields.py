@@ -1,8 +1,10 @@
 """The settings that cut a network of transactions into stages and splits."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from cgl.api import Field, Fields
+from cgl.benchmarks.transactions.moments import all_written, moments
+from cgl.errors import InputError
 
 #: How the methods paragraph says their values.
 NETWORK_PHRASES = {
@@ -10,6 +12,7 @@ NETWORK_PHRASES = {
     "partition": {
         "positives": "near-equal numbers of new phishing accounts",
         "time": "equal durations",
+        "given": "given beginnings",
     },
 }
 
@@ -21,7 +24,9 @@ class NetworkFields(Fields):
         stages: How many stages the history is cut into. A stream with up to 100 distinct times has
             one for each by default.
         partition: Cut transactions into stages with equal numbers of new phishing accounts, or of
-            equal length in time.
+            equal length in time. With `stage_starts` it is `given`.
+        stage_starts: When each stage of transactions begins, as dates or Unix seconds between
+            spaces. It takes the place of `stages` and `partition`.
         component: Use all accounts of the transactions, or only the largest weakly connected
             component.
         degrees: Whether an account's degree counts its merged edges or its transactions.
@@ -32,9 +37,20 @@ class NetworkFields(Fields):
     """
 
     stages: int = Field(10, ge=1, le=1000)
-    partition: Literal["positives", "time"] = "positives"
+    partition: Literal["positives", "time", "given"] = "positives"
+    stage_starts: str = ""
     component: Literal["all", "largest"] = "all"
     degrees: Literal["edges", "transactions"] = "edges"
     val_share: float = Field(0.1, gt=0, lt=1)
     test_share: float = Field(0.2, gt=0, lt=1)
     split_seed: int = Field(0, ge=0, lt=2**63)
+
+
+def implied_by_starts(values: dict[str, Any]) -> dict[str, Any]:
+    """The values that `stage_starts` decides. It gets one spelling, so that it has one id."""
+    starts = moments(values["stage_starts"])
+    if starts:
+        return {"stage_starts": all_written(starts), "stages": len(starts), "partition": "given"}
+    if values["partition"] == "given":
+        raise InputError("partition = given needs stage_starts")
+    return {"stage_starts": ""}

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from cgl.benchmarks.transactions.fields import NetworkFields
+from cgl.benchmarks.transactions.moments import moments, written
 from cgl.data.transactions.network import PHISHING, TransactionNetwork
 from cgl.errors import InputError
 from cgl.once import Once
@@ -14,7 +15,9 @@ from cgl.once import Once
 class Stages:
     """A network cut in time. Stages count from 0 here, and from 1 wherever a user sees them."""
 
-    def __init__(self, network: TransactionNetwork, count: int, partition: str) -> None:
+    def __init__(
+        self, network: TransactionNetwork, count: int, partition: str, starts: str = ""
+    ) -> None:
         self.network = network
         self.count = count
         if count > 1 and network.time[0] == network.time[-1]:
@@ -32,7 +35,9 @@ class Stages:
                 f"the data has {len(arrivals)} phishing accounts with a transaction, "
                 f"fewer than the {count} stages; check the labels, or lower `stages`"
             )
-        if partition == "positives":
+        if starts:
+            self.start = _given(starts, network.time)
+        elif partition == "positives":
             self.start = np.array([run[0] for run in np.array_split(arrivals, count)])
         else:
             self.start = np.linspace(network.time[0], network.time[-1], count, endpoint=False)
@@ -73,6 +78,22 @@ class Stages:
         return np.stack([np.bincount(each, minlength=self.count) for each in origins], axis=1)
 
 
+def _given(text: str, time: np.ndarray) -> np.ndarray:
+    starts = np.array(moments(text))
+    if time[0] < starts[0]:
+        raise InputError(
+            f"stage_starts begins with {written(starts[0])}, after the first transaction "
+            f"({written(time[0])}); it must list the beginning of the first stage too"
+        )
+    sizes = np.diff(np.searchsorted(time, starts), append=len(time))
+    if not sizes.all():
+        raise InputError(
+            f"stage_starts: the stage that begins at {written(starts[sizes.argmin()])} has no "
+            f"transaction; the data run from {written(time[0])} to {written(time[-1])}"
+        )
+    return starts
+
+
 class History:
     """A network, which is cut into stages once for each way that settings ask for."""
 
@@ -90,5 +111,5 @@ class History:
     def stages(self, settings: NetworkFields) -> Stages:
         """The chosen component, cut into stages."""
         network = self.network if settings.component == "all" else self.largest_component
-        key = (network, settings.stages, settings.partition)
+        key = (network, settings.stages, settings.partition, settings.stage_starts)
         return self._stages.get(key, lambda: Stages(*key))
