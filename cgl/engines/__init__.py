@@ -17,6 +17,7 @@ from cgl.engines.node_batches import NodeEngine, is_sampled
 from cgl.errors import InputError
 from cgl.models import build_model, initial_state
 from cgl.settings import Settings
+from cgl.settings.trial import ModelAndTraining
 
 
 class Engines:
@@ -80,9 +81,9 @@ class Engines:
         """The engines of the same models, with other values for some of the training's fields."""
         other = copy.copy(self)
         training = self._settings.training
-        other._settings = replace(
-            self._settings, training=training.parse(training.model_dump() | changes)
-        )
+        changed = training.parse(training.model_dump() | changes)
+        network = ModelAndTraining(self._settings.model, changed)
+        other._settings = replace(self._settings, network=network)
         if training.on_torch:
             other.models = self.models
         return other
