@@ -44,7 +44,6 @@ class ReportWords:
     #: Every table names these axes, even where a grid fixes them.
     labelled: tuple[str, ...] = ("dataset", "strategy", "gnn")
     across = ""  # the axis that makes the columns, if not the GNN
-    papers: tuple[str, ...] = ()  # those whose figures the report can set beside ours
     references: tuple[str, ...] = ("majority", "no_graph")  # the rows of `references = true`
     formulas: ClassVar[dict[str, str]] = {}
     other_names: ClassVar[dict[str, str]] = {}  # of metrics, as a sentence for their captions

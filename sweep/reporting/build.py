@@ -11,8 +11,6 @@ from sweep.reporting.formats import latex, text
 from sweep.reporting.formats.page import page
 from sweep.reporting.formats.sheets import csv
 from sweep.reporting.sections.across import across_settings
-from sweep.reporting.sections.cat_paper import cat_paper
-from sweep.reporting.sections.ccc_paper import ccc_paper
 from sweep.reporting.sections.comparisons import comparisons
 from sweep.reporting.sections.convergence import convergence
 from sweep.reporting.sections.cost import cost
@@ -28,7 +26,7 @@ from sweep.reporting.sections.sensitivity import sensitivities
 from sweep.reporting.sections.transfer import transfer
 from sweep.reporting.view import View
 
-_SECTIONS = (
+_RESULTS = (
     own_tables,
     main_results,
     leak_audit,
@@ -38,12 +36,6 @@ _SECTIONS = (
     comparisons,
     across_settings,
     cost,
-    published,
-    ccc_paper,
-    cat_paper,
-    chosen_settings,
-    sensitivities,
-    convergence,
 )
 
 
@@ -54,10 +46,11 @@ def build(view: View) -> Document:
     names = words.listed(each.name for each in stored.datasets.values())
     data = "SYNTHETIC data" if stored.manifest.synthetic else names
     with words.naming(_names(view)):
-        *body, last = (section(view) for section in _SECTIONS)
+        body = [section(view) for section in _RESULTS]
+        body += [*published(view), chosen_settings(view), sensitivities(view)]
         stages = stage_by_stage(view)
         first = Section("Overview", [], [overview(view)], stages.figures[:1], figures_first=True)
-        sections = [first, *body, replace(stages, figures=stages.figures[1:]), last]
+        sections = [first, *body, replace(stages, figures=stages.figures[1:]), convergence(view)]
         sections.append(methods(view, [table for each in sections for table in each.tables]))
         sections.append(references(view))
     return Document(

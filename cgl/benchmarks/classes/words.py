@@ -13,7 +13,6 @@ class ClassWords(ReportWords):
     main = ("ACC", "BWT")
     labelled = ("dataset", "edges", "strategy", "gnn")
     across = "edges"
-    papers = ("cat",)
     references = ("majority", "nearest_mean")
     other_names: ClassVar = {
         "ACC": "This literature calls ACC “AP”.",

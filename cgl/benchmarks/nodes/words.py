@@ -30,7 +30,6 @@ class NodeWords(ReportWords):
     quality = "PM"
     side_by_side = ("PM", "FM")
     across = "dataset"
-    papers = ("ccc",)
     formulas: ClassVar = _FORMULAS
     left_out = ()
     phrases: ClassVar = NETWORK_PHRASES

@@ -36,7 +36,6 @@ class PhishingWords(ReportWords):
 
     sample = "account"
     labelled = ("edges", "strategy", "gnn")
-    papers = ("kar",)
     rare_class = 1
     formulas: ClassVar = {
         "F1": f"the F1 score of the phishing class {_POOLED}",

@@ -1,80 +1,188 @@
-"""The KAR paper's Tables 4 and 5, with its figures beside ours."""
+"""The tables of `sweep/reporting/published/`, with the papers' figures beside ours."""
 
 import itertools
-import tomllib
-from collections.abc import Callable
-from importlib import resources
 from statistics import fmean
-from typing import Any
 
+from sweep.config.grid import Values
 from sweep.reporting import captions, words
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Entry, Section, Table
 from sweep.reporting.inference import Estimate, median
-from sweep.reporting.layout import Filled, pivot
+from sweep.reporting.layout import Filled, Line, listing, over_seeds, pivot
+from sweep.reporting.published import PublishedPaper, PublishedTable, published_papers
+from sweep.reporting.sections.contrasts import contrasts
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult, Run
 
-_PAPER: dict[str, Any] = tomllib.loads(
-    resources.files("sweep.reporting").joinpath("kar_paper.toml").read_text(encoding="utf-8")
-)
-_METRICS = ("ACC", "BWT")
-_TRAINING = ("epochs", "lr")
-_NINE = set(itertools.product(*(_PAPER["settings"][name] for name in _TRAINING)))
-_TABLE_5 = (300, 0.005)
-#: The fields in which a sweep can depart from the paper's experiment, with the paper's values.
-_DESIGN: dict[str, Any] = _PAPER["design"]
-
-#: For a cell and a metric: the values that we average, a note on holes, and the runs behind them.
-Ours = Callable[[CellResult, str], tuple[list[float], str, list[Run]]]
+#: A manifest records that data have no features in a note, and nowhere else.
+_NO_FEATURES = "The data have no node features"
 
 
-def published(view: View) -> Section:
-    """Each of the two tables, if the sweep holds the trials for it."""
-    if "kar" not in view.words.papers or len(view.stored.datasets) > 1:
-        return Section("Beside the KAR paper")
-    cells = [cell for cell in view.cells if not cell.settings.strategy.is_reference]
+def published(view: View) -> list[Section]:
+    """A section for each paper on the sweep's benchmark."""
+    benchmark = view.cells[0].settings.benchmark.name
+    papers = (each for each in published_papers().values() if each.benchmark == benchmark)
+    return [_section(view, paper) for paper in papers]
+
+
+def _section(view: View, paper: PublishedPaper) -> Section:
+    title = f"Beside the {paper.name} paper"
+    alone = not (paper.on_other_data or any(map(paper.dataset_like, view.datasets.values())))
+    grids = {each.grid_name for each in view.stored.manifests.values()}
+    if alone and paper.alone_in_grid not in grids:
+        return Section(title)
     tables, paragraphs = [], []
-    grids = all(c.grid.sampler == "grid" and set(c.plan.space) <= set(_TRAINING) for c in cells)
-    if cells and grids and all(cell.grid.tries(cell.plan) for cell in cells):
-        tables += [_table_4(view, metric, cells) for metric in _METRICS]
-    else:
-        paragraphs.append(
-            "Table 4 needs a grid search over epochs and lr alone: this sweep has none."
-        )
-    if grids and any(_at_table_5(cell) for cell in cells):
-        tables += [_table_5(view, metric) for metric in _METRICS]
-    else:
-        paragraphs.append("Table 5 needs trials at 300 epochs and lr 0.005: this sweep has none.")
+    for table in paper.tables:
+        cells = _cells(view, table)
+        if not {cell.settings.strategy.name for cell in cells} & set(table.levels("strategy")):
+            continue
+        if alone:
+            tables.append(_alone(view, paper, table))
+        elif lacking := _lacking(table, cells):
+            paragraphs.append(f"{table.label} needs {lacking}: this sweep has none.")
+        elif "{metric}" in table.name:
+            tables += [_beside(view, paper, table, [metric]) for metric in table.levels("metric")]
+        else:
+            tables.append(_beside(view, paper, table, table.levels("metric")))
     if tables:
-        paragraphs.insert(0, f"The published figures are from “{_PAPER['title']}”. {_caveat(view)}")
-    return Section("Beside the KAR paper", paragraphs, tables)
+        paragraphs.insert(0, f"The published figures are from “{paper.title}”.")
+        tables += contrasts(view, paper.contrast) if paper.contrast else []
+    return Section(title, paragraphs, tables)
 
 
-def _caveat(view: View) -> str:
-    manifest = view.stored.manifest
-    theirs = "{transactions:,} transactions, {accounts:,} accounts, {positives:,} phishing"
-    same = manifest.data_counts == _PAPER["data"] and not manifest.synthetic
-    text = (
-        "Our data have the counts of the paper's network."
-        if same
-        else f"The data differ: the paper used XBlock's network ({theirs.format(**_PAPER['data'])})"
-        ", so the two columns are not comparable, and this is no replication."
+def _cells(view: View, table: PublishedTable) -> list[CellResult]:
+    """Those that follow the table's protocol."""
+    return [
+        cell
+        for cell in view.cells
+        if not cell.settings.strategy.is_reference and table.only.items() <= _fixed(cell).items()
+    ]
+
+
+def _fixed(cell: CellResult) -> Values:
+    return {name: each for name, each in cell.settings.flat.items() if name not in cell.plan.space}
+
+
+def _lacking(table: PublishedTable, cells: list[CellResult]) -> str:
+    """The trials that the table needs, if the sweep does not have them."""
+    fields = table.over or table.at
+    on_a_grid = all(
+        c.grid.sampler == "grid" and c.plan.space.keys() <= fields.keys() for c in cells
     )
-    departures = [name for name, value in _DESIGN.items() if set(view.used(name)) - {value}]
-    if departures:
-        text += f" The settings differ from the paper's in {words.listed(departures)}."
-    return text + " The paper tests on 30% and has no validation set."
+    if table.over and not (on_a_grid and all(cell.grid.tries(cell.plan) for cell in cells)):
+        return f"a grid search over {words.listed(fields)} alone"
+    if table.at and not (on_a_grid and any(_runs_at(cell, table.at) for cell in cells)):
+        return f"trials at {_point_in_words(table.at)}"
+    return ""
 
 
-def _point(cell: CellResult, point: dict[str, Any]) -> tuple[Any, ...]:
-    return tuple(point.get(name, cell.settings.flat[name]) for name in _TRAINING)
+def _beside(view: View, paper: PublishedPaper, table: PublishedTable, metrics: list[str]) -> Table:
+    cells = _cells(view, table)
+
+    def fill(cell: CellResult) -> dict[str, Filled]:
+        places: dict[str, Filled] = {}
+        for metric in metrics if any(cell is each for each in cells) else []:
+            start = f"{captions.heading(metric)} " if len(metrics) > 1 else ""
+            places[f"{start}ours"] = _ours(view, table, cell, metric)
+            # A plug-in that has the name of a built-in strategy is another method.
+            place = {} if cell.settings.strategy.declared.is_plugin else _fixed(cell)
+            for heading, dataset in _columns(view, paper, cell).items():
+                figure = table.figure(place | {"metric": metric, "dataset": dataset})
+                places[start + heading] = _printed(table, figure)
+        return places
+
+    sentences = [
+        _what_ours_are(view, table, cells),
+        table.note,
+        captions.other_name(view, *metrics),
+        *_data_caveats(view, paper),
+        _departures(paper, cells),
+        paper.note,
+        Collapses.of(run for cell in cells for run in _runs(table, cell)).key,
+    ]
+    named = words.listed(map(captions.heading, metrics))
+    return pivot(
+        view,
+        fill,
+        name=table.name.format(metric=metrics[0].lower()),
+        title=f"{named} beside {table.label} of the {paper.name} paper, in percent",
+        caption=" ".join(" ".join(sentences).split()),
+        details=table.details,
+        terminal=table.terminal,
+        lead=table.lead,
+    )
 
 
-def _at_table_5(cell: CellResult) -> list[Run]:
-    if not cell.grid.tries(cell.plan):
-        return cell.runs if _point(cell, {}) == _TABLE_5 else []
-    return next((runs for point, runs in cell.search if _point(cell, point) == _TABLE_5), [])
+def _alone(view: View, paper: PublishedPaper, table: PublishedTable) -> Table:
+    lines: list[Line] = []
+    for strategy in table.levels("strategy"):
+        places = {}
+        for dataset, metric in itertools.product(paper.datasets, table.levels("metric")):
+            figure = table.figure({"strategy": strategy, "dataset": dataset, "metric": metric})
+            places[f"{dataset} / {captions.heading(metric)}"] = _printed(table, figure)
+        lines.append(({"strategy": strategy}, places))
+    return listing(
+        lines,
+        name=table.name,
+        title=f"{table.label} of the {paper.name} paper as published, in percent",
+        caption="All of these figures are the paper's, from its own data. None of ours stands "
+        "beside them, because the sweep has none of its data sets. "
+        + " ".join(_data_caveats(view, paper)),
+        terminal=table.terminal,
+    )
+
+
+def _columns(view: View, paper: PublishedPaper, cell: CellResult) -> dict[str, str]:
+    """The paper's data sets whose figures stand beside a cell, by their headings."""
+    if own := paper.dataset_like(view.datasets[cell.settings.benchmark.dataset]):
+        return {"published": own}
+    names = list(paper.datasets) if paper.on_other_data else []
+    return {f"published on {name}" if len(names) > 1 else "published": name for name in names}
+
+
+def _printed(table: PublishedTable, figure: list[float]) -> Filled:
+    text = " ± ".join(f"{each:.{table.decimals}f}" for each in figure)
+    return Filled(Entry(text or words.NOTHING), dict(zip(("mean", "std"), figure, strict=False)))
+
+
+def _ours(view: View, table: PublishedTable, cell: CellResult, metric: str) -> Filled:
+    if not (table.over or table.at):
+        return over_seeds(view, cell, metric)
+    runs = _runs(table, cell)
+    if table.over:
+        groups = [each for _, each in cell.search]
+        groups += [[]] * (cell.grid.tries(cell.plan) - len(groups))  # points not yet asked for
+    else:
+        groups = [[run] for run in runs]
+    statuses = list(map(_status, groups))
+    values = [
+        fmean(run.measures.metrics[metric] for run in group if run.measures)
+        for group, status in zip(groups, statuses, strict=True)
+        if status == "done"
+    ]
+    note = _holes(statuses) if groups else "not run"
+    estimate, collapses = Estimate.of(values), Collapses.of(runs)
+    data: Values = {k: v for k, v in estimate.columns(100).items() if not k.startswith("ci")}
+    data |= {"note": note, "median": 100 * median(values)} | collapses.columns()
+    return Filled(collapses.marked(Entry(words.spread(estimate), note=note), values), data)
+
+
+def _runs(table: PublishedTable, cell: CellResult) -> list[Run]:
+    """Those behind our figure."""
+    if table.over:
+        return [run for _, runs in cell.search if _status(runs) == "done" for run in runs]
+    return _runs_at(cell, table.at) if table.at else cell.runs
+
+
+def _runs_at(cell: CellResult, wanted: Values) -> list[Run]:
+    points = cell.search if cell.grid.tries(cell.plan) else [({}, cell.runs)]
+    flat = cell.settings.flat
+    return next((runs for point, runs in points if wanted.items() <= (flat | point).items()), [])
+
+
+def _status(runs: list[Run]) -> str:
+    found = {run.status for run in runs} or {"missing"}
+    return next(each for each in ("failed", "pruned", "missing", "done") if each in found)
 
 
 def _holes(statuses: list[str]) -> str:
@@ -84,68 +192,65 @@ def _holes(statuses: list[str]) -> str:
     return ", ".join([f"n = {done}"] * (0 < done < len(statuses)) + causes)
 
 
-def _table_4(view: View, metric: str, cells: list[CellResult]) -> Table:
-    def ours(cell: CellResult, metric: str) -> tuple[list[float], str, list[Run]]:
-        states = [{run.status for run in runs} for _, runs in cell.search]
-        statuses: list[str] = [
-            next(s for s in ("failed", "pruned", "missing", "done") if s in each) for each in states
-        ]
-        points = [runs for _, runs in cell.search if all(run.measures for run in runs)]
-        means = [fmean(r.measures.metrics[metric] for r in runs if r.measures) for runs in points]
-        unasked = cell.grid.tries(cell.plan) - len(statuses)
-        holes = _holes(statuses + ["missing"] * unasked)
-        return means, holes, [run for runs in points for run in runs]
-
-    count = words.listed((cell.grid.tries(cell.plan) for cell in cells), "or")
-    nine = all({_point(c, point) for point, _ in c.search} == _NINE for c in cells)
-    seeds = words.counted(cells[0].grid.search_seeds, "search seed")
-    over = (
-        f"Ours: test scores, as mean ± sample standard deviation over the n = {count} settings of "
-        f"epochs and lr, each on {seeds}; this ± is not over seeds. "
-        + "These are not the paper's nine settings. " * (not nine)
-        + "The paper does not say what its ± is over; its nine settings are the likeliest reading."
-    )
-    return _beside(view, metric, 4, ours, over)
+def _point_in_words(point: Values) -> str:
+    return words.listed(f"{name} = {value}" for name, value in point.items())
 
 
-def _table_5(view: View, metric: str) -> Table:
-    def ours(cell: CellResult, metric: str) -> tuple[list[float], str, list[Run]]:
-        runs = _at_table_5(cell)
-        values = [run.measures.metrics[metric] for run in runs if run.measures]
-        return values, _holes([run.status for run in runs]) if runs else "not run", runs
+def _what_ours_are(view: View, table: PublishedTable, cells: list[CellResult]) -> str:
+    if table.over:
+        count = words.listed((cell.grid.tries(cell.plan) for cell in cells), "or")
+        seeds = words.counted(cells[0].grid.search_seeds, "search seed")
+        theirs = set(itertools.product(*table.over.values()))
+        same = all(
+            {tuple((cell.settings.flat | point)[n] for n in table.over) for point, _ in cell.search}
+            == theirs
+            for cell in cells
+        )
+        return (
+            f"Ours: test scores, as mean ± sample standard deviation over the n = {count} settings "
+            f"of {words.listed(table.over)}, each on {seeds}; this ± is not over seeds."
+        ) + ("" if same else f" These are not the paper's {len(theirs)} settings.")
+    if table.at:
+        runs = max(len(_runs_at(cell, table.at)) for cell in cells)
+        spread = f"mean ± sample standard deviation over n = {runs} seeds"
+        spread = "one run (n = 1), so there is no ±" if runs == 1 else spread
+        return f"Ours: test scores at {_point_in_words(table.at)}, {spread}."
+    return f"Ours: {captions.over_seeds(view)} {captions.shared_runs(view)}"
 
-    count = max(len(_at_table_5(cell)) for cell in view.cells)
-    over = (
-        "one run (n = 1), as in the paper, so there is no ±"
-        if count == 1
-        else f"mean ± sample standard deviation over n = {count} seeds; the paper has one run"
-    )
-    return _beside(view, metric, 5, ours, f"Ours: test scores at 300 epochs and lr 0.005, {over}.")
+
+def _data_caveats(view: View, paper: PublishedPaper) -> list[str]:
+    sentences = []
+    for dataset, data in view.datasets.items():
+        if (name := paper.dataset_like(data)) is None:
+            ours = "The SYNTHETIC data are" if data.synthetic else f"The data set {data.name} is"
+            sentences.append(f"{ours} not in the paper.")
+        elif paper.datasets[name].counts:
+            sentences.append(f"Our {data.name} has the counts of the paper's {name}.")
+        else:
+            sentences.append(
+                f"Our {data.name} is matched with the paper's {name} by its name alone, so its "
+                "nodes, steps and split may differ."
+            )
+            if _has_no_features(view, dataset):
+                sentences.append(
+                    "It has no node features, so degrees stand in for them, and our scores on it "
+                    "are not comparable with scores from real features."
+                )
+    same = all(map(paper.dataset_like, view.datasets.values()))
+    return sentences if same or not paper.on_other_data else [*sentences, paper.on_other_data]
 
 
-def _beside(view: View, metric: str, number: int, ours: Ours, over: str) -> Table:
-    def fill(cell: CellResult) -> dict[str, Filled]:
-        if cell.settings.strategy.is_reference:
-            return {}
-        values, note, runs = ours(cell, metric)
-        estimate, collapses = Estimate.of(values), Collapses.of(runs)
-        strategy, edges, gnn = (cell.labels[name] for name in ("strategy", "edges", "gnn"))
-        row = _PAPER[f"table{number}"][metric].get(edges, {}).get(strategy, {})
-        figures = dict(zip(("mean", "std"), row.get(gnn, []), strict=False))
-        text = " ± ".join(f"{each:.{1 if number == 4 else 2}f}" for each in figures.values())
-        own: dict[str, Any] = {k: v for k, v in estimate.columns(100).items() if k[:2] != "ci"}
-        own |= {"note": note, "median": 100 * median(values)} | collapses.columns()
-        return {
-            "ours": Filled(collapses.marked(Entry(words.spread(estimate), note=note), values), own),
-            "published": Filled(Entry(text or words.NOTHING), figures),
-        }
+def _has_no_features(view: View, dataset: str) -> bool:
+    for manifest in view.stored.manifests.values():
+        if dataset in manifest.datasets:
+            prefix = f"{dataset}: " if len(manifest.datasets) > 1 else ""
+            return any(note.startswith(prefix + _NO_FEATURES) for note in manifest.notes)
+    return False
 
-    methods = [cell for cell in view.cells if not cell.settings.strategy.is_reference]
-    key = Collapses.of(run for cell in methods for run in ours(cell, metric)[2]).key
-    return pivot(
-        view,
-        fill,
-        name=f"kar-table{number}-{metric.lower()}",
-        title=f"{captions.heading(metric)} beside Table {number} of the KAR paper, in percent",
-        caption=f"{over} {_caveat(view)} {key}",
-    )
+
+def _departures(paper: PublishedPaper, cells: list[CellResult]) -> str:
+    active = [cell.settings.active for cell in cells]
+    names = [
+        n for n, value in paper.design.items() if any(a.get(n, value) != value for a in active)
+    ]
+    return f"The settings differ from the paper's in {words.listed(names)}." if names else ""

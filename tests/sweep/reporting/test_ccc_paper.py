@@ -9,8 +9,8 @@ import sweep
 from sweep.reporting.document import Document
 from sweep.reporting.formats.text import terminal
 from sweep.reporting.options import Options
-from sweep.reporting.sections.ccc_paper import ccc_paper
 from sweep.reporting.sections.methods import methods
+from sweep.reporting.sections.published import published
 from sweep.reporting.view import View
 from sweep.storage.reader import read_folders
 from tests.small_streams import BASE, small_stream
@@ -35,6 +35,11 @@ def view_of(folder, grid="ccc-paper", notes=(), **data):
     return View.of(replace(stored, manifests=manifests), Options())
 
 
+def ccc_paper(view):
+    (section,) = published(view)
+    return section
+
+
 def test_the_published_figures_stand_beside_each_reading(folder):
     notes = ["The data have no node features, so structural ones stand in."]
     section = ccc_paper(view_of(folder, name="DBLP", synthetic=False, notes=notes))
@@ -43,11 +48,11 @@ def test_the_published_figures_stand_beside_each_reading(folder):
     rows.columns = rows.columns.str.removeprefix("grid ")  # the name of the dataset
     ours = sweep.load(folder).runs.groupby(["train_nodes", "strategy"])["FM"].mean()
     assert rows["FM ↓ ours mean"].to_dict() == pytest.approx((100 * ours).to_dict())
-    published = rows[["PM ↑ published mean", "FM ↓ published mean"]]
+    theirs = rows[["PM ↑ published mean", "FM ↓ published mean"]]
     for reading in READINGS:
-        assert published.loc[reading, "ccc"].tolist() == [54.26, 4.90]
-        assert published.loc[reading, "twp"].tolist() == [49.44, 7.06]
-        assert published.loc[reading, "naive"].isna().all()
+        assert theirs.loc[reading, "ccc"].tolist() == [54.26, 4.90]
+        assert theirs.loc[reading, "twp"].tolist() == [49.44, 7.06]
+        assert theirs.loc[reading, "naive"].isna().all()
     assert "by its name alone" in table.caption
     assert "It has no node features" in table.caption
     printed = terminal(Document("", "", "", False, [], [section]), verbose=True)

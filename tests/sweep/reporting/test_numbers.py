@@ -164,8 +164,8 @@ def test_the_tables_of_the_kar_paper(sheet, seeds, swept):
     assert four.loc["kar", ["gin published mean", "gin published std"]].tolist() == [91.6, 0.4]
     assert np.isnan(four.loc["lwf", "gin published mean"])
     caption = (swept[0] / "report/tables/kar-table4-acc.md").read_text(encoding="utf-8")
-    assert "The data differ" in caption
-    assert "not the paper's nine" in caption
+    assert "not comparable" in caption
+    assert "not the paper's 9 settings" in caption
 
 
 def exact_curve(r, metric):

@@ -156,7 +156,8 @@ def test_the_class_benchmark_has_its_own_words_audit_and_memory_figure(store, tm
     assert "weighted equally" in written["tables/acc.md"].decode()
     assert written["tables/leaks"]["Test graphs tell their stage"].eq(100).all()
     assert written["tables/leaks"]["Test nodes trained on"].eq(0).all()
-    assert written["tables/cat-table2"]["Published CoraFull"].tolist() == [2.2, 16.2] * 2
+    beside = written["tables/cat-table2"].set_index("strategy").filter(like="on CoraFull")
+    assert beside.loc["ssm"].eq(16.2).all(axis=None) and beside.loc["replay"].isna().all(axis=None)
     assert "nearest_mean" in written["summary"]["strategy"].tolist()
     for kind in ("memory", "confusion"):
         assert any(name.startswith(f"figures/{kind}-") for name in written)

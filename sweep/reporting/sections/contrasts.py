@@ -1,0 +1,71 @@
+"""A paper's own method minus each other strategy, in our runs."""
+
+from sweep.reporting import captions, words
+from sweep.reporting.collapses import Collapses
+from sweep.reporting.comparing import paired_runs, rival_tests
+from sweep.reporting.document import Entry, Table
+from sweep.reporting.inference import Estimate, differences, median
+from sweep.reporting.layout import Filled, Line, listing, value
+from sweep.reporting.published import Contrast
+from sweep.reporting.view import View
+
+
+def contrasts(view: View, contrast: Contrast) -> list[Table]:
+    """The table, if the report compares strategies and has that one."""
+    lines = _lines(view, contrast.strategy, contrast.metrics) if view.compare == "strategy" else []
+    return [_table(view, contrast, lines)] if lines else []
+
+
+def _lines(view: View, strategy: str, metrics: list[str]) -> list[Line]:
+    lines: list[Line] = []
+    for group in view.groups:
+        own = next((cell for cell in group.rivals if cell.settings.strategy.name == strategy), None)
+        if own is None:
+            continue
+        tests = {metric: rival_tests(group, metric, view.options.margin) for metric in metrics}
+        for other in (cell for cell in group.rivals if cell is not own):
+            places = {}
+            for metric in metrics:
+                gaps = differences(own.values(metric), other.values(metric))
+                gap = Estimate.of(gaps.values())
+                test = tests[metric].get((own, other)) or tests[metric][other, own]
+                text = words.with_interval(gap, metric, difference=True)
+                note = f"n = {gap.n}" if gap.n < view.seeds else ""
+                collapses = Collapses.of(paired_runs(own, other, metric))
+                if collapses.lasting and gap.n > 1:
+                    middle = f"median {words.percent(median(gaps.values()), '+')}"
+                    note = f"{note}; {middle}" if note else middle
+                entry = Entry(text, marks=collapses.mark, note=note)
+                data = gap.columns(100) | {"median": 100 * median(gaps.values())}
+                heading = captions.heading(metric)
+                places[f"{heading} / difference"] = Filled(entry, data)
+                places[f"{heading} / p"] = value(words.p_value(test.p_holm), test.p_holm)
+            if any(Collapses.of(cell.runs).note for cell in view.cells):
+                note = captions.collapses_of_pair(view, own, other, metrics[0])
+                places["Collapses"] = Filled(Entry("", note=note), {"": note or "none"})
+            name = f"{_name(strategy)} − {_name(other.settings.strategy.name)}"
+            lines.append((group.labels | {"Contrast": name}, places))
+    return lines
+
+
+def _table(view: View, contrast: Contrast, lines: list[Line]) -> Table:
+    sentences = [
+        "Differences are paired by seed, with their 95% intervals.",
+        contrast.note,
+        "p is from a paired t-test, with Holm's correction over all pairs of strategies with "
+        f"{view.within}; the intervals have none.",
+        captions.over_seeds(view, "Means"),
+        captions.shared_runs(view),
+        captions.collapses(view),
+    ]
+    return listing(
+        lines,
+        name=contrast.name,
+        title=f"{_name(contrast.strategy)} minus each other strategy, in points",
+        caption=" ".join(filter(None, sentences)),
+        terminal=True,
+    )
+
+
+def _name(strategy: str) -> str:
+    return words.label("strategy", strategy).text

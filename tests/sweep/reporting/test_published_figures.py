@@ -1,0 +1,28 @@
+"""The files of published figures name only what the product knows."""
+
+import pytest
+from pydantic import ValidationError
+
+from cgl.settings import parse_settings
+from sweep.reporting.published import PublishedTable, published_papers
+
+
+@pytest.mark.parametrize("name", published_papers())
+def test_every_figure_belongs_to_a_setting_that_can_be_run(name):
+    paper = published_papers()[name]
+    for table in paper.tables:
+        for path in table.figures:
+            place = dict(zip(table.keys, path, strict=True))
+            metric, dataset = place.pop("metric"), place.pop("dataset", None)
+            fields = {"benchmark": paper.benchmark} | paper.design | table.only | table.at | place
+            settings = parse_settings(fields)
+            assert metric in settings.schema.report_words(paper.benchmark).metrics
+            assert dataset in (paper.datasets if len(paper.datasets) > 1 else [None])
+
+
+def test_a_figure_that_is_nested_otherwise_than_the_keys_say_is_refused():
+    table = {"name": "mine", "label": "Table 1", "decimals": 1, "keys": ["metric", "strategy"]}
+    found = PublishedTable.model_validate(table | {"figures": {"ACC": {"ewc": [50, 1]}}})
+    assert found.figure({"strategy": "ewc", "metric": "ACC", "gnn": "gcn"}) == [50, 1]
+    with pytest.raises(ValidationError, match="mine: ACC does not fit"):
+        PublishedTable.model_validate(table | {"figures": {"ACC": [50, 1]}})
