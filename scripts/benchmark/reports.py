@@ -1,17 +1,18 @@
-"""Time `sweep.report` on a sweep of the `paper` grid's size, and on one with ten times the trials.
-
-    python scripts/benchmark_report.py [--data PATH] [--labels FILE]
+"""`sweep.report` on a sweep of the grid `kar-published`, and on one with ten times the trials.
 
 To save hours of training, the stored trials are copies of a few one-epoch trials on the data: their
-size is real, and their scores mean nothing. Exits with 1 if a target is missed.
+size is real, and their scores mean nothing.
 """
 
-import argparse
+import math
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -19,6 +20,7 @@ import pandas as pd
 from cgl.data.request import Data
 from cgl.data.transactions.files import load_network
 from cgl.data.transactions.network import TransactionNetwork
+from scripts.benchmark.timing import Measured, at_most, medians
 from sweep.config.grid_files import load_grid
 from sweep.config.sources import Source
 from sweep.execution.run_trial import run_trial
@@ -26,11 +28,11 @@ from sweep.execution.runner import Runner
 from sweep.storage.trial import Record, Trial
 from sweep.storage.writer import open_store
 
-SECONDS, MEGABYTES, GROWTH = 14, 2000, 10
+TARGETS, GROWTH = {"seconds": 14, "gigabytes": 2}, 10
 SEEDS = (5, 131)  # with the 432 trials of the search, these make 672 and 6,720
 
 
-def fill(folder: Path, network: TransactionNetwork, seeds: int) -> int:
+def _fill(folder: Path, network: TransactionNetwork, seeds: int) -> int:
     """Store a whole sweep of copies. Returns the number of trials."""
     grid = load_grid("kar-published", {"seeds": [str(seeds)]})
     source = Source.of("copies", network, next(grid.cells[0].corners()))
@@ -57,35 +59,26 @@ def fill(folder: Path, network: TransactionNetwork, seeds: int) -> int:
     return len(schedule.used)
 
 
-def report(folder: Path) -> tuple[float, float]:
-    """The seconds and the peak megabytes of the command."""
+def report(options: Namespace) -> Iterator[str]:
+    """Making the report of a large sweep."""
+    network = load_network(Data(options.data, options.labels))
+    with tempfile.TemporaryDirectory() as home:
+        ways = {}
+        for seeds in (math.ceil(options.scale * each) for each in SEEDS):
+            folder = Path(home, str(seeds))
+            ways[_fill(folder, network, seeds)] = partial(_reporting, folder)
+        (few, small), (many, large) = medians(ways, options.rounds).items()
+    for name, target in TARGETS.items():
+        growth = at_most(large[name] / small[name], GROWTH, "×")
+        cost = at_most(small[name], target, f" {name}")
+        yield f"{few:,} trials: {cost}; {many:,} trials: {growth} that"
+
+
+def _reporting(folder: Path) -> Measured:
     start = time.perf_counter()
     line = [sys.executable, "-m", "sweep.report", str(folder)]
     with subprocess.Popen(line, stdout=subprocess.DEVNULL) as command:
         _, status, usage = os.wait4(command.pid, 0)
     if status:
         sys.exit("the report failed")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--data", type=Path)
-    parser.add_argument("--labels", type=Path)
-    args = parser.parse_args()
-    network = load_network(Data(args.data, args.labels))
-    costs = []
-    for seeds in SEEDS:
-        with tempfile.TemporaryDirectory() as folder:
-            trials = fill(Path(folder), network, seeds)
-            costs.append(report(Path(folder)))
-        print("{:,} trials: {:.0f} s, {:.0f} MB".format(trials, *costs[-1]), flush=True)
-    (seconds, memory), (more_seconds, more_memory) = costs
-    growth = max(more_seconds / seconds, more_memory / memory)
-    met = seconds < SECONDS and memory < MEGABYTES and growth <= GROWTH
-    print(f"{'Meets' if met else 'MISSES'}: {SECONDS} s, {MEGABYTES} MB, growth under {GROWTH}×")
-    return 0 if met else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return {"seconds": time.perf_counter() - start, "gigabytes": usage.ru_maxrss * 1024 / 1e9}

@@ -1,17 +1,14 @@
-"""A naive sequence in DGL, for `benchmark_streams.py --dgl PYTHON`.
+"""A naive sequence in DGL, for `streams --dgl PYTHON`.
 
 It runs in an environment of its own, since DGL needs an older torch:
 
     micromamba create -p DIR -c conda-forge python=3.11 dgl 'pytorch=*=cpu*' 'torchdata<0.10'
-
-It reads the job from the standard input, and prints the seconds of training and of scoring.
 """
 
-import io
 import json
 import sys
 import time
-from typing import Any
+from pathlib import Path
 
 import dgl
 import numpy as np
@@ -43,36 +40,36 @@ class Model(nn.Module):
         self.second = convolution(gnn, 32 * heads, 32, 1)
         self.dropout, self.classify = nn.Dropout(0.5), nn.Linear(32, classes)
 
-    def forward(self, graph: Any, x: torch.Tensor) -> torch.Tensor:
+    def forward(self, graph: dgl.DGLGraph, x: torch.Tensor) -> torch.Tensor:
         for conv in (self.first, self.second):
             x = self.dropout(self.activation(conv(graph, x).flatten(1)))
         return self.classify(x)
 
 
-def main() -> None:
-    torch.set_num_threads(1)
-    job = np.load(io.BytesIO(sys.stdin.buffer.read()))
-    gnn, training, scoring = str(job["gnn"]), 0.0, 0.0
-    model = Model(gnn, job["x0"].shape[1], int(job["classes"]))
-    for stage in range(int(job["stages"])):
-        x, edges, nodes, y = (
-            torch.tensor(job[f"{n}{stage}"]) for n in ("x", "edges", "nodes", "y")
-        )
+def sequence_time(gnn: str, folder: Path, epochs: int) -> float:
+    """As `stock.on_nodes`: the second epoch of each stage is timed and scaled up."""
+    stages = [np.load(path) for path in sorted(folder.glob("*.npz"))]
+    model, seconds = Model(gnn, stages[0]["x"].shape[1], int(stages[0]["classes"])), 0.0
+    for stage in stages:
+        x, edges, nodes, y = (torch.tensor(stage[name]) for name in ("x", "edges", "nodes", "y"))
         graph = dgl.graph(tuple(edges), num_nodes=len(x))
         graph = graph if gnn in ("gin", "sage") else graph.add_self_loop()
         graph.create_formats_()
         adam = torch.optim.Adam(model.train().parameters(), lr=0.01)
-        start = time.process_time()
-        for _ in range(int(job["epochs"]) * bool(len(nodes))):
+        start = time.perf_counter()
+        for _ in range(2 if len(nodes) else 0):
+            start = time.perf_counter()
             adam.zero_grad()
             nn.functional.cross_entropy(model(graph, x)[nodes], y).backward()
             adam.step()
-        middle = time.process_time()
+        trained = time.perf_counter()
         with torch.no_grad():
             model.eval()(graph, x).argmax(dim=1)
-        training, scoring = training + middle - start, scoring + time.process_time() - middle
-    print(json.dumps([training, scoring]))
+        seconds += epochs * (trained - start) + time.perf_counter() - trained
+    return seconds
 
 
 if __name__ == "__main__":
-    main()
+    torch.set_num_threads(1)
+    gnn, folder, epochs = sys.argv[1:]
+    print(json.dumps({"seconds": sequence_time(gnn, Path(folder), int(epochs))}))

@@ -1,0 +1,88 @@
+"""The speed benchmarks: python -m scripts.benchmark SUBCOMMAND --help
+
+Every figure is the median of runs that take turns. Run them on an idle machine, and compare ratios
+rather than times. The command exits with 1 if a target is missed.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from scripts.benchmark import large_graphs, large_networks, methods, reports, sweeps, training
+from scripts.benchmark.timing import MISSES
+
+GNNS = list(training.COMPILED)
+ARGUMENTS: dict[str, dict[str, Any]] = {
+    "--against": {"type": Path, "metavar": "CHECKOUT", "help": "time its code too, in turns"},
+    "--avalanche": {"metavar": "PYTHON", "help": "see peer_avalanche.py"},
+    "--data": {"help": "transactions; default: synthetic ones"},
+    "--device": {"default": "cpu"},
+    "--dgl": {"metavar": "PYTHON", "help": "see peer_dgl.py"},
+    "--engine": {"nargs": "+", "default": ["torch", "compiled"]},
+    "--epochs": {"type": int, "default": 20, "help": "of each stage; `torch` always has 2"},
+    "--gnn": {"nargs": "+", "choices": GNNS, "default": GNNS},
+    "--graph": {"help": "a static graph; default: a synthetic one"},
+    "--labels": {"metavar": "FILE"},
+    "--pickle": {"action": "store_true", "help": "read MulDiGraph.pkl, not Parquet"},
+    "--processes": {"nargs": "+", "type": int, "default": [1, 4, 8]},
+    "--scale": {"type": float, "default": 1.0, "help": "a share of the full size"},
+    "--strategy": {"nargs": "+"},
+    "--stream": {"nargs": "+", "help": "default: a synthetic one"},
+    "folder": {"type": Path, "help": "where the networks are made, once (1 GB; pickled 2.5 GB)"},
+    "like": {"choices": large_graphs.SIZES},
+}
+Benchmark = Callable[[argparse.Namespace], Iterator[str]]
+#: Each subcommand's function and arguments, and those of its defaults that differ.
+COMMANDS: dict[str, tuple[Benchmark, str, dict[str, object]]] = {
+    "headline": (training.headline, "--data --labels --stream --against", {"rounds": 7}),
+    "steps": (
+        training.steps,
+        "--data --labels --gnn --strategy --engine --epochs --device --avalanche --against",
+        {"strategy": ["kar"]},
+    ),
+    "streams": (training.streams, "--stream --gnn --device --dgl --against", {}),
+    "packed": (
+        training.packed,
+        "--data --labels --processes --epochs --device",
+        {"device": "cuda", "epochs": 50},
+    ),
+    "strategies": (methods.beside_naive, "--stream --strategy", {}),
+    "growth": (methods.growth, "--strategy --scale", {}),
+    "condense": (methods.condense, "--graph", {}),
+    "classes": (large_graphs.classes, "like --strategy --scale --against", {"rounds": 1}),
+    "scale": (large_networks.scale, "folder --pickle --scale", {"rounds": 1}),
+    "ray-overhead": (sweeps.overhead, "--scale", {"rounds": 1}),
+    "ray-workers": (sweeps.workers, "--scale", {"rounds": 1}),
+    "ray-sharing": (sweeps.sharing, "--scale", {"rounds": 1}),
+    "report": (reports.report, "--data --labels --scale", {"rounds": 1}),
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m scripts.benchmark", description=__doc__)
+    commands = parser.add_subparsers(required=True, metavar="SUBCOMMAND")
+    for name, (run, arguments, defaults) in COMMANDS.items():
+        command = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+        command.add_argument("--rounds", type=int, default=3, help="runs behind each median")
+        for argument in arguments.split():
+            command.add_argument(argument, **ARGUMENTS[argument])
+        command.set_defaults(run=run, **defaults)
+    options = parser.parse_args()
+    if (other := getattr(options, "against", None)) and not (other / "sweep").is_dir():
+        parser.error(f"--against {other}: is no checkout of the product")
+    if getattr(options, "device", "").startswith("cuda") and not torch.cuda.is_available():
+        parser.error("torch finds no GPU")
+    torch.set_num_threads(1)
+    missed = False
+    for line in options.run(options):
+        print(line, flush=True)
+        missed |= MISSES in line
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,85 @@
+"""Reading and stage building, on a SYNTHETIC network of the KAR paper's size and on a tenth."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import get_args
+
+from cgl.api.strategy import Centres
+from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
+from cgl.data.request import Data
+from cgl.settings import parse_settings
+from scripts import make_network
+from scripts.benchmark.timing import Measured, at_most, medians, own_process
+from scripts.benchmark.training import PHISHING
+from sweep.execution.memory import peak_gigabytes
+
+TARGETS = {"first seed, s": 36, "further seed, s": 5, "cached start, s": 5, "peak, GB": 4}
+GROWTH, PICKLE_GIGABYTES = 10, 20
+#: All of a second command, up to where it would start Ray.
+_START = """
+import sys
+from sweep import Data
+from sweep.config.grid_files import load_grid
+from sweep.config.sources import open_sources
+from sweep.execution.runner import Runner
+grid = load_grid("kar-published", {})
+Runner("paper", grid, open_sources(grid, Data(sys.argv[1])), None).schedule()
+"""
+
+
+def scale(options: Namespace) -> Iterator[str]:
+    """From the files of a large SYNTHETIC network to its stage datasets."""
+    ways = {}
+    for share in (options.scale / 10, options.scale):
+        folder = options.folder / f"{'pickle' if options.pickle else 'parquet'}-{share:g}"
+        if not folder.exists():
+            with own_process() as process:
+                process.submit(make_network.write, folder, share, options.pickle).result()
+        ways[share] = partial(_measured, folder / "MulDiGraph.pkl" if options.pickle else folder)
+    tenth, whole = medians(ways, options.rounds).values()
+    targets = {"peak, GB": PICKLE_GIGABYTES} if options.pickle else TARGETS
+    for name, value in whole.items():
+        text = f"{value:.2f}"
+        if name in targets:
+            growth = at_most(value / tenth[name], GROWTH, "×")
+            text = f"{at_most(value, targets[name], '')}, growth {growth}"
+        yield f"SYNTHETIC network, {name}: a tenth {tenth[name]:.2f}, the whole {text}"
+
+
+def _measured(path: Path) -> Measured:
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["CGL_SWEEP_CACHE"] = cache
+        with own_process() as process:
+            found = process.submit(_building, path).result()
+        start = time.perf_counter()
+        subprocess.run([sys.executable, "-c", _START, path], check=True)
+        return found | {"cached start, s": time.perf_counter() - start}
+
+
+def _building(path: Path) -> Measured:
+    """The six datasets that the grid `kar-published` needs for a seed, and then for another."""
+    times = [time.perf_counter()]
+    benchmark = PhishingBenchmark(PhishingBenchmark.load(Data(path)))
+    read = time.perf_counter() - times[0]
+    settings = [parse_settings(PHISHING.fields | {"edges": each}) for each in ("keep", "drop")]
+    for seed in range(2):
+        datasets = [
+            benchmark.build(each.benchmark.fields, centres, seed)
+            for each in settings
+            for centres in get_args(Centres)
+        ]
+        times.append(time.perf_counter())
+    del datasets  # they were held together, as in a sweep
+    return {
+        "reading, s": read,
+        "first seed, s": times[1] - times[0],
+        "further seed, s": times[2] - times[1],
+        "peak, GB": peak_gigabytes(),
+    }
