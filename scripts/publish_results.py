@@ -75,6 +75,7 @@ def export(source: Path, target: Path, keep: list[str]) -> None:
     target.mkdir()
     manifest = json.loads((source / "manifest.json").read_text())
     manifest["notes"] = [re.sub(", such as 0x[0-9a-f]+", "", note) for note in manifest["notes"]]
+    manifest.pop("commands", None)  # they name paths of the machine; SWEEPS says what ran
     (target / "manifest.json").write_text(json.dumps(manifest, indent=1) + "\n")
     files = [report / "summary.csv"]
     for stem in keep:

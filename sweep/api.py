@@ -16,6 +16,7 @@ from cgl.errors import InputError
 from cgl.settings import Settings, schema_of
 from cgl.settings.declaration import Declaration
 from cgl.settings.defaults import Defaults
+from sweep.config.call_text import call_text
 from sweep.config.grid import Grid
 from sweep.config.grid_files import declarations
 from sweep.results import Results, load
@@ -133,7 +134,10 @@ def run_sweep(
     sources = open_sources(loaded, _data(data))
     runner = Runner(name, loaded, sources, folder if out is None else Path(out))
     runner.introduce()
-    runner.run(machines, trackers)
+    arguments: dict[str, object] = {"data": data, "out": out, "changes": changes}
+    arguments |= {"plugins": plugins, "track": track}
+    arguments |= {n: each for n, each in vars(machines).items() if each != getattr(Machines, n)}
+    runner.run(machines, trackers, call_text("sweep.run_sweep", grid, arguments))
     publish([runner.out], Options(verbose=verbose))
     return load(runner.out)
 

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -122,7 +123,8 @@ def _main() -> int:
         _dry_run(runner, machines)
         return 0
 
-    schedule = runner.run(machines, trackers)
+    command = shlex.join(["python", "-m", "sweep.run", *sys.argv[1:]])
+    schedule = runner.run(machines, trackers, command)
     if schedule.finished:
         from sweep.reporting.options import Options
         from sweep.reporting.publish import publish  # Matplotlib can wait until there are results

@@ -69,6 +69,10 @@ class Bundle:
     def _tops(self) -> set[str]:
         return {Path(name).parts[0].removesuffix(".py") for name in self.files}
 
+    def holds(self, module: str) -> bool:
+        """Whether this module is among its files."""
+        return any(str(each) in self.files for each in _candidates(module))
+
     def check_names(self) -> None:
         """Raise `InputError` if loading it would replace a module that is no plug-in's."""
         for top in self._tops - _imported:

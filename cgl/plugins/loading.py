@@ -10,6 +10,7 @@ from cgl.api.reader import Reader
 from cgl.api.strategy import Strategy
 from cgl.errors import InputError
 from cgl.plugins.bundle import Bundle
+from cgl.plugins.spelling import check_spelling
 from cgl.settings.declaration import Declaration, Kind
 from cgl.settings.registry import register
 
@@ -45,6 +46,7 @@ def load(bundle: Bundle) -> list[Declaration]:
             if issubclass(value, base) and "name" in vars(value) and not imported:
                 try:
                     declared.append(register(kind, value, bundle.digest))
+                    check_spelling(value, bundle)
                 except InputError as error:
                     raise InputError(f"{module.__file__}, {value.__name__}: {error}") from None
     if not declared:

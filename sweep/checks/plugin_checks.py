@@ -46,23 +46,23 @@ class _Subject:
         return self.schema.parse(chosen | (example.fields if example else {}) | fields)
 
     def examples(self) -> list[tuple[Example, Settings]]:
-        """One for each built-in benchmark that it can run on."""
-        found: dict[str, tuple[Example, Settings]] = {}
+        """All that it can run on, with dense and with sparse features."""
+        found = []
         for example in built_in_examples(self.schema):
             with suppress(InputError):
-                found.setdefault(example.benchmark.name, (example, self.settings(example)))
+                found.append((example, self.settings(example)))
         # Some checks take only the first, and a sampled one could not compare the engines.
-        return sorted(
-            found.values(), key=lambda each: each[1].active_training.get("sample_above", -1)
-        )
+        return sorted(found, key=lambda each: each[1].active_training.get("sample_above", -1))
+
+
+def _repeating(example: Example, settings: Settings) -> tuple[str, Check]:
+    promise = f"repeats itself on the {settings.benchmark.name} benchmark, with {example.name}"
+    return promise, partial(_repeats, example, settings)
 
 
 def _strategy(subject: _Subject) -> Iterator[tuple[str, Check]]:
     for example, settings in (examples := subject.examples()):
-        yield (
-            f"repeats itself on the {settings.benchmark.name} benchmark",
-            partial(_repeats, example, settings),
-        )
+        yield _repeating(example, settings)
     example, settings = examples[0]
     if not settings.strategy.is_reference:
         gnn = next(each for each in gnns.known().values() if each.normalises)
@@ -75,10 +75,7 @@ def _strategy(subject: _Subject) -> Iterator[tuple[str, Check]]:
 
 def _model(subject: _Subject) -> Iterator[tuple[str, Check]]:
     for example, settings in subject.examples():
-        yield (
-            f"repeats itself on the {settings.benchmark.name} benchmark",
-            partial(_repeats, example, settings),
-        )
+        yield _repeating(example, settings)
         if not settings.benchmark.samples_are_nodes:
             single = subject.settings(example, batch_size=1, epochs=1)
             promise = "judges each graph alone, whatever else is in the batch"

@@ -19,6 +19,7 @@ from sweep.storage.manifest import Manifest
 from sweep.storage.migration import RECORDS_DEFAULTS
 from sweep.storage.parquet import part_keys, read_part
 from sweep.storage.trial import Row
+from sweep.storage.writer import PLUGINS
 
 
 class NamedGrid(NamedTuple):
@@ -36,7 +37,11 @@ def open_grid(name: str, changes: dict[str, list[Any]], plugins: Sequence[str]) 
         return NamedGrid(folder.stem, load_grid(name, changes, plugins), None)
     stored, declared = Manifest.read(folder), declarations(plugins, Path())
     if missing := {each.name for each in stored.grid.plugins} - {each.name for each in declared}:
-        raise InputError(f"--grid {name}: name the file of {listed(sorted(missing))} with --plugin")
+        copies = folder / PLUGINS
+        raise InputError(
+            f"--grid {name}: name the file of {listed(sorted(missing))} with --plugin"
+            + (f"; {copies} has the code as it ran" if copies.is_dir() else "")
+        )
     values = _stored_grid(folder, stored).model_dump()
     values["plugins"] = declared
     values["fixed"].pop("dataset", None)  # it holds the name of the data, and not their path

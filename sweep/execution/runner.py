@@ -21,7 +21,7 @@ from sweep.execution.trackers import Tracker
 from sweep.search.cell_run import Planner
 from sweep.search.schedule import Schedule
 from sweep.storage.manifest import FILE, Manifest, as_a_whole, hardware, versions
-from sweep.storage.writer import check_folder, finished_rows, open_store
+from sweep.storage.writer import Store, check_folder, finished_rows, open_store
 
 if TYPE_CHECKING:
     from sweep.execution.capacity import Capacity
@@ -79,7 +79,9 @@ class Runner:
         planner = Planner(self._fingerprint, self._settled)
         return Schedule(self._grid, planner, finished_rows(self.out, self._grid.objective, pruning))
 
-    def run(self, machines: Machines, trackers: Sequence[Tracker] = ()) -> Schedule:
+    def run(
+        self, machines: Machines, trackers: Sequence[Tracker] = (), command: str = ""
+    ) -> Schedule:
         """Run the missing trials. The schedule is then finished, unless it is hopeless."""
         address = address_of(machines)
         with ExitStack() as stack:
@@ -94,9 +96,11 @@ class Runner:
                 _local_gpus(machines)
             self.manifest.gpu_use = gpu_use
             store = stack.enter_context(open_store(self.out, self.manifest))
-            schedule = self.schedule()
+            self._copy_plugins(store)
+            schedule, earlier = self.schedule(), Manifest.read(self.out)
+            self.manifest.follow(earlier, command)
             if schedule.used:
-                self.manifest.credit(Manifest.read(self.out), alone=schedule.finished)
+                self.manifest.credit(earlier, alone=schedule.finished)
             ledger = Ledger(store, self.manifest, schedule)
             print(status(schedule), file=sys.stderr)
             if schedule.finished:
@@ -121,6 +125,13 @@ class Runner:
                 if not schedule.finished:
                     print(f"{status(schedule)}. The same command continues.", file=sys.stderr)
         return schedule
+
+    def _copy_plugins(self, store: Store) -> None:
+        if self._grid.plugins:
+            from cgl.plugins.loading import bundle_of  # imports torch
+
+            for each in self._grid.plugins:
+                store.add_plugin(bundle_of(each))
 
     def _fingerprint(self, settings: Settings) -> str:
         return self.sources[settings.benchmark.dataset].at(settings).entry.fingerprint

@@ -79,6 +79,7 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     hardware: dict[str, Any]
     gpu_use: GpuUse | None = None  # None until a command has had trials to run
+    commands: list[str] = []  # this one and those before it, as they were typed
     cells: list[CellEntry] = []
 
     def entry_of(self, cell: Cell) -> CellEntry:
@@ -95,6 +96,11 @@ class Manifest(BaseModel):
         corners = (each for cell in self.grid.cells for each in cell.corners())
         faults = ((each.strategy.name, fault_before_format_5(each)) for each in corners)
         return {name: fault for name, fault in faults if fault}
+
+    def follow(self, earlier: "Manifest", command: str) -> None:
+        """List this command after the earlier ones. One that is only repeated stands once."""
+        new = command and earlier.commands[-1:] != [command]
+        self.commands = [*earlier.commands, command] if new else earlier.commands
 
     def credit(self, earlier: "Manifest", alone: bool) -> None:
         """Keep the versions behind the trials that an earlier command ran, `alone` or in part."""

@@ -13,12 +13,14 @@ import pyarrow.parquet as pq
 
 from cgl.errors import InputError
 from cgl.evaluation.metrics import validation_curve
+from cgl.plugins.bundle import Bundle
 from sweep.config.data_entry import DataEntry
 from sweep.storage import manifest
 from sweep.storage.manifest import Manifest
 from sweep.storage.parquet import SCHEMAS, part_keys, part_path, read_part
 from sweep.storage.trial import DIVERGED, Record
 
+PLUGINS = "plugins"  # has a folder for each hash of a plug-in's code
 _LOCK = ".lock"
 _EMPTY = "empty"  # a part with no rows, so that a table opens before any trial has finished
 
@@ -87,6 +89,13 @@ class Store:
     def add_samples(self, dataset_key: str, members: pd.DataFrame) -> None:
         """Store who is in which set of a dataset."""
         self._write_frame("samples", dataset_key, members.assign(dataset_key=dataset_key))
+
+    def add_plugin(self, bundle: Bundle) -> None:
+        """Keep a copy of a plug-in's code, for people to read. Nothing ever runs it unasked."""
+        for name, code in bundle.files.items():
+            path = self.folder / PLUGINS / bundle.digest / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            _replace(path, code)
 
     def write_manifest(self, content: Manifest) -> None:
         """Replace the manifest."""

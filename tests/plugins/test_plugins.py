@@ -43,6 +43,19 @@ def test_the_examples_keep_the_contract(tmp_path):
     assert len(named) == len(list(EXAMPLES.glob("*.py")))
 
 
+def test_the_contract_finds_code_that_needs_dense_features(tmp_path):
+    body = """
+import torch
+class Dense(Strategy):
+    name, sample_kinds = "dense", ("node",)
+    def batch_loss(self, batch):
+        return 0 * torch.as_tensor(self.stage_context.offered.propagated(1)).sum()
+"""
+    done = inline("check", plugin(tmp_path, body))
+    (failed,) = re.findall("(?m)^FAILED.*", done.stdout)
+    assert done.returncode == 1 and "sparse" in failed and "mine.py, line 8" in done.stdout
+
+
 def test_the_contract_finds_shared_state_and_mixed_graphs(tmp_path):
     body = """
 import torch

@@ -9,6 +9,8 @@ import pytest
 from scipy.stats import ttest_rel
 
 from scripts.publish_results import main
+from sweep.storage.manifest import Manifest
+from sweep.storage.writer import Store
 from tests.commands import content
 from tests.small_streams import BASE, small_stream
 
@@ -144,8 +146,12 @@ def published(tmp_path):
 def test_one_folder_is_published_without_the_sweeps_of_the_others(store, published, tmp_path):
     axes = {"strategy": ["naive", "ccc"]}
     source = store(tmp_path / "sweep", BASE, small_stream(), "ccc-paper", axes=axes)
+    manifest = Manifest.read(source)
+    manifest.commands = [f"python -m sweep.run --out {source}"]
+    Store(source).write_manifest(manifest)
     before = content(published)
     main(["ccc-paper", "--stored", str(source)], published)
+    assert not any(str(tmp_path).encode() in each for each in content(published).values())
     assert before.items() <= content(published).items()  # the contrasts come out the same
     names = {path.name for path in (published / "ccc-paper").iterdir()}
     assert {"ccc-table1.md", "ccc-differences.tex", "runs.csv", "scores.csv"} <= names
