@@ -28,7 +28,7 @@ class Defaults(BaseModel):
 def current_defaults(benchmark: Declaration) -> Defaults:
     """Those of this release."""
     values = {name: info.default for name, info in COMMON_FIELDS.items()} | MEMORY_DEFAULTS
-    strategies = {}
+    strategies: dict[str, Values] = {}
     for part in built_in():
         if part.kind == "strategy":
             own = part.defaults(benchmark.sample_kind)

@@ -7,7 +7,7 @@ Without it a strategy follows its own defaults, which a name such as `gem.memory
 from cgl.api.memory import Memory
 from cgl.settings.declaration import Declaration, Values
 
-MEMORY_DEFAULTS: Values = Memory.Fields().model_dump()
+MEMORY_DEFAULTS: Values = Memory.Fields.parse({}).model_dump()
 #: Among the values of `memory_budget`, the one that leaves each strategy its own.
 EACH_ITS_OWN = "default"
 #: The fields that sized single strategies' memories, each with its strategy.

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-from scipy import sparse
 
 from cgl import api
 from cgl.strategies.replay import without_edges
@@ -107,6 +106,6 @@ def distances(a: api.Features, b: api.Features) -> np.ndarray:
     """The Euclidean distance from each row of `a` to each row of `b`, dense or sparse."""
     a, b = a.astype(np.float64), b.astype(np.float64)
     products = a @ b.T
-    products = products.toarray() if sparse.issparse(products) else products
+    products = products if isinstance(products, np.ndarray) else products.toarray()
     squares = (a * a).sum(axis=1)[:, None] - 2 * products + (b * b).sum(axis=1)
     return np.sqrt(np.maximum(squares, 0).astype(np.float32))

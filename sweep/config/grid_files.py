@@ -136,7 +136,7 @@ def _typed(schema: Schema, values: Values) -> Values:
 
 def _dotted(schema: Schema, table: Values) -> Values:
     """TOML reads `gem.memory_budget = 5` as a table `gem`. This makes it one name again."""
-    found = {}
+    found: Values = {}
     for name, value in table.items():
         if isinstance(value, dict) and name in schema.names("strategy"):
             found |= {f"{name}.{field}": each for field, each in value.items()}

@@ -97,8 +97,8 @@ def _design(manifest: Manifest, axes: list[str]) -> dict[str, Any]:
     varied = {*axes, *grid.search}.union(*grid.variants.values())
     if not any(name.rpartition(".")[2] in MEMORY_DEFAULTS for name in varied):
         for strategy in (each.strategy for each in corners):  # each has defaults of its own
-            own = strategy.active.keys() & MEMORY_DEFAULTS
-            design |= {f"{strategy.name}.{name}": strategy.active[name] for name in own}
+            sizes = strategy.active.keys() & MEMORY_DEFAULTS
+            design |= {f"{strategy.name}.{name}": strategy.active[name] for name in sizes}
     return design
 
 

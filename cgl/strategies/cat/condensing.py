@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize
 
@@ -35,7 +34,7 @@ class Encoder:
 
     def __call__(self, x: Features) -> Tensor:
         weight, bias = self.first
-        if sparse.issparse(x):
+        if not isinstance(x, np.ndarray):
             columns, ptr, values = map(torch.from_numpy, (x.indices, x.indptr, x.data))
             h = embedding_bag(columns, weight, ptr[:-1], mode="sum", per_sample_weights=values)
         else:
