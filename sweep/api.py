@@ -157,6 +157,8 @@ def _data(data: Given) -> Data:
 def _grid_of(row: Row, declared: list[Declaration]) -> Grid:
     """The grid whose one cell has the settings of a stored trial."""
     built_in = {name: row[name] for name in schema_of().fields if row[name] is not None}
+    if (row["benchmark"], row["protocol"]) == ("nodes", "paper"):  # from before nodes had the field
+        del built_in["protocol"]
     schema = schema_of(declared, defaults := Defaults(values=built_in))
     own = {name for each in declared for name in each.fields}
     values = {name: value for name, value in built_in.items() if name not in own}
@@ -195,8 +197,7 @@ def _run(trial: Trial, source: Any, device: str) -> SequenceResult:
         for name in ("scores", "predictions", "metrics")
     )
     found = Measures.of(scores, predictions, by_stage, settings.benchmark.balanced).metrics
-    words = settings.schema.report_words(settings.benchmark.name)
-    metrics = {name: found.get(name, np.nan) for name in words.metrics}
+    metrics = {name: found.get(name, np.nan) for name in settings.words.metrics}
     engine = settings.engine or "", settings.engine_reason
     tables = scores.to_pandas(), predictions.to_pandas()
     return SequenceResult(trial.id, metrics, *tables, outcome.state, *engine)

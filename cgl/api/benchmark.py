@@ -3,7 +3,7 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -120,6 +120,20 @@ class Benchmark(Part):
     def suits(cls, data: Any) -> bool:
         """Whether `describe` should use it for these data, when the user names no benchmark."""
         return False
+
+    @classmethod
+    def words_for(cls, given: Mapping[str, Any]) -> type[ReportWords]:
+        """The words of a report, where a grid gives these values to all its cells."""
+        return cls.words
+
+    @classmethod
+    def metrics_for(cls, settings: Any) -> Sequence[Metric]:
+        """Its metrics, which may depend on its fields."""
+        return cls.metrics
+
+    @classmethod
+    def check(cls, values: Mapping[str, Any], hooks: Sequence[str]) -> None:
+        """Raise `InputError` if its fields do not fit each other, or a strategy with these hooks."""
 
     def defaults(self) -> dict[str, Any]:
         """The fields that the data decide unless a grid does."""

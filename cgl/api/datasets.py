@@ -52,6 +52,8 @@ class Dataset(ABC):
     stages_given_away: float | None
     #: Whether each stage brings only unseen classes, so that scoring it beforehand says nothing.
     classes_are_new: bool
+    #: If it tests on the future: how many of the first stages a search may see.
+    search_stages: int | None = None
 
     @abstractmethod
     def __len__(self) -> int:
@@ -236,6 +238,9 @@ class NodeDataset(Dataset):
             for split in HELD_OUT:
                 nodes = self.held_out(stage, split)
                 sets.append((stage, split, nodes[nodes >= step.first_new]))
+        return self._table_of(sets)
+
+    def _table_of(self, sets: list[tuple[int, str, np.ndarray]]) -> pd.DataFrame:
         return pd.concat(
             pd.DataFrame({"sample": self.names[nodes], "label": self.label[nodes]}).assign(
                 stage=stage, split=split

@@ -85,6 +85,10 @@ class Samples:
         """[samples, features]: each sample's row of Â^steps X, sparse where the data are sparse."""
         return self._gathered(lambda each, at: each.propagated(steps, at))
 
+    def neighbour_means(self) -> Features:
+        """[samples, features]: the mean over each sample's neighbours, or zeros if it has none."""
+        return self._gathered(lambda each, at: each.graph.neighbour_means(each.nodes[at]))
+
     def subgraph(
         self, index: int, hops: int = 2, keep: Callable[..., np.ndarray] | None = None
     ) -> Subgraph:

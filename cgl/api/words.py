@@ -36,6 +36,8 @@ class ReportWords:
     """These serve a user's benchmark. A built-in one overrides what it can say more exactly."""
 
     sample = "sample"
+    #: Whether each stage is scored before it is trained on, so that its samples later train too.
+    tests_future = False
     #: The metrics that get intervals and tests. The first stands for quality.
     main: tuple[str, ...] = ("ACC", "BWT", "FM")
     quality = "Final ACC"  # that first one, on the axis of a figure
@@ -48,7 +50,7 @@ class ReportWords:
     formulas: ClassVar[dict[str, str]] = {}
     other_names: ClassVar[dict[str, str]] = {}  # of metrics, as a sentence for their captions
     rare_class: int | None = None  # the class that tests hold far more often than real data do
-    left_out: tuple[str, ...] = ("Final",)  # metrics that it does not report
+    left_out: tuple[str, ...] = ("Final", "NEXT", "AUT")  # metrics that it does not report
     #: What it reports of each of the benchmark's own metrics, as `reduced_definitions` takes it.
     reductions: tuple[str, ...] = ("", "BWT")
     #: By field and value, a phrase for the methods section.
@@ -67,9 +69,14 @@ class ReportWords:
             for name, each in DEFINITIONS.items()
             if name not in (*self.left_out, "FWT")
         }
-        for name, description in self.declared.metrics.items():
+        for name, description in self.own_metrics.items():
             found |= reduced_definitions(name, description, self.reductions)
         return found
+
+    @property
+    def own_metrics(self) -> dict[str, str]:
+        """The description of each metric that the benchmark takes of a stage, by its name."""
+        return self.declared.metrics
 
     def matrix(self, facts: Facts) -> str:
         """A sentence that says what R and T are."""

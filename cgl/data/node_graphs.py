@@ -66,6 +66,13 @@ class NodeGraph:
         needed = np.flatnonzero(np.bincount(rows.indices, minlength=len(self)))
         return rows[:, needed] @ self.propagated(steps - 1, needed)
 
+    def neighbour_means(self, nodes: np.ndarray) -> Features:
+        """For each of `nodes`, the mean of the features of its neighbours."""
+        links = self.adjacency[nodes].tocoo()
+        row, column = (each[links.col != nodes[links.row]] for each in (links.row, links.col))
+        shares = (1 / np.bincount(row)[row]).astype(np.float32)
+        return csr_array((shares, (row, column)), (len(nodes), self.x.shape[0])) @ self.x
+
     def within(self, hops: int, nodes: np.ndarray) -> np.ndarray:
         """All nodes at most `hops` edges from one of `nodes`, in order."""
         for _ in range(hops):

@@ -23,6 +23,7 @@ _OPTIONAL = (
     "from_label",
     "to_label",
     "label",
+    "reported",
 )
 ROLES = ("from", "to", "timestamp", "value", "address", *_OPTIONAL)
 CHOICES = {

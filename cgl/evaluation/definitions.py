@@ -49,6 +49,10 @@ DEFINITIONS = {
         "training on that stage, minus an untrained model's (for nodes, a uniform guess)",
         -1,
     ),
+    "NEXT": Definition("Score on the next stage", 1, "the mean of R[j − 1, j] over the tested j"),
+    "AUT": Definition(
+        "Area under time", 1, "the mean of (R[j − 1, j] + R[j, j + 1]) / 2 over the tested j"
+    ),
     "Final": Definition(
         "Final accuracy", 1, "the accuracy on all test samples after the last stage"
     ),

@@ -57,6 +57,8 @@ def first_trained(names: dict[int, np.ndarray]) -> pd.DataFrame:
 
 def predictions_of(evaluations: list[Evaluation]) -> pd.DataFrame:
     """One row for each sample of each evaluation."""
+    if not evaluations:
+        return pd.DataFrame()
     last = evaluations[-1].trained
     parts = [_columns(found, found.trained == last) for found in evaluations if len(found.y)]
     return pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})

@@ -144,10 +144,10 @@ class Schema:
         names = {name for part in benchmarks for name in part.fields}
         return names - self.parts["benchmark", benchmark].fields.keys() - self.taken_by_plugins
 
-    def report_words(self, benchmark: str) -> ReportWords:
+    def report_words(self, benchmark: str, given: Mapping[str, Any]) -> ReportWords:
         """The metrics and words of a benchmark's report. They need no plug-in's code."""
         part = self.parts["benchmark", benchmark]
-        return (ReportWords if part.is_plugin else class_of(part).words)(part)
+        return (ReportWords if part.is_plugin else class_of(part).words_for(given))(part)
 
     def _both_defaults(self, benchmark: str) -> tuple[Defaults, Defaults]:
         """Those of this release, and those in force."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from cgl import gnns
 from cgl.api.datasets import Scope
 from cgl.api.strategy import TORCH_HOOKS
+from cgl.api.words import ReportWords
 from cgl.errors import InputError
 from cgl.phrases import typed
 from cgl.settings.declaration import Declaration, Kind, Values
@@ -98,9 +99,16 @@ class Settings:
             )
         if strategy.is_reference:
             return
+        if not self.benchmark.declared.is_plugin:
+            self.benchmark.code.check(self.benchmark.values, strategy.declared.hooks)
         if self.training.patience and not self.training.best_epoch:
             raise InputError("patience counts the epochs since the best one: set best_epoch = true")
         gnn, engine = self.model.gnn, self.training.engine
+        if self.training.best_epoch and "search_stages" in self.benchmark.active:
+            raise InputError(
+                "best_epoch needs validation samples of the stage that trains, and a protocol that "
+                "tests on the future holds none out; search epochs instead"
+            )
         if self.model_plugin and not self.model_plugin.declared.encodes:
             remedy = "give it a forward(x, edge_index) that returns node embeddings"
             if on_nodes:
@@ -169,6 +177,11 @@ class Settings:
         return self.needs_torch or (
             "it ran on a GPU" if for_gpu else "the field engine asks for it"
         )
+
+    @property
+    def words(self) -> ReportWords:
+        """The metrics and words of a report on it."""
+        return self.schema.report_words(self.benchmark.name, self.benchmark.values)
 
     @property
     def scope(self) -> Scope:

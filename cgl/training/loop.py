@@ -50,6 +50,7 @@ class StageSequence:
             settings = settings.settled(device != "cpu", dataset.most_edges)
         self._dataset, self._settings, self._seed, self._device = dataset, settings, seed, device
         self._open_ended = open_ended
+        self._metrics = settings.benchmark.code.metrics_for(settings.benchmark.fields)
         with seeded(subseed(seed, "torch", "strategy")):  # it may make modules of its own
             self._learner: Learner = (
                 EstimatorLearner(dataset, settings, seed)
@@ -118,7 +119,7 @@ class StageSequence:
         for (stored, origins, splits), logits in zip(held_out, self._logits(held_out), strict=True):
             logits = within_task(logits, dataset.tasks, origins)
             evaluations.append(Evaluation(stage, origins, splits, stored.names, stored.y, logits))
-        metrics = stage_metrics(evaluations, self._settings.benchmark.code.metrics)
+        metrics = stage_metrics(evaluations, self._metrics)
         return StageResult(stage, evaluations, metrics, learner.weights, training, ahead)
 
     def _logits(self, held_out: list[HeldOut]) -> list[np.ndarray]:

@@ -91,7 +91,7 @@ class Grid(Checked):
     sampler: Literal["grid", "tpe", "random"] = "grid"
     budget: int | None = Field(None, ge=1)
     search_seeds: int = Field(1, ge=1)
-    objective: str = "ACC"  # any of the benchmark's metrics
+    objective: str = ""  # any of the benchmark's metrics. By default ACC, or the first main one
     pruner: Literal["none", "halving"] = "none"
     prune_after: int = Field(2, ge=1)  # the first stage after which a trial can be pruned
     fixed: Values = Field(default_factory=dict)
@@ -130,7 +130,7 @@ class Grid(Checked):
     @cached_property
     def words(self) -> ReportWords:
         """The metrics and words of its benchmark's report."""
-        return self.settings_schema.report_words(self.benchmark)
+        return self.settings_schema.report_words(self.benchmark, self.fixed)
 
     @property
     def datasets(self) -> list[str]:
@@ -160,6 +160,9 @@ class Grid(Checked):
         for (one, names), (other, more) in itertools.combinations(roles.items(), 2):
             if both := names & more:
                 raise ValueError(f"{min(both)} is under both {one} and {other}")
+        if not self.objective:
+            default = self.words.main[0] if self.words.tests_future else "ACC"
+            object.__setattr__(self, "objective", default)
         if self.objective not in self.words.metrics:
             raise ValueError(unknown("objective", self.objective, self.words.metrics))
         ranged = [name for name, each in self.search.items() if isinstance(each, Range)]
@@ -240,6 +243,13 @@ class Grid(Checked):
                 f"stage_starts takes the place of {min(replaced)}, so that cannot vary"
             )
         corners = list(Cell({}, fields, space, self.settings_schema).corners())
+        if any(type(each.words) is not type(self.words) for each in corners):
+            raise InputError(
+                "the protocol future belongs under [fixed]: its tables mix with no other"
+            )
+        searched = (each.benchmark.active.get("search_stages", math.inf) for each in corners)
+        if space and min(searched) < (least := 3 if self.objective.endswith("AUT") else 2):
+            raise InputError(f"a search by {self.objective} needs search_stages = {least} or more")
         one_stage = any(each.benchmark.values.get("stages") == 1 for each in corners)
         if self.objective.endswith(("BWT", "FM", "MaxF")) and space and one_stage:
             raise InputError(f"the objective {self.objective} needs two stages or more")

@@ -35,12 +35,15 @@ def stages_of(
 ) -> Iterator[Report]:
     """Train a stage for each report. `announce` hears of each stage as it begins."""
     results: list[StageResult] = []
+    last = len(dataset)
+    if trial.phase == "search" and dataset.search_stages:
+        last = dataset.search_stages - 1  # so not even a failure at a tested time sways the search
     try:
         announce(1)
         for result in StageSequence(dataset, trial.settings, trial.seed, device):
             add_stage(results, result)
             metrics = _metrics(trial, result)
-            if result.stage == len(dataset):
+            if result.stage == last:
                 yield Report(metrics, record_of(trial, dataset, outcome_of(results), device))
             elif pruned := _pruned(trial, results, device):
                 yield Report(metrics, pruned)
@@ -59,6 +62,8 @@ def run_trial(trial: Trial, dataset: Dataset, device: str) -> Record:
 
 def record_of(trial: Trial, dataset: Dataset, outcome: Outcome, device: str) -> Record:
     """What is stored of a sequence that came to its end."""
+    if outcome.predictions.empty:
+        return trial.failure("no label for validation has arrived by the end of search_stages")
     scores = _scores(trial, outcome)
     validation = validation_metrics(scores, outcome.metrics)
     defined = {name: value for name, value in validation.items() if not math.isnan(value)}

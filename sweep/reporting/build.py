@@ -14,6 +14,7 @@ from sweep.reporting.sections.across import across_settings
 from sweep.reporting.sections.comparisons import comparisons
 from sweep.reporting.sections.convergence import convergence
 from sweep.reporting.sections.cost import cost
+from sweep.reporting.sections.future import next_stages
 from sweep.reporting.sections.leaks import leak_audit
 from sweep.reporting.sections.methods import methods
 from sweep.reporting.sections.own_tables import names_of, own_tables
@@ -37,6 +38,7 @@ _RESULTS = (
     across_settings,
     cost,
 )
+_OF_THE_PAST = (transfer, rare_classes)
 
 
 def build(view: View) -> Document:
@@ -45,12 +47,14 @@ def build(view: View) -> Document:
     grids = words.listed(each.grid_name for each in stored.manifests.values())
     names = words.listed(each.name for each in stored.datasets.values())
     data = "SYNTHETIC data" if stored.manifest.synthetic else names
+    looks_back = "ACC" in view.words.metrics  # whether stages are scored after their training
     with words.naming(_names(view)):
-        body = [section(view) for section in _RESULTS]
-        body += [*published(view), chosen_settings(view), sensitivities(view)]
-        stages = stage_by_stage(view)
+        body = [section(view) for section in _RESULTS if looks_back or section not in _OF_THE_PAST]
+        body += [*(published(view) if looks_back else ()), chosen_settings(view), sensitivities(view)]
+        stages = stage_by_stage(view) if looks_back else next_stages(view)
         first = Section("Overview", [], [overview(view)], stages.figures[:1], figures_first=True)
-        sections = [first, *body, replace(stages, figures=stages.figures[1:]), convergence(view)]
+        sections = [first, *body, replace(stages, figures=stages.figures[1:])]
+        sections += [convergence(view)] if looks_back else []
         sections.append(methods(view, [table for each in sections for table in each.tables]))
         sections.append(references(view))
     return Document(

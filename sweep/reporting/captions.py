@@ -60,17 +60,17 @@ def shared_runs(view: View) -> str:
     return " ".join(sentences)
 
 
-def shortfall(view: View, cell: CellResult, metric: str = "ACC") -> str:
+def shortfall(view: View, cell: CellResult, metric: str = "") -> str:
     """The n of a cell that has fewer values than the view has seeds, and why."""
-    n = len(cell.values(metric))
+    n = len(cell.values(metric)) if metric else len(cell.done)
     return ", ".join(filter(None, [f"n = {n}" * (0 < n < view.seeds), causes(cell, metric)]))
 
 
-def causes(cell: CellResult, metric: str = "ACC") -> str:
+def causes(cell: CellResult, metric: str = "") -> str:
     """Why seeds of the cell have no value. Empty if all have one."""
     if cell.search_failed:
         return "search failed"
-    n = len(cell.values(metric))
+    n = len(cell.values(metric)) if metric else len(cell.done)
     statuses = [run.status for run in cell.runs]
     one_class = any(each.one_class_tested for each in cell.done.values())
     counts = {

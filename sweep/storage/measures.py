@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cgl.evaluation.collapse import Collapse
-from cgl.evaluation.metrics import History, sequence_metrics
+from cgl.evaluation.metrics import History, next_stage, sequence_metrics
 from cgl.evaluation.scoring import pooled_metrics
 
 
@@ -24,12 +24,18 @@ class Measures:
     one_class_predicted: bool
     confusion: Counter[tuple[int, int]]  # the last stage's test samples, by label and prediction
     collapse: Collapse = field(default_factory=Collapse)  # the reader of a folder fills it in
+    #: By metric and stage, its value before that stage was trained on, where it was scored then.
+    ahead: dict[str, dict[int, float]] = field(default_factory=dict)
+    #: By such a stage, two rows with a column for each class: its right samples, and all.
+    ahead_by_class: dict[int, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def of(cls, scores: pa.Table, predictions: pa.Table, metrics: pa.Table, balanced: bool) -> Self:
         """From the trial's parts. `balanced` says that R is the mean recall."""
-        history = History.of(tested := tested_columns(scores))
-        reduced = sequence_metrics(tested, tested_columns(metrics))
+        tested, own = tested_columns(scores), tested_columns(metrics)
+        if not len(tested["trained"]):  # a search trial that stopped before the tested stages
+            return cls({}, np.empty((0, 0)), np.empty(0), False, False, Counter())
+        history, reduced = History.of(tested), sequence_metrics(tested, own)
         last = predictions.filter(pc.equal(predictions["trained"], len(history.accuracy)))
         columns = tested_columns(last, "scored", "label", "predicted", "probabilities")
         scored, label, predicted, chances = columns.values()
@@ -40,6 +46,8 @@ class Measures:
             one_class_tested=bool(label.min() == label.max()),
             one_class_predicted=bool(predicted.min() == predicted.max()),
             confusion=Counter(zip(label.tolist(), predicted.tolist(), strict=True)),
+            ahead=_ahead(tested, own),
+            ahead_by_class=_ahead_by_class(predictions, chances.shape[1]),
         )
 
 
@@ -53,6 +61,28 @@ def tested_columns(part: pa.Table, *names: str) -> dict[str, np.ndarray]:
         return column.to_numpy()
 
     return dict(zip(rows.column_names, map(array, rows.columns), strict=True))
+
+
+def _ahead(
+    scores: dict[str, np.ndarray], metrics: dict[str, np.ndarray]
+) -> dict[str, dict[int, float]]:
+    found = {"NEXT": next_stage(scores, "accuracy")}
+    for name in dict.fromkeys(metrics["metric"]):
+        own = {column: values[metrics["metric"] == name] for column, values in metrics.items()}
+        found[f"{name}-NEXT"] = next_stage(own, "value")
+    return found
+
+
+def _ahead_by_class(predictions: pa.Table, classes: int) -> dict[int, np.ndarray]:
+    early = predictions.filter(pc.greater(predictions["scored"], predictions["trained"]))
+    scored, label, predicted = tested_columns(early, "scored", "label", "predicted").values()
+    found = {}
+    for stage in np.unique(scored).tolist():
+        own, right = scored == stage, label == predicted
+        found[stage] = np.array(
+            [np.bincount(label[at], None, classes) for at in (own & right, own)]
+        )
+    return found
 
 
 def _variance(scored: np.ndarray, kind: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -40,6 +40,8 @@ def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
     if "strategies" not in grid["field_defaults"]:
         _rename_memory_fields(manifest)
     grid["field_defaults"]["values"] = FIRST_DEFAULTS | grid["field_defaults"]["values"]
+    if grid["fixed"].get("benchmark") == "nodes":  # it had no protocol but the one that is strict
+        grid["field_defaults"]["values"]["protocol"] = "strict"
     return manifest
 
 

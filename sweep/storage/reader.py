@@ -1,5 +1,6 @@
 """Read one or more results folders into cells and their runs. Writes nothing."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -75,6 +76,14 @@ class CellResult:
         """A metric's value for each seed that has one."""
         values = {seed: each.metrics.get(metric, np.nan) for seed, each in self.done.items()}
         return {seed: value for seed, value in values.items() if not np.isnan(value)}
+
+    def by_stage(self, metric: str) -> dict[int, list[float]]:
+        """The seeds' values on each stage, for a metric that is a mean over the next stages."""
+        found = defaultdict(list)
+        for each in self.done.values():
+            for stage, value in each.ahead.get(metric, {}).items():
+                found[stage].append(value)
+        return dict(sorted(found.items()))
 
     def costs(self, column: str) -> dict[int, float]:
         """A column of `trials.parquet` for each seed that finished and has a value there."""

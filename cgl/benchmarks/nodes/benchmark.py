@@ -1,5 +1,6 @@
 """The node benchmark: one split of the nodes, and one snapshot for each stage."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -10,12 +11,14 @@ from scipy.sparse import csr_array
 from cgl.api import Field
 from cgl.api.benchmark import Benchmark
 from cgl.api.datasets import SPLITS, NodeDataset
+from cgl.api.future import FutureFields, FutureNodes, check_search_stages
 from cgl.api.strategy import Centres
+from cgl.api.words import ReportWords
 from cgl.benchmarks.node_cautions import scale_notes
 from cgl.benchmarks.nodes import timeline
 from cgl.benchmarks.nodes.summary import stream_text, summarise_labels, summarise_stream
 from cgl.benchmarks.nodes.timeline import Timeline
-from cgl.benchmarks.nodes.words import NodeWords
+from cgl.benchmarks.nodes.words import NodeFutureWords, NodeWords
 from cgl.benchmarks.scaling import ScalingFields, scaled_by_stage, standardised
 from cgl.benchmarks.transactions.fields import NetworkFields
 from cgl.benchmarks.transactions.stages import History
@@ -34,10 +37,12 @@ _MOST_OWN_STEPS = 100  # data with more distinct times than this are a log, not 
 _OF_NETWORKS: tuple[str, ...] = ("partition", "stage_starts", "component", "degrees")
 
 
-class NodeFields(NetworkFields, ScalingFields):
+class NodeFields(NetworkFields, ScalingFields, FutureFields):
     """The settings of the node benchmark.
 
     Fields:
+        protocol: `strict` holds some nodes out for good. `future` tests each stage's new nodes
+            before it trains on them.
         standardise: Give every feature the mean 0 and the standard deviation 1, anew in each stage,
             over the nodes so far.
         train_nodes: Which training nodes a stage offers: those that are new or whose edges changed
@@ -45,6 +50,7 @@ class NodeFields(NetworkFields, ScalingFields):
         region_hops: How many edges that region reaches out.
     """
 
+    protocol: Literal["strict", "future"] = "strict"
     standardise: bool = False
     train_nodes: Literal["touched", "new", "region", "all"] = "touched"
     region_hops: int = Field(2, ge=0, le=100)
@@ -62,6 +68,8 @@ class NodeBenchmark(Benchmark):
         ({"train_nodes": ["new", "touched", "all"]}, ["region_hops"]),
         ({"standardise": [True]}, ["auto_scale"]),
         ({"stage_starts": [""]}, ["stage_starts"]),
+        ({"protocol": ["strict"]}, list(FutureFields.model_fields)),
+        ({"protocol": ["future"]}, ["val_share", "test_share", "split_seed"]),
     )
     words = NodeWords
     training_fields = ("train_nodes", "region_hops")
@@ -86,6 +94,24 @@ class NodeBenchmark(Benchmark):
     @classmethod
     def suits(cls, data: Any) -> bool:
         return isinstance(data, Stream)
+
+    @classmethod
+    def words_for(cls, given: Mapping[str, Any]) -> type[ReportWords]:
+        return NodeFutureWords if given.get("protocol") == "future" else NodeWords
+
+    @classmethod
+    def check(cls, values: Mapping[str, Any], hooks: Sequence[str]) -> None:
+        if values["protocol"] != "future":
+            return
+        if values["label_delay"] % 1:
+            raise InputError("on a node stream, label_delay is a whole number of stages")
+        if values["component"] != "all":
+            raise InputError("the protocol future needs component = all")
+        if "extra_inputs" in hooks:
+            raise InputError(
+                "the protocol future scores nodes of the next stage's graph, for which a strategy "
+                "with extra_inputs has made none"
+            )
 
     def summary(self, settings: Any) -> dict[str, Any]:
         data, line = self.data, self.timeline(settings)
@@ -154,19 +180,47 @@ class NodeBenchmark(Benchmark):
     def build(self, settings: Any, centres: Centres, seed: int) -> NodeDataset:
         """All strategies share it, whatever their `centres`: each chooses its nodes as it runs."""
         line = self.timeline(settings)
+        if settings.protocol == "future":
+            return _future_dataset(line, len(self.classes), settings)
         part = _drawn_split(line.names, settings, seed) if line.part is None else line.part
         part = np.where(line.label == UNLABELLED, NO_SPLIT, part)
-        steps = []
-        for stage, (graph, changed) in enumerate(zip(line.graphs, line.changed, strict=True)):
-            first_new, so_far = np.searchsorted(line.lives[0], [stage, stage + 1]).tolist()
-            visible = (part == SPLITS.index("train")) & (stage < line.lives[1])
-            label = np.where(visible[:so_far], line.label[:so_far], UNLABELLED).astype(np.int16)
-            steps.append(Step(graph, label, changed, first_new))
+        steps = _steps(line, np.where(part == SPLITS.index("train"), 0, np.inf))
         dataset = NodeDataset(steps, len(self.classes), line.names, line.label, part, line.lives)
         for split in SPLITS:
             if not len(dataset.held_out(len(steps), split)):
                 raise InputError(f"the last stage has no labelled node in the split {split!r}")
         return dataset
+
+
+def _steps(line: Timeline, known_from: np.ndarray) -> list[Step]:
+    """Each shows the labels of the present nodes that may be trained on from that stage on."""
+    steps = []
+    for stage, (graph, changed) in enumerate(zip(line.graphs, line.changed, strict=True)):
+        first_new, so_far = np.searchsorted(line.lives[0], [stage, stage + 1]).tolist()
+        visible = (known_from <= stage) & (stage < line.lives[1])
+        label = np.where(visible[:so_far], line.label[:so_far], UNLABELLED).astype(np.int16)
+        steps.append(Step(graph, label, changed, first_new))
+    return steps
+
+
+def _future_dataset(line: Timeline, classes: int, settings: Any) -> FutureNodes:
+    """Every labelled node is tested as it arrives, whatever split the data give it."""
+    first, delay, born = settings.search_stages, int(settings.label_delay), line.lives[0]
+    check_search_stages(first, len(line.graphs))
+    labelled = line.label != UNLABELLED
+    if not (labelled & (born + delay < first)).any():
+        raise InputError(
+            f"no label has arrived by the end of stage {first}, so the first tested stage would "
+            "have no model; lower label_delay, or raise search_stages"
+        )
+    if not (tested := labelled & (born >= first)).any():
+        raise InputError(f"no labelled node arrives after stage {first}, so none can be tested")
+    validated = labelled & (born > 0) & (born + delay < first)
+    part = np.select([validated, tested], [SPLITS.index("val"), SPLITS.index("test")], NO_SPLIT)
+    arrays = line.names, line.label, part, line.lives
+    return FutureNodes(
+        _steps(line, born + delay), classes, *arrays, search_stages=first, delay=delay
+    )
 
 
 def _drawn_split(names: np.ndarray, settings: Any, seed: int) -> np.ndarray:

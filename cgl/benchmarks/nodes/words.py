@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from cgl.api.future import FutureWords
 from cgl.api.words import Facts, ReportWords, name_of, shares, size_of, unit_of
 from cgl.benchmarks.transactions.fields import NETWORK_PHRASES
 from cgl.phrases import listed
@@ -26,12 +27,12 @@ class NodeWords(ReportWords):
     """The CCC paper's metrics lead, since a stage can bring too few test nodes for ACC."""
 
     sample = "node"
-    main = ("PM", "FM", "ACC", "BWT")
+    main: tuple[str, ...] = ("PM", "FM", "ACC", "BWT")
     quality = "PM"
-    side_by_side = ("PM", "FM")
+    side_by_side: tuple[str, ...] = ("PM", "FM")
     across = "dataset"
     formulas: ClassVar = _FORMULAS
-    left_out = ()
+    left_out: tuple[str, ...] = ("NEXT", "AUT")
     phrases: ClassVar = NETWORK_PHRASES
     convergence_note = (
         "A stage that brings no test node is first left out of R, so the next one's terms span "
@@ -72,4 +73,22 @@ class NodeWords(ReportWords):
             "the new ones where train_nodes = new; also those within region_hops of them for "
             "region; all that were present for all, and for retraining), and on what the strategy "
             "replayed. It was then scored on all test nodes present, on the whole snapshot."
+        )
+
+
+class NodeFutureWords(FutureWords, NodeWords):
+    """Under the protocol `future`."""
+
+    def protocol(self, facts: Facts) -> str:
+        return "node stream, tested on the future"
+
+    def methods(self, facts: Facts) -> str:
+        graphs = listed(
+            f"{name_of(data, 'graph')} ({size_of(data)}; {unit_of(data)}fingerprint "
+            f"{data.fingerprint[:12]}) in {facts.stage_counts(value)} stages"
+            for value, data in facts.datasets.items()
+        )
+        return (
+            f"We classified the nodes of {graphs}. {self.timing(facts, 'stages')} A node was "
+            "scored on the graph of the stage in which it arrived."
         )

@@ -1,6 +1,6 @@
 """Assemble stage datasets, sharing the work that seeds and strategies have in common."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,14 +8,24 @@ import numpy as np
 from cgl.api.benchmark import Benchmark
 from cgl.api.datasets import SPLITS, SubgraphDataset
 from cgl.api.strategy import Centres
+from cgl.api.words import ReportWords
 from cgl.benchmarks.phishing.cautions import cautions, check_sample_size, scarce_normals
-from cgl.benchmarks.phishing.fields import PAPER_STRENGTHS, PROTOCOLS, PhishingFields
+from cgl.benchmarks.phishing.fields import (
+    FIXED_UNDER_FUTURE,
+    FUTURE_FIELDS,
+    PAPER_STRENGTHS,
+    PROTOCOLS,
+    SCORING_FIELDS,
+    PhishingFields,
+)
+from cgl.benchmarks.phishing.future import Calendar, cut_accounts, future_dataset, observed
 from cgl.benchmarks.phishing.selection import Selection, select
 from cgl.benchmarks.phishing.summary import network_text, summarise
-from cgl.benchmarks.phishing.words import PhishingWords
+from cgl.benchmarks.phishing.words import PhishingFutureWords, PhishingWords
 from cgl.benchmarks.transactions.merged_edges import MergedEdges
 from cgl.benchmarks.transactions.merged_graph import MergedGraph
 from cgl.benchmarks.transactions.stages import History, Stages
+from cgl.benchmarks.transactions.timed_graph import TimedGraph
 from cgl.data.graphs import Graphs
 from cgl.data.loading import load_data
 from cgl.data.request import Data
@@ -23,7 +33,10 @@ from cgl.data.sample_set import UNLABELLED
 from cgl.data.transactions.network import PHISHING, TransactionNetwork
 from cgl.data.transactions.synthetic import synthetic_network
 from cgl.errors import InputError
+from cgl.evaluation.detection import detection_metrics
+from cgl.evaluation.scoring import Metric
 from cgl.once import Once
+from cgl.phrases import typed
 from cgl.randomness import subseed
 
 _RANKED_TOGETHER = 20_000
@@ -41,7 +54,10 @@ class PhishingBenchmark(Benchmark):
         ({"hops": [1]}, ["max_neighbours"]),
         ({"split": ["stage"]}, ["split_seed"]),
         ({"stage_starts": [""]}, ["stage_starts"]),
+        ({"heldout": ["own", "shared"]}, FUTURE_FIELDS),
+        ({"heldout": ["future"]}, ["val_share", "test_share"]),
     )
+    training_fields = SCORING_FIELDS
     words = PhishingWords
     presets: ClassVar = {"protocol": PROTOCOLS | {"paper": PROTOCOLS["paper"] | PAPER_STRENGTHS}}
     shorthands = ("protocol",)
@@ -56,6 +72,8 @@ class PhishingBenchmark(Benchmark):
         self.history = History(network)
         self._graphs: Once[MergedGraph] = Once()
         self._pairs: Once[MergedEdges] = Once()
+        self._calendars: Once[Calendar] = Once()
+        self._timed_samples: Once[Graphs] = Once()
 
     @classmethod
     def load(cls, request: Data) -> Any:
@@ -69,6 +87,24 @@ class PhishingBenchmark(Benchmark):
     @classmethod
     def suits(cls, data: Any) -> bool:
         return isinstance(data, TransactionNetwork)
+
+    @classmethod
+    def words_for(cls, given: Mapping[str, Any]) -> type[ReportWords]:
+        future = given.get("heldout", given.get("protocol")) == "future"
+        return PhishingFutureWords if future else PhishingWords
+
+    @classmethod
+    def metrics_for(cls, settings: Any) -> Sequence[Metric]:
+        if settings.heldout != "future":
+            return cls.metrics
+        return detection_metrics(settings.phishing_share, settings.false_alarm_rate, settings.top_k)
+
+    @classmethod
+    def check(cls, values: Mapping[str, Any], hooks: Sequence[str]) -> None:
+        observed(values["observe"])
+        for name, needed in FIXED_UNDER_FUTURE.items():
+            if values["heldout"] == "future" and values[name] != needed:
+                raise InputError(f"the protocol future needs {name} = {typed(needed)}")
 
     def stages(self, settings: Any) -> Stages:
         """The chosen component, cut into stages."""
@@ -95,12 +131,18 @@ class PhishingBenchmark(Benchmark):
 
     def notes(self, settings: Any, centres: Centres) -> list[str]:
         """What the user should know. Raises `InputError` if the data cannot be used."""
+        if settings.heldout == "future":
+            check_sample_size(self.stages(settings), settings)
+            return self._calendar(settings).notes() + self.network.notes()
         notes = self.select(settings, centres, seed=0).notes
         check_sample_size(self.stages(settings), settings)
         return notes + cautions(self.stages(settings), settings)
 
     def build(self, settings: Any, centres: Centres, seed: int) -> SubgraphDataset:
         """The samples of every stage, for strategies that train on `centres`."""
+        if settings.heldout == "future":
+            every, calendar = self._judged(settings, seed), self._calendar(settings)
+            return future_dataset(every, calendar, settings, centres)
         whole = centres != "new" or settings.train_graph == "accumulated"
         accumulated = dict.fromkeys(SPLITS, whole or settings.heldout == "shared") | {
             "train": whole
@@ -129,6 +171,21 @@ class PhishingBenchmark(Benchmark):
         for start in range(0, len(accounts), _RANKED_TOGETHER):
             some = accounts[start : start + _RANKED_TOGETHER]
             yield self._samples(settings, stages.count - 1, True, some, seed)
+
+    def _calendar(self, settings: Any) -> Calendar:
+        stages = self.stages(settings)
+        return self._calendars.get(settings.model_dump_json(), lambda: Calendar(stages, settings))
+
+    def _judged(self, settings: Any, seed: int) -> Graphs:
+        """The sample of every account under the protocol `future`. All delays share them."""
+        stages, salt = self.stages(settings), subseed(seed, "neighbours") * (settings.hops > 1)
+
+        def make() -> Graphs:
+            graph = TimedGraph(self._pairs.get(stages.network, lambda: MergedEdges(stages.network)))
+            return cut_accounts(graph, self._calendar(settings), stages, settings, salt)
+
+        key = settings.model_dump_json(exclude={"label_delay", "search_stages", *SCORING_FIELDS})
+        return self._timed_samples.get((key, salt), make)
 
     def _graph(self, settings: Any, first: int, last: int) -> MergedGraph:
         stages = self.stages(settings)

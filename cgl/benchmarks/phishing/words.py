@@ -3,9 +3,11 @@
 from functools import partial
 from typing import Any, ClassVar
 
+from cgl.api.future import FutureWords
 from cgl.api.words import Facts, ReportWords, name_of, shares, unit_of
 from cgl.benchmarks.phishing.fields import PROTOCOLS
 from cgl.benchmarks.transactions.fields import NETWORK_PHRASES
+from cgl.evaluation.detection import detection_metrics
 from cgl.phrases import listed, typed
 
 _POOLED = "after the last stage, on the test samples of all stages together"
@@ -35,8 +37,8 @@ class PhishingWords(ReportWords):
     """Samples are accounts, and the second class is the one of interest."""
 
     sample = "account"
-    labelled = ("edges", "strategy", "gnn")
-    rare_class = 1
+    labelled: tuple[str, ...] = ("edges", "strategy", "gnn")
+    rare_class: int | None = 1
     formulas: ClassVar = {
         "F1": f"the F1 score of the phishing class {_POOLED}",
         "ROC-AUC": f"the area under the ROC curve {_POOLED}",
@@ -79,16 +81,26 @@ class PhishingWords(ReportWords):
             found.append("a tested account can also serve for training or for the search")
         return found
 
-    def methods(self, facts: Facts) -> str:
+    def networks(self, facts: Facts) -> str:
+        """The data, with their sizes."""
         counts = "{transactions:,} transactions among {accounts:,} accounts, {positives:,} of them"
-        names = listed(
+        return listed(
             f"{name_of(each, 'network')} ({counts.format(**each.counts)} phishing; {unit_of(each)}"
             f"fingerprint {each.fingerprint[:12]})"
             for each in facts.datasets.values()
         )
+
+    def negatives(self, facts: Facts) -> str:
+        """The accounts that negatives were really drawn from."""
         unlabelled = any(note.startswith("No account is labelled normal") for note in facts.notes)
-        negatives = _PHRASES["negatives"]["any"] if unlabelled else self.say(facts, "negatives")
-        say = partial(self.say, facts)
+        return _PHRASES["negatives"]["any"] if unlabelled else self.say(facts, "negatives")
+
+    def methods(self, facts: Facts) -> str:
+        say, names, negatives = (
+            partial(self.say, facts),
+            self.networks(facts),
+            self.negatives(facts),
+        )
         return (
             f"We used {names} and cut {say('component')} into "
             f"{say('stages')} stages with {say('partition')}. Transactions between "
@@ -99,4 +111,36 @@ class PhishingWords(ReportWords):
             f"ran short, {say('balance')}. Samples were split {say('split')}, stratified "
             f"by class, with {shares(facts)}, and each strategy was scored on "
             f"{say('heldout')}."
+        )
+
+
+class PhishingFutureWords(FutureWords, PhishingWords):
+    """Under the protocol `future`."""
+
+    main = ("NEXT", "real-AP-AUT")
+    labelled = ("strategy", "gnn")
+    score = "mean recall of the two classes"
+
+    @property
+    def own_metrics(self) -> dict[str, str]:
+        return {each.name: each.description for each in detection_metrics(0, 0, 0)}
+
+    def protocol(self, facts: Facts) -> str:
+        shares = [
+            f"{100 * s:g}%" if s else "the samples' own" for s in facts.used("phishing_share")
+        ]
+        return f"future; precisions at a phishing share of {listed(shares, 'or')}"
+
+    def methods(self, facts: Facts) -> str:
+        say = partial(self.say, facts)
+        return (
+            f"We cut {self.networks(facts)} into {say('stages')} stages with {say('partition')}. "
+            f"{self.timing(facts, 'days, or at their own dates if they had any')} A sample is the "
+            f"{say('hops')}-hop subgraph of an account, with all features as they were when it was "
+            f"judged (observe = {say('observe')}), and {say('features')}. Negatives were the "
+            f"{self.negatives(facts)}, {say('most_negatives')} of a stage at most, and the loss "
+            f"was weighted by class. The metrics had phishing_share = {say('phishing_share')}, "
+            f"false_alarm_rate = {say('false_alarm_rate')} and top_k = {say('top_k')}. If the data "
+            "were collected around labelled accounts, a neighbour's features count its dealings "
+            "with accounts that were labelled only later, which can flatter any use of the graph."
         )

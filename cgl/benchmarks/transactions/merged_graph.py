@@ -1,5 +1,7 @@
 """One merged graph, its node features, and the samples that are cut from it."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -57,13 +59,8 @@ class MergedGraph:
         """The `FEATURES` of these accounts, each computed on the whole graph."""
         row = np.searchsorted(self._active, nodes.astype(np.int32))
         row[self._active[row] != nodes] = -1
-        counts, amounts = self._counts[row], self._amounts[row]
-        numbers = np.column_stack([counts, counts[:, 1:].sum(axis=1), amounts, amounts.sum(axis=1)])
-        if log:
-            numbers = np.log1p(numbers)
         label = (self._network.label[nodes] == PHISHING) & label_feature
-        with np.errstate(over="ignore"):  # an infinite feature fails the trial, which says so
-            return np.column_stack([label, numbers]).astype(np.float32)
+        return feature_rows(label, self._counts[row], self._amounts[row], log)
 
     def cut(
         self, centres: np.ndarray, hops: int, max_neighbours: int, salt: int
@@ -73,52 +70,82 @@ class MergedGraph:
         A sample holds every edge that touches an account fewer than `hops` steps from the centre.
         With more than one hop, an account leads to `max_neighbours` others at most.
         """
-        pairs = self._pairs
-        size, edge_count = len(self._network.accounts), len(pairs)
-        # Nodes are kept as sample * size + account, and edges as sample * edge_count + edge.
-        nodes = frontier = np.arange(len(centres)) * size + centres
-        edges = np.empty(0, np.int64)
-        for _ in range(hops):
-            accounts, which = np.unique(frontier % size, return_inverse=True)
-            own, ptr = self._links(accounts, max_neighbours if hops > 1 else None, salt)
-            chosen, position = spans(ptr, which)
-            links, sample = own[chosen], frontier[position] // size
-            edges = distinct(edges, sample * edge_count + pairs.link_edge[links])
-            reached = distinct(sample * size + pairs.link_other[links])
-            frontier = reached[~np.isin(reached, nodes, assume_unique=True)]
-            nodes = distinct(nodes, frontier)
-        owner, edge = np.divmod(edges, edge_count)
-        ends = owner * size + np.stack([pairs.source[edge], pairs.target[edge]])
-        return (
-            nodes % size,
-            np.searchsorted(nodes, ends),
-            pointers(nodes // size, len(centres)),
-            pointers(owner, len(centres)),
-        )
+        pairs, most = self._pairs, max_neighbours if hops > 1 else None
 
-    def _links(
-        self, accounts: np.ndarray, most: int | None, salt: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The links that a sample follows from each account, and where each account's start."""
-        links, owner = spans(self._pairs.link_ptr, accounts)
-        present = self._has[self._pairs.link_edge[links]]
-        links, owner = links[present], owner[present]
-        if most is not None:
-            ranks = self._ranks(accounts, owner, self._pairs.link_other[links], salt)
-            links, owner = (each[ranks < most] for each in (links, owner))
-        return links, pointers(owner, len(accounts))
+        def follow(reached: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            accounts, which = np.unique(reached, return_inverse=True)  # a hub is in many samples
+            links, owner = spans(pairs.link_ptr, accounts)
+            present = self._has[pairs.link_edge[links]]
+            links, owner = followed_links(
+                pairs, accounts, links[present], owner[present], most, salt
+            )
+            chosen, position = spans(pointers(owner, len(accounts)), which)
+            return links[chosen], position
 
-    def _ranks(
-        self, accounts: np.ndarray, owner: np.ndarray, other: np.ndarray, salt: int
-    ) -> np.ndarray:
-        """Each link's neighbour's place in a seeded shuffle of its account's neighbours.
+        return cut_samples(pairs, centres, hops, follow)
 
-        The shuffle hashes names, not indices, which accounts of later stages would shift.
-        """
-        first = (np.diff(owner, prepend=-1) != 0) | (np.diff(other, prepend=-1) != 0)
-        owner, names = owner[first], self._pairs.name_hash
-        own = pd.util.hash_array(names[accounts] ^ np.uint64(salt))[owner]
-        order = np.lexsort((pd.util.hash_array(own ^ names[other[first]]), owner))
-        rank = np.empty(len(order), np.int64)
-        rank[order] = np.arange(len(order)) - np.searchsorted(owner, owner)
-        return rank[np.cumsum(first) - 1]
+
+def feature_rows(
+    label: np.ndarray, counts: np.ndarray, amounts: np.ndarray, log: bool
+) -> np.ndarray:
+    """The `FEATURES`, from the neighbours, the degrees in and out, and the amounts in and out."""
+    numbers = np.column_stack([counts, counts[:, 1:].sum(axis=1), amounts, amounts.sum(axis=1)])
+    with np.errstate(over="ignore"):  # an infinite feature fails the trial, which says so
+        return np.column_stack([label, np.log1p(numbers) if log else numbers]).astype(np.float32)
+
+
+def cut_samples(
+    pairs: MergedEdges,
+    centres: np.ndarray,
+    hops: int,
+    follow: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]],
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Walk out from each centre.
+
+    `follow` gets accounts and the sample that each is in. It returns the links that lead on from
+    them, and for each link the position of its account.
+    """
+    size, edge_count = len(pairs.network.accounts), len(pairs)
+    # Nodes are kept as sample * size + account, and edges as sample * edge_count + edge.
+    nodes = frontier = np.arange(len(centres)) * size + centres
+    edges = np.empty(0, np.int64)
+    for _ in range(hops):
+        links, position = follow(frontier % size, frontier // size)
+        sample = frontier[position] // size
+        edges = distinct(edges, sample * edge_count + pairs.link_edge[links])
+        reached = distinct(sample * size + pairs.link_other[links])
+        frontier = reached[~np.isin(reached, nodes, assume_unique=True)]
+        nodes = distinct(nodes, frontier)
+    owner, edge = np.divmod(edges, edge_count)
+    ends = owner * size + np.stack([pairs.source[edge], pairs.target[edge]])
+    return (
+        nodes % size,
+        np.searchsorted(nodes, ends),
+        pointers(nodes // size, len(centres)),
+        pointers(owner, len(centres)),
+    )
+
+
+def followed_links(
+    pairs: MergedEdges,
+    accounts: np.ndarray,
+    links: np.ndarray,
+    owner: np.ndarray,
+    most: int | None,
+    salt: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The links to the first `most` in a seeded shuffle of each account's neighbours, and owners.
+
+    The shuffle hashes names, not indices, which accounts of later stages would shift.
+    """
+    if most is None:
+        return links, owner
+    other, names = pairs.link_other[links], pairs.name_hash
+    first = (np.diff(owner, prepend=-1) != 0) | (np.diff(other, prepend=-1) != 0)
+    owners = owner[first]
+    own = pd.util.hash_array(names[accounts] ^ np.uint64(salt))[owners]
+    order = np.lexsort((pd.util.hash_array(own ^ names[other[first]]), owners))
+    rank = np.empty(len(order), np.int64)
+    rank[order] = np.arange(len(order)) - np.searchsorted(owners, owners)
+    kept = rank[np.cumsum(first) - 1] < most
+    return links[kept], owner[kept]

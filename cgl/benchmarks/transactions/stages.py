@@ -26,7 +26,8 @@ class Stages:
                 "seconds), so the log cannot be cut into stages; check its column of times, which "
                 "a spreadsheet may have rounded, or name another with --column timestamp=NAME"
             )
-        first = np.full(len(network.accounts), np.inf)
+        #: The time of each account's first transaction.
+        self.first = first = np.full(len(network.accounts), np.inf)
         np.minimum.at(first, network.sender, network.time)
         np.minimum.at(first, network.receiver, network.time)
         arrivals = np.sort(first[network.label == PHISHING])

@@ -64,6 +64,7 @@ def _save(network: TransactionNetwork, path: Path) -> None:
             components=network.components,
             facts=json.dumps(facts),
             **{name: getattr(network, name) for name in _ARRAYS},
+            **({} if network.reported is None else {"reported": network.reported}),
         )
         draft.replace(path)
     entries = sorted(path.parent.glob("network-*.npz"), key=lambda each: each.stat().st_mtime)
@@ -86,6 +87,7 @@ def _load(path: Path) -> TransactionNetwork:
             accounts,
             **arrays,
             unmatched_labels=unmatched,
+            reported=stored.get("reported"),
             reading=Reading(**reading),
         )
         vars(network).update(fingerprint=fingerprint, components=stored["components"])

@@ -15,7 +15,7 @@ from cgl.data.row_counts import RowCount
 from cgl.data.transactions import pickles
 from cgl.data.transactions.cache import cached
 from cgl.data.transactions.folders import Found, find
-from cgl.data.transactions.labels import merged, read_labels
+from cgl.data.transactions.labels import merged, read_labels, read_report_dates
 from cgl.data.transactions.logs import read_transactions
 from cgl.data.transactions.network import Reading, TransactionNetwork
 from cgl.data.transactions.synthetic import synthetic_network
@@ -83,7 +83,30 @@ def _read(data: Data, found: Found, graphs: list[Path]) -> TransactionNetwork:
     notes = read.notes + notes + _odd_addresses(accounts)
     shown = unmatched[:5].tolist()
     reading = Reading(read.files, counts, len(found.files), shown, notes, read.unit)
-    return replace(network, reading=reading)
+    return _with_report_dates(replace(network, reading=reading), data, found)
+
+
+def _with_report_dates(network: TransactionNetwork, data: Data, found: Found) -> TransactionNetwork:
+    """Only the protocol `future` needs the dates, so only it refuses a column that has none."""
+    try:
+        lists = [read_report_dates(source, data) for source in _label_sources(data, found)]
+    except InputError as error:
+        if "reported" in data.columns:
+            raise
+        return replace(network, reading=replace(network.reading, date_problem=str(error)))
+    if not any(map(len, lists)):
+        return network
+    earliest = pd.concat(lists).groupby(level=0).min()
+    return replace(network, reported=earliest.reindex(network.accounts).to_numpy(float))
+
+
+def _label_sources(data: Data, found: Found) -> list[list[Path] | Frame]:
+    if isinstance(given := data.labels, str | os.PathLike | None):
+        return [[path] for path in found.label_files]
+    if isinstance(given, dict) or (isinstance(given, pd.Series) and given.dtype.kind != "O"):
+        raise InputError("labels: give a DataFrame of address and label, or a list of addresses")
+    table = given if isinstance(given, pd.DataFrame) else pd.DataFrame({"address": list(given)})
+    return [Frame("labels", table)]
 
 
 def _labels(
@@ -91,16 +114,8 @@ def _labels(
 ) -> tuple[pd.Series, str, list[tuple[pd.Index, RowCount]]]:
     """The labels from everywhere but a pickle, their source's name, and each list's addresses."""
     labels, origin = found.by_folder, name_of(data)
-    sources: list[list[Path] | Frame] = [[path] for path in found.label_files]
-    if not isinstance(given := data.labels, str | os.PathLike | None):
-        if isinstance(given, dict) or (isinstance(given, pd.Series) and given.dtype.kind != "O"):
-            raise InputError(
-                "labels: give a DataFrame of address and label, or a list of addresses"
-            )
-        table = given if isinstance(given, pd.DataFrame) else pd.DataFrame({"address": list(given)})
-        sources = [Frame("labels", table)]
     lists = []
-    for source in sources:
+    for source in _label_sources(data, found):
         origin = source.name if isinstance(source, Frame) else str(source[0])
         more, count = read_labels(source, data, notes)
         labels = merged(labels, more, f"{origin} and the other labels")

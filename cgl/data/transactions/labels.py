@@ -1,17 +1,20 @@
 """Labels: a table of addresses and classes, a list of phishing addresses, or columns of a log."""
 
+import numpy as np
 import pandas as pd
 
-from cgl.data import values
+from cgl.data import dates, values
 from cgl.data.cells import Source
 from cgl.data.ids import whole_ids
 from cgl.data.request import Data
 from cgl.data.row_counts import RowCount
 from cgl.data.sample_set import UNLABELLED
-from cgl.data.tables import Table, open_table
+from cgl.data.tables import Column, Table, open_table
 from cgl.data.transactions.label_columns import header_merit, label_columns
 from cgl.data.transactions.network import PHISHING
 from cgl.errors import InputError
+
+_REPORTED = ("reported", "reported_at", "report_date", "date_reported", "label_date", "date")
 
 
 def read_labels(source: Source, data: Data, notes: list[str]) -> tuple[pd.Series, RowCount]:
@@ -44,6 +47,22 @@ def read_labels(source: Source, data: Data, notes: list[str]) -> tuple[pd.Series
         unlabelled=len(listed) - len(labelled),
         repeated=len(labelled) - len(rows),
     )
+
+
+def read_report_dates(source: Source, data: Data) -> pd.Series:
+    """By address, the Unix seconds at which its label was first reported, where a column says so."""
+    names = (data.columns["reported"],) if "reported" in data.columns else _REPORTED
+    with open_table(source, header_merit(data)) as table:
+        columns = label_columns(table, data)
+        if names == ("",) or (names is _REPORTED and table.find(*names) is None):
+            return pd.Series([], pd.Index([], "str"), float)
+        position = table.need(*names)
+        undated = f"{table.text(position)} IS NULL"
+        kinds = dates.times(data.time_unit, data.decimal, data.date_order)
+        column = Column(position, [kind.unless(undated, "'inf'::DOUBLE") for kind in kinds])
+        rows = table.read({"address": columns["address"], "reported": column})
+    rows = rows[np.isfinite(rows["reported"])]
+    return dates.with_dates_of_digits(rows["reported"]).groupby(rows["address"]).min()
 
 
 def labels_in_log(table: Table, rows: pd.DataFrame) -> pd.Series:

@@ -27,6 +27,7 @@ class Reading:
     unmatched: list[str] = field(default_factory=list)  # the first labels that match no account
     notes: list[str] = field(default_factory=list)
     value_unit: str = "ether"
+    date_problem: str = ""  # why the labels' column of dates could not be read
 
     @property
     def rows(self) -> int:
@@ -52,6 +53,7 @@ class TransactionNetwork:
     synthetic: bool = False
     unmatched_labels: int = 0  # labelled addresses that have no transaction
     reading: Reading = field(default_factory=Reading)
+    reported: np.ndarray | None = None  # [A] Unix seconds at which each label became known, or NaN
 
     @classmethod
     def from_tables(
@@ -88,6 +90,8 @@ class TransactionNetwork:
         digest = hashlib.sha256(json.dumps(self.accounts.tolist()).encode())
         for column in (self.label, self.sender, self.receiver, self.time, self.amount):
             digest.update(np.ascontiguousarray(column).data)
+        if self.reported is not None:
+            digest.update(np.nan_to_num(self.reported, nan=np.inf).data)
         return digest.hexdigest()
 
     @cached_property
@@ -114,6 +118,7 @@ class TransactionNetwork:
             self,
             accounts=self.accounts[inside],
             label=self.label[inside],
+            reported=None if self.reported is None else self.reported[inside],
             sender=renumber[self.sender[kept]],
             receiver=renumber[self.receiver[kept]],
             time=self.time[kept],

@@ -41,9 +41,9 @@ def comparisons(view: View) -> Section:
     tables = [_variants(view)] if len(view.levels.get("variant", ())) > 1 else []
     effects = {metric: _effects(view, metric) for metric in view.stored.metrics}
     pairs = {metric: _pairs(view, metric) for metric in view.stored.metrics}
-    if effects["ACC"]:
+    if effects[view.main[0]]:
         tables += [_effect_table(view, metric, effects[metric]) for metric in view.main]
-    if pairs["ACC"]:
+    if pairs[view.main[0]]:
         tables += [_pair_table(view, metric, pairs[metric]) for metric in view.main]
     sheets = {"comparisons": _sheet(view, pairs), "effects": _sheet(view, effects)}
     return Section("Comparisons", tables=tables, sheets={k: v for k, v in sheets.items() if len(v)})

@@ -37,8 +37,12 @@ def leak_audit(view: View) -> Section:
         offered, home = sets(row["dataset_key"]), view.stored.homes[row["trial"]]
         if not part_path(home, "trained", row["trial"]).exists():
             return offered
-        names = read_part(home, "trained", row["trial"], ["sample"])["sample"]
-        return offered | {"train": set(names.to_pylist())}
+        trained = read_part(home, "trained", row["trial"], ["stage", "sample"]).to_pandas()
+        if view.words.tests_future:  # there a sample may train once it has been scored
+            samples = read_part(home, "samples", row["dataset_key"]).to_pandas()
+            both = trained.merge(samples[samples["split"] != "train"], on="sample")
+            trained = both[both["stage_x"] < both["stage_y"]]
+        return offered | {"train": set(trained["sample"])}
 
     audits: dict[CellResult, dict[int, Values]] = {}
     for cell in view.cells:
@@ -57,13 +61,14 @@ def leak_audit(view: View) -> Section:
         for seed, counts in seeds.items()
     )
     noun = view.words.sample
+    when = "in an earlier stage" if view.words.tests_future else "in any stage"
     table = listing(
         _lines(view, audits),
         name="leaks",
         title="Leak audit",
-        caption=_finding(sheet, noun) + _giveaway(view),
+        caption=_finding(sheet, noun, when) + _giveaway(view),
         details=f"The leak audit counts distinct {noun}s over all stages, as means over n seeds. "
-        "Trained on: a training sample in any stage of the same run. In search: a validation "
+        f"Trained on: a training sample {when} of the same run. In search: a validation "
         "sample of the search that chose the run's settings.",
         terminal=True,
     )
@@ -76,7 +81,7 @@ def _audit(sets: dict[str, set[str]], guides: set[str]) -> Values:
     return dict(zip(_COLUMNS, map(len, found), strict=True))
 
 
-def _finding(sheet: pd.DataFrame, noun: str) -> str:
+def _finding(sheet: pd.DataFrame, noun: str, when: str) -> str:
     def runs(flags: pd.Series) -> str:
         return f"in {flags.sum():,} of {words.counted(len(flags), 'run')}"
 
@@ -86,7 +91,7 @@ def _finding(sheet: pd.DataFrame, noun: str) -> str:
         [
             f"Held-out {noun}s were trained on {runs(shared)}."
             if shared.any()
-            else f"No held-out {noun} was trained on in any stage.",
+            else f"No held-out {noun} was trained on {when}.",
             f"The label is a feature {runs(labelled)}: there the model is shown the answer."
             if labelled.any()
             else "The label is not a feature.",

@@ -39,7 +39,7 @@ def stage_by_stage(view: View) -> Section:
 
 def overview(view: View) -> Table:
     """Quality, forgetting and cost in one table."""
-    metrics = list(dict.fromkeys([*view.main, "FM"]))
+    metrics = list(dict.fromkeys([*view.main, *({"FM"} & view.stored.metrics.keys())]))
     ranked = {metric: _ranked(view, metric) for metric in metrics}
     lines = [
         (

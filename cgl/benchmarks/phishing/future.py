@@ -1,0 +1,217 @@
+"""The protocol `future`: when each account is judged, and when its label is known."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cgl.api.datasets import HELD_OUT
+from cgl.api.future import FutureSubgraphs, check_search_stages
+from cgl.api.strategy import Centres
+from cgl.benchmarks.phishing.fields import PhishingFields
+from cgl.benchmarks.phishing.selection import candidates
+from cgl.benchmarks.transactions.stages import Stages
+from cgl.benchmarks.transactions.timed_graph import TimedGraph
+from cgl.data.graphs import Graphs
+from cgl.data.transactions.network import NORMAL
+from cgl.errors import InputError
+from cgl.evaluation.detection import fewest_negatives
+from cgl.phrases import listed
+from cgl.randomness import subseed
+
+_DAY = 86_400
+_OBSERVE = re.compile(r"stage|(?P<days>\d+(\.\d+)?) ?(d|days?)|(?P<count>\d+) ?(tx|transactions?)")
+
+
+def observed(observe: str) -> tuple[float, int]:
+    """The days and the transactions that a value of `observe` names, each 0 if it names none."""
+    found = _OBSERVE.fullmatch(observe)
+    days, count = (float(found["days"] or 0), int(found["count"] or 0)) if found else (0.0, 0)
+    if not (days or count or observe == "stage"):
+        raise InputError(
+            f'observe = {observe!r}: write "stage", some days such as "7 days", or some '
+            'transactions such as "3 transactions"'
+        )
+    return days, count
+
+
+class Calendar:
+    """For each account, the stages in which it is tested and trained on. Stages count from 0 here.
+
+    Only `label` and `moment` of an account go into its sample, and the sample is not offered before
+    both have come.
+    """
+
+    def __init__(self, stages: Stages, settings: PhishingFields) -> None:
+        self._stages, self._settings, network = stages, settings, stages.network
+        check_search_stages(settings.search_stages, stages.count)
+        if problem := network.reading.date_problem:
+            raise InputError(f"{problem}. To ignore that column, give --column reported=")
+        negative, self._phishing = candidates(stages, settings)
+        self._by_label = settings.negatives == "normal" and (network.label == NORMAL).any()
+        # Where any account can be a negative, so can a phishing one that is not yet reported.
+        self._drawn = self._draw(negative if self._by_label else np.ones(len(negative), bool))
+        #: The accounts that are ever used. All arrays below have an entry for each of them.
+        self.accounts = np.flatnonzero(self._phishing | self._drawn)
+        self.origin, born = stages.origin[self.accounts], stages.first[self.accounts]
+        self.label = self._phishing[self.accounts].astype(np.int64)
+        self.moment, judged_in = self._moments(born)
+        delayed = born + settings.label_delay * _DAY
+        dates = (
+            np.full(len(born), np.nan)
+            if network.reported is None
+            else network.reported[self.accounts]
+        )
+        self.dated_early = int(np.sum(dates < born))
+        known = np.where(np.isnan(dates), delayed, np.maximum(dates, born))
+        #: The stage at whose end it can be trained on with its true label. It may lie past the last.
+        self.known_in = np.maximum(self._stage_at(known), judged_in)
+        self._drawn_in = np.maximum(self._stage_at(delayed), judged_in)
+
+    def training(self, stage: int, centres: Centres) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of a stage's training accounts, and their labels as far as it knows them."""
+        arrives = self.known_in
+        if not self._by_label:
+            arrives = np.where(self.label == 1, arrives, self._drawn_in)
+            unreported = self._drawn[self.accounts] & (self.known_in > stage)
+            arrives = np.where(unreported, self._drawn_in, arrives)
+        chosen = arrives == stage
+        if centres == "all":
+            chosen = arrives <= stage
+        elif centres == "reappearing":
+            chosen |= (arrives < stage) & np.isin(self.accounts, self._stages.active(stage))
+        return np.flatnonzero(chosen), (self.label * (self.known_in <= stage))[chosen]
+
+    def scored(self, stage: int, split: str) -> tuple[np.ndarray, np.ndarray]:
+        """As `training`, for those that the model of the stage before is scored on."""
+        search_stages, new = self._settings.search_stages, (self.origin == stage) & (stage > 0)
+        if split == "test":
+            chosen = np.flatnonzero(new & (stage >= search_stages))
+            return chosen, self.label[chosen]
+        known, labels = self.training(search_stages - 1, "all")
+        return known[new[known]], labels[new[known]]
+
+    def notes(self) -> list[str]:
+        """What the user should know. Raises `InputError` if nothing could be learnt or tested."""
+        settings, count = self._settings, self._stages.count
+        first = settings.search_stages
+        if len(np.unique(self.training(first - 1, "all")[1])) < 2:
+            raise InputError(
+                f"by the end of stage {first}, the labels of both classes have not yet arrived, so "
+                "the first tested stage would have no model; lower label_delay or observe, or "
+                "raise search_stages"
+            )
+        tested = {
+            s + 1: np.bincount(self.scored(s, "test")[1], None, 2) for s in range(first, count)
+        }
+        if lacking := [stage for stage, classes in tested.items() if not classes.all()]:
+            raise InputError(
+                f"stage {lacking[0]} has new accounts of one class at most, and both classes of a "
+                "test must come from the same time; lower `stages`, or set negatives=any"
+            )
+        notes = []
+        if not self._by_label:
+            start = (
+                "Negatives"
+                if settings.negatives == "any"
+                else "No account is labelled normal. Negatives"
+            )
+            notes.append(
+                f"{start} are drawn from all accounts, so a phishing account can be trained on as "
+                "a negative until its label arrives."
+            )
+        if empty := [s + 1 for s in range(count - 1) if not len(self.training(s, "new")[0])]:
+            notes.append(
+                f"No label arrives in stage {listed(empty)}, so nothing new is learnt there."
+            )
+        needed = fewest_negatives(settings.false_alarm_rate)
+        if few := [stage for stage, classes in tested.items() if classes[0] < needed]:
+            notes.append(
+                f"A false-alarm rate of {settings.false_alarm_rate:g} takes {needed:,} negatives to "
+                f"measure. Stage {listed(few)} has fewer, and so has no Recall."
+            )
+        if self.dated_early:
+            notes.append(
+                f"{self.dated_early:,} labels are dated before their account's first transaction. "
+                "Each counts as known from that transaction on."
+            )
+        return notes
+
+    def _draw(self, pool: np.ndarray) -> np.ndarray:
+        """Of each stage's accounts in the pool, `most_negatives` by a hash of their names."""
+        members = np.flatnonzero(pool)
+        names = pd.util.hash_array(self._stages.network.accounts[members], categorize=False)
+        salt = np.uint64(subseed(self._settings.split_seed, "negatives"))
+        tickets, origin = pd.util.hash_array(names ^ salt), self._stages.origin[members]
+        drawn, most = np.zeros(len(pool), bool), self._settings.most_negatives
+        for stage in range(self._stages.count):
+            own = np.flatnonzero(origin == stage)
+            drawn[members[own[np.argsort(tickets[own])[:most]]]] = True
+        return drawn
+
+    def _moments(self, born: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How many transactions have happened when each is judged, and the stage of that time."""
+        network, (days, count) = self._stages.network, observed(self._settings.observe)
+        if days:
+            end = born + days * _DAY
+            return np.searchsorted(network.time, end, side="right"), self._stage_at(end)
+        moments = self._stages.bounds[self.origin + 1]
+        if count:  # one that has fewer transactions in its stage is judged at the end of it
+            place = np.full(len(network.accounts), -1, np.int32)
+            place[self.accounts] = np.arange(len(self.accounts))
+            ends = place[network.sender], place[network.receiver]
+            events = pd.concat(
+                pd.Series(each[each >= 0], np.flatnonzero(each >= 0)) for each in ends
+            )
+            events = events.rename("place").reset_index().drop_duplicates().sort_values("index")
+            last = events[events.groupby("place").cumcount() == count - 1]
+            reached = np.searchsorted(network.time, network.time[last["index"]], side="right")
+            moments[last["place"]] = np.minimum(moments[last["place"]], reached)
+        return moments, self.origin
+
+    def _stage_at(self, times: np.ndarray) -> np.ndarray:
+        """A time after the last transaction is past the last stage."""
+        stage = np.searchsorted(self._stages.start, times, side="right") - 1
+        return stage + (times > self._stages.network.time[-1])
+
+
+def cut_accounts(
+    graph: TimedGraph, calendar: Calendar, stages: Stages, settings: PhishingFields, salt: int
+) -> Graphs:
+    """The sample of each of the calendar's accounts, at the moment when it is judged."""
+    centres, moments = calendar.accounts, calendar.moment
+    nodes, edges, node_ptr, edge_ptr = graph.cut(
+        centres, moments, settings.hops, settings.max_neighbours, salt
+    )
+    sizes = np.diff(node_ptr)
+    return Graphs(
+        x=graph.features(
+            nodes, np.repeat(moments, sizes), settings.degrees, settings.features == "log"
+        ),
+        edges=edges,
+        node_ptr=node_ptr,
+        edge_ptr=edge_ptr,
+        centre=np.flatnonzero(nodes == np.repeat(centres, sizes)),
+        y=calendar.label,
+        weight=np.ones(len(centres), np.float32),
+        names=stages.network.accounts[centres].astype(str),
+    )
+
+
+def future_dataset(
+    every: Graphs, calendar: Calendar, settings: PhishingFields, centres: Centres
+) -> FutureSubgraphs:
+    """From the samples that `cut_accounts` gave. The classes of a set weigh the same."""
+
+    def samples(chosen: np.ndarray, y: np.ndarray) -> Graphs:
+        counts = np.bincount(y)
+        weight = len(y) / (np.count_nonzero(counts) * counts[y])
+        return replace(every[chosen], y=y, weight=weight.astype(np.float32))
+
+    stages = [
+        {"train": samples(*calendar.training(stage, centres))}
+        | {split: samples(*calendar.scored(stage, split)) for split in HELD_OUT}
+        for stage in range(settings.stages)
+    ]
+    return FutureSubgraphs(stages, search_stages=settings.search_stages)

@@ -1,0 +1,84 @@
+"""Samples that each see the network as it was at a moment of their own."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from cgl.benchmarks.transactions.merged_edges import MergedEdges
+from cgl.benchmarks.transactions.merged_graph import cut_samples, feature_rows, followed_links
+from cgl.data.graphs import spans
+
+
+class TimedGraph:
+    """Gives what a `MergedGraph` of the first transactions would, without one for each moment.
+
+    A moment is the number of transactions that have happened, since they are in order of time.
+    """
+
+    def __init__(self, pairs: MergedEdges) -> None:
+        self._pairs, self._network = pairs, pairs.network
+
+    def cut(
+        self, centres: np.ndarray, moments: np.ndarray, hops: int, max_neighbours: int, salt: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """As `MergedGraph.cut`, with a moment for each centre."""
+        pairs, most = self._pairs, max_neighbours if hops > 1 else None
+
+        def follow(accounts: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            links, owner = spans(pairs.link_ptr, accounts)
+            present = self._first[pairs.link_edge[links]] < moments[samples][owner]
+            return followed_links(pairs, accounts, links[present], owner[present], most, salt)
+
+        return cut_samples(pairs, centres, hops, follow)
+
+    def features(
+        self, nodes: np.ndarray, moments: np.ndarray, degrees: str, log: bool
+    ) -> np.ndarray:
+        """As `MergedGraph.features`, with a moment for each node, and never with the label."""
+        network, pairs, first = self._network, self._pairs, self._first
+        totals = _Totals(nodes, moments, len(network.accounts), len(network.time))
+        rows = np.arange(len(network.time))
+        amounts = [
+            totals.of(end, rows, network.amount) for end in (network.receiver, network.sender)
+        ]
+        incoming, outgoing = (totals.of(end, first) for end in (pairs.target, pairs.source))
+        two_way = np.flatnonzero(pairs.two_way)
+        both_exist = np.maximum(first[two_way], first[pairs.reverse[two_way]])
+        neighbours = incoming + outgoing - totals.of(pairs.source[two_way], both_exist)
+        if degrees == "transactions":
+            incoming, outgoing = (
+                totals.of(end, rows) for end in (network.receiver, network.sender)
+            )
+        counts = np.column_stack([neighbours, incoming, outgoing])
+        return feature_rows(np.zeros(len(nodes)), counts, np.column_stack(amounts), log)
+
+    @cached_property
+    def _first(self) -> np.ndarray:
+        """The first transaction of each edge."""
+        edge_of = self._pairs.edge_of
+        first = np.full(len(self._pairs), len(edge_of))
+        np.minimum.at(first, edge_of, np.arange(len(edge_of)))
+        return first
+
+
+class _Totals:
+    """Sums over the events that some accounts have had before some moments.
+
+    Each event is added to the first moment of its account that lies after it, and the moments of
+    one account are then summed up. So the events need no sorting.
+    """
+
+    def __init__(self, nodes: np.ndarray, moments: np.ndarray, accounts: int, end: int) -> None:
+        self._span = end + 1
+        self._keys, self._asked = np.unique(nodes * self._span + moments, return_inverse=True)
+        self._latest = np.zeros(accounts, np.int64)
+        np.maximum.at(self._latest, nodes, moments)
+
+    def of(self, owner: np.ndarray, row: np.ndarray, value: np.ndarray | None = None) -> np.ndarray:
+        """From each event's account, transaction and value, which is 1 unless it is given."""
+        counted = np.flatnonzero(row < self._latest[owner])
+        keys = owner[counted].astype(np.int64) * self._span + row[counted]
+        places = np.searchsorted(self._keys, keys, side="right")
+        sums = np.bincount(places, None if value is None else value[counted], len(self._keys))
+        return pd.Series(sums).groupby(self._keys // self._span).cumsum().to_numpy()[self._asked]

@@ -1,0 +1,71 @@
+"""How well a detector would work where the second class has its real, small share.
+
+The negatives are reweighted until the positives have that share. Samples of equal score are
+flagged together, so a tie never counts in the detector's favour.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from cgl.evaluation.scoring import Metric, Ranking
+
+
+def at_real_share(labels: np.ndarray, probabilities: np.ndarray, share: float) -> Ranking:
+    """The ranking, with the negatives weighted so. With the share 0, the data keep their own."""
+    hits, alarms = Ranking.of(labels == 1, probabilities[:, 1])
+    weight = hits.sum() * (1 - share) / (share * alarms.sum()) if share else 1
+    return Ranking(hits, alarms * weight)
+
+
+def average_precision(labels: np.ndarray, probabilities: np.ndarray, share: float) -> float:
+    """As scikit-learn's `average_precision_score`, with those weights."""
+    if labels.min() == labels.max():
+        return math.nan
+    return at_real_share(labels, probabilities, share).average_precision
+
+
+def fewest_negatives(rate: float) -> int:
+    """How many it takes to measure this false-alarm rate: enough to allow one false alarm."""
+    return math.ceil(round(1 / rate, 9))
+
+
+def recall_at_rate(labels: np.ndarray, probabilities: np.ndarray, rate: float) -> float:
+    """The best recall of any threshold that flags at most this share of the negatives."""
+    if labels.min() == labels.max() or np.sum(labels != 1) < fewest_negatives(rate):
+        return math.nan
+    hits, alarms = Ranking.of(labels == 1, probabilities[:, 1])
+    allowed = alarms.cumsum() / alarms.sum() <= rate
+    return float(hits[allowed].sum() / hits.sum())
+
+
+def precision_at_top(labels: np.ndarray, probabilities: np.ndarray, share: float, k: int) -> float:
+    """The share of positives among the first k by weight. A tie at the border counts in part."""
+    if labels.min() == labels.max():
+        return math.nan
+    hits, alarms = at_real_share(labels, probabilities, share)
+    flagged, found = np.append(0, np.cumsum(hits + alarms)), np.append(0, np.cumsum(hits))
+    top = min(k, flagged[-1])
+    return float(np.interp(top, flagged, found) / top)
+
+
+def detection_metrics(share: float, rate: float, k: int) -> tuple[Metric, ...]:
+    """For the fields `phishing_share`, `false_alarm_rate` and `top_k`."""
+    real = "with the negatives reweighted so that phishing has the share phishing_share"
+    return (
+        Metric(
+            "real-AP", f"the average precision, {real}", partial(average_precision, share=share)
+        ),
+        Metric(
+            "Recall",
+            "the share of phishing that is found while at most the share false_alarm_rate of the "
+            "negatives is flagged, and nothing for a stage with too few negatives to measure that",
+            partial(recall_at_rate, rate=rate),
+        ),
+        Metric(
+            "Precision",
+            f"the precision among the top_k accounts with the highest scores, {real}",
+            partial(precision_at_top, share=share, k=k),
+        ),
+    )

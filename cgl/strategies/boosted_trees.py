@@ -1,0 +1,60 @@
+"""A reference row that reads the graph with no GNN."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from cgl import api
+
+
+class BoostedTrees(api.Strategy):
+    """Gradient boosting (Friedman, 2001), fitted on all samples so far.
+
+    It reads each sample's own features, and their mean over its neighbours. The trees are those of
+    scikit-learn's `HistGradientBoostingClassifier`.
+
+    Fields:
+        trees_rounds: How many rounds of boosting it runs.
+        trees_leaves: The most leaves that a tree has.
+    """
+
+    name = "boosted_trees"
+    display_name = "Boosted trees"
+    centres = "all"
+
+    class Fields(api.Fields):
+        trees_rounds: int = api.Field(100, ge=1, le=10**5)
+        trees_leaves: int = api.Field(31, ge=2, le=10**4)
+
+    def estimator_inputs(self, samples: api.Samples) -> np.ndarray:
+        around = samples.neighbour_means()
+        return np.hstack([samples.features, sparse.csr_array(around).toarray()])
+
+    def make_estimator(self, seed: int) -> Any:
+        from sklearn.ensemble import HistGradientBoostingClassifier  # slow to import
+
+        trees = HistGradientBoostingClassifier(
+            max_iter=self.settings.trees_rounds,
+            max_leaf_nodes=self.settings.trees_leaves,
+            early_stopping=False,
+            class_weight="balanced" if self.stage_context.balanced else None,
+            random_state=seed,
+        )
+        return _AlsoForOneClass(trees)
+
+
+class _AlsoForOneClass:
+    """Fitted on a single class, scikit-learn's boosting still gives the probabilities of two."""
+
+    def __init__(self, trees: Any) -> None:
+        self._trees = trees
+
+    def fit(self, x: np.ndarray, y: np.ndarray) -> Self:
+        self.classes_ = np.unique(y)
+        if len(self.classes_) > 1:
+            self._trees.fit(x, y)
+        return self
+
+    def predict_proba(self, x: np.ndarray) -> np.ndarray:
+        return self._trees.predict_proba(x) if len(self.classes_) > 1 else np.ones((len(x), 1))
