@@ -29,6 +29,7 @@ nav:
       - clusters.md
   - Benchmarks and methods:
       - benchmark.md
+      - future.md
       - streams.md
       - classes.md
       - strategies.md

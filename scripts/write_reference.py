@@ -39,6 +39,9 @@ _AUTOGRAD = "Its loss terms and importances against autograd on stock PyG layers
 _TERMS = "Its loss terms against autograd on stock PyG layers"
 _BUDGET = "Its memory against the budget"
 CHECKED_AGAINST = {
+    "boosted_trees": "The means over neighbours against networkx",
+    "frozen": "Its weights against naive's after the first stage",
+    "window": "Its samples against those of the last stages",
     "cat": "Its class means come together under unseen encoders, and its nodes beat random ones",
     "ccc": "The GRU against its published formula, and the edges against scikit-learn",
     "continualgnn": "Its choice of nodes against the two-hop rule and the memory's size",

@@ -133,7 +133,7 @@ class Benchmark(Part):
 
     @classmethod
     def check(cls, values: Mapping[str, Any], hooks: Sequence[str]) -> None:
-        """Raise `InputError` if its fields do not fit each other, or a strategy with these hooks."""
+        """Raise `InputError` if its fields clash, or do not suit a strategy with these hooks."""
 
     def defaults(self) -> dict[str, Any]:
         """The fields that the data decide unless a grid does."""

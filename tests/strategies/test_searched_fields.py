@@ -34,6 +34,8 @@ def test_a_searched_field_changes_the_weights(first, name, values, small_benchma
         fields = {"stages": 3, "epochs": 4, "lr": 0.02, "ccc_epochs": 2, "importance_nodes": 4}
         fields |= {"cat_steps": 2, "width": 16}
         settings = first.changed(**fields | {name: value})
+        if first.words.tests_future:
+            settings = settings.changed(search_stages=2)
         if first.benchmark.name == "nodes":
             dataset = small.build(stages=3)
         elif first.benchmark.name == "classes":
@@ -47,5 +49,5 @@ def test_a_searched_field_changes_the_weights(first, name, values, small_benchma
     one, other = map(run, (2, 3) if name == "epochs" else (values[0], values[-1]))
     # docs/streams.md says that these trainees all lie within one hop, whatever `ccc_hops` is.
     predictions_only = name == "ccc_hops" and first.flat.get("train_nodes") in ("new", "touched")
-    assert small.same(one, other) == predictions_only
+    assert small.same(one, other) == (predictions_only or first.strategy.is_reference)
     assert not one.predictions.equals(other.predictions)

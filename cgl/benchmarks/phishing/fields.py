@@ -49,8 +49,8 @@ class PhishingFields(NetworkFields, FutureFields):
         max_neighbours: With more than one hop, how many other accounts each account leads to.
         subsample: `strict` cuts every set of samples to the size that it has under that protocol.
         protocol: Sets the defaults of the seven fields below. `paper` is the KAR paper's, which
-            leaks. It also has its own strengths for EWC, LwF, MAS and TWP. `future` tests each stage
-            before it trains on it.
+            leaks. It also has its own strengths for EWC, LwF, MAS and TWP. `future` tests each
+            stage before it trains on it.
         label_feature: Whether each account's label is among its features.
         split: Deal accounts into training, validation and test anew in each stage, or once for
             good.

@@ -21,6 +21,7 @@ from cgl.phrases import listed
 from cgl.randomness import subseed
 
 _DAY = 86_400
+_HEAVY = 10  # accounts for one negative, above which a precision is too high
 _OBSERVE = re.compile(r"stage|(?P<days>\d+(\.\d+)?) ?(d|days?)|(?P<count>\d+) ?(tx|transactions?)")
 
 
@@ -65,12 +66,12 @@ class Calendar:
         )
         self.dated_early = int(np.sum(dates < born))
         known = np.where(np.isnan(dates), delayed, np.maximum(dates, born))
-        #: The stage at whose end it can be trained on with its true label. It may lie past the last.
+        #: The stage at whose end it can be trained on with its true label. It may never come.
         self.known_in = np.maximum(self._stage_at(known), judged_in)
         self._drawn_in = np.maximum(self._stage_at(delayed), judged_in)
 
     def training(self, stage: int, centres: Centres) -> tuple[np.ndarray, np.ndarray]:
-        """The positions of a stage's training accounts, and their labels as far as it knows them."""
+        """The positions of a stage's training accounts, and their labels as it knows them."""
         arrives = self.known_in
         if not self._by_label:
             arrives = np.where(self.label == 1, arrives, self._drawn_in)
@@ -128,8 +129,16 @@ class Calendar:
         needed = fewest_negatives(settings.false_alarm_rate)
         if few := [stage for stage, classes in tested.items() if classes[0] < needed]:
             notes.append(
-                f"A false-alarm rate of {settings.false_alarm_rate:g} takes {needed:,} negatives to "
-                f"measure. Stage {listed(few)} has fewer, and so has no Recall."
+                f"A false-alarm rate of {settings.false_alarm_rate:g} takes {needed:,} negatives "
+                f"to measure. Stage {listed(few)} has fewer, and so has no Recall."
+            )
+        share = settings.phishing_share
+        weight = max(each[1] * (1 - share) / (share * each[0]) for each in tested.values()) if share else 1
+        if weight > _HEAVY:
+            notes.append(
+                f"At a phishing share of {share:g}, one tested negative stands for up to "
+                f"{weight:,.0f} accounts. So real-AP and Precision can rank methods, but are far "
+                "higher than a detector would reach in use."
             )
         if self.dated_early:
             notes.append(

@@ -11,6 +11,10 @@ from cgl.evaluation.detection import detection_metrics
 from cgl.phrases import listed, typed
 
 _POOLED = "after the last stage, on the test samples of all stages together"
+_FEW_NEGATIVES = (
+    "Where one negative stands for many accounts, a precision comes out too high, since all "
+    "phishing that scores above every negative counts as found without a false alarm."
+)
 _PHRASES: dict[str, dict[Any, str]] = {
     **NETWORK_PHRASES,
     "edges": {"keep": "kept", "drop": "dropped"},
@@ -117,9 +121,13 @@ class PhishingWords(ReportWords):
 class PhishingFutureWords(FutureWords, PhishingWords):
     """Under the protocol `future`."""
 
-    main = ("NEXT", "real-AP-AUT")
     labelled = ("strategy", "gnn")
     score = "mean recall of the two classes"
+    other_names: ClassVar = {
+        f"{name}-{reduction}": _FEW_NEGATIVES
+        for name in ("real-AP", "Precision")
+        for reduction in ("NEXT", "AUT")
+    }
 
     @property
     def own_metrics(self) -> dict[str, str]:

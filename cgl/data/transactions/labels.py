@@ -50,7 +50,7 @@ def read_labels(source: Source, data: Data, notes: list[str]) -> tuple[pd.Series
 
 
 def read_report_dates(source: Source, data: Data) -> pd.Series:
-    """By address, the Unix seconds at which its label was first reported, where a column says so."""
+    """By address, the Unix seconds at which its label was first reported, if a column has them."""
     names = (data.columns["reported"],) if "reported" in data.columns else _REPORTED
     with open_table(source, header_merit(data)) as table:
         columns = label_columns(table, data)
