@@ -97,10 +97,10 @@ class Settings:
                 f"{strategy.name} takes samples of the kind {' or '.join(kinds)}, and those of "
                 f"the {self.benchmark.name} benchmark are of the kind {kind}"
             )
-        if strategy.is_reference:
-            return
         if not self.benchmark.declared.is_plugin:
             self.benchmark.code.check(self.benchmark.values, strategy.declared.hooks)
+        if strategy.is_reference:
+            return
         if self.training.patience and not self.training.best_epoch:
             raise InputError("patience counts the epochs since the best one: set best_epoch = true")
         gnn, engine = self.model.gnn, self.training.engine

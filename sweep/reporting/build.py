@@ -50,7 +50,11 @@ def build(view: View) -> Document:
     looks_back = "ACC" in view.words.metrics  # whether stages are scored after their training
     with words.naming(_names(view)):
         body = [section(view) for section in _RESULTS if looks_back or section not in _OF_THE_PAST]
-        body += [*(published(view) if looks_back else ()), chosen_settings(view), sensitivities(view)]
+        body += [
+            *(published(view) if looks_back else ()),
+            chosen_settings(view),
+            sensitivities(view),
+        ]
         stages = stage_by_stage(view) if looks_back else next_stages(view)
         first = Section("Overview", [], [overview(view)], stages.figures[:1], figures_first=True)
         sections = [first, *body, replace(stages, figures=stages.figures[1:])]

@@ -133,7 +133,11 @@ class Calendar:
                 f"to measure. Stage {listed(few)} has fewer, and so has no Recall."
             )
         share = settings.phishing_share
-        weight = max(each[1] * (1 - share) / (share * each[0]) for each in tested.values()) if share else 1
+        weight = (
+            max(each[1] * (1 - share) / (share * each[0]) for each in tested.values())
+            if share
+            else 1
+        )
         if weight > _HEAVY:
             notes.append(
                 f"At a phishing share of {share:g}, one tested negative stands for up to "

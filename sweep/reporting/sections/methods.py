@@ -56,7 +56,9 @@ def methods(view: View, tables: Sequence[Table] = ()) -> Section:
 
 def _definitions(view: View) -> str:
     formulas = (f"{name} is {each.formula}." for name, each in view.stored.metrics.items())
-    return " ".join([captions.matrix(view), *formulas, *dict.fromkeys(view.words.other_names.values())])
+    return " ".join(
+        [captions.matrix(view), *formulas, *dict.fromkeys(view.words.other_names.values())]
+    )
 
 
 def _statistics(view: View) -> str:
