@@ -1,5 +1,7 @@
 """The rows `frozen`, `window` and `boosted_trees`."""
 
+from itertools import pairwise
+
 import networkx as nx
 import numpy as np
 
@@ -22,7 +24,7 @@ def test_frozen_trains_the_first_stage_as_naive_does_and_no_other():
 def test_a_window_holds_the_last_stages_alone():
     new = [set(each.training.samples) for each in stages(strategy="naive", train_nodes="new")]
     window = stages(strategy="window", train_nodes="new", window_stages=2)
-    expected = [new[0], *(one | other for one, other in zip(new, new[1:], strict=False))]
+    expected = [new[0], *(one | other for one, other in pairwise(new))]
     assert [set(each.training.samples) for each in window] == expected
 
 
