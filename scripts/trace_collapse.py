@@ -17,6 +17,7 @@ import torch
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.data.graphs import Graphs
 from cgl.data.request import Data
+from cgl.data.transactions.files import load_network
 from cgl.engines import Engines
 from cgl.evaluation.metrics import accuracy
 from cgl.models import build_model
@@ -77,5 +78,5 @@ def rows(benchmark: PhishingBenchmark) -> Iterator[dict[str, Any]]:
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    table = pd.DataFrame(rows(PhishingBenchmark(PhishingBenchmark.load(Data(sys.argv[1])))))
+    table = pd.DataFrame(rows(PhishingBenchmark(load_network(Data(sys.argv[1])))))
     table.to_csv(sys.stdout, index=False, float_format="%.3g")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
 import numpy as np
 
@@ -52,7 +52,25 @@ class Files:
         return {}
 
 
-class Benchmark(Part):
+class LoadedData(Protocol):
+    """What `Benchmark.load` returns."""
+
+    @property
+    def synthetic(self) -> bool:
+        """Whether the data are made up."""
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of their content."""
+
+    def counts(self) -> dict[str, int]:
+        """Their sizes, by what is counted."""
+
+
+OwnFields = TypeVar("OwnFields")
+
+
+class Benchmark(Part, Generic[OwnFields]):
     """Cuts data into stages of training, validation and test samples.
 
     A benchmark of your own sets `name` and `classes`, declares any `Fields`, and defines `build`.
@@ -83,7 +101,7 @@ class Benchmark(Part):
         """`data.paths` lists what `--data` names. It is empty if the option was not given."""
         self.data = data
 
-    def build(self, settings: Any, centres: Centres, seed: int) -> Dataset:
+    def build(self, settings: OwnFields, centres: Centres, seed: int) -> Dataset:
         """Return the stages for one seed, as `node_dataset` or `subgraph_dataset` make them.
 
         `settings` holds the benchmark's own fields. Hand `centres` on to `subgraph_dataset`.
@@ -91,8 +109,8 @@ class Benchmark(Part):
         raise NotImplementedError
 
     @classmethod
-    def load(cls, request: Data) -> Any:
-        """Read what the user named. The result has `fingerprint`, `synthetic` and `counts()`."""
+    def load(cls, request: Data) -> LoadedData:
+        """Read what the user named."""
         if request.labels is not None or options_of(request):
             raise InputError(f"the benchmark {cls.name} takes --data alone, and no reading option")
         if missing := [path for path in paths_of(request) if not path.exists()]:
@@ -100,7 +118,7 @@ class Benchmark(Part):
         return Files(paths_of(request))
 
     @classmethod
-    def load_pyg(cls, graph: Any) -> Any:
+    def load_pyg(cls, graph: Any) -> LoadedData:
         """As `load`, for the PyG `Data` that a plug-in's reader returned."""
         with tempfile.TemporaryDirectory() as folder:
             save_stream(graph, Path(folder, "stream"))
@@ -112,12 +130,12 @@ class Benchmark(Part):
         return False
 
     @classmethod
-    def small_examples(cls) -> dict[str, tuple[Any, dict[str, Any]]]:
+    def small_examples(cls) -> dict[str, tuple[LoadedData, dict[str, Any]]]:
         """Small synthetic data for quick checks, by name, each with the fields that go with it."""
         return {"its default data": (cls.load(Data()), {})}
 
     @classmethod
-    def suits(cls, data: Any) -> bool:
+    def suits(cls, data: LoadedData) -> bool:
         """Whether `describe` should use it for these data, when the user names no benchmark."""
         return False
 
@@ -127,7 +145,7 @@ class Benchmark(Part):
         return cls.words
 
     @classmethod
-    def metrics_for(cls, settings: Any) -> Sequence[Metric]:
+    def metrics_for(cls, settings: OwnFields) -> Sequence[Metric]:
         """Its metrics, which may depend on its fields."""
         return cls.metrics
 
@@ -139,17 +157,17 @@ class Benchmark(Part):
         """The fields that the data decide unless a grid does."""
         return {}
 
-    def most_edges(self, settings: Any) -> int:
+    def most_edges(self, settings: OwnFields) -> int:
         """The size of the largest graph whose nodes are samples. It decides whether to sample."""
         return self.build(settings, "new", 0).most_edges
 
-    def notes(self, settings: Any, centres: Centres) -> list[str]:
+    def notes(self, settings: OwnFields, centres: Centres) -> list[str]:
         """What the user should know. Raises `InputError` if the data cannot be used."""
         self.build(settings, centres, 0)
         return []
 
     def to_rank(
-        self, settings: Any, dataset: Dataset, seed: int, labelled_too: bool
+        self, settings: OwnFields, dataset: Dataset, seed: int, labelled_too: bool
     ) -> Iterator[SampleSet]:
         """The samples that have no label, on the last stage's graph, in sets of a handy size."""
         if not isinstance(dataset, NodeDataset):
@@ -158,7 +176,7 @@ class Benchmark(Part):
         nodes = np.flatnonzero(present & (labelled_too | (dataset.label == UNLABELLED)))
         yield unlabelled_samples(dataset.step(len(dataset)).graph, nodes)
 
-    def summary(self, settings: Any) -> dict[str, Any]:
+    def summary(self, settings: OwnFields) -> dict[str, Any]:
         """What `describe --json` prints: by default, the size of each stage's sets."""
         members = self.build(settings, "new", 0).members()
         sizes = members.groupby(["stage", "split"]).size().unstack(fill_value=0)

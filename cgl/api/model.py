@@ -1,10 +1,8 @@
 """The base class of a user's GNN."""
 
-from typing import Any
-
 import torch
 
-from cgl.api.part import Part
+from cgl.api.part import Part, VisibleFields
 
 
 class Model(Part, torch.nn.Module):
@@ -18,5 +16,5 @@ class Model(Part, torch.nn.Module):
     instead, with a row of logits for each of the `graphs`. It runs only on subgraphs.
     """
 
-    def __init__(self, settings: Any, features: int, classes: int) -> None:
+    def __init__(self, settings: VisibleFields, features: int, classes: int) -> None:
         torch.nn.Module.__init__(self)

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from cgl.api.part import Part
+from cgl.api.part import Part, VisibleFields
 
 
 class Reader(Part):
     """Turns the user's files into data."""
 
-    def __init__(self, settings: Any) -> None:
+    def __init__(self, settings: VisibleFields) -> None:
         self.settings = settings
 
     def read(self, paths: list[Path]) -> Any:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 
 from cgl.api.batch import Batch
 from cgl.api.context import StageContext
-from cgl.api.part import Part
+from cgl.api.part import Part, VisibleFields
 from cgl.api.samples import Samples
 from cgl.api.terms import Lesson, State
+from cgl.data.stream import Features
 
 if TYPE_CHECKING:
     from torch import Tensor, nn, optim
@@ -31,6 +32,18 @@ HOOKS = (
     *("select", "lesson", "after_training", "remember", "predict"),
     *("make_estimator", "restore_model", *TORCH_HOOKS),
 )
+
+
+class Estimator(Protocol):
+    """A classifier with scikit-learn's interface."""
+
+    classes_: np.ndarray
+
+    def fit(self, x: Any, y: np.ndarray) -> Self:
+        """Learn from these inputs and labels alone."""
+
+    def predict_proba(self, x: Any) -> np.ndarray:
+        """[samples, classes_]."""
 
 
 class Strategy(Part):
@@ -61,7 +74,7 @@ class Strategy(Part):
 
     stage_context: StageContext  # is set as each stage begins
 
-    def __init__(self, settings: Any) -> None:
+    def __init__(self, settings: VisibleFields) -> None:
         self.settings = settings
 
     def prepare_model(self, stage: int, model: nn.Module) -> None:
@@ -138,10 +151,10 @@ class Strategy(Part):
         """
         raise NotImplementedError("a strategy with an extra_input_width must define extra_inputs")
 
-    def make_estimator(self, seed: int) -> Any:
+    def make_estimator(self, seed: int) -> Estimator:
         """Return a new scikit-learn classifier, which makes this a reference row with no GNN."""
         raise NotImplementedError
 
-    def estimator_inputs(self, samples: Samples) -> Any:
+    def estimator_inputs(self, samples: Samples) -> Features:
         """Return the [samples, inputs] matrix that a reference row's classifier reads."""
         return samples.propagated(0)

@@ -1,9 +1,22 @@
 """The metrics and words of a benchmark's report."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, Protocol
 
 from cgl.evaluation.definitions import DEFINITIONS, Definition, reduced_definitions
 from cgl.phrases import listed, typed
+
+
+class DataFacts(Protocol):
+    """What a manifest says of one data set."""
+
+    name: str
+    fingerprint: str
+    synthetic: bool
+    classes: list[str]
+    counts: dict[str, int]
+    own_split: bool
+    value_unit: str | None
 
 
 class Facts(Protocol):
@@ -18,7 +31,7 @@ class Facts(Protocol):
         """The benchmark's settings in each cell."""
 
     @property
-    def datasets(self) -> dict[str, Any]:
+    def datasets(self) -> Mapping[str, DataFacts]:
         """The manifest's entry for each value of `dataset`."""
 
     @property
@@ -112,18 +125,18 @@ class ReportWords:
         return listed(phrases, "or") + (" (by cell)" if len(phrases) > 1 else "")
 
 
-def size_of(data: Any) -> str:
+def size_of(data: DataFacts) -> str:
     """The counts of a manifest's data entry."""
     counts = data.counts or {"classes": len(data.classes)}
     return ", ".join(f"{n:,} {'phishing' if of == 'positives' else of}" for of, n in counts.items())
 
 
-def name_of(data: Any, kind: str) -> str:
+def name_of(data: DataFacts, kind: str) -> str:
     """Such as `the graph cora`, or `a SYNTHETIC graph`."""
     return f"a SYNTHETIC {kind}" if data.synthetic else f"the {kind} {data.name}"
 
 
-def unit_of(data: Any) -> str:
+def unit_of(data: DataFacts) -> str:
     """A clause on the unit of the amounts, if the data have one."""
     return f"amounts in {data.value_unit}; " if data.value_unit and not data.synthetic else ""
 

@@ -1,6 +1,6 @@
 """The fields that EWC, MAS and TWP share: how the importance of a weight is estimated."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class UsesImportance(api.Strategy):
         importance_nodes: int = api.Field(128, ge=1)
 
     def importance(
-        self, of: Any, state: api.State, samples: api.Samples, order: np.ndarray
+        self, of: api.Quantity, state: api.State, samples: api.Samples, order: np.ndarray
     ) -> api.State:
         """The mean squared gradient of single samples or of batches, as the field says."""
         size = 1 if self.settings.importance == "sample" else None
@@ -36,7 +36,7 @@ class Anchored(UsesImportance):
 
     pull: api.Pull | None = None
 
-    def strengths(self) -> dict[str, float]:
+    def strengths(self) -> dict[api.Quantity, float]:
         """The strength of each kind of importance that `Samples.importance` knows."""
         raise NotImplementedError
 

@@ -23,5 +23,5 @@ class EWC(Anchored):
     class Fields(Anchored.Fields):
         ewc_lambda: float = api.Field(10.0, ge=0)
 
-    def strengths(self) -> dict[str, float]:
+    def strengths(self) -> dict[api.Quantity, float]:
         return {"loss": self.settings.ewc_lambda}

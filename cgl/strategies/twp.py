@@ -29,7 +29,7 @@ class TWP(Anchored):
         twp_lambda_topology: float = api.Field(0.01, ge=0)
         twp_beta: float = api.Field(0.0, ge=0)
 
-    def strengths(self) -> dict[str, float]:
+    def strengths(self) -> dict[api.Quantity, float]:
         return {
             "loss": self.settings.twp_lambda_loss,
             "topology": self.settings.twp_lambda_topology,

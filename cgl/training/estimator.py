@@ -8,6 +8,7 @@ from scipy.sparse import issparse
 
 from cgl.api.context import StageContext
 from cgl.api.samples import Samples
+from cgl.api.strategy import Estimator
 from cgl.data.stream import Features
 from cgl.evaluation.predictions import LEAST_CHANCE
 from cgl.randomness import subseed
@@ -17,7 +18,7 @@ from cgl.training.learner import Learner, Training, require_finite, selected, tr
 class EstimatorLearner(Learner):
     """Its state is the data that the classifier was fitted on, since that holds no code."""
 
-    _estimator: Any = None
+    _estimator: Estimator | None = None
     _fitted_on: tuple[int, Features, np.ndarray] | None = None  # the stage, inputs and labels
 
     def fit(self, goes_on: bool) -> Training:
@@ -47,10 +48,10 @@ class EstimatorLearner(Learner):
             stage, inputs, labels = self._fitted_on
             self._estimator = self._new_estimator(stage).fit(inputs, labels)
 
-    def _new_estimator(self, stage: int) -> Any:
+    def _new_estimator(self, stage: int) -> Estimator:
         return self.strategy.make_estimator(subseed(self._seed, "weights", stage) % 2**32)
 
     def _inputs(self, samples: Samples) -> Features:
         inputs = self.strategy.estimator_inputs(samples)
-        require_finite([inputs.data if issparse(inputs) else inputs], "a feature")
+        require_finite([np.asarray(inputs.data if issparse(inputs) else inputs)], "a feature")
         return inputs

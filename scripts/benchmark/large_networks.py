@@ -14,6 +14,7 @@ from typing import get_args
 from cgl.api.strategy import Centres
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.data.request import Data
+from cgl.data.transactions.files import load_network
 from cgl.settings import parse_settings
 from scripts import make_network
 from scripts.benchmark.timing import Measured, at_most, medians, own_process
@@ -66,7 +67,7 @@ def _measured(path: Path) -> Measured:
 def _building(path: Path) -> Measured:
     """The six datasets that the grid `kar-published` needs for a seed, and then for another."""
     times = [time.perf_counter()]
-    benchmark = PhishingBenchmark(PhishingBenchmark.load(Data(path)))
+    benchmark = PhishingBenchmark(load_network(Data(path)))
     read = time.perf_counter() - times[0]
     settings = [parse_settings(PHISHING.fields | {"edges": each}) for each in ("keep", "drop")]
     for seed in range(2):

@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 from tabulate import tabulate
 
 from cgl import api
-from cgl.api.benchmark import Benchmark
+from cgl.api.benchmark import Benchmark, LoadedData
 from cgl.api.building import growing_dataset
-from cgl.api.datasets import SPLITS, NodeDataset
+from cgl.api.datasets import SPLITS, Dataset, NodeDataset
 from cgl.api.strategy import Centres
 from cgl.benchmarks.classes.giveaway import stages_given_away
 from cgl.benchmarks.classes.order import Plan
@@ -59,7 +59,7 @@ class ClassFields(ScalingFields):
     split_seed: int = api.Field(0, ge=0, lt=2**63)
 
 
-class ClassBenchmark(Benchmark):
+class ClassBenchmark(Benchmark[ClassFields]):
     """The protocol of CGLB (Zhang, Song and Tao, 2022)."""
 
     name = "classes"
@@ -95,22 +95,22 @@ class ClassBenchmark(Benchmark):
         return is_static(request)
 
     @classmethod
-    def suits(cls, data: Any) -> bool:
+    def suits(cls, data: LoadedData) -> bool:
         return isinstance(data, StaticGraph)
 
     @classmethod
-    def small_examples(cls) -> dict[str, tuple[Any, dict[str, Any]]]:
+    def small_examples(cls) -> dict[str, tuple[LoadedData, dict[str, Any]]]:
         """The task scenario and sampled neighbourhoods take operations of their own."""
         fields = {"scenario": "task", "sample_above": 400, "batch_nodes": 40, "fanout": 3}
         return {"a graph": (synthetic_graph(nodes=300, edges=800, classes=6), fields)}
 
-    def most_edges(self, settings: Any) -> int:
+    def most_edges(self, settings: ClassFields) -> int:
         """A random order keeps other edges for each seed, and all seeds must get one engine."""
         if settings.class_order == "random":
             return self.data.counts()["edges"]
         return super().most_edges(settings)
 
-    def notes(self, settings: Any, centres: Centres) -> list[str]:
+    def notes(self, settings: ClassFields, centres: Centres) -> list[str]:
         data, plan = self.data, Plan(self.data, settings, seed=0)
         arrived = replace(data, x=data.x[plan.nodes()])
         scales = scale_notes(arrived, plan.nodes_so_far(), settings.auto_scale)
@@ -120,7 +120,7 @@ class ClassBenchmark(Benchmark):
     def _cautions(self) -> list[str]:
         return label_notes(self.data) + leak_notes(self.data)
 
-    def build(self, settings: Any, centres: Centres, seed: int) -> NodeDataset:
+    def build(self, settings: ClassFields, centres: Centres, seed: int) -> NodeDataset:
         """All strategies share it, whatever their `centres`: each chooses its nodes as it runs."""
         data, plan = self.data, Plan(self.data, settings, seed)
         nodes, apart = plan.nodes(), settings.edges == "drop"
@@ -145,7 +145,7 @@ class ClassBenchmark(Benchmark):
         )
 
     def to_rank(
-        self, settings: Any, dataset: Any, seed: int, labelled_too: bool
+        self, settings: ClassFields, dataset: Dataset, seed: int, labelled_too: bool
     ) -> Iterator[NodeSamples]:
         """On the whole graph, since no stage holds a node that has no label."""
         if settings.scenario == "task":
@@ -157,7 +157,7 @@ class ClassBenchmark(Benchmark):
         graph = NodeGraph(x, normalised_pattern(data.links), data.names)
         yield unlabelled_samples(graph, np.flatnonzero(labelled_too | (data.label == UNLABELLED)))
 
-    def summary(self, settings: Any) -> dict[str, Any]:
+    def summary(self, settings: ClassFields) -> dict[str, Any]:
         data, plan = self.data, Plan(self.data, settings, seed=0)
         dataset = self.build(settings, "new", seed=0)
         stages = []

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from cgl.api import Field
-from cgl.api.benchmark import Benchmark
+from cgl.api.benchmark import Benchmark, LoadedData
 from cgl.api.datasets import SPLITS, NodeDataset
 from cgl.api.future import FutureFields, FutureNodes, check_search_stages
 from cgl.api.strategy import Centres
@@ -56,7 +56,7 @@ class NodeFields(NetworkFields, ScalingFields, FutureFields):
     region_hops: int = Field(2, ge=0, le=100)
 
 
-class NodeBenchmark(Benchmark):
+class NodeBenchmark(Benchmark[NodeFields]):
     """Builds node datasets from a stream or a network. docs/streams.md gives the rules."""
 
     name = "nodes"
@@ -81,18 +81,19 @@ class NodeBenchmark(Benchmark):
         self._timelines: Once[Timeline] = Once()
 
     @classmethod
-    def load(cls, request: Data) -> Any:
+    def load(cls, request: Data) -> LoadedData:
         return load_data(request, synthetic_stream)
 
     @classmethod
-    def small_examples(cls) -> dict[str, tuple[Any, dict[str, Any]]]:
+    def small_examples(cls) -> dict[str, tuple[LoadedData, dict[str, Any]]]:
         """Dense and sparse features take different operations."""
-        dense: Any = synthetic_stream(nodes=300, edges=800)
-        sparse = replace(dense, x=csr_array(dense.x * (np.abs(dense.x) > 1.7)))
+        dense = synthetic_stream(nodes=300, edges=800)
+        x = np.asarray(dense.x)
+        sparse = replace(dense, x=csr_array(x * (np.abs(x) > 1.7)))
         return {"a stream": (dense, {"stages": 3}), "a sparse stream": (sparse, {"stages": 3})}
 
     @classmethod
-    def suits(cls, data: Any) -> bool:
+    def suits(cls, data: LoadedData) -> bool:
         return isinstance(data, Stream)
 
     @classmethod
@@ -113,7 +114,7 @@ class NodeBenchmark(Benchmark):
                 "with extra_inputs has made none"
             )
 
-    def summary(self, settings: Any) -> dict[str, Any]:
+    def summary(self, settings: NodeFields) -> dict[str, Any]:
         data, line = self.data, self.timeline(settings)
         words = data.no_label_words if isinstance(data, Stream) else {}
         summary = {"synthetic": data.synthetic, "nodes": len(line.names)}
@@ -134,14 +135,14 @@ class NodeBenchmark(Benchmark):
             return {"stages": source.moments}
         return {}
 
-    def timeline(self, settings: Any) -> Timeline:
+    def timeline(self, settings: NodeFields) -> Timeline:
         """The snapshots, which all seeds and strategies share."""
         key = settings.model_dump_json(
             include={"stages", "standardise", "auto_scale", *_OF_NETWORKS}
         )
         return self._timelines.get(key, lambda: self._scaled(self._unscaled(settings), settings))
 
-    def _unscaled(self, settings: Any) -> Timeline:
+    def _unscaled(self, settings: NodeFields) -> Timeline:
         source = self._source
         if isinstance(source, Stream) and settings.stage_starts:
             raise InputError("stage_starts cuts transactions, and a node stream has its own steps")
@@ -154,7 +155,7 @@ class NodeBenchmark(Benchmark):
             ),
         )
 
-    def _scaled(self, line: Timeline, settings: Any) -> Timeline:
+    def _scaled(self, line: Timeline, settings: NodeFields) -> Timeline:
         """Features that the benchmark computes itself are on a log scale, and need no scaling."""
         data, features = self.data, [graph.x for graph in line.graphs]
         if settings.standardise:
@@ -167,7 +168,7 @@ class NodeBenchmark(Benchmark):
         graphs = [replace(graph, x=x) for graph, x in zip(line.graphs, features, strict=True)]
         return replace(line, graphs=graphs)
 
-    def notes(self, settings: Any, centres: Centres) -> list[str]:
+    def notes(self, settings: NodeFields, centres: Centres) -> list[str]:
         """What the user should know. Raises `InputError` if the data cannot be used."""
         self.build(settings, centres, seed=0)
         line = self.timeline(settings)
@@ -177,7 +178,7 @@ class NodeBenchmark(Benchmark):
         ignored = ", ".join(settings.model_dump(include=set(unused), exclude_defaults=True))
         return [*line.notes, *[f"These fields do not bear on the data: {ignored}."] * bool(ignored)]
 
-    def build(self, settings: Any, centres: Centres, seed: int) -> NodeDataset:
+    def build(self, settings: NodeFields, centres: Centres, seed: int) -> NodeDataset:
         """All strategies share it, whatever their `centres`: each chooses its nodes as it runs."""
         line = self.timeline(settings)
         if settings.protocol == "future":
@@ -203,7 +204,7 @@ def _steps(line: Timeline, known_from: np.ndarray) -> list[Step]:
     return steps
 
 
-def _future_dataset(line: Timeline, classes: int, settings: Any) -> FutureNodes:
+def _future_dataset(line: Timeline, classes: int, settings: NodeFields) -> FutureNodes:
     """Every labelled node is tested as it arrives, whatever split the data give it."""
     first, delay, born = settings.search_stages, int(settings.label_delay), line.lives[0]
     check_search_stages(first, len(line.graphs))
@@ -223,7 +224,7 @@ def _future_dataset(line: Timeline, classes: int, settings: Any) -> FutureNodes:
     )
 
 
-def _drawn_split(names: np.ndarray, settings: Any, seed: int) -> np.ndarray:
+def _drawn_split(names: np.ndarray, settings: NodeFields, seed: int) -> np.ndarray:
     """By a hash of each node's name, so that neither a label nor another node has a say.
 
     Validation comes from `split_seed`, so no seed tests a node that guided a search.

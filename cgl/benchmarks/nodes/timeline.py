@@ -1,12 +1,12 @@
 """Cut a stream, or a network of transactions, into snapshots. Nothing here knows of a split."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from cgl.benchmarks.node_cautions import class_order_notes, label_notes, leak_notes
+from cgl.benchmarks.transactions.fields import NetworkFields
 from cgl.benchmarks.transactions.merged_edges import MergedEdges
 from cgl.benchmarks.transactions.merged_graph import MergedGraph
 from cgl.benchmarks.transactions.stages import Stages
@@ -62,7 +62,7 @@ def of_stream(data: Stream, stages: int) -> Timeline:
     return Timeline(data.names, data.label, data.part, lives, graphs, changed, notes)
 
 
-def of_network(stages: Stages, settings: Any) -> Timeline:
+def of_network(stages: Stages, settings: NetworkFields) -> Timeline:
     """Accounts are nodes, with their degrees and amounts on a log scale as features.
 
     Any transaction changes its accounts' features, so it counts as a change even on an old edge.

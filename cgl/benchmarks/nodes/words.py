@@ -1,9 +1,9 @@
 """The metrics and words of the node benchmark's report."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from cgl.api.future import FutureWords
-from cgl.api.words import Facts, ReportWords, name_of, shares, size_of, unit_of
+from cgl.api.words import DataFacts, Facts, ReportWords, name_of, shares, size_of, unit_of
 from cgl.benchmarks.transactions.fields import NETWORK_PHRASES
 from cgl.phrases import listed
 
@@ -52,7 +52,7 @@ class NodeWords(ReportWords):
     def methods(self, facts: Facts) -> str:
         datasets = facts.datasets
 
-        def described(value: str, data: Any) -> str:
+        def described(value: str, data: DataFacts) -> str:
             split = "its own split" if data.own_split else "a random split"
             return (
                 f"{name_of(data, 'graph')} ({size_of(data)}; {unit_of(data)}"

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cgl.api.benchmark import Benchmark
-from cgl.api.datasets import SPLITS, SubgraphDataset
+from cgl.api.benchmark import Benchmark, LoadedData
+from cgl.api.datasets import SPLITS, Dataset, SubgraphDataset
 from cgl.api.strategy import Centres
 from cgl.api.words import ReportWords
 from cgl.benchmarks.phishing.cautions import cautions, check_sample_size, scarce_normals
@@ -42,7 +42,7 @@ from cgl.randomness import subseed
 _RANKED_TOGETHER = 20_000
 
 
-class PhishingBenchmark(Benchmark):
+class PhishingBenchmark(Benchmark[PhishingFields]):
     """Builds stage datasets from one network. docs/benchmark.md gives the rules."""
 
     name = "phishing"
@@ -76,16 +76,16 @@ class PhishingBenchmark(Benchmark):
         self._timed_samples: Once[Graphs] = Once()
 
     @classmethod
-    def load(cls, request: Data) -> Any:
+    def load(cls, request: Data) -> LoadedData:
         return load_data(request, synthetic_network)
 
     @classmethod
-    def small_examples(cls) -> dict[str, tuple[Any, dict[str, Any]]]:
+    def small_examples(cls) -> dict[str, tuple[LoadedData, dict[str, Any]]]:
         network = synthetic_network(phishing=60, normal=120, unlabelled=200)
         return {"transactions": (network, {"stages": 3, "features": "log"})}
 
     @classmethod
-    def suits(cls, data: Any) -> bool:
+    def suits(cls, data: LoadedData) -> bool:
         return isinstance(data, TransactionNetwork)
 
     @classmethod
@@ -94,7 +94,7 @@ class PhishingBenchmark(Benchmark):
         return PhishingFutureWords if future else PhishingWords
 
     @classmethod
-    def metrics_for(cls, settings: Any) -> Sequence[Metric]:
+    def metrics_for(cls, settings: PhishingFields) -> Sequence[Metric]:
         if settings.heldout != "future":
             return cls.metrics
         return detection_metrics(settings.phishing_share, settings.false_alarm_rate, settings.top_k)
@@ -106,15 +106,15 @@ class PhishingBenchmark(Benchmark):
             if values["heldout"] == "future" and values[name] != needed:
                 raise InputError(f"the protocol future needs {name} = {typed(needed)}")
 
-    def stages(self, settings: Any) -> Stages:
+    def stages(self, settings: PhishingFields) -> Stages:
         """The chosen component, cut into stages."""
         return self.history.stages(settings)
 
-    def select(self, settings: Any, centres: Centres, seed: int) -> Selection:
+    def select(self, settings: PhishingFields, centres: Centres, seed: int) -> Selection:
         """Choose the centres alone: the quick part of `build`, and the only one that can refuse."""
         return select(self.stages(settings), settings, centres, seed)
 
-    def summary(self, settings: Any) -> dict[str, Any]:
+    def summary(self, settings: PhishingFields) -> dict[str, Any]:
         known = self.network.notes()
         try:
             summary = summarise(self, settings)
@@ -129,7 +129,7 @@ class PhishingBenchmark(Benchmark):
     def summary_text(self, summary: dict[str, Any]) -> str:
         return network_text(summary)
 
-    def notes(self, settings: Any, centres: Centres) -> list[str]:
+    def notes(self, settings: PhishingFields, centres: Centres) -> list[str]:
         """What the user should know. Raises `InputError` if the data cannot be used."""
         if settings.heldout == "future":
             check_sample_size(self.stages(settings), settings)
@@ -138,7 +138,7 @@ class PhishingBenchmark(Benchmark):
         check_sample_size(self.stages(settings), settings)
         return notes + cautions(self.stages(settings), settings)
 
-    def build(self, settings: Any, centres: Centres, seed: int) -> SubgraphDataset:
+    def build(self, settings: PhishingFields, centres: Centres, seed: int) -> SubgraphDataset:
         """The samples of every stage, for strategies that train on `centres`."""
         if settings.heldout == "future":
             every, calendar = self._judged(settings, seed), self._calendar(settings)
@@ -159,7 +159,7 @@ class PhishingBenchmark(Benchmark):
         )
 
     def to_rank(
-        self, settings: Any, dataset: Any, seed: int, labelled_too: bool
+        self, settings: PhishingFields, dataset: Dataset, seed: int, labelled_too: bool
     ) -> Iterator[Graphs]:
         """Each account's sample in the graph of all transactions, also outside the component."""
         if (
@@ -172,11 +172,11 @@ class PhishingBenchmark(Benchmark):
             some = accounts[start : start + _RANKED_TOGETHER]
             yield self._samples(settings, stages.count - 1, True, some, seed)
 
-    def _calendar(self, settings: Any) -> Calendar:
+    def _calendar(self, settings: PhishingFields) -> Calendar:
         stages = self.stages(settings)
         return self._calendars.get(settings.model_dump_json(), lambda: Calendar(stages, settings))
 
-    def _judged(self, settings: Any, seed: int) -> Graphs:
+    def _judged(self, settings: PhishingFields, seed: int) -> Graphs:
         """The sample of every account under the protocol `future`. All delays share them."""
         stages, salt = self.stages(settings), subseed(seed, "neighbours") * (settings.hops > 1)
 
@@ -187,7 +187,7 @@ class PhishingBenchmark(Benchmark):
         key = settings.model_dump_json(exclude={"label_delay", "search_stages", *SCORING_FIELDS})
         return self._timed_samples.get((key, salt), make)
 
-    def _graph(self, settings: Any, first: int, last: int) -> MergedGraph:
+    def _graph(self, settings: PhishingFields, first: int, last: int) -> MergedGraph:
         stages = self.stages(settings)
         dropping = settings.drop_old_to_old if settings.edges == "drop" else None
 
@@ -203,7 +203,7 @@ class PhishingBenchmark(Benchmark):
 
     def _samples(
         self,
-        settings: Any,
+        settings: PhishingFields,
         stage: int,
         accumulated: bool,
         centres: np.ndarray,

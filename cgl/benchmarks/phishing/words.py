@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from cgl.api.future import FutureWords
 from cgl.api.words import Facts, ReportWords, name_of, shares, unit_of
-from cgl.benchmarks.phishing.fields import PROTOCOLS
+from cgl.benchmarks.phishing.fields import PROTOCOLS, PhishingFields
 from cgl.benchmarks.transactions.fields import NETWORK_PHRASES
 from cgl.evaluation.detection import detection_metrics
 from cgl.phrases import listed, typed
@@ -79,7 +79,7 @@ class PhishingWords(ReportWords):
             protocols += f", but {listed(values)}"
         return protocols
 
-    def leaks(self, fields: Any) -> list[str]:
+    def leaks(self, fields: PhishingFields) -> list[str]:
         found = ["the label is a feature"] if fields.label_feature else []
         if fields.split == "stage":
             found.append("a tested account can also serve for training or for the search")

@@ -55,6 +55,7 @@ def _save(network: TransactionNetwork, path: Path) -> None:
     names = pa.array(network.accounts, pa.large_string())
     _, offsets, text = names.buffers()
     facts = [network.fingerprint, network.unmatched_labels, asdict(network.reading)]
+    arrays = {name: getattr(network, name) for name in (*_ARRAYS, "reported")}
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         np.savez(
@@ -63,8 +64,7 @@ def _save(network: TransactionNetwork, path: Path) -> None:
             text=np.frombuffer(text, np.uint8),
             components=network.components,
             facts=json.dumps(facts),
-            **{name: getattr(network, name) for name in _ARRAYS},
-            **({} if network.reported is None else {"reported": network.reported}),
+            **{name: array for name, array in arrays.items() if array is not None},
         )
         draft.replace(path)
     entries = sorted(path.parent.glob("network-*.npz"), key=lambda each: each.stat().st_mtime)
