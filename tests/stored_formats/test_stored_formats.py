@@ -136,6 +136,21 @@ def test_the_former_memory_fields_open_under_their_new_names(tmp_path):
     assert "gem.memory_budget" in (folder / "report" / "sensitivity.csv").read_text()
 
 
+def test_a_stored_plugin_that_derives_from_gem_keeps_its_budget(tmp_path):
+    path = copy_of("4-memories", tmp_path) / "manifest.json"
+    manifest = json.loads(path.read_text().replace('"gem"', '"mine"'))
+    fields = {
+        "memory_budget": {"type": "int", "default": -1, "bounds": {"ge": -1}},
+        "gem_memory": {"type": "int", "default": 100, "bounds": {"ge": 1}},
+    }
+    plugin = {"kind": "strategy", "name": "mine", "digest": "ab", "fields": fields}
+    manifest["grid"]["plugins"] = [plugin | {"memory_field": "gem_memory"}]
+    path.write_text(json.dumps(manifest))
+    own, _, equal, _ = read_folders([path.parent]).cells
+    assert [each.flat["memory_budget"] for each in own.plan.corners()] == [3, 5, 5]
+    assert equal.settings.flat["memory_budget"] == 2 and own.done and equal.done
+
+
 def test_trials_with_the_former_memory_fields_are_reused(tmp_path, monkeypatch):
     folder = copy_of("4-memories", tmp_path)
     with_the_behaviour_of(folder, monkeypatch)

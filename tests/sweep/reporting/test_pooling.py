@@ -9,6 +9,7 @@ from cgl.data.transactions.synthetic import synthetic_network
 from sweep.reporting.options import Options
 from sweep.reporting.publish import publish
 from tests.benchmarks.classes.graphs import small_graph
+from tests.stored_formats.test_stored_formats import with_the_behaviour_of
 
 pytestmark = pytest.mark.slow
 
@@ -63,8 +64,11 @@ def test_a_setting_that_differs_can_be_made_an_axis(store, tmp_path):
         assert table[f"protocol = {folder.name} mean"].item() == pytest.approx(alone)
 
 
-def test_a_folder_of_an_earlier_format_pools_with_a_new_one_of_the_same_settings(store, tmp_path):
+def test_a_folder_of_an_earlier_format_pools_with_a_new_one_of_the_same_settings(
+    store, tmp_path, monkeypatch
+):
     old = Path(__file__).parents[2] / "stored_formats/4"
+    with_the_behaviour_of(old, monkeypatch)
     fixed = {"benchmark": "classes", "edges": "drop", "epochs": 5, "width": 8, "stages": None}
     fixed |= {"strategy": "joint", "headless": False, "weight_decay": 0, "auto_scale": False}
     options = {"name": "synthetic", "network": small_graph()}
