@@ -86,13 +86,19 @@ def migrated_row(row: dict[str, Any]) -> dict[str, Any]:
     if "memory_per" not in row:
         memory = _memory_of(row)
         settings = {n: v for n, v in json.loads(row["settings"]).items() if n not in FORMER_SIZES}
-        row = row | memory | {"settings": json.dumps(settings | memory)}
+        row = _changed(row | {"settings": json.dumps(settings)}, memory)
     if row["engine"] == "sklearn":  # with the GNN "none", it stood for a reference row
-        absent = {"gnn": None, "engine": None}
-        row = row | absent | {"settings": json.dumps(json.loads(row["settings"]) | absent)}
+        row = _changed(row, {"gnn": None, "engine": None})
+    if row.get("benchmark") == "nodes" and row.get("protocol") != "future":
+        row = _changed(row, {"protocol": "strict"})  # it held the phishing benchmark's default
     if "exam" in row:
         row = row | {"test_digest": row["exam"]}
     return row
+
+
+def _changed(row: dict[str, Any], fields: Values) -> dict[str, Any]:
+    """With these values in its columns and in its `settings`."""
+    return row | fields | {"settings": json.dumps(json.loads(row["settings"]) | fields)}
 
 
 def _memory_of(row: dict[str, Any]) -> Values:
@@ -193,6 +199,8 @@ def _not_at_default(settings: Settings, names: Iterable[str]) -> Values:
     for name in set(names) - {"dataset", *settings.benchmark.declared.shorthands}:
         is_built_in = name in FIRST_DEFAULTS and name not in schema.taken_by_plugins
         default = FIRST_DEFAULTS[name] if is_built_in else schema.fields[name].default
+        if (name, settings.benchmark.name) == ("protocol", "nodes"):
+            default = "strict"  # the only one that it had
         if settings.active.get(name, default) != default:
             found[name] = settings.active[name]
     return found

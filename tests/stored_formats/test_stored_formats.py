@@ -32,7 +32,13 @@ pytestmark = pytest.mark.slow
 
 HERE = Path(__file__).parent
 DATA = {"nodes": small_stream, "phishing": small_network, "classes": small_graph}
-REPLACED = ["settings", "exam", "memory_budget", *FORMER_SIZES]  # columns that are migrated
+REPLACED = [
+    "settings",
+    "exam",
+    "protocol",
+    "memory_budget",
+    *FORMER_SIZES,
+]  # columns that are migrated
 
 
 def copy_of(version, tmp_path):
