@@ -1,23 +1,29 @@
 """Engines train a model on one set of samples: `torch` anywhere, `compiled` on CPU kernels."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from cgl.api.engine import Engine
 from cgl.api.terms import State
 from cgl.data.graphs import Graphs
+from cgl.data.node_graphs import NodeSamples
+from cgl.data.sample_set import SampleSet
 from cgl.engines.graph_batches import GraphEngine
 from cgl.engines.graphed import GraphedEngine
 from cgl.engines.model_pool import ModelPool
-from cgl.engines.node_batches import NodeEngine, is_sampled
-from cgl.errors import InputError
-from cgl.models import build_model, initial_state
+from cgl.engines.node_batches import NodeEngine
+from cgl.models import build_model, initial_state, seeded
+from cgl.models.stacked import Stacked
 from cgl.settings import Settings
 from cgl.settings.trial import ModelAndTraining
+
+if TYPE_CHECKING:
+    from cgl.engines.compiled import Layout
 
 
 class Engines:
@@ -41,41 +47,31 @@ class Engines:
         extra: int = 0,
         tasks: np.ndarray | None = None,
     ) -> None:
-        self._settings = settings
-        self._sizes, self._device, self._extra, self._tasks = (
-            (features, classes),
-            device,
-            extra,
-            tasks,
-        )
+        self._settings, self._sizes = settings, (features, classes)
+        self._device, self._extra, self._tasks = device, extra, tasks
 
     def initial_state(self, seed: int) -> State:
         """Fresh weights."""
         return initial_state(self._settings, *self._sizes, seed, self._extra)
 
     def of(
-        self, sets: list[Any], extra: np.ndarray | None = None, in_torch: bool = False
+        self, sets: Sequence[SampleSet], extra: np.ndarray | None = None, in_torch: bool = False
     ) -> Engine:
         """The engine of these sets of samples, with a row of `extra` for each sample."""
-        settings = self._settings
-        if settings.benchmark.samples_are_nodes:
-            on_torch = partial(self._nodes_on_torch, sets, extra)
-            if settings.training.on_torch or in_torch:
-                return on_torch()
-            if is_sampled(settings, sets):
-                raise InputError(
-                    "this stage has a graph of more edges than sample_above, though the data of "
-                    "seed 0 have none, and only torch can sample: use engine=torch"
-                )
-            from cgl.engines.compiled.nodes import CompiledNodeEngine
-
-            return CompiledNodeEngine(self._layout, settings, sets, extra, self._tasks, on_torch)
+        settings, on_nodes = self._settings, self._settings.benchmark.samples_are_nodes
+        nodes, graphs = cast(Sequence[NodeSamples], sets), cast(Sequence[Graphs], sets)
         if settings.training.on_torch or in_torch:
+            if on_nodes:
+                return NodeEngine(self.models, settings, nodes, extra, self._tasks)
             kind = GraphedEngine if settings.training.engine == "graphed" else GraphEngine
-            return kind(self.models, settings, Graphs.joined(sets), extra)
-        from cgl.engines.compiled import CompiledEngine
+            return kind(self.models, settings, Graphs.joined(graphs), extra)
+        # Numba takes a second and 100 MB to import, which a torch trial can do without.
+        from cgl.engines.compiled import CompiledGraphEngine, CompiledNodeEngine
 
-        return CompiledEngine(self._compiled, settings, Graphs.joined(sets))
+        on_torch = partial(self.of, sets, extra, in_torch=True)
+        if on_nodes:
+            return CompiledNodeEngine(self._layout, settings, nodes, extra, self._tasks, on_torch)
+        return CompiledGraphEngine(self._layout, settings, Graphs.joined(graphs), on_torch)
 
     def with_training(self, changes: dict[str, float]) -> "Engines":
         """The engines of the same models, with other values for some of the training's fields."""
@@ -95,7 +91,7 @@ class Engines:
         with self.models.loaded(state) as model:
             return sum(each.numel() for each in model.parameters())
 
-    def for_warming_up(self, samples: Any) -> Engine:
+    def for_warming_up(self, samples: SampleSet) -> Engine:
         """The engine of one set, with zeros for any further inputs."""
         extra = np.zeros((len(samples), self._extra), np.float32) if self._extra else None
         return self.of([samples], extra)
@@ -106,20 +102,9 @@ class Engines:
         model = build_model(self._settings, *self._sizes, self._extra)
         return ModelPool(model, self._device, lean=not self._settings.model_plugin)
 
-    def _nodes_on_torch(self, sets: list[Any], extra: np.ndarray | None) -> Engine:
-        return NodeEngine(self.models, self._settings, sets, extra, self._tasks)
-
     @cached_property
-    def _layout(self) -> Any:
-        if not self._settings.benchmark.samples_are_nodes:
-            return self._compiled.layout
-        from cgl.engines.compiled.nodes import WeightLayout
+    def _layout(self) -> "Layout":
+        from cgl.engines.compiled import Layout
 
-        return WeightLayout(self.initial_state(0), self._settings.model)
-
-    @cached_property
-    def _compiled(self) -> Any:
-        # Numba takes a second and 100 MB to import, which a torch trial can do without.
-        from cgl.engines.compiled import CompiledModel
-
-        return CompiledModel(self._settings, self.initial_state(0), self._sizes[1])
+        with seeded(0):
+            return Layout(cast(Stacked, build_model(self._settings, *self._sizes, self._extra)))

@@ -35,6 +35,27 @@ class Hop:
     normalised: ndarray  # [edges]; `cgl.gnns.base.Edges` explains this and the properties
     given_counts: ndarray | None = None  # without them, a self-loop counts 0 and another edge 1
 
+    @classmethod
+    def joined(cls, hops: Sequence["Hop"], apart: bool) -> "Hop":
+        """The hops of several graphs side by side: with all their groups `apart`, or as one."""
+        if len(hops) == 1:
+            return hops[0]
+
+        def chained(name: str) -> ndarray:
+            return np.concatenate([[0], *(np.diff(getattr(hop, name)) for hop in hops)]).cumsum()
+
+        firsts = np.cumsum([0, *(hop.input_bounds[-1] for hop in hops[:-1])]).astype(np.int32)
+        pairs, groups = list(zip(hops, firsts, strict=True)), np.s_[:] if apart else [0, -1]
+        return cls(
+            chained("ptr"),
+            np.concatenate([hop.source + first for hop, first in pairs]),
+            np.concatenate([hop.own + first for hop, first in pairs]),
+            chained("bounds")[groups],
+            chained("input_bounds")[groups],
+            np.concatenate([hop.normalised for hop in hops]),
+            None if hops[0].given_counts is None else np.concatenate([h.counts for h in hops]),
+        )
+
     @cached_property
     def target(self) -> ndarray:
         """[edges]"""

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from cgl.api.batch import Outputs
 from cgl.api.terms import Lesson, Quantity, State
-from cgl.data.node_graphs import NodeSamples
+from cgl.data.node_graphs import NodeGraph, NodeSamples
 from cgl.engines.blocks import Block, is_stock
 from cgl.engines.hops import Fanout
 from cgl.engines.layerwise import encode_in_layers
@@ -31,6 +31,17 @@ def fanouts_of(settings: Settings, random: np.random.Generator) -> list[Fanout]:
     """One for each layer, the innermost ring first."""
     outer = [settings.training.outer_fanout] * (settings.model.layers - 1)
     return [Fanout(size, random) for size in (settings.training.fanout, *outer)]
+
+
+def by_graph(
+    parts: Sequence[NodeSamples], chosen: np.ndarray
+) -> Iterator[tuple[NodeGraph, np.ndarray, np.ndarray]]:
+    """Each graph that holds any of these sorted samples, with their nodes and their share."""
+    starts = np.cumsum([0, *map(len, parts)])
+    shares = np.split(chosen, np.searchsorted(chosen, starts[1:-1]))
+    for part, share, start in zip(parts, shares, starts, strict=False):
+        if len(share):
+            yield part.graph, part.nodes[share - start], share
 
 
 class Blocks(NamedTuple):
@@ -104,16 +115,13 @@ class NodeEngine(TorchEngine):
         return self._batch(np.arange(len(self)))
 
     def _batch(self, chosen: np.ndarray) -> Blocks:
-        starts = np.cumsum([0, *map(len, self._parts)])
-        shares = np.split(chosen, np.searchsorted(chosen, starts[1:-1]))
         fanouts = fanouts_of(self._settings, self._random) if self.batch_size else []
         blocks = [
             (
-                Block(part.graph, part.nodes[share - start], self._device, fanouts),
+                Block(graph, nodes, self._device, fanouts),
                 None if self._extra is None else self._extra[self._tensor(share)],
             )
-            for part, share, start in zip(self._parts, shares, starts, strict=False)
-            if len(share)
+            for graph, nodes, share in by_graph(self._parts, chosen)
         ]
         return Blocks(self._tensor(chosen), blocks)
 

@@ -36,6 +36,6 @@ class GATv2(GNN):
         return self._attention(layers[0], x)[0]
 
     def _attention(self, layer: Layer[M], x: M) -> tuple[M, M]:
-        messages = layer.messages(x, "lin_l.weight", "lin_l.bias")
         queries = layer.queries(x, "lin_r.weight", "lin_r.bias")
+        messages = layer.messages(x, "lin_l.weight", "lin_l.bias")
         return layer.softmax(layer.pair_scores(messages, queries, "att")), messages

@@ -19,7 +19,7 @@ from cgl.sparse import Sparse
 _BATCH_NORM = partial(BatchNorm, allow_single_element=True)
 
 
-def shapes(gnn: GNN, settings: ModelSettings, features: int, outputs: int) -> list[Shape]:
+def _shapes(gnn: GNN, settings: ModelSettings, features: int, outputs: int) -> list[Shape]:
     """Those of a model's convolutions, of which the last has one head of `outputs` units."""
     width, heads = settings.width, settings.heads if gnn.has_attention else 1
     inputs = [features] + [heads * width] * (settings.layers - 1)
@@ -54,13 +54,14 @@ class Stacked(Network):
         super().__init__()
         self.gnn, self.depth, width = gnn, settings.layers, settings.width
         self.headless = on_nodes and settings.headless
-        self._sums = not on_nodes and gnn.readout == "sums"
-        sizes = shapes(gnn, settings, features, classes if self.headless else width)
-        for number, shape in enumerate(sizes, 1):
+        self.sums = not on_nodes and gnn.readout == "sums"
+        self.shapes = _shapes(gnn, settings, features, classes if self.headless else width)
+        self.extra = extra
+        for number, shape in enumerate(self.shapes, 1):
             conv = gnn.module(shape, nn.LayerNorm if on_nodes else _BATCH_NORM)
             self.add_module(f"conv{number}", conv)
         self._built = self._layer_modules()
-        if self._sums:
+        if self.sums:
             width *= self.depth
             self.mix = nn.Linear(width, width)
         self.dropout = nn.Dropout(settings.dropout)
@@ -113,7 +114,7 @@ class Stacked(Network):
         if self.headless and number == self.depth:
             return h
         h = ACTIVATIONS[self.gnn.activation](h)
-        return h if self._sums else self.dropout(h)
+        return h if self.sums else self.dropout(h)
 
     def edge_coefficients(self, x: Tensor, edge_index: Tensor) -> Tensor:
         """The GNN's own. If a strategy has replaced layers, the similarities after the first."""
@@ -135,7 +136,7 @@ class Stacked(Network):
         for number, convolve in enumerate(convolutions, 1):
             hidden.append(self.after(number, dense(convolve(hidden[-1]))))
         h = dense(hidden[-1])
-        if self._sums:
+        if self.sums:
             pooled = global_add_pool(torch.cat(list(map(dense, hidden[1:])), dim=1), batch, graphs)
             h = self.dropout(self.mix(pooled).relu())
         elif batch is not None:

@@ -19,7 +19,7 @@ BEHAVIOUR = {
     "sequence": 1,
     "torch": 2,
     "graphed": 2,
-    "compiled": 2,
+    "compiled": 3,
 }
 
 

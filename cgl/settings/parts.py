@@ -152,7 +152,7 @@ class TrainingSettings(Fields):
         patience: With `best_epoch`, stop a stage after this many epochs without a better one. 0
             runs all epochs.
         sample_above: On nodes, train on sampled neighbourhoods once the graph has more edges than
-            this. Such a trial runs on the engine `torch`. 0 never samples.
+            this. 0 never samples.
         batch_nodes: With sampling, how many training nodes a step takes.
         fanout: With sampling, how many neighbours each training node keeps.
         outer_fanout: With sampling, how many neighbours each node further out keeps.

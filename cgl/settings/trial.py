@@ -128,13 +128,11 @@ class Settings:
     @property
     def needs_torch(self) -> str:
         """Why the compiled kernels cannot serve, or nothing if they can."""
-        if not self.gnn or self.gnn.name == "gcn_sum":
+        if not self.gnn:
             return f"{self.model.gnn} has no compiled kernel"
         strategy, hooks = self.strategy, set(self.strategy.declared.hooks)
         if self.benchmark.samples_are_nodes:
             hooks.discard("extra_inputs")
-        elif self.model.layers != 2:
-            return "the compiled kernels for subgraphs have two layers"
         reasons = [f"{strategy.name} {does}" for hook, does in TORCH_HOOKS.items() if hook in hooks]
         for name in strategy.declared.torch_fields:
             if strategy.values[name]:
@@ -143,8 +141,6 @@ class Settings:
             default = TrainingSettings.model_fields[name].default
             if (value := self.active_training.get(name, default)) != default:
                 reasons.append(f"the compiled kernels do not have {name} = {typed(value)}")
-        if self.sampled:
-            reasons.append("the graph has more edges than sample_above, and only torch can sample")
         return reasons[0] if reasons else ""
 
     def settled(self, gpu: bool = False, most_edges: int = 0) -> Self:
@@ -172,7 +168,12 @@ class Settings:
         if self.strategy.is_reference:
             return "a reference row has no GNN"
         if self.training.engine == "compiled":
-            return "the compiled kernels serve this GNN and strategy"
+            parts = ["the compiled kernels serve this GNN and strategy"]
+            if self.strategy.declared.is_plugin and "lesson" in self.strategy.declared.hooks:
+                parts.append("a stage whose Lesson needs autograd trains in torch")
+            if self.active_training.get("sample_above"):
+                parts.append("torch scores a graph of more edges than sample_above")
+            return "; ".join(parts)
         for_gpu = self.on_gpu and self.training.engine == "torch"
         return self.needs_torch or (
             "it ran on a GPU" if for_gpu else "the field engine asks for it"

@@ -16,7 +16,8 @@ from torch_geometric.nn import GCNConv
 from cgl import gnns
 from cgl.api.terms import Lesson, Pull, SoftTargets
 from cgl.engines import Engines
-from cgl.engines.compiled import loops
+from cgl.engines.compiled import adam
+from cgl.engines.compiled.calls import Calls
 from cgl.errors import DivergedError
 from cgl.gnns.base import Shape
 from cgl.models import build_model, initial_state
@@ -28,7 +29,7 @@ from tests.engines.reference import AWKWARD, CLASSES, FEATURES, Reference, graph
 
 pytestmark = pytest.mark.slow
 
-GNNS = ["gcn", "gat", "gatv2", "gin", "sage"]
+GNNS = list(gnns.known())
 NEEDS_GPU = pytest.mark.gpu
 ON_GPU = [pytest.param(f"{name}:cuda", marks=NEEDS_GPU) for name in ("torch", "graphed")]
 ENGINES = ["compiled", "torch", "graphed", *ON_GPU]
@@ -73,14 +74,13 @@ def assert_close(ours, theirs, tolerance=2e-4, floor=None):
 
 
 def compiled_gradients(engine, state, lesson, order):
-    """The gradient of one training step, read from Adam's first moment."""
-    seen, real = [], loops.Vectors
+    """The gradient of one training step with the pull's, read from Adam's first moment."""
+    steps = []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(loops, "Vectors", lambda *parts: seen.append(real(*parts)) or seen[0])
+        patch.setattr(adam, "Calls", lambda: steps.append(Calls()) or steps[0])
         engine.train(state, lesson, order[None], seed=0)
-    return {
-        name: engine._layout.entry(seen[0].mean, name) / 0.1 for name in engine._layout.parameters
-    }
+    mean = steps[0]._arguments[-1][3]
+    return engine._layout.unpack(mean / 0.1, engine._layout.parameters)
 
 
 @pytest.mark.parametrize("scale", [1, 1e6])
@@ -129,12 +129,33 @@ def shapes(draw):
 
 
 @pytest.mark.parametrize("gnn", GNNS)
-@given(st.lists(shapes(), min_size=3, max_size=6), st.integers(1, 40), st.integers(1, 5))
-def test_gradients_on_any_graph_width_and_heads(gnn, some, width, heads):
-    ours, reference, state = setup("compiled", gnn, graphs_from(some), width=width, heads=heads)
+@given(
+    st.lists(shapes(), min_size=3, max_size=6),
+    st.integers(1, 40),
+    st.integers(1, 5),
+    st.integers(1, 4),
+)
+def test_gradients_on_any_graph_width_heads_and_depth(gnn, some, width, heads, layers):
+    sizes = {"width": width, "heads": heads, "layers": layers}
+    ours, reference, state = setup("compiled", gnn, graphs_from(some), **sizes)
     order = np.arange(len(some))
     expected = reference.gradients(reference.loss(order, Lesson()))
     assert_close(compiled_gradients(ours, state, Lesson(), order), expected, tolerance=1e-3)
+
+
+@pytest.mark.parametrize(("layers", "width"), [(1, 20), (3, 128)])
+@pytest.mark.parametrize("gnn", GNNS)
+@pytest.mark.parametrize("engine", ["compiled", "torch"])
+def test_other_depths_on_batches_of_several_pieces(engine, gnn, layers, width):
+    """The hub comes twelve times in one batch, which no choice of distinct samples would give."""
+    sizes = {"layers": layers, "width": width, "heads": 2}
+    ours, reference, state = setup(engine, gnn, graphs_from(SHAPES), **sizes)
+    assert_close({"logits": ours.logits(state)}, {"logits": reference.logits()})
+    order = np.append(np.arange(7), [5] * 11)
+    coefficients = reference.gradients(reference.edge_coefficients(order).norm())
+    found = ours.importance(state, "topology", order, len(order))
+    assert_close(found, {name: each**2 for name, each in coefficients.items()}, tolerance=1e-3)
+    assert_same_steps(ours, reference, state, lesson_with("both", reference, state), order[None])
 
 
 def assert_same_steps(ours, reference, state, lesson, orders):

@@ -4,26 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from numba.core.dispatcher import Dispatcher
 from scipy import sparse, stats
 
 from cgl.api.terms import Lesson
 from cgl.data.node_graphs import NodeGraph, NodeSamples
 from cgl.engines import Engines
-from cgl.engines.compiled.nodes import CompiledNodeEngine, edge_kernels, field, row_kernels
-from cgl.engines.compiled.nodes import engine as node_engine
-from cgl.engines.compiled.nodes import program as programs
-from cgl.engines.compiled.nodes.objective import Optimiser
+from cgl.engines.compiled import CompiledNodeEngine, linear, row_kernels
+from cgl.engines.compiled import nodes as node_engine
 from cgl.errors import DivergedError
 from tests import small_streams as small
-from tests.engines.test_against_pyg import assert_close
+from tests.engines.test_against_pyg import GNNS, assert_close, compiled_gradients
 from tests.engines.test_any_lesson import any_lesson, any_weights, torch_gradients
 
 pytestmark = pytest.mark.slow
 
-GNNS = ["gcn", "gat", "gatv2", "gin", "sage"]
 FEATURES, CLASSES, KNOWN = 7, 4, "classify.known"
 seeds = st.integers(0, 2**32)
 
@@ -60,20 +56,6 @@ def any_case(rng, gnn, **fields):
     return ours, theirs, state
 
 
-def compiled_gradients(engine, state, lesson, order):
-    """The gradient that Adam is given in its one step, with the pull's added."""
-    found = []
-
-    def step(optimiser):
-        optimiser._adjust()
-        found.append(engine._layout.unpack(optimiser._gradient))
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Optimiser, "step", step)
-        engine.train(state, lesson, order[None], seed=0)
-    return found[0]
-
-
 @pytest.mark.parametrize("gnn", GNNS)
 @settings(max_examples=15)
 @given(seeds)
@@ -97,6 +79,25 @@ def test_logits_gradients_and_importances_are_those_of_autograd(gnn, seed):
 
 
 @pytest.mark.parametrize("gnn", GNNS)
+@settings(max_examples=5)
+@given(seeds)
+def test_sampled_batches_are_those_of_torch(gnn, seed):
+    """Both engines draw the same neighbours. With single nodes they draw in another order."""
+    rng = np.random.default_rng(seed)
+    sampling = {"sample_above": 1, "batch_nodes": 4, "fanout": 2, "outer_fanout": 1}
+    ours, theirs, state = any_case(rng, gnn, lr=1e-6, **sampling)
+    assume(ours.batch_size)
+    order, lesson = rng.permutation(len(ours)), any_lesson(rng, state, len(ours), CLASSES)
+    expected = torch_gradients(theirs, state, lesson, order[:4])
+    assert_close(compiled_gradients(ours, state, lesson, order[:4]), expected, tolerance=1e-3)
+    for each in (ours, theirs):
+        each.train(state, Lesson(), np.stack([order, order[::-1]]), seed=3)
+    assert ours.losses == pytest.approx(theirs.losses, rel=1e-3, abs=1e-5)
+    found, expected = (each.importance(state, "loss", order, 2) for each in (ours, theirs))
+    assert_close(found, expected, tolerance=2e-3)
+
+
+@pytest.mark.parametrize("gnn", GNNS)
 def test_the_paths_for_large_models_and_graphs_give_the_same(gnn, monkeypatch):
     def results():
         rng = np.random.default_rng(3)
@@ -106,8 +107,8 @@ def test_the_paths_for_large_models_and_graphs_give_the_same(gnn, monkeypatch):
         return gradients, ours.importance(state, "loss", order, 1)
 
     usual = results()
-    monkeypatch.setattr(programs, "_CACHED", 0)
-    monkeypatch.setattr(programs, "_WIDE", 0)
+    monkeypatch.setattr(linear, "_CACHED", 0)
+    monkeypatch.setattr(linear, "_WIDE", 0)
     monkeypatch.setattr(node_engine, "_EDGES_AT_ONCE", 1)
     for found, expected in zip(results(), usual, strict=True):
         assert_close(found, expected)
@@ -158,7 +159,7 @@ def test_under_dropout_the_gradient_is_the_slope_of_the_masked_loss(gnn):
 def test_dropout_has_its_rate_and_ignores_the_padding():
     def mask(run):
         z, random = np.ones((4000, 2 * run), np.float32), np.array([7], np.uint64)
-        row_kernels.activate(z, z[:1] * 0, row_kernels.RELU, 0.3, 2, 20, random, random.copy())
+        row_kernels.activate(z, row_kernels.Activation(False, 0.3, 2, 20, random.copy()), random)
         return z.reshape(-1, 2, run)[:, :, :20]
 
     np.testing.assert_array_equal(mask(32), mask(64))
@@ -182,13 +183,11 @@ def test_what_the_kernels_cannot_read_is_refused():
         unlabelled.importance(engines.initial_state(0), "loss", np.arange(2), 1)
 
 
-def test_each_kernel_is_compiled_for_one_set_of_types():
-    """Two workers that add different types to one cache file can mix their code up."""
-    for gnn in GNNS:
-        small.run(gnn=gnn, strategy="twp", engine="compiled")
-    modules = row_kernels, edge_kernels, field
-    found = {k for each in modules for k in vars(each).values() if isinstance(k, Dispatcher)}
-    assert {len(each.signatures) for each in found if each.targetoptions.get("nogil")} == {1}
+def test_a_kernel_refuses_an_array_that_it_would_misread():
+    out = np.zeros((4, 32), np.float32)
+    for wrong in (np.zeros((1, 32)), np.zeros(32, np.float32), out.T):
+        with pytest.raises(TypeError, match="needs a contiguous"):
+            row_kernels.fill(wrong, out)
 
 
 @pytest.mark.parametrize("strategy", ["twp", "lwf", "derpp", "ssm", "continualgnn", "ccc"])

@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from numba import njit
 from scipy import stats
 
+from cgl import gnns
 from cgl.api.terms import Lesson
-from cgl.engines.compiled.batch import WHOLE, Work, aligned
-from cgl.engines.compiled.dense import relu
+from cgl.engines.compiled.row_kernels import Activation, activate
 from cgl.engines.dropout import with_fast_dropout
 from cgl.training.trainer import epoch_orders
 from tests.engines.reference import graphs_from
@@ -32,16 +31,12 @@ pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 
 
-@njit
-def activation(z, work):  # a kernel can be called from compiled code only
-    return relu(z, work.dropout, work)
-
-
 def masks(rate, shapes, seed=0):
     """What successive activations multiply their outputs by."""
-    memory, random = (aligned(0), np.zeros(1, np.int64)), np.array([seed], np.uint64)
-    work = Work(*memory, random, rate, True, WHOLE, 32)
-    return [activation(np.ones(shape, np.float32), work) for shape in shapes]
+    random, found = np.array([seed], np.uint64), [np.ones(shape, np.float32) for shape in shapes]
+    for each in found:
+        activate(each, Activation(False, rate, 1, each.shape[1], random.copy()), random)
+    return found
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.73])
@@ -69,11 +64,13 @@ class GivenMasks(torch.nn.Module):
 def test_gradients_match_pyg_under_the_same_masks(gnn):
     graphs, width = graphs_from(SHAPES), 32
     ours, reference, state = setup("compiled", gnn, graphs, dropout=0.4, width=width, heads=2)
-    nodes = len(graphs.x)
-    if gnn == "gin":  # its four inner activations draw from the stream too, and drop nothing
-        given = masks(0.4, [(nodes, width)] * 4 + [(len(graphs), 2 * width)])[4:]
-    else:
-        given = masks(0.4, [(nodes, width * (2 if "gat" in gnn else 1)), (nodes, width)])
+    if gnns.known()[gnn].readout == "sums":
+        given = masks(0.4, [(len(graphs), 2 * width)])
+    else:  # in a batch, the nodes that no edge enters come last
+        entered = np.isin(np.arange(len(graphs.x)), graphs.edges[1, np.not_equal(*graphs.edges)])
+        rows = np.argsort(np.argsort(~entered, kind="stable"))
+        shapes = [(len(rows), each.heads * width) for each in reference.model.shapes]
+        given = [each[rows] for each in masks(0.4, shapes)]
     reference.model.dropout = GivenMasks(given)
     order = np.arange(len(graphs))
     expected = reference.gradients(reference.loss(order, Lesson()))

@@ -9,13 +9,14 @@ from scipy.sparse import csr_array
 from torch.nn.functional import cross_entropy
 from torch_geometric.nn import GCN
 
+from cgl import gnns
 from cgl.api.terms import Lesson
 from cgl.engines import Engines
 from cgl.models import build_model, state_of
 from tests.small_streams import build, run, settings, small_stream
 
 
-@pytest.fixture(params=["gcn", "gat", "gatv2", "gin", "sage"])
+@pytest.fixture(params=gnns.known())
 def gnn(request):
     return request.param
 

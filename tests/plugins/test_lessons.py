@@ -5,7 +5,7 @@ import pytest
 
 import sweep
 from cgl.data.request import Data
-from cgl.engines.compiled.engine import CompiledEngine
+from cgl.engines.compiled.loss import Loss
 from cgl.settings import schema_of
 from sweep.checks.plugin_checks import verdicts
 from sweep.config.grid_files import declarations
@@ -38,14 +38,12 @@ def test_the_check_passes_distillation_on_a_memory_and_finds_an_engine_that_is_w
     declared = declarations([str(plugin(tmp_path, DISTILS_ON_MEMORY))], tmp_path)
     assert [fault for *_, fault in verdicts(declared, Data())] == [""] * 5
 
-    right = CompiledEngine._targets
+    right = Loss._table
 
-    def as_if_rows_summed_to_one(self, lesson):
-        targets = right(self, lesson)
-        (mass := np.ones(len(targets.mass))).flags.writeable = False
-        return targets._replace(mass=mass)
+    def as_if_no_row_were_zero(self, rows):
+        return right(self, np.where(rows.any(axis=1, keepdims=True), rows, rows.max()))
 
-    monkeypatch.setattr(CompiledEngine, "_targets", as_if_rows_summed_to_one)
+    monkeypatch.setattr(Loss, "_table", as_if_no_row_were_zero)
     (fault,) = [fault for *_, fault in verdicts(declared, Data()) if fault]
     assert "their predicted probabilities differ" in fault
 

@@ -28,7 +28,7 @@ TRAINING = {"epochs": 40, "lr": 0.01, "dropout": 0}
         )
         for engine in engines
         for gnn in gnns.known()
-        if gnn not in ("sage", "gcn_sum") or engine == "torch"
+        if gnn != "sage" or engine == "torch"
     ],
 )
 def test_every_gnn_learns_what_only_a_neighbour_shows(benchmark, engine, gnn):

@@ -1,5 +1,11 @@
-"""The `compiled` engine: hand-derived CPU kernels for the built-in GNNs, compiled by Numba."""
+"""The `compiled` engine: hand-derived CPU kernels for the built-in GNNs, compiled by Numba.
 
-from cgl.engines.compiled.engine import CompiledEngine, CompiledModel
+Python records a pass through the model as a table of kernel calls, and compiled code runs that
+table. All GNNs, depths and kinds of sample therefore share one set of kernels.
+"""
 
-__all__ = ["CompiledEngine", "CompiledModel"]
+from cgl.engines.compiled.layout import Layout
+from cgl.engines.compiled.nodes import CompiledNodeEngine
+from cgl.engines.compiled.subgraphs import CompiledGraphEngine
+
+__all__ = ["CompiledGraphEngine", "CompiledNodeEngine", "Layout"]

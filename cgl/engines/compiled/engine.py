@@ -1,177 +1,149 @@
-"""Hands weights and samples to the compiled loops."""
+"""Training, scoring and importances on the kernels. Nodes and subgraphs add their own batches."""
 
-from functools import partial
-from typing import Any
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 
 import numpy as np
+from numpy import ndarray
 
-from cgl.api.engine import Hooks, Watcher, needs_autograd, recorded_epochs
-from cgl.api.terms import Lesson, Pull, Quantity, SoftTargets, State
-from cgl.data.graphs import Graphs
-from cgl.engines.compiled import gat, gatv2, gcn, gin, loops, sage
-from cgl.engines.compiled.batch import WHOLE, Batch, Work, aligned, prepare, read_only, room_for
-from cgl.engines.compiled.cache import compiled
-from cgl.engines.compiled.layout import Layout, padded
-from cgl.engines.compiled.simd import NARROWEST
+from cgl.api.engine import Engine, Hooks, Watcher, needs_autograd, recorded_epochs
+from cgl.api.terms import Lesson, LogitTargets, Quantity, State
+from cgl.engines.compiled import edge_kernels, model, row_kernels
+from cgl.engines.compiled.adam import adam_step
+from cgl.engines.compiled.calls import Calls, Doubles, Kernel, Matrix
+from cgl.engines.compiled.inputs import Inputs
+from cgl.engines.compiled.layout import Layout
+from cgl.engines.compiled.loss import Loss
+from cgl.engines.compiled.program import Program, Weights
+from cgl.engines.compiled.simd import padded, zeros
 from cgl.errors import DivergedError
 from cgl.settings import Settings
 
-_KERNELS = {"gcn": gcn, "gat": gat, "gatv2": gatv2, "gin": gin, "sage": sage}
-# Upper bounds on the matrices that one pass takes from the scratch memory.
-_PER_NODE, _PER_GRAPH, _PER_EDGE, _PER_WEIGHT = 24, 16, 8, 6
-_PIECE = 2**15  # floats in one matrix; the few that a pass needs at once then fit a 1 MB cache
-_ROUNDING = 1e-6  # a softmax in single precision sums to 1 within this, and counts as exactly 1
+KNOWN = "classify.known"  # a model has this entry if its classes arrive over time
+_BIAS = "classify.bias"
+
+#: Adds to a program what is to be done with a batch.
+Pass = Callable[[Program, Inputs], None]
 
 
-class CompiledModel:
-    """What all stages of a trial share: the layout of the weights, and the scratch memory."""
+class CompiledEngine(ABC):
+    """Computes what the `torch` engine does. `in_torch` makes that one, for terms of autograd."""
 
-    def __init__(self, settings: Settings, state: State, classes: int) -> None:
-        self.layout = Layout(state, settings.model.width)
-        self.classes = classes
-        self._arrange = _KERNELS[settings.model.gnn].arrange
-        self._heads = settings.model.heads if settings.model.gnn in ("gat", "gatv2") else 1
-        self._row = max(self._heads * padded(settings.model.width), padded(classes))
-        self._memory = aligned(0)
-        # Dropout draws a key for each piece and numbers the units in it, so neither the size of
-        # a piece nor that numbering may depend on the width of the CPU's vectors.
-        self.mask_width = padded(settings.model.width, NARROWEST)
-        row = max(self._heads * self.mask_width, padded(classes, NARROWEST))
-        # BatchNorm ties the graphs of a batch together.
-        self.piece = WHOLE if settings.model.gnn == "gin" else _PIECE // row
+    batch_size: int | None
 
-    def views(self, flat: np.ndarray) -> Any:
-        """The model's named matrices within a flat vector."""
-        return self.layout.views(flat, self._arrange)
-
-    def memory(self, room: Batch) -> np.ndarray:
-        """Enough scratch memory for any batch that fits `room`."""
-        rows = _PER_NODE * len(room.x) + _PER_GRAPH * len(room.node_ptr)
-        edges = _PER_EDGE * len(room.source) * padded(self._heads)
-        size = rows * self._row + edges + _PER_WEIGHT * self.layout.size
-        if len(self._memory) < size:
-            self._memory = aligned(size)
-        return self._memory
-
-
-class CompiledEngine:
-    """Runs whole epochs inside compiled code."""
-
-    def __init__(self, model: CompiledModel, settings: Settings, graphs: Graphs) -> None:
-        self._model, self._settings, self._graphs = model, settings, graphs
-        self._layout, self._gnn, self.batch_size = (
-            model.layout,
-            settings.model.gnn,
-            settings.training.batch_size,
-        )
-        self._samples = prepare(graphs, self._gnn)
+    def __init__(
+        self,
+        layout: Layout,
+        settings: Settings,
+        y: ndarray,
+        weight: ndarray,
+        tasks: ndarray | None,
+        in_torch: Callable[[], Engine],
+    ) -> None:
+        self._layout, self._settings, self._in_torch = layout, settings, in_torch
+        self._y, self._weight, self._tasks = y.astype(np.int64), weight, tasks
         self.losses: dict[int, float] = {}
 
     def __len__(self) -> int:
-        return len(self._graphs)
+        return len(self._y)
 
     def train(
         self,
         state: State,
         lesson: Lesson,
-        orders: np.ndarray,
+        orders: ndarray,
         seed: int,
         watch: Watcher | None = None,
         hooks: Hooks | None = None,
     ) -> State:
         if needs_autograd(lesson, hooks):
-            raise ValueError("this lesson needs autograd, which the compiled engine lacks")
-        settings, layout, size = self._settings, self._layout, self._settings.training.batch_size
-        pull = lesson.pull or Pull({}, {})
-        # Running statistics share the flat vector with the parameters, but Adam must not move them.
-        pulled = [name for name in layout.parameters if name in pull.stiffness]
-        stiffness, anchor = ({n: each[n] for n in pulled} for each in (pull.stiffness, pull.anchor))
-        decay = dict.fromkeys(layout.parameters, np.asarray(settings.training.weight_decay))
-        free = {name: np.logical_not(lesson.frozen.get(name, False)) for name in layout.parameters}
-        vectors = loops.Vectors(*map(layout.pack, (state, {}, stiffness, anchor, {}, {})))
-        arrays = [vectors.stiffness[:0]] * 3
-        if settings.training.clip_norm or settings.training.weight_decay or lesson.frozen:
-            arrays = [vectors.stiffness, layout.pack(decay), layout.pack(free)]
-            vectors = vectors._replace(stiffness=layout.pack({}))
-        options = (
-            vectors,
-            loops.Adjustments(settings.training.clip_norm, *arrays),
-            settings.training.lr,
-        )
-        run = partial(
-            compiled(loops.train, self._gnn),
-            self._model.views(vectors.theta),
-            self._model.views(vectors.gradient),
-            *self._context(self._samples, size, seed),
-        )
-        targets, orders = self._targets(lesson), read_only(orders)
-        batches, stride = len(range(0, orders.shape[1], size)), 1 if watch else len(orders)
-        recorded, sums = recorded_epochs(len(orders)), np.full(len(orders), -1.0)
-        sums[np.subtract(recorded, 1)] = 0
-        for first in range(0, len(orders), stride):
-            some, own = orders[first : first + stride], sums[first : first + stride]
-            if (done := run(some, size, targets, *options, first * batches, own)) < len(some):
-                raise DivergedError(f"the loss stopped being finite in epoch {first + done + 1}")
-            if watch and watch(layout.unpack(vectors.theta)):
+            other = self._in_torch()
+            state = other.train(state, lesson, orders, seed, watch, hooks)
+            self.losses = other.losses
+            return state
+        layout, old, known = self._layout, _known(state), _known(state)
+        known[self._y] = True
+        theta = layout.pack_state(state | {KNOWN: known} if KNOWN in state else state)
+        weights = Weights(layout, theta, layout.pack({}), np.array([seed], np.uint64))
+        loss = Loss(lesson, self._y, self._weight, old, known, self._tasks)
+        step = adam_step(self._settings.training, lesson, weights)
+        size = self.batch_size or orders.shape[1]
+        batches, recorded = len(range(0, orders.shape[1], size)), set(recorded_epochs(len(orders)))
+        self.losses = {}
+        for epoch, _ in enumerate(self._epochs(weights, loss.record, step, orders, size), 1):
+            (plain,), (further,) = loss.sums.tolist()
+            if not math.isfinite(plain + further):
+                raise DivergedError(f"the loss stopped being finite in epoch {epoch}")
+            if epoch in recorded:
+                self.losses[epoch] = plain / batches
+            loss.sums.fill(0)
+            if watch and watch(layout.unpack_state(theta)):
                 break
-        self.losses = {n: float(sums[n - 1]) / batches for n in recorded if n <= first + stride}
-        return layout.unpack(vectors.theta)
+        return layout.unpack_state(theta)
 
-    def logits(self, state: State) -> np.ndarray:
-        out = np.empty((len(self._graphs), self._model.classes), np.float32)
-        size = self._settings.training.batch_size
-        compiled(loops.predict, self._gnn)(
-            self._model.views(self._layout.pack(state)),
-            *self._context(self._samples, size),
-            read_only(np.arange(len(out))),
-            size,
-            out,
+    def logits(self, state: State) -> ndarray:
+        weights, known = Weights(self._layout, self._layout.pack_state(state)), _known(state)
+        out = zeros(len(self), padded(len(known)))
+
+        def record(program: Program, inputs: Inputs) -> None:
+            program.call(row_kernels.pick_back, model.logits(program, inputs), inputs.samples, out)
+
+        order = np.arange(len(self))
+        next(self._epochs(weights, record, Calls(), order[None], self.batch_size or len(self)))
+        return np.where(known, out[:, : len(known)], np.float32(-np.inf))
+
+    def importance(self, state: State, of: Quantity, order: ndarray, size: int) -> State:
+        layout, known = self._layout, _known(state)
+        weights = Weights(layout, layout.pack_state(state))
+        found = layout.unpack(
+            self._mean_squares(weights, of, known, order, size), layout.parameters
         )
-        return out
+        if _BIAS in found:  # an unknown class has −∞ in place of its bias
+            found[_BIAS][~known] = 0
+        return found
 
-    def importance(self, state: State, of: Quantity, order: np.ndarray, size: int) -> State:
-        samples = self._samples
-        if of == "topology" and self._gnn == "gcn":
-            samples = samples._replace(x=read_only(self._graphs.x))
-        gradient = self._layout.pack({})
-        squares = np.zeros(gradient.shape)
-        compiled(loops.importance, self._gnn)(
-            self._model.views(self._layout.pack(state)),
-            self._model.views(gradient),
-            *self._context(samples, size),
-            read_only(order),
-            size,
-            self._targets(Lesson()),
-            of == "topology",
-            of == "output",
-            gradient,
-            squares,
-        )
-        squares /= len(range(0, len(order), size))
-        return {name: self._layout.entry(squares, name) for name in self._layout.parameters}
+    @abstractmethod
+    def _epochs(
+        self, weights: Weights, record: Pass, after: Calls, orders: ndarray, size: int
+    ) -> Iterator[None]:
+        """Make the pass and then the calls `after` for each batch. Yields after each order."""
 
-    def _context(
-        self, samples: Batch, size: int, seed: int | None = None
-    ) -> tuple[Batch, Batch, Work]:
-        """The arguments that all loops take. A seed for dropout means training mode."""
-        room, training = room_for(samples, size), seed is not None
-        random = np.array([seed or 0], np.uint64)
-        dropout = self._settings.model.dropout if training else 0.0
-        memory, used = self._model.memory(room), np.zeros(1, np.int64)
-        sizes = self._model.piece, self._model.mask_width
-        return samples, room, Work(memory, used, random, dropout, training, *sizes)
+    def _mean_squares(
+        self, weights: Weights, of: Quantity, known: ndarray, order: ndarray, size: int
+    ) -> ndarray:
+        """Of the gradients of the batches."""
+        gradient, squares, after = self._layout.pack({}), np.zeros(weights.theta.shape), Calls()
+        after.add(_add_squares, gradient, squares)
+        record = self._gradient_of(of, known, order)
+        next(self._epochs(weights._replace(gradient=gradient), record, after, order[None], size))
+        return squares / len(range(0, len(order), size))
 
-    def _targets(self, lesson: Lesson) -> loops.Targets:
-        none = np.empty((0, self._model.classes))
-        soft = lesson.soft_targets or SoftTargets(none, 1.0, 0.0)
-        if soft.probabilities.shape[1] != self._model.classes:
-            raise ValueError(f"the soft targets need {self._model.classes} columns")
-        rows = soft.probabilities.astype(np.float64)
-        mass = np.sum(rows, axis=1)
-        mass = np.where(np.abs(mass - 1) < _ROUNDING, 1.0, mass)
-        y = read_only(self._graphs.y.astype(np.int64))
-        weight = read_only(self._graphs.weight.astype(np.float32))
-        squares = lesson.logit_targets.as_squares() if lesson.logit_targets else (none, none)
-        scale, wanted = map(read_only, squares)
-        strengths = float(soft.temperature), float(soft.strength)
-        return loops.Targets(y, weight, read_only(rows), read_only(mass), *strengths, scale, wanted)
+    def _gradient_of(self, of: Quantity, known: ndarray, chosen: ndarray) -> Pass:
+        if of == "topology":
+            return _gradient_of_topology
+        if of == "output":  # the mean squared logit is the distance to logits of 0
+            origin = np.tile(np.where(known, 0, -np.inf), (len(self), 1))
+            lesson, y = Lesson(logit_targets=LogitTargets(origin)), np.zeros_like(self._y)
+            return Loss(lesson, y, np.zeros(len(y)), known, known, None).record
+        if not np.isin(self._y[chosen], np.arange(len(known))).all():
+            raise ValueError("the importance of the loss needs samples that have a label")
+        return Loss(Lesson(), self._y, self._weight, known, known, self._tasks).record
+
+
+def _known(state: State) -> ndarray:
+    """Whether these weights know each class."""
+    return state[KNOWN].astype(bool) if KNOWN in state else np.ones_like(state[_BIAS], bool)
+
+
+def _gradient_of_topology(program: Program, inputs: Inputs) -> None:
+    alpha = model.edge_coefficients(program, inputs)
+    program.call(edge_kernels.norm_back, alpha, alpha.width, alpha.bounds, program.gradient(alpha))
+    program.differentiate()
+
+
+@Kernel
+def _add_squares(gradient: Matrix, squares: Doubles) -> None:
+    values, sums = gradient.reshape(-1), squares.reshape(-1)
+    for i in range(len(values)):
+        sums[i] += np.float64(values[i]) ** 2

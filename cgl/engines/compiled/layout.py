@@ -1,76 +1,100 @@
 """A `state_dict` as one flat vector, so that Adam and the pull are one loop.
 
-Each tensor becomes an [inputs, outputs] matrix whose heads are padded with zeros to whole vectors.
+Each entry becomes an [inputs, outputs] matrix whose heads are padded with zeros to whole vectors.
 A padded unit has no weight in or out, so it gets no gradient and changes nothing.
 """
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from cgl.api.terms import State
-from cgl.engines.compiled.batch import aligned
-from cgl.engines.compiled.simd import LANES
-
-#: Gives the matrix that holds a `state_dict` entry.
-Place = Callable[[str], ndarray]
-
-READS_FEATURES = ("conv1.lin", "conv1.nn.0.")
-_BUFFERS = ("eps", "running_mean", "running_var", "num_batches_tracked")
+from cgl.engines.compiled.simd import LANES, padded, zeros
+from cgl.models import state_of
+from cgl.models.stacked import Stacked
 
 
-def padded(size: int, lanes: int = LANES) -> int:
-    """`size`, rounded up to whole vectors."""
-    return -(-size // lanes) * lanes
+class Place(NamedTuple):
+    """Where one entry lies."""
+
+    span: slice  # in the flat vector
+    heads: int
+    width: int  # of each head, without padding
+    real: Any  # indexes the numbers of its matrix that are no padding
 
 
 class Layout:
-    """Where each number of a model's `state_dict` lies in the flat vector."""
+    """The parameters of `model` come first, and then its buffers, such as running statistics."""
 
-    def __init__(self, state: State, width: int) -> None:
-        self._blocks: dict[str, tuple[slice, int]] = {}
-        self._index: dict[str, ndarray] = {}
-        self._types = {name: value.dtype for name, value in state.items()}
-        self.parameters = [name for name in state if not name.endswith(_BUFFERS)]
-        self.size = 0
-        for name, value in state.items():
-            outputs, inputs = value.shape if value.ndim == 2 else (value.size, 1)
-            hidden_inputs = value.ndim == 2 and not name.startswith(READS_FEATURES)
-            rows, height = spaced(inputs, width) if hidden_inputs else (np.arange(inputs), inputs)
-            columns, length = spaced(outputs, outputs if name.startswith("classify") else width)
-            self._index[name] = (self.size + rows * length + columns[:, None]).reshape(value.shape)
-            self._blocks[name] = slice(self.size, self.size + height * length), length
-            self.size += height * length
+    def __init__(self, model: Stacked) -> None:
+        state = state_of(model)
+        self.model, self.parameters = model, [name for name, _ in model.named_parameters()]
+        self._kinds = {name: (value.shape, value.dtype) for name, value in state.items()}
+        self.places: dict[str, Place] = {}
+        self._size = 0
+        for name in sorted(state, key=lambda name: name not in self.parameters):
+            self._place(name, *_by_input(state[name]).shape, is_matrix=state[name].ndim == 2)
+        #: The rows of a packed array that hold the parameters.
+        self.trained = slice(self.places[self.parameters[-1]].span.stop // LANES)
 
-    def pack(self, state: State) -> ndarray:
-        """The given entries as a [size / LANES, LANES] array, with zeros elsewhere."""
-        flat = aligned(self.size)
+    def matrix(self, flat: ndarray, name: str) -> ndarray:
+        """A view of one entry's padded matrix."""
+        place = self.places[name]
+        return flat.reshape(-1)[place.span].reshape(-1, place.heads * padded(place.width))
+
+    def pack(self, values: Mapping[str, ndarray]) -> ndarray:
+        """These entries as an array with a vector in each row, and zeros elsewhere."""
+        flat = zeros(self._size // LANES, LANES)
         with np.errstate(over="ignore"):
-            for name, value in state.items():
-                flat[self._index[name]] = value
-        return flat.reshape(-1, LANES)
+            for name, value in values.items():
+                self.matrix(flat, name)[self.places[name].real] = _by_input(value)
+        return flat
 
-    def unpack(self, flat: ndarray) -> State:
-        """The inverse of `pack`."""
-        return {name: self.entry(flat, name).astype(kind) for name, kind in self._types.items()}
+    def pack_state(self, state: State) -> ndarray:
+        """Raises `ValueError` unless `state` has this model's entries. No kernel checks that."""
+        if {n: v.shape for n, v in state.items()} != {n: k[0] for n, k in self._kinds.items()}:
+            raise ValueError("these weights are no state_dict that this trial's model has had")
+        return self.pack(state)
 
-    def entry(self, flat: ndarray, name: str) -> ndarray:
-        """A copy of one entry, in the `state_dict`'s shape."""
-        return np.asarray(flat.reshape(-1)[self._index[name]])
+    def unpack(self, flat: ndarray, names: Iterable[str]) -> State:
+        """A copy of these entries, in the `state_dict`'s shapes."""
+        found = {name: self.matrix(flat, name)[self.places[name].real] for name in names}
+        return {name: each.T.copy().reshape(self._kinds[name][0]) for name, each in found.items()}
 
-    def views(self, flat: ndarray, arrange: Callable[[Place], Any]) -> Any:
-        """A model's named matrices, as views of `flat`."""
+    def unpack_state(self, flat: ndarray) -> State:
+        """The inverse of `pack_state`."""
+        found = self.unpack(flat, self._kinds).items()
+        return {name: each.astype(self._kinds[name][1], copy=False) for name, each in found}
 
-        def place(name: str) -> ndarray:
-            block, length = self._blocks[name]
-            return flat.reshape(-1)[block].reshape(-1, length)
+    def _place(self, name: str, inputs: int, outputs: int, is_matrix: bool) -> None:
+        model, module = self.model, name.partition(".")[0]
+        runs, heads = [inputs], 1  # the inputs come in runs, each of which is padded
+        if module == "classify":
+            runs = [inputs - model.extra, model.extra]
+        elif module == "mix":
+            runs = [model.shapes[0].width] * model.depth
+        else:
+            number = int(module.removeprefix("conv"))
+            shape = model.shapes[number - 1]
+            heads = shape.heads if outputs == shape.heads * shape.outputs else 1
+            if number > 1 and inputs == shape.inputs:
+                runs = [shape.width] * (inputs // shape.width)
+        rows, height = _spaced(runs) if is_matrix else (np.arange(1), 1)
+        columns, length = _spaced([outputs // heads] * heads)
+        plain = rows[-1] == inputs - 1 and columns[-1] == outputs - 1
+        real = np.s_[:inputs, :outputs] if plain else np.ix_(rows, columns)
+        span = slice(self._size, self._size + height * length)
+        self.places[name], self._size = Place(span, heads, outputs // heads, real), span.stop
 
-        return arrange(place)
+
+def _spaced(runs: list[int]) -> tuple[ndarray, int]:
+    """The positions of items in runs of these lengths once each is padded, and the whole length."""
+    starts = np.cumsum([0, *map(padded, runs)])
+    positions = [start + np.arange(run) for start, run in zip(starts, runs, strict=False)]
+    return np.concatenate(positions), int(starts[-1])
 
 
-def spaced(size: int, run: int) -> tuple[ndarray, int]:
-    """The positions of `size` items when each `run` of them is padded, and the padded length."""
-    head, within = np.divmod(np.arange(size), run)
-    return head * padded(run) + within, (int(head[-1]) + 1) * padded(run)
+def _by_input(value: ndarray) -> ndarray:
+    return value.T if value.ndim == 2 else value.reshape(1, -1)

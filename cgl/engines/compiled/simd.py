@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
@@ -21,12 +22,23 @@ NARROWEST = 16
 LANES = 32 if "+avx512f" in TARGET[2] else NARROWEST
 
 # No fast-math: NaN must survive, so that a diverged trial is noticed.
-OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-kernel = njit(no_cpython_wrapper=True, **OPTIONS)
-inlined = njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)
+OPTIONS = {"error_model": "numpy"}
+inlined = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **OPTIONS)
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
+
+
+def padded(size: int, lanes: int = LANES) -> int:
+    """`size`, rounded up to whole vectors."""
+    return -(-size // lanes) * lanes
+
+
+def zeros(rows: int, columns: int) -> np.ndarray:
+    """A matrix that starts on a cache line. Pages that are never touched cost no memory."""
+    block = np.zeros(rows * columns + 16, np.float32)
+    start = -block.ctypes.data % 64 // 4
+    return block[start : start + rows * columns].reshape(rows, columns)
 
 
 class _VectorType(types.Type):
@@ -153,18 +165,6 @@ def if_above(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", a, b), yes, no)
 
     return _lanewise(_vector, emit, left, right, then, otherwise)
-
-
-@intrinsic
-def interleave(_: Any, a: Any, b: Any) -> Any:
-    """a₀ b₀ a₁ b₁ …, as two vectors."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = [i // 2 + i % 2 * LANES for i in range(2 * LANES)]
-        halves = [builder.shuffle_vector(*args, _INTS(lanes[i : i + LANES])) for i in (0, LANES)]
-        return context.make_tuple(builder, signature.return_type, halves)
-
-    return types.UniTuple(_vector, 2)(_vector, _vector), generate
 
 
 @intrinsic

@@ -1,0 +1,208 @@
+"""Kernels, and tables of calls to them that run without Python.
+
+A kernel is compiled once, for the types that its annotations give, as a C function of one pointer
+to 64-bit words. A table holds for each call that function's address, the count of words, and the
+words: one for a number, and four for an array.
+"""
+
+import ctypes
+import hashlib
+import struct
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from types import FunctionType
+from typing import Annotated, Any, get_args, get_type_hints
+
+import numpy as np
+from llvmlite import ir
+from numba import cfunc, from_dtype, types
+from numba.extending import intrinsic
+from numpy import ndarray
+
+from cgl.engines.compiled.simd import OPTIONS, TARGET, inlined
+
+# The arrays that a kernel can take. All are contiguous.
+Matrix = Annotated[ndarray, np.dtype(np.float32), 2]
+Doubles = Annotated[ndarray, np.dtype(np.float64), 2]
+Indices = Annotated[ndarray, np.dtype(np.int32), 1]
+Pointers = Annotated[ndarray, np.dtype(np.int64), 1]
+Keys = Annotated[ndarray, np.dtype(np.uint64), 1]
+
+_WORD = ir.IntType(64)
+_NUMBERS = {int: types.int64, bool: types.int64, float: types.float64}
+
+
+@dataclass(eq=False)
+class Buffer:
+    """An array of which the first `bounds[-1]` rows are in use. A call reads that as it runs."""
+
+    data: ndarray
+    bounds: ndarray  # [groups + 1] int64
+
+
+class Kernel:
+    """A function whose arguments are numbers, the arrays above, or named tuples of those.
+
+    Calling it runs it at once. Nothing in a kernel checks an index, and it cannot raise.
+    """
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        self._function = function
+        self._kinds = _annotations(function)
+
+    def __call__(self, *arguments: object) -> None:
+        self.entry(self.words(arguments))
+
+    def words(self, arguments: Sequence[object]) -> bytes:
+        """These arguments as it reads them. The caller keeps their arrays alive."""
+        return _all_words(self._kinds, arguments)
+
+    @cached_property
+    def entry(self) -> Callable[[bytes], None]:
+        """The machine code, as a function of the words."""
+        return ctypes.CFUNCTYPE(None, ctypes.c_char_p)(self.address)
+
+    @cached_property
+    def address(self) -> int:
+        """Of the machine code, which is compiled on first use or loaded from Numba's cache.
+
+        Numba names a cache file after the function and checks only that function's own source file.
+        A name that covers the CPU and all kernel sources means that none is ever served stale.
+        """
+        names = {"kernel": inlined(self._function), "arguments": _reader(self._kinds)}
+        entry = FunctionType(_entry.__code__, globals() | names)
+        entry.__qualname__ = f"{self._function.__name__}_{_digest()}"
+        signature = types.void(types.CPointer(types.int64))
+        self._code = cfunc(signature, cache=True, **OPTIONS)(entry)
+        return self._code.address
+
+
+class Calls:
+    """Calls to kernels, in order. It keeps their arguments alive."""
+
+    def __init__(self) -> None:
+        self._words, self._arguments = bytearray(), list[object]()
+
+    def add(self, kernel: Kernel, *arguments: object) -> None:
+        """Append a call."""
+        words = kernel.words(arguments)
+        self._words += struct.pack("qq", kernel.address, len(words) // 8) + words
+        self._arguments.append(arguments)
+
+    @cached_property
+    def table(self) -> ndarray:
+        """For `run`. No call can be added afterwards."""
+        return np.frombuffer(self._words, np.int64)
+
+    def run(self) -> None:
+        """Make all the calls."""
+        _run_table.entry(self._as_argument)
+
+    @cached_property
+    def _as_argument(self) -> bytes:
+        return _run_table.words([self.table])
+
+
+@inlined
+def run(table: ndarray) -> None:
+    """Make the calls of a table, from within a kernel."""
+    at = 0
+    while at < len(table):
+        _call(table[at], table.ctypes.data + 8 * (at + 2))
+        at += 2 + table[at + 1]
+
+
+def _annotations(function: Any) -> list[Any]:
+    hints = get_type_hints(function, include_extras=True)
+    return [kind for name, kind in hints.items() if name != "return"]
+
+
+@cache
+def _parts(kind: Any) -> tuple[Any, ...]:
+    """The kinds of a named tuple's fields, or an array's class, type of number and dimensions."""
+    return get_args(kind) or tuple(_annotations(kind))
+
+
+def _all_words(kinds: Sequence[Any], values: Sequence[object]) -> bytes:
+    return b"".join([_words(kind, value) for kind, value in zip(kinds, values, strict=True)])
+
+
+def _words(kind: Any, value: Any) -> bytes:
+    if isinstance(value, tuple):
+        return _all_words(_parts(kind), value)
+    if not isinstance(value, ndarray | Buffer):
+        return struct.pack("d" if _NUMBERS[kind] is types.float64 else "q", value)
+    array, live = value, 0
+    if isinstance(value, Buffer):
+        array, live = value.data, value.bounds.ctypes.data + 8 * (len(value.bounds) - 1)
+    if (ndarray, array.dtype, array.ndim) != _parts(kind) or not array.flags.c_contiguous:
+        raise TypeError(f"a kernel needs a contiguous {kind}, not {array.dtype}{array.shape}")
+    return struct.pack("4q", array.ctypes.data, len(array), array.shape[-1], live)
+
+
+def _numba_type(kind: Any) -> Any:
+    if kind in _NUMBERS:
+        return _NUMBERS[kind]
+    if _parts(kind)[0] is ndarray:
+        return types.Array(from_dtype(_parts(kind)[1]), _parts(kind)[2], "C")
+    return types.BaseTuple.from_types(list(map(_numba_type, _parts(kind))), kind)
+
+
+def _reader(kinds: list[Any]) -> Any:
+    """The inverse of `_words`, in compiled code."""
+    result = types.Tuple(list(map(_numba_type, kinds)))
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        places = (builder.gep(args[0], [_WORD(i)]) for i in range(2**16))
+
+        def read(kind: Any) -> Any:
+            if isinstance(kind, types.BaseTuple):
+                return context.make_tuple(builder, kind, list(map(read, kind)))
+            if not isinstance(kind, types.Array):
+                return builder.bitcast(builder.load(next(places)), context.get_value_type(kind))
+            address, rows, columns, live = (next(places) for _ in range(4))
+            live = builder.load(builder.bitcast(live, rows.type.as_pointer()))
+            rows = builder.select(builder.icmp_unsigned("!=", live, live.type(None)), live, rows)
+            array, size = context.make_array(kind)(context, builder), kind.dtype.bitwidth // 8
+            shape = [builder.load(rows), builder.load(columns)][: kind.ndim]
+            strides = [builder.mul(shape[-1], _WORD(size)), _WORD(size)][-kind.ndim :]
+            data = builder.inttoptr(builder.load(address), array.data.type)
+            context.populate_array(
+                array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None
+            )
+            return array._getvalue()
+
+        return read(result)
+
+    return intrinsic(lambda _, words: (result(words), generate))
+
+
+def _entry(words: Any) -> None:
+    """The pattern of each kernel's C function, which gets its own values for the two names."""
+    kernel(*arguments(words))  # type: ignore[name-defined]  # noqa: F821
+
+
+@intrinsic
+def _call(_: Any, address: Any, words: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [_WORD.as_pointer()])
+        function = builder.inttoptr(args[0], kind.as_pointer())
+        builder.call(function, [builder.inttoptr(args[1], _WORD.as_pointer())])
+
+    return types.void(types.int64, types.int64), generate
+
+
+@Kernel
+def _run_table(table: Pointers) -> None:
+    run(table)
+
+
+@cache
+def _digest() -> str:
+    """Of the CPU, and of the sources in this package."""
+    digest = hashlib.sha256(repr(TARGET).encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:12]

@@ -1,0 +1,93 @@
+"""The two linear operations of a `Program`: a product with weights, and a sum over edges."""
+
+from numpy import ndarray
+
+from cgl.engines.compiled import edge_kernels, row_kernels
+from cgl.engines.compiled.edge_kernels import Entries
+from cgl.engines.compiled.inputs import Links, SparseRows
+from cgl.engines.compiled.program import Program, Rows
+from cgl.engines.compiled.simd import zeros
+
+_CACHED = 2**17  # entries of a weight; smaller ones stay in the processor's cache
+_WIDE = 128  # from this many inputs and outputs on, BLAS multiplies faster than our kernel
+
+
+def linear(
+    program: Program,
+    x: Rows | SparseRows,
+    name: str,
+    bias: str | None = None,
+    onto: Rows | None = None,
+    first: int = 0,
+) -> Rows:
+    """x W + b, or else `onto` + x W in its place. x meets the rows of W from `first` on."""
+    count, inputs = (x.data if isinstance(x, Rows) else x.matrix).shape
+    place, part = program.weights.layout.places[name], slice(first, first + inputs)
+    weight = program.weight(name)[part]
+    out = onto or program.rows(count, x.bounds, place.heads, place.width)
+    start = onto or program.bias(bias, out)
+    by_feature = None
+    if isinstance(x, Rows):
+        _multiply(program, x, weight, start if onto or bias else None, out)
+    else:
+        by_feature = Entries.of(x.matrix.tocsc()) if program.repeats else None
+        if by_feature and weight.size >= _CACHED:  # this reads a large weight once and in order
+            if not onto:
+                program.call(row_kernels.fill, start, out)
+            program.call(edge_kernels.scatter, by_feature, 1, weight, out)
+        else:
+            program.call(edge_kernels.gather, Entries.of(x.matrix), 1, weight, start, out)
+
+    def back(g: Rows) -> None:
+        slopes = program.slopes(name)[part]
+        if by_feature:
+            program.call(edge_kernels.gather, by_feature, 1, g, zeros(1, weight.shape[1]), slopes)
+        else:
+            _weight_back(program, x, g, slopes)
+        if isinstance(x, Rows) and not x.constant:
+            transposed, written = zeros(*weight.T.shape), x.gradient
+            program.call(row_kernels.transpose, weight, transposed, once=True)
+            _multiply(program, g, transposed, written, program.gradient(x))
+
+    return program.changed(out, back) if onto else program.computed(out, back)
+
+
+def aggregate(program: Program, links: Links, x: Rows, bias: str | None = None) -> Rows:
+    """Each target's weighted sum over its edges, plus the bias."""
+    out = program.rows(links.size, links.bounds, x.heads, x.width)
+    program.call(edge_kernels.gather, links.entries, 1, x, program.bias(bias, out), out)
+
+    def back(g: Rows) -> None:
+        program.call(edge_kernels.scatter, links.entries, 1, g, program.gradient_to_add_to(x))
+
+    return program.computed(out, back)
+
+
+def _multiply(
+    program: Program, x: Rows, weight: ndarray, start: Rows | ndarray | None, out: Rows
+) -> None:
+    if min(weight.shape) < _WIDE:
+        start = zeros(1, weight.shape[1]) if start is None else start
+        program.call(row_kernels.multiply, x, weight, start, out)
+    elif start is out:
+        term = Rows(zeros(*out.data.shape), out.bounds)
+        program.call(row_kernels.multiply_by_blas, x, weight, term)
+        program.call(row_kernels.add, term, out)
+    else:
+        program.call(row_kernels.multiply_by_blas, x, weight, out)
+        if start is not None:
+            program.call(row_kernels.add, start, out)
+
+
+def _weight_back(program: Program, x: Rows | SparseRows, g: Rows, slopes: ndarray) -> None:
+    if program.by_group:
+        entries = Entries.of(x.data if isinstance(x, Rows) else x.matrix)
+        edge_kernels.add_squared_products(entries, x.bounds, g, zeros(*slopes.shape), slopes)
+    elif isinstance(x, SparseRows):
+        program.call(edge_kernels.scatter, Entries.of(x.matrix), 1, g, program.cleared(slopes))
+    elif min(slopes.shape) < _WIDE:
+        program.call(row_kernels.multiply_back, x, g, program.cleared(slopes))
+    else:
+        term = zeros(*slopes.shape)
+        program.call(row_kernels.multiply_back_by_blas, x, g, term)
+        program.call(row_kernels.add, term, program.cleared(slopes))

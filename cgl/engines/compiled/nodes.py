@@ -1,0 +1,156 @@
+"""The `compiled` engine on nodes: one batch of all samples, or on a large graph sampled ones."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy import ndarray
+from scipy.sparse import csr_array
+
+from cgl.api.engine import Engine
+from cgl.api.terms import Quantity, State
+from cgl.data.node_graphs import NodeSamples, stacked
+from cgl.engines.compiled.calls import Calls
+from cgl.engines.compiled.edge_kernels import Entries
+from cgl.engines.compiled.engine import CompiledEngine, Pass
+from cgl.engines.compiled.inputs import Inputs, Links, SparseRows, aggregated
+from cgl.engines.compiled.layout import Layout
+from cgl.engines.compiled.program import Program, Rows, Weights
+from cgl.engines.hops import Hop, receptive_field
+from cgl.engines.node_batches import by_graph, fanouts_of, is_sampled
+from cgl.gnns import GNN
+from cgl.settings import Settings
+
+_EDGES_AT_ONCE = 2**21  # in the fields of the single nodes that share a pass, at the worst
+
+
+class NodeInputs(Inputs):
+    """Some nodes with their receptive fields, whose hops lie side by side for several graphs."""
+
+    def __init__(
+        self, gnn: GNN, hops: list[Hop], x: ndarray | csr_array, samples: ndarray, share: float
+    ) -> None:
+        self.hops = [_links(hop, gnn) for hop in hops]
+        self.samples = samples.astype(np.int32)
+        self.shares = np.full((len(samples), 1), share, np.float32)
+        self._x = np.ascontiguousarray(x, np.float32) if isinstance(x, ndarray) else x.tocsr()
+        self._bounds = hops[0].input_bounds
+
+    @property
+    def shape(self) -> tuple[int, int] | None:
+        return self._x.shape if isinstance(self._x, ndarray) else None
+
+    def features(self) -> Rows | SparseRows:
+        return _constant(self._x, self._bounds)
+
+    def own_features(self, bounds: ndarray) -> Rows | SparseRows:
+        return _constant(self._x[self.hops[0].own], bounds)
+
+    def aggregated_features(self) -> Rows:
+        return Rows(aggregated(self.hops[0].entries, self._x), self.hops[0].bounds, constant=True)
+
+
+class CompiledNodeEngine(CompiledEngine):
+    """Nodes of one or more graphs."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        settings: Settings,
+        parts: Sequence[NodeSamples],
+        extra: ndarray | None,
+        tasks: ndarray | None,
+        in_torch: Callable[[], Engine],
+    ) -> None:
+        y, weight = (np.concatenate([getattr(p, name) for p in parts]) for name in ("y", "weight"))
+        super().__init__(layout, settings, y, weight, tasks, in_torch)
+        self._parts = parts
+        self._extra = None if extra is None else np.asarray(extra, np.float32)
+        self.batch_size = settings.training.batch_nodes if is_sampled(settings, parts) else None
+
+    def logits(self, state: State) -> ndarray:
+        """Scoring never samples. A graph that is too large for one pass is left to torch."""
+        return self._in_torch().logits(state) if self.batch_size else super().logits(state)
+
+    def _epochs(
+        self, weights: Weights, record: Pass, after: Calls, orders: ndarray, size: int
+    ) -> Iterator[None]:
+        if self.batch_size:
+            random = np.random.default_rng(0 if weights.random is None else weights.random[0])
+            for order in orders:
+                for start in range(0, len(order), size):
+                    chosen = np.sort(order[start : start + size])
+                    record(Program(weights), self._inputs(chosen, random))
+                    after.run()
+                yield
+        elif weights.gradient is None:
+            yield record(Program(weights), self._all)
+        else:
+            inputs, program = self._all, Program(weights, repeats=True)
+            record(program, inputs)
+            for epoch, order in enumerate(orders):
+                if epoch == 0 or orders.strides[0]:  # it may leave samples out, or repeat them
+                    inputs.shares[:, 0] = np.bincount(order, minlength=len(self)) / len(order)
+                program.before.run()
+                program.calls.run()
+                after.run()
+                yield
+
+    def _mean_squares(
+        self, weights: Weights, of: Quantity, known: ndarray, order: ndarray, size: int
+    ) -> ndarray:
+        """Of single nodes only the first few are used. Any other size means that of training."""
+        apart, random = size == 1, np.random.default_rng(0)
+        if apart:
+            order = order[: self._settings.strategy.importance_nodes]
+            size = max(_EDGES_AT_ONCE // max(each.graph.adjacency.nnz for each in self._parts), 1)
+        else:
+            size = self.batch_size or len(order)
+        squares, record = np.zeros(weights.theta.shape), self._gradient_of(of, known, order)
+        for start in range(0, len(order), size):
+            chosen = np.sort(order[start : start + size])
+            inputs = self._inputs(chosen, random, apart, distinct=of == "topology" and not apart)
+            gradient = squares if apart else self._layout.pack({})
+            record(Program(weights._replace(gradient=gradient)), inputs)
+            if not apart:
+                squares += np.square(gradient, dtype=np.float64)
+        return squares / len(range(0, len(order), 1 if apart else size))
+
+    @cached_property
+    def _all(self) -> NodeInputs:
+        return self._inputs(np.arange(len(self)), np.random.default_rng(0))
+
+    def _inputs(
+        self,
+        chosen: ndarray,
+        random: np.random.Generator,
+        apart: bool = False,
+        distinct: bool = False,
+    ) -> NodeInputs:
+        """For some samples, in rising order.
+
+        With `apart`, each is a group of its own. With `distinct`, no node counts twice.
+        """
+        settings, hops, x = self._settings, [], []
+        whole = [None] * settings.model.layers
+        for graph, nodes, _ in by_graph(self._parts, chosen):
+            fanouts = fanouts_of(settings, random) if self.batch_size else whole
+            field = receptive_field(graph, np.unique(nodes) if distinct else nodes, fanouts, apart)
+            hops.append(field.hops)
+            x.append(graph.x[field.inputs])
+        layers = [Hop.joined(each, apart) for each in zip(*hops, strict=True)]
+        gnn, share = self._layout.model.gnn, 1 if apart else 1 / len(chosen)
+        inputs = NodeInputs(gnn, layers, x[0] if len(x) == 1 else stacked(x), chosen, share)
+        if self._extra is not None:
+            inputs.extra = Rows(self._extra[chosen], layers[-1].bounds, constant=True)
+        return inputs
+
+
+def _links(hop: Hop, gnn: GNN) -> Links:
+    weights = np.empty(0, np.float32) if gnn.has_attention else hop.weights(gnn)
+    entries = Entries(hop.ptr, hop.source, weights[:, None])
+    return Links(entries, hop.own, hop.bounds, hop.ptr[hop.bounds], attending=hop.bounds)
+
+
+def _constant(x: ndarray | csr_array, bounds: ndarray) -> Rows | SparseRows:
+    return Rows(x, bounds, constant=True) if isinstance(x, ndarray) else SparseRows(x, bounds)

@@ -1,0 +1,216 @@
+"""The operations of `cgl.gnns.base.Layer` as calls to kernels, each with its way back."""
+
+import numpy as np
+from numpy import ndarray
+
+from cgl.engines.compiled import edge_kernels, norm_kernels, row_kernels
+from cgl.engines.compiled.inputs import Inputs, Links, SparseRows
+from cgl.engines.compiled.linear import aggregate, linear
+from cgl.engines.compiled.program import Program, Rows
+from cgl.engines.compiled.simd import padded, zeros
+from cgl.gnns.base import SLOPE, Activation
+
+_EDGE_COST = 8  # following an edge takes about as long as this many rows of a dense product
+
+#: Only the first layer meets the other two, which are its features.
+Operand = Rows | SparseRows | Inputs
+
+
+class CompiledLayer:
+    """Adds the operations of one convolution to a program."""
+
+    def __init__(self, program: Program, conv: str, links: Links) -> None:
+        self._program, self._conv, self._links = program, conv, links
+
+    def linear(
+        self, x: Operand, weight: str, bias: str | None = None, onto: Operand | None = None
+    ) -> Rows:
+        x = x.features() if isinstance(x, Inputs) else x
+        start = None if onto is None else computed(onto)
+        return linear(self._program, x, self._named(weight), bias and self._named(bias), start)
+
+    def propagate(self, x: Operand, weight: str, bias: str | None = None) -> Rows:
+        program, links = self._program, self._links
+        if not self._aggregates_first(x, program.weight(self._named(weight)).shape[1]):
+            return aggregate(program, links, self.linear(x, weight), bias and self._named(bias))
+        if isinstance(x, Inputs):
+            return self.linear(x.aggregated_features(), weight, bias)
+        return self.linear(aggregate(program, links, computed(x)), weight, bias)
+
+    def targets(self, x: Operand) -> Operand:
+        return x if self._links.own is None else self._picked(x, self._links.bounds)
+
+    def normalise(self, h: Operand, module: str) -> Rows:
+        program, z, name = self._program, computed(h), self._named(module)
+        norm: norm_kernels.BatchNorm | norm_kernels.LayerNorm
+        if f"{name}.module.running_mean" in program.weights.layout.places:
+            name = f"{name}.module"
+            parts = "weight", "bias", "running_mean", "running_var", "num_batches_tracked"
+            scale, shift, *statistics = (program.weight(f"{name}.{part}") for part in parts)
+            inverse, training = zeros(*scale.shape), program.weights.random is not None
+            norm = norm_kernels.BatchNorm._make([scale, shift, inverse, *statistics, training])
+            forward, backward = norm_kernels.batch_norm, norm_kernels.batch_norm_back
+        else:
+            scale, shift = program.weight(f"{name}.weight"), program.weight(f"{name}.bias")
+            real = (np.arange(scale.size) < z.width).astype(np.float32)[None]
+            norm = norm_kernels.LayerNorm(scale, shift, zeros(len(z.data), 1), real, z.width)
+            forward, backward = norm_kernels.layer_norm, norm_kernels.layer_norm_back
+        out = program.rows(len(z.data), z.bounds, 1, z.width)
+        inner_bias, z.bias, out.bias = z.bias, None, f"{name}.bias"
+        program.call(forward, z, norm, out)
+
+        def back(g: Rows) -> None:
+            if out.bias:
+                program.call(row_kernels.bias_back, g, *program.vector_slopes(out.bias, out))
+            z.gradient, dbias = g, program.vector_slopes(inner_bias, z)[1]
+            program.call(backward, z, norm, g, *program.vector_slopes(f"{name}.weight", z), dbias)
+
+        return program.changed(out, back)
+
+    def activate(self, h: Operand, kind: Activation) -> Rows:
+        return activate(self._program, computed(h), kind, dropout=0.0)
+
+    def messages(self, x: Operand, weight: str, bias: str | None = None) -> Rows:
+        return self.linear(x, weight, bias)
+
+    def queries(self, x: Operand, weight: str, bias: str | None = None) -> Rows:
+        return self.linear(self._picked(x, self._links.attending), weight, bias)
+
+    def additive_scores(self, messages: Operand, of_source: str, of_target: str) -> Rows:
+        program, links, z = self._program, self._links, computed(messages)
+        sent = self._head_products(z, _all_rows(z), z.bounds, of_source)
+        taken = self._head_products(z, self._own(z), links.attending, of_target)
+        scores = self._per_edge(z.heads)
+        program.call(edge_kernels.pair_sums, links.entries, sent, taken, scores)
+
+        def back(g: Rows) -> None:
+            slopes = program.gradient_to_add_to(sent), program.gradient(taken)
+            program.call(edge_kernels.pair_sums_back, links.entries, g, *slopes)
+
+        return program.changed(scores, back)
+
+    def pair_scores(self, messages: Operand, queries: Operand, vector: str) -> Rows:
+        program, name = self._program, self._named(vector)
+        left, right = computed(messages), computed(queries)
+        pairs = self._links.entries, left, right, program.weight(name), left.heads, SLOPE
+        scores = self._per_edge(left.heads)
+        program.call(edge_kernels.pair_scores, pairs, scores)
+
+        def back(g: Rows) -> None:
+            slopes = program.gradient_to_add_to(left), program.gradient(right)
+            by_vector = program.vector_slopes(name, right)
+            program.call(edge_kernels.pair_scores_back, pairs, g, *slopes, *by_vector)
+
+        return program.changed(scores, back)
+
+    def similarities(self, h: Operand) -> Rows:
+        program, links, z = self._program, self._links, computed(h)
+        squashed, scores = computed(self._picked(z, links.attending)), self._per_edge(1)
+        program.call(row_kernels.tanh, squashed)
+        ends = links.entries, links.attending
+        program.call(edge_kernels.edge_products, *ends, 1, z, squashed, scores)
+
+        def back(g: Rows) -> None:
+            entries, slope = links.entries._replace(values=g.data), program.gradient(squashed)
+            program.call(edge_kernels.gather, entries, 1, z, program.bias(None, slope), slope)
+            program.call(row_kernels.tanh_back, squashed, slope)
+            program.call(edge_kernels.scatter, entries, 1, squashed, program.gradient_to_add_to(z))
+
+        return program.changed(scores, back)
+
+    def softmax(self, scores: Operand, slope: float = 1.0) -> Rows:
+        program, given = self._program, computed(scores)
+        alpha = self._per_edge(given.width)
+        shared = self._links.entries.ptr, self._links.attending, given, slope, alpha
+        program.call(edge_kernels.softmax, *shared)
+
+        def back(g: Rows) -> None:
+            given.gradient = g
+            program.call(edge_kernels.softmax_back, *shared, g)
+
+        return program.changed(alpha, back)
+
+    def attend(self, attention: Operand, messages: Operand, bias: str) -> Rows:
+        program, links = self._program, self._links
+        alpha, z = computed(attention), computed(messages)
+        entries = links.entries._replace(values=alpha.data)
+        out = program.rows(links.size, links.bounds, z.heads, z.width)
+        start = program.bias(self._named(bias), out)
+        program.call(edge_kernels.gather, entries, z.heads, z, start, out)
+
+        def back(g: Rows) -> None:
+            program.call(edge_kernels.scatter, entries, z.heads, g, program.gradient_to_add_to(z))
+            ends = entries, links.attending
+            program.call(edge_kernels.edge_products, *ends, z.heads, z, g, program.gradient(alpha))
+
+        return program.computed(out, back)
+
+    def _aggregates_first(self, x: Operand, outputs: int) -> bool:
+        """Whether (A x) W is less work than A (x W). Aggregating would fill in sparse features."""
+        if (shape := x.shape if isinstance(x, Inputs) else computed(x).data.shape) is None:
+            return False
+        if isinstance(x, Inputs) and self._program.repeats:
+            return True
+        (count, inputs), edges = shape, _EDGE_COST * len(self._links.entries.source)
+        aggregating_first = edges * inputs + self._links.size * inputs * outputs
+        return aggregating_first <= edges * outputs + count * inputs * outputs
+
+    def _picked(self, x: Operand, bounds: ndarray) -> Rows | SparseRows:
+        """A copy of the own rows of the first targets."""
+        if isinstance(x, Inputs):
+            return x.own_features(bounds)
+        program, z = self._program, computed(x)
+        own, out = self._own(z), program.rows(self._links.size, bounds, z.heads, z.width)
+        program.call(row_kernels.pick, z, own, out)
+
+        def back(g: Rows) -> None:
+            program.call(row_kernels.pick_back, g, own, program.gradient_to_add_to(z))
+
+        return program.computed(out, back)
+
+    def _head_products(self, z: Rows, rows: ndarray, bounds: ndarray, vector: str) -> Rows:
+        program, name = self._program, self._named(vector)
+        out = program.rows(len(rows), bounds, 1, z.heads)
+        shared = z, rows, program.weight(name), z.heads
+        program.call(edge_kernels.head_products, *shared, out)
+
+        def back(g: Rows) -> None:
+            slopes = program.gradient_to_add_to(z), *program.vector_slopes(name, out)
+            program.call(edge_kernels.head_products_back, *shared, g, *slopes)
+
+        return program.changed(out, back)
+
+    def _own(self, z: Rows) -> ndarray:
+        return _all_rows(z) if self._links.own is None else self._links.own
+
+    def _per_edge(self, heads: int) -> Rows:
+        links = self._links
+        return self._program.rows(len(links.entries.source), links.edge_bounds, 1, heads)
+
+    def _named(self, weight: str) -> str:
+        return f"{self._conv}.{weight}"
+
+
+def activate(program: Program, z: Rows, kind: Activation, dropout: float) -> Rows:
+    """dropout(activation(z)), in place of z. Dropout is off outside training."""
+    random, key = program.weights.random, np.zeros(1, np.uint64)
+    shape = (1, z.heads * z.width) if z.width == padded(z.width) else (z.heads, z.width)
+    how = row_kernels.Activation(kind == "elu", 0.0 if random is None else dropout, *shape, key)
+    program.call(row_kernels.activate, z, how, random if how.dropout else key)
+    bias, z.bias = z.bias, None
+
+    def back(g: Rows) -> None:
+        program.call(row_kernels.activate_back, z, how, g, *program.vector_slopes(bias, z))
+
+    return program.changed(z, back)
+
+
+def computed(operand: Operand) -> Rows:
+    """The rows that an operation has returned."""
+    if not isinstance(operand, Rows):
+        raise TypeError("this operation cannot read features")
+    return operand
+
+
+def _all_rows(z: Rows) -> ndarray:
+    return np.arange(len(z.data), dtype=np.int32)
