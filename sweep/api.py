@@ -178,7 +178,7 @@ def _planned(grid: Grid, data: Given, seed: int, gpu: bool = False) -> tuple[Tri
     settings: Settings = grid.cells[0].settings({})
     source = sources[settings.benchmark.dataset].at(settings)
     source.notes(settings)
-    settings = settings.settled(gpu, source.most_edges(settings))
+    settings = settings.settled(gpu)
     return Trial.plan(source.entry.fingerprint, "confirm", settings, seed), source
 
 

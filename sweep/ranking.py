@@ -48,7 +48,7 @@ def predict(
         raise InputError(f"seeds must be a whole number from 1, not {seeds!r}")
     settings = _chosen(manifest, cell or {}, plugins)
     source = _source(manifest, settings, data if isinstance(data, Data) else Data(data))
-    settings = settings.settled(device != "cpu", source.most_edges(settings))
+    settings = settings.settled(device != "cpu")
     if source.benchmark.ranks_outside_stages and "extra_inputs" in settings.strategy.declared.hooks:
         raise InputError(f"{settings.strategy.name} has no inputs for nodes outside its stages")
     classes, fields = source.entry.classes, settings.benchmark.fields

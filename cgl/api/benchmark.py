@@ -157,10 +157,6 @@ class Benchmark(Part, Generic[OwnFields]):
         """The fields that the data decide unless a grid does."""
         return {}
 
-    def most_edges(self, settings: OwnFields) -> int:
-        """The size of the largest graph whose nodes are samples. It decides whether to sample."""
-        return self.build(settings, "new", 0).most_edges
-
     def notes(self, settings: OwnFields, centres: Centres) -> list[str]:
         """What the user should know. Raises `InputError` if the data cannot be used."""
         self.build(settings, centres, 0)

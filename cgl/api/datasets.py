@@ -14,7 +14,6 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from cgl.data.graphs import Graphs
-from cgl.data.growing import GrowingSteps
 from cgl.data.node_graphs import NodeGraph, NodeSamples, Step
 from cgl.data.sample_set import SampleSet
 from cgl.data.stream import Features
@@ -63,11 +62,6 @@ class Dataset(ABC):
     @abstractmethod
     def features(self) -> int:
         """How many features each node has."""
-
-    @property
-    def most_edges(self) -> int:
-        """The size of the largest graph that samples share."""
-        return 0
 
     @abstractmethod
     def largest_feature(self, stage: int) -> float:
@@ -182,12 +176,6 @@ class NodeDataset(Dataset):
     @property
     def features(self) -> int:
         return self.steps[0].graph.x.shape[1]
-
-    @property
-    def most_edges(self) -> int:
-        if isinstance(self.steps, GrowingSteps):
-            return self.steps.whole.edge_count
-        return max(step.graph.edge_count for step in self.steps)
 
     def largest_feature(self, stage: int) -> float:
         x = self.step(stage).graph.x

@@ -48,10 +48,9 @@ class Settings:
     #: The names such as `gem.memory_budget` that gave its strategy a value.
     own_names: frozenset[str] = frozenset()
     on_gpu: bool | None = None  # None until it is settled
-    sampled: bool = False  # whether its data have a graph of more edges than `sample_above`
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (self.schema, self.flat, self.on_gpu, self.sampled)
+        return _restored, (self.schema, self.flat, self.on_gpu)
 
     @property
     def model(self) -> ModelSettings:
@@ -81,7 +80,7 @@ class Settings:
 
     def changed(self, **values: Any) -> Settings:
         """The same with other values for these flat names."""
-        return _restored(self.schema, self.flat | values, self.on_gpu, self.sampled)
+        return _restored(self.schema, self.flat | values, self.on_gpu)
 
     def check(self) -> None:
         """Raise `InputError` unless the parts fit together."""
@@ -143,24 +142,22 @@ class Settings:
                 reasons.append(f"the compiled kernels do not have {name} = {typed(value)}")
         return reasons[0] if reasons else ""
 
-    def settled(self, gpu: bool = False, most_edges: int = 0) -> Self:
+    def settled(self, gpu: bool = False) -> Self:
         """Decide `engine=auto` and the device. Raises `InputError` if the engine cannot serve.
 
         Args:
             gpu: Whether to train on a GPU. The compiled kernels and reference rows never do.
-            most_edges: The size of the largest graph that any stage of its data has.
         """
         if self.strategy.is_reference:
             return replace(self, on_gpu=False)
-        sampled = 0 < self.active_training.get("sample_above", 0) < most_edges
-        settings, training = replace(self, sampled=sampled), self.training
-        settings.check()
+        self.check()
+        training = self.training
         if training.engine == "auto":
-            engine = "torch" if gpu or settings.needs_torch else "compiled"
+            engine = "torch" if gpu or self.needs_torch else "compiled"
             training = training.model_copy(update={"engine": engine})
         flat = self.flat | {"engine": training.engine}
         network = ModelAndTraining(self.model, training)
-        return replace(settings, network=network, flat=flat, on_gpu=gpu and training.on_torch)
+        return replace(self, network=network, flat=flat, on_gpu=gpu and training.on_torch)
 
     @property
     def engine_reason(self) -> str:
@@ -254,6 +251,6 @@ class Settings:
         return part.code(part.visible(shown), *arguments)
 
 
-def _restored(schema: Schema, flat: Values, on_gpu: bool | None, sampled: bool) -> Settings:
+def _restored(schema: Schema, flat: Values, on_gpu: bool | None) -> Settings:
     given = {name: value for name, value in flat.items() if value is not None}
-    return replace(schema.parse(given), on_gpu=on_gpu, sampled=sampled)
+    return replace(schema.parse(given), on_gpu=on_gpu)

@@ -47,7 +47,7 @@ class StageSequence:
         open_ended: bool = False,
     ) -> None:
         if settings.on_gpu is None:
-            settings = settings.settled(device != "cpu", dataset.most_edges)
+            settings = settings.settled(device != "cpu")
         self._dataset, self._settings, self._seed, self._device = dataset, settings, seed, device
         self._open_ended = open_ended
         self._metrics = settings.benchmark.code.metrics_for(settings.benchmark.fields)

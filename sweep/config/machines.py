@@ -13,11 +13,11 @@ if TYPE_CHECKING:
 GpuUse = Literal["none", "torch", "all"]
 
 
-def placed(settings: "Settings", gpu_use: GpuUse, most_edges: int = 0) -> "Settings":
+def placed(settings: "Settings", gpu_use: GpuUse) -> "Settings":
     """With their engine and their kind of device, which never depend on which worker is free."""
-    on_cpu = settings.settled(gpu=False, most_edges=most_edges)
+    on_cpu = settings.settled(gpu=False)
     on_gpu = gpu_use == "all" or (gpu_use == "torch" and on_cpu.on_torch)
-    return settings.settled(gpu=True, most_edges=most_edges) if on_gpu else on_cpu
+    return settings.settled(gpu=True) if on_gpu else on_cpu
 
 
 class Slots(NamedTuple):

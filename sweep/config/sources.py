@@ -1,7 +1,7 @@
 """The data of a sweep: what `--data` names, or each `dataset` below it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +14,6 @@ from cgl.data.stream import Stream
 from cgl.data.transactions.network import TransactionNetwork
 from cgl.errors import InputError
 from cgl.settings import Settings
-from cgl.settings.identity import dataset_key
 from sweep.config.data_entry import DataEntry
 from sweep.config.grid import Grid
 
@@ -26,7 +25,6 @@ class Source:
     entry: DataEntry
     benchmark: Benchmark
     reread: Callable[[Settings], "Source"] | None = None
-    _most_edges: dict[str, int] = field(default_factory=dict)  # by the key of a stage dataset
 
     def at(self, settings: Settings) -> "Source":
         """The data as these settings read them. Only a reader's own fields can change them."""
@@ -39,16 +37,6 @@ class Source:
     def notes(self, settings: Settings) -> list[str]:
         """What the user should know. Raises `InputError` if the data cannot be used."""
         return self.at(settings).benchmark.notes(*_asked(settings))
-
-    def most_edges(self, settings: Settings) -> int:
-        """The size of the largest graph that these settings may sample from, or 0."""
-        if not settings.active_training.get("sample_above"):
-            return 0
-        source = self.at(settings)
-        key = dataset_key(source.entry.fingerprint, settings, 0)
-        if key not in self._most_edges:
-            self._most_edges[key] = source.benchmark.most_edges(settings.benchmark.fields)
-        return self._most_edges[key]
 
     @classmethod
     def of(cls, name: str, data: Any, settings: Settings) -> Self:

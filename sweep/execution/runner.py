@@ -137,8 +137,7 @@ class Runner:
         return self.sources[settings.benchmark.dataset].at(settings).entry.fingerprint
 
     def _settled(self, settings: Settings) -> Settings:
-        most_edges = self.sources[settings.benchmark.dataset].most_edges(settings)
-        return placed(settings, self.manifest.gpu_use or "none", most_edges)
+        return placed(settings, self.manifest.gpu_use or "none")
 
     def _try_datasets(self) -> list[str]:
         """Try each kind of stage dataset once, which refuses unusable stages."""

@@ -65,9 +65,9 @@ def test_each_part_holds_its_own_fields_alone():
 
 
 def test_settled_settings_travel_whole():
-    settings = parse_settings({"benchmark": "classes", "strategy": "gem"}).settled(True, 10**7)
+    settings = parse_settings({"benchmark": "classes", "strategy": "gem"}).settled(True)
     again = pickle.loads(pickle.dumps(settings))
-    assert (again.flat, again.on_gpu, again.sampled) == (settings.flat, True, True)
+    assert (again.flat, again.on_gpu) == (settings.flat, True)
 
 
 def test_strategies_with_the_same_samples_share_a_dataset():

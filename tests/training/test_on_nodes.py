@@ -157,7 +157,6 @@ def test_divergence_names_its_stage(fields):
         ({"strategy": "ergnn"}, "without their edges"),
         ({"strategy": "continualgnn"}, "one shared graph"),
         ({"strategy": "gem", "engine": "compiled"}, "gem turns gradients"),
-        ({"layers": 3, "engine": "compiled"}, "kernels for subgraphs have two layers"),
         ({"benchmark": "nodes", "engine": "graphed"}, "serves subgraphs alone"),
     ],
 )

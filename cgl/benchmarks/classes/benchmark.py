@@ -104,12 +104,6 @@ class ClassBenchmark(Benchmark[ClassFields]):
         fields = {"scenario": "task", "sample_above": 400, "batch_nodes": 40, "fanout": 3}
         return {"a graph": (synthetic_graph(nodes=300, edges=800, classes=6), fields)}
 
-    def most_edges(self, settings: ClassFields) -> int:
-        """A random order keeps other edges for each seed, and all seeds must get one engine."""
-        if settings.class_order == "random":
-            return self.data.counts()["edges"]
-        return super().most_edges(settings)
-
     def notes(self, settings: ClassFields, centres: Centres) -> list[str]:
         data, plan = self.data, Plan(self.data, settings, seed=0)
         arrived = replace(data, x=data.x[plan.nodes()])

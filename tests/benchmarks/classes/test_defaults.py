@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import sweep
+from cgl.engines.pytorch import TorchEngine
 from cgl.settings import parse_settings
 from search_spaces import built_in
 from sweep.config.grid_files import load_grid
@@ -52,17 +53,8 @@ def test_kar_with_nothing_to_replay_is_naive_on_unequal_classes(kar_balance):
 
 
 @pytest.mark.slow
-def test_a_trial_that_samples_has_the_engine_torch_in_its_record_and_its_id():
-    whole, sampled, named = (
-        sweep.run_sequence(SAMPLED | fields)
-        for fields in ({}, {"sample_above": 100}, {"sample_above": 100, "engine": "torch"})
-    )
-    assert (whole.engine, sampled.engine, sampled.trial) == ("compiled", "torch", named.trial)
-    assert "sample_above" in sampled.engine_reason
-
-
-def test_the_compiled_engine_is_refused_where_it_would_have_to_sample(tmp_path):
-    changes = {"strategy": "naive", "sample_above": 100, "engine": "compiled"}
-    with pytest.raises(sweep.InputError, match="only torch can sample"):
-        sweep.run_sweep("class-il", out=tmp_path / "out", changes=changes)
-    assert not (tmp_path / "out").exists()
+def test_a_trial_that_samples_trains_compiled_and_says_that_torch_scores(monkeypatch):
+    monkeypatch.delattr(TorchEngine, "train")
+    whole, sampled = (sweep.run_sequence(SAMPLED | {"sample_above": n}) for n in (0, 100))
+    assert whole.engine == sampled.engine == "compiled"
+    assert "torch scores" in sampled.engine_reason and "torch" not in whole.engine_reason
