@@ -37,6 +37,7 @@ class GAT(GNN):
         return self._attention(layers[0], x)[0]
 
     def _attention(self, layer: Layer[M], x: M) -> tuple[M, M]:
+        """That of each edge, and the message of each input."""
         messages = layer.messages(x, "lin.weight")
         scores = layer.additive_scores(messages, "att_src", "att_dst")
         return layer.softmax(scores, SLOPE), messages

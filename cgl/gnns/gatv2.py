@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from cgl.gnns.base import GNN, Layer, M, Shape
+from cgl.gnns.base import Layer, M, Shape
+from cgl.gnns.gat import GAT
 
 if TYPE_CHECKING:
     from torch import nn
 
 
-class GATv2(GNN):
+class GATv2(GAT):
     """From "How attentive are graph attention networks?" (Brody et al., 2022).
 
     It is GAT with the scores aᵀ LeakyReLU(W₁ h_j + W₂ h_i).
@@ -19,21 +20,12 @@ class GATv2(GNN):
 
     name = "gatv2"
     display_name = "GATv2"
-    activation = "elu"
-    has_attention = True
     relative_cost = 10
 
     def module(self, shape: Shape, norm: Callable[[int], nn.Module]) -> nn.Module:
         from torch_geometric.nn import GATv2Conv
 
         return GATv2Conv(shape.inputs, shape.outputs, heads=shape.heads)
-
-    def convolve(self, layer: Layer[M], x: M) -> M:
-        return layer.attend(*self._attention(layer, x), "bias")
-
-    def edge_coefficients(self, layers: Sequence[Layer[M]], x: M) -> M:
-        """The first layer's attention."""
-        return self._attention(layers[0], x)[0]
 
     def _attention(self, layer: Layer[M], x: M) -> tuple[M, M]:
         queries = layer.queries(x, "lin_r.weight", "lin_r.bias")

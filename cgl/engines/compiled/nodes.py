@@ -65,7 +65,7 @@ class CompiledNodeEngine(CompiledEngine):
         y, weight = (np.concatenate([getattr(p, name) for p in parts]) for name in ("y", "weight"))
         super().__init__(layout, settings, y, weight, tasks, in_torch)
         self._parts = parts
-        self._extra = None if extra is None else np.asarray(extra, np.float32)
+        self._extra = None if extra is None else np.ascontiguousarray(extra, np.float32)
         self.batch_size = settings.training.batch_nodes if is_sampled(settings, parts) else None
 
     def logits(self, state: State) -> ndarray:

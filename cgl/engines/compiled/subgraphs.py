@@ -49,7 +49,7 @@ class SortedGraphs:
         hop = Hop(ptr, place[source], own, bounds, bounds, normalised, counts[edges])
         self.entries = Entries(ptr, hop.source, hop.weights(gnn)[:, None])
         self.runs = pointers(kind, 2 * len(graphs))
-        self.x = graphs.x[nodes].astype(np.float32, copy=False)
+        self.x = np.ascontiguousarray(graphs.x[nodes], np.float32)
 
     @cached_property
     def aggregated(self) -> ndarray:
