@@ -12,7 +12,7 @@ from cgl.api.context import StageContext
 from cgl.api.datasets import Dataset
 from cgl.api.engine import Hooks, OptimiserState
 from cgl.api.samples import Samples, positions_in_sets, samples_of, sets_of
-from cgl.api.terms import Lesson, State
+from cgl.api.terms import Lesson, LogitTargets, State
 from cgl.errors import DivergedError, InputError
 from cgl.evaluation.predictions import within_task
 from cgl.randomness import stream, subseed
@@ -199,11 +199,13 @@ class GNNLearner(Learner):
         self._warm, first = True, np.zeros((1, 1), np.int64)
         (one,), _ = sets_of(offered[:1])
         engine = self.backend.engines.for_warming_up(one)
+        none = LogitTargets(np.full(engine.logits(self.weights).shape, -np.inf))  # has a kernel
         with suppress(DivergedError):  # the real run will say where
-            engine.train(self.weights, Lesson(), first, seed=0)
-        engine.logits(self.weights)
+            engine.train(self.weights, Lesson(logit_targets=none), first, seed=0)
         if "importance" in self._settings.strategy.declared.fields:
             engine.importance(self.weights, "loss", first[0], 1)
+            if not self._settings.training.on_torch:
+                engine.importance(self.weights, "topology", first[0], 1)
 
 
 def _copy(state: State) -> State:

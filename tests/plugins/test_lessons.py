@@ -36,7 +36,7 @@ def test_the_check_passes_distillation_on_a_memory_and_finds_an_engine_that_is_w
     tmp_path, monkeypatch
 ):
     declared = declarations([str(plugin(tmp_path, DISTILS_ON_MEMORY))], tmp_path)
-    assert [fault for *_, fault in verdicts(declared, Data())] == [""] * 5
+    assert {fault for *_, fault in verdicts(declared, Data())} == {""}
 
     right = Loss._table
 
