@@ -37,6 +37,7 @@ get the papers' data."""
 _NO_PEER = "No public code."
 _AUTOGRAD = "Its loss terms and importances against autograd on stock PyG layers"
 _TERMS = "Its loss terms against autograd on stock PyG layers"
+_CGLB = "Its losses and weights against those that CGLB computed"
 _BUDGET = "Its memory against the budget"
 CHECKED_AGAINST = {
     "boosted_trees": "The means over neighbours against networkx",
@@ -45,11 +46,13 @@ CHECKED_AGAINST = {
     "cat": "Its class means come together under unseen encoders, and its nodes beat random ones",
     "ccc": "The GRU against its published formula, and the edges against scikit-learn",
     "continualgnn": "Its choice of nodes against the two-hop rule and the memory's size",
+    "cumulative": "Nothing more: it trains as naive does, on other samples",
     "derpp": _TERMS,
     "ergnn": "Its samplers against SciPy's distances, and its weights against the formula",
     "ewc": _AUTOGRAD,
     "gem": "Its quadratic programme against SciPy's solver",
-    "joint": "Nothing more: it trains as naive does, on other samples",
+    "gem_all_classes": "Its quadratic programme against SciPy's solver",
+    "joint": _CGLB,
     "kar": "Its class weights against the formula",
     "lwf": _TERMS,
     "majority": "It predicts one class",
@@ -61,7 +64,8 @@ CHECKED_AGAINST = {
     "replay": _BUDGET,
     "retraining": "Its samples against all that are present",
     "ssm": "Equals plain replay when it keeps no neighbours",
-    "twp": _AUTOGRAD,
+    "twp": _CGLB,
+    "twp_formula": _AUTOGRAD,
 }
 _SIGNS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -45,6 +46,12 @@ class Batch:
         logits, embeddings = engine.outputs_of_all(self.model)
         return Outputs(logits[rows], None if embeddings is None else embeddings[rows])
 
-    def gradient_on(self, samples: Samples) -> Tensor:
-        """The flat gradient of the cross-entropy on other samples, in evaluation mode."""
-        return current_backend().prepared(samples, in_torch=True).engine.gradient_of_all(self.model)
+    def gradient_on(self, samples: Samples, classes: Sequence[int] | None = None) -> Tensor:
+        """The flat gradient of the cross-entropy on other samples, in evaluation mode.
+
+        With `classes`, which must hold the samples' labels, the softmax runs over those alone.
+        """
+        if classes is not None and not set(samples.labels.tolist()) <= set(classes):
+            raise ValueError("gradient_on needs the label of every sample among its classes")
+        engine = current_backend().prepared(samples, in_torch=True).engine
+        return engine.gradient_of_all(self.model, classes)

@@ -28,6 +28,8 @@ class StageContext:
     previous: Step | None  # and that of the stage before
     balanced: bool  # whether the benchmark weights its classes equally
     _seed: int
+    #: In the task scenario: the stage that brought each class, or 0 if it is yet to come.
+    tasks: np.ndarray | None = None
 
     def random(self, purpose: str) -> np.random.Generator:
         """A generator for this seed, stage and purpose. Draws from it shift no other."""

@@ -139,12 +139,13 @@ class Samples:
         Args:
             state: The weights at which the gradients are taken.
             of: `"loss"` for the cross-entropy, `"output"` for the mean squared logit, or
-                `"topology"` for the norm of the model's edge coefficients.
+                `"topology"` for the norm of the model's edge coefficients. `"loss+topology"` is the
+                sum of the first and the last, which is always taken in torch.
             order: The positions of the samples to use, in the order that they are batched in.
             size: The size of a batch, or `None` for the size that training uses. Single nodes take
                 a pass each, so only the first `importance_nodes` of them are used.
         """
-        engine, _, rows = current_backend().prepared(self)
+        engine, _, rows = current_backend().prepared(self, in_torch=of == "loss+topology")
         return engine.importance(state, of, rows[order], size or engine.batch_size or len(order))
 
     def train(

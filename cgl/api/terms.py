@@ -10,7 +10,7 @@ from cgl.errors import NotFiniteError
 
 #: A model's `state_dict`, as NumPy arrays.
 State = dict[str, np.ndarray]
-Quantity = Literal["loss", "topology", "output"]
+Quantity = Literal["loss", "topology", "loss+topology", "output"]
 LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -20,12 +20,14 @@ class SoftTargets:
 
     A row need not sum to 1: its sum weights the sample, and a row of zeros adds nothing. Where
     classes arrive over time, the softmax runs over the classes that the stage's starting weights
-    know, and over any further class to which some row gives a probability.
+    know, and over any further class to which some row gives a probability. With `by_task`, in the
+    task scenario, each task among those classes has a softmax of its own, and their terms add up.
     """
 
     probabilities: np.ndarray  # [samples, classes]
     temperature: float
     strength: float
+    by_task: bool = False
 
     def checked(self, samples: int, classes: int) -> "SoftTargets":
         """Return the term with a NumPy array. Raises `ValueError` if it is not legal."""
@@ -43,7 +45,7 @@ class SoftTargets:
             )
         if not (0 <= self.strength <= LARGEST and 1 / LARGEST <= self.temperature <= LARGEST):
             raise ValueError("soft targets need a finite strength ≥ 0 and a finite temperature > 0")
-        return SoftTargets(rows, float(self.temperature), float(self.strength))
+        return SoftTargets(rows, float(self.temperature), float(self.strength), bool(self.by_task))
 
 
 @dataclass(frozen=True)

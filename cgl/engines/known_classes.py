@@ -5,10 +5,14 @@ import numpy as np
 from cgl.api.terms import SoftTargets
 
 
-def distilled_classes(soft: SoftTargets, old: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The classes that the softmax of the soft targets runs over."""
+def distilled_classes(
+    soft: SoftTargets, old: np.ndarray, known: np.ndarray, tasks: np.ndarray | None
+) -> list[np.ndarray]:
+    """For each softmax of the soft targets, the classes that it runs over."""
     require_known(named := np.flatnonzero(soft.probabilities.any(axis=0)), known, "soft targets")
-    return np.union1d(named, old)
+    classes = np.union1d(named, old)
+    group = tasks[classes] if soft.by_task and tasks is not None else np.zeros(len(classes))
+    return [classes[group == each] for each in np.unique(group)]
 
 
 def require_known(named: np.ndarray, known: np.ndarray, term: str) -> None:

@@ -21,6 +21,7 @@ class Objective:
         parameters: Those that are trained.
         old: The classes that the stage's starting weights know, or `None` for all.
         known: The classes that the model knows during the stage, or `None` for all.
+        tasks: In the task scenario, the task of each class.
         device: Where the model is.
     """
 
@@ -30,15 +31,18 @@ class Objective:
         parameters: Mapping[str, Tensor],
         old: np.ndarray | None,
         known: Any,
+        tasks: Tensor | None,
         device: torch.device,
     ) -> None:
         self._lesson, self._parameters = lesson, parameters
         self._device = device
         if soft := lesson.soft_targets:
-            self._columns = (
-                slice(None) if old is None else self._tensor(distilled_classes(soft, old, known))
-            )
-            self._teacher = self._tensor(soft.probabilities).float()[:, self._columns]
+            groups: list[Tensor | slice] = [slice(None)]
+            if old is not None:
+                of_class = None if tasks is None else tasks.cpu().numpy()
+                groups = [*map(self._tensor, distilled_classes(soft, old, known, of_class))]
+            teacher = self._tensor(soft.probabilities).float()
+            self._teachers = [(columns, teacher[:, columns]) for columns in groups]
         if lesson.logit_targets:
             scale, wanted = lesson.logit_targets.as_squares()
             if known is not None:
@@ -59,10 +63,11 @@ class Objective:
         if lesson.gradient_l1:
             slopes = gradients(loss, self._parameters, create_graph=True)
             loss = loss + lesson.gradient_l1 * sum(g.abs().sum() for g in slopes)
-        if soft and self._teacher.shape[1]:
-            softened = logits[:, self._columns] / soft.temperature
-            losses = cross_entropy(softened, self._teacher[rows], reduction="none")
-            loss = loss + soft.strength * mean(losses)
+        if soft:
+            for columns, teacher in self._teachers:
+                softened = logits[:, columns] / soft.temperature
+                losses = cross_entropy(softened, teacher[rows], reduction="none")
+                loss = loss + soft.strength * mean(losses)
         if lesson.logit_targets:
             gaps = torch.where(self._scale[rows] != 0, logits - self._wanted[rows], 0)
             loss = loss + mean((self._scale[rows] * gaps.square()).sum(dim=1))

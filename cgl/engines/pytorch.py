@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -29,6 +29,7 @@ class TorchEngine(ABC):
 
     batch_size: int | None
     _captures = False  # whether its steps are recorded as CUDA graphs
+    _tasks: Tensor | None = None  # in the task scenario, the task of each class
 
     def __init__(
         self,
@@ -105,6 +106,8 @@ class TorchEngine(ABC):
                     value = (logits if known is None else logits[:, known]).square().mean()
                 else:
                     value = self._loss(self._forward(model, batch).logits, batch)
+                if of == "loss+topology":
+                    value = value + self._coefficients(model, batch).norm()
                 for total, slope in zip(totals.values(), gradients(value, parameters), strict=True):
                     total += slope.double().square()
         count = len(range(0, len(order), size))
@@ -119,11 +122,15 @@ class TorchEngine(ABC):
         """For `Batch.forward`."""
         return self._forward(model, self._whole())
 
-    def gradient_of_all(self, model: Any) -> Tensor:
+    def gradient_of_all(self, model: Any, classes: Sequence[int] | None) -> Tensor:
         """For `Batch.gradient_on`."""
         batch = self._whole()
         with torch.enable_grad():
-            loss = self._loss(self._forward(model.eval(), batch).logits, batch)
+            logits = self._forward(model.eval(), batch).logits
+            if classes is not None:
+                others = np.isin(np.arange(logits.shape[1]), classes, invert=True)
+                logits = logits.masked_fill(self._tensor(others), -torch.inf)
+            loss = self._loss(logits, batch)
         model.train()
         return flat(gradients(loss, _trainable(model)))
 
@@ -160,7 +167,9 @@ class TorchEngine(ABC):
         self._meet_classes(model)
         if not (parameters or hooks.batch_loss):  # a strategy has frozen them all
             return partial(self._measure, model, total)
-        objective = Objective(lesson, parameters, old, self._known(model), self._device)
+        objective = Objective(
+            lesson, parameters, old, self._known(model), self._tasks, self._device
+        )
         positions = self._tensor(
             np.arange(len(self)) if hooks.positions is None else hooks.positions
         )

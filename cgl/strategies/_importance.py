@@ -47,5 +47,12 @@ class Anchored(UsesImportance):
         for quantity, strength in self.strengths().items():
             if strength > 0:
                 importance = self.importance(quantity, state, samples, order)
-                pull = api.Pull({name: strength * each for name, each in importance.items()}, state)
-                self.pull = pull if self.pull is None else self.pull + pull
+                self.pull = with_anchor(self.pull, strength, importance, state)
+
+
+def with_anchor(
+    pull: api.Pull | None, strength: float, importance: api.State, anchor: api.State
+) -> api.Pull:
+    """The pull so far, if there is one, and a further one towards `anchor`."""
+    further = api.Pull({name: strength * each for name, each in importance.items()}, anchor)
+    return further if pull is None else pull + further

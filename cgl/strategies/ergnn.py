@@ -16,7 +16,10 @@ class ERGNN(api.Strategy):
     (Zhou and Cao, 2021).
 
     The loss is β L + (1 − β) L_buffer, with β = |buffer| / (|buffer| + |current|). The buffer is a
-    [nodes, features] matrix, since its nodes are replayed without their edges.
+    [nodes, features] matrix, since its nodes are replayed without their edges. As in CGLB, a stage
+    adds its own nodes to the buffer before it trains, and L_buffer is balanced by class if the
+    benchmark is. The first stage trains on L. In the task scenario the formula is applied once for
+    each old task's part of the buffer, from the oldest on, and each result is the next one's L.
 
     Fields:
         ergnn_sampler: `cm` keeps the nodes with the fewest nodes of other classes nearby, `mf`
@@ -26,7 +29,7 @@ class ERGNN(api.Strategy):
 
     name = "ergnn"
     display_name = "ER-GNN"
-    behaviour_version = 2
+    behaviour_version = 3
     sample_kinds = ("node",)
     needs_shared_graph = (
         "it replays single nodes without their edges, and a sample there is a subgraph"
@@ -43,13 +46,20 @@ class ERGNN(api.Strategy):
         self.memory = api.Memory(settings.memory_budget, settings.memory_per)
 
     def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
-        buffer = self.memory.samples or offered[:0]
         self._refill(stage, offered)
-        held, current = len(buffer), len(offered)
-        if not (held and current):
+        buffer, tasks = self.memory.samples, self.stage_context.tasks
+        if stage == 1 or not (buffer and offered):
             return offered
-        # The engine takes the mean over both parts, so these weights give β and 1 − β.
-        return offered.weighted(offered.weights * held / current) + buffer.weighted(current / held)
+        if tasks is None:
+            parts = [buffer]
+        else:
+            parts = [buffer[tasks[buffer.labels] == task] for task in range(1, stage)]
+        beta = len(buffer) / (len(buffer) + len(offered))
+        chosen = offered
+        for part in filter(len, parts):
+            part = part.class_balanced() if self.stage_context.balanced else part
+            chosen = mixed(chosen, part, beta)
+        return chosen
 
     def _refill(self, stage: int, offered: api.Samples) -> None:
         context, memory = self.stage_context, self.memory
@@ -81,6 +91,13 @@ class ERGNN(api.Strategy):
             others = current[~same].propagated(0)
             return count_near(x, others, settings.ergnn_distance, self.memory.budget)
         return np.zeros(len(candidates))
+
+
+def mixed(first: api.Samples, second: api.Samples, share: float) -> api.Samples:
+    """Both, weighted so that the loss is `share` · L_first + (1 − `share`) · L_second."""
+    size = len(first) + len(second)
+    first = first.weighted(first.weights * share * size / len(first))
+    return first + second.weighted(second.weights * (1 - share) * size / len(second))
 
 
 def count_near(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -14,19 +14,19 @@ if TYPE_CHECKING:
 _RIDGE = 0.001
 
 
-class GEM(api.Strategy):
+class GEMAllClasses(api.Strategy):
     """From "Gradient episodic memory for continual learning" (Lopez-Paz and Ranzato, 2017).
 
-    Keeps random samples of each stage, on that stage's graph. The [stages, weights] matrix G holds
-    their gradients. A gradient g that points against one of them becomes g + Gᵀv, where v ≥ margin
-    minimises ½ vᵀ(GGᵀ + 0.001 I)v + (Gg)ᵀv.
+    As `gem`, but each memory's loss covers all classes that are known now. So it also keeps a new
+    class from taking over the old ones, which makes it far stronger where classes arrive in turn.
+    A kept sample has the weight that it had in training.
 
     Fields:
         gem_margin: The lower bound on v.
     """
 
-    name = "gem"
-    display_name = "GEM"
+    name = "gem_all_classes"
+    display_name = "GEM (all classes)"
 
     class Fields(api.Memory.Fields):
         memory_per: api.MemoryPer = "stage"
@@ -35,27 +35,89 @@ class GEM(api.Strategy):
     def __init__(self, settings: api.VisibleFields) -> None:
         super().__init__(settings)
         self.memory = api.Memory(settings.memory_budget, settings.memory_per)
-        self._by_stage: list[api.Samples] = []  # the memory, as the rows of G divide it
+        self._by_stage: dict[int, api.Samples] = {}  # the memory, as the rows of G divide it
 
     def remember(self, state: api.State, samples: api.Samples, order: np.ndarray) -> None:
         context, memory = self.stage_context, self.memory
-        if memory.per == "stage":  # the first that it trained on, as in the authors' code
-            memory.store(memory.admit(context.stage, samples.subset(order[: memory.budget])))
+        if memory.per == "stage":
+            memory.store(memory.admit(context.stage, self._chosen(samples, order)))
         else:
             memory.store(memory.admit_random(context.stage, samples, context.random("memory")))
-        held = memory.samples or samples[:0]
-        self._by_stage = [held[memory.stages == stage] for stage in np.unique(memory.stages)]
+        held, stages = memory.samples or samples[:0], np.unique(memory.stages).tolist()
+        self._by_stage = {stage: self._weighted(held[memory.stages == stage]) for stage in stages}
 
     def adjust_gradient(self, gradient: Tensor, batch: api.Batch) -> Tensor:
         import torch  # reports read this file's fields, and do without torch
 
         if not self._by_stage:
             return gradient
-        rows = torch.stack([batch.gradient_on(each) for each in self._by_stage])
-        return projected(gradient, rows, self.settings.gem_margin)
+        memories = self._by_stage.items()
+        rows = [batch.gradient_on(each, self._classes(stage)) for stage, each in memories]
+        return projected(gradient, torch.stack(rows), self.settings.gem_margin)
 
     def kept(self) -> int:
         return len(self.memory)
+
+    def _chosen(self, samples: api.Samples, order: np.ndarray) -> api.Samples:
+        """Those that a stage keeps, where the budget is for each stage."""
+        return samples.subset(order[: self.memory.budget])
+
+    def _weighted(self, memory: api.Samples) -> api.Samples:
+        """One stage's memory, with the weights that its loss gives them."""
+        return memory
+
+    def _classes(self, stage: int) -> list[int] | None:
+        """The classes that the loss of a stage's memory covers, or `None` for all."""
+        return None
+
+
+class GEM(GEMAllClasses):
+    """From "Gradient episodic memory for continual learning" (Lopez-Paz and Ranzato, 2017).
+
+    Keeps samples of each stage, on that stage's graph. The [stages, weights] matrix G holds their
+    gradients. A gradient g that points against one of them becomes g + Gᵀv, where v ≥ margin
+    minimises ½ vᵀ(GGᵀ + 0.001 I)v + (Gg)ᵀv. As in CGLB, a memory's loss covers the classes that
+    were known at its own stage, so nothing keeps a later class from taking over.
+
+    Fields:
+        gem_sampler: `random` is the rule of CGLB's mini-batch code, whose memory is balanced by
+            class if the benchmark is. `full_batch` is that of its full-batch code. In the task
+            scenario this draws with replacement. Elsewhere it takes the first samples in order of
+            class, which are often of one class, and does not balance them.
+    """
+
+    name = "gem"
+    display_name = "GEM"
+    behaviour_version = 2
+    unused_fields = (({"memory_per": ["class", "class_and_stage", "total"]}, ["gem_sampler"]),)
+
+    class Fields(GEMAllClasses.Fields):
+        gem_sampler: Literal["random", "full_batch"] = "random"
+
+    def __init__(self, settings: api.VisibleFields) -> None:
+        super().__init__(settings)
+        self._known: dict[int, list[int]] = {}  # the classes after each stage
+
+    def remember(self, state: api.State, samples: api.Samples, order: np.ndarray) -> None:
+        known = ~np.isneginf(samples[:1].logits(state)[0])
+        self._known[self.stage_context.stage] = np.flatnonzero(known).tolist()
+        super().remember(state, samples, order)
+
+    def _chosen(self, samples: api.Samples, order: np.ndarray) -> api.Samples:
+        context = self.stage_context
+        if self.settings.gem_sampler == "random":
+            return super()._chosen(samples, order)
+        if context.tasks is not None:
+            return samples[context.random("memory").integers(len(samples), size=self.memory.budget)]
+        return super()._chosen(samples, order[np.argsort(samples.labels[order], kind="stable")])
+
+    def _weighted(self, memory: api.Samples) -> api.Samples:
+        context = self.stage_context
+        by_class = self.settings.gem_sampler == "random" or context.tasks is not None
+        return memory.class_balanced() if by_class and context.balanced else memory.weighted(1)
+
+    def _classes(self, stage: int) -> list[int]:
+        return self._known[stage]
 
 
 def projected(gradient: Tensor, memories: Tensor, margin: float) -> Tensor:

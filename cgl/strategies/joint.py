@@ -1,14 +1,31 @@
-"""Joint training: the upper baseline of the class-incremental literature."""
+"""Training on all samples so far: the upper baselines of the class-incremental literature."""
+
+import numpy as np
 
 from cgl import api
 
 
 class Joint(api.Strategy):
-    """Train on from the last weights, on all samples so far. The loss is L.
+    """Start each stage from fresh weights, and train on all samples so far.
 
-    This is CGLB's "joint". `retraining` starts each stage from fresh weights instead.
+    The loss of stage t is t · L. Where classes count equally and each stage has as many, that is
+    the sum of the stages' own losses. `retraining` trains on L, so its weight decay counts for
+    more.
     """
 
     name = "joint"
     display_name = "Joint"
+    behaviour_version = 2
+    centres = "all"
+    restarts = True
+
+    def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
+        return offered.weighted(stage * offered.weights)
+
+
+class Cumulative(api.Strategy):
+    """Train on from the last weights, on all samples so far. The loss is L."""
+
+    name = "cumulative"
+    display_name = "Cumulative"
     centres = "all"

@@ -13,7 +13,8 @@ class LwF(api.Strategy):
 
     The loss is L + λ · mean(−Σ_c softmax(z_old / τ)_c · log softmax(z / τ)_c) over the old classes,
     with no τ² factor. z_old holds the [samples, classes] logits of the last stage's model, in
-    evaluation mode, on the current samples.
+    evaluation mode, on the current samples. In the task scenario, each old task has a term of its
+    own, whose softmax runs over that task's classes.
 
     Fields:
         lwf_lambda: λ.
@@ -22,6 +23,7 @@ class LwF(api.Strategy):
 
     name = "lwf"
     display_name = "LwF"
+    behaviour_version = 2
     node_defaults: ClassVar = {"lwf_lambda": 1.0}
 
     class Fields(api.Fields):
@@ -32,5 +34,11 @@ class LwF(api.Strategy):
         if stage == 1 or np.isneginf(logits := samples.logits(state)).all():  # no class is known
             return api.Lesson()
         temperature = self.settings.lwf_temperature
-        teacher = softmax(logits / temperature, axis=1)
-        return api.Lesson(api.SoftTargets(teacher, temperature, self.settings.lwf_lambda))
+        if (tasks := self.stage_context.tasks) is None:
+            teacher = softmax(logits / temperature, axis=1)
+        else:
+            teacher = np.zeros(logits.shape)
+            for own in (tasks == task for task in range(1, stage)):
+                teacher[:, own] = softmax(logits[:, own] / temperature, axis=1)
+        strength = self.settings.lwf_lambda
+        return api.Lesson(api.SoftTargets(teacher, temperature, strength, by_task=True))

@@ -13,6 +13,7 @@ class MAS(UsesImportance):
 
     The loss is L + λ Σ_i Ω_i (θ_i − θ^last_i)². Ω has the shape of the weights. It is the mean of
     (∇ mean(z²))² over the past stages, weighted by their numbers of samples, for the logits z.
+    In the task scenario, z holds the logits of the stage's own classes.
 
     Fields:
         mas_lambda: λ.
@@ -20,6 +21,7 @@ class MAS(UsesImportance):
 
     name = "mas"
     display_name = "MAS"
+    behaviour_version = 2
     node_defaults: ClassVar = {"mas_lambda": 0.01}
 
     class Fields(UsesImportance.Fields):
@@ -36,6 +38,8 @@ class MAS(UsesImportance):
         return api.Lesson(pull=api.Pull(stiffness, state))
 
     def remember(self, state: api.State, samples: api.Samples, order: np.ndarray) -> None:
+        if (tasks := self.stage_context.tasks) is not None:
+            state = state | {"classify.known": tasks == self.stage_context.stage}
         new, old = self.importance("output", state, samples, order), self.total or {}
         self.total = {name: old.get(name, 0) + len(samples) * each for name, each in new.items()}
         self.seen += len(samples)

@@ -180,8 +180,10 @@ def context_of(
     """What a strategy may know as this stage begins. The learner fills in its starting weights."""
     step = dataset.step(stage)
     offered = samples_of(dataset.offered(stage, settings.scope, step))
-    balanced = settings.benchmark.balanced
-    return StageContext(stage, dataset.classes, {}, offered, step, previous, balanced, seed)
+    balanced, tasks = settings.benchmark.balanced, dataset.tasks
+    if tasks is not None:
+        tasks = np.where(tasks < stage, tasks + 1, 0)
+    return StageContext(stage, dataset.classes, {}, offered, step, previous, balanced, seed, tasks)
 
 
 def _large_features(largest: float) -> str:

@@ -139,7 +139,7 @@ class GNNLearner(Learner):
         engines, stage = self.backend.engines, context.stage
         if stage > 1 and self._settings.strategy.declared.restarts:
             self.weights = engines.initial_state(subseed(self._seed, "weights", stage))
-            context.state, self._optimiser = _copy(self.weights), {}
+            context.state = _copy(self.weights)
         with self._timed():
             if "prepare_model" in self._hooks:
                 seed = subseed(self._seed, "growth", stage)

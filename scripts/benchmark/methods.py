@@ -20,7 +20,7 @@ from scripts.benchmark.timing import at_least, at_most
 from scripts.benchmark.training import NODES
 from scripts.benchmark.trials import Job
 
-OF_NAIVE, ONLY_REPORTED = 2, ("gem", "cat")
+OF_NAIVE, ONLY_REPORTED = 2, ("gem", "gem_all_classes", "cat")
 CONDENSING_TARGET, CONDENSING_STEPS = 5, 50
 BRIEF = NODES.but(cat_steps=20)
 

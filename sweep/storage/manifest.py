@@ -15,7 +15,7 @@ from cgl.errors import InputError
 from sweep.config.data_entry import DataEntry
 from sweep.config.grid import Cell, Grid, Values
 from sweep.config.machines import GpuUse
-from sweep.storage.migration import RECORDS_DEFAULTS, fault_before_format_5, migrated
+from sweep.storage.migration import RECORDS_DEFAULTS, earlier_form, fault_before_format_5, migrated
 
 FORMAT = 5
 FILE = "manifest.json"
@@ -91,10 +91,10 @@ class Manifest(BaseModel):
 
     def corrected_faults(self) -> dict[str, str]:
         """By strategy, what was wrong with its stored results and has been corrected since."""
-        if self.format_version >= RECORDS_DEFAULTS:
-            return {}
-        corners = (each for cell in self.grid.cells for each in cell.corners())
-        faults = ((each.strategy.name, fault_before_format_5(each)) for each in corners)
+        corners = [each for cell in self.grid.cells for each in cell.corners()]
+        faults = [(each.strategy.name, earlier_form(each, self.behaviour)) for each in corners]
+        if self.format_version < RECORDS_DEFAULTS:
+            faults += [(each.strategy.name, fault_before_format_5(each)) for each in corners]
         return {name: fault for name, fault in faults if fault}
 
     def follow(self, earlier: "Manifest", command: str) -> None:

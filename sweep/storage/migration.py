@@ -22,6 +22,8 @@ _FIRST: dict[str, Any] = tomllib.loads(
 )
 #: What each built-in field was in a trial that is older than the field.
 FIRST_DEFAULTS: Values = _FIRST["fields"]
+#: By the name that it had, a strategy's first form, which stands beside its authors' form.
+_KEPT_FORMS = {"gem": "gem_all_classes", "joint": "cumulative", "twp": "twp_formula"}
 _RENAMED_VERSIONS = {"benchmark": "benchmark phishing", "nodes": "benchmark nodes"}
 
 
@@ -123,6 +125,20 @@ def _defaults_then(grid: dict[str, Any]) -> dict[str, Any]:
     if benchmark not in of_subgraphs:
         values |= _FIRST["on_nodes"]
     return {"values": values, "presets": _FIRST["presets"].get(benchmark, {})}
+
+
+def earlier_form(settings: Settings, behaviour: dict[str, int]) -> str:
+    """How its strategy differed from its authors' code at these versions, or nothing."""
+    name = settings.strategy.name
+    if settings.strategy.declared.is_plugin or behaviour.get(name) != 1:
+        return ""
+    if name in _KEPT_FORMS:
+        return f"was the method that is now named {_KEPT_FORMS[name]}"
+    if name == "ergnn":
+        return "kept the current stage's nodes out of its buffer, unlike CGLB's code"
+    if name in ("lwf", "mas") and settings.benchmark.values.get("scenario") == "task":
+        return "took its term over all known classes, and not task by task"
+    return ""
 
 
 def fault_before_format_5(settings: Settings) -> str:

@@ -38,7 +38,9 @@ def common_axes(manifests: Mapping[Path, Manifest], named: Iterable[str]) -> lis
                 "Run the older sweep's command again"
             )
         for old, new in ((first, second), (second, first)):
-            if (faults := old.corrected_faults()) and new.format_version >= RECORDS_DEFAULTS:
+            if old.format_version < RECORDS_DEFAULTS <= new.format_version and (
+                faults := old.corrected_faults()
+            ):
                 raise InputError(
                     f"{both}: in the older one, {min(faults)} {faults[min(faults)]}. Run that "
                     "sweep's command again"

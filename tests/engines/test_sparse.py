@@ -36,7 +36,7 @@ def test_products_and_their_gradients_repeat_in_the_deterministic_mode():
     np.testing.assert_allclose(first.cpu(), 2 * matrix.T @ (matrix @ dense), rtol=1e-3, atol=0.1)
 
 
-@pytest.mark.parametrize("strategy", ["twp", "gem"])
+@pytest.mark.parametrize("strategy", ["twp_formula", "gem"])
 @pytest.mark.parametrize("gnn", ["gcn", "gat", "gin", "sage"])
 def test_weights_stored_by_column_give_the_very_same_results(gnn, strategy, monkeypatch):
     data = graphs.small_graph()

@@ -16,7 +16,9 @@ def upgraded(fields: Fields) -> Fields:
     fields = dict(fields)
     if fields["benchmark"] != "phishing":
         fields["auto_scale"] = False
-    for own in ("gem_memory", "ergnn_budget", "continualgnn_memory"):
+    forms = {"gem": "gem_all_classes", "twp": "twp_formula", "joint": "cumulative"}
+    fields["strategy"] = forms.get(fields["strategy"], fields["strategy"])
+    for own in ("gem_memory", "continualgnn_memory"):
         if own in fields:
             del fields["memory_budget"]  # it was −1
             fields[f"{fields['strategy']}.memory_budget"] = fields.pop(own)
@@ -72,7 +74,6 @@ TWP |= {"weight_decay": 0.001}
 LWF |= {"weight_decay": 0.001}
 KAR = {"strategy": "kar", "kar_balance": "weight"}
 GEM = {"strategy": "gem", "gem_memory": 9, "gem_margin": 0.5, "memory_budget": -1}
-ERGNN = {"strategy": "ergnn", "ergnn_budget": 5, "ergnn_sampler": "mf", "memory_budget": -1}
 REPLAY = {"strategy": "replay", "memory_budget": ALL, "replay_in_memory": False}
 SSM = REPLAY | {"strategy": "ssm", "ssm_hops": 2, "ssm_neighbours": ALL, "ssm_sampler": "uniform"}
 DERPP = {"strategy": "derpp", "memory_budget": ALL, "derpp_alpha": 1, "derpp_beta": 0.5}
@@ -143,7 +144,6 @@ CASES = {
     "nodes twp beta": case(
         NODES | TWP | BY_NODE | {"twp_beta": 0.1}, *zero("twp_beta"), engines=TORCH
     ),
-    "nodes ergnn": case(NODES | ERGNN | {"ergnn_sampler": "cm", "ergnn_distance": 4}, NAIVE),
     "nodes replay": case(NEW_NODES | REPLAY, *zero("memory_budget")),
     "nodes pignn": case(NODES | NODE_PIGNN, *zero("pignn_beta", "pignn_lambda"), engines=TORCH),
     "nodes continualgnn": case(
@@ -157,7 +157,6 @@ CASES = {
     "classes joint": case(CLASSES | {"strategy": "joint"}, NAIVE, {"balance": "none"}),
     "classes lwf": case(CLASSES | LWF, *zero("lwf_lambda")),
     "classes gem": case(CLASSES | GEM, NAIVE, engines=TORCH),
-    "classes ergnn": case(CLASSES | ERGNN, NAIVE),
     "classes replay": case(CLASSES | REPLAY, *zero("memory_budget")),
     "classes replay of few": case(CLASSES | REPLAY | {"memory_budget": 3}, {"memory_budget": ALL}),
     "classes ssm": case(CLASSES | SSM, *zero("memory_budget", "ssm_neighbours")),
@@ -167,8 +166,7 @@ CASES = {
     ),
     "classes cat": case(CLASSES | CAT, NAIVE, *zero("cat_steps")),
     "classes nearest_mean": case(CLASSES | {"strategy": "nearest_mean"}, NAIVE, engines=("auto",)),
-    "tasks mas": case(
-        TASKS | MAS | BY_NODE | {"edges": "drop"}, *zero("mas_lambda"), {"edges": "keep"}
+    "tasks ewc": case(
+        TASKS | EWC | BY_NODE | {"edges": "drop"}, *zero("ewc_lambda"), {"edges": "keep"}
     ),
-    "tasks lwf": case(TASKS | LWF, *zero("lwf_lambda")),
 }

@@ -66,6 +66,13 @@ def with_the_behaviour_of(folder, monkeypatch):
     for part, version in Manifest.read(folder).behaviour.items():
         if part in BEHAVIOUR:
             monkeypatch.setitem(BEHAVIOUR, part, version)
+        elif (strategy := schema_of().parts.get(("strategy", part))) and strategy.versions:
+            monkeypatch.setitem(vars(strategy), "versions", [version])
+
+
+def test_a_report_says_that_a_strategy_had_another_form(tmp_path):
+    (fault,) = Manifest.read(copy_of(2, tmp_path)).corrected_faults().items()
+    assert fault == ("twp", "was the method that is now named twp_formula")
 
 
 def test_it_gives_the_same_numbers(old):

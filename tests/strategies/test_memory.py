@@ -28,13 +28,18 @@ def final(**fields):
     return History.of(stage_scores(tested, balanced=True)).final()
 
 
-@pytest.mark.parametrize("strategy", [*WITH_BUDGET, "joint"])
+@pytest.mark.parametrize("strategy", [*(each for each in WITH_BUDGET if each != "gem"), "joint"])
 def test_it_forgets_less_than_naive_unless_its_memory_is_empty(strategy):
     own, naive = final(strategy=strategy, memory_budget=15, pignn_lambda=1), final(strategy="naive")
     assert naive["BWT"] < -0.8
     assert own["BWT"] > naive["BWT"] + 0.4 and own["ACC"] > naive["ACC"] + 0.25
     if strategy not in ("joint", "continualgnn"):  # which has a penalty as well
         assert final(strategy=strategy, memory_budget=0)["ACC"] < own["ACC"] - 0.2
+
+
+def test_gem_lets_a_new_class_take_over_unless_its_memory_covers_all_classes():
+    plain, wider = (final(strategy=s, memory_budget=15) for s in ("gem", "gem_all_classes"))
+    assert plain["ACC"] < 0.4 and wider["ACC"] > 0.6
 
 
 def test_condensed_nodes_teach_more_than_as_many_random_ones():

@@ -53,6 +53,7 @@ REGULARISERS = {
     "ewc": ({"ewc_lambda": 1e6}, {"ewc_lambda": 0}),
     "mas": ({"mas_lambda": 10}, {"mas_lambda": 0}),
     "twp": ({"twp_lambda_loss": 1e6}, {"twp_lambda_loss": 0, "twp_lambda_topology": 0}),
+    "twp_formula": ({"twp_lambda_loss": 1e6}, {"twp_lambda_loss": 0, "twp_lambda_topology": 0}),
     "lwf": ({"lwf_lambda": 0.7, "lwf_temperature": 1}, {"lwf_lambda": 0}),
     "gem": ({}, {"strategy": "naive"}),
 }
@@ -63,6 +64,7 @@ REPLAYERS = {
         {"memory_budget": 0, "continualgnn_lambda": 0, "continualgnn_ratio": 0},
     ),
     "kar": ({}, {"strategy": "naive", "train_nodes": "new"}),
+    "cumulative": ({}, {"strategy": "naive", "train_nodes": "new"}),
     "retraining": ({}, {"strategy": "naive", "train_nodes": "new"}),
 }
 

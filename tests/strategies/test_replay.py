@@ -11,6 +11,8 @@ from sklearn.neighbors import NearestCentroid
 from cgl.api.samples import sets_of
 from cgl.strategies import ergnn
 from cgl.strategies.gem import projected
+from cgl.training.loop import StageSequence
+from tests.benchmarks.classes import graphs
 from tests.small_streams import build, run, selections
 
 
@@ -41,13 +43,14 @@ def test_retraining_takes_all_training_nodes_and_no_removed_one():
 def test_ergnn_replays_the_best_nodes_without_edges_at_the_weight_beta(sampler):
     fields = {"ergnn.memory_budget": 3, "ergnn_sampler": sampler, "ergnn_distance": 4.5}
     (_, (first,)), (_, (current, buffer)), *_ = choices(strategy="ergnn", **fields)
-    assert buffer.graph.adjacency.nnz == len(buffer) == 3 * len(set(first.y))
+    old = 3 * len(set(first.y))
+    assert buffer.graph.adjacency.nnz == len(buffer) == old + 3 * len(set(current.y))
     total = len(current) + len(buffer)
     assert current.weight.sum() / total == pytest.approx(beta := len(buffer) / total)
     assert buffer.weight.sum() / total == pytest.approx(1 - beta)
     x = first.graph.x[first.nodes]
     for label in set(first.y):
-        own, kept = x[first.y == label], buffer.graph.x[buffer.y == label]
+        own, kept = x[first.y == label], buffer.graph.x[:old][buffer.y[:old] == label]
         rank = {
             "cm": lambda rows: (cdist(rows, x[first.y != label]) < 4.5).sum(axis=1),  # noqa: B023
             "mf": lambda rows: cdist(rows, [own.mean(axis=0)]).ravel(),  # noqa: B023
@@ -62,6 +65,33 @@ def test_continualgnn_adds_only_nodes_within_two_hops_and_a_bounded_memory():
     fields = {"continualgnn.memory_budget": 20, "continualgnn_ratio": 0}
     _, (part,) = choices(strategy="continualgnn", **fields)[-1]
     assert 0 < len(set(part.nodes) - set(changed)) <= 20
+
+
+@pytest.mark.parametrize(
+    ("scenario", "sampler", "classes", "repeats"),
+    [
+        ("class", "random", 2, False),
+        ("class", "full_batch", 1, False),
+        ("task", "full_batch", 2, True),
+    ],
+)
+def test_gem_chooses_and_weights_its_memory_as_cglb_does(scenario, sampler, classes, repeats):
+    fields = {"scenario": scenario, "gem_sampler": sampler, "gem.memory_budget": 15}
+    sequence = StageSequence(graphs.build(**fields), graphs.settings(strategy="gem", **fields), 0)
+    next(sequence)
+    memory = sequence._learner.strategy._by_stage[1]
+    assert len(memory) == 15 and (len(set(memory.ids)) < 15) == repeats
+    np.testing.assert_allclose(
+        np.bincount(memory.labels, memory.weights), [15 / classes] * classes, rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize("strategy", ["lwf", "mas", "twp", "ergnn"])
+@pytest.mark.slow
+def test_both_engines_agree_within_tasks(strategy):
+    fields = {"strategy": strategy, "scenario": "task", "dropout": 0, "lwf_lambda": 5}
+    one, other = (graphs.run(engine=e, **fields).predictions for e in ("torch", "compiled"))
+    np.testing.assert_allclose(one["score"], other["score"], atol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -14,7 +14,8 @@ from tests.small_streams import STEPS, build, run, same, small_stream
 pytestmark = pytest.mark.slow
 
 ALL = sorted(strategies.known())
-BUSY = {"ergnn_budget": 5, "continualgnn_memory": 20, "continualgnn_ratio": 0.3, "gem_memory": 5}
+BUSY = {f"{name}.memory_budget": 5 for name in ("ergnn", "gem", "gem_all_classes")}
+BUSY |= {"continualgnn.memory_budget": 20, "continualgnn_ratio": 0.3}
 BUSY |= {"ssm_neighbours": 2}
 OPTIONS = {
     "memory_budget": 2,
@@ -34,13 +35,12 @@ OPTIONS = {
     "importance": "batch",
     "importance_nodes": 9,
     "twp_beta": 0.1,
-    "gem_memory": 2,
-    "ergnn_budget": 3,
+    "memory_per": "total",
+    "gem_sampler": "full_batch",
     "ergnn_sampler": "mf",
     "ergnn_distance": 4.5,
     "continualgnn_detect": "simple",
     "continualgnn_ratio": 0.9,
-    "continualgnn_memory": 0,
     "continualgnn_p": 0,
     "ccc_history": "all",
     "ccc_encoder": "evolve_o",
@@ -64,6 +64,7 @@ OWN_FIELDS = [(name, f) for name in ALL for f in schema_of().parts["strategy", n
 def test_every_option_of_a_strategy_changes_the_predictions(strategy, field):
     fields = BUSY | {"strategy": strategy, "epochs": 8}
     fields |= {"memory_budget": 5} if field == "cat_split" else {}
+    fields |= {"memory_budget": 5} if field == "memory_per" else {}
     value = (OPTIONS | {"train_nodes": "new"}).get(field, 7.0)
     assert not run(**fields).predictions.equals(run(**fields | {field: value}).predictions)
 
@@ -75,7 +76,7 @@ def test_every_option_of_a_strategy_changes_the_predictions(strategy, field):
         {"strategy": "mas", "mas_lambda": 0},
         {"strategy": "lwf", "lwf_lambda": 0},
         {"strategy": "continualgnn"}
-        | {f"continualgnn_{name}": 0 for name in ("ratio", "memory", "lambda")},
+        | {"continualgnn_ratio": 0, "continualgnn_lambda": 0, "memory_budget": 0},
     ],
 )
 def test_a_strategy_with_all_its_parts_off_is_naive(off):

@@ -30,8 +30,9 @@ OPTIONS = {
     "twp_beta": 0.1,
     "importance": "batch",
     "mas_lambda": 5.0,
-    "gem_memory": 2,
+    "memory_per": "total",
     "gem_margin": 5.0,
+    "gem_sampler": "full_batch",
 }
 OWN_FIELDS = [
     (name, field)
@@ -65,6 +66,10 @@ def same(one, other):
 )
 def test_every_option_of_a_strategy_changes_the_weights(run, gnn, strategy, field):
     fields = {"strategy": strategy, "gnn": gnn} | ({"hops": 2} if strategy == "ssm" else {})
+    if field == "memory_per":
+        fields["memory_budget"] = 5
+    if field == "gem_sampler":
+        fields["gem.memory_budget"] = 5
     if field == "twp_beta":
         fields["engine"] = "torch"
     assert not same(run(**fields), run(**fields, **{field: OPTIONS[field]}))
@@ -75,7 +80,7 @@ def test_every_option_of_a_strategy_changes_the_weights(run, gnn, strategy, fiel
     "off",
     [
         {"strategy": "ewc", "ewc_lambda": 0},
-        {"strategy": "twp", "twp_lambda_loss": 0, "twp_lambda_topology": 0},
+        {"strategy": "twp_formula", "twp_lambda_loss": 0, "twp_lambda_topology": 0},
         {"strategy": "lwf", "lwf_lambda": 0},
     ],
 )

@@ -71,9 +71,11 @@ class Loss:
         hard = _offsets(allowed), kinds.astype(np.int32), targets, 1.0
         self._terms: list[tuple[Kernel, tuple[object, ...]]] = [(_cross_entropy, hard)]
         if soft := lesson.soft_targets:
-            targets = self._table(soft.probabilities * soft.strength)
-            if len(columns := distilled_classes(soft, np.flatnonzero(old), np.flatnonzero(known))):
+            table, classes = self._table(soft.probabilities * soft.strength), np.flatnonzero(known)
+            for columns in distilled_classes(soft, np.flatnonzero(old), classes, tasks):
                 offsets = _offsets(np.isin(np.arange(len(known)), columns)[None])
+                targets = zeros(*table.shape)
+                targets[:, columns] = table[:, columns]
                 self._terms.append((_cross_entropy, (offsets, one_kind, targets, soft.temperature)))
         if lesson.logit_targets:
             scale, wanted = lesson.logit_targets.as_squares()

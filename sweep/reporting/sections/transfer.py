@@ -14,7 +14,8 @@ from sweep.storage.reader import CellResult
 
 def transfer(view: View) -> Section:
     """What earlier stages give a new one, and what they cost it."""
-    upper = next((s for s in ("retraining", "joint") if s in view.levels["strategy"]), None)
+    bounds = ("retraining", "joint", "cumulative")
+    upper = next((each for each in bounds if each in view.levels["strategy"]), None)
     lines: list[Line] = []
     for cell in (each for each in view.cells if not each.settings.strategy.is_reference):
         places = {captions.heading("FWT"): _place(view, cell, list(cell.values("FWT").values()))}

@@ -102,7 +102,7 @@ def test_a_bad_change_is_explained(change, message):
         ("[fixed]\nlr = 0.1\n[axes]\nlr = [0.2]", "lr is under both"),
         ("[fixed]\nepochs = true", "cannot be true"),
         ("[search]\nlr = {low = 0.1, high = 0.2}", "is a range"),
-        ("[fixed]\nstrategy = 'twp'\ntwp_beta = 1\nengine = 'compiled'", "engine=torch"),
+        ("[fixed]\nstrategy = 'twp_formula'\ntwp_beta = 1\nengine = 'compiled'", "engine=torch"),
     ],
 )
 def test_a_bad_file_is_named(tmp_path, text, message):
