@@ -22,7 +22,7 @@ OTHER_ENGINES = {"torch": 1.5, "graphed": 10}
 WHOLE_TRIAL, WHOLE_EPOCHS = 0.8, 300  # a trial of that length has this share of a step's target
 ON_STREAMS = {"gcn": 15, "gin": 15, "sage": 15, "gat": 8, "gatv2": 8}
 GCN_ON_CORA = 25
-SAME_SPEED = 0.9  # of the other checkout's
+SLOWER = 1.11  # than another checkout, which leaves 90% of its ratio
 
 
 def steps(options: Namespace) -> Iterator[str]:
@@ -49,12 +49,14 @@ def _steps_text(found: dict[str, Measured], gnn: str, engine: str, epochs: int) 
     ours, theirs = found["ours"], found["stock"]["step"]
     step, target = ours["training"] / ours["steps"], OTHER_ENGINES.get(engine, COMPILED[gnn])
     parts = [f"a step takes {1000 * step:.3f} ms, {at_least(theirs / step, target)} stock PyG"]
+    judged = ["training"]
     if epochs >= WHOLE_EPOCHS:
+        judged.append("seconds")
         whole = theirs * ours["steps"] / ours["seconds"]
         parts.append(f"the whole trial {at_least(whole, WHOLE_TRIAL * target)}")
     peers = {name: each for name, each in found.items() if name.startswith("Avalanche")}
     parts += [f"{each['step'] / step:.0f}× {name}" for name, each in peers.items()]
-    return "; ".join([*parts, f"peak so far {ours['gigabytes']:.2f} GB"]) + _against(found)
+    return "; ".join([*parts, f"peak so far {ours['gigabytes']:.2f} GB"]) + _against(found, *judged)
 
 
 def streams(options: Namespace) -> Iterator[str]:
@@ -81,19 +83,19 @@ def sequence_text(found: dict[str, Measured], target: float) -> str:
     seconds = found["ours"]["seconds"]
     text = f"{seconds:.2f} s, {at_least(found['stock']['seconds'] / seconds, target)} stock PyG"
     text += f"; {found['DGL']['seconds'] / seconds:.1f}× DGL" if "DGL" in found else ""
-    return text + _against(found)
+    return text + _against(found, "seconds")
 
 
-def _against(found: dict[str, Measured]) -> str:
+def _against(found: dict[str, Measured], *judged: str) -> str:
     """Both have one yardstick, so the ratio of their ratios is that of their times."""
     if "ours against" not in found:
         return ""
-    ours, other = found["ours"], found["ours against"]
-    training, whole = (
-        at_most(ours[each] / other[each], round(1 / SAME_SPEED, 2), "×")
-        for each in ("training", "seconds")
-    )
-    return f"\n    time against the other checkout's: training {training}, whole trial {whole}"
+    parts = []
+    for measure, name in {"training": "training", "seconds": "whole trial"}.items():
+        ratio = found["ours"][measure] / found["ours against"][measure]
+        text = at_most(ratio, SLOWER, "×") if measure in judged else f"{ratio:.2f}×"
+        parts.append(f"{name} {text}")
+    return f"\n    time against the other checkout's: {', '.join(parts)}"
 
 
 def headline(options: Namespace) -> Iterator[str]:
