@@ -15,6 +15,7 @@ from cgl.api.strategy import Centres
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.data.request import Data
 from cgl.data.transactions.files import load_network
+from cgl.data.transactions.network import TransactionNetwork
 from cgl.settings import parse_settings
 from scripts import make_network
 from scripts.benchmark.timing import Measured, at_most, medians, own_process
@@ -23,6 +24,11 @@ from sweep.execution.memory import peak_gigabytes
 
 TARGETS = {"first seed, s": 36, "further seed, s": 5, "cached start, s": 5, "peak, GB": 4}
 GROWTH, PICKLE_GIGABYTES = 10, 20
+_PROTOCOLS = {
+    "strict": {},
+    "future": {"protocol": "future"},
+    "future, first 3 transactions": {"protocol": "future", "observe": "3 transactions"},
+}
 #: All of a second command, up to where it would start Ray.
 _START = """
 import sys
@@ -78,9 +84,20 @@ def _building(path: Path) -> Measured:
         ]
         times.append(time.perf_counter())
     del datasets  # they were held together, as in a sweep
-    return {
+    peak = peak_gigabytes()
+    return _protocols(benchmark.network) | {
         "reading, s": read,
         "first seed, s": times[1] - times[0],
         "further seed, s": times[2] - times[1],
-        "peak, GB": peak_gigabytes(),
+        "peak, GB": peak,
     }
+
+
+def _protocols(network: TransactionNetwork) -> Measured:
+    """The CPU time of one dataset under each protocol, with nothing shared between them."""
+    found = {}
+    for name, fields in _PROTOCOLS.items():
+        start = time.process_time()
+        PhishingBenchmark(network).build(parse_settings(fields).benchmark.fields, "reappearing", 0)
+        found[f"one dataset under {name}, CPU s"] = time.process_time() - start
+    return found
