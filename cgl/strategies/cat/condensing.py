@@ -32,9 +32,9 @@ class Encoder:
     def __init__(self, features: int, width: int, random: np.random.Generator) -> None:
         self.first, self.second = (_layer(inputs, width, random) for inputs in (features, width))
 
-    def __call__(self, x: Features) -> Tensor:
+    def __call__(self, x: Features | Tensor) -> Tensor:
         weight, bias = self.first
-        if not isinstance(x, np.ndarray):
+        if not isinstance(x, np.ndarray | Tensor):
             columns, ptr, values = map(torch.from_numpy, (x.indices, x.indptr, x.data))
             h = embedding_bag(columns, weight, ptr[:-1], mode="sum", per_sample_weights=values)
         else:
