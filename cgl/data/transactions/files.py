@@ -90,6 +90,11 @@ def _with_report_dates(network: TransactionNetwork, data: Data, found: Found) ->
     """Only the protocol `future` needs the dates, so only it refuses a column that has none."""
     try:
         lists = [read_report_dates(source, data) for source in _label_sources(data, found)]
+        if any(len(each) and each.max() < network.time[0] for each in lists):
+            raise InputError(
+                "all dates of the labels lie before the first transaction; if a spreadsheet has "
+                "turned them into numbers, save them in a form such as 2018-04-03"
+            )
     except InputError as error:
         if "reported" in data.columns:
             raise

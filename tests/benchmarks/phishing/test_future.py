@@ -121,6 +121,10 @@ def test_dates_in_the_labels_take_the_place_of_the_delay(tmp_path):
         assert trained[[first, last]].tolist() == [4, stage_of(born)[last]]
         assert any("1 labels are dated before" in note for note in notes)
 
+    table.assign(date="1969-01-01").to_csv(tmp_path / "labels.csv", index=False)
+    with pytest.raises(InputError, match="all dates of the labels lie before"):
+        built(load_network(sweep.Data(tmp_path)))
+
     table.assign(date=dates.fillna("soon")).to_csv(tmp_path / "labels.csv", index=False)
     unreadable = load_network(sweep.Data(tmp_path))
     built(unreadable, protocol="strict", stages=2)
