@@ -90,7 +90,7 @@ class Block:
 
     def _rings(self, nodes: np.ndarray, depth: int) -> tuple[Tensor | Sparse, list[HopEdges]]:
         """The features that the first layer reads, and the edges of each layer."""
-        given = self._fanouts or [None]
+        given: Sequence[Fanout | None] = self._fanouts or [None]
         fanouts = [given[min(ring, len(given) - 1)] for ring in range(depth)]
         hops, inputs = receptive_field(self._graph, nodes, fanouts)
         x = constant(self._graph.x[inputs], self._device)

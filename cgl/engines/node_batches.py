@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from cgl.api.batch import Outputs
+from cgl.api.engine import Hooks, Watcher
 from cgl.api.terms import Lesson, Quantity, State
 from cgl.data.node_graphs import NodeGraph, NodeSamples
 from cgl.engines.blocks import Block, is_stock
@@ -80,10 +81,16 @@ class NodeEngine(TorchEngine):
         return super().importance(state, of, order, self.batch_size or len(order))
 
     def train(
-        self, state: State, lesson: Lesson, orders: np.ndarray, seed: int, *more: Any, **named: Any
+        self,
+        state: State,
+        lesson: Lesson,
+        orders: np.ndarray,
+        seed: int,
+        watch: Watcher | None = None,
+        hooks: Hooks | None = None,
     ) -> State:
         self._random = np.random.default_rng(seed)
-        return super().train(state, lesson, orders, seed, *more, **named)
+        return super().train(state, lesson, orders, seed, watch, hooks)
 
     def _stepper(self, model: Network, *more: Any) -> Any:
         x = self._parts[0].graph.x

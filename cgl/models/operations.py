@@ -1,5 +1,6 @@
 """The operations of `cgl.gnns.base.Layer` in torch: PyG's results, computed cheaply."""
 
+from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple, cast
 
@@ -12,7 +13,7 @@ from cgl.gnns.base import GNN, SLOPE, Activation
 from cgl.models.edges import TorchEdges
 from cgl.sparse import Sparse
 
-ACTIVATIONS = {"relu": relu, "elu": elu}
+ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {"relu": relu, "elu": elu}
 
 
 class _Deferred(NamedTuple):

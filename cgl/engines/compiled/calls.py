@@ -134,9 +134,10 @@ def _words(kind: Any, value: Any) -> bytes:
         return _all_words(_parts(kind), value)
     if not isinstance(value, ndarray | Buffer):
         return struct.pack("d" if _NUMBERS[kind] is types.float64 else "q", value)
-    array, live = value, 0
     if isinstance(value, Buffer):
         array, live = value.data, value.bounds.ctypes.data + 8 * (len(value.bounds) - 1)
+    else:
+        array, live = value, 0
     if (ndarray, array.dtype, array.ndim) != _parts(kind) or not array.flags.c_contiguous:
         raise TypeError(f"a kernel needs a contiguous {kind}, not {array.dtype}{array.shape}")
     return struct.pack("4q", array.ctypes.data, len(array), array.shape[-1], live)

@@ -35,7 +35,7 @@ class Layout:
         self.places: dict[str, Place] = {}
         self._size = 0
         for name in sorted(state, key=lambda name: name not in self.parameters):
-            self._place(name, *_by_input(state[name]).shape, is_matrix=state[name].ndim == 2)
+            self._place(name, state[name])
         #: The rows of a packed array that hold the parameters.
         self.trained = slice(self.places[self.parameters[-1]].span.stop // LANES)
 
@@ -68,7 +68,8 @@ class Layout:
         found = self.unpack(flat, self._kinds).items()
         return {name: each.astype(self._kinds[name][1], copy=False) for name, each in found}
 
-    def _place(self, name: str, inputs: int, outputs: int, is_matrix: bool) -> None:
+    def _place(self, name: str, value: ndarray) -> None:
+        inputs, outputs = _by_input(value).shape
         model, module = self.model, name.partition(".")[0]
         runs, heads = [inputs], 1  # the inputs come in runs, each of which is padded
         if module == "classify":
@@ -81,7 +82,7 @@ class Layout:
             heads = shape.heads if outputs == shape.heads * shape.outputs else 1
             if number > 1 and inputs == shape.inputs:
                 runs = [shape.width] * (inputs // shape.width)
-        rows, height = _spaced(runs) if is_matrix else (np.arange(1), 1)
+        rows, height = _spaced(runs) if value.ndim == 2 else (np.arange(1), 1)
         columns, length = _spaced([outputs // heads] * heads)
         plain = rows[-1] == inputs - 1 and columns[-1] == outputs - 1
         real = np.s_[:inputs, :outputs] if plain else np.ix_(rows, columns)

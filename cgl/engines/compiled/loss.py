@@ -64,11 +64,11 @@ class Loss:
         self._shape, one_kind = (len(y), len(known)), np.zeros(len(y), np.int32)
         kinds, allowed = one_kind, known[None]
         if tasks is not None:
-            names, kinds = np.unique(tasks[y], return_inverse=True)
-            allowed = known & (tasks == names[:, None])
+            names, places = np.unique(tasks[y], return_inverse=True)
+            kinds, allowed = places.astype(np.int32), known & (tasks == names[:, None])
         targets = zeros(len(y), padded(len(known)))
         targets[np.arange(len(y)), y] = weights
-        hard = _offsets(allowed), kinds.astype(np.int32), targets, 1.0
+        hard = _offsets(allowed), kinds, targets, 1.0
         self._terms: list[tuple[Kernel, tuple[object, ...]]] = [(_cross_entropy, hard)]
         if soft := lesson.soft_targets:
             table, classes = self._table(soft.probabilities * soft.strength), np.flatnonzero(known)

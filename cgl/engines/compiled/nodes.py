@@ -84,7 +84,8 @@ class CompiledNodeEngine(CompiledEngine):
                     after.run()
                 yield
         elif weights.gradient is None:
-            yield record(Program(weights), self._all)
+            record(Program(weights), self._all)
+            yield
         else:
             inputs, program = self._all, Program(weights, repeats=True)
             record(program, inputs)

@@ -124,8 +124,10 @@ class CompiledGraphEngine(CompiledEngine):
         batches = order, size, self._most_nodes(weights), not self._layout.model.sums
         tables = program.before.table, program.calls.table, after.table
         epoch.add(_run_batches, graphs.entries, graphs.runs, piece, *batches, *tables)
-        for order[:] in orders:
-            yield epoch.run()
+        for each in orders:
+            order[:] = each
+            epoch.run()
+            yield
 
     def _most_nodes(self, weights: Weights) -> int:
         """In a piece of several subgraphs.
