@@ -1,8 +1,8 @@
 """The `torch` engine on nodes: one batch of all samples, or on a large graph many sampled ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from cgl.engines.hops import Fanout
 from cgl.engines.layerwise import encode_in_layers
 from cgl.engines.model_pool import ModelPool
 from cgl.engines.pytorch import TorchEngine
+from cgl.models.classifier import Classifier
 from cgl.models.network import Network
 from cgl.settings import Settings
 
@@ -92,7 +93,7 @@ class NodeEngine(TorchEngine):
         self._random = np.random.default_rng(seed)
         return super().train(state, lesson, orders, seed, watch, hooks)
 
-    def _stepper(self, model: Network, *more: Any) -> Any:
+    def _stepper(self, model: Network, *more: Any) -> Callable[[Blocks], None]:
         x = self._parts[0].graph.x
         if not (self._settings.training.clip_norm or isinstance(x, np.ndarray)):
             _store_by_column(model, x.shape[1])
@@ -146,10 +147,10 @@ class NodeEngine(TorchEngine):
         return super()._loss(logits, batch)
 
     def _known(self, model: Network) -> np.ndarray:
-        return model.classify.known.nonzero()[:, 0].cpu().numpy()
+        return cast(Classifier, model.classify).known.nonzero()[:, 0].cpu().numpy()
 
     def _meet_classes(self, model: Network) -> None:
-        model.classify.meet(self._y)
+        cast(Classifier, model.classify).meet(self._y)
 
 
 def _store_by_column(model: Network, features: int) -> None:

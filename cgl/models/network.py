@@ -1,12 +1,13 @@
 """The shape that every model has here: an encoder of samples, then a linear classifier."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 
 from cgl.api.batch import Outputs
+from cgl.models.classifier import Classifier
 
 
 class Encoding(NamedTuple):
@@ -19,7 +20,7 @@ class Encoding(NamedTuple):
 class Network(nn.Module):
     """An encoder, and the classifier that reads its output and any further inputs of a strategy."""
 
-    classify: Any
+    classify: Classifier | nn.Linear
 
     def __init__(self) -> None:
         super().__init__()
@@ -42,10 +43,9 @@ class Network(nn.Module):
         """The logits and embeddings, where `encode` applies a network's encoder to the samples."""
         h, embeddings = encode(self)
         logits = self.classify(h if extra is None else torch.cat([h, extra], dim=1))
-        column: Any
-        for column in self.columns:
+        for column in cast(Iterable[Network], self.columns):
             (h, more), head = encode(column), column.classify
-            logits = logits + getattr(head, "scores", head)(h)
+            logits = logits + (head.scores(h) if isinstance(head, Classifier) else head(h))
             embeddings = torch.cat([embeddings, more], dim=1)
         return Outputs(logits, embeddings)
 
