@@ -174,7 +174,8 @@ def former_ids(fingerprint: str, settings: Settings, seed: int) -> tuple[str, st
     changed = _not_at_default(settings, shaping)
     key = digest(fingerprint, changed, *centres, seed, benchmark.declared.version)
 
-    if fault_before_format_5(settings) or _in_doubt(settings):
+    # Nothing tells whether a plug-in's code used a loss term or a memory that was wrong then.
+    if fault_before_format_5(settings) or strategy.is_plugin:
         return key, ""
     network: list[int | None] = [1, 1]  # the GNN and the engine of a reference row
     if settings.network:
@@ -185,16 +186,6 @@ def former_ids(fingerprint: str, settings: Settings, seed: int) -> tuple[str, st
     changed = _not_at_default(settings, settings.flat.keys() - MEMORY_DEFAULTS.keys())
     changed |= _former_memory_fields(settings)
     return key, digest(key, changed, versions)
-
-
-def _in_doubt(settings: Settings) -> bool:
-    """Whether a fault of the formats 1 to 4 could have touched such a trial, unseen in its id."""
-    strategy = settings.strategy
-    if strategy.declared.is_plugin:  # nothing tells which loss terms and memories its code used
-        return True
-    if settings.engine != "compiled":
-        return False
-    return settings.model.dropout > 0 and (settings.model.width - 1) % 32 < 16  # the masks
 
 
 def _former_memory_fields(settings: Settings) -> Values:

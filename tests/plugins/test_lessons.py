@@ -91,15 +91,7 @@ def test_illegal_samples_are_refused(tmp_path, line, message):
         sweep.run_sequence(SMALL | {"strategy": "mine"}, plugins=plugin(tmp_path, body))
 
 
-@pytest.mark.parametrize(
-    ("fields", "found"),
-    [
-        ({"strategy": "mine"}, False),
-        ({"strategy": "lwf"}, True),
-        ({"strategy": "kar", "width": 16}, False),
-        ({"strategy": "kar", "width": 16, "dropout": 0}, True),
-    ],
-)
-def test_a_stored_trial_that_a_fault_could_have_touched_has_no_former_id(tmp_path, fields, found):
-    declared = declarations([str(plugin(tmp_path, MINE))], tmp_path)
-    assert bool(former_ids("data", schema_of(declared).parse(fields).settled(), 0)[1]) == found
+def test_a_plugin_strategy_has_no_former_id_since_a_fault_could_have_touched_it(tmp_path):
+    schema = schema_of(declarations([str(plugin(tmp_path, MINE))], tmp_path))
+    mine, lwf = (schema.parse({"strategy": each}).settled() for each in ("mine", "lwf"))
+    assert former_ids("data", lwf, 0)[1] and not former_ids("data", mine, 0)[1]
