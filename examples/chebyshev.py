@@ -1,7 +1,5 @@
 """A PyG model: two Chebyshev convolutions (Defferrard et al., 2016), then max pooling."""
 
-from typing import Any
-
 from torch import Tensor, nn
 from torch_geometric.nn import ChebConv, global_max_pool
 
@@ -14,7 +12,7 @@ class Chebyshev(plugin.Model):
     class Fields(plugin.Fields):
         cheb_order: int = plugin.Field(2, ge=1, le=10)
 
-    def __init__(self, settings: Any, features: int, classes: int) -> None:
+    def __init__(self, settings: plugin.VisibleFields, features: int, classes: int) -> None:
         super().__init__(settings, features, classes)
         self.first = ChebConv(features, settings.width, settings.cheb_order)
         self.second = ChebConv(settings.width, settings.width, settings.cheb_order)

@@ -3,8 +3,6 @@
 It returns node embeddings, so it runs on every benchmark. The product adds the classifier.
 """
 
-from typing import Any
-
 from torch import Tensor
 from torch_geometric.nn import GraphSAGE
 
@@ -14,7 +12,7 @@ from sweep import plugin
 class JumpingSAGE(plugin.Model):
     name = "jumping_sage"
 
-    def __init__(self, settings: Any, features: int, classes: int) -> None:
+    def __init__(self, settings: plugin.VisibleFields, features: int, classes: int) -> None:
         super().__init__(settings, features, classes)
         self.sage = GraphSAGE(
             features, settings.width, settings.layers, dropout=settings.dropout, jk="cat"

@@ -31,7 +31,8 @@ def test_strict_gives_all_one_budget_and_each_method_its_own_strengths():
 
 
 def test_leakage_turns_each_switch_alone():
-    settings = {c.labels["variant"]: c.settings({}).flat for c in grid("leakage").cells[:30]}
+    cells = grid("leakage").cells[:30]
+    settings = {c.labels["variant"]: c.settings({}).benchmark.values for c in cells}
     paper, strict = settings.pop("paper").items(), settings.pop("strict").items()
     changes = [each.items() - paper for each in settings.values()]
     assert all(len(each) == 1 for each in changes)
@@ -75,7 +76,7 @@ def test_choices_for_a_search_that_no_strategy_reads_warn():
     [
         ("epoch=3", "unknown field 'epoch'; did you mean 'epochs'"),
         ("strategy=karr", "did you mean 'kar'"),
-        ("gnn=mlp", "choose from gcn"),
+        ("gnn=mlp", "choose from gat, gatv2, gcn"),
         ("lr=0", "greater than 0"),
         ("lr=nan", "finite"),
         ("epochs=1.5", "integer"),
