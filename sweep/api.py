@@ -3,13 +3,12 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from cgl.data.request import Data
 from cgl.errors import InputError
@@ -23,7 +22,7 @@ from sweep.results import Results, load
 from sweep.storage.manifest import Manifest
 from sweep.storage.measures import Measures
 from sweep.storage.migration import former_ids
-from sweep.storage.parquet import SCHEMAS, part_keys, read_part
+from sweep.storage.parquet import part_keys, read_part, table_of
 from sweep.storage.trial import Row, Trial
 
 Name = str | os.PathLike[str]
@@ -41,6 +40,7 @@ class SequenceResult:
     weights: dict[str, np.ndarray]  # the last model's `state_dict`; empty for a reference row
     engine: str = ""  # the one that it got, if it trained a GNN
     engine_reason: str = ""  # and why
+    ranks: pd.DataFrame = field(default_factory=pd.DataFrame)  # where links are predicted
 
 
 def run_sequence(
@@ -193,11 +193,11 @@ def _run(trial: Trial, source: Any, device: str) -> SequenceResult:
     outcome = loop.run_sequence(dataset, settings, trial.seed, device)
     frames = record_of(trial, dataset, outcome, device).tables
     scores, predictions, by_stage = (
-        pa.Table.from_pandas(frames[name].assign(trial=trial.id), SCHEMAS[name], False)
+        table_of(name, frames[name].assign(trial=trial.id))
         for name in ("scores", "predictions", "metrics")
     )
     found = Measures.of(scores, predictions, by_stage, settings.benchmark.balanced).metrics
     metrics = {name: found.get(name, np.nan) for name in settings.words.metrics}
     engine = settings.engine or "", settings.engine_reason
     tables = scores.to_pandas(), predictions.to_pandas()
-    return SequenceResult(trial.id, metrics, *tables, outcome.state, *engine)
+    return SequenceResult(trial.id, metrics, *tables, outcome.state, *engine, outcome.ranks)

@@ -61,6 +61,11 @@ class Results:
         return self._table("predictions", "trial")
 
     @cached_property
+    def ranks(self) -> pd.DataFrame:
+        """Where links are predicted: the rank of every target in every trial."""
+        return self._table("ranks", "trial")
+
+    @cached_property
     def samples(self) -> pd.DataFrame:
         """Who was in which set of each dataset."""
         return self._table("samples", "dataset_key")

@@ -77,8 +77,8 @@ class Benchmark(Part, Generic[OwnFields]):
     Its docstring goes into the methods section of the report.
     """
 
-    #: Whether a sample is a node of a shared graph, or a small graph of its own.
-    sample_kind: ClassVar[Literal["node", "subgraph"]] = "node"
+    #: Whether a sample is a node of a shared graph, a small graph of its own, or a pair of nodes.
+    sample_kind: ClassVar[Literal["node", "subgraph", "pair"]] = "node"
     #: The name of each class, by its number. It may be set in `__init__`, from the data.
     classes: Sequence[str]
     #: What is measured on each stage's held-out samples, beside the accuracy.

@@ -5,7 +5,7 @@ They hold flat NumPy arrays, which Ray's object store shares between trials with
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from cgl.data.graphs import Graphs
 from cgl.data.node_graphs import NodeGraph, NodeSamples, Step
 from cgl.data.sample_set import SampleSet
 from cgl.data.stream import Features
+from cgl.evaluation.scoring import MetricValue
 
 SPLITS = ("train", "val", "test")
 HELD_OUT = SPLITS[1:]
@@ -36,6 +37,17 @@ class HeldOut(NamedTuple):
     samples: SampleSet
     origins: np.ndarray  # the stage, from 1, that each came from, which can be a later one
     splits: np.ndarray  # "val" or "test" for each
+
+
+#: Gives the [samples, classes] logits of any samples, under the model that is being judged.
+Logits = Callable[[SampleSet], np.ndarray]
+
+
+class Ranked(NamedTuple):
+    """Held-out samples that were ranked among rivals, whose own scores are too many to keep."""
+
+    rows: pd.DataFrame  # of the stored table `ranks`
+    metrics: list[MetricValue]
 
 
 class Dataset(ABC):
@@ -85,7 +97,11 @@ class Dataset(ABC):
 
     @abstractmethod
     def evaluation(self, stage: int, step: Step | None) -> Iterator[HeldOut]:
-        """All that is scored after this stage's training."""
+        """All that is classified after this stage's training."""
+
+    def ranked(self, stage: int, logits: Logits) -> Iterator[Ranked]:
+        """All that is ranked after it."""
+        return iter(())
 
     @abstractmethod
     def members(self) -> pd.DataFrame:

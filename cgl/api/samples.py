@@ -9,7 +9,8 @@ import numpy as np
 from cgl.api.backend import current_backend
 from cgl.api.terms import Lesson, Quantity, State
 from cgl.data.graphs import spans
-from cgl.data.node_graphs import stacked
+from cgl.data.node_graphs import NodeGraph, stacked
+from cgl.data.pairs import PairSamples
 from cgl.data.sample_set import UNLABELLED, SampleSet
 from cgl.data.stream import Features
 
@@ -24,7 +25,7 @@ class Subgraph(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Labelled nodes or subgraphs. Index them as a NumPy array, and join them with `+`.
+    """Labelled nodes, subgraphs or pairs. Index them as a NumPy array, and join them with `+`.
 
     A sample keeps the graph of the stage that it came from, so a slice is a complete memory.
     """
@@ -88,6 +89,18 @@ class Samples:
     def neighbour_means(self) -> Features:
         """[samples, features]: the mean over each sample's neighbours, or zeros if it has none."""
         return self._gathered(lambda each, at: each.graph.neighbour_means(each.nodes[at]))
+
+    def of_pairs(
+        self, read: Callable[[NodeGraph, np.ndarray, np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """Where samples are pairs: a row for each, from `read(graph, sources, targets)`."""
+
+        def of_set(each: SampleSet, at: np.ndarray) -> np.ndarray:
+            if not isinstance(each, PairSamples):
+                raise ValueError(f"these samples are of the kind {each.kind}, and not pairs")
+            return read(each.graph, each.nodes[at], each.targets[at])
+
+        return self._gathered(of_set)
 
     def subgraph(
         self, index: int, hops: int = 2, keep: Callable[..., np.ndarray] | None = None
@@ -207,7 +220,11 @@ def _groups(samples: Samples) -> Iterator[tuple[SampleSet, np.ndarray]]:
     for number, each in enumerate(samples._sets):
         rows = np.flatnonzero(samples._places[:, 0] == number)
         while len(rows):
-            first = np.sort(np.unique(samples._places[rows, 1], return_index=True)[1])
+            places = samples._places[rows, 1]
+            if (places[1:] > places[:-1]).all():  # as is usual, which spares sorting them
+                yield each, rows
+                break
+            first = np.sort(np.unique(places, return_index=True)[1])
             yield each, rows[first]
             rows = np.delete(rows, first)
 

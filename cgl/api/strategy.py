@@ -28,9 +28,11 @@ TORCH_HOOKS = {
     "make_optimiser": "has an optimiser of its own, and the compiled kernels have Adam alone",
     "make_schedule": "has a schedule of its own, and the compiled kernels have a constant rate",
 }
+#: Either makes a reference row, which has no GNN.
+REFERENCE_HOOKS = ("make_estimator", "fixed_logits")
 HOOKS = (
     *("select", "lesson", "after_training", "remember", "predict"),
-    *("make_estimator", "restore_model", *TORCH_HOOKS),
+    *(*REFERENCE_HOOKS, "restore_model", *TORCH_HOOKS),
 )
 
 
@@ -153,6 +155,10 @@ class Strategy(Part):
 
     def make_estimator(self, seed: int) -> Estimator:
         """Return a new scikit-learn classifier, which makes this a reference row with no GNN."""
+        raise NotImplementedError
+
+    def fixed_logits(self, samples: Samples) -> np.ndarray:
+        """Return [samples, classes] logits by a rule, as a reference row that never trains."""
         raise NotImplementedError
 
     def estimator_inputs(self, samples: Samples) -> Features:

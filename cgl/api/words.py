@@ -38,8 +38,8 @@ class Facts(Protocol):
     def notes(self) -> list[str]:
         """What the user was told about the data."""
 
-    def used(self, field: str) -> list[Any]:
-        """The values that a field takes in the cells on which it bears."""
+    def used(self, field: str, dataset: str | None = None) -> list[Any]:
+        """The values that a field takes in the cells on which it bears, or in one dataset's."""
 
     def stage_counts(self, dataset: str | None = None) -> str:
         """How many stages the sequences have, such as `10` or `5 or 10`."""
@@ -51,6 +51,7 @@ class ReportWords:
     sample = "sample"
     #: Whether each stage is scored before it is trained on, so that its samples later train too.
     tests_future = False
+    first_scored = 2  # if so, the first stage that a trained model can be scored on
     #: The metrics that get intervals and tests. The first stands for quality.
     main: tuple[str, ...] = ("ACC", "BWT", "FM")
     quality = "Final ACC"  # that first one, on the axis of a figure
@@ -60,6 +61,10 @@ class ReportWords:
     labelled: tuple[str, ...] = ("dataset", "strategy", "gnn")
     across = ""  # the axis that makes the columns, if not the GNN
     references: tuple[str, ...] = ("majority", "no_graph")  # the rows of `references = true`
+    #: Whether those often win, so that the report says where they do.
+    rivalled_by_references = False
+    #: Other defaults of the benchmark's fields, for a grid that has reference rows alone.
+    of_references_alone: ClassVar[dict[str, Any]] = {}
     formulas: ClassVar[dict[str, str]] = {}
     other_names: ClassVar[dict[str, str]] = {}  # of metrics, as a sentence for their captions
     rare_class: int | None = None  # the class that tests hold far more often than real data do

@@ -26,6 +26,8 @@ class NodeGraph:
     x: Features  # [n, F]
     adjacency: csr_array  # [n, n] Â = D^-½ (A + I) D^-½
     names: np.ndarray | None = None  # [n] the ids of the nodes, if they are real ones
+    #: [n] where samples are pairs: how many edges of its latest stage touch each node.
+    activity: np.ndarray | None = None
 
     @classmethod
     def of(cls, x: Features, pairs: np.ndarray, weights: np.ndarray | None = None) -> Self:

@@ -12,11 +12,13 @@ from cgl.api.engine import Engine
 from cgl.api.terms import State
 from cgl.data.graphs import Graphs
 from cgl.data.node_graphs import NodeSamples
+from cgl.data.pairs import PairSamples
 from cgl.data.sample_set import SampleSet
 from cgl.engines.graph_batches import GraphEngine
 from cgl.engines.graphed import GraphedEngine
 from cgl.engines.model_pool import ModelPool
 from cgl.engines.node_batches import NodeEngine
+from cgl.engines.pair_batches import PairEngine
 from cgl.models import build_model, initial_state, seeded
 from cgl.models.stacked import Stacked
 from cgl.settings import Settings
@@ -60,15 +62,20 @@ class Engines:
         """The engine of these sets of samples, with a row of `extra` for each sample."""
         settings, on_nodes = self._settings, self._settings.benchmark.samples_are_nodes
         nodes, graphs = cast(Sequence[NodeSamples], sets), cast(Sequence[Graphs], sets)
+        pairs = [each for each in sets if isinstance(each, PairSamples)]
         if settings.training.on_torch or in_torch:
+            if pairs:
+                return PairEngine(self.models, settings, pairs)
             if on_nodes:
                 return NodeEngine(self.models, settings, nodes, extra, self._tasks)
             kind = GraphedEngine if settings.training.engine == "graphed" else GraphEngine
             return kind(self.models, settings, Graphs.joined(graphs), extra)
         # Numba takes a second and 100 MB to import, which a torch trial can do without.
-        from cgl.engines.compiled import CompiledGraphEngine, CompiledNodeEngine
+        from cgl.engines.compiled import CompiledGraphEngine, CompiledNodeEngine, CompiledPairEngine
 
         on_torch = partial(self.of, sets, extra, in_torch=True)
+        if pairs:
+            return CompiledPairEngine(self._layout, settings, pairs, on_torch)
         if on_nodes:
             return CompiledNodeEngine(self._layout, settings, nodes, extra, self._tasks, on_torch)
         return CompiledGraphEngine(self._layout, settings, Graphs.joined(graphs), on_torch)

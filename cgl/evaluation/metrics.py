@@ -25,6 +25,8 @@ def stage_scores(predictions: pd.DataFrame, balanced: bool) -> pd.DataFrame:
 
     `forgotten` counts the samples that were right one stage earlier and are wrong now.
     """
+    if predictions.empty:  # where samples are ranked, and none is classified
+        return pd.DataFrame(columns=[*_TEST_SET, *History.__dataclass_fields__])
     rows = predictions.assign(correct=predictions["label"] == predictions["predicted"])
     rows = rows.sort_values("trained", kind="stable")
     was_correct = rows.groupby(["scored", "split", "sample"])["correct"].shift(fill_value=False)
@@ -72,10 +74,14 @@ class History:
 
 
 def sequence_metrics(scores: Columns, metrics: Columns) -> dict[str, float]:
-    """All that one split's rows of the tables `scores` and `metrics` reduce to."""
-    if not len(scores["trained"]):
-        return {}
-    found = History.of(scores).final() | _ahead(scores, "accuracy")
+    """All that one split's rows of the tables `scores` and `metrics` reduce to.
+
+    A metric's plain name is its mean on the next stage if it is taken there, and else its mean
+    after the last stage.
+    """
+    found = {}
+    if len(scores["trained"]):
+        found = History.of(scores).final() | _ahead(scores, "accuracy")
     columns = {name: np.asarray(metrics[name]) for name in ("trained", "scored", "value")}
     names = np.asarray(metrics["metric"])
     for name in dict.fromkeys(names):
@@ -85,7 +91,8 @@ def sequence_metrics(scores: Columns, metrics: Columns) -> dict[str, float]:
             continue
         matrix = _matrix(own, "value")
         reduced = {"BWT": float(bwt(matrix)[-1])} | _ahead(own, "value")
-        found[name] = float(acc(matrix)[-1])
+        looks_ahead = (own["scored"] > own["trained"]).any()
+        found[name] = reduced.get("NEXT", math.nan) if looks_ahead else float(acc(matrix)[-1])
         found |= {f"{name}-{reduction}": value for reduction, value in reduced.items()}
     return found
 
@@ -100,7 +107,7 @@ def validation_metrics(
 
 def validation_curve(scores: pd.DataFrame, metrics: pd.DataFrame) -> list[dict[str, float]]:
     """The validation metrics after each stage."""
-    stages = range(1, scores["trained"].max() + 1)
+    stages = range(1, (scores if len(scores) else metrics)["trained"].to_numpy().max(initial=0) + 1)
     return [validation_metrics(scores, metrics, stage) for stage in stages]
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax
 
 #: The prediction of a model that has not yet trained on any class.
 NO_CLASS = -1
@@ -29,7 +29,8 @@ class Outcome:
     """The predictions of one sequence, and what they cost."""
 
     predictions: pd.DataFrame  # as `predictions_of` gives them
-    metrics: pd.DataFrame  # as the stored table of this name
+    ranks: pd.DataFrame  # this and the next as the stored tables of their names
+    metrics: pd.DataFrame
     train_seconds: float  # choosing, training and importances; not scoring or compiling
     steps: int
     samples_held: int  # the most that any stage trained on or kept
@@ -41,6 +42,11 @@ class Outcome:
     own_optimiser: str | None  # the classes of the strategy's optimiser and schedule, if it has any
     forward: pd.DataFrame  # these two as the stored tables of their names
     losses: pd.DataFrame
+
+    @property
+    def scores(self) -> pd.Series:
+        """A number from 0 to 1 for each prediction or ranked sample, to compare two runs by."""
+        return self.predictions["score"] if self.ranks.empty else expit(self.ranks["score"])
 
 
 def within_task(logits: np.ndarray, tasks: np.ndarray | None, origins: np.ndarray) -> np.ndarray:

@@ -2,25 +2,37 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
 import torch
 
 from cgl import gnns
 from cgl.api.terms import State
 from cgl.models.encoded import Encoded
+from cgl.models.network import Network
+from cgl.models.pairs import PairReadout
 from cgl.models.stacked import Stacked
-from cgl.settings import Settings
+from cgl.settings import ModelSettings, Settings
 
 
 def build_model(settings: Settings, features: int, classes: int, extra: int = 0) -> torch.nn.Module:
     """The model that the field `gnn` names, with `extra` further inputs of its classifier."""
-    on_nodes = settings.benchmark.samples_are_nodes
+    if settings.benchmark.declared.sample_kind != "pair":
+        return _network(settings, settings.model, features, classes, extra)
+    with_head = settings.model.model_copy(update={"headless": False})
+    network = cast(Network, _network(settings, with_head, features, classes, extra))
+    network.pair = PairReadout(network.classify.weight.shape[1])
+    return network
+
+
+def _network(
+    settings: Settings, model: ModelSettings, features: int, classes: int, extra: int
+) -> torch.nn.Module:
+    on_nodes = settings.benchmark.shares_graph
     if plugin := settings.model_plugin:
         own = settings.make(plugin, features, classes)
         return Encoded(own, on_nodes, features, classes, extra) if plugin.declared.encodes else own
-    return Stacked(
-        gnns.known()[settings.model.gnn], settings.model, on_nodes, features, classes, extra
-    )
+    return Stacked(gnns.known()[model.gnn], model, on_nodes, features, classes, extra)
 
 
 def state_of(model: torch.nn.Module) -> State:

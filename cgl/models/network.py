@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from cgl.api.batch import Outputs
 from cgl.models.classifier import Classifier
+from cgl.models.pairs import PairReadout
 
 
 class Encoding(NamedTuple):
@@ -21,6 +22,7 @@ class Network(nn.Module):
     """An encoder, and the classifier that reads its output and any further inputs of a strategy."""
 
     classify: Classifier | nn.Linear
+    pair: PairReadout  # where samples are pairs: joins the encodings of their two ends
 
     def __init__(self) -> None:
         super().__init__()

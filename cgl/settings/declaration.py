@@ -65,7 +65,7 @@ class Declaration(BaseModel):
     encodes: bool = False  # whether it gives node embeddings, and not the logits of subgraphs
 
     # Of a benchmark:
-    sample_kind: Literal["node", "subgraph"] = "node"
+    sample_kind: Literal["node", "subgraph", "pair"] = "node"
     description: str = ""
     metrics: dict[str, str] = {}  # the description of each, by its name
     presets: Presets = {}

@@ -40,8 +40,8 @@ def dataset_key(fingerprint: str, settings: Settings, seed: int) -> str:
     """Names a stage dataset. Strategies that train on the same samples share one."""
     benchmark = settings.benchmark
     shaping = _described(benchmark, without=benchmark.declared.training_fields)
-    # Nodes are chosen as a trial runs, while subgraphs are cut beforehand.
-    centres = None if benchmark.samples_are_nodes else settings.strategy.declared.centres
+    # Nodes and pairs are chosen as a trial runs, while subgraphs are cut beforehand.
+    centres = None if benchmark.shares_graph else settings.strategy.declared.centres
     return digest(fingerprint, shaping, centres, seed)
 
 

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from cgl.api.datasets import Scope
 from cgl.api.part import Fields, VisibleFields
+from cgl.api.strategy import REFERENCE_HOOKS
 from cgl.settings.declaration import Declaration, Values
 from cgl.settings.registry import class_of
 
@@ -18,7 +19,8 @@ class Choices(Fields):
     """The fields that name a trial's data, its benchmark and its strategy.
 
     Fields:
-        benchmark: `phishing`, `nodes`, `classes` or a plug-in. It takes one value, under `[fixed]`.
+        benchmark: `phishing`, `nodes`, `classes`, `links` or a plug-in. It takes one value, under
+            `[fixed]`.
         dataset: A path below `--data`, or below the current folder. It can be fixed or an axis.
         reader: A plug-in that reads the data. It takes one value, under `[fixed]`.
         strategy: The continual-learning method.
@@ -70,8 +72,13 @@ class BenchmarkSettings(PartSettings):
 
     @property
     def samples_are_nodes(self) -> bool:
-        """Whether a sample is a node of a shared graph, and not a subgraph."""
+        """Whether a sample is a node of a shared graph."""
         return self.declared.sample_kind == "node"
+
+    @property
+    def shares_graph(self) -> bool:
+        """Whether samples lie in a shared graph, as nodes and pairs do and subgraphs do not."""
+        return self.declared.sample_kind != "subgraph"
 
     @property
     def balanced(self) -> bool:
@@ -96,7 +103,7 @@ class StrategySettings(PartSettings):
     @property
     def is_reference(self) -> bool:
         """Whether this is a reference row, which has no GNN."""
-        return "make_estimator" in self.declared.hooks
+        return not set(REFERENCE_HOOKS).isdisjoint(self.declared.hooks)
 
     @property
     def importance_nodes(self) -> int:
@@ -185,8 +192,13 @@ class TrainingSettings(Fields):
 #: The fields that every trial has, whatever its benchmark and its strategy are.
 COMMON_FIELDS = Choices.model_fields | ModelSettings.model_fields | TrainingSettings.model_fields
 SAMPLING_FIELDS = frozenset({"batch_nodes", "fanout", "outer_fanout"})
+_FIELDS_OF_SAMPLES = {
+    "node": {"headless", "sample_above", *SAMPLING_FIELDS},
+    "subgraph": {"batch_size"},
+}
 
 
-def fields_of_other_samples(samples_are_nodes: bool) -> set[str]:
-    """The common fields that have a meaning only for the other kind of sample."""
-    return {"batch_size"} if samples_are_nodes else {"headless", "sample_above", *SAMPLING_FIELDS}
+def fields_of_other_samples(sample_kind: str) -> set[str]:
+    """The common fields that have a meaning only for other kinds of sample."""
+    others = (names for kind, names in _FIELDS_OF_SAMPLES.items() if kind != sample_kind)
+    return set().union(*others)

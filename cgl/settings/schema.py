@@ -133,7 +133,7 @@ class Schema:
         """The fields that have no meaning on this benchmark."""
         own = self.parts["benchmark", benchmark]
         foreign = self.fields_of_other_benchmarks(benchmark)
-        foreign |= fields_of_other_samples(own.sample_kind == "node")
+        foreign |= fields_of_other_samples(own.sample_kind)
         if own.sample_kind != "node":
             foreign |= {name for part in self.parts.values() for name in part.node_fields}
         return foreign - own.fields.keys() - self.taken_by_plugins

@@ -84,13 +84,14 @@ class Settings:
 
     def check(self) -> None:
         """Raise `InputError` unless the parts fit together."""
-        strategy, on_nodes = self.strategy, self.benchmark.samples_are_nodes
-        if strategy.declared.needs_shared_graph and not on_nodes:
+        strategy, shares_graph = self.strategy, self.benchmark.shares_graph
+        if strategy.declared.needs_shared_graph and not shares_graph:
             raise InputError(
                 f"{strategy.name} cannot run on the {self.benchmark.name} benchmark: "
                 f"{strategy.declared.needs_shared_graph}"
             )
         kinds, kind = strategy.declared.sample_kinds, self.benchmark.declared.sample_kind
+        kinds = kinds or ["node"] * bool(strategy.declared.needs_shared_graph)
         if kinds and kind not in kinds:
             raise InputError(
                 f"{strategy.name} takes samples of the kind {' or '.join(kinds)}, and those of "
@@ -110,13 +111,13 @@ class Settings:
             )
         if self.model_plugin and not self.model_plugin.declared.encodes:
             remedy = "give it a forward(x, edge_index) that returns node embeddings"
-            if on_nodes:
-                raise InputError(f"{gnn} classifies graphs, so it cannot run on nodes; {remedy}")
+            if shares_graph:
+                raise InputError(f"{gnn} classifies graphs, so it cannot run on {kind}s; {remedy}")
             if "extra_inputs" in strategy.declared.hooks:
                 raise InputError(f"{gnn} cannot take the inputs of {strategy.name}; {remedy}")
         if engine in ("compiled", "graphed") and self.needs_torch:
             raise InputError(f"{self.needs_torch}: use engine=torch or auto")
-        if engine == "graphed" and on_nodes:
+        if engine == "graphed" and shares_graph:
             raise InputError("graphed serves subgraphs alone: use engine=torch or auto")
 
     @property
@@ -203,7 +204,7 @@ class Settings:
         """The model's fields that can change this trial's result."""
         if self.strategy.is_reference:
             return {}
-        idle = fields_of_other_samples(self.benchmark.samples_are_nodes)
+        idle = fields_of_other_samples(self.benchmark.declared.sample_kind)
         if self.model_plugin:
             idle.add("headless")
         elif not (self.gnn and self.gnn.has_attention):
@@ -215,7 +216,7 @@ class Settings:
         """The training's fields that can change this trial's result."""
         if self.strategy.is_reference:
             return {}
-        idle = fields_of_other_samples(self.benchmark.samples_are_nodes)
+        idle = fields_of_other_samples(self.benchmark.declared.sample_kind)
         if not self.training.sample_above:
             idle |= SAMPLING_FIELDS
         if self.on_gpu is False or self.training.engine == "compiled":

@@ -7,6 +7,15 @@ from functools import cache
 from cgl.api import Strategy
 
 
+def taking(sample_kind: str) -> list[str]:
+    """The names of the strategies that can run on this kind of sample."""
+    return [
+        name
+        for name, each in known().items()
+        if sample_kind in (each.sample_kinds or [sample_kind])
+    ]
+
+
 @cache
 def known() -> dict[str, type[Strategy]]:
     """Every strategy of this folder, by its name."""

@@ -21,6 +21,7 @@ class BoostedTrees(api.Strategy):
 
     name = "boosted_trees"
     display_name = "Boosted trees"
+    sample_kinds = ("node", "subgraph")
     centres = "all"
 
     class Fields(api.Fields):

@@ -10,6 +10,7 @@ class Majority(api.Strategy):
 
     name = "majority"
     display_name = "Majority class"
+    sample_kinds = ("node", "subgraph")
     centres = "all"
 
     def make_estimator(self, seed: int) -> Any:

@@ -16,6 +16,7 @@ class NearestMean(api.Strategy):
 
     name = "nearest_mean"
     display_name = "Nearest class mean"
+    sample_kinds = ("node", "subgraph")
     centres = "all"
 
     def estimator_inputs(self, samples: api.Samples) -> api.Features:

@@ -19,6 +19,7 @@ class NoGraph(api.Strategy):
 
     name = "no_graph"
     display_name = "No graph"
+    sample_kinds = ("node", "subgraph")
     centres = "all"
     behaviour_version = 2
 

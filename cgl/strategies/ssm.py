@@ -25,6 +25,7 @@ class SSM(Replay):
 
     name = "ssm"
     display_name = "SSM"
+    sample_kinds = ("node", "subgraph")
 
     class Fields(Replay.Fields):
         ssm_hops: int = api.Field(2, ge=1, le=10)

@@ -24,6 +24,7 @@ from cgl.settings.identity import description, digest
 from cgl.training.estimator import EstimatorLearner
 from cgl.training.learner import Learner
 from cgl.training.results import StageResult, outcome_of
+from cgl.training.rule import RuleLearner
 from cgl.training.saving import Arrays, from_arrays, to_arrays
 from cgl.training.trainer import GNNLearner
 
@@ -52,11 +53,7 @@ class StageSequence:
         self._open_ended = open_ended
         self._metrics = settings.benchmark.code.metrics_for(settings.benchmark.fields)
         with seeded(subseed(seed, "torch", "strategy")):  # it may make modules of its own
-            self._learner: Learner = (
-                EstimatorLearner(dataset, settings, seed)
-                if settings.strategy.is_reference
-                else GNNLearner(dataset, settings, seed, device)
-            )
+            self._learner = _learner_of(dataset, settings, seed, device)
         self.stage = 0  # the last that has been trained
         self._step: Step | None = None
         self._held_out: dict[SampleSet, Samples] = {}  # prepared once, where they stay the same
@@ -84,7 +81,7 @@ class StageSequence:
     def logits(self, samples: SampleSet) -> np.ndarray:
         """[samples, classes] under the model that the last stage left."""
         with self._modes("scoring"):
-            return self._learner.logits(without_labels(samples_of(samples)))
+            return self._logits_of(samples)
 
     def state_dict(self) -> Arrays:
         """A copy of all that the next stage needs, as arrays that `np.savez` can write."""
@@ -120,7 +117,13 @@ class StageSequence:
             logits = within_task(logits, dataset.tasks, origins)
             evaluations.append(Evaluation(stage, origins, splits, stored.names, stored.y, logits))
         metrics = stage_metrics(evaluations, self._metrics)
-        return StageResult(stage, evaluations, metrics, learner.weights, training, ahead)
+        ranked = list(dataset.ranked(stage, self._logits_of))
+        metrics += [value for each in ranked for value in each.metrics]
+        ranks = [each.rows for each in ranked]
+        return StageResult(stage, evaluations, metrics, learner.weights, training, ahead, ranks)
+
+    def _logits_of(self, samples: SampleSet) -> np.ndarray:
+        return self._learner.logits(without_labels(samples_of(samples)))
 
     def _logits(self, held_out: list[HeldOut]) -> list[np.ndarray]:
         """Those of each set. A strategy's `predict` must not learn a sample's stage from a call."""
@@ -172,6 +175,13 @@ class StageSequence:
             np.errstate(over="ignore", invalid="ignore"),
         ):
             yield
+
+
+def _learner_of(dataset: Dataset, settings: Settings, seed: int, device: str) -> Learner:
+    if not settings.strategy.is_reference:
+        return GNNLearner(dataset, settings, seed, device)
+    has_rule = "fixed_logits" in settings.strategy.declared.hooks
+    return (RuleLearner if has_rule else EstimatorLearner)(dataset, settings, seed)
 
 
 def context_of(

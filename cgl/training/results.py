@@ -22,6 +22,7 @@ class StageResult:
     training: Training
     #: The accuracy on this stage's test samples before training on it, and an untrained model's.
     ahead: tuple[float, float] | None
+    ranks: list[pd.DataFrame]  # rows of the stored table of this name
 
 
 def add_stage(results: list[StageResult], result: StageResult) -> None:
@@ -41,8 +42,10 @@ def outcome_of(stages: Iterable[StageResult]) -> Outcome:
     ahead = [(each.stage, *each.ahead) for each in results if each.ahead]
     losses = [(each.stage, *point) for each in results for point in each.training.losses.items()]
     metrics = [value for each in results for value in each.metrics]
+    ranks = [rows for each in results for rows in each.ranks]
     return Outcome(
         predictions=predictions_of([each for result in results for each in result.evaluations]),
+        ranks=pd.concat(ranks, ignore_index=True) if ranks else pd.DataFrame(),
         metrics=pd.DataFrame(metrics, columns=MetricValue._fields),
         train_seconds=sum(each.seconds for each in trainings),
         steps=sum(each.steps for each in trainings),

@@ -73,4 +73,4 @@ def fault_of(case: Case, device: str) -> str:
 
 
 def _scores(case: Case, device: str) -> np.ndarray:
-    return case.example.run(case.settings, 0, device).predictions["score"].to_numpy()
+    return case.example.run(case.settings, 0, device).scores.to_numpy()

@@ -76,7 +76,7 @@ def _strategy(subject: _Subject) -> Iterator[tuple[str, Check]]:
 def _model(subject: _Subject) -> Iterator[tuple[str, Check]]:
     for example, settings in subject.examples():
         yield _repeating(example, settings)
-        if not settings.benchmark.samples_are_nodes:
+        if not settings.benchmark.shares_graph:
             single = subject.settings(example, batch_size=1, epochs=1)
             promise = "judges each graph alone, whatever else is in the batch"
             yield promise, partial(_alone, example, settings)
@@ -116,7 +116,7 @@ def _runs(example: Example, settings: Settings) -> str:
 
 
 def _repeats(example: Example, settings: Settings) -> str:
-    first, _, again = (example.run(settings, seed).predictions["score"] for seed in (0, 1, 0))
+    first, _, again = (example.run(settings, seed).scores for seed in (0, 1, 0))
     if first.equals(again):
         return ""
     return (
@@ -128,7 +128,7 @@ def _repeats(example: Example, settings: Settings) -> str:
 def _engines_agree(subject: _Subject, example: Example) -> str:
     """Without dropout, the engines differ only in rounding, which a few epochs leave small."""
     fast, plain = (
-        example.run(subject.settings(example, engine=engine, dropout=0)).predictions["score"]
+        example.run(subject.settings(example, engine=engine, dropout=0)).scores
         for engine in ("compiled", "torch")
     )
     if (gap := np.abs(fast - plain).mean()) <= _ROUNDING:

@@ -60,10 +60,10 @@ class Source:
 def build(benchmark: Benchmark, settings: Settings, seed: int) -> Dataset:
     """The benchmark's stage dataset for a trial."""
     dataset = benchmark.build(*_asked(settings), seed)
+    kind = settings.benchmark.declared.sample_kind
     if not isinstance(
-        dataset, NodeDataset if settings.benchmark.samples_are_nodes else SubgraphDataset
+        dataset, {"node": NodeDataset, "subgraph": SubgraphDataset}.get(kind, Dataset)
     ):
-        kind = settings.benchmark.declared.sample_kind
         raise InputError(
             f"the benchmark {settings.benchmark.name} has the sample_kind {kind!r}, so its build "
             f"must return what {kind}_dataset does"
@@ -72,8 +72,8 @@ def build(benchmark: Benchmark, settings: Settings, seed: int) -> Dataset:
 
 
 def _asked(settings: Settings) -> tuple[Any, Any]:
-    """What a benchmark may know. All strategies share a dataset of nodes."""
-    centres = "new" if settings.benchmark.samples_are_nodes else settings.strategy.declared.centres
+    """What a benchmark may know. All strategies share a dataset of nodes or of pairs."""
+    centres = "new" if settings.benchmark.shares_graph else settings.strategy.declared.centres
     return settings.benchmark.fields, centres
 
 

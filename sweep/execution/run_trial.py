@@ -62,7 +62,7 @@ def run_trial(trial: Trial, dataset: Dataset, device: str) -> Record:
 
 def record_of(trial: Trial, dataset: Dataset, outcome: Outcome, device: str) -> Record:
     """What is stored of a sequence that came to its end."""
-    if outcome.predictions.empty:
+    if outcome.predictions.empty and outcome.ranks.empty:
         return trial.failure("no label for validation has arrived by the end of search_stages")
     scores = _scores(trial, outcome)
     validation = validation_metrics(scores, outcome.metrics)
@@ -80,12 +80,13 @@ def record_of(trial: Trial, dataset: Dataset, outcome: Outcome, device: str) -> 
         row["validation_curve"] = validation_curve(scores, outcome.metrics)
     tables = {"scores": scores, "predictions": outcome.predictions, "trained": outcome.trained}
     tables |= {"metrics": outcome.metrics, "forward": outcome.forward, "losses": outcome.losses}
-    return Record(row, tables)
+    return Record(row, tables | {"ranks": outcome.ranks})
 
 
 def _validation_loss(scores: pd.DataFrame) -> float:
     """The mean over the validation sets, each as the last model to be scored on it did."""
-    rows = scores[scores["split"] == "val"]
+    if (rows := scores[scores["split"] == "val"]).empty:
+        return math.nan
     ahead = rows["scored"] > rows["trained"]
     return rows["loss"][ahead if ahead.any() else rows["trained"] == rows["trained"].max()].mean()
 
@@ -122,5 +123,8 @@ def _metrics(trial: Trial, result: StageResult) -> dict[str, float]:
             row.append(accuracy(found.logits[own], found.y[own], balanced))
     metrics = {"stage": result.stage, "train_seconds": result.training.seconds}
     metrics |= {"val_acc": fmean(row)} if row else {}
+    ahead = (each for each in result.metrics if each.split == "val" and each.scored > each.trained)
+    main = trial.settings.words.main[0]
+    metrics |= {f"val_{main.lower()}": each.value for each in ahead if each.metric == main}
     losses = result.training.losses
     return metrics | ({"train_loss": losses[max(losses)]} if losses else {})

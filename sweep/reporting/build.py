@@ -11,6 +11,7 @@ from sweep.reporting.formats import latex, text
 from sweep.reporting.formats.page import page
 from sweep.reporting.formats.sheets import csv
 from sweep.reporting.sections.across import across_settings
+from sweep.reporting.sections.beaten import beaten_by_references
 from sweep.reporting.sections.comparisons import comparisons
 from sweep.reporting.sections.convergence import convergence
 from sweep.reporting.sections.cost import cost
@@ -56,7 +57,10 @@ def build(view: View) -> Document:
             sensitivities(view),
         ]
         stages = stage_by_stage(view) if looks_back else next_stages(view)
-        first = Section("Overview", [], [overview(view)], stages.figures[:1], figures_first=True)
+        beaten = beaten_by_references(view)
+        first = Section(
+            "Overview", beaten, [overview(view)], stages.figures[:1], figures_first=True
+        )
         sections = [first, *body, replace(stages, figures=stages.figures[1:])]
         sections += [convergence(view)] if looks_back else []
         sections.append(methods(view, [table for each in sections for table in each.tables]))

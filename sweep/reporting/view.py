@@ -180,9 +180,10 @@ class View:
         """The ways in which a cell's settings give the answer away."""
         return self.words.leaks(cell.settings.benchmark.fields)
 
-    def used(self, field: str) -> list[Any]:
-        """The values that a field takes in the cells on which it bears."""
-        active = (cell.settings.active for cell in self.cells)
+    def used(self, field: str, dataset: str | None = None) -> list[Any]:
+        """The values that a field takes in the cells on which it bears, or in one dataset's."""
+        cells = (cell for cell in self.cells if dataset in (None, cell.settings.benchmark.dataset))
+        active = (cell.settings.active for cell in cells)
         return list(dict.fromkeys(each[field] for each in active if field in each))
 
     @property

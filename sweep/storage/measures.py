@@ -33,8 +33,9 @@ class Measures:
     def of(cls, scores: pa.Table, predictions: pa.Table, metrics: pa.Table, balanced: bool) -> Self:
         """From the trial's parts. `balanced` says that R is the mean recall."""
         tested, own = tested_columns(scores), tested_columns(metrics)
-        if not len(tested["trained"]):  # a search trial that stopped before the tested stages
-            return cls({}, np.empty((0, 0)), np.empty(0), False, False, Counter())
+        if not len(tested["trained"]):  # it ranks, or its search stopped before the tested stages
+            reduced, ahead = sequence_metrics(tested, own), _ahead(tested, own)
+            return cls(reduced, np.empty((0, 0)), np.empty(0), False, False, Counter(), ahead=ahead)
         history, reduced = History.of(tested), sequence_metrics(tested, own)
         last = predictions.filter(pc.equal(predictions["trained"], len(history.accuracy)))
         columns = tested_columns(last, "scored", "label", "predicted", "probabilities")
@@ -69,7 +70,7 @@ def _ahead(
     found = {"NEXT": next_stage(scores, "accuracy")}
     for name in dict.fromkeys(metrics["metric"]):
         own = {column: values[metrics["metric"] == name] for column, values in metrics.items()}
-        found[f"{name}-NEXT"] = next_stage(own, "value")
+        found[name] = found[f"{name}-NEXT"] = next_stage(own, "value")
     return found
 
 

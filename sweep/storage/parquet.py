@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -25,6 +26,7 @@ def _schema(**columns: Any) -> pa.Schema:
 
 
 _TEST_SET = {"trial": str, "trained": int, "scored": int, "split": str}
+_AMONG_RIVALS = {"rank": pa.float32(), "rivals": pa.int32(), "negative_score": pa.float32()}
 SCHEMAS = {
     "trials": _schema(
         trial=str,
@@ -62,6 +64,18 @@ SCHEMAS = {
         score=float,
         probabilities=pa.list_(pa.float64()),
     ),
+    "ranks": _schema(
+        **_TEST_SET,
+        source=str,
+        target=str,
+        repeated=bool,
+        score=pa.float32(),
+        **{
+            prefix + name: kind
+            for prefix in ("", "historical_")
+            for name, kind in _AMONG_RIVALS.items()
+        },
+    ),
     "trained": _schema(trial=str, stage=int, sample=str),
     "forward": _schema(trial=str, stage=int, before=float, untrained=float),
     "losses": _schema(trial=str, stage=int, epoch=int, loss=float),
@@ -70,7 +84,14 @@ SCHEMAS = {
 
 
 #: A trial has no part in these if it is older than the table, or has no rows in it.
-OPTIONAL = ("metrics", "trained", "forward", "losses")
+OPTIONAL = ("metrics", "ranks", "trained", "forward", "losses")
+
+
+def table_of(name: str, frame: pd.DataFrame) -> pa.Table:
+    """These rows in the schema of the table `name`. A frame with no rows needs no columns."""
+    if frame.empty:
+        return SCHEMAS[name].empty_table()
+    return pa.Table.from_pandas(frame, SCHEMAS[name], False).replace_schema_metadata()
 
 
 def part_path(folder: Path, table: str, key: str) -> Path:

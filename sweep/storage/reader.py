@@ -188,7 +188,7 @@ def _trials(folder: Path) -> list[tuple[str, dict[str, Any], Measures | None]]:
     for table in ("scores", "predictions", "samples"):  # name damage wherever pandas would meet it
         for key in sorted(set(part_keys(folder, table)) - measured_keys):
             read_part(folder, table, key)
-    for table in ("trained", "losses"):
+    for table in ("trained", "losses", "ranks"):
         for key in part_keys(folder, table):
             read_part(folder, table, key)
     return found

@@ -17,7 +17,7 @@ from cgl.plugins.bundle import Bundle
 from sweep.config.data_entry import DataEntry
 from sweep.storage import manifest
 from sweep.storage.manifest import Manifest
-from sweep.storage.parquet import SCHEMAS, part_keys, part_path, read_part
+from sweep.storage.parquet import SCHEMAS, part_keys, part_path, read_part, table_of
 from sweep.storage.trial import DIVERGED, Record
 
 PLUGINS = "plugins"  # has a folder for each hash of a plug-in's code
@@ -82,7 +82,7 @@ class Store:
         """Store a trial. Its row goes last, so a trial with a row is whole."""
         key = record.row["trial"]
         for table, frame in record.tables.items():
-            if len(frame) or table not in ("forward", "losses"):
+            if len(frame) or table not in ("ranks", "forward", "losses"):
                 self._write_frame(table, key, frame.assign(trial=key))
         self.write_part("trials", key, pa.Table.from_pylist([record.row], SCHEMAS["trials"]))
 
@@ -108,8 +108,7 @@ class Store:
         _replace(part_path(self.folder, table, key), content.getvalue().to_pybytes())
 
     def _write_frame(self, table: str, key: str, frame: pd.DataFrame) -> None:
-        rows = pa.Table.from_pandas(frame, SCHEMAS[table], preserve_index=False)
-        self.write_part(table, key, rows.replace_schema_metadata())
+        self.write_part(table, key, table_of(table, frame))
 
 
 @contextmanager

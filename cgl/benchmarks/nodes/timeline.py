@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from cgl.benchmarks.node_cautions import class_order_notes, label_notes, leak_notes
+from cgl.benchmarks.structure import structural_features
 from cgl.benchmarks.transactions.fields import NetworkFields
 from cgl.benchmarks.transactions.merged_edges import MergedEdges
 from cgl.benchmarks.transactions.merged_graph import MergedGraph
@@ -17,8 +18,6 @@ from cgl.data.stream import NEVER, Stream
 from cgl.data.transactions.network import NORMAL, PHISHING
 from cgl.errors import InputError
 from cgl.randomness import stream as random_stream
-
-_DEGREE_CLASSES = 8  # 0, 1, 2, up to 4, 8, 16 and 32, and more
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +56,8 @@ def of_stream(data: Stream, stages: int) -> Timeline:
         notes += (f"The {data.moments:,} steps of the data are merged into {stages} stages.",)
     notes += (*label_notes(data), *leak_notes(data), *class_order_notes(lives[0], data.label))
     graphs = [
-        NodeGraph(_structural(each) if data.x is None else data.x, each) for each in adjacencies
+        NodeGraph(structural_features(each) if data.x is None else data.x, each)
+        for each in adjacencies
     ]
     return Timeline(data.names, data.label, data.part, lives, graphs, changed, notes)
 
@@ -116,14 +116,3 @@ def _snapshots(
         changed.append(np.flatnonzero(touched & (stage < lives[1])))
         before = now
     return adjacencies, changed
-
-
-def _structural(adjacency: csr_array) -> np.ndarray:
-    """A one-hot class of the degree; its logarithm; and the mean and maximum of that around it."""
-    starts, sizes = adjacency.indptr[:-1], np.diff(adjacency.indptr)
-    own = np.log(sizes)  # log(1 + degree), since each row holds its self-loop
-    around = own[adjacency.indices]
-    bounds = [0, *2 ** np.arange(_DEGREE_CLASSES - 2)]
-    kind = np.eye(_DEGREE_CLASSES)[np.searchsorted(bounds, sizes - 1)]
-    numbers = own, np.add.reduceat(around, starts) / sizes, np.maximum.reduceat(around, starts)
-    return np.column_stack([kind, *numbers]).astype(np.float32)

@@ -42,6 +42,7 @@ class Inputs(ABC):
     samples: ndarray  # int32: the row in the engine of each sample
     shares: ndarray  # [samples, 1]: its share of the batch's mean
     pooling: Links | None = None  # from nodes to their subgraphs
+    ends: ndarray | None = None  # [2, samples] int32: from nodes to their pairs
     extra: Rows | None = None  # the classifier's further inputs
 
     @property

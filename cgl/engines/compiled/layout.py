@@ -74,6 +74,8 @@ class Layout:
         runs, heads = [inputs], 1  # the inputs come in runs, each of which is padded
         if module == "classify":
             runs = [inputs - model.extra, model.extra]
+        elif module == "pair":
+            runs = [outputs] * 3
         elif module == "mix":
             runs = [model.shapes[0].width] * model.depth
         else:

@@ -3,17 +3,25 @@
 from cgl.engines.compiled.inputs import Inputs
 from cgl.engines.compiled.linear import aggregate, linear
 from cgl.engines.compiled.operations import CompiledLayer, Operand, activate, computed
+from cgl.engines.compiled.pair_readout import projected, read_out
 from cgl.engines.compiled.program import Program, Rows
 
 
 def logits(program: Program, inputs: Inputs) -> Rows:
     """Those of all classes, known or not."""
-    model = program.weights.layout.model
-    h, first = _encoded(program, inputs), 0
-    if not model.headless:
+    h = encoded(program, inputs)
+    if inputs.ends is not None:
+        h = read_out(program, projected(program, h), inputs.ends)
+    return classified(program, h, inputs.extra)
+
+
+def classified(program: Program, h: Rows, extra: Rows | None = None) -> Rows:
+    """The logits, from the classifier's inputs."""
+    first = 0
+    if not program.weights.layout.model.headless:
         h, first = linear(program, h, "classify.weight", "classify.bias"), h.data.shape[1]
-    if inputs.extra:
-        h = linear(program, inputs.extra, "classify.weight", onto=h, first=first)
+    if extra:
+        h = linear(program, extra, "classify.weight", onto=h, first=first)
     return h
 
 
@@ -24,7 +32,8 @@ def edge_coefficients(program: Program, inputs: Inputs) -> Rows:
     return computed(gnn.edge_coefficients(layers[:1] * 2 if inputs.pooling else layers, inputs))
 
 
-def _encoded(program: Program, inputs: Inputs) -> Rows:
+def encoded(program: Program, inputs: Inputs) -> Rows:
+    """A row for each node or subgraph."""
     model, hidden = program.weights.layout.model, list[Rows]()
     x: Operand = inputs
     for number, layer in enumerate(_layers(program, inputs), 1):

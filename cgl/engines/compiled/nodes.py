@@ -87,15 +87,7 @@ class CompiledNodeEngine(CompiledEngine):
             record(Program(weights), self._all)
             yield
         else:
-            inputs, program = self._all, Program(weights, repeats=True)
-            record(program, inputs)
-            for epoch, order in enumerate(orders):
-                if epoch == 0 or orders.strides[0]:  # it may leave samples out, or repeat them
-                    inputs.shares[:, 0] = np.bincount(order, minlength=len(self)) / len(order)
-                program.before.run()
-                program.calls.run()
-                after.run()
-                yield
+            yield from whole_epochs(weights, record, after, orders, self._all)
 
     def _mean_squares(
         self, weights: Weights, of: Quantity, known: ndarray, order: ndarray, size: int
@@ -145,6 +137,21 @@ class CompiledNodeEngine(CompiledEngine):
         if self._extra is not None:
             inputs.extra = Rows(self._extra[chosen], layers[-1].bounds, constant=True)
         return inputs
+
+
+def whole_epochs(
+    weights: Weights, record: Pass, after: Calls, orders: ndarray, inputs: Inputs
+) -> Iterator[None]:
+    """One step on all samples for each order, with a pass that is recorded once."""
+    program, count = Program(weights, repeats=True), len(inputs.samples)
+    record(program, inputs)
+    for epoch, order in enumerate(orders):
+        if epoch == 0 or orders.strides[0]:  # it may leave samples out, or repeat them
+            inputs.shares[:, 0] = np.bincount(order, minlength=count) / len(order)
+        program.before.run()
+        program.calls.run()
+        after.run()
+        yield
 
 
 def _links(hop: Hop, gnn: GNN) -> Links:

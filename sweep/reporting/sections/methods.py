@@ -194,7 +194,7 @@ def _software(view: View) -> str:
         {
             f"{r.row['engine'] or 'sklearn'} on {r.row['device']}"
             for r in runs
-            if r.row and r.measures
+            if r.row and r.measures and (r.row["engine"] or r.row["samples_held"])  # not a rule
         }
     )
     versions = (f"{name} {number}" for each in manifests for name, number in each.versions.items())

@@ -1,0 +1,1 @@
+"""Continual link prediction on a stream of timed edges."""

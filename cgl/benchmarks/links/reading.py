@@ -1,0 +1,145 @@
+"""Any data that have timed edges, as one list of them."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cgl.benchmarks.links.synthetic import synthetic_edges
+from cgl.data import edge_lists, limits
+from cgl.data.cells import Frame
+from cgl.data.edge_lists import EdgeList
+from cgl.data.finding import name_of, paths_of
+from cgl.data.request import Data, is_pyg_graph, options_of
+from cgl.data.stream import NEVER, Stream
+from cgl.data.streams import read_stream
+from cgl.data.streams.named import Named
+from cgl.data.tables import bare, only_file
+from cgl.data.transactions import pickles
+from cgl.data.transactions.folders import find
+from cgl.data.transactions.logs import read_transactions
+from cgl.errors import InputError
+
+_TEXT = (".txt", ".csv", ".tsv", ".edges", ".dat", "")
+#: A table with such a column is a log of transactions, some of whose rows do not count.
+_OF_TRANSACTIONS = ("value", "amount", "tokenvalue", "quantity", "hash", "txhash", "iserror")
+
+
+def read_edges(request: Data) -> EdgeList:
+    """Raises `InputError` for data that have no times, or only one."""
+    source, paths = request.source, paths_of(request)
+    if request.labels is not None:
+        raise InputError("--labels: the benchmark links reads no labels")
+    if source is None:
+        if options_of(request):
+            raise InputError("a reading option needs --data: the synthetic data are in no file")
+        return synthetic_edges()
+    if is_pyg_graph(source):
+        return of_pyg(source)
+    if len(paths) == 1 and paths[0].is_dir() and not any(paths[0].glob("transactions.*")):
+        if any(paths[0].glob("edges.*")) and not _has_labels(paths[0]):
+            found = read_edges(replace(request, source=only_file(paths[0], "edges")))
+            note = "With no labelled table of nodes, the folder's table of edges is read alone."
+            return replace(found, notes=(*found.notes, note))
+        if stream := read_stream(paths[0], request):
+            return _of_stream(str(paths[0]), stream)
+    return _plain_list(request) or _of_transactions(request)
+
+
+def is_bare_list(path: Path) -> bool:
+    """Whether it is a text file that begins with three or four numbers, as SNAP's do."""
+    if not (path.is_file() and _is_text(path)):
+        return False
+    head = edge_lists.first_row(path)
+    return len(head) in (3, 4) and all(
+        cell.lstrip("-").replace(".", "").isdecimal() for cell in head
+    )
+
+
+def of_pyg(graph: Any) -> EdgeList:
+    """A `TemporalData`, or a `Data` whose edges have an `edge_time` or a `time`."""
+
+    def array(name: str) -> np.ndarray:
+        return graph[name].detach().cpu().numpy()
+
+    keys = set(graph.keys())
+    if not ({"src", "dst"} <= keys or "edge_index" in keys):
+        raise InputError("the PyG data have neither src and dst nor an edge_index")
+    ends = np.stack([array("src"), array("dst")]) if "src" in keys else array("edge_index")
+    times = [array(name) for name in ("t", "edge_time", "time") if name in keys]
+    if not times or times[0].shape != ends.shape[1:]:
+        raise InputError("the PyG data have no times: give each edge a t or an edge_time")
+    names, places = np.unique(ends, return_inverse=True)
+    x = array("x").astype(np.float32) if "x" in keys else None
+    if x is not None:
+        if x.ndim != 2 or names.min() < 0 or names.max() >= len(x) or not np.isfinite(x).all():
+            raise InputError("the PyG data's x needs a row of finite numbers for each node")
+        x = x[names]
+    return EdgeList.of("the PyG data", names, places.reshape(2, -1), times[0], x)
+
+
+def _has_labels(folder: Path) -> bool:
+    return any(folder.glob("nodes.*")) and Named(only_file(folder, "nodes"), "id").has("label")
+
+
+def _is_text(path: Path) -> bool:
+    return Path(path.name.lower().removesuffix(".gz")).suffix in _TEXT
+
+
+def _plain_list(request: Data) -> EdgeList | None:
+    """One table that is no log of transactions. An option that only a log has asks for one."""
+    source, paths, columns = request.source, paths_of(request), request.columns
+    if set(options_of(request)) - {"column from", "column to", "column timestamp"}:
+        return None
+    if len(paths) == 1 and paths[0].is_file() and _is_text(paths[0]):
+        head = edge_lists.first_row(paths[0])
+        is_log = _names_a_log(head) or (len(head) == 1 and "{" in head[0])
+        has_title = len(head) == 1 and not head[0].isdecimal()
+        return None if is_log or has_title else edge_lists.read_text(paths[0], columns)
+    if len(paths) == 1 and paths[0].is_file() and paths[0].suffix.lower() == ".parquet":
+        try:
+            header = pq.read_schema(paths[0]).names
+            source = None if _names_a_log(header) else pd.read_parquet(paths[0])
+        except (pa.ArrowException, OSError):
+            return None  # the reader of transactions says what is wrong with it
+    if isinstance(source, pd.DataFrame) and not _names_a_log(list(map(str, source.columns))):
+        return edge_lists.read_frame(name_of(request), source, columns)
+    return None
+
+
+def _names_a_log(header: list[str]) -> bool:
+    return any(bare(each).startswith(_OF_TRANSACTIONS) for each in header)
+
+
+def _of_stream(name: str, stream: Stream) -> EdgeList:
+    """A stream's edges have no direction, so each is a row in both."""
+    ends, time = np.hstack([stream.edges[:2], stream.edges[1::-1]]), np.tile(stream.edges[2], 2)
+    found = EdgeList.of(name, stream.names, ends, time, stream.x)
+    notes = [*stream.notes, "The edges of a node stream have no direction, so each counts in both."]
+    if (stream.edges[3] != NEVER).any():
+        notes.append("The stream removes edges. Here they stay in the graph.")
+    return replace(found, synthetic=stream.synthetic, notes=tuple(notes), inputs=stream.inputs)
+
+
+def _of_transactions(request: Data) -> EdgeList:
+    files, name = find(request).files, name_of(request)
+    limits.check_bytes(name, sum(path.stat().st_size for path in files))
+    source: list[Path] | Frame = files
+    if isinstance(request.source, pd.DataFrame):
+        source = Frame(name, request.source)
+    elif not files:
+        raise InputError("the list of data files is empty")
+    elif len(files) == 1 and files[0].suffix.lower() in pickles.ENDINGS:
+        limits.check_bytes(name, files[0].stat().st_size, limits.MOST_PICKLE_BYTES)
+        source = Frame(name, pickles.read_graph(files[0])[0])
+    read = read_transactions(source, request, name, needs_labels=False)
+    ends, names = pd.factorize(pd.concat([read.table["from"], read.table["to"]]))
+    time = read.table["timestamp"].to_numpy(np.float64)
+    found = EdgeList.of(name, names.to_numpy(), ends.reshape(2, -1), time)
+    made_up = any((path.parent / "SYNTHETIC").exists() for path in files[:1])
+    loops = replace(found.inputs[0], name="all that were kept")
+    return replace(found, synthetic=made_up, notes=tuple(read.notes), inputs=(*read.files, loops))

@@ -1,0 +1,20 @@
+"""The learner of a reference row that has a fixed rule, and so never trains."""
+
+import numpy as np
+
+from cgl.api.samples import Samples
+from cgl.training.learner import Learner, Training, require_finite
+
+
+class RuleLearner(Learner):
+    """It asks the strategy's `fixed_logits`, from the first stage on."""
+
+    def fit(self, goes_on: bool) -> Training:
+        return Training(np.empty(0, str), seconds=0.0, samples_held=0)
+
+    def logits(self, samples: Samples) -> np.ndarray:
+        logits = np.asarray(self.strategy.fixed_logits(samples), np.float64)
+        if logits.shape != (wanted := (len(samples), self._dataset.classes)):
+            raise ValueError(f"fixed_logits returned the shape {logits.shape}, and not {wanted}")
+        require_finite([logits[~np.isneginf(logits)]], "a logit that fixed_logits returned")
+        return logits
