@@ -32,6 +32,7 @@ nav:
       - future.md
       - streams.md
       - classes.md
+      - links.md
       - strategies.md
       - metrics.md
       - Findings: results/README.md

@@ -41,6 +41,9 @@ _CGLB = "Its losses and weights against those that CGLB computed"
 _BUDGET = "Its memory against the budget"
 CHECKED_AGAINST = {
     "boosted_trees": "The means over neighbours against networkx",
+    **dict.fromkeys(
+        ("edgebank", "popularity", "common_neighbours"), "Every rank against plain Python"
+    ),
     "frozen": "Its weights against naive's after the first stage",
     "window": "Its samples against those of the last stages",
     "cat": "Its class means come together under unseen encoders, and its nodes beat random ones",

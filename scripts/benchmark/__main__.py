@@ -12,7 +12,15 @@ from typing import Any
 
 import torch
 
-from scripts.benchmark import large_graphs, large_networks, methods, reports, sweeps, training
+from scripts.benchmark import (
+    large_graphs,
+    large_networks,
+    links,
+    methods,
+    reports,
+    sweeps,
+    training,
+)
 from scripts.benchmark.timing import MISSES
 
 GNNS = list(training.COMPILED)
@@ -54,6 +62,8 @@ COMMANDS: dict[str, tuple[Benchmark, str, dict[str, object]]] = {
     "growth": (methods.growth, "--strategy --scale", {}),
     "condense": (methods.condense, "--graph", {}),
     "classes": (large_graphs.classes, "like --strategy --scale --against", {"rounds": 1}),
+    "links": (links.beside_stock, "--stream --epochs", {"epochs": 100}),
+    "links-growth": (links.growth, "--scale --epochs", {"epochs": 10, "rounds": 1}),
     "scale": (large_networks.scale, "folder --pickle --scale", {"rounds": 1}),
     "ray-overhead": (sweeps.overhead, "--scale", {"rounds": 1}),
     "ray-workers": (sweeps.workers, "--scale", {"rounds": 1}),

@@ -27,7 +27,9 @@ BRIEF = NODES.but(cat_steps=20)
 
 def chosen_strategies(options: Namespace) -> list[str]:
     """Those that the user named, or else all that have a GNN."""
-    settings = (parse_settings(NODES.fields | {"strategy": each}) for each in strategies.known())
+    settings = (
+        parse_settings(NODES.fields | {"strategy": each}) for each in strategies.taking("node")
+    )
     return options.strategy or [s.strategy.name for s in settings if not s.strategy.is_reference]
 
 

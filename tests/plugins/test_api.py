@@ -11,7 +11,7 @@ import cgl
 import sweep
 import sweep.plugin
 from cgl import benchmarks, strategies
-from cgl.settings import schema_of
+from cgl.settings import parse_settings, schema_of
 from cgl.training.loop import StageSequence
 from sweep.config.grid_files import load_grid
 from tests import small_streams as small
@@ -21,11 +21,13 @@ from tests.strategies.constructed import a_cue_reverses, accuracies
 
 pytestmark = pytest.mark.slow
 
-EACH_BENCHMARK = pytest.mark.parametrize("benchmark", list(benchmarks.known()))
+# Pairs cannot be remade from subgraphs, and take no further inputs.
+EACH_BENCHMARK = pytest.mark.parametrize("benchmark", ["classes", "nodes", "phishing"])
 SIZES = {
     "phishing": {"stages": 3, "features": "log"},
     "nodes": {"stages": 3},
     "classes": {"classes_per_stage": 6, "headless": False},
+    "links": {"stages": 4, "rivals": 5},
 }
 
 
@@ -62,8 +64,8 @@ def test_a_trial_says_which_engine_it_got_and_why():
         (name, strategy.name)
         for name, benchmark in benchmarks.known().items()
         for strategy in strategies.known().values()
-        if benchmark.sample_kind == "node" or not strategy.needs_shared_graph
-        if strategy.make_estimator is sweep.plugin.Strategy.make_estimator
+        if strategy.name in strategies.taking(benchmark.sample_kind)
+        if not parse_settings({"benchmark": name, "strategy": strategy.name}).strategy.is_reference
     ],
 )
 def test_a_pyg_encoder_runs_with_every_strategy(benchmark, strategy):

@@ -118,4 +118,5 @@ def test_ccc_reads_a_class_from_history_when_nothing_else_can_tell_it(update):
 def test_every_strategy_is_among_these():
     others = {"naive", "ccc", "majority", "no_graph", "nearest_mean", "joint", *WITH_BUDGET}
     others |= {"frozen", "window", "boosted_trees"}  # in test_deployment_rows.py
+    others |= {"edgebank", "popularity", "common_neighbours"}  # in benchmarks/links/
     assert {*REGULARISERS, *REPLAYERS, *others} == set(strategies.known())

@@ -10,6 +10,7 @@ from sweep.config.grid import Range
 from sweep.config.grid_files import load_grid
 from tests import small_streams as small
 from tests.benchmarks.classes import graphs
+from tests.benchmarks.links import streams as links
 
 pytestmark = pytest.mark.slow
 
@@ -36,7 +37,9 @@ def test_a_searched_field_changes_the_weights(first, name, values, small_benchma
         settings = first.changed(**fields | {name: value})
         if first.words.tests_future:
             settings = settings.changed(search_stages=2)
-        if first.benchmark.name == "nodes":
+        if first.benchmark.name == "links":
+            dataset, _ = links.build(links.table(), stages=3)
+        elif first.benchmark.name == "nodes":
             dataset = small.build(stages=3)
         elif first.benchmark.name == "classes":
             dataset = graphs.build(edges=first.flat["edges"])
@@ -50,4 +53,4 @@ def test_a_searched_field_changes_the_weights(first, name, values, small_benchma
     # docs/streams.md says that these trainees all lie within one hop, whatever `ccc_hops` is.
     predictions_only = name == "ccc_hops" and first.flat.get("train_nodes") in ("new", "touched")
     assert small.same(one, other) == (predictions_only or first.strategy.is_reference)
-    assert not one.predictions.equals(other.predictions)
+    assert not one.scores.equals(other.scores)

@@ -53,7 +53,8 @@ def excesses(name, wanted):
     return found
 
 
-@pytest.mark.parametrize("name", sorted(set(built_in()) - {"kar-published"}))
+# Links have no labels to shuffle. tests/benchmarks/links/ gives them random edges instead.
+@pytest.mark.parametrize("name", sorted(set(built_in()) - {"kar-published", "links"}))
 def test_a_grid_that_claims_no_leak_finds_chance(name):
     found = excesses(name, lambda leaks: not leaks)
     assert found

@@ -13,7 +13,7 @@ from tests.small_streams import STEPS, build, run, same, small_stream
 
 pytestmark = pytest.mark.slow
 
-ALL = sorted(strategies.known())
+ALL = strategies.taking("node")
 BUSY = {f"{name}.memory_budget": 5 for name in ("ergnn", "gem", "gem_all_classes")}
 BUSY |= {"continualgnn.memory_budget": 20, "continualgnn_ratio": 0.3}
 BUSY |= {"ssm_neighbours": 2}

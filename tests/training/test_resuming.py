@@ -48,6 +48,8 @@ def through_a_file(state):
 
 
 def logits_of(result):
+    if not result.evaluations:  # its samples are ranked
+        return np.array([score for each in result.ranks for score in each["score"]])
     return np.vstack([each.logits for each in result.evaluations])
 
 
@@ -69,9 +71,8 @@ def assert_resumes(make):
 
 def pairs():
     for name, benchmark in benchmarks.known().items():
-        for strategy, kind in strategies.known().items():
-            if not kind.sample_kinds or benchmark.sample_kind in kind.sample_kinds:
-                yield name, strategy
+        for strategy in strategies.taking(benchmark.sample_kind):
+            yield name, strategy
 
 
 @pytest.mark.parametrize(("benchmark", "strategy"), list(pairs()))

@@ -8,7 +8,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from cgl.api import Field
-from cgl.api.benchmark import Benchmark
+from cgl.api.benchmark import Benchmark, LoadedData
 from cgl.api.future import check_search_stages
 from cgl.api.strategy import Centres
 from cgl.benchmarks.links import reading
@@ -19,6 +19,7 @@ from cgl.benchmarks.links.words import LinkWords
 from cgl.benchmarks.scaling import ScalingFields
 from cgl.data.edge_lists import EdgeList
 from cgl.data.finding import paths_of
+from cgl.data.node_graphs import NodeGraph
 from cgl.data.request import Data
 from cgl.errors import InputError
 from cgl.once import Once
@@ -35,21 +36,21 @@ class LinkFields(ScalingFields):
         search_stages: How many of the first stages the search may see. The tables use the others.
             A sweep of reference rows alone has 1 by default, as they need no training.
         held_out_share: The share of the pairs that never train, with which old stages are scored.
-        negatives: How many random negatives a stage draws for each target that it trains on.
+        negatives_per_target: How many random negatives a stage draws for each training target.
         rivals: How many random rivals a target is ranked among, or 0 for all. It is 100 by default
             on a stream of more than 10,000 nodes.
         hits_k: The k of Hits@k.
     """
 
-    stages: int = Field(10, ge=2, le=1000)
+    stages: int = Field(10, ge=1, le=1000)
     search_stages: int = Field(3, ge=1, le=1000)
     held_out_share: float = Field(0.1, gt=0, lt=1)
-    negatives: int = Field(1, ge=1, le=1000)
+    negatives_per_target: int = Field(1, ge=1, le=1000)
     rivals: int = Field(0, ge=0, le=10**7)
     hits_k: int = Field(10, ge=1)
 
 
-class LinkBenchmark(Benchmark):
+class LinkBenchmark(Benchmark[LinkFields]):
     """Builds link datasets from any timed edges. docs/links.md gives the rules."""
 
     name = "links"
@@ -78,7 +79,7 @@ class LinkBenchmark(Benchmark):
         return len(paths) == 1 and reading.is_bare_list(paths[0])
 
     @classmethod
-    def small_examples(cls) -> dict[str, tuple[Any, dict[str, Any]]]:
+    def small_examples(cls) -> dict[str, tuple[LoadedData, dict[str, Any]]]:
         fields = {"stages": 4, "search_stages": 2}
         return {"a stream of edges": (synthetic_edges(nodes=80, edges=600), fields)}
 
@@ -96,12 +97,16 @@ class LinkBenchmark(Benchmark):
     def defaults(self) -> dict[str, int]:
         return {"rivals": _SAMPLE} if len(self.data.names) > _MOST_RANKED else {}
 
-    def stages(self, settings: Any) -> list[LinkStage]:
+    def stages(self, settings: LinkFields) -> list[LinkStage]:
         """All seeds and strategies share them."""
         key = settings.stages, settings.auto_scale
         return self._stages.get(key, lambda: cut(self.data, *key))
 
-    def build(self, settings: Any, centres: Centres, seed: int) -> LinkDataset:
+    def last_graph(self, settings: LinkFields) -> NodeGraph:
+        """That of all edges, from which later ones are predicted."""
+        return cut(self.data, settings.stages, settings.auto_scale, with_next=True)[-1].graph
+
+    def build(self, settings: LinkFields, centres: Centres, seed: int) -> LinkDataset:
         """All strategies share it, whatever their `centres`."""
         stages = self._usable_stages(settings)
         hashes = pd.util.hash_array(self.data.names.astype(object))
@@ -110,10 +115,10 @@ class LinkBenchmark(Benchmark):
         for stage in stages:  # by the two names, so in all stages and both directions alike
             pairs = hashes[stage.ends].sum(axis=0, dtype=np.uint64)
             held_out.append(pd.util.hash_array(pairs ^ salt) / 2.0**64 < settings.held_out_share)
-        sizes = settings.negatives, settings.rivals, settings.hits_k, settings.search_stages
-        return LinkDataset(stages, held_out, seed, *sizes)
+        sizes = settings.negatives_per_target, settings.rivals, settings.hits_k
+        return LinkDataset(stages, held_out, seed, *sizes, settings.search_stages)
 
-    def notes(self, settings: Any, centres: Centres) -> list[str]:
+    def notes(self, settings: LinkFields, centres: Centres) -> list[str]:
         later = self._usable_stages(settings)[1:]
         left_out, rows = sum(each.left_out for each in later), sum(each.rows for each in later)
         notes = [
@@ -128,7 +133,7 @@ class LinkBenchmark(Benchmark):
             notes.append(f"These stages have no target, and no mean has them: {', '.join(empty)}.")
         return notes
 
-    def summary(self, settings: Any) -> dict[str, Any]:
+    def summary(self, settings: LinkFields) -> dict[str, Any]:
         rows = [
             {
                 "stage": each.number,
@@ -162,7 +167,7 @@ class LinkBenchmark(Benchmark):
         table = tabulate(summary["stages"], headers, intfmt=",", floatfmt=".15g")
         return "\n\n".join([head, table, *summary["notes"]])
 
-    def _usable_stages(self, settings: Any) -> list[LinkStage]:
+    def _usable_stages(self, settings: LinkFields) -> list[LinkStage]:
         stages, needed = self.stages(settings), max(settings.rivals, 1)
         if not any(len(each.repeated) for each in stages[settings.search_stages :]):
             raise InputError(

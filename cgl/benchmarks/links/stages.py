@@ -54,14 +54,16 @@ def bounds_of(time: np.ndarray, stages: int) -> np.ndarray:
     return bounds
 
 
-def cut(data: EdgeList, stages: int, auto_scale: bool) -> list[LinkStage]:
-    """Raises `InputError` if a stage would have no edge."""
+def cut(data: EdgeList, stages: int, auto_scale: bool, with_next: bool = False) -> list[LinkStage]:
+    """Raises `InputError` if a stage would have no edge. `with_next` adds one that has none yet."""
     bounds, size = bounds_of(data.time, stages), len(data.names)
     groups = [data.ends[:, start:end].astype(np.int64) for start, end in pairwise(bounds)]
     known = np.maximum.accumulate([each.max() + 1 for each in groups]).tolist()
     features = [data.x] * stages
     if data.x is not None and auto_scale:
         features = [*scaled_by_stage(data.x, known)]
+    groups += [groups[0][:, :0]] * with_next
+    starts = [*data.time[bounds[:-1]], np.inf]
     found: list[LinkStage] = []
     edges = np.empty(0, np.int64)
     for number, (rows, next_rows) in enumerate(pairwise(groups), 2):
@@ -77,7 +79,7 @@ def cut(data: EdgeList, stages: int, auto_scale: bool) -> list[LinkStage]:
         if not found:
             none, first = np.empty((2, 0), np.int32), (rows.shape[1],) * 2
             found.append(
-                LinkStage(1, graph, none, none[0] > 0, np.ones(count, bool), *first, data.time[0])
+                LinkStage(1, graph, none, none[0] > 0, np.ones(count, bool), *first, starts[0])
             )
         inside = next_rows[:, (next_rows < count).all(axis=0)]
         ends = np.stack(np.divmod(distinct(inside[0] * size + inside[1]), size))
@@ -90,7 +92,7 @@ def cut(data: EdgeList, stages: int, auto_scale: bool) -> list[LinkStage]:
                 active=np.bincount(next_rows.ravel(), minlength=count)[:count] > 0,
                 rows=next_rows.shape[1],
                 left_out=next_rows.shape[1] - inside.shape[1],
-                start=data.time[bounds[number - 1]],
+                start=starts[number - 1],
             )
         )
     return found

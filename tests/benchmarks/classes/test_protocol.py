@@ -12,7 +12,7 @@ from cgl.data.static.graph import StaticGraph
 from cgl.errors import InputError
 from tests.benchmarks.classes.graphs import build, run, settings, small_graph
 
-ALL = sorted(strategies.known())
+ALL = strategies.taking("node")
 
 
 def smoothed(graph):

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import sweep
-from cgl import gnns, strategies
+from cgl import benchmarks, gnns, strategies
 from cgl.engines.graphed import GraphedEngine
 from cgl.errors import InputError
 from sweep import check
@@ -114,11 +114,11 @@ def test_the_check_leaves_out_no_combination_that_a_grid_may_hold():
     }
     assert found == {
         (benchmark, name, gnn)
-        for benchmark in ("phishing", "nodes", "classes")
-        for name, method in strategies.known().items()
+        for benchmark, kind in benchmarks.known().items()
+        for name in strategies.taking(kind.sample_kind)
         for gnn in gnns.known()
-        if not (benchmark == "phishing" and method.needs_shared_graph)
-        if name not in ("majority", "no_graph", "nearest_mean")
+        if name not in ("majority", "no_graph", "nearest_mean", "boosted_trees")
+        if name not in ("edgebank", "popularity", "common_neighbours")
     }
 
 

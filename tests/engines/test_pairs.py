@@ -1,0 +1,67 @@
+"""Both engines on pairs, against stock PyG layers and against each other."""
+
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import cross_entropy
+
+from cgl.api import Lesson
+from cgl.api.datasets import Scope
+from cgl.engines import Engines
+from cgl.models import build_model
+from tests.benchmarks.links.streams import build, run, table
+
+pytestmark = pytest.mark.slow
+
+
+def stock_logits(model, parts):
+    found = []
+    for part in parts:
+        graph = torch.tensor(part.graph.x), torch.tensor(part.graph.edge_index())
+        h = model.encode(*graph).output
+        u, v = h[part.nodes], h[part.targets]
+        found.append(model.classify(model.pair(torch.cat([u, v, u * v], dim=1)).relu()))
+    return torch.cat(found)
+
+
+@pytest.mark.parametrize("engine", ["torch", "compiled"])
+@pytest.mark.parametrize(("gnn", "width"), [("gcn", 8), ("gat", 5), ("gin", 8), ("sage", 40)])
+def test_training_and_scoring_equal_a_stock_loop(engine, gnn, width):
+    fields = {"gnn": gnn, "width": width, "heads": 2, "negatives_per_target": 20}
+    dataset, settings = build(table(), engine=engine, optimiser="adam", lr=0.01, **fields)
+    parts = [dataset.offered(stage, Scope("new")) for stage in (2, 3, 4)]
+    y = torch.tensor(np.concatenate([each.y for each in parts])).long()
+    engines = Engines(settings.settled(), dataset.features, 2)
+    state = engines.initial_state(0)
+    state["classify.weight"] = np.random.default_rng(0).normal(size=(2, width)).astype(np.float32)
+    model = build_model(settings, dataset.features, 2)
+    model.load_state_dict({name: torch.tensor(each) for name, each in state.items()})
+    model.classify.meet(y)
+    adam = torch.optim.Adam(model.parameters(), lr=0.01)
+    for _ in range(3):
+        adam.zero_grad()
+        cross_entropy(stock_logits(model, parts), y).backward()
+        adam.step()
+    own = engines.of(parts)
+    trained = own.train(state, Lesson(), np.tile(np.arange(len(y)), (3, 1)), seed=0)
+    assert len(y) > 2**11 and np.abs(trained["pair.weight"] - state["pair.weight"]).max() > 0.01
+    np.testing.assert_allclose(own.logits(trained), stock_logits(model, parts).detach(), atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "fields"),
+    [
+        ("ewc", {"ewc_lambda": 1e4}),
+        ("mas", {"importance": "batch", "mas_lambda": 1e4}),
+        ("twp", {"importance": "batch", "twp_lambda_topology": 1e3}),
+        ("lwf", {}),
+        ("derpp", {"memory_budget": 20}),
+    ],
+)
+def test_a_strategy_gives_one_result_on_both_engines_and_not_naives(strategy, fields):
+    fields |= {"lr": 0.02, "stages": 4}
+    compiled, plain, naive = (
+        run(table(), strategy=name, engine=engine, **fields).ranks["score"]
+        for name, engine in ((strategy, "compiled"), (strategy, "torch"), ("naive", "compiled"))
+    )
+    assert np.abs(compiled - plain).max() < 0.05 * np.abs(compiled - naive).max()

@@ -1,0 +1,61 @@
+"""A sweep of link prediction, from its search to its report."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sweep
+from cgl.benchmarks.links.reading import read_edges
+from cgl.errors import InputError
+from sweep.config.grid import Grid
+from sweep.config.grid_files import load_grid
+from sweep.reporting.options import Options
+from sweep.reporting.publish import publish
+from tests.benchmarks.links.streams import FIELDS, table
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def folder(store, tmp_path_factory):
+    fixed = FIELDS | {"search_stages": 3, "engine": "torch", "rivals": 9, "held_out_share": 0.3}
+    options = {"axes": {"strategy": ["naive", "kar"]}, "search": {"lr": [0.001, 0.03]}}
+    data, home = read_edges(sweep.Data(table())), tmp_path_factory.mktemp("links")
+    return store(home, fixed, data, references=True, **options)
+
+
+def test_the_tables_follow_from_the_ranks_of_stages_that_no_search_saw(folder):
+    results = sweep.load(folder)
+    ranks, searched = results.ranks, results.trials.query("phase == 'search'")["trial"]
+    assert set(ranks["scored"][ranks["trial"].isin(searched)]) == {2, 3}
+    assert len(results.runs) == 10
+    for _, run in results.runs.iterrows():
+        own = ranks[ranks["trial"] == run["trial"]].query("split == 'test' and scored > trained")
+        by_stage = (1 / own["rank"]).groupby(own["scored"]).mean()
+        assert by_stage.index.tolist() == [4, 5]
+        assert run["MRR"] == pytest.approx(by_stage.mean(), abs=1e-6)
+    assert ranks["rivals"].eq(9).all()
+
+
+def test_the_report_gives_the_sample_and_says_when_a_rule_wins(folder):
+    publish([folder], Options())
+    text = (folder / "report/report.md").read_text("utf-8")
+    means = sweep.load(folder).runs.groupby("strategy")["MRR"].mean()
+    assert means.idxmax() == "edgebank"
+    assert f"has the highest mean MRR: EdgeBank ({100 * means.max():.2f})" in text
+    assert "ranked among 9 sampled rivals" in text
+    assert "No held-out pair was trained on in an earlier stage." in text
+    sheet = pd.read_csv(folder / "report/next-stages.csv").query("metric == 'MRR'")
+    np.testing.assert_allclose(sheet.groupby("strategy")["mean"].mean(), means)
+
+
+def test_rows_of_one_grid_test_the_same_stages():
+    def first_tested(strategies):
+        grid = Grid.parse({"fixed": {"benchmark": "links"}, "axes": {"strategy": strategies}})
+        return {next(cell.corners()).flat["search_stages"] + 1 for cell in grid.cells}
+
+    assert first_tested(["edgebank", "popularity"]) == {2}
+    assert first_tested(["edgebank", "naive"]) == {4}
+    assert load_grid("links", {}).objective == "MRR"
+    with pytest.raises(InputError, match="needs search_stages = 3"):
+        _ = Grid.parse({"fixed": FIELDS, "search": {"lr": [0.1, 1]}}).cells
