@@ -21,7 +21,10 @@ def build_model(settings: Settings, features: int, classes: int, extra: int = 0)
         return _network(settings, settings.model, features, classes, extra)
     with_head = settings.model.model_copy(update={"headless": False})
     network = cast(Network, _network(settings, with_head, features, classes, extra))
-    network.pair = PairReadout(network.classify.weight.shape[1])
+    width = network.classify.weight.shape[1]
+    network.pair = PairReadout(width)
+    # From zeros, with as many negatives as links, Adam's first step would follow rounding errors.
+    torch.nn.init.uniform_(network.classify.weight, -(width**-0.5), width**-0.5)
     return network
 
 

@@ -46,9 +46,14 @@ class _Subject:
         return self.schema.parse(chosen | (example.fields if example else {}) | fields)
 
     def examples(self) -> list[tuple[Example, Settings]]:
-        """All that it can run on, with dense and with sparse features."""
-        found = []
+        """All that it can run on, with dense and with sparse features.
+
+        Samples that are pairs cannot be made or thinned, so a strategy must ask for those.
+        """
+        found, kinds = [], self.own.sample_kinds or ("node", "subgraph")
         for example in built_in_examples(self.schema):
+            if self.own.kind == "strategy" and example.benchmark.sample_kind not in kinds:
+                continue
             with suppress(InputError):
                 found.append((example, self.settings(example)))
         # Some checks take only the first, and a sampled one could not compare the engines.

@@ -27,13 +27,12 @@ def stock_logits(model, parts):
 @pytest.mark.parametrize("engine", ["torch", "compiled"])
 @pytest.mark.parametrize(("gnn", "width"), [("gcn", 8), ("gat", 5), ("gin", 8), ("sage", 40)])
 def test_training_and_scoring_equal_a_stock_loop(engine, gnn, width):
-    fields = {"gnn": gnn, "width": width, "heads": 2, "negatives_per_target": 20}
-    dataset, settings = build(table(), engine=engine, optimiser="adam", lr=0.01, **fields)
+    fields = {"gnn": gnn, "width": width, "heads": 2, "negatives_per_target": 30}
+    dataset, settings = build(table(), engine=engine, lr=0.01, **fields)
     parts = [dataset.offered(stage, Scope("new")) for stage in (2, 3, 4)]
     y = torch.tensor(np.concatenate([each.y for each in parts])).long()
     engines = Engines(settings.settled(), dataset.features, 2)
     state = engines.initial_state(0)
-    state["classify.weight"] = np.random.default_rng(0).normal(size=(2, width)).astype(np.float32)
     model = build_model(settings, dataset.features, 2)
     model.load_state_dict({name: torch.tensor(each) for name, each in state.items()})
     model.classify.meet(y)

@@ -75,7 +75,7 @@ def test_a_pyg_encoder_runs_with_every_strategy(benchmark, strategy):
     found = run(benchmark, path, gnn="jumping_sage", strategy=strategy, epochs=2, **quick)
     assert np.abs(found.weights["classify.weight"]).max() > 0
     assert "encoder.sage.convs.1.lin_l.weight" in found.weights
-    assert 0 < found.metrics["ACC"] <= 1
+    assert 0 < next(iter(found.metrics.values())) <= 1
 
 
 @EACH_BENCHMARK

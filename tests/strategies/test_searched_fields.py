@@ -34,9 +34,8 @@ def test_a_searched_field_changes_the_weights(first, name, values, small_benchma
     def run(value):
         fields = {"stages": 3, "epochs": 4, "lr": 0.02, "ccc_epochs": 2, "importance_nodes": 4}
         fields |= {"cat_steps": 2, "width": 16}
+        fields |= {"search_stages": 2} if first.words.tests_future else {}
         settings = first.changed(**fields | {name: value})
-        if first.words.tests_future:
-            settings = settings.changed(search_stages=2)
         if first.benchmark.name == "links":
             dataset, _ = links.build(links.table(), stages=3)
         elif first.benchmark.name == "nodes":

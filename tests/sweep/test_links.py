@@ -42,7 +42,7 @@ def test_the_report_gives_the_sample_and_says_when_a_rule_wins(folder):
     text = (folder / "report/report.md").read_text("utf-8")
     means = sweep.load(folder).runs.groupby("strategy")["MRR"].mean()
     assert means.idxmax() == "edgebank"
-    assert f"has the highest mean MRR: EdgeBank ({100 * means.max():.2f})" in text
+    assert f"has the highest mean MRR: EdgeBank ({100 * means.max():.1f})" in text
     assert "ranked among 9 sampled rivals" in text
     assert "No held-out pair was trained on in an earlier stage." in text
     sheet = pd.read_csv(folder / "report/next-stages.csv").query("metric == 'MRR'")

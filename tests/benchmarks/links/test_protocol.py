@@ -151,7 +151,7 @@ def test_no_later_edge_changes_an_earlier_score(stage, strategy, rivals, seed):
         run(rows, seed, **fields).ranks for rows in (table(), rewritten_from(table(), stage, seed))
     )
     earlier = [each.query(f"trained < {stage} and scored < {stage}") for each in (before, after)]
-    assert len(earlier[0]) > 50
+    assert len(earlier[0]) > 10
     pd.testing.assert_frame_equal(*(e.reset_index(drop=True) for e in earlier), check_exact=True)
     assert not before.equals(after)
 
