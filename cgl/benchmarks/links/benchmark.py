@@ -76,7 +76,7 @@ class LinkBenchmark(Benchmark[LinkFields]):
     @classmethod
     def claims(cls, request: Data) -> bool:
         paths = paths_of(request)
-        return len(paths) == 1 and reading.is_bare_list(paths[0])
+        return len(paths) == 1 and request.labels is None and reading.is_bare_list(paths[0])
 
     @classmethod
     def small_examples(cls) -> dict[str, tuple[LoadedData, dict[str, Any]]]:
