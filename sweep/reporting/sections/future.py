@@ -23,7 +23,10 @@ def next_stages(view: View) -> Section:
         return Section("On the next stage")
     axes = [a for a in _TIMING_AXES if a != view.compare and len(view.levels.get(a, ())) > 1]
     figures = [*over_time(view), *(figure for axis in axes for figure in along(view, axis))]
-    tables = [_by_stage(view, cells), _counts(view, cells)] if view.main[0] == "NEXT" else []
+    if view.main[0] == "NEXT":
+        tables = [_by_stage(view, cells), _counts(view, cells)]
+    else:
+        tables = [_means_by_stage(view, cells, view.main[0])]
     sheet = pd.DataFrame(
         cell.labels | {"metric": metric, "stage": stage, "mean": fmean(values), "n": len(values)}
         for cell in cells
@@ -73,6 +76,20 @@ def _by_stage(view: View, cells: list[CellResult]) -> Table:
         "same ones, so the ± of the other tables does not cover that.",
         details="The interval of one stage's score combines Wilson's intervals of the classes' "
         "recalls, as Zou and Donner (2008) do.",
+    )
+
+
+def _means_by_stage(view: View, cells: list[CellResult], metric: str) -> Table:
+    lines: list[Line] = []
+    for cell in cells:
+        means = {stage: fmean(values) for stage, values in cell.by_stage(metric).items()}
+        places = {f"Stage tested / {s}": value(words.percent(m), 100 * m) for s, m in means.items()}
+        lines.append((view.named(cell), places))
+    return listing(
+        lines,
+        name="next-by-stage",
+        title=f"{metric} on each tested stage, in percent",
+        caption=f"Means over {words.counted(view.seeds, 'seed')}.",
     )
 
 
