@@ -10,6 +10,10 @@ from cgl.errors import InputError
 from sweep.cli import add_data_options, add_plugin_option, data_of, exit_with
 
 __all__: list[str] = []
+_OPTIONS = (
+    *("seeds", "of_class", "labelled_too", "accounts", "since", "before"),
+    *("share", "stage_starts", "save", "resume", "device"),
+)
 
 
 class _Callable(ModuleType):
@@ -30,6 +34,13 @@ def _main() -> int:
     add("--seeds", type=int, metavar="N", help="default: as many as the sweep has")
     add("--class", dest="of_class", metavar="NAME", help="the class to rank by")
     add("--labelled-too", action="store_true", help="also rank those that have a label")
+    add("--accounts", type=Path, metavar="FILE", help="rank these alone, one on each line")
+    add("--since", metavar="DATE", help="rank accounts that first transact then or later")
+    add("--before", metavar="DATE", help="rank accounts that first transact before then")
+    add("--share", type=float, metavar="S", help="of phishing among the unlabelled accounts")
+    add("--stage-starts", default="", metavar="DATE,…", help="default: as the setting cuts them")
+    add("--save", type=Path, metavar="FILE", help="a new file for the trained models")
+    add("--resume", type=Path, metavar="FILE", help="go on from the models that --save wrote")
     add("--device", default="cpu", help="such as cuda (default: cpu)")
     add_data_options(parser)
     add_plugin_option(parser)
@@ -37,14 +48,14 @@ def _main() -> int:
     pairs = [[part.strip() for part in each.split("=")] for each in args.cell.split(",") if each]
     if any(len(each) != 2 for each in pairs) or len(dict(pairs)) < len(pairs):
         raise InputError(f"--cell {args.cell}: expected AXIS=VALUE,AXIS=VALUE, each axis once")
-    if args.out.exists() or not args.out.parent.is_dir():
-        raise InputError(f"--out {args.out}: name a new file, in a folder that exists")
+    if args.save and args.save.resolve() == args.out.resolve():
+        raise InputError(f"--save and --out both name {args.out}")
     from sweep.ranking import predict
+    from sweep.ranking.request import new_file
     from sweep.reporting.formats.sheets import as_text
 
-    options = {
-        name: getattr(args, name) for name in ("seeds", "of_class", "labelled_too", "device")
-    }
+    new_file(args.out, "--out")
+    options = {name: getattr(args, name) for name in _OPTIONS}
     table = predict(args.folder, dict(pairs), data_of(args), plugins=args.plugin, **options)
     as_text(table).to_csv(args.out, index=False, mode="x")
     print(f"The ranking: {args.out}", file=sys.stderr)

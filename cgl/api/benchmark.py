@@ -3,7 +3,7 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,10 +18,14 @@ from cgl.api.words import ReportWords
 from cgl.data.finding import paths_of
 from cgl.data.node_graphs import unlabelled_samples
 from cgl.data.request import Data, options_of
-from cgl.data.sample_set import UNLABELLED, SampleSet
+from cgl.data.sample_set import SampleSet
 from cgl.data.streams.pyg import save_stream
+from cgl.data.transactions.network import TransactionNetwork
 from cgl.errors import InputError
 from cgl.evaluation.scoring import CLASSIFICATION, Metric
+
+#: From the names and the labels of all candidates, a mask of those to rank.
+Wanted = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -163,14 +167,18 @@ class Benchmark(Part, Generic[OwnFields]):
         return []
 
     def to_rank(
-        self, settings: OwnFields, dataset: Dataset, seed: int, labelled_too: bool
+        self, settings: OwnFields, dataset: Dataset, seed: int, wanted: Wanted
     ) -> Iterator[SampleSet]:
-        """The samples that have no label, on the last stage's graph, in sets of a handy size."""
+        """The wanted samples, on the last stage's graph, in sets of a handy size."""
         if not isinstance(dataset, NodeDataset):
             raise InputError(f"the benchmark {self.name} has no unlabelled samples to rank")
         present = (dataset.lives[0] < len(dataset)) & (len(dataset) <= dataset.lives[1])
-        nodes = np.flatnonzero(present & (labelled_too | (dataset.label == UNLABELLED)))
+        nodes = np.flatnonzero(present & wanted(dataset.names, dataset.label))
         yield unlabelled_samples(dataset.step(len(dataset)).graph, nodes)
+
+    def label_times(self, settings: OwnFields, network: TransactionNetwork) -> np.ndarray:
+        """For each account, the moment whose stage is the first that can train on its label."""
+        return network.born
 
     def summary(self, settings: OwnFields) -> dict[str, Any]:
         """What `describe --json` prints: by default, the size of each stage's sets."""

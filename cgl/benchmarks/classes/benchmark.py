@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from tabulate import tabulate
 
 from cgl import api
-from cgl.api.benchmark import Benchmark, LoadedData
+from cgl.api.benchmark import Benchmark, LoadedData, Wanted
 from cgl.api.building import growing_dataset
 from cgl.api.datasets import SPLITS, Dataset, NodeDataset
 from cgl.api.strategy import Centres
@@ -22,7 +22,6 @@ from cgl.benchmarks.node_cautions import label_notes, leak_notes, scale_notes
 from cgl.benchmarks.scaling import ScalingFields, needed_scalings, scaled_by_stage
 from cgl.data.node_graphs import NodeGraph, NodeSamples, normalised_pattern, unlabelled_samples
 from cgl.data.request import Data
-from cgl.data.sample_set import UNLABELLED
 from cgl.data.static import is_static, load_graph
 from cgl.data.static.graph import StaticGraph
 from cgl.data.static.synthetic import synthetic_graph
@@ -139,7 +138,7 @@ class ClassBenchmark(Benchmark[ClassFields]):
         )
 
     def to_rank(
-        self, settings: ClassFields, dataset: Dataset, seed: int, labelled_too: bool
+        self, settings: ClassFields, dataset: Dataset, seed: int, wanted: Wanted
     ) -> Iterator[NodeSamples]:
         """On the whole graph, since no stage holds a node that has no label."""
         if settings.scenario == "task":
@@ -149,7 +148,7 @@ class ClassBenchmark(Benchmark[ClassFields]):
             *_, last = needed_scalings(x[plan.nodes()], plan.nodes_so_far())
             x = last.applied(x)
         graph = NodeGraph(x, normalised_pattern(data.links), data.names)
-        yield unlabelled_samples(graph, np.flatnonzero(labelled_too | (data.label == UNLABELLED)))
+        yield unlabelled_samples(graph, np.flatnonzero(wanted(data.names, data.label)))
 
     def summary(self, settings: ClassFields) -> dict[str, Any]:
         data, plan = self.data, Plan(self.data, settings, seed=0)

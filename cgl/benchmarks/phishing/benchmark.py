@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cgl.api.benchmark import Benchmark, LoadedData
+from cgl.api.benchmark import Benchmark, LoadedData, Wanted
 from cgl.api.datasets import SPLITS, Dataset, SubgraphDataset
 from cgl.api.strategy import Centres
 from cgl.api.words import ReportWords
@@ -18,7 +18,13 @@ from cgl.benchmarks.phishing.fields import (
     SCORING_FIELDS,
     PhishingFields,
 )
-from cgl.benchmarks.phishing.future import Calendar, cut_accounts, future_dataset, observed
+from cgl.benchmarks.phishing.future import (
+    Calendar,
+    cut_accounts,
+    future_dataset,
+    observed,
+    usable_from,
+)
 from cgl.benchmarks.phishing.selection import Selection, select
 from cgl.benchmarks.phishing.summary import network_text, summarise
 from cgl.benchmarks.phishing.words import PhishingFutureWords, PhishingWords
@@ -29,7 +35,6 @@ from cgl.benchmarks.transactions.timed_graph import TimedGraph
 from cgl.data.graphs import Graphs
 from cgl.data.loading import load_data
 from cgl.data.request import Data
-from cgl.data.sample_set import UNLABELLED
 from cgl.data.transactions.network import PHISHING, TransactionNetwork
 from cgl.data.transactions.synthetic import synthetic_network
 from cgl.errors import InputError
@@ -159,18 +164,31 @@ class PhishingBenchmark(Benchmark[PhishingFields]):
         )
 
     def to_rank(
-        self, settings: PhishingFields, dataset: Dataset, seed: int, labelled_too: bool
+        self, settings: PhishingFields, dataset: Dataset, seed: int, wanted: Wanted
     ) -> Iterator[Graphs]:
-        """Each account's sample in the graph of all transactions, also outside the component."""
+        """Each account's sample in the graph of all transactions, also outside the component.
+
+        Under the protocol `future` it is cut when the account is judged, as for training.
+        """
         if (
             settings.edges == "keep"
         ):  # else the stages decide the edges, and they are the component's
             settings = settings.model_copy(update={"component": "all"})
         settings, stages = settings.model_copy(update={"balance": "cut"}), self.stages(settings)
-        accounts = np.flatnonzero(labelled_too | (stages.network.label == UNLABELLED))
+        accounts = np.flatnonzero(wanted(stages.network.accounts, stages.network.label))
+        timed = self._timed_graph(stages) if settings.heldout == "future" else None
         for start in range(0, len(accounts), _RANKED_TOGETHER):
             some = accounts[start : start + _RANKED_TOGETHER]
-            yield self._samples(settings, stages.count - 1, True, some, seed)
+            if timed:
+                yield cut_accounts(timed, some, stages, settings, subseed(seed, "neighbours"))
+            else:
+                yield self._samples(settings, stages.count - 1, True, some, seed)
+
+    def label_times(self, settings: PhishingFields, network: TransactionNetwork) -> np.ndarray:
+        return usable_from(network, settings) if settings.heldout == "future" else network.born
+
+    def _timed_graph(self, stages: Stages) -> TimedGraph:
+        return TimedGraph(self._pairs.get(stages.network, lambda: MergedEdges(stages.network)))
 
     def _calendar(self, settings: PhishingFields) -> Calendar:
         stages = self.stages(settings)
@@ -181,8 +199,9 @@ class PhishingBenchmark(Benchmark[PhishingFields]):
         stages, salt = self.stages(settings), subseed(seed, "neighbours") * (settings.hops > 1)
 
         def make() -> Graphs:
-            graph = TimedGraph(self._pairs.get(stages.network, lambda: MergedEdges(stages.network)))
-            return cut_accounts(graph, self._calendar(settings), stages, settings, salt)
+            return cut_accounts(
+                self._timed_graph(stages), self._calendar(settings).accounts, stages, settings, salt
+            )
 
         key = settings.model_dump_json(exclude={"label_delay", "search_stages", *SCORING_FIELDS})
         return self._timed_samples.get((key, salt), make)

@@ -14,7 +14,7 @@ from cgl.benchmarks.phishing.selection import candidates
 from cgl.benchmarks.transactions.stages import Stages
 from cgl.benchmarks.transactions.timed_graph import TimedGraph
 from cgl.data.graphs import Graphs
-from cgl.data.transactions.network import NORMAL
+from cgl.data.transactions.network import NORMAL, PHISHING, TransactionNetwork
 from cgl.errors import InputError
 from cgl.evaluation.detection import fewest_negatives
 from cgl.phrases import listed
@@ -37,11 +37,37 @@ def observed(observe: str) -> tuple[float, int]:
     return days, count
 
 
+def moments_of(stages: Stages, observe: str, accounts: np.ndarray) -> np.ndarray:
+    """How many transactions have happened when each of these accounts is judged."""
+    network, (days, count) = stages.network, observed(observe)
+    if days:
+        return np.searchsorted(network.time, network.born[accounts] + days * _DAY, side="right")
+    moments = stages.bounds[stages.origin[accounts] + 1]
+    if count:  # one that has fewer transactions in its stage is judged at the end of it
+        place = np.full(len(network.accounts), -1, np.int32)
+        place[accounts] = np.arange(len(accounts))
+        ends = place[network.sender], place[network.receiver]
+        events = pd.concat(pd.Series(each[each >= 0], np.flatnonzero(each >= 0)) for each in ends)
+        events = events.rename("place").reset_index().drop_duplicates().sort_values("index")
+        last = events[events.groupby("place").cumcount() == count - 1]
+        reached = np.searchsorted(network.time, network.time[last["index"]], side="right")
+        moments[last["place"]] = np.minimum(moments[last["place"]], reached)
+    return moments
+
+
+def usable_from(network: TransactionNetwork, settings: PhishingFields) -> np.ndarray:
+    """The time at which each account's label is known and its days of observation are over."""
+    known = network.born + settings.label_delay * _DAY
+    if network.reported is not None:
+        known = np.where(np.isnan(network.reported), known, network.reported)
+    return np.maximum(known, network.born + observed(settings.observe)[0] * _DAY)
+
+
 class Calendar:
     """For each account, the stages in which it is tested and trained on. Stages count from 0 here.
 
-    Only `label` and `moment` of an account go into its sample, and the sample is not offered before
-    both have come.
+    Only the label and the moment of an account go into its sample, and the sample is not offered
+    before both have come.
     """
 
     def __init__(self, stages: Stages, settings: PhishingFields) -> None:
@@ -57,18 +83,12 @@ class Calendar:
         self.accounts = np.flatnonzero(self._phishing | self._drawn)
         self.origin, born = stages.origin[self.accounts], stages.first[self.accounts]
         self.label = self._phishing[self.accounts].astype(np.int64)
-        self.moment, judged_in = self._moments(born)
-        delayed = born + settings.label_delay * _DAY
-        dates = (
-            np.full(len(born), np.nan)
-            if network.reported is None
-            else network.reported[self.accounts]
-        )
+        dates = np.nan if network.reported is None else network.reported[self.accounts]
         self.dated_early = int(np.sum(dates < born))
-        known = np.where(np.isnan(dates), delayed, np.maximum(dates, born))
         #: The stage at whose end it can be trained on with its true label. It may never come.
-        self.known_in = np.maximum(self._stage_at(known), judged_in)
-        self._drawn_in = np.maximum(self._stage_at(delayed), judged_in)
+        self.known_in = self._stage_at(usable_from(network, settings)[self.accounts])
+        days = max(settings.label_delay, observed(settings.observe)[0])
+        self._drawn_in = self._stage_at(born + days * _DAY)
 
     def training(self, stage: int, centres: Centres) -> tuple[np.ndarray, np.ndarray]:
         """The positions of a stage's training accounts, and their labels as it knows them."""
@@ -163,26 +183,6 @@ class Calendar:
             drawn[members[own[np.argsort(tickets[own])[:most]]]] = True
         return drawn
 
-    def _moments(self, born: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How many transactions have happened when each is judged, and the stage of that time."""
-        network, (days, count) = self._stages.network, observed(self._settings.observe)
-        if days:
-            end = born + days * _DAY
-            return np.searchsorted(network.time, end, side="right"), self._stage_at(end)
-        moments = self._stages.bounds[self.origin + 1]
-        if count:  # one that has fewer transactions in its stage is judged at the end of it
-            place = np.full(len(network.accounts), -1, np.int32)
-            place[self.accounts] = np.arange(len(self.accounts))
-            ends = place[network.sender], place[network.receiver]
-            events = pd.concat(
-                pd.Series(each[each >= 0], np.flatnonzero(each >= 0)) for each in ends
-            )
-            events = events.rename("place").reset_index().drop_duplicates().sort_values("index")
-            last = events[events.groupby("place").cumcount() == count - 1]
-            reached = np.searchsorted(network.time, network.time[last["index"]], side="right")
-            moments[last["place"]] = np.minimum(moments[last["place"]], reached)
-        return moments, self.origin
-
     def _stage_at(self, times: np.ndarray) -> np.ndarray:
         """A time after the last transaction is past the last stage."""
         stage = np.searchsorted(self._stages.start, times, side="right") - 1
@@ -190,10 +190,10 @@ class Calendar:
 
 
 def cut_accounts(
-    graph: TimedGraph, calendar: Calendar, stages: Stages, settings: PhishingFields, salt: int
+    graph: TimedGraph, centres: np.ndarray, stages: Stages, settings: PhishingFields, salt: int
 ) -> Graphs:
-    """The sample of each of the calendar's accounts, at the moment when it is judged."""
-    centres, moments = calendar.accounts, calendar.moment
+    """The sample of each of these accounts, at the moment when it is judged."""
+    moments = moments_of(stages, settings.observe, centres)
     nodes, edges, node_ptr, edge_ptr = graph.cut(
         centres, moments, settings.hops, settings.max_neighbours, salt
     )
@@ -206,7 +206,7 @@ def cut_accounts(
         node_ptr=node_ptr,
         edge_ptr=edge_ptr,
         centre=np.flatnonzero(nodes == np.repeat(centres, sizes)),
-        y=calendar.label,
+        y=(stages.network.label[centres] == PHISHING).astype(np.int64),
         weight=np.ones(len(centres), np.float32),
         names=stages.network.accounts[centres].astype(str),
     )

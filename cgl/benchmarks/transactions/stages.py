@@ -27,9 +27,7 @@ class Stages:
                 "a spreadsheet may have rounded, or name another with --column timestamp=NAME"
             )
         #: The time of each account's first transaction.
-        self.first = first = np.full(len(network.accounts), np.inf)
-        np.minimum.at(first, network.sender, network.time)
-        np.minimum.at(first, network.receiver, network.time)
+        self.first = first = network.born
         arrivals = np.sort(first[network.label == PHISHING])
         if len(arrivals) < count:
             raise InputError(

@@ -107,6 +107,14 @@ class TransactionNetwork:
         size = len(self.accounts)
         return np.bincount(self.sender, None, size) + np.bincount(self.receiver, None, size)
 
+    @cached_property
+    def born(self) -> np.ndarray:
+        """The time of each account's first transaction."""
+        first = np.full(len(self.accounts), np.inf)
+        np.minimum.at(first, self.sender, self.time)
+        np.minimum.at(first, self.receiver, self.time)
+        return first
+
     def largest_component(self) -> "TransactionNetwork":
         """The weakly connected component with the most accounts."""
         inside = self.components == np.bincount(self.components).argmax()

@@ -1,0 +1,70 @@
+"""Train the setting that a sweep chose, and rank the samples that have no label."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cgl.data.request import Data
+from cgl.data.transactions.network import TransactionNetwork
+from cgl.errors import InputError, unknown
+from sweep.ranking.choice import chosen_settings, source_of
+from sweep.ranking.request import Moment, Name, Request, as_moments, listed_ids, new_file, seconds
+from sweep.storage.manifest import Manifest
+
+
+def predict(
+    folder: Name,
+    cell: Mapping[str, Any] | None = None,
+    data: Data | Name | None = None,
+    *,
+    plugins: Name | Sequence[Name] = (),
+    seeds: int | None = None,
+    of_class: str | None = None,
+    labelled_too: bool = False,
+    device: str = "cpu",
+    share: float | None = None,
+    accounts: Name | Iterable[str] | None = None,
+    since: Moment | None = None,
+    before: Moment | None = None,
+    stage_starts: str | Iterable[Moment] = "",
+    save: Name | None = None,
+    resume: Name | None = None,
+) -> pd.DataFrame:
+    """Rank the unlabelled accounts or nodes with a cell's chosen setting, the likeliest first.
+
+    Each row has the `id`, then the `mean` and `std` over seeds of the probability of `of_class`.
+    That is by default the second of two classes. With more, it is each row's likeliest `class`.
+    On transactions, the table's `attrs` hold the `share`, the `stage_starts` and the `validation`.
+    docs/predict.md explains the other arguments.
+    """
+    from sweep.execution.devices import require
+    from sweep.ranking.accounts import rank_accounts  # imports torch
+    from sweep.ranking.nodes import rank_nodes
+
+    manifest = Manifest.read(Path(folder))
+    request = Request(
+        seeds=seeds,
+        of_class=of_class,
+        labelled_too=labelled_too,
+        device=device,
+        share=share,
+        accounts=None if accounts is None else listed_ids(accounts),
+        since=seconds(since, "--since"),
+        before=seconds(before, "--before"),
+        stage_starts=as_moments(stage_starts),
+        save=None if save is None else new_file(Path(save), "--save"),
+        resume=None if resume is None else Path(resume),
+    )
+    settings = chosen_settings(manifest, cell or {}, plugins)
+    source = source_of(manifest, settings, data if isinstance(data, Data) else Data(data))
+    if of_class not in (None, *source.entry.classes):
+        raise InputError(unknown("class", of_class, source.entry.classes))
+    require(device)
+    network = source.benchmark.data
+    if isinstance(network, TransactionNetwork) and "stage_starts" in settings.benchmark.values:
+        table = rank_accounts(network, settings, request, manifest.grid.seeds)
+    else:
+        table = rank_nodes(source, settings, request, manifest.grid.seeds)
+    return table.assign(synthetic=True) if source.entry.synthetic else table
