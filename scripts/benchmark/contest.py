@@ -46,11 +46,15 @@ def _in(process: ProcessPoolExecutor, job: Job) -> Measured:
 def exported(job: Job, centres: str = "new") -> Iterator[Path]:
     """A folder with the samples that the job's benchmark offers to such a strategy."""
     with tempfile.TemporaryDirectory() as folder:
-        fields = job.fields | {"strategy": f"export_{centres}", "export_folder": folder}
-        plugin = Path(__file__).with_name("export.py")
-        data = sweep.Data(job.data, job.labels)
-        sweep.run_sequence(fields | {"engine": "torch"}, data, plugins=plugin)
+        job = job.but(strategy=f"export_{centres}", export_folder=folder, engine="torch")
+        with own_process() as process:  # or later processes would inherit the peak of its memory
+            process.submit(_export, job).result()
         yield Path(folder)
+
+
+def _export(job: Job) -> None:
+    plugin = Path(__file__).with_name("export.py")
+    sweep.run_sequence(job.fields, sweep.Data(job.data, job.labels), plugins=plugin)
 
 
 def peer(python: str, name: str, *arguments: object) -> Measured:

@@ -16,6 +16,7 @@ class ExportNew(plugin.Strategy):
 
     class Fields(plugin.Fields):
         export_folder: str = ""
+        export_old_nodes: bool = True  # not needed if no edge joins them to the new ones
 
     def select(
         self, stage: int, offered: plugin.Samples, random: np.random.Generator
@@ -24,8 +25,7 @@ class ExportNew(plugin.Strategy):
         if step is None:
             arrays = _subgraphs(offered)
         else:
-            x = sparse.csr_array(step.graph.x).toarray()
-            arrays = {"x": x, "edges": step.graph.edge_index(), "nodes": offered.nodes}
+            arrays = _nodes(step, offered, 0 if self.settings.export_old_nodes else step.first_new)
         arrays |= {"y": offered.labels.astype(np.int64)}
         arrays |= {"classes": np.array(self.stage_context.classes)}
         path = Path(self.settings.export_folder, f"{stage:04d}.npz")
@@ -41,6 +41,15 @@ class ExportReappearing(ExportNew):
 class ExportAll(ExportNew):
     name = "export_all"
     centres: ClassVar = "all"
+
+
+def _nodes(step: plugin.Step, offered: plugin.Samples, first: int) -> Arrays:
+    edges = step.graph.edge_index()
+    return {
+        "x": sparse.csr_array(step.graph.x[first : len(step.graph)]).toarray(),
+        "edges": edges[:, edges[0] >= first] - first,
+        "nodes": offered.nodes - first,
+    }
 
 
 def _subgraphs(samples: plugin.Samples) -> Arrays:

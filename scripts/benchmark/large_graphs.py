@@ -38,8 +38,8 @@ def classes(options: Namespace) -> Iterator[str]:
             process.submit(_write, path, options.like, options.scale).result()
         if options.like == "corafull":
             job = CGLB._replace(data=path)
-            with exported(job) as folder, Contest(options.rounds, options.against) as contest:
-                _keep_own_classes(folder)
+            alone = job.but(export_old_nodes=False)  # a PyG user trains on the stage's subgraph
+            with exported(alone) as folder, Contest(options.rounds, options.against) as contest:
                 make = partial(stock.StockGNN, "gcn", width=256, dropout=0)
                 plain = partial(stock.on_nodes, make, folder, 200, "cpu")
                 found = contest.run({"ours": job}, {"stock": plain})
@@ -80,14 +80,3 @@ def _words(label: np.ndarray, vocabulary: int) -> sparse.csr_array:
     rows = np.repeat(np.arange(len(label)), WORDS)
     entries = np.ones(len(rows), bool), (rows, words.ravel())
     return sparse.csr_array(entries, (len(label), vocabulary)).astype(np.float32)
-
-
-def _keep_own_classes(folder: Path) -> None:
-    """With no edges between stages, a PyG user trains on the subgraph of the stage alone."""
-    first = 0
-    for path in sorted(folder.iterdir()):
-        stage = dict(np.load(path))
-        edges = stage["edges"][:, stage["edges"][0] >= first] - first
-        own = {"x": stage["x"][first:], "edges": edges, "nodes": stage["nodes"] - first}
-        first = len(stage["x"])
-        np.savez(path, allow_pickle=False, **stage | own)

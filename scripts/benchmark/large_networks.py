@@ -19,16 +19,16 @@ from cgl.data.transactions.network import TransactionNetwork
 from cgl.settings import parse_settings
 from scripts import make_network
 from scripts.benchmark.timing import Measured, at_most, medians, own_process
-from scripts.benchmark.training import PHISHING
 from sweep.execution.memory import peak_gigabytes
 
 TARGETS = {"first seed, s": 36, "further seed, s": 5, "cached start, s": 5, "peak, GB": 4}
-GROWTH, PICKLE_GIGABYTES = 10, 20
 _PROTOCOLS = {
     "strict": {},
     "future": {"protocol": "future"},
     "future, first 3 transactions": {"protocol": "future", "observe": "3 transactions"},
 }
+GROWTH, PICKLE_GIGABYTES, LEAST_SCALE = 10, 20, 0.3
+_PAPER = {"protocol": "paper", "component": "largest"}
 #: All of a second command, up to where it would start Ray.
 _START = """
 import sys
@@ -43,6 +43,8 @@ Runner("paper", grid, open_sources(grid, Data(sys.argv[1])), None).schedule()
 
 def scale(options: Namespace) -> Iterator[str]:
     """From the files of a large SYNTHETIC network to its stage datasets."""
+    if options.scale < LEAST_SCALE:
+        sys.exit(f"--scale: below {LEAST_SCALE}, a tenth has too few phishing accounts")
     ways = {}
     for share in (options.scale / 10, options.scale):
         folder = options.folder / f"{'pickle' if options.pickle else 'parquet'}-{share:g}"
@@ -75,7 +77,7 @@ def _building(path: Path) -> Measured:
     times = [time.perf_counter()]
     benchmark = PhishingBenchmark(load_network(Data(path)))
     read = time.perf_counter() - times[0]
-    settings = [parse_settings(PHISHING.fields | {"edges": each}) for each in ("keep", "drop")]
+    settings = [parse_settings(_PAPER | {"edges": each}) for each in ("keep", "drop")]
     for seed in range(2):
         datasets = [
             benchmark.build(each.benchmark.fields, centres, seed)
