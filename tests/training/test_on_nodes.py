@@ -10,6 +10,7 @@ from cgl.errors import DivergedError, InputError
 from cgl.evaluation.metrics import History, stage_scores
 from cgl.settings import parse_settings, schema_of
 from tests.small_streams import STEPS, build, run, same, small_stream
+from tests.training.other_values import OTHER_VALUES
 
 pytestmark = pytest.mark.slow
 
@@ -17,46 +18,6 @@ ALL = strategies.taking("node")
 BUSY = {f"{name}.memory_budget": 5 for name in ("ergnn", "gem", "gem_all_classes")}
 BUSY |= {"continualgnn.memory_budget": 20, "continualgnn_ratio": 0.3}
 BUSY |= {"ssm_neighbours": 2}
-OPTIONS = {
-    "memory_budget": 2,
-    "replay_in_memory": True,
-    "ssm_hops": 1,
-    "ssm_neighbours": 1,
-    "ssm_sampler": "degree",
-    "derpp_alpha": 5.0,
-    "derpp_beta": 5.0,
-    "pignn_width": 3,
-    "pignn_epochs": 1,
-    "pignn_lambda": 5.0,
-    "cat_in_memory": False,
-    "cat_batch": 2,
-    "cat_split": "share",
-    "kar_balance": "cut",
-    "importance": "batch",
-    "importance_nodes": 9,
-    "twp_beta": 0.1,
-    "memory_per": "total",
-    "gem_sampler": "full_batch",
-    "ergnn_sampler": "mf",
-    "ergnn_distance": 4.5,
-    "continualgnn_detect": "simple",
-    "continualgnn_ratio": 0.9,
-    "continualgnn_p": 0,
-    "ccc_history": "all",
-    "ccc_encoder": "evolve_o",
-    "ccc_condenser": "random",
-    "ccc_update": "frozen",
-    "ccc_hops": 0,
-    "ccc_ratio": 0.3,
-    "ccc_max_nodes": 4,
-    "ccc_edge_threshold": 0.1,
-    "ccc_match_threshold": 0.1,
-    "ccc_width": 5,
-    "ccc_epochs": 3,
-    "ccc_lr": 0.1,
-    "cgc_tau": 0.01,
-    "cgc_augment": 0,
-}
 OWN_FIELDS = [(name, f) for name in ALL for f in schema_of().parts["strategy", name].fields]
 
 
@@ -65,7 +26,7 @@ def test_every_option_of_a_strategy_changes_the_predictions(strategy, field):
     fields = BUSY | {"strategy": strategy, "epochs": 8}
     fields |= {"memory_budget": 5} if field == "cat_split" else {}
     fields |= {"memory_budget": 5} if field == "memory_per" else {}
-    value = (OPTIONS | {"train_nodes": "new"}).get(field, 7.0)
+    value = (OTHER_VALUES | {"train_nodes": "new"}).get(field, 7.0)
     assert not run(**fields).predictions.equals(run(**fields | {field: value}).predictions)
 
 

@@ -7,33 +7,11 @@ from cgl.errors import DivergedError
 from cgl.randomness import subseed
 from cgl.settings import parse_settings, schema_of
 from cgl.training.loop import run_sequence
+from tests.training.other_values import OTHER_VALUES
 
 pytestmark = pytest.mark.slow
 
 BASE = {"protocol": "paper", "stages": 3, "epochs": 3, "batch_size": 8, "features": "log"}
-OPTIONS = {
-    "memory_budget": 2,
-    "replay_in_memory": True,
-    "ssm_hops": 1,
-    "ssm_neighbours": 1,
-    "ssm_sampler": "degree",
-    "derpp_alpha": 5.0,
-    "derpp_beta": 5.0,
-    "pignn_width": 3,
-    "pignn_epochs": 1,
-    "pignn_lambda": 5.0,
-    "ewc_lambda": 5.0,
-    "lwf_lambda": 5.0,
-    "lwf_temperature": 5.0,
-    "twp_lambda_loss": 5.0,
-    "twp_lambda_topology": 5.0,
-    "twp_beta": 0.1,
-    "importance": "batch",
-    "mas_lambda": 5.0,
-    "memory_per": "total",
-    "gem_margin": 5.0,
-    "gem_sampler": "full_batch",
-}
 OWN_FIELDS = [
     (name, field)
     for name, each in strategies.known().items()
@@ -72,7 +50,7 @@ def test_every_option_of_a_strategy_changes_the_weights(run, gnn, strategy, fiel
         fields["gem.memory_budget"] = 5
     if field == "twp_beta":
         fields["engine"] = "torch"
-    assert not same(run(**fields), run(**fields, **{field: OPTIONS[field]}))
+    assert not same(run(**fields), run(**fields, **{field: OTHER_VALUES.get(field, 5.0)}))
 
 
 @pytest.mark.parametrize("engine", ["compiled", "torch"])
