@@ -36,11 +36,11 @@ class Holder(plugin.Strategy):
 """
 
 
-def _start(folder: Path, grid: str, *options: object) -> psutil.Popen:
+def _start(folder: Path, grid: str, *options: object) -> subprocess.Popen[bytes]:
     """Begin a sweep in `folder`."""
     (folder / "grid.toml").write_text(grid)
     line = [sys.executable, "-m", "sweep.run", "--grid", "grid.toml", "--out", "out", *options]
-    return psutil.Popen(list(map(str, line)), cwd=folder, stdout=subprocess.DEVNULL)
+    return subprocess.Popen(list(map(str, line)), cwd=folder, stdout=subprocess.DEVNULL)
 
 
 def _paced(grid: str, count: int, trials: int) -> Measured:
@@ -48,7 +48,7 @@ def _paced(grid: str, count: int, trials: int) -> Measured:
     with tempfile.TemporaryDirectory() as folder:
         driver, out, peak = _start(Path(folder), grid, "--workers", count), Path(folder, "out"), 0.0
         while driver.poll() is None and len(part_keys(out, "trials")) <= trials:  # one is empty
-            peak = max(peak, driver.memory_info().rss / 1e9)
+            peak = max(peak, psutil.Process(driver.pid).memory_info().rss / 1e9)
             time.sleep(2)
         driver.terminate()  # the report has a benchmark of its own
         driver.wait()
@@ -113,7 +113,7 @@ def _shares(folder: Path, nodes: int, readers: int) -> Measured:
     driver = _start(folder, grid, "--workers", readers, "--data", "stream")
     try:
         while len(pids := [int(mark.name) for mark in marks.iterdir()]) < readers:
-            with suppress(psutil.TimeoutExpired):
+            with suppress(subprocess.TimeoutExpired):
                 sys.exit(f"the sweep ended early, with {driver.wait(1)}")
         processes = [psutil.Process(pid) for pid in pids]
         store = [m for each in processes for m in each.memory_maps() if "plasma" in m.path]
