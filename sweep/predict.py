@@ -1,4 +1,4 @@
-"""Retrain the setting that a sweep chose, and rank the unlabelled accounts or nodes."""
+"""Retrain the setting that a sweep chose, and rank unlabelled accounts or nodes, or new links."""
 
 import argparse
 import sys
@@ -12,7 +12,7 @@ from sweep.cli import add_data_options, add_plugin_option, data_of, exit_with
 __all__: list[str] = []
 _OPTIONS = (
     *("seeds", "of_class", "labelled_too", "accounts", "since", "before"),
-    *("share", "stage_starts", "save", "resume", "device"),
+    *("share", "stage_starts", "save", "resume", "top", "device"),
 )
 
 
@@ -41,6 +41,7 @@ def _main() -> int:
     add("--stage-starts", default="", metavar="DATE,…", help="default: as the setting cuts them")
     add("--save", type=Path, metavar="FILE", help="a new file for the trained models")
     add("--resume", type=Path, metavar="FILE", help="go on from the models that --save wrote")
+    add("--top", type=int, metavar="K", help="of links: the new neighbours of a node (default: 10)")
     add("--device", default="cpu", help="such as cuda (default: cpu)")
     add_data_options(parser)
     add_plugin_option(parser)

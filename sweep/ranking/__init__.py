@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from cgl.benchmarks.links.benchmark import LinkBenchmark
 from cgl.data.request import Data
 from cgl.data.transactions.network import TransactionNetwork
 from cgl.errors import InputError, unknown
@@ -31,16 +32,19 @@ def predict(
     stage_starts: str | Iterable[Moment] = "",
     save: Name | None = None,
     resume: Name | None = None,
+    top: int | None = None,
 ) -> pd.DataFrame:
     """Rank the unlabelled accounts or nodes with a cell's chosen setting, the likeliest first.
 
     Each row has the `id`, then the `mean` and `std` over seeds of the probability of `of_class`.
     That is by default the second of two classes. With more, it is each row's likeliest `class`.
     On transactions, the table's `attrs` hold the `share`, the `stage_starts` and the `validation`.
+    Where links are predicted, each `id` has a row for each of its `top` likeliest new neighbours.
     docs/predict.md explains the other arguments.
     """
     from sweep.execution.devices import require
     from sweep.ranking.accounts import rank_accounts  # imports torch
+    from sweep.ranking.links import rank_links
     from sweep.ranking.nodes import rank_nodes
 
     manifest = Manifest.read(Path(folder))
@@ -56,6 +60,7 @@ def predict(
         stage_starts=as_moments(stage_starts),
         save=None if save is None else new_file(Path(save), "--save"),
         resume=None if resume is None else Path(resume),
+        top=top,
     )
     settings = chosen_settings(manifest, cell or {}, plugins)
     source = source_of(manifest, settings, data if isinstance(data, Data) else Data(data))
@@ -63,7 +68,11 @@ def predict(
         raise InputError(unknown("class", of_class, source.entry.classes))
     require(device)
     network = source.benchmark.data
-    if isinstance(network, TransactionNetwork) and "stage_starts" in settings.benchmark.values:
+    if isinstance(source.benchmark, LinkBenchmark):
+        table = rank_links(source.benchmark, settings, request, manifest.grid.seeds)
+    elif top is not None:
+        raise InputError("--top needs a sweep that predicts links")
+    elif isinstance(network, TransactionNetwork) and "stage_starts" in settings.benchmark.values:
         table = rank_accounts(network, settings, request, manifest.grid.seeds)
     else:
         table = rank_nodes(source, settings, request, manifest.grid.seeds)

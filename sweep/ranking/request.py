@@ -36,10 +36,12 @@ class Request:
     stage_starts: tuple[float, ...]
     save: Path | None
     resume: Path | None
+    top: int | None = None
 
     def __post_init__(self) -> None:
-        if self.seeds is not None and (type(self.seeds) is not int or self.seeds < 1):
-            raise InputError(f"seeds must be a whole number from 1, not {self.seeds!r}")
+        for name, count in (("seeds", self.seeds), ("top", self.top)):
+            if count is not None and (type(count) is not int or count < 1):
+                raise InputError(f"{name} must be a whole number from 1, not {count!r}")
         share = self.share
         if share is not None and not (isinstance(share, float) and 0 < share < 1):
             raise InputError(f"--share must lie between 0 and 1, such as 0.0004, not {share!r}")

@@ -1,5 +1,6 @@
 """A sweep of link prediction, from its search to its report."""
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +13,7 @@ from sweep.config.grid_files import load_grid
 from sweep.reporting.options import Options
 from sweep.reporting.publish import publish
 from tests.benchmarks.links.streams import FIELDS, table
+from tests.commands import inline
 
 pytestmark = pytest.mark.slow
 
@@ -59,3 +61,25 @@ def test_rows_of_one_grid_test_the_same_stages():
     assert load_grid("links", {}).objective == "MRR"
     with pytest.raises(InputError, match="needs search_stages = 3"):
         _ = Grid.parse({"fixed": FIELDS, "search": {"lr": [0.1, 1]}}).cells
+
+
+def test_predict_lists_the_likeliest_nodes_that_are_no_neighbours_yet(folder, tmp_path):
+    rows = table()
+    rows.to_csv(path := tmp_path / "edges.csv", index=False)
+    graph = nx.from_pandas_edgelist(rows)
+    found = sweep.predict(folder, {"strategy": "common_neighbours"}, path, top=3)
+    assert set(found["id"]) == set(graph)
+    for node, own in found.groupby("id"):
+        shared = {
+            w: len(nx.common_neighbors(graph, node, w)) for w in nx.non_neighbors(graph, node)
+        }
+        assert own["mean"].tolist() == [shared[each] for each in own["neighbour"]]
+        assert own["mean"].tolist() == sorted(shared.values(), reverse=True)[:3]
+    options = "--cell", "strategy=kar", "--data", str(path), "--out", str(tmp_path / "new.csv")
+    assert inline("predict", str(folder), *options).returncode == 0
+    learnt = pd.read_csv(tmp_path / "new.csv")
+    assert learnt["rank"].tolist() == [*range(1, 11)] * len(graph)
+    assert (learnt.groupby("id")["mean"].diff().dropna() <= 0).all() and (learnt["std"] > 0).all()
+    assert not any(map(graph.has_edge, learnt["id"], learnt["neighbour"]))
+    with pytest.raises(InputError, match="--share has no meaning"):
+        sweep.predict(folder, {"strategy": "kar"}, path, share=0.1)
