@@ -121,11 +121,10 @@ def hop_into(
     if nodes.min(initial=0) < 0:
         raise ValueError("a node's row cannot be negative")
     bounds, size = np.array([0, len(nodes)]) if bounds is None else bounds, len(graph)
-    if fanout:
-        ptr, others, normalised, counts = _sampled(graph.adjacency, nodes, fanout)
-    else:
-        rows = graph.adjacency[nodes]
-        ptr, others, normalised, counts = rows.indptr, rows.indices, rows.data, None
+    matrix = graph.adjacency
+    ptr, others, normalised, counts = (
+        _sampled(matrix, nodes, fanout) if fanout else _all(matrix, nodes)
+    )
     if len(bounds) == 2:
         reached, place = np.zeros(size, bool), np.empty(size, np.int32)
         reached[others] = True
@@ -140,16 +139,27 @@ def hop_into(
         copies, places = np.unique(wanted, return_inverse=True)
         own, source = np.split(places.astype(np.int32), [len(nodes)])
         inputs, input_bounds = copies % size, np.searchsorted(copies, firsts)
-    return Hop(ptr.astype(np.int64), source, own, bounds, input_bounds, normalised, counts), inputs
+    return Hop(ptr, source, own, bounds, input_bounds, normalised, counts), inputs
 
 
-def _sampled(
-    adjacency: csr_array, nodes: ndarray, fanout: Fanout
-) -> tuple[ndarray, ndarray, ndarray, ndarray | None]:
-    """The pointers to each node's kept edges, and their sources, `normalised` and `counts`.
+#: The pointers to some nodes' edges, and the edges' source nodes, `normalised` and `counts`.
+_Followed = tuple[ndarray, ndarray, ndarray, ndarray | None]
 
-    A node's neighbours are taken at even steps from a random start. Each then has the same chance
-    and none comes twice, at a cost that does not grow with the degree. The self-loop always stays.
+
+def _all(adjacency: csr_array, nodes: ndarray) -> _Followed:
+    starts = adjacency.indptr[nodes]
+    sizes = adjacency.indptr[nodes + 1] - starts
+    ptr = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+    entries = np.repeat(starts - ptr[:-1], sizes)
+    entries += np.arange(len(entries))
+    return ptr, adjacency.indices.take(entries), adjacency.data.take(entries), None
+
+
+def _sampled(adjacency: csr_array, nodes: ndarray, fanout: Fanout) -> _Followed:
+    """Take a node's neighbours at even steps from a random start.
+
+    Each then has the same chance and none comes twice, at a cost that does not grow with the
+    degree. The self-loop always stays.
     """
     starts = adjacency.indptr[nodes].astype(np.int64)
     degrees = adjacency.indptr[nodes + 1] - starts - 1

@@ -10,7 +10,7 @@ import hashlib
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from types import FunctionType
 from typing import Annotated, Any, get_args, get_type_hints
@@ -29,6 +29,8 @@ Doubles = Annotated[ndarray, np.dtype(np.float64), 2]
 Indices = Annotated[ndarray, np.dtype(np.int32), 1]
 Pointers = Annotated[ndarray, np.dtype(np.int64), 1]
 Keys = Annotated[ndarray, np.dtype(np.uint64), 1]
+
+Writer = Callable[[Any], bytes]
 
 _WORD = ir.IntType(64)
 _NUMBERS = {int: types.int64, bool: types.int64, float: types.float64}
@@ -51,13 +53,14 @@ class Kernel:
     def __init__(self, function: Callable[..., None]) -> None:
         self._function = function
         self._kinds = _annotations(function)
+        self._writers = list(map(_writer, self._kinds))
 
     def __call__(self, *arguments: object) -> None:
         self.entry(self.words(arguments))
 
     def words(self, arguments: Sequence[object]) -> bytes:
         """These arguments as it reads them. The caller keeps their arrays alive."""
-        return _all_words(self._kinds, arguments)
+        return _all_words(self._writers, arguments)
 
     @cached_property
     def entry(self) -> Callable[[bytes], None]:
@@ -119,40 +122,43 @@ def _annotations(function: Any) -> list[Any]:
     return [kind for name, kind in hints.items() if name != "return"]
 
 
-@cache
-def _parts(kind: Any) -> tuple[Any, ...]:
-    """The kinds of a named tuple's fields, or an array's class, type of number and dimensions."""
-    return get_args(kind) or tuple(_annotations(kind))
+def _numba_type(kind: Any) -> Any:
+    if kind in _NUMBERS:
+        return _NUMBERS[kind]
+    if get_args(kind):
+        _, dtype, dimensions = get_args(kind)
+        return types.Array(from_dtype(dtype), dimensions, "C")
+    return types.BaseTuple.from_types(list(map(_numba_type, _annotations(kind))), kind)
 
 
-def _all_words(kinds: Sequence[Any], values: Sequence[object]) -> bytes:
-    return b"".join([_words(kind, value) for kind, value in zip(kinds, values, strict=True)])
+def _writer(kind: Any) -> Writer:
+    """The function that gives the words of an argument of this kind."""
+    if kind in _NUMBERS:
+        return struct.Struct("d" if kind is float else "q").pack
+    if get_args(kind):
+        return partial(_array_words, *get_args(kind)[1:])
+    return partial(_all_words, list(map(_writer, _annotations(kind))))
 
 
-def _words(kind: Any, value: Any) -> bytes:
-    if isinstance(value, tuple):
-        return _all_words(_parts(kind), value)
-    if not isinstance(value, ndarray | Buffer):
-        return struct.pack("d" if _NUMBERS[kind] is types.float64 else "q", value)
+def _all_words(writers: list[Writer], values: Sequence[object]) -> bytes:
+    return b"".join([write(value) for write, value in zip(writers, values, strict=True)])
+
+
+def _array_words(dtype: np.dtype, dimensions: int, value: ndarray | Buffer) -> bytes:
     if isinstance(value, Buffer):
         array, live = value.data, value.bounds.ctypes.data + 8 * (len(value.bounds) - 1)
     else:
         array, live = value, 0
-    if (ndarray, array.dtype, array.ndim) != _parts(kind) or not array.flags.c_contiguous:
-        raise TypeError(f"a kernel needs a contiguous {kind}, not {array.dtype}{array.shape}")
+    if array.dtype != dtype or array.ndim != dimensions or not array.flags.c_contiguous:
+        raise TypeError(
+            f"a kernel needs a contiguous {dtype} array of {dimensions} dimensions, "
+            f"and has got {array.dtype} of the shape {array.shape}"
+        )
     return struct.pack("4q", array.ctypes.data, len(array), array.shape[-1], live)
 
 
-def _numba_type(kind: Any) -> Any:
-    if kind in _NUMBERS:
-        return _NUMBERS[kind]
-    if _parts(kind)[0] is ndarray:
-        return types.Array(from_dtype(_parts(kind)[1]), _parts(kind)[2], "C")
-    return types.BaseTuple.from_types(list(map(_numba_type, _parts(kind))), kind)
-
-
 def _reader(kinds: list[Any]) -> Any:
-    """The inverse of `_words`, in compiled code."""
+    """The inverse of `_writer`, in compiled code."""
     result = types.Tuple(list(map(_numba_type, kinds)))
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
