@@ -146,6 +146,15 @@ def unit_of(data: DataFacts) -> str:
     return f"amounts in {data.value_unit}; " if data.value_unit and not data.synthetic else ""
 
 
+def staged_graphs(facts: Facts) -> str:
+    """Each graph of a sweep, with its size, its fingerprint and its number of stages."""
+    return listed(
+        f"{name_of(data, 'graph')} ({size_of(data)}; {unit_of(data)}fingerprint "
+        f"{data.fingerprint[:12]}) in {facts.stage_counts(value)} stages"
+        for value, data in facts.datasets.items()
+    )
+
+
 def shares(facts: Facts) -> str:
     """How the fields `val_share` and `test_share` divide the samples."""
     each = (

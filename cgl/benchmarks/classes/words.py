@@ -2,8 +2,7 @@
 
 from typing import Any, ClassVar
 
-from cgl.api.words import Facts, ReportWords, name_of, shares, size_of
-from cgl.phrases import listed
+from cgl.api.words import Facts, ReportWords, shares, staged_graphs
 
 
 class ClassWords(ReportWords):
@@ -44,11 +43,7 @@ class ClassWords(ReportWords):
         return ["with the edges between stages dropped, a test node's neighbours tell its stage"]
 
     def methods(self, facts: Facts) -> str:
-        graphs = listed(
-            f"{name_of(data, 'graph')} ({size_of(data)}; fingerprint {data.fingerprint[:12]}) "
-            f"in {facts.stage_counts(value)} stages"
-            for value, data in facts.datasets.items()
-        )
+        graphs = staged_graphs(facts)
         return (
             f"We classified the nodes of {graphs}. Each stage brought "
             f"{self.say(facts, 'classes_per_stage')} new classes, in "

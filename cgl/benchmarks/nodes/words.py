@@ -3,7 +3,16 @@
 from typing import ClassVar
 
 from cgl.api.future import FutureWords
-from cgl.api.words import DataFacts, Facts, ReportWords, name_of, shares, size_of, unit_of
+from cgl.api.words import (
+    DataFacts,
+    Facts,
+    ReportWords,
+    name_of,
+    shares,
+    size_of,
+    staged_graphs,
+    unit_of,
+)
 from cgl.benchmarks.transactions.fields import NETWORK_PHRASES
 from cgl.phrases import listed
 
@@ -83,11 +92,7 @@ class NodeFutureWords(FutureWords, NodeWords):
         return "node stream, tested on the future"
 
     def methods(self, facts: Facts) -> str:
-        graphs = listed(
-            f"{name_of(data, 'graph')} ({size_of(data)}; {unit_of(data)}fingerprint "
-            f"{data.fingerprint[:12]}) in {facts.stage_counts(value)} stages"
-            for value, data in facts.datasets.items()
-        )
+        graphs = staged_graphs(facts)
         return (
             f"We classified the nodes of {graphs}. {self.timing(facts, 'stages')} A node was "
             "scored on the graph of the stage in which it arrived."
