@@ -25,6 +25,16 @@ class ERGNN(api.Strategy):
         ergnn_sampler: `cm` keeps the nodes with the fewest nodes of other classes nearby, `mf`
             those nearest their class mean, and `random` any.
         ergnn_distance: What `cm` counts as nearby.
+
+    Checked against:
+        CGLB 0c72c93 and BeGin ff3cbdc, as `results/peers/README.md` describes. With the same
+        buffer, the losses and weights equal CGLB's up to rounding, except that its first step of
+        each stage has the β of the buffer before it grew. Its `cm` counts a random draw of the
+        other classes' nodes, and ours counts all. Its `mf` keeps the nodes least like their class
+        mean, and there we follow the paper. BeGin differs: it replays old nodes alone, with their
+        edges, and exchanges the two weights. On Cora, CGLB and the grid `cglb` reach an ACC of
+        95.6 ± 0.9 and 95.7 ± 0.6 in the task scenario (3 seeds), and of 90.9 ± 1.1 and 91.6 ± 1.1
+        in the class scenario (4 seeds).
     """
 
     name = "ergnn"

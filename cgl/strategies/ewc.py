@@ -14,6 +14,15 @@ class EWC(Anchored):
 
     Fields:
         ewc_lambda: λ. docs/strategies.md says how its defaults were calibrated.
+
+    Checked against:
+        CGLB 0c72c93 and BeGin ff3cbdc, as `results/peers/README.md` describes. The authors
+        published no code. With `importance = "batch"`, the losses and weights equal those of both
+        up to rounding. The default squares each sample's gradient, as the paper's Fisher
+        information does. In the task scenario CGLB drops its class weights from the second stage
+        on, which we take for a slip and do not follow. On Cora, CGLB and the grid `cglb` reach an
+        ACC of 94.1 ± 1.3 and 87.8 ± 5.5 in the task scenario (4 seeds), and of 32.4 ± 0.0 and
+        32.9 ± 0.6 in the class scenario (2 seeds).
     """
 
     name = "ewc"

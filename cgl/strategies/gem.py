@@ -23,6 +23,10 @@ class GEMAllClasses(api.Strategy):
 
     Fields:
         gem_margin: The lower bound on v.
+
+    Checked against:
+        BeGin ff3cbdc, as `results/peers/README.md` describes. With the same memory, the losses and
+        weights equal BeGin's up to rounding. BeGin divides one budget among all stages.
     """
 
     name = "gem_all_classes"
@@ -84,6 +88,15 @@ class GEM(GEMAllClasses):
             class if the benchmark is. `full_batch` is that of its full-batch code. In the task
             scenario this draws with replacement. Elsewhere it takes the first samples in order of
             class, which are often of one class, and does not balance them.
+
+    Checked against:
+        CGLB 0c72c93 and BeGin ff3cbdc, as `results/peers/README.md` describes. With the same
+        memory, the losses and weights equal CGLB's up to rounding. BeGin has `gem_all_classes`
+        instead. In the task scenario CGLB drops its class weights from the second stage on, which
+        we take for a slip and do not follow. Its mini-batch code and the authors' own code, which
+        is for images, were not run. On Cora, CGLB and the grid `cglb` reach an ACC of 87.4 ± 9.7
+        and 93.6 ± 0.8 in the task scenario (4 seeds), and of 32.4 ± 0.1 and 32.8 ± 0.8 in the class
+        scenario (2 seeds).
     """
 
     name = "gem"

@@ -11,6 +11,13 @@ class Joint(api.Strategy):
     The loss of stage t is t · L. Where classes count equally and each stage has as many, that is
     the sum of the stages' own losses. `retraining` trains on L, so its weight decay counts for
     more.
+
+    Checked against:
+        CGLB 0c72c93, as `results/peers/README.md` describes. From the same weights, the losses and
+        weights equal CGLB's up to rounding. CGLB restarts from Xavier's normal weights, and we from
+        the model's usual ones. On Cora, CGLB and the grid `cglb` reach an ACC of 96.6 ± 0.6 and
+        96.6 ± 0.6 in the task scenario (3 seeds), and of 94.1 ± 0.4 and 94.1 ± 0.4 in the class
+        scenario (4 seeds).
     """
 
     name = "joint"

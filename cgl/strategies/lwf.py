@@ -19,6 +19,14 @@ class LwF(api.Strategy):
     Fields:
         lwf_lambda: λ.
         lwf_temperature: τ.
+
+    Checked against:
+        CGLB 0c72c93 and BeGin ff3cbdc, as `results/peers/README.md` describes. From the same
+        weights, the losses and weights equal those of both up to rounding. CGLB gives LwF alone
+        Kaiming's starting weights, and we start all strategies alike. The authors' own code, which
+        is for images, was not run. On Cora, CGLB and the grid `cglb` reach an ACC of 86.1 ± 7.1 and
+        88.2 ± 5.3 in the task scenario (4 seeds), and of 32.7 ± 0.9 and 32.4 ± 0.0 in the class
+        scenario (2 seeds).
     """
 
     name = "lwf"

@@ -42,6 +42,16 @@ class TWP(TwoStrengths):
     the authors' code computes: it does not clear the gradient of L before its second backward pass,
     neither in training nor for the importances, and its β term has no gradient. `twp_formula`
     follows the paper instead.
+
+    Checked against:
+        CGLB 0c72c93 and BeGin ff3cbdc, as `results/peers/README.md` describes. The authors' code,
+        hhliu79/TWP f4dc9f5, was read, and CGLB's has the same steps. With `gcn_sum` and the edges
+        between stages dropped, the losses and weights equal CGLB's up to rounding. They equal
+        BeGin's only without the topology term, whose coefficients it takes from inputs that are
+        scaled by degree. Theirs cover the whole graph, and ours the edges that the training nodes
+        and the stage's new nodes depend on. We follow the code, and not the paper. On Cora, CGLB
+        and the grid `cglb` reach an ACC of 95.8 ± 0.9 and 95.2 ± 1.4 in the task scenario (4
+        seeds), and of 33.1 ± 0.3 and 32.9 ± 0.5 in the class scenario (2 seeds).
     """
 
     name = "twp"
@@ -87,6 +97,9 @@ class TWPFormula(TwoStrengths, Anchored):
 
     Fields:
         twp_beta: β. Above 0 it needs second derivatives, and so the `torch` engine.
+
+    Checked against:
+        No public code that we know has this form.
     """
 
     name = "twp_formula"
