@@ -232,7 +232,7 @@ def _separator(line: str) -> str:
 
 
 def _content(path: Path, head_only: bool = False) -> bytes:
-    blocks = []
+    blocks: list[bytes] = []
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             while not (head_only and blocks) and (block := file.read(_BLOCK)):

@@ -1,8 +1,8 @@
 """The `torch` engine on pairs: each node is embedded once, however many pairs it is an end of."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from cgl.data.pairs import PairSamples
 from cgl.engines.blocks import Block
 from cgl.engines.model_pool import ModelPool
 from cgl.engines.pytorch import TorchEngine
+from cgl.models.classifier import Classifier
 from cgl.models.network import Encoding, Network
 from cgl.settings import Settings
 
@@ -79,7 +80,7 @@ class PairEngine(TorchEngine):
             pieces = self._all.ends.split(_SCORED_AT_ONCE, dim=1)
             return torch.cat([_outputs(model, embedded, e).logits for e in pieces]).cpu().numpy()
 
-    def _batches(self, order: np.ndarray, size: int) -> Any:
+    def _batches(self, order: np.ndarray, size: int) -> Iterator[Pairs]:
         for start in range(0, len(order), size):
             chosen = order[start : start + size]
             whole = len(chosen) == len(self) and np.bincount(chosen).max() == 1
@@ -101,13 +102,13 @@ class PairEngine(TorchEngine):
         return torch.cat([block.edge_coefficients(model) for block in batch.blocks])
 
     def _known(self, model: Network) -> np.ndarray:
-        return model.classify.known.nonzero()[:, 0].cpu().numpy()
+        return cast(Classifier, model.classify).known.nonzero()[:, 0].cpu().numpy()
 
     def _meet_classes(self, model: Network) -> None:
-        model.classify.meet(self._y)
+        cast(Classifier, model.classify).meet(self._y)
 
 
-def _outputs(model: Network, embedded: Any, ends: Tensor) -> Outputs:
+def _outputs(model: Network, embedded: Callable[[Network], Tensor], ends: Tensor) -> Outputs:
     def encode(network: Network) -> Encoding:
         hidden = network.pair.of_pairs(embedded(network), ends)
         return Encoding(hidden, hidden)

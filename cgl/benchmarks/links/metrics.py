@@ -29,7 +29,7 @@ DESCRIPTIONS = (
 
 def link_metrics(ranks: pd.DataFrame, k: int) -> dict[str, float]:
     """From one evaluation's rows of the table `ranks`. A metric of no target is NaN."""
-    found = {}
+    found: dict[str, float] = {}
     for prefix, column in (("", ""), ("historical-", "historical_")):
         rank = ranks[f"{column}rank"].to_numpy(np.float64)
         has_rivals = ~np.isnan(rank)
