@@ -157,8 +157,6 @@ def _data(data: Given) -> Data:
 def _grid_of(row: Row, declared: list[Declaration]) -> Grid:
     """The grid whose one cell has the settings of a stored trial."""
     built_in = {name: row[name] for name in schema_of().fields if row[name] is not None}
-    if (row["benchmark"], row["protocol"]) == ("nodes", "paper"):  # from before nodes had the field
-        del built_in["protocol"]
     schema = schema_of(declared, defaults := Defaults(values=built_in))
     own = {name for each in declared for name in each.fields}
     values = {name: value for name, value in built_in.items() if name not in own}

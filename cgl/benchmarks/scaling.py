@@ -78,6 +78,11 @@ def needed_scalings(x: Features, sizes: Sequence[int]) -> Iterator[Scaling]:
     """
     width = x.shape[1]
     scaling = Scaling(np.zeros(width), np.ones(width))
+    if not isinstance(x, np.ndarray):  # words and other counts need no look at each column
+        size = np.abs(x.data)
+        if ((size >= _TINY) & (size < _LARGE)).all():
+            yield from [scaling] * len(sizes)
+            return
     low, high, filled = np.full(width, np.inf), np.full(width, -np.inf), np.zeros(width)
     for start, end in pairwise([0, *sizes]):
         if end > start and width:

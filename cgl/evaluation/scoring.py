@@ -41,16 +41,23 @@ class MetricValue(NamedTuple):
 
 def macro_f1(labels: np.ndarray, probabilities: np.ndarray) -> float:
     """The mean of 2 TP / (2 TP + FP + FN) over the classes that are among the labels."""
-    predicted = _predicted(probabilities)
-    return fmean(_f1(labels == c, predicted == c) for c in np.unique(labels))
+    return float(_f1_scores(labels, _predicted(probabilities), np.unique(labels)).mean())
 
 
 def average_precision(labels: np.ndarray, probabilities: np.ndarray) -> float:
     """That of the second of two classes, or else the mean over the classes among the labels."""
     if labels.min() == labels.max():
         return math.nan
-    curves = (Ranking.of(labels == c, probabilities[:, c]) for c in _classes(labels, probabilities))
-    return fmean(each.average_precision for each in curves)
+    # All classes at once, with a row for each: a sequence has hundreds of such small sets.
+    classes = _classes(labels, probabilities)
+    rows, order = np.arange(len(classes))[:, None], np.argsort(-probabilities.T[classes], axis=1)
+    scores, positive = probabilities[order, classes[:, None]], labels[order] == classes[:, None]
+    ends_a_tie = np.ones(scores.shape, bool)
+    ends_a_tie[:, :-1] = scores[:, :-1] != scores[:, 1:]
+    last = np.where(ends_a_tie, np.arange(len(labels)), len(labels))
+    last = np.minimum.accumulate(last[:, ::-1], axis=1)[:, ::-1]  # of each one's equal scores
+    found = positive.cumsum(axis=1)
+    return float(np.mean((positive * found[rows, last] / (last + 1)).sum(axis=1) / found[:, -1]))
 
 
 CLASSIFICATION = (
@@ -102,7 +109,7 @@ def pooled_metrics(
     classes = _classes(labels, probabilities)
     rankings = [Ranking.of(labels == c, probabilities[:, c]) for c in classes]
     return found | {
-        "F1": fmean(_f1(labels == c, predicted == c) for c in classes),
+        "F1": float(_f1_scores(labels, predicted, classes).mean()),
         "ROC-AUC": fmean(each.roc_auc for each in rankings),
         "AP": fmean(each.average_precision for each in rankings),
     }
@@ -140,9 +147,10 @@ def _predicted(probabilities: np.ndarray) -> np.ndarray:
     return np.where(probabilities.any(axis=1), probabilities.argmax(axis=1), NO_CLASS)
 
 
-def _classes(labels: np.ndarray, probabilities: np.ndarray) -> list[int]:
-    return [1] if probabilities.shape[1] == 2 else np.unique(labels).tolist()
+def _classes(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    return np.array([1]) if probabilities.shape[1] == 2 else np.unique(labels)
 
 
-def _f1(positive: np.ndarray, called: np.ndarray) -> float:
-    return float(2 * np.sum(positive & called) / (positive.sum() + called.sum()))
+def _f1_scores(labels: np.ndarray, predicted: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    positive, called = labels == classes[:, None], predicted == classes[:, None]
+    return 2 * (positive & called).sum(axis=1) / (positive.sum(axis=1) + called.sum(axis=1))

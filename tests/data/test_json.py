@@ -1,5 +1,6 @@
 import gzip
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -52,7 +53,7 @@ def test_forms_of_a_log(tmp_path, name, content):
 )
 def test_forms_of_labels(tmp_path, content, expected):
     labels = saved(tmp_path / "labels.json", json.dumps(content))
-    assert load(LOG, labels).fingerprint == fingerprint(labels=expected)
+    assert replace(load(LOG, labels), reported=None).fingerprint == fingerprint(labels=expected)
 
 
 def test_a_folder_of_replies_and_a_folder_with_a_description(tmp_path):

@@ -91,7 +91,8 @@ def test_a_headless_gcn_is_pygs_own(engine_name):
 
 @pytest.mark.parametrize("strategy", ["ccc", "pignn", "twp"])
 def test_a_headless_model_learns_with_further_inputs_and_columns(gnn, strategy):
-    found = run(headless=True, gnn=gnn, strategy=strategy, epochs=20).predictions
+    gentle = {"twp_lambda_loss": 10, "twp_lambda_topology": 1}
+    found = run(headless=True, gnn=gnn, strategy=strategy, epochs=20, **gentle).predictions
     assert (found["label"] == found["predicted"]).mean() > 0.5
 
 

@@ -39,9 +39,9 @@ def test_any_metric_has_a_mean_a_bwt_and_a_score_on_the_next_stage():
     scores = rows.assign(accuracy=rows["v"], n=10, correct=10 * rows["v"], forgotten=0, loss=1)
     found = sequence_metrics(scores, rows.assign(metric="M", value=rows["v"]))
     for names, expected in {
-        ("ACC", "M"): 0.6,
+        ("ACC",): 0.6,
         ("BWT", "M-BWT"): -0.2,
-        ("NEXT", "M-NEXT"): 0.5,
+        ("NEXT", "M-NEXT", "M"): 0.5,
         ("AUT", "M-AUT"): (0.3 + 0.65) / 2,
         ("PM",): (0.9 + 0.75 + 0.6) / 3,
     }.items():

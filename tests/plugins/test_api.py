@@ -238,7 +238,8 @@ def test_the_examples_import_public_names_alone():
 def test_no_module_outside_the_benchmarks_compares_a_benchmarks_name():
     root, found = Path(cgl.__file__).parents[1], []
     for path in [*root.glob("cgl/**/*.py"), *root.glob("sweep/**/*.py")]:
-        if "benchmarks" not in path.relative_to(root).parts:
+        # A migration says what one benchmark was like in an earlier format.
+        if "benchmarks" not in path.relative_to(root).parts and path.name != "migration.py":
             for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
                 if isinstance(node, ast.Compare):
                     words = {getattr(each, "value", None) for each in ast.walk(node)}

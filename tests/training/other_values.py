@@ -1,6 +1,7 @@
 """A value other than the default, for each field of a strategy where not any number will do."""
 
 OTHER_VALUES = {
+    "trees_leaves": 2,
     "memory_budget": 2,
     "replay_in_memory": True,
     "ssm_hops": 1,

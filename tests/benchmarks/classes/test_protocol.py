@@ -81,6 +81,8 @@ def test_nothing_of_a_later_stage_and_no_held_out_label_reaches_an_earlier_one(s
 @pytest.mark.parametrize("strategy", ALL)
 def test_a_task_incremental_prediction_never_leaves_its_task(strategy):
     found = run(strategy=strategy, scenario="task", memory_budget=3).predictions
+    if strategy == "frozen":  # it never meets the later tasks' classes, and so predicts none there
+        found = found[(found["scored"] == 1) | (found["predicted"] != -1)]
     assert (found["predicted"] // 2 == found["label"] // 2).all()
 
 

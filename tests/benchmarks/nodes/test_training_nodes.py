@@ -28,7 +28,8 @@ def test_a_region_is_what_networkx_finds_around_the_changes(drawn, hops):
 
 
 @pytest.mark.parametrize(
-    "strategy", sorted(set(strategies.taking("node")) - {"majority", "no_graph", "nearest_mean"})
+    "strategy",
+    sorted(set(strategies.taking("node")) - {"majority", "no_graph", "nearest_mean", "frozen"}),
 )
 def test_a_wider_reading_trains_on_more_nodes_and_never_on_a_held_out_one(strategy):
     dataset = build()

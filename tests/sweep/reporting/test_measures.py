@@ -26,6 +26,7 @@ def test_f1_and_the_two_areas_are_those_of_scikit_learn(seed, classes, levels):
         ("AP", metrics.average_precision_score),
     ):
         expected[name] = np.mean([score(label == c, chances[:, c]) for c in tested])
+    expected["Final"] = np.mean(label == predicted)
     assert pooled_metrics(label, predicted, chances / levels) == pytest.approx(expected)
 
 
