@@ -16,7 +16,7 @@ from cgl.training.loop import context_of, run_sequence
 STEPS = 4
 BASE = {"benchmark": "nodes", "stages": STEPS, "epochs": 4, "lr": 0.02, "width": 8, "heads": 2}
 BASE |= {"importance_nodes": 4, "ccc_epochs": 2, "ccc_width": 8, "ccc_edge_threshold": 0.5}
-BASE |= {"cat_steps": 2, "cat_width": 8}
+BASE |= {"cat_steps": 2, "cat_width": 8, "tpp_pretraining": 2}
 
 
 def settings(**fields):

@@ -78,6 +78,14 @@ class Samples:
         return self._gathered(lambda each, at: each.nodes[at])
 
     @property
+    def graph(self) -> NodeGraph:
+        """The graph of which `nodes` names rows. Raises `ValueError` if they lie on several."""
+        graphs = {each.graph for each, _ in _groups(self)} or {self._sets[0].graph}
+        if len(graphs) > 1:
+            raise ValueError("these samples lie on several graphs; compacted() puts them on one")
+        return graphs.pop()
+
+    @property
     def features(self) -> np.ndarray:
         """[samples, features]: those of each sample's own node."""
         return _dense(self.propagated(0))

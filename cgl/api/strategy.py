@@ -142,6 +142,10 @@ class Strategy(Part):
         """How many samples it holds beside those that it trains on, for the table of costs."""
         return 0
 
+    def own_costs(self) -> tuple[int, int] | None:
+        """If it trains a model of its own in place of the GNN: the stage's steps, and its size."""
+        return None
+
     def extra_input_width(self) -> int:
         """How many columns `extra_inputs` returns."""
         return 0

@@ -106,6 +106,11 @@ class StrategySettings(PartSettings):
         return not set(REFERENCE_HOOKS).isdisjoint(self.declared.hooks)
 
     @property
+    def unused(self) -> set[str]:
+        """The fields, its own or common ones, that it declares to have no effect here."""
+        return self.declared.unused(self.values | {"centres": self.declared.centres})
+
+    @property
     def importance_nodes(self) -> int:
         """How many single nodes an importance is averaged over."""
         return self.values.get("importance_nodes", _IMPORTANCE_NODES)

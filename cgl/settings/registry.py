@@ -63,8 +63,12 @@ def register(kind: Kind, cls: Any, digest: str = "") -> Declaration:
         )
     except ValidationError as error:
         raise InputError("{loc[0]}: {msg}".format_map(error.errors()[0])) from None
+    from cgl.settings.parts import COMMON_FIELDS  # which imports this module
+
+    common = COMMON_FIELDS if kind == "strategy" else {}
     named = {*declared.node_fields, *declared.node_defaults, *declared.torch_fields}
-    named |= {name for condition, names in declared.unused_fields for name in (*condition, *names)}
+    for condition, names in declared.unused_fields:
+        named |= {*condition, *(set(names) - set(common))}
     if others := named - {*declared.fields, "centres"}:
         raise InputError(f"it says how to treat {min(others)}, which is not among its Fields")
     _classes[digest, kind, cls.name] = cls

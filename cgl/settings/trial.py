@@ -209,7 +209,7 @@ class Settings:
             idle.add("headless")
         elif not (self.gnn and self.gnn.has_attention):
             idle.add("heads")
-        return self.model.model_dump(exclude=idle)
+        return self.model.model_dump(exclude=idle | self.strategy.unused)
 
     @cached_property
     def active_training(self) -> Values:
@@ -228,7 +228,7 @@ class Settings:
             idle.add("momentum")
         if "make_schedule" in hooks:
             idle.add("schedule")
-        return self.training.model_dump(exclude=idle)
+        return self.training.model_dump(exclude=idle | self.strategy.unused)
 
     @cached_property
     def active(self) -> Values:

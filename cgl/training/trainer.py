@@ -72,13 +72,17 @@ class GNNLearner(Learner):
             for each, at in positions_in_sets(chosen)
         ]
         own = sum(each.numel() for each in self._own().values()) if self._own else 0
+        steps, parameters = strategy.own_costs() or (
+            self.backend.steps - self._steps_before,
+            self.backend.engines.parameters(self.weights) + own,
+        )
         return Training(
             trained_ids(chosen, context.offered, "predict" in self._hooks),
             self._seconds,
             len(chosen) + kept,
-            self.backend.steps - self._steps_before,
+            steps,
             self._memory_use.footprint(revisited, self._settings.model.layers, kept),
-            self.backend.engines.parameters(self.weights) + own,
+            parameters,
             losses,
             self.backend.own_optimiser,
         )

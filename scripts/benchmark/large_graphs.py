@@ -27,6 +27,7 @@ SPEED_TARGET, WORDS = 10, 57  # a node of CoraFull has that many
 CGLB = Job({"benchmark": "classes", "strategy": "naive", "edges": "drop", "epochs": 200})
 CGLB = CGLB.but(width=256, dropout=0, weight_decay=5e-4, headless=False)  # as the stock loop
 BRIEF = CGLB.but(epochs=1, cat_steps=2, ccc_epochs=2, pignn_epochs=1, importance_nodes=4)
+BRIEF = BRIEF.but(tpp_pretraining=1)
 
 
 def classes(options: Namespace) -> Iterator[str]:

@@ -22,7 +22,7 @@ from scripts.benchmark.trials import Job
 
 OF_NAIVE, ONLY_REPORTED = 2, ("gem", "gem_all_classes", "cat")
 CONDENSING_TARGET, CONDENSING_STEPS = 5, 50
-BRIEF = NODES.but(cat_steps=20)
+BRIEF = NODES.but(cat_steps=20, tpp_pretraining=20)
 
 
 def chosen_strategies(options: Namespace) -> list[str]:

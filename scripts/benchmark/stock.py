@@ -112,16 +112,14 @@ def condensing(folder: Path, budget: int, steps: int) -> Measured:
         x, y, start = stage["x"][stage["nodes"]], stage["y"], time.perf_counter()
         real = [x[y == label] for label in y.unique()]
         made = [each[:budget].clone().requires_grad_() for each in real]
-        first, second = nn.Linear(x.shape[1], 512), nn.Linear(512, 512)
-        encoder = nn.Sequential(first, nn.ReLU(), second).requires_grad_(False)
+        linear = nn.Linear(x.shape[1], 512, bias=False).requires_grad_(False)
+        encoder = nn.Sequential(linear, nn.ReLU())
         adam = torch.optim.Adam(made, lr=0.001)
         for _ in range(steps):
-            first.reset_parameters()
-            second.reset_parameters()
-            batches = [each[torch.randperm(len(each))[:256]] for each in real]
+            nn.init.xavier_uniform_(linear.weight)
             wanted, found = (
                 torch.stack([normalize(encoder(each)).mean(dim=0) for each in side])
-                for side in (batches, made)
+                for side in (real, made)
             )
             _step(adam, (found - wanted).square().sum())
         seconds += time.perf_counter() - start

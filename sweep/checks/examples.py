@@ -12,7 +12,7 @@ from cgl.training.loop import run_sequence
 from sweep.config.sources import build
 
 #: For the methods whose defaults would make a brief check long.
-QUICK = {"cat_steps": 3, "cat_width": 16}
+QUICK = {"cat_steps": 3, "cat_width": 16, "tpp_pretraining": 2}
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,10 +65,11 @@ def build(view: View) -> Document:
         sections += [convergence(view)] if looks_back else []
         sections.append(methods(view, [table for each in sections for table in each.tables]))
         sections.append(references(view))
+        provenance = captions.provenance(view)
     return Document(
         title=f"Results of {grids} on {data}",
         key=_key(view),
-        provenance=captions.provenance(view),
+        provenance=provenance,
         synthetic=stored.manifest.synthetic,
         warnings=warnings(view),
         sections=[each for each in sections if each.paragraphs or each.tables or each.figures],
@@ -76,12 +77,20 @@ def build(view: View) -> Document:
 
 
 def _names(view: View) -> words.Names:
-    """The plug-ins' display names, and over them those of the paper's tables, the first on top."""
+    """The plug-ins' display names, and over them those of the paper's tables, the first on top.
+
+    A strategy that is told the test groups carries a note wherever a table names it.
+    """
     plugins = (p for each in view.stored.manifests.values() for p in each.grid.plugins)
     names = {(p.kind, p.name): Entry(p.display_name or p.name, typed=p.name) for p in plugins}
     found: words.Names = {(str(kind), name): entry for (kind, name), entry in names.items()}
     for spec in reversed(list(view.tables.values())):
         found |= {key: replace(entry, typed=key[1]) for key, entry in names_of(spec).items()}
+    with words.naming(found):
+        for cell in filter(view.told, view.cells):
+            for axis in {"strategy", view.method_axis} & cell.labels.keys():
+                name = words.label(axis, cell.labels[axis])
+                found[axis, words.typed(cell.labels[axis])] = replace(name, note=words.LEAK)
     return found
 
 

@@ -85,7 +85,18 @@ def provenance(view: View) -> str:
     """The protocol, the data and any leak."""
     data = view.stored.datasets.values()
     names = words.listed("SYNTHETIC" if each.synthetic else each.name for each in data)
-    return f"Protocol: {view.words.protocol(view)}. Data: {names}. {leaks(view)}".rstrip()
+    sentences = f"Protocol: {view.words.protocol(view)}. Data: {names}.", leaks(view), told(view)
+    return " ".join(filter(None, sentences))
+
+
+def told(view: View) -> str:
+    """A sentence if any strategy is told which test samples belong together."""
+    used = {cell.settings.strategy.name for cell in view.cells if view.told(cell)}
+    if not used:
+        return ""
+    names = words.listed(words.label("strategy", each).text for each in sorted(used))
+    verb = "is" if len(used) == 1 else "are"
+    return f"{words.LEAK}: {names} {verb} told which test samples belong to the same stage."
 
 
 def leaks(view: View) -> str:
@@ -104,6 +115,7 @@ def bold(*views: View) -> str:
     unranked = {
         "the references": any(cell.settings.strategy.is_reference for cell in cells),
         f"cells with {MARK}": any(Collapses.of(cell.runs).lasting for cell in cells),
+        f"those marked {words.LEAK}": any(any(map(view.is_favoured, view.cells)) for view in views),
     }
     names = [name for name, occurs in unranked.items() if occurs]
     return f"Bold: the best, apart from {words.listed(names)}." if names else "Bold: the best."

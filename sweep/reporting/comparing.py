@@ -83,13 +83,15 @@ def standings(view: View, metric: str) -> tuple[set[CellResult], set[CellResult]
     """The best cells of each group, and those that cannot be told from a best one.
 
     A cell with a collapsed run is neither. Its spread would hide any gap from the test, and a
-    model that always predicts one class forgets nothing, so it would win on FM.
+    model that always predicts one class forgets nothing, so it would win on FM. Nor is a cell that
+    is told the test groups where its rivals are not.
     """
     best, near = set(), set()
     for group in view.groups:
         sign = sign_of(metric)
         means = {c: sign * fmean(v.values()) for c in group.rivals if (v := c.values(metric))}
         sound = {cell: mean for cell, mean in means.items() if not Collapses.of(cell.runs).lasting}
+        sound = {cell: mean for cell, mean in sound.items() if not view.is_favoured(cell)}
         if len(means) > 1:
             top = {cell for cell, mean in sound.items() if mean > max(sound.values()) - ROUNDING}
             best |= top

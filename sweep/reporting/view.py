@@ -180,6 +180,17 @@ class View:
         """The ways in which a cell's settings give the answer away."""
         return self.words.leaks(cell.settings.benchmark.fields)
 
+    def told(self, cell: CellResult) -> bool:
+        """Whether a cell's strategy is told which test samples belong to the same stage."""
+        return cell.settings.strategy.declared.told_test_groups
+
+    def is_favoured(self, cell: CellResult) -> bool:
+        """Whether it is told the test groups, and is compared with cells that are not."""
+        if not self.told(cell):
+            return False
+        group = next(each for each in self.groups if cell in each.cells)
+        return not all(map(self.told, group.rivals))
+
     def used(self, field: str, dataset: str | None = None) -> list[Any]:
         """The values that a field takes in the cells on which it bears, or in one dataset's."""
         cells = (cell for cell in self.cells if dataset in (None, cell.settings.benchmark.dataset))

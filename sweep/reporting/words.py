@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any
 
 from cgl import gnns
@@ -16,6 +17,7 @@ from sweep.reporting.document import Entry
 from sweep.reporting.inference import Estimate
 
 NOTHING = "–"
+LEAK = "LEAK"  # the note on a strategy that is told which test samples belong together
 _PRINTED = {
     "strategy": {each.name: each.display_name for each in built_in() if each.kind == "strategy"},
     "gnn": {name: gnn.display_name for name, gnn in gnns.known().items()},
@@ -37,7 +39,13 @@ _names: ContextVar[Names] = ContextVar("names")
 @contextmanager
 def naming(names: Names) -> Iterator[None]:
     """Within the block, every table and figure calls these values so."""
-    token = _names.set(_names.get({}) | names)
+    earlier = _names.get({})
+    noted = {  # a new name does not hide a leak
+        key: replace(names[key], note=entry.note)
+        for key, entry in earlier.items()
+        if entry.note and key in names
+    }
+    token = _names.set(earlier | names | noted)
     try:
         yield
     finally:

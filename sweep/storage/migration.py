@@ -24,6 +24,7 @@ _FIRST: dict[str, Any] = tomllib.loads(
 FIRST_DEFAULTS: Values = _FIRST["fields"]
 #: By the name that it had, a strategy's first form, which stands beside its authors' form.
 _KEPT_FORMS = {"gem": "gem_all_classes", "joint": "cumulative", "twp": "twp_formula"}
+_KEPT_FORMS |= {"derpp": "derpp_stage_end", "ssm": "ssm_per_sample"}
 _RENAMED_VERSIONS = {"benchmark": "benchmark phishing", "nodes": "benchmark nodes"}
 
 
@@ -136,6 +137,10 @@ def earlier_form(settings: Settings, behaviour: dict[str, int]) -> str:
         return f"was the method that is now named {_KEPT_FORMS[name]}"
     if name == "ergnn":
         return "kept the current stage's nodes out of its buffer, unlike CGLB's code"
+    if name == "cat":
+        return "had a deeper encoder than its authors' code, and weighted its classes by size"
+    if name == "pignn":
+        return "added units that read no old ones, and had no rate of its own for its first phase"
     if name in ("lwf", "mas") and settings.benchmark.values.get("scenario") == "task":
         return "took its term over all known classes, and not task by task"
     return ""

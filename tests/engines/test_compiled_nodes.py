@@ -190,7 +190,9 @@ def test_a_kernel_refuses_an_array_that_it_would_misread():
             row_kernels.fill(wrong, out)
 
 
-@pytest.mark.parametrize("strategy", ["twp_formula", "lwf", "derpp", "ssm", "continualgnn", "ccc"])
+@pytest.mark.parametrize(
+    "strategy", ["twp_formula", "lwf", "derpp_stage_end", "ssm_per_sample", "continualgnn", "ccc"]
+)
 def test_a_whole_sequence_gives_the_scores_of_the_torch_engine(strategy):
     ours, theirs = (
         small.run(strategy=strategy, dropout=0, engine=name).predictions["score"]

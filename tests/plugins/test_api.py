@@ -65,7 +65,7 @@ def test_a_trial_says_which_engine_it_got_and_why():
         for name, benchmark in benchmarks.known().items()
         for strategy in strategies.known().values()
         if strategy.name in strategies.taking(benchmark.sample_kind)
-        if not parse_settings({"benchmark": name, "strategy": strategy.name}).strategy.is_reference
+        if "gnn" not in parse_settings({"benchmark": name, "strategy": strategy.name}).idle_fields()
     ],
 )
 def test_a_pyg_encoder_runs_with_every_strategy(benchmark, strategy):

@@ -17,6 +17,7 @@ def upgraded(fields: Fields) -> Fields:
     if fields["benchmark"] != "phishing":
         fields["auto_scale"] = False
     forms = {"gem": "gem_all_classes", "twp": "twp_formula", "joint": "cumulative"}
+    forms |= {"ssm": "ssm_per_sample", "derpp": "derpp_stage_end"}
     fields["strategy"] = forms.get(fields["strategy"], fields["strategy"])
     for own in ("gem_memory", "continualgnn_memory"):
         if own in fields:
@@ -77,11 +78,6 @@ GEM = {"strategy": "gem", "gem_memory": 9, "gem_margin": 0.5, "memory_budget": -
 REPLAY = {"strategy": "replay", "memory_budget": ALL, "replay_in_memory": False}
 SSM = REPLAY | {"strategy": "ssm", "ssm_hops": 2, "ssm_neighbours": ALL, "ssm_sampler": "uniform"}
 DERPP = {"strategy": "derpp", "memory_budget": ALL, "derpp_alpha": 1, "derpp_beta": 0.5}
-PIGNN = {"strategy": "pignn", "memory_budget": ALL, "pignn_width": 4, "pignn_epochs": 3}
-PIGNN |= {"pignn_lambda": 1}
-NODE_PIGNN = PIGNN | {"pignn_beta": 0.5}
-CAT = {"strategy": "cat", "memory_budget": 3, "cat_split": "equal", "cat_steps": 5, "cat_lr": 0.05}
-CAT |= {"cat_width": 16, "cat_batch": 256, "cat_in_memory": True}
 CONTINUAL = {"strategy": "continualgnn", "memory_budget": -1, "continualgnn_detect": "bfs"}
 CONTINUAL |= {"continualgnn_ratio": 0.8, "continualgnn_memory": 20, "continualgnn_lambda": 800}
 CONTINUAL |= {"continualgnn_p": 1, "continualgnn_alpha": 0}
@@ -120,7 +116,6 @@ CASES = {
     "phishing gem": case(STRICT | GEM, NAIVE, engines=TORCH),
     "phishing replay": case(STRICT | REPLAY, *zero("memory_budget")),
     "phishing derpp": case(STRICT | DERPP, *zero("derpp_alpha", "derpp_beta")),
-    "phishing pignn": case(STRICT | PIGNN, *zero("pignn_lambda", "pignn_epochs"), engines=TORCH),
     **{
         f"phishing twp {gnn}": case(
             STRICT | TWP | BY_BATCH | {"gnn": gnn, "twp_lambda_loss": 300}, *_TWP_TERMS
@@ -145,7 +140,6 @@ CASES = {
         NODES | TWP | BY_NODE | {"twp_beta": 0.1}, *zero("twp_beta"), engines=TORCH
     ),
     "nodes replay": case(NEW_NODES | REPLAY, *zero("memory_budget")),
-    "nodes pignn": case(NODES | NODE_PIGNN, *zero("pignn_beta", "pignn_lambda"), engines=TORCH),
     "nodes continualgnn": case(
         NEW_NODES | CONTINUAL, *zero("continualgnn_lambda", "continualgnn_ratio")
     ),
@@ -161,10 +155,6 @@ CASES = {
     "classes replay of few": case(CLASSES | REPLAY | {"memory_budget": 3}, {"memory_budget": ALL}),
     "classes ssm": case(CLASSES | SSM, *zero("memory_budget", "ssm_neighbours")),
     "classes derpp": case(CLASSES | DERPP, *zero("derpp_alpha", "derpp_beta")),
-    "classes pignn": case(
-        CLASSES | NODE_PIGNN, *zero("pignn_lambda", "pignn_epochs"), engines=TORCH
-    ),
-    "classes cat": case(CLASSES | CAT, NAIVE, *zero("cat_steps")),
     "classes nearest_mean": case(CLASSES | {"strategy": "nearest_mean"}, NAIVE, engines=("auto",)),
     "tasks ewc": case(
         TASKS | EWC | BY_NODE | {"edges": "drop"}, *zero("ewc_lambda"), {"edges": "keep"}

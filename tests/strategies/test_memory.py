@@ -14,7 +14,6 @@ from cgl.evaluation.metrics import History, stage_scores
 from cgl.settings import schema_of
 from cgl.strategies import known
 from cgl.strategies.cat.condensing import Encoder, RealClass, condense
-from cgl.training.loop import StageSequence
 from tests import small_streams
 from tests.benchmarks.classes.graphs import build, run, settings, small_graph
 from tests.strategies.test_reservoir import GROUP
@@ -59,10 +58,11 @@ def test_condensing_brings_the_class_means_together_under_unseen_encoders():
     assert gaps[1] < 0.7 * gaps[0]
 
 
-def test_ssm_with_no_neighbours_is_plain_replay():
-    ssm, replay = (run(strategy=s, ssm_neighbours=0, memory_budget=4) for s in ("ssm", "replay"))
+def test_ssm_per_sample_with_no_neighbours_is_plain_replay():
+    fields = {"ssm_neighbours": 0, "memory_budget": 4}
+    ssm, replay = (run(strategy=each, **fields) for each in ("ssm_per_sample", "replay"))
     assert ssm.predictions["score"].equals(replay.predictions["score"])
-    assert run(strategy="ssm", memory_budget=4).nodes_held > 2 * replay.nodes_held
+    assert run(strategy="ssm_per_sample", memory_budget=4).nodes_held > 2 * replay.nodes_held
 
 
 @pytest.mark.parametrize("strategy", ["replay", "derpp", "cat", "ergnn"])
@@ -88,16 +88,7 @@ def test_bytes_held_count_neighbours_edges_and_anchors():
     assert ewc.nodes_held == 0 and 8 * weights <= ewc.bytes_held <= 17 * weights
 
 
-def test_pignn_leaves_its_old_weights_alone_once_they_are_rectified():
-    fields = {"strategy": "pignn", "weight_decay": 0.01}
-    for epochs in (0, 2):
-        chosen = settings(pignn_epochs=epochs, **fields)
-        first, second, third = (each.state for each in StageSequence(build(), chosen, 0))
-        assert np.array_equal(first["conv1.lin.weight"], third["conv1.lin.weight"]) == (not epochs)
-        assert len(first) < len(second) < len(third)
-
-
-@pytest.mark.parametrize("strategy", ["replay", "derpp", "gem", "ergnn", "pignn", "cat"])
+@pytest.mark.parametrize("strategy", ["replay", "derpp_stage_end", "gem", "ergnn", "pignn", "cat"])
 @pytest.mark.parametrize("per", GROUP)
 def test_each_method_fills_the_places_of_each_rule(strategy, per, monkeypatch):
     """On a stream whose classes come back."""

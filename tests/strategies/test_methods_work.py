@@ -12,6 +12,7 @@ from tests.strategies.constructed import (
     told_by_a_neighbour,
 )
 from tests.strategies.test_memory import WITH_BUDGET
+from tests.strategies.test_own_classifiers import OWN_CLASSIFIERS
 
 pytestmark = pytest.mark.slow
 
@@ -119,4 +120,4 @@ def test_every_strategy_is_among_these():
     others = {"naive", "ccc", "majority", "no_graph", "nearest_mean", "joint", *WITH_BUDGET}
     others |= {"frozen", "window", "boosted_trees"}  # in test_deployment_rows.py
     others |= {"edgebank", "popularity", "common_neighbours"}  # in benchmarks/links/
-    assert {*REGULARISERS, *REPLAYERS, *others} == set(strategies.known())
+    assert {*REGULARISERS, *REPLAYERS, *OWN_CLASSIFIERS, *others} == set(strategies.known())

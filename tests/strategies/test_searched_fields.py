@@ -33,7 +33,7 @@ def searched():
 def test_a_searched_field_changes_the_weights(first, name, values, small_benchmark):
     def run(value):
         fields = {"stages": 3, "epochs": 4, "lr": 0.02, "ccc_epochs": 2, "importance_nodes": 4}
-        fields |= {"cat_steps": 2, "width": 16}
+        fields |= {"cat_steps": 2, "tpp_pretraining": 2, "width": 16}
         fields |= {"search_stages": 2} if first.words.tests_future else {}
         settings = first.changed(**fields | {name: value})
         if first.benchmark.name == "links":
@@ -51,5 +51,6 @@ def test_a_searched_field_changes_the_weights(first, name, values, small_benchma
     one, other = map(run, (2, 3) if name == "epochs" else (values[0], values[-1]))
     # docs/streams.md says that these trainees all lie within one hop, whatever `ccc_hops` is.
     predictions_only = name == "ccc_hops" and first.flat.get("train_nodes") in ("new", "touched")
+    predictions_only |= name == "ridge_alpha" or first.strategy.name.startswith("tpp")
     assert small.same(one, other) == (predictions_only or first.strategy.is_reference)
     assert not one.scores.equals(other.scores)

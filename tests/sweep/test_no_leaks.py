@@ -27,7 +27,7 @@ DATA = {
 }
 # Long enough to learn the training samples by heart, which is what a leak would reward.
 BRIEF = {"epochs": 30, "lr": 0.02, "width": 32, "stages": 3, "dropout": 0, "importance": "batch"}
-BRIEF |= {"cat_steps": 3, "cat_width": 16, "ccc_epochs": 2}
+BRIEF |= {"cat_steps": 3, "cat_width": 16, "ccc_epochs": 2, "tpp_pretraining": 2}
 MOST_ERRORS = 3.5  # standard errors above chance
 
 

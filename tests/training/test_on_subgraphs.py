@@ -43,14 +43,20 @@ def same(one, other):
     [(*own, gnn) for own in OWN_FIELDS for gnn in (GNNS if own[0] in BY_GNN else GNNS[:1])],
 )
 def test_every_option_of_a_strategy_changes_the_weights(run, gnn, strategy, field):
-    fields = {"strategy": strategy, "gnn": gnn} | ({"hops": 2} if strategy == "ssm" else {})
+    fields = {"strategy": strategy, "gnn": gnn} | (
+        {"hops": 2} if strategy.startswith("ssm") else {}
+    )
     if field == "memory_per":
         fields["memory_budget"] = 5
     if field == "gem_sampler":
         fields["gem.memory_budget"] = 5
     if field == "twp_beta":
         fields["engine"] = "torch"
-    assert not same(run(**fields), run(**fields, **{field: OTHER_VALUES.get(field, 5.0)}))
+    usual, other = run(**fields), run(**fields, **{field: OTHER_VALUES.get(field, 5.0)})
+    if field == "ridge_alpha":  # its classifier is no part of the weights
+        assert not usual.predictions["score"].equals(other.predictions["score"])
+    else:
+        assert not same(usual, other)
 
 
 @pytest.mark.parametrize("engine", ["compiled", "torch"])

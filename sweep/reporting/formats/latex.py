@@ -120,11 +120,11 @@ def _tabular(content: Table, columns: list[int], rows: list[list[Entry]]) -> lis
     for level in above:
         texts, rules, start = [], "", 1
         for entry, count in level:
-            texts.append(rf"\multicolumn{{{count}}}{{c}}{{{_name(entry)}}}")
+            texts.append(rf"\multicolumn{{{count}}}{{c}}{{{_entry(entry, number=False)}}}")
             rules += rf"\cmidrule(lr){{{start}-{start + count - 1}}}" * bool(entry.text)
             start += count
         lines.append(" & ".join(texts) + rf" \\ {rules}")
-    lines.append(" & ".join(_name(entry) for entry, _ in last) + r" \\ \midrule")
+    lines.append(" & ".join(_entry(entry, number=False) for entry, _ in last) + r" \\ \midrule")
     before: list[Entry] = []
     for row in rows:
         if before and _starts_block(content, before, row):

@@ -112,7 +112,9 @@ def _optimisers(view: View) -> str:
         own = next((r.row["own_optimiser"] for r in cell.runs if r.row and r.measures), None)
         name = own or _OPTIMISERS.get(fields.get("optimiser", ""), "custom")
         phrase = f"a new {name} optimiser at each stage"
-        if fields["keep_optimiser"]:
+        if "keep_optimiser" not in fields:  # it trains a model of its own, or none
+            phrase = "training of its own"
+        elif fields["keep_optimiser"]:
             phrase = f"one {name} optimiser for all stages"
         if not own and fields.get("schedule") == "cosine":
             phrase += " (cosine schedule)"

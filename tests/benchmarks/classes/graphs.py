@@ -7,6 +7,7 @@ from cgl.training.loop import run_sequence
 
 BASE = {"benchmark": "classes", "epochs": 4, "lr": 0.02, "width": 8, "heads": 2}
 BASE |= {"importance_nodes": 4, "ccc_epochs": 2, "cat_steps": 3, "cat_width": 16}
+BASE |= {"tpp_pretraining": 2}
 BASE |= {"headless": False, "dropout": 0.5, "weight_decay": 0}
 
 

@@ -15,6 +15,7 @@ from cgl.benchmarks.nodes.benchmark import NodeBenchmark
 from cgl.benchmarks.scaling import standardised
 from cgl.data.node_graphs import Step
 from tests.small_streams import STEPS, build, changing_graphs, run, same, settings, small_stream
+from tests.strategies.test_own_classifiers import OWN_CLASSIFIERS
 
 
 @given(changing_graphs(), st.integers(0, 3))
@@ -29,7 +30,11 @@ def test_a_region_is_what_networkx_finds_around_the_changes(drawn, hops):
 
 @pytest.mark.parametrize(
     "strategy",
-    sorted(set(strategies.taking("node")) - {"majority", "no_graph", "nearest_mean", "frozen"}),
+    sorted(
+        set(strategies.taking("node"))
+        - {"majority", "no_graph", "nearest_mean", "frozen"}
+        - set(OWN_CLASSIFIERS)
+    ),
 )
 def test_a_wider_reading_trains_on_more_nodes_and_never_on_a_held_out_one(strategy):
     dataset = build()
