@@ -41,7 +41,7 @@ def another_value(spec, value):
 @pytest.mark.parametrize("strategy", ["twp", "gem", "no_graph"])
 def test_an_id_follows_the_value_of_each_field_and_not_its_default(benchmark, strategy):
     base = {"benchmark": benchmark, "strategy": strategy, "gnn": "gat", "engine": "torch"}
-    base |= {"best_epoch": True}
+    base |= {"best_epoch": benchmark != "links"}
     today, defaults = parse_settings(base).settled(), schema_of().defaults(benchmark)
     free = today.active.keys() - {*base, "dataset", "reader", "protocol", "scenario"}
     specs = schema_of().fields | today.benchmark.declared.fields

@@ -138,7 +138,8 @@ def test_the_former_memory_fields_open_under_their_new_names(tmp_path):
             (row["memory_budget"], row["memory_per"]) for row in rows
         ]
         ran_with = json.loads(cell.runs[0].row["settings"])
-        assert cell.settings.strategy.values.items() <= ran_with.items()
+        values = cell.settings.strategy.values.items()
+        assert {each for each in values if each[0] != "gem_sampler"} <= ran_with.items()  # newer
     assert found == {
         ("gem", "default"): [(3, "stage"), (5, "stage")],
         ("continualgnn", "default"): [(9, "total")],

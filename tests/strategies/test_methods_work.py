@@ -53,7 +53,8 @@ def test_naive_forgets_where_classes_arrive_in_turn():
 REGULARISERS = {
     "ewc": ({"ewc_lambda": 1e6}, {"ewc_lambda": 0}),
     "mas": ({"mas_lambda": 10}, {"mas_lambda": 0}),
-    "twp": ({"twp_lambda_loss": 1e6}, {"twp_lambda_loss": 0, "twp_lambda_topology": 0}),
+    # The squared gradient of a whole batch is far smaller than the mean of its samples' squares.
+    "twp": ({"twp_lambda_loss": 1e9}, {"twp_lambda_loss": 0, "twp_lambda_topology": 0}),
     "twp_formula": ({"twp_lambda_loss": 1e6}, {"twp_lambda_loss": 0, "twp_lambda_topology": 0}),
     "lwf": ({"lwf_lambda": 0.7, "lwf_temperature": 1}, {"lwf_lambda": 0}),
     "gem": ({}, {"strategy": "naive"}),

@@ -90,6 +90,9 @@ def test_gem_chooses_and_weights_its_memory_as_cglb_does(scenario, sampler, clas
 @pytest.mark.slow
 def test_both_engines_agree_within_tasks(strategy):
     fields = {"strategy": strategy, "scenario": "task", "dropout": 0, "lwf_lambda": 5}
+    # With equally weighted classes, the first gradient of a head's bias is rounding error alone,
+    # which Adam turns into a full step.
+    fields |= {"headless": True}
     one, other = (graphs.run(engine=e, **fields).predictions for e in ("torch", "compiled"))
     np.testing.assert_allclose(one["score"], other["score"], atol=1e-3)
 

@@ -31,6 +31,9 @@ def searched():
 
 @pytest.mark.parametrize(("first", "name", "values"), searched())
 def test_a_searched_field_changes_the_weights(first, name, values, small_benchmark):
+    if name.endswith(".memory_budget"):  # the small data have too few nodes for the grid's budgets
+        name, values = "memory_budget", (2, 5)
+
     def run(value):
         fields = {"stages": 3, "epochs": 4, "lr": 0.02, "ccc_epochs": 2, "importance_nodes": 4}
         fields |= {"cat_steps": 2, "tpp_pretraining": 2, "width": 16}
