@@ -135,7 +135,8 @@ class PIGNN(api.Strategy):
         if context.step is not None and settings.gnn in _WIDENED and width <= _WIDEST:
             vars(model).update(vars(context.new_model(width=width)))
         else:
-            model.add_column(context.new_model(width=settings.pignn_width))
+            column = context.new_model(width=settings.pignn_width)
+            model.add_column(column)  # type: ignore[operator]
 
     def _unconnected(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
         """The entries of a weight by which a hidden unit would read a later one. They stay 0."""

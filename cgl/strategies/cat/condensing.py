@@ -1,6 +1,7 @@
 """Distribution matching: move a few nodes until random encoders cannot tell them from a class."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch.nn.functional import embedding_bag, normalize
 
 from cgl import api
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 @dataclass(frozen=True)
