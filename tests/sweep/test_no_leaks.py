@@ -43,7 +43,7 @@ def excesses(name, wanted):
         repeats = "gnn" in grid.axes and cell.labels["gnn"] != "gin"
         if repeats or not wanted(grid.words.leaks(settings.benchmark.fields)):
             continue
-        settings = settings.changed(**BRIEF)
+        settings = settings.changed(**BRIEF | ({"search_stages": 2} if name == "deploy" else {}))
         rows = run_sequence(source.dataset(settings, 0), settings, 0).predictions
         rows = rows[(rows["split"] == "test") & (rows["trained"] == rows["trained"].max())]
         classes = rows["label"].unique()

@@ -53,7 +53,9 @@ def test_every_option_of_a_strategy_changes_the_weights(run, gnn, strategy, fiel
     if field == "twp_beta":
         fields["engine"] = "torch"
     usual, other = run(**fields), run(**fields, **{field: OTHER_VALUES.get(field, 5.0)})
-    if field == "ridge_alpha":  # its classifier is no part of the weights
+    if (
+        field == "ridge_alpha" or strategy == "boosted_trees"
+    ):  # their classifiers are no part of the weights
         assert not usual.predictions["score"].equals(other.predictions["score"])
     else:
         assert not same(usual, other)

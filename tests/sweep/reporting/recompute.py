@@ -15,7 +15,17 @@ def measure(rows, balanced=False):
         for stage, g in rows.groupby("trained")
     }
     final, earlier = rows[rows["trained"] == last], range(1, last)
-    return {
+    own = {}
+    for name, of in {
+        "macro-F1": lambda g: metrics.f1_score(
+            g["label"], g["predicted"], labels=g["label"].unique(), average="macro"
+        ),
+        "mAP": lambda g: metrics.average_precision_score(g["label"], g["score"]),
+    }.items():
+        m = {(i, j): of(g) for (i, j), g in rows.groupby(["trained", "scored"]) if i in (j, last)}
+        own[name] = np.mean([m[last, j] for j in range(1, last + 1)])
+        own[f"{name}-BWT"] = np.mean([m[last, j] - m[j, j] for j in earlier])
+    return own | {
         "r": r,
         "one_class": {n for n, g in rows.groupby("trained") if len(set(g["predicted"])) == 1},
         "ACC": np.mean([r[last, j] for j in range(1, last + 1)]),

@@ -16,6 +16,7 @@ import sweep
 from tests.sweep.reporting.recompute import recompute
 
 METRICS = ["ACC", "BWT", "FM", "PM", "MaxF", "F1", "ROC-AUC", "AP"]
+METRICS += ["macro-F1", "macro-F1-BWT", "mAP", "mAP-BWT"]
 METHODS, REFERENCES = ["naive", "lwf", "kar", "retraining"], ["majority", "no_graph"]
 GNNS = ["gcn", "gin"]
 
@@ -126,7 +127,7 @@ def test_paired_tests(sheet, seeds):
 
 
 def test_effects(sheet, truth):
-    methods = truth.query("phase == 'confirm' and gnn != 'none'")
+    methods = truth.query("phase == 'confirm' and gnn.notna()")
     effects = sheet("effects")
     assert len(effects) == (3 + 1) * len(METRICS)
     for row in effects.itertuples():

@@ -172,7 +172,7 @@ def test_a_bad_table_is_refused_before_training(given, message):
         ({"highlight": "karr"}, "unknown method to highlight"),
         ({"sensitivity": ["gnn"]}, "unknown numeric field 'gnn'"),
         ({"sensitivity": ["width"]}, "neither an axis nor searched"),
-        ({"sensitivity": ["lr:F1"]}, "unknown metric 'F1'"),
+        ({"sensitivity": ["lr:FWT"]}, "unknown metric 'FWT'"),
     ],
 )
 def test_a_bad_figure_is_refused_before_training(given, message):

@@ -16,7 +16,7 @@ def test_every_figure_belongs_to_a_setting_that_can_be_run(name):
             metric, dataset = place.pop("metric"), place.pop("dataset", None)
             fields = {"benchmark": paper.benchmark} | paper.design | table.only | table.at | place
             settings = parse_settings(fields)
-            assert metric in settings.schema.report_words(paper.benchmark).metrics
+            assert metric in settings.words.metrics
             assert dataset in (paper.datasets if len(paper.datasets) > 1 else [None])
 
 
