@@ -33,8 +33,8 @@ class ERGNN(api.Strategy):
         other classes' nodes, and ours counts all. Its `mf` keeps the nodes least like their class
         mean, and there we follow the paper. BeGin differs: it replays old nodes alone, with their
         edges, and exchanges the two weights. On Cora, CGLB and the grid `cglb` reach an ACC of
-        95.6 ± 0.9 and 95.7 ± 0.6 in the task scenario (3 seeds), and of 90.9 ± 1.1 and 91.6 ± 1.1
-        in the class scenario (4 seeds).
+        96.1 ± 0.9 and 96.3 ± 1.0 in the task scenario (7 seeds), and of 90.8 ± 1.5 and 91.8 ± 1.0
+        in the class scenario (7 seeds).
     """
 
     name = "ergnn"

@@ -21,8 +21,8 @@ class EWC(Anchored):
         up to rounding. The default squares each sample's gradient, as the paper's Fisher
         information does. In the task scenario CGLB drops its class weights from the second stage
         on, which we take for a slip and do not follow. On Cora, CGLB and the grid `cglb` reach an
-        ACC of 94.1 ± 1.3 and 87.8 ± 5.5 in the task scenario (4 seeds), and of 32.4 ± 0.0 and
-        32.9 ± 0.6 in the class scenario (2 seeds).
+        ACC of 91.6 ± 3.3 and 89.9 ± 4.7 in the task scenario (7 seeds), and of 32.5 ± 0.0 and
+        32.7 ± 0.4 in the class scenario (4 seeds).
     """
 
     name = "ewc"

@@ -94,9 +94,9 @@ class GEM(GEMAllClasses):
         memory, the losses and weights equal CGLB's up to rounding. BeGin has `gem_all_classes`
         instead. In the task scenario CGLB drops its class weights from the second stage on, which
         we take for a slip and do not follow. Its mini-batch code and the authors' own code, which
-        is for images, were not run. On Cora, CGLB and the grid `cglb` reach an ACC of 87.4 ± 9.7
-        and 93.6 ± 0.8 in the task scenario (4 seeds), and of 32.4 ± 0.1 and 32.8 ± 0.8 in the class
-        scenario (2 seeds).
+        is for images, were not run. On Cora, CGLB and the grid `cglb` reach an ACC of 90.9 ± 8.1
+        and 93.8 ± 1.0 in the task scenario (7 seeds), and of 32.4 ± 0.3 and 32.7 ± 0.5 in the class
+        scenario (4 seeds).
     """
 
     name = "gem"

@@ -15,9 +15,9 @@ class Joint(api.Strategy):
     Checked against:
         CGLB 0c72c93, as `results/peers/README.md` describes. From the same weights, the losses and
         weights equal CGLB's up to rounding. CGLB restarts from Xavier's normal weights, and we from
-        the model's usual ones. On Cora, CGLB and the grid `cglb` reach an ACC of 96.6 ± 0.6 and
-        96.6 ± 0.6 in the task scenario (3 seeds), and of 94.1 ± 0.4 and 94.1 ± 0.4 in the class
-        scenario (4 seeds).
+        the model's usual ones. On Cora, CGLB and the grid `cglb` reach an ACC of 96.3 ± 0.6 and
+        96.4 ± 0.8 in the task scenario (7 seeds), and of 94.2 ± 0.5 and 94.3 ± 0.6 in the class
+        scenario (7 seeds).
     """
 
     name = "joint"

@@ -24,9 +24,9 @@ class LwF(api.Strategy):
         CGLB 0c72c93 and BeGin ff3cbdc, as `results/peers/README.md` describes. From the same
         weights, the losses and weights equal those of both up to rounding. CGLB gives LwF alone
         Kaiming's starting weights, and we start all strategies alike. The authors' own code, which
-        is for images, was not run. On Cora, CGLB and the grid `cglb` reach an ACC of 86.1 ± 7.1 and
-        88.2 ± 5.3 in the task scenario (4 seeds), and of 32.7 ± 0.9 and 32.4 ± 0.0 in the class
-        scenario (2 seeds).
+        is for images, was not run. On Cora, CGLB and the grid `cglb` reach an ACC of 90.0 ± 7.0 and
+        87.2 ± 7.5 in the task scenario (7 seeds), and of 32.8 ± 0.6 and 32.5 ± 0.0 in the class
+        scenario (3 seeds).
     """
 
     name = "lwf"

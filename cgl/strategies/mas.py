@@ -23,8 +23,8 @@ class MAS(UsesImportance):
         "batch"`, the losses and weights equal CGLB's up to rounding. The paper and BeGin take the
         absolute gradient, and we follow CGLB in squaring it. The default takes each sample's
         gradient, as the paper does. The authors' own code, which is for images, was not run. On
-        Cora, CGLB and the grid `cglb` reach an ACC of 96.1 ± 0.7 and 95.9 ± 0.5 in the task
-        scenario (4 seeds), and of 32.1 ± 1.7 and 32.1 ± 0.5 in the class scenario (2 seeds).
+        Cora, CGLB and the grid `cglb` reach an ACC of 96.4 ± 0.6 and 95.8 ± 0.6 in the task
+        scenario (7 seeds), and of 32.4 ± 1.1 and 32.4 ± 0.5 in the class scenario (4 seeds).
     """
 
     name = "mas"

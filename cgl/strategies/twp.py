@@ -50,8 +50,8 @@ class TWP(TwoStrengths):
         BeGin's only without the topology term, whose coefficients it takes from inputs that are
         scaled by degree. Theirs cover the whole graph, and ours the edges that the training nodes
         and the stage's new nodes depend on. We follow the code, and not the paper. On Cora, CGLB
-        and the grid `cglb` reach an ACC of 95.8 ± 0.9 and 95.2 ± 1.4 in the task scenario (4
-        seeds), and of 33.1 ± 0.3 and 32.9 ± 0.5 in the class scenario (2 seeds).
+        and the grid `cglb` reach an ACC of 96.0 ± 1.1 and 95.1 ± 1.1 in the task scenario (7
+        seeds), and of 33.0 ± 0.2 and 32.9 ± 0.4 in the class scenario (3 seeds).
     """
 
     name = "twp"
