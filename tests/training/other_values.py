@@ -2,6 +2,7 @@
 
 OTHER_VALUES = {
     "trees_leaves": 2,
+    "window_stages": 1,
     "memory_budget": 2,
     "replay_in_memory": True,
     "ssm_hops": 1,

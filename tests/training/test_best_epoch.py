@@ -16,6 +16,7 @@ from tests.engines.test_against_pyg import ENGINES, SHAPES, setup
 pytestmark = pytest.mark.slow
 
 EPOCHS = 12
+SEED = 0  # of the dropout. With it, the last epoch is not the best on any engine
 
 
 @pytest.mark.parametrize("patience", [0, 2])
@@ -26,7 +27,7 @@ def test_it_keeps_what_a_run_of_the_best_length_ends_with(engine, patience):
     ours, _, state = setup(engine, "gin", graphs_from(SHAPES), **fields)
     held = graphs_from(SHAPES * 2, seed=1)
     judge, orders = setup(engine, "gin", held, **fields)[0], epoch_orders(7, EPOCHS, 0, 1)
-    states = [ours.train(state, Lesson(), orders[:n], seed=5) for n in range(1, EPOCHS + 1)]
+    states = [ours.train(state, Lesson(), orders[:n], seed=SEED) for n in range(1, EPOCHS + 1)]
     logits, y = [torch.tensor(judge.logits(each)).double() for each in states], torch.tensor(held.y)
     merits = [(accuracy_score(y, z.argmax(1)), -cross_entropy(z, y).item()) for z in logits]
     best_so_far = [max(range(n + 1), key=merits.__getitem__) for n in range(EPOCHS)]
@@ -34,7 +35,7 @@ def test_it_keeps_what_a_run_of_the_best_length_ends_with(engine, patience):
     assert best_so_far[last] < last and (last < EPOCHS - 1) == bool(patience)
 
     watcher = BestEpoch(judge.logits, held.y, balanced=False, patience=patience)
-    ours.train(state, Lesson(), orders, 5, watcher)
+    ours.train(state, Lesson(), orders, SEED, watcher)
     assert watcher.epochs == last + 1
     for name, expected in states[best_so_far[last]].items():
         np.testing.assert_array_equal(watcher.state[name], expected)

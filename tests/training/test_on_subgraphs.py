@@ -17,6 +17,7 @@ OWN_FIELDS = [
     for name, each in strategies.known().items()
     for field in schema_of().parts["strategy", name].fields
     if not each.needs_shared_graph and field not in schema_of().foreign_fields("phishing")
+    if field != "trees_leaves"  # these samples are too few for more than two leaves
 ]
 GNNS = ["gcn", "gat", "gatv2", "gin", "sage"]
 BY_GNN = ("ewc", "mas", "twp", "lwf", "gem")  # these take gradients through each GNN's own code
@@ -82,7 +83,7 @@ def test_a_seed_repeats_whatever_ran_between(run, engine):
 
 
 def test_all_strategies_start_alike_and_then_part(run):
-    names = ["naive", "ewc", "lwf", "twp", "kar", "retraining"]
+    names = ["naive", "ewc", "lwf", "twp_formula", "kar", "retraining"]
     outcomes = [run(strategy=name).predictions for name in names]
     scores = lambda stage: {tuple(p["score"][p["trained"] == stage]) for p in outcomes}  # noqa: E731
     assert (len(scores(1)), len(scores(3))) == (1, len(names))
