@@ -1,9 +1,9 @@
 """A strategy that is told which test nodes belong together is marked wherever it appears."""
 
-import pandas as pd
 import pytest
 
 from sweep.reporting import build, words
+from sweep.reporting.comparing import standings
 from sweep.reporting.figures.canvas import _name, _seeds
 from sweep.reporting.formats.text import terminal
 from sweep.reporting.options import Options
@@ -24,7 +24,7 @@ def test_the_row_is_marked_in_every_format_and_is_never_the_best(store, tmp_path
     view = View.of(read_folders([tmp_path]), Options())
     document = build.build(view)
     files = {n: each.decode() for n, each in build.files(document).items() if "figures" not in n}
-    for name in ("acc", "own", "cost"):
+    for name in ("acc", "own-own", "cost"):
         rows = [line for line in files[f"tables/{name}.md"].splitlines() if "(LEAK)" in line]
         assert len(rows) == 1 and "Theirs (LEAK)" in rows[0]
         assert "LEAK: Theirs is told which test samples belong" in files[f"tables/{name}.md"]
@@ -35,7 +35,6 @@ def test_the_row_is_marked_in_every_format_and_is_never_the_best(store, tmp_path
         legend = [_name(view, cell, 50, _seeds) for cell in view.cells]
     assert legend == ["TPP (LEAK)", "TPP (per node)", "Prototypes"]
 
-    table = next(each for each in document.tables if each.name == "acc").data
-    means, notes = (table.filter(like=name).squeeze(axis=1) for name in ("mean", "note"))
-    assert table["strategy"][means.idxmax()] == "tpp"
-    assert "best" not in notes[means.idxmax()] and "best" in pd.Series(notes).tolist()
+    highest = max(view.cells, key=lambda cell: sum(cell.values("ACC").values()))
+    best, near = standings(view, "ACC")
+    assert view.told(highest) and best and highest not in best | near
