@@ -126,10 +126,10 @@ class StageSequence:
         return self._learner.logits(without_labels(samples_of(samples)))
 
     def _logits(self, held_out: list[HeldOut]) -> list[np.ndarray]:
-        """Those of each set. A strategy's `predict` must not learn a sample's stage from a call."""
+        """Those of each set, from one call. So a strategy's `predict` cannot tell their stages."""
         samples = [self._held_out[each.samples] for each in held_out]
         strategy = self._settings.strategy.declared
-        if "predict" not in strategy.hooks or not samples:
+        if not samples or (len(samples) == 1 and not strategy.told_test_groups):
             return [self._learner.logits(each) for each in samples]
         every = sum(samples[1:], samples[0])
         groups = np.zeros(len(every), np.int64)
