@@ -21,4 +21,5 @@ def on_files(files: Any, config: Any) -> None:
 def on_page_markdown(markdown: str, **_: Any) -> str:
     """The pages link as they lie in the repository, where docs/ is beside those folders."""
     markdown = re.sub(r"\]\(\.\./(?=examples/|results/)", "](", markdown)
-    return re.sub(r'(?m)^(```\w+) title=".*"$', r"\1", markdown.replace("](../docs/", "](../"))
+    markdown = re.sub(r"\]\(((?:\.\./)+)docs/", r"](\1", markdown)
+    return re.sub(r'(?m)^(```\w+) title=".*"$', r"\1", markdown)
