@@ -54,7 +54,7 @@ def test_training_and_scoring_equal_a_stock_loop(engine, gnn, width):
         ("mas", {"importance": "batch", "mas_lambda": 1e4}),
         ("twp", {"importance": "batch", "twp_lambda_topology": 1e3}),
         ("lwf", {}),
-        ("derpp", {"memory_budget": 20}),
+        ("derpp_stage_end", {"memory_budget": 20}),
     ],
 )
 def test_a_strategy_gives_one_result_on_both_engines_and_not_naives(strategy, fields):

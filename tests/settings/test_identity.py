@@ -41,11 +41,14 @@ def another_value(spec, value):
 @pytest.mark.parametrize("strategy", ["twp", "gem", "no_graph"])
 def test_an_id_follows_the_value_of_each_field_and_not_its_default(benchmark, strategy):
     base = {"benchmark": benchmark, "strategy": strategy, "gnn": "gat", "engine": "torch"}
-    base |= {"best_epoch": benchmark != "links"}
+    base |= {"best_epoch": True}
+    if benchmark == "links":  # which holds nothing out for that, and has reference rows of its own
+        strategy = strategy.replace("no_graph", "edgebank")
+        base |= {"best_epoch": False, "patience": 0, "strategy": strategy}
     today, defaults = parse_settings(base).settled(), schema_of().defaults(benchmark)
     free = today.active.keys() - {*base, "dataset", "reader", "protocol", "scenario"}
     specs = schema_of().fields | today.benchmark.declared.fields
-    assert len(free) > 6
+    assert len(free) > (2 if strategy == "edgebank" else 6)
     for field in free:
         other = another_value(specs[field], today.flat[field])
         values = defaults.values | {field: other}

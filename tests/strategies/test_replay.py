@@ -91,8 +91,8 @@ def test_gem_chooses_and_weights_its_memory_as_cglb_does(scenario, sampler, clas
 def test_both_engines_agree_within_tasks(strategy):
     fields = {"strategy": strategy, "scenario": "task", "dropout": 0, "lwf_lambda": 5}
     # With equally weighted classes, the first gradient of a head's bias is rounding error alone,
-    # which Adam turns into a full step.
-    fields |= {"headless": True}
+    # which Adam turns into a full step. So is LwF's for the old classes, unless there is a decay.
+    fields |= {"headless": True, "weight_decay": 0.01}
     one, other = (graphs.run(engine=e, **fields).predictions for e in ("torch", "compiled"))
     np.testing.assert_allclose(one["score"], other["score"], atol=1e-3)
 
