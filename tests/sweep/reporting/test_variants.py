@@ -18,7 +18,7 @@ FIXED = {"benchmark": "classes", "stages": None, "engine": "torch", "width": 8, 
 VARIANTS = {
     "plain": {"strategy": "replay"},
     "slow": {"strategy": "replay", "lr": 0.001},
-    "wide": {"strategy": "ssm"},
+    "wide": {"strategy": "ssm_per_sample"},
     "all": {"strategy": "joint"},
 }
 ROWS = [*VARIANTS, "majority", "nearest_mean"]
@@ -48,8 +48,10 @@ def test_the_main_table_shows_what_each_row_holds(folder):
     trials = pd.read_parquet(folder / "trials.parquet").query("phase == 'confirm'")
     held = trials.groupby("strategy")[["nodes_held", "bytes_held"]].mean()
     assert table.loc["plain", "Nodes held"] == 2 * 4  # the last stage begins with four classes
-    assert table.loc["wide", "Nodes held"] == held.loc["ssm", "nodes_held"] > 2 * 4
-    assert table.loc["wide", "MB held"] == pytest.approx(held.loc["ssm", "bytes_held"] / 1e6)
+    assert table.loc["wide", "Nodes held"] == held.loc["ssm_per_sample", "nodes_held"] > 2 * 4
+    assert table.loc["wide", "MB held"] == pytest.approx(
+        held.loc["ssm_per_sample", "bytes_held"] / 1e6
+    )
 
 
 def test_variants_are_compared_with_each_other_and_with_the_references(folder):
@@ -63,7 +65,7 @@ def test_a_variant_that_fixes_a_searched_field_does_not_search_it(folder):
     assert sheet(folder, "tables/chosen")["variant"].tolist() == ["plain", "wide", "all"]
     text = (folder / "report" / "report.md").read_text(encoding="utf-8")
     assert "The variant slow fixed lr at 0.001." in text
-    assert "budget was 2 samples of each class (Replay and SSM)" in text
+    assert "budget was 2 samples of each class (Replay and SSM (per sample))" in text
 
 
 def test_a_folder_that_lists_a_reference_under_each_variant_keeps_it(folder, tmp_path):
