@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 
 from cgl.data.graphs import Graphs
 from cgl.data.node_graphs import NodeGraph, NodeSamples, Step
-from cgl.data.sample_set import SampleSet
+from cgl.data.sample_set import SampleSet, class_weights
 from cgl.data.stream import Features
 from cgl.evaluation.scoring import MetricValue
 
@@ -58,11 +58,11 @@ class Dataset(ABC):
 
     classes: int
     #: The stage, from 0, of each class, if samples are classified within their own stage alone.
-    tasks: np.ndarray | None
+    tasks: np.ndarray | None = None
     #: If each stage has a test graph of its own: the share whose mean features tell the stage.
-    stages_given_away: float | None
+    stages_given_away: float | None = None
     #: Whether each stage brings only unseen classes, so that scoring it beforehand says nothing.
-    classes_are_new: bool
+    classes_are_new: bool = False
     #: If it tests on the future: how many of the first stages a search may see.
     search_stages: int | None = None
 
@@ -120,8 +120,6 @@ class SubgraphDataset(Dataset):
     classes: int = 2
     #: Whether a stage's validation samples are new ones alone, even where it trains on old ones.
     validates_new_only: bool = False
-    tasks = stages_given_away = None
-    classes_are_new = False
 
     def __len__(self) -> int:
         return len(self.stages)
@@ -208,10 +206,7 @@ class NodeDataset(Dataset):
     def offered(self, stage: int, scope: Scope, step: Step | None) -> NodeSamples:
         step = step or self.step(stage)
         nodes = step.trainable(_in_scope(step, scope))
-        counts = np.bincount(y := step.label[nodes])
-        return step.samples(
-            nodes, len(y) / (np.count_nonzero(counts) * counts[y]) if self.balanced else 1.0
-        )
+        return step.samples(nodes, class_weights(step.label[nodes]) if self.balanced else 1.0)
 
     def is_revisited(self, stage: int, step: Step | None, samples: SampleSet) -> np.ndarray:
         step = step or self.step(stage)

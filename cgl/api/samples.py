@@ -11,7 +11,7 @@ from cgl.api.terms import Lesson, Quantity, State
 from cgl.data.graphs import spans
 from cgl.data.node_graphs import NodeGraph, stacked
 from cgl.data.pairs import PairSamples
-from cgl.data.sample_set import UNLABELLED, SampleSet
+from cgl.data.sample_set import UNLABELLED, SampleSet, class_weights
 from cgl.data.stream import Features
 
 
@@ -60,8 +60,7 @@ class Samples:
 
     def class_balanced(self) -> Self:
         """The same samples, weighted so that each class counts equally and the mean weight is 1."""
-        _, kind, counts = np.unique(self.labels, return_inverse=True, return_counts=True)
-        return self.weighted(len(self) / (len(counts) * counts[kind]))
+        return self.weighted(class_weights(self.labels))
 
     def subset(self, chosen: np.ndarray) -> Self:
         """The samples at these positions, in the order that they have here."""

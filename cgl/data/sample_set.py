@@ -17,6 +17,12 @@ UNLABELLED = -1
 EDGE_BYTES, LABEL_BYTES = 8, 4
 
 
+def class_weights(y: np.ndarray) -> np.ndarray:
+    """A weight for each label, such that the classes count equally and the mean weight is 1."""
+    _, kind, counts = np.unique(y, return_inverse=True, return_counts=True)
+    return len(y) / (len(counts) * counts[kind])
+
+
 class PackedGraphs(NamedTuple):
     """A small graph for each sample. Graph g owns the rows `node_ptr[g]:node_ptr[g + 1]`."""
 

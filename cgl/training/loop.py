@@ -56,7 +56,6 @@ class StageSequence:
             self._learner = _learner_of(dataset, settings, seed, device)
         self.stage = 0  # the last that has been trained
         self._step: Step | None = None
-        self._held_out: dict[SampleSet, Samples] = {}  # prepared once, where they stay the same
 
     def __iter__(self) -> Self:
         return self
@@ -105,15 +104,12 @@ class StageSequence:
     def _run(self, context: StageContext) -> StageResult:
         stage, learner, dataset = context.stage, self._learner, self._dataset
         held_out = [each for each in dataset.evaluation(stage, context.step) if len(each.samples)]
-        self._held_out = {
-            stored: self._held_out.get(stored) or without_labels(samples_of(stored))
-            for stored, _, _ in held_out
-        }
+        samples = [without_labels(samples_of(each.samples)) for each in held_out]
         learner.begin(context)
-        ahead = self._ahead(context, held_out)
+        ahead = self._ahead(context, held_out, samples)
         training = learner.fit(goes_on=self._open_ended or stage < len(dataset))
-        evaluations = []
-        for (stored, origins, splits), logits in zip(held_out, self._logits(held_out), strict=True):
+        evaluations, all_logits = [], self._logits(held_out, samples)
+        for (stored, origins, splits), logits in zip(held_out, all_logits, strict=True):
             logits = within_task(logits, dataset.tasks, origins)
             evaluations.append(Evaluation(stage, origins, splits, stored.names, stored.y, logits))
         metrics = stage_metrics(evaluations, self._metrics)
@@ -125,9 +121,8 @@ class StageSequence:
     def _logits_of(self, samples: SampleSet) -> np.ndarray:
         return self._learner.logits(without_labels(samples_of(samples)))
 
-    def _logits(self, held_out: list[HeldOut]) -> list[np.ndarray]:
+    def _logits(self, held_out: list[HeldOut], samples: list[Samples]) -> list[np.ndarray]:
         """Those of each set, from one call. So a strategy's `predict` cannot tell their stages."""
-        samples = [self._held_out[each.samples] for each in held_out]
         strategy = self._settings.strategy.declared
         if not samples or (len(samples) == 1 and not strategy.told_test_groups):
             return [self._learner.logits(each) for each in samples]
@@ -140,13 +135,15 @@ class StageSequence:
             logits[groups == group] = self._learner.logits(every[groups == group])
         return np.split(logits, np.cumsum([len(each) for each in samples])[:-1])
 
-    def _ahead(self, context: StageContext, held_out: list[HeldOut]) -> tuple[float, float] | None:
+    def _ahead(
+        self, context: StageContext, held_out: list[HeldOut], sets: list[Samples]
+    ) -> tuple[float, float] | None:
         """The accuracy on a stage's test samples before it is trained, and an untrained model's."""
         if context.stage == 1 or self._dataset.classes_are_new:
             return None
-        for stored, origins, splits in held_out:
+        for (stored, origins, splits), samples in zip(held_out, sets, strict=True):
             if (own := (origins == context.stage) & (splits == "test")).any():
-                samples, y, balanced = self._held_out[stored], stored.y[own], context.balanced
+                y, balanced = stored.y[own], context.balanced
                 before = accuracy(self._learner.logits(samples)[own], y, balanced)
                 untrained = self._learner.untrained_logits(samples)[own]
                 if np.isneginf(untrained).all():  # it knows no class, so it guesses

@@ -33,10 +33,10 @@ class Measures:
     def of(cls, scores: pa.Table, predictions: pa.Table, metrics: pa.Table, balanced: bool) -> Self:
         """From the trial's parts. `balanced` says that R is the mean recall."""
         tested, own = tested_columns(scores), tested_columns(metrics)
+        reduced, ahead = sequence_metrics(tested, own), _ahead(tested, own)
         if not len(tested["trained"]):  # it ranks, or its search stopped before the tested stages
-            reduced, ahead = sequence_metrics(tested, own), _ahead(tested, own)
             return cls(reduced, np.empty((0, 0)), np.empty(0), False, False, Counter(), ahead=ahead)
-        history, reduced = History.of(tested), sequence_metrics(tested, own)
+        history = History.of(tested)
         last = predictions.filter(pc.equal(predictions["trained"], len(history.accuracy)))
         columns = tested_columns(last, "scored", "label", "predicted", "probabilities")
         scored, label, predicted, chances = columns.values()
@@ -47,7 +47,7 @@ class Measures:
             one_class_tested=bool(label.min() == label.max()),
             one_class_predicted=bool(predicted.min() == predicted.max()),
             confusion=Counter(zip(label.tolist(), predicted.tolist(), strict=True)),
-            ahead=_ahead(tested, own),
+            ahead=ahead,
             ahead_by_class=_ahead_by_class(predictions, chances.shape[1]),
         )
 

@@ -37,8 +37,6 @@ class LinkDataset(Dataset):
     search_stages: int
 
     classes = 2
-    tasks = stages_given_away = None
-    classes_are_new = False
 
     def __len__(self) -> int:
         return len(self.stages)

@@ -176,7 +176,7 @@ class PhishingBenchmark(Benchmark[PhishingFields]):
             settings = settings.model_copy(update={"component": "all"})
         settings, stages = settings.model_copy(update={"balance": "cut"}), self.stages(settings)
         accounts = np.flatnonzero(wanted(stages.network.accounts, stages.network.label))
-        timed = self._timed_graph(stages) if settings.heldout == "future" else None
+        timed = TimedGraph(self._edges(stages)) if settings.heldout == "future" else None
         for start in range(0, len(accounts), _RANKED_TOGETHER):
             some = accounts[start : start + _RANKED_TOGETHER]
             if timed:
@@ -187,8 +187,8 @@ class PhishingBenchmark(Benchmark[PhishingFields]):
     def label_times(self, settings: PhishingFields, network: TransactionNetwork) -> np.ndarray:
         return usable_from(network, settings) if settings.heldout == "future" else network.born
 
-    def _timed_graph(self, stages: Stages) -> TimedGraph:
-        return TimedGraph(self._pairs.get(stages.network, lambda: MergedEdges(stages.network)))
+    def _edges(self, stages: Stages) -> MergedEdges:
+        return self._pairs.get(stages.network, lambda: MergedEdges(stages.network))
 
     def _calendar(self, settings: PhishingFields) -> Calendar:
         stages = self.stages(settings)
@@ -200,7 +200,11 @@ class PhishingBenchmark(Benchmark[PhishingFields]):
 
         def make() -> Graphs:
             return cut_accounts(
-                self._timed_graph(stages), self._calendar(settings).accounts, stages, settings, salt
+                TimedGraph(self._edges(stages)),
+                self._calendar(settings).accounts,
+                stages,
+                settings,
+                salt,
             )
 
         key = settings.model_dump_json(exclude={"label_delay", "search_stages", *SCORING_FIELDS})
@@ -211,12 +215,11 @@ class PhishingBenchmark(Benchmark[PhishingFields]):
         dropping = settings.drop_old_to_old if settings.edges == "drop" else None
 
         def make() -> MergedGraph:
-            pairs = self._pairs.get(stages.network, lambda: MergedEdges(stages.network))
             span = slice(stages.bounds[first], stages.bounds[last + 1])
             rows: slice | np.ndarray = span
             if dropping is not None:
                 rows = span.start + np.flatnonzero(stages.survives_drop(dropping)[span])
-            return MergedGraph(pairs, rows, settings.degrees)
+            return MergedGraph(self._edges(stages), rows, settings.degrees)
 
         return self._graphs.get((stages, first, last, dropping, settings.degrees), make)
 

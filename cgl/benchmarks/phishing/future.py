@@ -14,6 +14,7 @@ from cgl.benchmarks.phishing.selection import candidates
 from cgl.benchmarks.transactions.stages import Stages
 from cgl.benchmarks.transactions.timed_graph import TimedGraph
 from cgl.data.graphs import Graphs
+from cgl.data.sample_set import class_weights
 from cgl.data.transactions.network import NORMAL, PHISHING, TransactionNetwork
 from cgl.errors import InputError
 from cgl.evaluation.detection import fewest_negatives
@@ -218,9 +219,7 @@ def future_dataset(
     """From the samples that `cut_accounts` gave. The classes of a set weigh the same."""
 
     def samples(chosen: np.ndarray, y: np.ndarray) -> Graphs:
-        counts = np.bincount(y)
-        weight = len(y) / (np.count_nonzero(counts) * counts[y])
-        return replace(every[chosen], y=y, weight=weight.astype(np.float32))
+        return replace(every[chosen], y=y, weight=class_weights(y).astype(np.float32))
 
     stages = [
         {"train": samples(*calendar.training(stage, centres))}
