@@ -6,12 +6,10 @@ words: one for a number, and four for an array.
 """
 
 import ctypes
-import hashlib
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
-from pathlib import Path
+from functools import cached_property, partial
 from types import FunctionType
 from typing import Annotated, Any, get_args, get_type_hints
 
@@ -21,7 +19,8 @@ from numba import cfunc, from_dtype, types
 from numba.extending import intrinsic
 from numpy import ndarray
 
-from cgl.engines.compiled.simd import OPTIONS, TARGET, inlined
+from cgl.engines.compiled.caching import digest_of
+from cgl.engines.compiled.simd import OPTIONS, inlined
 
 # The arrays that a kernel can take. All are contiguous.
 Matrix = Annotated[ndarray, np.dtype(np.float32), 2]
@@ -72,11 +71,11 @@ class Kernel:
         """Of the machine code, which is compiled on first use or loaded from Numba's cache.
 
         Numba names a cache file after the function and checks only that function's own source file.
-        A name that covers the CPU and all kernel sources means that none is ever served stale.
+        A name that covers the CPU and all that it can import means that none is served stale.
         """
         names = {"kernel": inlined(self._function), "arguments": _reader(self._kinds)}
         entry = FunctionType(_entry.__code__, globals() | names)
-        entry.__qualname__ = f"{self._function.__name__}_{_digest()}"
+        entry.__qualname__ = f"{self._function.__name__}_{digest_of(self._function)}"
         signature = types.void(types.CPointer(types.int64))
         self._code = cfunc(signature, cache=True, **OPTIONS)(entry)
         return self._code.address
@@ -204,12 +203,3 @@ def _call(_: Any, address: Any, words: Any) -> Any:
 @Kernel
 def _run_table(table: Pointers) -> None:
     run(table)
-
-
-@cache
-def _digest() -> str:
-    """Of the CPU, and of the sources in this package."""
-    digest = hashlib.sha256(repr(TARGET).encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()[:12]
