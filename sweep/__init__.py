@@ -1,13 +1,13 @@
 """Ablation sweeps for continual learning on growing graphs.
 
-The commands are `python -m sweep.run`, `sweep.status`, `sweep.report`, `sweep.predict`,
-`sweep.describe` and `sweep.check`. The names below (docs/python.md) and those of `sweep.plugin` are
-public. All else may change.
+The command is `cgl-sweep`. Each of its subcommands is also a module, as in `python -m sweep.run`.
+The names below and those of `sweep.plugin` are public. All else may change.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cgl import __version__ as __version__
 from cgl.data.request import Data
 from cgl.errors import DivergedError, InputError
 

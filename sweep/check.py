@@ -4,13 +4,13 @@ import argparse
 from pathlib import Path
 
 from cgl.errors import InputError
-from sweep.cli import add_data_options, data_of, exit_with
+from sweep.cli import add_data_options, as_called, data_of, exit_with
 
 __all__: list[str] = []
 
 
 def _main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m sweep.check", description=__doc__)
+    parser = argparse.ArgumentParser(prog=as_called("check"), description=__doc__)
     parser.add_argument("plugins", nargs="*", metavar="FILE|MODULE")
     parser.add_argument(
         "--device",

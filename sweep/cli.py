@@ -12,12 +12,19 @@ from cgl.data.request import CHOICES, OPTIONS, ROLES, Data
 from cgl.errors import InputError
 from sweep.execution.signals import stop
 
+PROGRAM = "cgl-sweep"
 _HELP = {
     "value_unit": "default: wei in the layouts of ethereum-etl and Etherscan's API, else ether",
     "time_unit": "of times that are numbers (default: s or ms, by their size)",
     "decimal": "the decimal mark, where the numbers leave it open",
     "date_order": "of dates such as 03/04/2018",
 }
+
+
+def as_called(name: str) -> str:
+    """How to type this subcommand, in the way in which the user started the running one."""
+    by_program = sys.argv[0].startswith(f"{PROGRAM} ")  # as `sweep.command` leaves it
+    return f"{PROGRAM} {name}" if by_program else f"python -m sweep.{name}"
 
 
 def add_data_options(parser: argparse.ArgumentParser) -> None:

@@ -5,13 +5,13 @@ import json
 from pathlib import Path
 
 from cgl.errors import InputError
-from sweep.cli import add_data_options, add_plugin_option, data_of, exit_with
+from sweep.cli import add_data_options, add_plugin_option, as_called, data_of, exit_with
 
 __all__: list[str] = []
 
 
 def _main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m sweep.describe", description=__doc__)
+    parser = argparse.ArgumentParser(prog=as_called("describe"), description=__doc__)
     add_data_options(parser)
     add_plugin_option(parser)
     parser.add_argument(

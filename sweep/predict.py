@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from cgl.errors import InputError
-from sweep.cli import add_data_options, add_plugin_option, data_of, exit_with
+from sweep.cli import add_data_options, add_plugin_option, as_called, data_of, exit_with
 
 __all__: list[str] = []
 _OPTIONS = (
@@ -26,7 +26,7 @@ class _Callable(ModuleType):
 
 
 def _main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m sweep.predict", description=__doc__)
+    parser = argparse.ArgumentParser(prog=as_called("predict"), description=__doc__)
     add = parser.add_argument
     add("folder", type=Path, metavar="DIR", help="a sweep's results folder")
     add("--cell", default="", metavar="AXIS=V,…", help="such as strategy=kar,gnn=gin")

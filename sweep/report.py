@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from cgl.errors import InputError, unknown
-from sweep.cli import exit_with
+from sweep.cli import as_called, exit_with
 from sweep.reporting.folder import check_folder
 from sweep.reporting.options import Options
 
@@ -13,7 +13,7 @@ _MOST_CRITERIA = 100
 
 
 def _arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m sweep.report", description=__doc__)
+    parser = argparse.ArgumentParser(prog=as_called("report"), description=__doc__)
     add, default = parser.add_argument, Options()
 
     def several(flag: str, metavar: str, text: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from search_spaces import built_in
-from sweep.cli import add_data_options, add_plugin_option, data_of, exit_with
+from sweep.cli import add_data_options, add_plugin_option, as_called, data_of, exit_with
 from sweep.config.machines import Machines
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ _FAILURES_SHOWN = 5
 
 
 def _arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m sweep.run", description=__doc__)
+    parser = argparse.ArgumentParser(prog=as_called("run"), description=__doc__)
     add = parser.add_argument
     add(
         "--grid",
@@ -123,7 +123,7 @@ def _main() -> int:
         _dry_run(runner, machines)
         return 0
 
-    command = shlex.join(["python", "-m", "sweep.run", *sys.argv[1:]])
+    command = f"{as_called('run')} {shlex.join(sys.argv[1:])}"
     schedule = runner.run(machines, trackers, command)
     if schedule.finished:
         from sweep.reporting.options import Options

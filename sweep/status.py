@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
-from sweep.cli import exit_with
+from sweep.cli import as_called, exit_with
 
 __all__: list[str] = []
 
 
 def _main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m sweep.status", description=__doc__)
+    parser = argparse.ArgumentParser(prog=as_called("status"), description=__doc__)
     parser.add_argument("folder", type=Path, metavar="DIR", help="a sweep's results folder")
     folder = parser.parse_args().folder
     from sweep.reporting.progress import status_text

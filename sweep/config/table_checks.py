@@ -28,7 +28,7 @@ def check_in_grid(grid: Grid) -> None:
     labels = [cell.labels for cell in grid.cells]
     for name, table in grid.tables.items():
         if table.sweeps:
-            raise InputError(f"tables.{name}: sweeps belongs in a file for sweep.report --tables")
+            raise InputError(f"tables.{name}: sweeps belongs in a file for the report's --tables")
         check_table(name, table, [Shown(grid, labels, table.where)])
     check_figures(grid.figures, grid, labels)
 

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError
 
+from cgl import __version__
 from cgl.errors import InputError
 from sweep.config.data_entry import DataEntry
 from sweep.config.grid import Cell, Grid, Values
@@ -20,7 +21,6 @@ from sweep.storage.migration import RECORDS_DEFAULTS, earlier_form, fault_before
 FORMAT = 5
 FILE = "manifest.json"
 _PACKAGES = (
-    "cgl-sweep",
     "torch",
     "torch-geometric",
     "numba",
@@ -137,7 +137,7 @@ class _Head(BaseModel):
 
 def versions() -> dict[str, str]:
     """The versions of Python and of the packages that shape results."""
-    return {"python": platform.python_version()} | {
+    return {"python": platform.python_version(), "cgl-sweep": __version__} | {
         name: metadata.version(name) for name in _PACKAGES
     }
 
