@@ -1,9 +1,19 @@
 """Print the validation ACC of each baseline's strengths, averaged over GNNs and search seeds.
 
-    python -m sweep.run --grid scripts/calibration.toml --data PATH --out DIR
+    cgl-sweep run --grid scripts/calibration.toml --data PATH --out DIR
     python scripts/calibrate.py DIR
 
-The default of a strength is the best value here. No test score is read.
+The default of a strength on subgraphs is the best value here, on XBlock's first-order data. No test
+score is read. Models hardly forget on those data, so weak strengths differ by little more than
+noise, and the best pair for TWP is the weakest that was tried. The protocol `paper` has raw
+features, and so gradients of another size. Its strengths come from `--set protocol=paper`.
+
+On nodes, each default is the largest power of ten that kept the validation PM within about one
+point of naive training's. That was on the synthetic stream, with a GCN, three seeds, 50 epochs and
+a learning rate of 0.01.
+
+`twp` has not been calibrated itself. It has the strengths of `twp_formula` on subgraphs, and its
+authors' on nodes.
 """
 
 import argparse

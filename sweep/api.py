@@ -51,7 +51,10 @@ def run_sequence(
     plugins: Name | Sequence[Name] = (),
     device: str = "cpu",
 ) -> SequenceResult:
-    """Train one setting of the fields in this process, with no Ray, and store nothing."""
+    """Train one setting of the fields in this process, with no Ray, and store nothing.
+
+    `settings` holds the fields by name. Raises `DivergedError` if the loss becomes infinite or NaN.
+    """
     grid = Grid.parse({"fixed": dict(settings or {}), "plugins": _declared(plugins)})
     return _run(*_planned(grid, data, seed, gpu=device != "cpu"), device)
 
@@ -68,6 +71,9 @@ def rerun(
     """Run a stored trial again in this process, and save its last `state_dict` to `weights`.
 
     Raises `InputError` unless the data and the code are those that it ran on.
+
+    Of a sweep with several datasets, `data` is the one that the trial was trained on. `weights`
+    must name a new file.
     """
     Manifest.read(folder := Path(folder))
     if trial not in set(part_keys(folder, "trials")) - {"empty"}:
@@ -115,7 +121,10 @@ def run_sweep(
     track: str | Sequence[str] = (),
     verbose: bool = False,
 ) -> Results:
-    """As `python -m sweep.run`, with `changes` for `--set`. Failed trials show in the results."""
+    """As `cgl-sweep run`, with `changes` for `--set`. Failed trials show in the results.
+
+    The process must not already be connected to Ray.
+    """
     from sweep.config.machines import Machines
     from sweep.config.sources import open_sources
     from sweep.execution.continuing import open_grid

@@ -28,7 +28,11 @@ class Results:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """The rows behind `summary`: the axes, `seed`, `trial`, `status`, metrics and collapse."""
+        """The rows behind `summary`: the axes, `seed`, `trial`, `status` and all metrics.
+
+        `collapsed`, `collapse_stage`, `recovered` and `stages_collapsed` say whether and when a run
+        collapsed.
+        """
         rows = [
             cell.labels
             | {"seed": run.seed, "trial": run.row and run.row["trial"], "status": run.status}
@@ -42,7 +46,10 @@ class Results:
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        """Every stored trial: also those of the search, and of settings that no longer win."""
+        """Every stored trial: also those of the search, and of settings that no longer win.
+
+        Each field of a plug-in has a column of its own.
+        """
         table = pa.Table.from_pylist(list(self._stored.rows.values()), SCHEMAS["trials"])
         fields = pd.DataFrame([json.loads(each) for each in table["settings"].to_pylist()])
         plugins = (p for each in self._stored.manifests.values() for p in each.grid.plugins)

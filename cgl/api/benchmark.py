@@ -102,13 +102,14 @@ class Benchmark(Part, Generic[OwnFields]):
     ranks_outside_stages: ClassVar[bool] = False
 
     def __init__(self, data: Any) -> None:
-        """`data.paths` lists what `--data` names. It is empty if the option was not given."""
+        """`data.paths` lists what `--data` names. With none, the results count as synthetic."""
         self.data = data
 
     def build(self, settings: OwnFields, centres: Centres, seed: int) -> Dataset:
         """Return the stages for one seed, as `node_dataset` or `subgraph_dataset` make them.
 
-        `settings` holds the benchmark's own fields. Hand `centres` on to `subgraph_dataset`.
+        `settings` holds the benchmark's own fields. Hand `centres` on to `subgraph_dataset`, and
+        draw all random numbers from `seed`.
         """
         raise NotImplementedError
 

@@ -20,12 +20,12 @@ from cgl.randomness import stream
 class StageContext:
     """A strategy finds it as `self.stage_context`."""
 
-    stage: int  # from 1
-    classes: int
+    stage: int  # its number, from 1
+    classes: int  # how many there are
     state: State  # the weights that the stage starts from
     offered: Samples  # the training samples that `centres` asks for
     step: Step | None  # where samples are nodes: the graph of this stage
-    previous: Step | None  # and that of the stage before
+    previous: Step | None  # the graph of the stage before
     balanced: bool  # whether the benchmark weights its classes equally
     _seed: int
     #: In the task scenario: the stage that brought each class, or 0 if it is yet to come.

@@ -14,6 +14,9 @@ class Model(Part, torch.nn.Module):
 
     A model that pools and classifies by itself defines `forward(x, edge_index, batch, graphs)`
     instead, with a row of logits for each of the `graphs`. It runs only on subgraphs.
+
+    It gets dense features and the whole graph, since nothing tells how many hops it reads. With
+    sampled neighbourhoods it trains on `layers` hops, and is still scored on the whole graph.
     """
 
     def __init__(self, settings: VisibleFields, features: int, classes: int) -> None:

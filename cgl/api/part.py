@@ -7,12 +7,20 @@ from cgl.checked import Checked
 
 
 class Fields(Checked):
-    """A part's own settings: each a bool, int, float, str or `Literal`, with a default."""
+    """A part's own settings: each a bool, int, float, str or `Literal`, with a default.
+
+    A `Field` can give a number the bounds `ge`, `gt`, `le` and `lt`. A plug-in's field keeps its
+    name if a built-in field has it too. The built-in one then keeps its default in every row, with
+    a warning. Refused are only the fields that choose parts, such as `gnn` and `engine`, and the
+    keys of grids and stored tables, such as `budget` and `seed`.
+    """
 
 
 class Part:
     """One class that a grid can name."""
 
+    #: What a grid calls it. A plug-in replaces a built-in strategy or benchmark of its name, and a
+    #: built-in GNN's name is refused.
     name: ClassVar[str]
     display_name: ClassVar[str] = ""  # what tables call a strategy or a model, if not its name
     #: Pairs of a condition and the fields that have no effect under it, such as

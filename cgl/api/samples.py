@@ -31,7 +31,7 @@ class Samples:
     """
 
     labels: np.ndarray  # [samples] classes from 0
-    weights: np.ndarray  # [samples] in the loss
+    weights: np.ndarray  # [samples] in the loss: any finite numbers, also zero or negative
     _sets: tuple[SampleSet, ...] = field(repr=False)
     _places: np.ndarray = field(repr=False)  # [samples, 2]: which set, and where in it
 

@@ -54,14 +54,21 @@ class Strategy(Part):
     At each stage the hooks run in this order: `prepare_model`, `select`, `lesson`, then
     `batch_loss` and `adjust_gradient` for every batch, `after_training`, `remember` and `predict`.
     Define only those you need. Torch modules and parameters on `self` are trained with the model.
+
+    In the hooks, `state` is the model's `state_dict` with NumPy arrays in place of tensors. A
+    module on `self` may lie in a list or a dictionary, and is trained if `batch_loss` uses it. It
+    moves to the trial's device when training begins. A copy of the whole model, such as a teacher,
+    is not trained, and neither is a parameter whose `requires_grad` is false.
     """
 
+    #: What a stage offers: the `"new"` samples, also the `"reappearing"` ones, or `"all"` so far.
     centres: ClassVar[Centres] = "new"
     restarts: ClassVar[bool] = False  # whether each stage starts from fresh weights
     #: Whether `predict` gets each stage's held-out samples apart, which tells it that they belong
     #: together. That is a leak, and reports mark it.
     told_test_groups: ClassVar[bool] = False
-    #: The kinds of sample that it can train on, such as `("node",)`. If empty, it takes all.
+    #: The kinds of sample that it can train on, among `node`, `subgraph` and `pair`. If empty, it
+    #: takes all, but `cgl-sweep check` tries pairs only if they are named.
     sample_kinds: ClassVar[Sequence[str]] = ()
     #: Why it cannot run where samples are separate subgraphs, if it cannot.
     needs_shared_graph: ClassVar[str] = ""
@@ -74,16 +81,22 @@ class Strategy(Part):
     #: Its attributes that each stage fills anew, which the table of costs does not count as held.
     scratch_attributes: ClassVar[Sequence[str]] = ()
 
-    stage_context: StageContext  # is set as each stage begins
+    stage_context: StageContext  # what is known as the stage begins
 
     def __init__(self, settings: VisibleFields) -> None:
         self.settings = settings
 
     def prepare_model(self, stage: int, model: nn.Module) -> None:
-        """Change the model in place before `stage` (from 1): grow it, freeze it or load weights."""
+        """Change the model in place before `stage` (from 1): grow it, freeze it or load weights.
+
+        `model.add_column(self.stage_context.new_model(width=8))` adds a second GNN beside it.
+        """
 
     def select(self, stage: int, offered: Samples, random: np.random.Generator) -> Samples:
-        """Return the samples that `stage` trains on. With none, it trains nothing."""
+        """Return the samples that `stage` trains on. With none, it trains nothing.
+
+        `offered` holds the stage's training samples. Draw random numbers only from `random`.
+        """
         return offered
 
     def lesson(self, stage: int, state: State, samples: Samples) -> Lesson:
@@ -115,18 +128,30 @@ class Strategy(Part):
         """
 
     def remember(self, state: State, samples: Samples, order: np.ndarray) -> None:
-        """Look back on the stage just trained, before the next. `order` shuffles its samples."""
+        """Look back on the stage just trained, before the next. `order` shuffles its samples.
+
+        It is not called after the last stage.
+        """
 
     def predict(self, samples: Samples, state: State) -> np.ndarray:
         """Return the [samples, classes] logits of held-out samples, whose labels are all −1.
 
         A class with the logit −∞ is never predicted. Each row must depend on its own sample alone,
         unless the strategy sets `told_test_groups`.
+
+        The samples of all stages come in one call. `best_epoch` still judges by the model's own
+        logits.
         """
         return samples.logits(state)
 
     def state_dict(self) -> dict[str, Any]:
-        """All that it carries from one stage to the next. By default that is its attributes."""
+        """All that it carries from one stage to the next. By default that is its attributes.
+
+        It is saved with a sequence, and measured for the table of costs. It can hold numbers, text,
+        arrays, tensors, torch's own layers, `Samples`, containers and plain objects of the
+        plug-in's own classes. A strategy that keeps anything else defines this and
+        `load_state_dict`.
+        """
         own = vars(self).items()
         return {name: value for name, value in own if name not in ("settings", "stage_context")}
 
@@ -135,7 +160,10 @@ class Strategy(Part):
         vars(self).update(state)
 
     def restore_model(self, model: nn.Module) -> None:
-        """Make a new model as `prepare_model` had left it, so that saved weights fit it."""
+        """Make a new model as `prepare_model` had left it, so that saved weights fit it.
+
+        A strategy that has `prepare_model` can be saved only with this.
+        """
         raise NotImplementedError
 
     def kept(self) -> int:

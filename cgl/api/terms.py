@@ -123,6 +123,10 @@ class LogitTargets:
 class Lesson:
     """What a stage adds to L, the weighted mean cross-entropy of a batch.
 
+    Rows are in the order in which `select` returned the samples. A lesson is refused if it has a
+    negative probability, a number that is not finite, an array of the wrong shape, or a target for
+    a class that no training sample has had yet.
+
     Args:
         soft_targets: Probabilities to distil, with a row for each selected sample.
         pull: A quadratic penalty on the weights.

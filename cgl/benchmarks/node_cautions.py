@@ -1,4 +1,11 @@
-"""Warnings about labelled nodes that can be read, but whose results would mislead."""
+"""Warnings about labelled nodes that can be read, but whose results would mislead.
+
+A feature nearly gives the label away if, among up to 4,000 nodes that are sorted by it, the next
+has the same class at least 90% of the time, averaged over the classes. Stages are nearly ordered by
+class if the mutual information between the two is at least halfway from chance to its maximum.
+Class names that differ only in letter case, spacing, Unicode form or a final full stop stay
+separate classes, and so does one such as `None`, `?` or `missing`. Each of these gets a warning.
+"""
 
 import unicodedata
 from collections import defaultdict

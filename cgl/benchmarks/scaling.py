@@ -1,4 +1,11 @@
-"""Scale node features, from the nodes that have arrived so far and no later one."""
+"""Scale node features, from the nodes that have arrived so far and no later one.
+
+With `auto_scale`, a feature is standardised once it reaches 100, or while it stays below 0.001. It
+then keeps its shift and scale for as long as they serve, so that a memory of earlier stages goes on
+meaning the same. Binary features are never changed. A column that is mostly zero, such as a word
+count, is changed only if it reaches 1,000 or if all columns are tiny, and is then only divided by
+its root mean square, so that it stays sparse.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Features for nodes that have none, from the graph around them."""
+"""Features for nodes that have none, from the graph around them.
+
+They are a one-hot class of the degree, log(1 + degree), and the mean and the maximum of that
+logarithm over the node and its neighbours. They are computed again for each snapshot.
+"""
 
 import numpy as np
 from scipy.sparse import csr_array

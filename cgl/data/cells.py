@@ -1,4 +1,8 @@
-"""The cells of a CSV, JSON or Parquet file, a workbook or a DataFrame, for DuckDB to query."""
+"""The cells of a CSV, JSON or Parquet file, a workbook or a DataFrame, for DuckDB to query.
+
+A workbook must have one sheet. CSV, JSON and JSON Lines may be compressed as `.gz`, `.zst`, `.bz2`,
+`.xz` or `.zip`, and are then unpacked into the temporary folder while they are read.
+"""
 
 import glob
 import lzma

@@ -1,4 +1,15 @@
-"""Ways to read the text of a cell as a time."""
+"""Ways to read the text of a cell as a time.
+
+A time is in Unix seconds or milliseconds, or it is a date. Other numbers need `--time-unit`, where
+`serial` is a spreadsheet's count of days. A number such as `20200913`, also with hours, minutes or
+seconds, is a date if most of its column spells one, unless `--time-unit` is given. A year of two
+digits needs `--date-order`.
+
+A date is in UTC unless its time is followed by a zone. That can be an offset such as `-0400`,
+`+02:00` or `UTC+2`, a name such as `Europe/London` after an ISO date, or an abbreviation, which
+stands for one offset in every season. `CST`, `IST` and `AST` each name several zones, and are
+refused.
+"""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +28,7 @@ _EXPECTED = (
     "2018-04-03 12:00:00 (for other forms, give --time-unit or --date-order)"
 )
 #: Hours ahead of UTC. Each abbreviation stands for one offset, whatever the season.
-_ZONES = {
+ZONES = {
     **{"UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2},
     **{"EET": 2, "EEST": 3, "MSK": 3, "WAT": 1, "CAT": 2, "SAST": 2, "EAT": 3, "PKT": 5},
     **{"WIB": 7, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AWST": 8, "ACST": 9.5, "ACDT": 10.5},
@@ -32,7 +43,7 @@ _AMBIGUOUS_ZONES = {
 _CLOCK = r":[0-9]{2}(?:[.][0-9]+)?(?: ?[AP]M)?"
 _OFFSET = r"(?:UTC|GMT)?([+-])([01]?[0-9])(?::?([0-5][0-9]))?(?: [A-Z]{3,5}| [+-][0-9]+)?"
 #: Its groups are the end of the clock, an abbreviation, and an offset's sign, hours and minutes.
-_ZONED = rf"(?i)({_CLOCK}) *(?:[+]?({'|'.join(_ZONES)})|{_OFFSET})$"
+_ZONED = rf"(?i)({_CLOCK}) *(?:[+]?({'|'.join(ZONES)})|{_OFFSET})$"
 _ISO = r"^[0-9]{4}[-/][-/0-9T :.]+"
 #: DuckDB takes many abbreviations for other zones, so it is given only the forms that are certain.
 _CERTAIN_ISO = _ISO + r"(Z|UTC|[+][0-9:]+| [A-Za-z]+/[-+/\w]+)?$"
@@ -104,7 +115,7 @@ def _local() -> str:
 def _in_utc(local: str) -> str:
     """SQL for Unix seconds, from SQL for the cell's local time."""
     name, sign, hours, minutes = (f"regexp_extract({{0}}, '{_ZONED}', {i})" for i in range(2, 6))
-    named = " ".join(f"WHEN '{zone}' THEN {ahead * 60:g}" for zone, ahead in _ZONES.items())
+    named = " ".join(f"WHEN '{zone}' THEN {ahead * 60:g}" for zone, ahead in ZONES.items())
     counted = f"""({sign} || '1')::INT
         * (('0' || {hours})::INT * 60 + ('0' || {minutes})::INT)"""
     ahead = f"CASE upper({name}) {named} ELSE {counted} END"
@@ -113,7 +124,7 @@ def _in_utc(local: str) -> str:
 
 def _zone_problem(text: str) -> str | None:
     found = re.search(rf"(?i){_CLOCK} *(?![AP]M$)([A-Z]+)$", text)
-    if not found or (zone := found[1].upper()) in (*_ZONES, "M"):
+    if not found or (zone := found[1].upper()) in (*ZONES, "M"):
         return None
     meaning = f"can mean {_AMBIGUOUS_ZONES[zone]}" if zone in _AMBIGUOUS_ZONES else "is not known"
     return (

@@ -3,6 +3,10 @@
 There is one dialect, that of RFC 4180. A cell is quoted if it begins and ends with `"` and doubles
 every `"` between them. Any other quote, apostrophe or backslash is part of the text.
 So is a carriage return within a line, which pandas leaves unquoted, unless lines end with those.
+
+The text must be in UTF-8. The delimiter is the comma, semicolon, tab or `|` that splits the header
+into known names. Line ends, a byte-order mark, a title above the header and empty rows need no
+option. If two stray quotes would make one cell of several whole rows, the file is refused.
 """
 
 import codecs

@@ -1,4 +1,10 @@
-"""Timed edges with no labels, and the plain lists that hold them. docs/links.md describes those."""
+"""Timed edges with no labels, and the plain lists that hold them.
+
+A text file with no header, as SNAP has them, holds `source target time` or
+`source,target,rating,time`, divided by spaces, tabs, commas or semicolons. The rating is ignored.
+It may be gzipped and unsorted, and may have comments that begin with `#` or `%`. A time is a number
+in any unit, or a date such as `2018-04-03T12:00:00`. Self-loops are dropped.
+"""
 
 import gzip
 import hashlib

@@ -1,6 +1,8 @@
 """Whole-number ids that were saved as floating-point numbers.
 
 pandas stores a column of integers as floats once one cell is empty, and then writes 12 as `12.0`.
+
+In a column of whole numbers, `12.0` is therefore read as the id `12`.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""The rows of a JSON or JSON Lines file, as a table of text."""
+"""The rows of a JSON or JSON Lines file, as a table of text.
+
+Each row is an object whose values are not nested. The rows may follow each other or stand in a
+list, and that list may lie under a key such as `result` or `data`.
+"""
 
 import json
 import re

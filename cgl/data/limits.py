@@ -1,4 +1,15 @@
-"""The largest input that is taken. docs/input.md states these."""
+"""The largest input that is taken. Most machines run out of memory before they reach these.
+
+Limits:
+    MOST_ROWS: Rows
+    MOST_COLUMNS: Columns
+    MOST_ROW_BYTES: Bytes in one row of a CSV file
+    MOST_BYTES: Bytes in all files together
+    MOST_PICKLE_BYTES: Bytes in a pickle
+    MOST_JSON_BYTES: Bytes in one JSON file, once it is unpacked
+    MOST_EDGE_LIST_BYTES: Bytes in a list of timed edges
+    MOST_SAMPLE_NODES: Nodes in one sample
+"""
 
 from cgl.errors import InputError
 

@@ -1,4 +1,8 @@
-"""The labels of a PyG `Data`, where PyG gives "no label" a number of its own."""
+"""The labels of a PyG `Data`, where PyG gives "no label" a number of its own.
+
+PyG's Elliptic data use 2 for "unknown". They are recognised by masks that leave out exactly the
+nodes with a 2 or, without masks, by their 165 features.
+"""
 
 from typing import Any
 

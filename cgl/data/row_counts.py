@@ -1,4 +1,10 @@
-"""What became of every row of an input: it is kept, or dropped for one cause."""
+"""What became of every row of an input: it is kept, or dropped for one cause.
+
+The header and blank lines are not counted. `describe --json` has each file's `name`, `rows`, `kept`
+and `dropped` under `inputs`, and the sums for transactions under `dropped`. It gives the amounts
+under `total_value` and `value_unit`, and the classes of a graph under `class_counts` and
+`no_label_words`.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

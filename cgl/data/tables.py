@@ -1,4 +1,11 @@
-"""Columns of a table, converted and checked, with messages that name the file and the line."""
+"""Columns of a table, converted and checked, with messages that name the file and the line.
+
+Letter case, spaces and punctuation in a header do not matter. Each column is read in the one way
+that fits all of its rows. If two ways fit and give different values, the message asks for
+`--decimal`, `--date-order` or `--time-unit`. Without `--decimal`, `1.500` is 1.5 unless other rows
+show that the file uses decimal commas. A line with too few or too many fields is refused, and so is
+a bad or missing value, or an id that has lost digits, such as `1.23457E+11`.
+"""
 
 import re
 from bisect import bisect_right

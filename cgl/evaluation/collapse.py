@@ -1,4 +1,14 @@
-"""Find the stages after which a model predicts one class for everything. See docs/metrics.md."""
+"""Find the stages after which a model predicts one class for everything.
+
+This is judged only where at least ten samples are tested, and they hold two classes that the model
+has trained on. The reference row `majority` is never marked. The rule reads the predictions alone,
+so it marks a model that forgets all but the newest class, and not one that gives a single sample
+another class.
+
+A run that ends collapsed gets ‡, and a note such as `2 of 5 collapsed at stages 4 and 9`, which
+names where the lasting collapses began. One that predicts two classes again gets a note such as `1
+of 5 recovered from stage 3`, and one that was only slow to start gets none.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,4 +1,15 @@
-"""ε-k convergence, and why ACC moved (the KAR paper's equations 6 to 12)."""
+"""ε-k convergence, and why ACC moved (the KAR paper's equations 6 to 12).
+
+With ACC_n and BWT_n for the first n stages, ΔACC_n = ACC_n − ACC_(n−1) exists from stage 2 on, and
+ΔBWT_n from stage 3 on. A run converges at stage t if |Δ| ≤ ε for k stages in a row from t, all of
+which must exist. A run that ends collapsed never converges, and no change to or from a collapsed
+stage counts.
+
+ΔACC_n is the sum of three terms: the transfer (n − 1) / n · ΔBWT_n, the carried BWT_(n−1) / (n (n −
+1)), and the new stage's (R[n, n] − S) / n, where S is the mean of R[j, j] over j < n. The influence
+of stage n is the sum of R[n, j] − R[n − 1, j] over j < n. These need every entry of R, so on a
+stream they leave out a stage that brought no test node, and stop where one has lost all of its own.
+"""
 
 from itertools import groupby
 

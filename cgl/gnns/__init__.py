@@ -1,4 +1,15 @@
-"""The built-in GNNs: one file each, which loads without torch."""
+"""The built-in GNNs: one file each, which loads without torch.
+
+Each convolution is followed by its activation, which is ELU for GAT and GATv2 and else ReLU, and by
+dropout. On nodes a linear classifier comes last, whose weights start at zero. It cannot predict a
+class before it has trained on it, and a model that has not trained at all predicts −1, which counts
+as wrong.
+
+On subgraphs the embeddings are pooled by their mean before that classifier. GIN instead pools each
+layer by its sum, concatenates those, and classifies with (linear, ReLU, dropout, linear). It
+normalises with LayerNorm on nodes and with BatchNorm on subgraphs, which uses its running
+statistics when a batch has only one node.
+"""
 
 import importlib
 import inspect

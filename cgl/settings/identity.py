@@ -2,6 +2,9 @@
 
 An id covers the name and version of each part, and the value of every field that bears on the
 result, whether or not a grid names it. So a default can change without any id changing its meaning.
+
+It also covers the content of the data, the seed, the engine and whether the trial runs on a GPU.
+For a plug-in, a hash of its code takes the place of the version.
 """
 
 import hashlib

@@ -16,6 +16,10 @@ class ContinualGNN(api.Strategy):
     L + λ/2 Σ_i F_i (θ_i − θ^last_i)², where F is the squared gradient of L on the memory and has
     the shape of the weights.
 
+    A node's shift is the L1 distance between its log-probabilities on the last snapshot and on this
+    one, where a new node counts as having had no edge. Each class has at least one place in the
+    memory. Unlike the public code, it never reads the label of a held-out neighbour.
+
     Fields:
         continualgnn_detect: `bfs` spreads the changed nodes' shifts over two hops, and `simple`
             ranks every training node by its own shift.

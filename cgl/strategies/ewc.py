@@ -12,8 +12,11 @@ class EWC(Anchored):
     The loss is L + λ Σ_k Σ_i F^k_i (θ_i − θ^k_i)². θ^k are the weights after stage k, and
     F^k = (∇L)² there has their shape.
 
+    F is taken with dropout off. The penalties of all past stages are merged into one with the same
+    gradient, so the cost does not grow with the stages.
+
     Fields:
-        ewc_lambda: λ. docs/strategies.md says how its defaults were calibrated.
+        ewc_lambda: λ.
 
     Checked against:
         CGLB 0c72c93 and BeGin ff3cbdc, as `results/peers/README.md` describes. The authors

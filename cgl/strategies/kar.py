@@ -14,6 +14,9 @@ class KAR(api.Strategy):
     history. Where samples are subgraphs, the benchmark has balanced the classes already. Where
     a benchmark of nodes weights its classes equally, so does KAR.
 
+    On a stream it trains on the new nodes, and replays the old ones that the step touches. On links
+    it replays the old targets that have an end which reappears.
+
     Fields:
         kar_balance: How replayed nodes are class-balanced: by a `weight` in the loss, or by a
             random `cut` of each class to the size of the smallest.

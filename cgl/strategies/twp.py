@@ -43,6 +43,10 @@ class TWP(TwoStrengths):
     neither in training nor for the importances, and its β term has no gradient. `twp_formula`
     follows the paper instead.
 
+    For GAT and GATv2, a is the attention of the first layer, with the self-loops. For the other
+    GNNs it is softmax_j(h_jᵀ tanh h_i). There GCN and GraphSAGE use h = xW and a LeakyReLU with a
+    slope of 0.2, `gcn_sum` the output of its first layer, and GIN the input of its second.
+
     Checked against:
         CGLB 0c72c93 and BeGin ff3cbdc, as `results/peers/README.md` describes. The authors' code,
         hhliu79/TWP f4dc9f5, was read, and CGLB's has the same steps. With `gcn_sum` and the edges

@@ -1,4 +1,10 @@
-"""How much of earlier stages a strategy holds, measured on the object and not declared by it."""
+"""How much of earlier stages a strategy holds, measured on the object and not declared by it.
+
+The bytes count the features of every node that the GNN reads, at 4 bytes each or at 8 for each
+stored entry of sparse ones, 8 bytes for each such edge and 4 for each label. They also count any
+arrays that the strategy keeps, such as EWC's old weights, and old samples that a stage reads again
+from the current graph, as retraining does.
+"""
 
 import types
 from collections import defaultdict

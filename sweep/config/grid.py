@@ -82,7 +82,30 @@ class Cell:
 
 
 class Grid(Checked):
-    """What to run. Each field is fixed, an axis, searched, or at its default."""
+    """What to run. Each field is fixed, an axis, searched, or at its default.
+
+    Keys:
+        description: A line that says what the grid is for.
+        seeds: The number of seeds that the tables average over.
+        references: Whether to add the reference rows, which use no GNN.
+        sampler: How the search proposes settings. `grid` tries every combination of the listed
+            values, while `tpe` and `random` can also draw from ranges.
+        budget: The number of settings that `tpe` or `random` tries in each cell.
+        search_seeds: The number of seeds on which the search runs each setting. It averages them.
+        objective: The metric by which the search judges a setting on validation data. It can be any
+            of the benchmark's but FWT. The default is ACC, NEXT under the protocol `future`, and
+            MRR on links.
+        pruner: With `halving`, the search stops hopeless trials early.
+        prune_after: The first stage after which it judges them.
+        plugins: The plug-ins to load, as files beside the grid or as modules.
+        fixed: The fields that have one value.
+        axes: The fields whose listed values are compared.
+        search: The fields that are searched, each over a list or a range with `low`, `high` and
+            `log`.
+        variants: One more axis, each of whose values has a name and sets several fields.
+        tables: The user's own tables, each as `[tables.NAME]`.
+        figures: What all figures have in common.
+    """
 
     description: str = ""
     revision: int = 1  # of a built-in grid. A folder that an earlier one began is not continued

@@ -21,7 +21,29 @@ class SweepSpec(Checked):
 
 
 class TableSpec(Checked):
-    """One table. Its columns are sweeps × the values of `across` × metrics."""
+    """One table. Its columns are sweeps × the values of `across` × metrics.
+
+    Keys:
+        row_axis: The axis whose values are the rows.
+        rows: Which of them to show, in which order. By default all are shown.
+        across: The axis whose values are the columns.
+        columns: Which of them to show, in which order. By default all are shown.
+        metrics: The metrics under each column, which are by default the benchmark's main ones.
+        where: One value for every other axis that has several, since no table averages over an
+            axis.
+        names: The names to print for rows, columns, metrics and sweeps, as plain text.
+        latex_names: Names with maths between `$` signs, in single quotes so that TOML keeps the
+            backslashes. HTML and Markdown print the entry of `names`, or else the maths as Unicode.
+        digits: The number of digits after the decimal point.
+        spread: What follows each mean: the standard deviation, the 95% interval, or nothing.
+        baseline: A row to subtract, paired by seed.
+        differences: The rows from which it is subtracted, each in a further row. The default is the
+            last.
+        caption: The caption, in place of a plain one.
+        label: The label for LaTeX, in place of `tab:NAME`.
+        sweeps: Several sweeps to show side by side, each as a folder or as a `folder` with a
+            `where`.
+    """
 
     row_axis: str = "strategy"
     rows: list[Value] = Field(default_factory=list)
@@ -68,7 +90,17 @@ class TableSpec(Checked):
 
 
 class FigureSpec(Checked):
-    """What all figures have in common."""
+    """What all figures have in common.
+
+    Keys:
+        titles: Whether figures have titles. Synthetic data, leaks and collapses are marked without
+            them.
+        highlight: The method that gets a thick line, while the others are faded.
+        sensitivity: Entries `FIELD` or `FIELD:METRIC` to draw, with a band of one standard
+            deviation. For an axis these are test results over the seeds, and a numeric axis of
+            three values or more is always drawn. For a searched field they are the validation ACC,
+            BWT, FM or PM of the settings that were tried.
+    """
 
     titles: bool = True
     highlight: Value | None = None

@@ -40,7 +40,7 @@ def predict(
     That is by default the second of two classes. With more, it is each row's likeliest `class`.
     On transactions, the table's `attrs` hold the `share`, the `stage_starts` and the `validation`.
     Where links are predicted, each `id` has a row for each of its `top` likeliest new neighbours.
-    docs/predict.md explains the other arguments.
+    The other arguments are the options of `cgl-sweep predict`, and `accounts` can be a list.
     """
     from sweep.execution.devices import require
     from sweep.ranking.accounts import rank_accounts  # imports torch

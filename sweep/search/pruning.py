@@ -2,6 +2,12 @@
 
 A round's limits come from the rounds before it and from nothing else. So neither the number of
 workers, nor the order in which trials finish, nor a restart can change a decision.
+
+A trial is judged after the stages `prune_after`, twice that, four times that and so on. It goes on
+if its validation score is at least the median of the earlier trials that reached the same stage.
+The first round has two settings, which run to the end. Each later round has as many as all earlier
+ones together, unless the sampler proposes fewer at a time. With several `search_seeds`, the first
+decides. If pruning is switched off later, the pruned trials run again.
 """
 
 import math

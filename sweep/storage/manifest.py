@@ -1,4 +1,10 @@
-"""`manifest.json`: what a results folder holds, and which trials make up its tables."""
+"""`manifest.json`: what a results folder holds, and which trials make up its tables.
+
+It describes the last command: the format version, the grid with all changes applied, the default of
+every field, each dataset's fingerprint and classes, the versions of the packages, the hardware, the
+use of GPUs, and each cell's trials. Its `commands` list all that have run in the folder, where a
+repeated one stands once and a sweep from Python stands as its call. They name the user's paths.
+"""
 
 import hashlib
 import json

@@ -1,4 +1,42 @@
-"""The stored tables: folders of Parquet parts, one part to a trial. See docs/results.md."""
+"""The stored tables: folders of Parquet parts, one part to a trial.
+
+Each opens with `pandas.read_parquet(DIR / name)`. Stages count from 1, and scores are fractions.
+
+Tables:
+    trials: A row for each trial.
+    scores: A row for each entry of the matrix R.
+    metrics: A row for each value of one of the benchmark's own metrics.
+    predictions: A row for each prediction.
+    ranks: A row for each ranked target of `links`, which has no `scores` or `predictions`.
+    trained: A row for each sample that a trial trained on, with the first `stage` in which it did.
+    forward: A row for each stage from the second on.
+    losses: A row for each recorded epoch, of which a stage has at most 24.
+    samples: A row for each sample of a stage's training, validation or test set. On a stream, a
+        training node is listed in every stage that touches it, and a held-out node where it
+        arrives.
+
+Columns:
+    phase: `search` for a trial of the search, and `confirm` for a run of the chosen setting.
+    status: `done`, `failed` or `pruned`. A pruned trial has only validation scores and losses.
+    settings: All fields as JSON. A built-in field's own column is empty if it belongs to another
+        benchmark, and `gnn` and `engine` are empty in a reference row.
+    plugins: The hash of each plug-in that the trial used, as JSON.
+    test_digest: It is the same for two trials if they were tested on exactly the same samples.
+    own_optimiser: The classes of the optimiser and the schedule, if the strategy made either.
+    validation: Every metric on the validation samples, as JSON.
+    trained, scored: The stage after which the model was scored, and the stage that the samples
+        belong to. In `metrics`, `scored` is 0 for the validation samples of all stages together.
+    split: `val` or `test`. In `samples` it can also be `train`.
+    forgotten: The number of samples that were right one stage earlier and are wrong now.
+    score: With two classes, the probability of class 1, and with more that of the predicted class.
+        In `ranks`, the target's log-odds or a rule's score.
+    negative_score: The same for the one random rival that AP and ROC-AUC set beside the target.
+    probabilities: Those of all classes. With more than two, only the last stage has them.
+    rivals: How many the target was ranked among. With none, its rank is empty.
+    before, untrained: The test accuracy on a stage just before training on it, and that of an
+        untrained model.
+    loss: In `losses`, the mean cross-entropy of the epoch's batches, without a strategy's terms.
+"""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,13 @@
-"""Write a results folder, so that no crash can leave it unreadable."""
+"""Write a results folder, so that no crash can leave it unreadable.
+
+Each file is written under a hidden name and then renamed, and a trial's row in `trials.parquet` is
+written last. A lock keeps a second sweep out. The file system must allow renaming and appending,
+but needs no symbolic links, so it can be exFAT, an SMB share or a mounted cloud drive.
+
+`plugins/HASH/` has a copy of each plug-in's code as it ran, with the user's modules that it
+imports, under the hash in the column `plugins`. No report runs that code, and `--plugin` can name
+it.
+"""
 
 import os
 from collections.abc import Iterator

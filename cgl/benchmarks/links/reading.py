@@ -1,4 +1,14 @@
-"""Any data that have timed edges, as one list of them."""
+"""Any data that have timed edges, as one list of them.
+
+A text or Parquet file with a header, or a DataFrame, is read by names such as `source`, `target`
+and `time`, or `src`, `dst` and `ts`. Others need `--column from=…`, `to=…` and `timestamp=…`. A
+table with values, amounts or hashes is read as transactions.
+
+A node stream brings its features. Its edges count in both directions, and its removals are ignored.
+If its folder has no labelled table of nodes, the table of edges is read alone, with its direction.
+Of PyG's `TemporalData`, or a `Data` with `edge_time`, the features `x` are used and the messages
+are not.
+"""
 
 from dataclasses import replace
 from pathlib import Path

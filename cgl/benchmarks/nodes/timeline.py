@@ -1,4 +1,10 @@
-"""Cut a stream, or a network of transactions, into snapshots. Nothing here knows of a split."""
+"""Cut a stream, or a network of transactions, into snapshots. Nothing here knows of a split.
+
+Transactions are cut into the stages of the phishing benchmark. Each account is a node with that
+benchmark's features, from the transactions so far, on a log scale and without the label. A
+transaction touches both of its accounts. If no account is labelled normal, one unlabelled account
+of the same stage is taken as normal for each phishing account.
+"""
 
 from dataclasses import dataclass
 

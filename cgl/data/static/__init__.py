@@ -1,4 +1,9 @@
-"""Sources of one graph with no times. docs/classes.md describes the layouts."""
+"""Sources of one graph with no times. A stream in any layout is one too, without its times.
+
+Edges are undirected, self-loops are ignored, and the label −1 means that a node has none. All
+features must be finite, and there must be enough classes for two stages. The limits are 1,000
+classes and a billion edges.
+"""
 
 from dataclasses import replace
 from pathlib import Path

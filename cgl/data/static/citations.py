@@ -1,4 +1,8 @@
-"""The text files in which LINQS and Geom-GCN publish graphs such as Cora and Texas."""
+"""The text files in which LINQS and Geom-GCN publish graphs such as Cora and Texas.
+
+A folder holds `NAME.content` and `NAME.cites`, or `out1_node_feature_label.txt` and
+`out1_graph_edges.txt`, directly or in `raw/`.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -2,6 +2,12 @@
 
 CoraFull, Amazon and Coauthor (Shchur et al., 2018) hold CSR matrices, and the heterophilous graphs
 (Platonov et al., 2023) hold dense features and a list of edges.
+
+In the former, the arrays whose names begin with `adj_` and `attr_` hold the edges and the features,
+such as `adj_data` or `adj_matrix.data`, or `attr_matrix` holds dense features. `labels` is
+required, and `class_names` and `node_names` are optional. As in PyG, every sparse feature above 0
+becomes 1. The latter hold `node_features`, `node_labels` and `edges`. A pickled array is never
+loaded.
 """
 
 import zipfile

@@ -1,4 +1,7 @@
-"""The raw folder of an OGB node data set, such as ogbn-arxiv or ogbn-products."""
+"""The raw folder of an OGB node data set, such as ogbn-arxiv or ogbn-products.
+
+It holds `edge.csv.gz`, `node-feat.csv.gz` and `node-label.csv.gz`, directly or in `raw/`.
+"""
 
 from pathlib import Path
 

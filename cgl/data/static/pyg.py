@@ -1,4 +1,8 @@
-"""A PyG `Data`, and PyG's own data sets by name."""
+"""A PyG `Data`, and PyG's own data sets by name.
+
+A `Data` needs `x`, `edge_index` and `y`. A name is written as `pyg:CoraFull`, `pyg:Amazon/Photo` or
+`pyg:KarateClub`, and PyG downloads that data set on first use, into `pyg/` in the cache folder.
+"""
 
 import contextlib
 import inspect

@@ -1,4 +1,7 @@
-"""The default graph: seeded and synthetic. It models no real one."""
+"""The default graph: seeded and synthetic. It models no real one.
+
+Its 20 classes give ten stages.
+"""
 
 from dataclasses import replace
 

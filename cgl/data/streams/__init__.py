@@ -1,4 +1,9 @@
-"""Sources of node streams: one file for each layout. docs/stream-input.md describes them."""
+"""Sources of node streams. The names of the files in a folder decide its layout.
+
+Edges are undirected, an edge that is listed twice counts once, and self-loops are ignored. A node
+that is removed takes its edges with it. There can be 2 to 1,000 classes, and of two, F1 is that of
+the class whose name sorts second.
+"""
 
 from dataclasses import replace
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""Elliptic's three CSV files."""
+"""Elliptic's three CSV files.
+
+They are `elliptic_txs_features.csv`, `elliptic_txs_classes.csv` and `elliptic_txs_edgelist.csv`, in
+the folder or in `raw/`. The column of time steps is not used as a feature. Illicit nodes get class
+1, and licit ones class 0.
+"""
 
 from pathlib import Path
 

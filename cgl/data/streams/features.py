@@ -1,4 +1,9 @@
-"""The feature columns of a table of nodes: which they are, and their numbers."""
+"""The feature columns of a table of nodes: which they are, and their numbers.
+
+Every further column is a feature, where `True` and `False` are 1 and 0. A saved index is left out:
+a column with no name, one that pandas has marked as the index of a Parquet file, or row numbers
+under a name such as `Unnamed: 0`, `index` or `level_0`.
+"""
 
 import re
 from collections.abc import Mapping, Sequence

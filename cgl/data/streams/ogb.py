@@ -1,4 +1,9 @@
-"""The raw folder of an OGB node data set that has years, such as ogbn-arxiv."""
+"""The raw folder of an OGB node data set that has years, such as ogbn-arxiv.
+
+It holds `edge.csv.gz`, `node_year.csv.gz`, `node-label.csv.gz` and optionally `node-feat.csv.gz`,
+directly or in `raw/`. Each year is one step. OGB's own split is not used, because it has no test
+node in the early years.
+"""
 
 from pathlib import Path
 

@@ -1,4 +1,13 @@
-"""A table of nodes and a table of edges, with the times at which they come and go."""
+"""A table of nodes and a table of edges, with the times at which they come and go.
+
+They are `nodes.csv` and `edges.csv`, or the same as Parquet files or workbooks. A node has an `id`
+and a `label`, which can be any text. It has no label if that cell is empty, or holds `-1`,
+`unknown`, `nan`, `na`, `n/a` or `null`. Its optional `split` is `train`, `val`, `test` or empty. An
+edge has a `source` and a `target`.
+
+Both tables may have the columns `time` and `removed`, and at least one must have `time`. Without
+it, a node arrives with its first edge, and an edge with the later of its two nodes.
+"""
 
 from dataclasses import replace
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""The folders of ContinualGNN and PI-GNN: one file of new edges for each step."""
+"""The folders of ContinualGNN and PI-GNN: one file of new edges for each step.
+
+They hold `stream_edges/0`, `stream_edges/1` and so on, `labels`, `train_nodes`, `valid_nodes` or
+`val_nodes`, `test_nodes`, and optionally `attributes`. A step with no edge needs an empty file. A
+node arrives with its first edge.
+"""
 
 from pathlib import Path
 

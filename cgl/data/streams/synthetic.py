@@ -1,4 +1,8 @@
-"""The default stream: seeded and synthetic, with drift and removals. It models no real graph."""
+"""The default stream: seeded and synthetic, with drift and removals. It models no real graph.
+
+It has 2,000 nodes and 10 steps. Its five classes drift and have seasons, and the last first appears
+halfway through.
+"""
 
 from dataclasses import replace
 

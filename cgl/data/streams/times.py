@@ -1,4 +1,10 @@
-"""The times of a stream's tables: read them, and make sure that they share one clock."""
+"""The times of a stream's tables: read them, and make sure that they share one clock.
+
+Only their order matters, so any unit will do if both tables use it. Unix seconds, Unix milliseconds
+and dates can be mixed, and other numbers beside dates need `--time-unit`. Times that cannot belong
+together, such as years beside Unix times, are refused. Days in one table and weeks in the other
+cannot be detected.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,1 +1,1 @@
-"""Logs of transactions and their labels, in every layout that docs/input.md describes."""
+"""Logs of transactions and their labels, in every layout."""

@@ -1,4 +1,10 @@
-"""Networks that were read before, by the content of their files."""
+"""Networks that were read before, by the content of their files.
+
+The key is a hash of the files' names and contents, the options and the code that reads them, so an
+edited file is always read again. The eight most recent networks are kept in the user's cache
+folder, which is `~/.cache/cgl-sweep` on Linux unless `CGL_SWEEP_CACHE` names another. It can be
+deleted at any time.
+"""
 
 import hashlib
 import json

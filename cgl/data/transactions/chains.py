@@ -1,4 +1,8 @@
-"""The chains that a log names, and the choice of one among several."""
+"""The chains that a log names, and the choice of one among several.
+
+`--chain` chooses one, and the token is then chosen among its rows. `ethereum`, `eth`, `mainnet` and
+`1` all stand for Ethereum.
+"""
 
 from collections import Counter
 

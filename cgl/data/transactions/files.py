@@ -1,4 +1,4 @@
-"""Read the user's transactions, whatever their layout. docs/input.md describes them."""
+"""Read the user's transactions, whatever their layout."""
 
 import os
 from dataclasses import replace

@@ -1,4 +1,13 @@
-"""Which files of transactions and of labels `--data` and `--labels` stand for."""
+"""Which files of transactions and of labels `--data` and `--labels` stand for.
+
+If a folder holds a file named `transactions.*`, only that file is read as transactions. Otherwise
+all its tables are, and its JSON files only if it has no other table. A file named `labels.*` is
+found without `--labels`.
+
+XBlock's downloads have one CSV file for each address. A folder whose name begins with `Phishing`,
+`Normal` or `Non-phishing` gives that label to the addresses that its files are named after. Those
+files may also lie in a subfolder of first-order nodes. Second-order folders are not read.
+"""
 
 import glob
 import os

@@ -1,4 +1,11 @@
-"""Which columns of a table of labels hold the addresses and their labels."""
+"""Which columns of a table of labels hold the addresses and their labels.
+
+Without a known header, the addresses are in the only column whose header ends in `address`, or in
+the only column of Ethereum addresses. A block list, which has addresses and notes, lists phishing
+accounts, and so does an explorer's page for a label. If one of its columns could be a label, such
+as `category`, it is refused until `--column label=NAME` uses that column or `--column label=`
+ignores it.
+"""
 
 import re
 from dataclasses import replace
@@ -17,8 +24,8 @@ from cgl.data.transactions import log_values
 from cgl.data.transactions.network import PHISHING
 from cgl.errors import InputError
 
-_ADDRESS = ("address", "addresses", "account", "accounts", "wallet", "id")
-_LABEL = (
+ADDRESS_HEADERS = ("address", "addresses", "account", "accounts", "wallet", "id")
+LABEL_HEADERS = (
     *("label", "is_phishing", "phishing", "class", "flag"),
     *("label_status", "isp", "isPhi", "is_scam", "is_fraud"),
 )
@@ -59,7 +66,7 @@ def label_columns(table: Table, data: Data) -> dict[str, Column]:
 
 
 def _address_names(data: Data) -> tuple[str, ...]:
-    return (data.columns["address"],) if "address" in data.columns else _ADDRESS
+    return (data.columns["address"],) if "address" in data.columns else ADDRESS_HEADERS
 
 
 def _merit(row: list[str], names: set[str], data: Data) -> int:
@@ -70,7 +77,7 @@ def _merit(row: list[str], names: set[str], data: Data) -> int:
 
 def _positions(table: Table, data: Data) -> dict[str, int]:
     address = _address_names(data)
-    label = (data.columns["label"],) if "label" in data.columns else _LABEL
+    label = (data.columns["label"],) if "label" in data.columns else LABEL_HEADERS
     loosely = "address" not in data.columns
     unknown_header = loosely and not any(map(header_merit(data), table.head))
     if unknown_header and (found := _without_header(table)):

@@ -1,4 +1,13 @@
-"""Labels: a table of addresses and classes, a list of phishing addresses, or columns of a log."""
+"""Labels: a table of addresses and classes, a list of phishing addresses, or columns of a log.
+
+An account that is not listed is unlabelled, which is not the same as normal. A JSON object may map
+addresses to labels, or hold lists of addresses under the names of sites, which are then all
+phishing. There a name without a dot, such as `phishing` or `normal`, is read as a label. An address
+with two different labels is refused.
+
+A column of dates can say when each label became known, for the protocol `future`. Its cells may be
+empty, and of several dates for one account the earliest counts.
+"""
 
 import numpy as np
 import pandas as pd
@@ -14,7 +23,7 @@ from cgl.data.transactions.label_columns import header_merit, label_columns
 from cgl.data.transactions.network import PHISHING
 from cgl.errors import InputError
 
-_REPORTED = ("reported", "reported_at", "report_date", "date_reported", "label_date", "date")
+REPORTED_HEADERS = ("reported", "reported_at", "report_date", "date_reported", "label_date", "date")
 
 
 def read_labels(source: Source, data: Data, notes: list[str]) -> tuple[pd.Series, RowCount]:
@@ -51,10 +60,10 @@ def read_labels(source: Source, data: Data, notes: list[str]) -> tuple[pd.Series
 
 def read_report_dates(source: Source, data: Data) -> pd.Series:
     """By address, the Unix seconds at which its label was first reported, if a column has them."""
-    names = (data.columns["reported"],) if "reported" in data.columns else _REPORTED
+    names = (data.columns["reported"],) if "reported" in data.columns else REPORTED_HEADERS
     with open_table(source, header_merit(data)) as table:
         columns = label_columns(table, data)
-        if names == ("",) or (names is _REPORTED and table.find(*names) is None):
+        if names == ("",) or (names is REPORTED_HEADERS and table.find(*names) is None):
             return pd.Series([], pd.Index([], "str"), float)
         position = table.need(*names)
         undated = f"{table.text(position)} IS NULL"

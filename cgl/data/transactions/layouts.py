@@ -1,4 +1,32 @@
-"""Which column of a log holds what, and what its cells mean in the layout that it has."""
+"""Which column of a log holds what, and what its cells mean in the layout that it has.
+
+Each row is one transaction. An explorer's export has its amount under `Value_IN(…)` or
+`Value_OUT(…)`, in the coin that the header names, and for its internal transactions a `Status` of 0
+means success. A saved reply of Etherscan's API is read too, unless it is an error. The order of the
+rows does not matter, and a value of 0 is kept.
+
+A column is found by its header, and of several headers for one role the first is taken. `--column
+ROLE=NAME` names another, and `--column ROLE=` ignores an optional one.
+
+Roles:
+    from: The sender. Letter case is ignored in hexadecimal addresses, and kept in other ids.
+    to: The receiver. It is empty where a transaction creates a contract.
+    timestamp: The time.
+    value: The amount, which must be 0 or more.
+    hash: Optional. The transaction's hash, by which repeated rows are found.
+    status: Optional. An empty cell, 1 or `success` means that it succeeded, and 0, `error` or
+        `failed` that it failed.
+    is_error: Optional. 1 means that it failed.
+    error: Optional. Any message but 0, `false` or `none` means that it failed. In traces with a
+        `trace_address`, so did the calls below it. The kind of a trace is read from `call_type`,
+        `trace_type` or `type`.
+    chain: Optional. The chain's name or number. An empty cell means Ethereum.
+    token: Optional. The token's symbol or address, which is empty for ether. It is also read from
+        `token_address`, or from the `ContractAddress` of a token transfer.
+    from_label: Optional. 1 means that the sender is phishing, and 0 that it is unlabelled. It is
+        ignored if there are other labels.
+    to_label: Optional. The same for the receiver.
+"""
 
 import re
 from dataclasses import dataclass
@@ -14,7 +42,7 @@ from cgl.errors import InputError
 
 _FLAGS = ("IsPhi", "is_phishing", "phishing", "isp", "label", "scam")
 #: What common tools call each column. The first found is taken, so a new name goes last.
-_NAMES = {
+HEADERS = {
     "from": ("from", "from_address", "from_addr", "from_account", "sender", "source", "src"),
     "to": (
         *("to", "to_address", "TxTo", "to_addr", "to_account", "receiver", "recipient"),
@@ -51,7 +79,7 @@ NO_TRANSFERS = ("delegatecall", "callcode", "staticcall", "reward", "genesis")
 UNKNOWN_STATUS = 2
 MORE_THAN_ALL_ETHER = 1e9
 
-_PLACE_IN_TRANSACTION = (
+PLACE_IN_TRANSACTION = (
     "log_index",
     "trace_address",
     "traceId",
@@ -133,7 +161,7 @@ def layout_of(table: Table, data: Data) -> Layout:
 
 
 def _names(role: str, data: Data) -> tuple[str, ...]:
-    return (data.columns[role],) if role in data.columns else _NAMES[role]
+    return (data.columns[role],) if role in data.columns else HEADERS[role]
 
 
 def _coin_coming_in(header: str) -> str:
@@ -146,8 +174,8 @@ def _coin_coming_in(header: str) -> str:
 
 def _positions(table: Table, data: Data) -> dict[str, int]:
     found: dict[str, int] = {}
-    named = {table.find(data.columns[role]) for role in _NAMES if data.columns.get(role)}
-    for role in _NAMES:
+    named = {table.find(data.columns[role]) for role in HEADERS if data.columns.get(role)}
+    for role in HEADERS:
         names = _names(role, data)
         if role == "value" and role not in data.columns:
             names += tuple(filter(_coin_coming_in, table.headers))
@@ -160,7 +188,7 @@ def _positions(table: Table, data: Data) -> dict[str, int]:
             found[role] = table.need(*names, remedy=f". Name it with --column {role}=NAME")
         elif (position := table.find(*names)) is not None and position not in named:
             found[role] = position
-    if "hash" in found and (position := table.find(*_PLACE_IN_TRANSACTION)) is not None:
+    if "hash" in found and (position := table.find(*PLACE_IN_TRANSACTION)) is not None:
         found["index"] = position
     if {"hash", "error"} <= found.keys() and (position := table.find("trace_address")) is not None:
         found["call_path"] = position

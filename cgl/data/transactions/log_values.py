@@ -22,19 +22,19 @@ CALL_PATH = Kind(
 )
 #: Where in its transaction a transfer stands.
 INDEX = Kind(f"hash({CALL_PATH.sql})", "any text", takes_lists=True)
-_PHISHING = "true|yes|positive|phishing|phish|phish.?hack|scam|fraud|illicit|malicious"
+PHISHING_WORDS = "true|yes|positive|phishing|phish|phish.?hack|scam|fraud|illicit|malicious"
 #: An explorer's name tags, such as Fake_Phishing12 and Upbit Hacker 3. Any other tag is no label.
 _NAME_TAG = r"fake.?phishing ?[0-9]*|.+ (hack|hacker|exploiter|scammer|drainer)( ?[0-9]+)?"
 _DENIAL = r"\b(no|not|non|anti|white|ethical)\b"
-_NORMAL = "false|no|negative|normal|non.?phishing|benign|legit|legitimate|licit"
+NORMAL_WORDS = "false|no|negative|normal|non.?phishing|benign|legit|legitimate|licit"
 #: 1 for phishing, 0 for normal and -1 for an account that is listed as having no label.
 LABEL = Kind(
     f"""CASE WHEN TRY_CAST(replace({{0}}, ',', '.') AS DOUBLE) = 1
-                  OR regexp_full_match(lower({{0}}), '{_PHISHING}') THEN 1
+                  OR regexp_full_match(lower({{0}}), '{PHISHING_WORDS}') THEN 1
              WHEN regexp_full_match(lower({{0}}), '{_NAME_TAG}')
                   AND NOT regexp_matches(lower({{0}}), '{_DENIAL}') THEN 1
              WHEN TRY_CAST(replace({{0}}, ',', '.') AS DOUBLE) = 0
-                  OR regexp_full_match(lower({{0}}), '{_NORMAL}') THEN 0
+                  OR regexp_full_match(lower({{0}}), '{NORMAL_WORDS}') THEN 0
              WHEN lower({{0}}) IN ('unlabeled', 'unlabelled', 'unknown') THEN -1 END""",
     "1, true, yes, positive or phishing; 0, false, no, negative or normal; or unlabelled",
 )

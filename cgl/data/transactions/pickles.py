@@ -2,6 +2,9 @@
 
 Every name that such a pickle holds is answered with an inert stand-in, and any other is refused.
 So networkx is never imported, and its version does not matter.
+
+In `MulDiGraph.pkl`, an account with `isp` = 1 is phishing, and one with 0 is unlabelled. This is
+tested on graphs that networkx 2.1, 2.5 and 3 wrote, but not on XBlock's own file.
 """
 
 import gc

@@ -1,4 +1,10 @@
-"""The rows of a log that repeat a transfer, as overlapping exports do."""
+"""The rows of a log that repeat a transfer, as overlapping exports do.
+
+Two rows with the same sender, receiver, time and amount count once if they have the same hash,
+unless both give their place in the transaction and it differs. If only one has a hash, they count
+once if they stand in different files. Otherwise they count twice, with a warning if neither has a
+hash and their files differ.
+"""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,16 @@
-"""What the amounts of a log count, and the choice of one unit among several."""
+"""What the amounts of a log count, and the choice of one unit among several.
+
+Amounts in different units are never added. A log of several tokens or coins is refused until
+`--token` names one, by its symbol or its address, where `ETH` stands for ether itself.
+
+Amounts are in ether unless `--value-unit` or the layout says otherwise. They are in wei in the
+tables of ethereum-etl and BigQuery. Beside a column of Etherscan's API or of Dune, such as
+`txreceipt_status` or `block_time`, they are in wei if any exceeds a billion. An explorer's export
+of token transfers has whole tokens, and a table with `tokenDecimal` is scaled to whole tokens
+unless an amount already has a fractional part. Token transfers from ethereum-etl, BigQuery or Dune
+stay in **raw units** unless `--token-decimals` is given. If `--column value=NAME` names a column
+with `USD` in its header, all tokens and chains are read together, in dollars.
+"""
 
 import re
 from collections import Counter, defaultdict

@@ -14,7 +14,20 @@ class CCC(api.Strategy):
 
     Each past graph is condensed with CGC (Gao et al., 2025), and an EvolveGCN (Pareja et al., 2020)
     embeds the condensed graphs. The classifier reads [nodes, width + ccc_width] inputs, and the
-    loss is L. docs/streams.md describes each step.
+    loss is L.
+
+    CGC uses the training labels alone. Each class gets condensed nodes in proportion to its size,
+    and at least one. Each is the mean of a cluster of rows of Â²X, and the weight of an edge
+    between two is their cosine. Its linear probe has a slight ridge penalty, its spectral embedding
+    has at most 16 directions, each scaled by its singular value, and it holds the propagated
+    features as dense rows.
+
+    The EvolveGCN trains on the CPU, on all condensed graphs in order, with the cross-entropy of a
+    linear classifier. Its GRU grows with the square of its inputs, so more features than
+    `ccc_width` first pass through a learned projection. Its output on the last graph gives the
+    historical embeddings, which stay fixed while a stage trains. Nodes are matched by their cosine
+    in Â²X, and a node with no match gets zeros, as all do in the first stage. The paper leaves
+    these details open, and all defaults but CGC's two are our choice.
 
     Fields:
         ccc_history: Which nodes get a historical embedding: those in the `region` of change, `all`,
