@@ -53,6 +53,8 @@ def _items(arguments: list[str]) -> list[str]:
 
 
 def _axes(flag: str, arguments: list[str], folders: list[Path]) -> list[str]:
+    if not arguments:
+        return []
     from sweep.storage.manifest import Manifest
 
     grids = [Manifest.read(folder).grid for folder in folders]

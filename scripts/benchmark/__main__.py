@@ -34,6 +34,7 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "--epochs": {"type": int, "default": 20, "help": "of each stage; `torch` always has 2"},
     "--gnn": {"nargs": "+", "choices": GNNS, "default": GNNS},
     "--graph": {"help": "a static graph; default: a synthetic one"},
+    "--keep": {"type": Path, "metavar": "FOLDER", "help": "where the sweeps are stored, once"},
     "--labels": {"metavar": "FILE"},
     "--pickle": {"action": "store_true", "help": "read MulDiGraph.pkl, not Parquet"},
     "--processes": {"nargs": "+", "type": int, "default": [1, 4, 8]},
@@ -68,7 +69,7 @@ COMMANDS: dict[str, tuple[Benchmark, str, dict[str, object]]] = {
     "ray-overhead": (sweeps.overhead, "--scale", {"rounds": 1}),
     "ray-workers": (sweeps.workers, "--scale", {"rounds": 1}),
     "ray-sharing": (sweeps.sharing, "--scale", {"rounds": 1}),
-    "report": (reports.report, "--data --labels --scale", {"rounds": 1}),
+    "report": (reports.report, "--data --labels --scale --keep --against", {"rounds": 1}),
 }
 
 

@@ -2,11 +2,16 @@
 
 import hashlib
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from sweep.reporting import captions, words
 from sweep.reporting.cautions import warnings
 from sweep.reporting.document import Document, Entry, Section
+from sweep.reporting.figures.fonts import families
+from sweep.reporting.figures.losses import learning_curves
+from sweep.reporting.figures.stages import by_stage, matrices
 from sweep.reporting.formats import latex, text
 from sweep.reporting.formats.page import page
 from sweep.reporting.formats.sheets import csv
@@ -27,6 +32,7 @@ from sweep.reporting.sections.search import chosen_settings
 from sweep.reporting.sections.sensitivity import sensitivities
 from sweep.reporting.sections.transfer import transfer
 from sweep.reporting.view import View
+from sweep.storage.parallel import in_parallel
 
 _RESULTS = (
     own_tables,
@@ -39,7 +45,10 @@ _RESULTS = (
     across_settings,
     cost,
 )
-_OF_THE_PAST = (transfer, rare_classes)
+_OF_THE_PAST = (transfer, rare_classes, convergence)
+_STAGE_BY_STAGE = tuple(partial(stage_by_stage, f) for f in (by_stage, matrices, learning_curves))
+_CELLS_FOR_A_PROCESS = 5
+_Part = Callable[[View], Section]
 
 
 def build(view: View) -> Document:
@@ -48,21 +57,8 @@ def build(view: View) -> Document:
     grids = words.listed(each.grid_name for each in stored.manifests.values())
     names = words.listed(each.name for each in stored.datasets.values())
     data = "SYNTHETIC data" if stored.manifest.synthetic else names
-    looks_back = "ACC" in view.words.metrics  # whether stages are scored after their training
     with words.naming(_names(view)):
-        body = [section(view) for section in _RESULTS if looks_back or section not in _OF_THE_PAST]
-        body += [
-            *(published(view) if looks_back else ()),
-            chosen_settings(view),
-            sensitivities(view),
-        ]
-        stages = stage_by_stage(view) if looks_back else next_stages(view)
-        beaten = beaten_by_references(view)
-        first = Section(
-            "Overview", beaten, [overview(view)], stages.figures[:1], figures_first=True
-        )
-        sections = [first, *body, replace(stages, figures=stages.figures[1:])]
-        sections += [convergence(view)] if looks_back else []
+        sections = _sections(view)
         sections.append(methods(view, [table for each in sections for table in each.tables]))
         sections.append(references(view))
         provenance = captions.provenance(view)
@@ -70,10 +66,35 @@ def build(view: View) -> Document:
         title=f"Results of {grids} on {data}",
         key=_key(view),
         provenance=provenance,
-        synthetic=stored.manifest.synthetic,
+        marks=captions.marks(view),
         warnings=warnings(view),
         sections=[each for each in sections if each.paragraphs or each.tables or each.figures],
     )
+
+
+def _sections(view: View) -> list[Section]:
+    """Those that show results. Drawing takes most of the time, so the parts that draw go first."""
+    looks_back = "ACC" in view.words.metrics  # whether stages are scored after their training
+    stages: tuple[_Part, ...] = _STAGE_BY_STAGE if looks_back else (next_stages,)
+    parts = (chosen_settings, *stages, convergence, sensitivities, *_RESULTS[::-1], _overview)
+    parts = tuple(each for each in parts if looks_back or each not in _OF_THE_PAST)
+    families()  # before the processes fork, so that they share the fonts' files
+    jobs = [partial(each, view) for each in parts]
+    made = dict(zip(parts, in_parallel(jobs, len(view.cells) // _CELLS_FOR_A_PROCESS), strict=True))
+    figures = [figure for each in stages for figure in made[each].figures]
+    return [
+        replace(made[_overview], figures=figures[:1]),
+        *(made[each] for each in _RESULTS if each in made),
+        *(published(view) if looks_back else ()),
+        made[chosen_settings],
+        made[sensitivities],
+        replace(made[stages[0]], figures=figures[1:]),
+        *([made[convergence]] if looks_back else ()),
+    ]
+
+
+def _overview(view: View) -> Section:
+    return Section("Overview", beaten_by_references(view), [overview(view)], figures_first=True)
 
 
 def _names(view: View) -> words.Names:
@@ -114,12 +135,10 @@ def files(document: Document) -> dict[str, bytes]:
     for table in document.tables:
         texts[f"tables/{table.name}.md"] = text.markdown_table(table, document)
         texts[f"tables/{table.name}.tex"] = latex.table(table, document)
-        texts[f"tables/{table.name}.csv"] = csv(
-            table.data, document.synthetic if table.foreign is None else table.foreign
-        )
+        texts[f"tables/{table.name}.csv"] = csv(table.data, table.foreign or document.marks)
     drawn = {}
     for section in document.sections:
-        texts |= {f"{n}.csv": csv(each, document.synthetic) for n, each in section.sheets.items()}
+        texts |= {f"{n}.csv": csv(each, document.marks) for n, each in section.sheets.items()}
         texts |= section.texts
         for figure in section.figures:
             drawn[f"figures/{figure.name}.pdf"] = figure.pdf

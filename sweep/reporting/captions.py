@@ -4,6 +4,7 @@ from cgl.evaluation.definitions import sign_of
 from sweep.reporting import words
 from sweep.reporting.collapses import MARK, Collapses
 from sweep.reporting.comparing import paired_runs
+from sweep.reporting.document import Marks
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult
 
@@ -107,6 +108,15 @@ def leaks(view: View) -> str:
     clauses = dict.fromkeys(clause for each in by_cell for clause in each)
     where = "" if all(each == by_cell[0] for each in by_cell) else " in some cells"
     return f"These settings LEAK{where}: {', and '.join(clauses)}."
+
+
+def marks(*views: View) -> Marks:
+    """What `provenance` warns of, for the cells of these views together."""
+    leaking = [bool(view.leaks(cell)) or view.told(cell) for view in views for cell in view.cells]
+    synthetic = any(view.stored.manifest.synthetic for view in views)
+    if not any(leaking):
+        return Marks("none", synthetic)
+    return Marks("all cells" if all(leaking) else "some cells", synthetic)
 
 
 def bold(*views: View) -> str:

@@ -2,6 +2,7 @@
 
 import textwrap
 from dataclasses import dataclass, field
+from typing import Literal
 
 import pandas as pd
 
@@ -29,6 +30,14 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class Marks:
+    """What a caption warns of, as the last columns of a CSV file, which has no caption."""
+
+    leaking: Literal["none", "some cells", "all cells"]
+    synthetic: bool
+
+
+@dataclass(frozen=True)
 class Table:
     """A table to print, and its numbers unrounded."""
 
@@ -43,8 +52,7 @@ class Table:
     lead: int = 0  # without that, they print the tables where this is highest
     details: str = ""  # what the methods section says of it
     label: str = ""  # for LaTeX, if the user gave one
-    #: For a table of other sweeps than the report's: whether any of their data are synthetic.
-    foreign: bool | None = None
+    foreign: Marks | None = None  # for a table of other sweeps than the report's, their marks
     folded: bool = False  # whether the page shows it only on request
 
     def full_caption(self, document: "Document") -> str:
@@ -83,7 +91,7 @@ class Document:
     title: str
     key: str  # tells its LaTeX labels from those of other sweeps
     provenance: str  # the protocol and the data, which end every caption
-    synthetic: bool
+    marks: Marks
     warnings: list[str]
     sections: list[Section]
 

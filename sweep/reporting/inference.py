@@ -4,6 +4,7 @@ import bisect
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -48,16 +49,7 @@ class Estimate:
 
     def seeds_to_detect(self, margin: float, level: float) -> int:
         """The least n at which a two-sided t-test finds a true mean of `margin` with `POWER`."""
-
-        def enough(n: int) -> bool:
-            critical, shift = (
-                stdtrit(n - 1, 1 - level / 2),
-                margin * n**0.5 / max(self.std, ROUNDING),
-            )
-            missed = nctdtr(n - 1, shift, critical) - np.nan_to_num(nctdtr(n - 1, shift, -critical))
-            return not missed > 1 - POWER  # far in its tail, the distribution function gives NaN
-
-        return 2 + bisect.bisect_left(range(2, MOST_SEEDS), True, key=enough)
+        return _seeds_to_detect(max(self.std, ROUNDING), margin, level)
 
     def columns(self, scale: float = 1) -> dict[str, float]:
         """Its columns in a CSV file."""
@@ -71,6 +63,17 @@ class Estimate:
         if self.std < ROUNDING:
             return 0.5 if abs(distance) < ROUNDING else float(distance < 0)
         return float(stdtr(self.n - 1, -distance * math.sqrt(self.n) / self.std))
+
+
+@lru_cache(maxsize=4096)  # several tables test the same pairs
+def _seeds_to_detect(std: float, margin: float, level: float) -> int:
+    def enough(n: int) -> bool:
+        critical, shift = stdtrit(n - 1, 1 - level / 2), margin * n**0.5 / std
+        below = nctdtr(n - 1, shift, -critical)  # far in its tail, this function gives NaN
+        missed = nctdtr(n - 1, shift, critical) - (0 if math.isnan(below) else below)
+        return not missed > 1 - POWER
+
+    return 2 + bisect.bisect_left(range(2, MOST_SEEDS), True, key=enough)
 
 
 def median(values: Iterable[float]) -> float:

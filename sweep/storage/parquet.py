@@ -123,6 +123,7 @@ SCHEMAS = {
 
 #: A trial has no part in these if it is older than the table, or has no rows in it.
 OPTIONAL = ("metrics", "ranks", "trained", "forward", "losses")
+_NO_ROWS = {table: SCHEMAS[table].empty_table() for table in OPTIONAL}
 
 
 def table_of(name: str, frame: pd.DataFrame) -> pa.Table:
@@ -147,10 +148,11 @@ def read_part(folder: Path, table: str, key: str, columns: list[str] | None = No
     path, schema = part_path(folder, table, key), SCHEMAS[table]
     if not path.exists():
         if table in OPTIONAL:
-            return schema.empty_table().select(columns or schema.names)
+            return _NO_ROWS[table].select(columns or schema.names)
         raise InputError(f"{path}: is missing; run the sweep's command again to restore it")
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        content = pa.BufferReader(path.read_bytes())  # one read, and none of Arrow's threads
+        with pq.ParquetFile(content, page_checksum_verification=True, pre_buffer=False) as file:
             part = file.read(None if table == "trials" else columns, use_threads=False)
         if table == "trials" and part.column_names != schema.names:
             rows = [_FILLS | migrated_row(row) for row in part.to_pylist()]

@@ -1,9 +1,11 @@
 """Read one or more results folders into cells and their runs. Writes nothing."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +20,14 @@ from sweep.config.data_entry import DataEntry
 from sweep.config.grid import FIRST_SEARCH_SEED, Cell, Grid, Values
 from sweep.storage.manifest import CellEntry, Manifest, Tried
 from sweep.storage.measures import Measures, tested_columns
+from sweep.storage.parallel import in_parallel
 from sweep.storage.parquet import part_keys, read_part
 from sweep.storage.pooling import common_axes
+
+_BATCH, _TRIALS_FOR_A_PROCESS = 16, 50
+_UNUSED = ("trained", "losses", "ranks")  # tables that are read here only to find damage
+_Read = tuple[str, dict[str, Any], Measures | None]  # a trial's key, its row and its results
+_FirstTrained = Callable[[str], dict[int, int]]
 
 
 @dataclass(frozen=True)
@@ -75,7 +83,7 @@ class CellResult:
     def values(self, metric: str) -> dict[int, float]:
         """A metric's value for each seed that has one."""
         values = {seed: each.metrics.get(metric, np.nan) for seed, each in self.done.items()}
-        return {seed: value for seed, value in values.items() if not np.isnan(value)}
+        return {seed: value for seed, value in values.items() if not math.isnan(value)}
 
     def by_stage(self, metric: str) -> dict[int, list[float]]:
         """The seeds' values on each stage, for a metric that is a mean over the next stages."""
@@ -160,38 +168,48 @@ def read_folders(folders: Sequence[Path], more_axes: Sequence[str] = ()) -> Stor
     return Stored(manifests, axes, cells, homes, rows)
 
 
-def _trials(folder: Path) -> list[tuple[str, dict[str, Any], Measures | None]]:
-    @cache
-    def first_trained(dataset: str) -> dict[int, int]:
-        samples = read_part(folder, "samples", dataset, ["stage", "split", "label"]).to_pandas()
-        return dict(samples[samples["split"] == "train"].groupby("label")["stage"].min())
-
-    found = []
-    for key in part_keys(folder, "trials"):
-        for row in read_part(folder, "trials", key).to_pylist():
-            measured = None
-            if row["status"] == "done":
-                tables = "scores", "predictions", "metrics"
-                scores, predictions, metrics = (read_part(folder, each, key) for each in tables)
-                measured = Measures.of(
-                    scores, predictions, metrics, balanced=row["balance"] == "weight"
-                )
-                ahead = read_part(folder, "forward", key).to_pydict()
-                gains = np.subtract(ahead["before"], ahead["untrained"])
-                measured.metrics["FWT"] = float(gains.mean()) if len(gains) else np.nan
-                if row["strategy"] != "majority":  # which predicts one class by design
-                    classes = tested_columns(predictions, "trained", "label", "predicted")
-                    collapse = Collapse.of(classes, first_trained(row["dataset_key"]))
-                    measured = replace(measured, collapse=collapse)
-            found.append((key, row, measured))
-    measured_keys = {key for key, _, measured in found if measured}
-    for table in ("scores", "predictions", "samples"):  # name damage wherever pandas would meet it
-        for key in sorted(set(part_keys(folder, table)) - measured_keys):
-            read_part(folder, table, key)
-    for table in ("trained", "losses", "ranks"):
-        for key in part_keys(folder, table):
-            read_part(folder, table, key)
+def _trials(folder: Path) -> list[_Read]:
+    keys = part_keys(folder, "trials")
+    first_trained = cache(partial(_first_trained, folder))
+    batches = (keys[start : start + _BATCH] for start in range(0, len(keys), _BATCH))
+    jobs = [partial(_batch, folder, each, first_trained) for each in batches]
+    found = list(chain.from_iterable(in_parallel(jobs, len(keys) // _TRIALS_FOR_A_PROCESS)))
+    measured = {key for key, _, measures in found if measures}
+    for table in ("scores", "predictions", "samples", *_UNUSED):
+        for key in sorted(set(part_keys(folder, table)) - measured):
+            read_part(folder, table, key)  # name damage wherever pandas would meet it
     return found
+
+
+def _batch(folder: Path, keys: list[str], first_trained: _FirstTrained) -> list[_Read]:
+    return [
+        (key, row, _measures(folder, key, row, first_trained) if row["status"] == "done" else None)
+        for key in keys
+        for row in read_part(folder, "trials", key).to_pylist()
+    ]
+
+
+def _measures(
+    folder: Path, key: str, row: dict[str, Any], first_trained: _FirstTrained
+) -> Measures:
+    tables = "scores", "predictions", "metrics"
+    scores, predictions, metrics = (read_part(folder, each, key) for each in tables)
+    for table in _UNUSED:
+        read_part(folder, table, key)
+    measured = Measures.of(scores, predictions, metrics, balanced=row["balance"] == "weight")
+    ahead = read_part(folder, "forward", key).to_pydict()
+    gains = np.subtract(ahead["before"], ahead["untrained"])
+    measured.metrics["FWT"] = float(gains.mean()) if len(gains) else np.nan
+    if row["strategy"] == "majority":  # which predicts one class by design
+        return measured
+    classes = tested_columns(predictions, "trained", "label", "predicted")
+    return replace(measured, collapse=Collapse.of(classes, first_trained(row["dataset_key"])))
+
+
+def _first_trained(folder: Path, dataset: str) -> dict[int, int]:
+    """By class, the first stage that trains on it."""
+    samples = read_part(folder, "samples", dataset, ["stage", "split", "label"]).to_pandas()
+    return dict(samples[samples["split"] == "train"].groupby("label")["stage"].min())
 
 
 def _cells(

@@ -45,6 +45,7 @@ def test_the_report_gives_the_sample_and_says_when_a_rule_wins(folder):
     means = sweep.load(folder).runs.groupby("strategy")["MRR"].mean()
     assert means.idxmax() == "edgebank"
     assert f"has the highest mean MRR: EdgeBank ({100 * means.max():.1f})" in text
+    assert "Ties in the search go to the setting that was tried first." in text
     assert "ranked among 9 sampled rivals" in text
     assert "No held-out pair was trained on in an earlier stage." in text
     sheet = pd.read_csv(folder / "report/next-stages.csv").query("metric == 'MRR'")

@@ -1,8 +1,10 @@
 """With the labels shuffled there is nothing to learn, so any score above chance is a leak."""
 
+import io
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import recall_score
 
@@ -11,7 +13,7 @@ from cgl.training.loop import run_sequence
 from search_spaces import built_in
 from sweep.config.grid_files import load_grid
 from sweep.config.sources import Source
-from sweep.reporting.build import build
+from sweep.reporting.build import build, files
 from sweep.reporting.options import Options
 from sweep.reporting.view import View
 from sweep.storage.reader import read_folders
@@ -84,3 +86,5 @@ def test_every_caption_and_figure_of_a_leaking_setting_says_so(store, tmp_path, 
     assert len(document.tables) > 10 and len(drawn) > 5
     assert {"LEAK" in table.full_caption(document) for table in document.tables} == {leaks}
     assert {"LEAKING" in texts for texts in drawn} == {leaks}
+    sheets = [pd.read_csv(io.BytesIO(v)) for k, v in files(document).items() if k.endswith(".csv")]
+    assert set(pd.concat(each["leaking"] for each in sheets)) == {"all cells" if leaks else "none"}

@@ -79,7 +79,7 @@ def for_each_group(
             if (canvas := draw(view, group)) is not None:
                 pdf, png = io.BytesIO(), io.BytesIO()
                 canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-                canvas.savefig(png, format="png", dpi=300)
+                canvas.savefig(png, format="png", dpi=300, pil_kwargs={"compress_level": 3})
                 key = Collapses.of(run for cell in group.cells for run in shown(cell)).key
                 text = f"{caption} Shown: {words.place(group.labels)}. {key}".rstrip()
                 figures.append(Figure(f"{kind}-{name}", text, pdf.getvalue(), png.getvalue()))
@@ -165,6 +165,8 @@ def tiled(
     for i, cell in enumerate(cells):
         bottom = top - (i // across + 1) * (height + 0.38) + 0.2
         panels.append(_axes(canvas, 0.52 + i % across * step, bottom, step - 0.4, height))
+        for axis in (panels[-1].xaxis, panels[-1].yaxis):
+            axis.set_label_coords(0, 0)  # or each drawing would measure the ticks for no label
         title = panels[-1].set_title(_name(view, cell, 48 // across, shown))
         _set_maths(title, view, cell, shown)
     total = canvas.get_figheight()

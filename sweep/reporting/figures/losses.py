@@ -1,6 +1,8 @@
 """Learning curves."""
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
@@ -24,8 +26,10 @@ def learning_curves(view: View) -> list[Figure]:
 
 def _mean_curve(view: View, cell: CellResult) -> pd.Series:
     trials = [run.row["trial"] for run in cell.runs if run.row and run.measures]
-    parts = [read_part(view.stored.homes[each], "losses", each).to_pandas() for each in trials]
-    return pd.concat(parts).groupby(["stage", "epoch"])["loss"].mean() if parts else pd.Series()
+    parts = [read_part(view.stored.homes[each], "losses", each) for each in trials]
+    if not parts:
+        return pd.Series()
+    return pa.concat_tables(parts).to_pandas().groupby(["stage", "epoch"])["loss"].mean()
 
 
 def _draw(view: View, group: Group) -> Canvas | None:
@@ -34,9 +38,14 @@ def _draw(view: View, group: Group) -> Canvas | None:
         return None
     canvas, (panel,) = stacked(view, group, list(curves), [1.8], lines=True)
     for cell, curve in curves.items():
-        for stage, losses in curve.groupby("stage"):
-            x = stage - 0.5 + losses.index.get_level_values("epoch") / cell.settings.training.epochs
-            panel.plot(x, losses.clip(lower=_LEAST), markevery=[-1], **look(view, cell))
+        stages, epochs = (curve.index.get_level_values(n).to_numpy() for n in ("stage", "epoch"))
+        x = stages - 0.5 + epochs / cell.settings.training.epochs
+        y = curve.to_numpy().clip(_LEAST)
+        # One line, with a gap and a marker after each stage, is drawn sooner than one for each.
+        gaps = np.append(np.flatnonzero(np.diff(stages)) + 1, len(stages))
+        ends = gaps - 1 + np.arange(len(gaps))
+        line = (np.insert(each, gaps, np.nan) for each in (x, y))
+        panel.plot(*line, markevery=ends.tolist(), **look(view, cell))
     panel.set(xlabel="Stage", ylabel="Training loss", yscale="log")
     panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     low, high = panel.get_ylim()

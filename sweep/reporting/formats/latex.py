@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from itertools import pairwise, product
 
 from pylatexenc.latexencode import get_builtin_uni2latex_dict
@@ -34,6 +35,7 @@ _PREAMBLE = r"""\documentclass[10pt]{article}
 \begin{document}"""
 
 
+@lru_cache(maxsize=4096)  # most entries and headings recur
 def escape(text: str) -> str:
     """`text` as text. A character that pdflatex has no glyph for is printed as its code point."""
     escaped = "".join(

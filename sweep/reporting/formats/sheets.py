@@ -1,8 +1,11 @@
 """CSV that a spreadsheet opens without running any of it."""
 
+from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
+
+from sweep.reporting.document import Marks
 
 
 def _text(value: Any) -> Any:
@@ -16,7 +19,7 @@ def as_text(data: pd.DataFrame) -> pd.DataFrame:
     return data.assign(**texts).rename(columns=_text)
 
 
-def csv(data: pd.DataFrame, synthetic: bool) -> str:
+def csv(data: pd.DataFrame, marks: Marks) -> str:
     """Numbers keep all digits."""
-    safe = as_text(data).assign(synthetic=synthetic)
+    safe = as_text(data).assign(**asdict(marks))
     return str(safe.to_csv(index=False, lineterminator="\r\n"))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from textwrap import fill
 
 from tabulate import tabulate
@@ -14,6 +15,8 @@ _WIDTH = 100
 
 def printable(text: str) -> str:
     """`text` on one line, with no control character."""
+    if text.isprintable():
+        return text
     return "".join(each if each.isprintable() else " " for each in text)
 
 
@@ -42,15 +45,15 @@ def terminal(document: Document, verbose: bool = False) -> str:
         ]
         headers = ["\n".join(column) for column in zip(*levels, strict=True)]
         rows = [list(map(show, row)) for row in table.rows]
-        title = printable(table.title) + " [SYNTHETIC data]" * bool(
-            document.synthetic or table.foreign
-        )
+        synthetic = document.marks.synthetic or (table.foreign or document.marks).synthetic
+        title = printable(table.title) + " [SYNTHETIC data]" * synthetic
         caption = fill(" ".join(printable(table.caption).split()).replace("Bold:", "*:"), _WIDTH)
         blocks.append(f"{title}\n{tabulate(rows, headers, disable_numparse=True)}\n{caption}")
     ending = [document.provenance, *(f"Warning: {each}" for each in document.warnings)]
     return "\n\n".join([*blocks, "\n".join(fill(printable(each), _WIDTH) for each in ending)])
 
 
+@lru_cache(maxsize=4096)  # most entries and headings recur
 def _escape(text: str) -> str:
     # A colon or a dot is escaped only where a renderer could take the text for a link or an emoji.
     return re.sub(r"([\\`*_{}\[\]<>#|&~$@]|:(?=\S)|(?<=www)\.)", r"\\\1", printable(text))

@@ -67,8 +67,11 @@ def mean_costs(cell: CellResult, *headings: str) -> dict[str, Filled]:
 
 
 def memory_held(view: View, cells: list[CellResult]) -> dict[str, Filled]:
-    """What these cells of one row really hold. It is empty unless the view compares memories."""
-    if not any(map(_has_memory, view.cells)):
+    """What these cells of one row really hold. It is empty unless the view compares memories.
+
+    Where the methods stand side by side, no one figure would hold for a row, so it is empty too.
+    """
+    if {"strategy", view.method_axis} & set(view.columns) or not any(map(_has_memory, view.cells)):
         return {}
     places = {}
     for heading in ("Nodes held", "MB held"):

@@ -4,7 +4,7 @@ from statistics import fmean
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
+from scipy.special import ndtri
 
 from sweep.reporting import captions, words
 from sweep.reporting.document import Entry, Section, Table
@@ -41,7 +41,7 @@ def recall_interval(recalls: np.ndarray, counts: np.ndarray) -> tuple[float, flo
 
     Each recall has Wilson's interval, and they are combined as by Zou and Donner (2008).
     """
-    z = norm.ppf(0.975)
+    z = ndtri(0.975)
     centre = (recalls + z**2 / (2 * counts)) / (1 + z**2 / counts)
     half = (
         z * np.sqrt(recalls * (1 - recalls) / counts + z**2 / (4 * counts**2)) / (1 + z**2 / counts)

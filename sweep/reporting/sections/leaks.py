@@ -42,7 +42,7 @@ def leak_audit(view: View) -> Section:
             samples = read_part(home, "samples", row["dataset_key"]).to_pandas()
             both = trained.merge(samples[samples["split"] != "train"], on="sample")
             trained = both[both["stage_x"] < both["stage_y"]]
-        return offered | {"train": set(trained["sample"])}
+        return offered | {"train": set(trained["sample"].tolist())}
 
     audits: dict[CellResult, dict[int, Values]] = {}
     for cell in view.cells:

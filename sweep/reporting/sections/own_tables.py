@@ -130,7 +130,6 @@ class _Layout:
             for stub, places in lines
         ]
         rows = [[stub, *(each.entry for each in places)] for stub, places in lines]
-        synthetic = any(each.whole.stored.manifest.synthetic for each in self._sweeps)
         return Table(
             name=f"own-{name}",
             title=spec.caption.strip().removesuffix(".") or "Results in percent",
@@ -141,7 +140,7 @@ class _Layout:
             data=pd.DataFrame(records),
             lead=3,
             label=spec.label or f"tab:{name}",
-            foreign=synthetic if spec.sweeps else None,
+            foreign=captions.marks(*(each.view for each in self._sweeps)) if spec.sweeps else None,
         )
 
     def _stub(self, key: str) -> Entry:

@@ -7,9 +7,7 @@ from functools import partial
 from sweep.reporting import captions, words
 from sweep.reporting.cautions import different_test_sets
 from sweep.reporting.comparing import standings
-from sweep.reporting.document import Section, Table
-from sweep.reporting.figures.losses import learning_curves
-from sweep.reporting.figures.stages import by_stage, matrices
+from sweep.reporting.document import Figure, Section, Table
 from sweep.reporting.layout import Filled, listing, over_seeds, pivot
 from sweep.reporting.sections.cost import mean_costs, memory_held
 from sweep.reporting.summary import summary
@@ -31,10 +29,9 @@ def further_metrics(view: View) -> Section:
     return Section("Further metrics", tables=[_metric(view, metric) for metric in others])
 
 
-def stage_by_stage(view: View) -> Section:
-    """How the scores came about, stage by stage."""
-    figures = [*by_stage(view), *matrices(view), *learning_curves(view)]
-    return Section("Stage by stage", figures=figures)
+def stage_by_stage(draw: Callable[[View], list[Figure]], view: View) -> Section:
+    """How the scores came about, stage by stage, in one kind of figure."""
+    return Section("Stage by stage", figures=draw(view))
 
 
 def overview(view: View) -> Table:

@@ -12,6 +12,7 @@ from sweep.reporting.sections.importance import field_importances
 from sweep.reporting.validation import validation
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult, Run
+from sweep.storage.trial import validation_score
 
 
 def chosen_settings(view: View) -> Section:
@@ -29,12 +30,21 @@ def chosen_settings(view: View) -> Section:
         title="Chosen settings",
         caption=f"The setting with the best validation {objective}, in percent. Test scores played "
         "no part." + (f" The notes are about its search runs. {key}" if key else ""),
-        details="Ties in the search go to the lower validation loss. Being the best of several, "
+        details=f"Ties in the search go to {_tie_break(cells)}. Being the best of several, "
         "the chosen setting's validation score is biased in its favour. Chosen values are rounded "
         "to four digits; the CSV file has them whole.",
         terminal=True,
     )
     return Section("Search", tables=[table, *field_importances(view)], figures=landscapes(view))
+
+
+def _tie_break(cells: list[CellResult]) -> str:
+    """A trial that ranks its samples has no validation loss."""
+    runs = (run for cell in cells for _, runs in cell.search for run in runs)
+    losses = [validation_score(run.row, "loss") for run in runs if run.row and run.measures]
+    if losses and all(map(math.isnan, losses)):
+        return "the setting that was tried first"
+    return "the lower validation loss"
 
 
 def _winning_runs(cell: CellResult) -> list[Run]:

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import sweep
-from sweep.reporting.document import Document
+from sweep.reporting.document import Document, Marks
 from sweep.reporting.formats.text import terminal
 from sweep.reporting.options import Options
 from sweep.reporting.sections.methods import methods
@@ -55,7 +55,7 @@ def test_the_published_figures_stand_beside_each_reading(folder):
         assert theirs.loc[reading, "naive"].isna().all()
     assert "by its name alone" in table.caption
     assert "It has no node features" in table.caption
-    printed = terminal(Document("", "", "", False, [], [section]), verbose=True)
+    printed = terminal(Document("", "", "", Marks("none", False), [], [section]), verbose=True)
     assert "54.26 ± 0.72" in printed
     assert "CCC − Naive" in printed
 

@@ -10,6 +10,9 @@ import sweep
 from sweep.config.grid import Grid
 from sweep.reporting.options import Options
 from sweep.reporting.publish import publish
+from sweep.reporting.sections.quality import main_results
+from sweep.reporting.view import View
+from sweep.storage.reader import read_folders
 from tests.benchmarks.classes.graphs import small_graph
 
 pytestmark = pytest.mark.slow
@@ -41,6 +44,25 @@ def test_the_main_table_has_one_full_row_for_each_variant_and_reference(folder):
     assert table.index.tolist() == ROWS
     (mean,) = table.filter(like="mean").columns
     assert table[mean].to_dict() == pytest.approx(dict(100 * runs.groupby("variant")["ACC"].mean()))
+
+
+def test_no_column_of_memory_stands_beside_methods_that_go_across(folder):
+    view = View.of(read_folders([folder]), Options(columns=["variant"]))
+    table = main_results(view).tables[0]
+    assert len(table.rows[0]) >= len(ROWS)
+    assert not [name for name in table.data if "held" in name] and "Held" not in table.caption
+
+
+def test_several_processes_make_the_same_files_as_one(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("sweep.storage.parallel._cores", lambda: 2)
+    monkeypatch.setattr("sweep.storage.reader._TRIALS_FOR_A_PROCESS", 1)
+    monkeypatch.setattr("sweep.reporting.build._CELLS_FOR_A_PROCESS", 1)
+    publish([folder], Options(), tmp_path)
+    one, several = (
+        {path.relative_to(home): path.read_bytes() for path in home.rglob("*.*")}
+        for home in (folder / "report", tmp_path)
+    )
+    assert len(one) > 50 and one == several
 
 
 def test_the_main_table_shows_what_each_row_holds(folder):
