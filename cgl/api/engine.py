@@ -43,6 +43,8 @@ class Hooks(NamedTuple):
     #: If given, the optimiser starts from it and leaves its new state in it.
     kept_optimiser: OptimiserState | None = None
     positions: np.ndarray | None = None  # of each of the engine's samples, in the selection
+    #: Is given each epoch's entry for `losses`, and a function that copies the weights after it.
+    after_epoch: Callable[[float, Callable[[], State]], None] | None = None
 
 
 def needs_autograd(lesson: Lesson, hooks: Hooks | None) -> bool:
@@ -72,7 +74,11 @@ class Engine(Protocol):
         watch: Watcher | None = None,
         hooks: Hooks | None = None,
     ) -> State:
-        """Train for one epoch per row of `orders`. `seed` drives dropout."""
+        """Train for one epoch per row of `orders`. `seed` drives dropout.
+
+        At a constant learning rate, no bit of an epoch may depend on the rows that follow it, since
+        trials take a short training from the start of a long one.
+        """
 
     def logits(self, state: State) -> np.ndarray:
         """[samples, classes], in evaluation mode. For nodes, −∞ for a class not yet met."""

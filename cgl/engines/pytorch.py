@@ -77,6 +77,8 @@ class TorchEngine(ABC):
                 if epoch in recorded:
                     self.losses[epoch] = plain / batches
                 total.zero_()
+                if hooks.after_epoch:
+                    hooks.after_epoch(plain / batches, lambda: state_of(model))
                 if watch and watch(state_of(model)):
                     break
                 optimiser.end_epoch()

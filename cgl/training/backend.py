@@ -15,13 +15,19 @@ from cgl.errors import InputError
 from cgl.models import build_model
 from cgl.models.network import Network
 from cgl.settings import Settings
+from cgl.training.sharing import SharedTraining, TrainingStore, may_share
 
 
 class GNNBackend:
     """Prepares samples for an engine on first use, and keeps that for as long as they live."""
 
     def __init__(
-        self, dataset: Dataset, settings: Settings, strategy: Strategy, device: str
+        self,
+        dataset: Dataset,
+        settings: Settings,
+        strategy: Strategy,
+        device: str,
+        store: TrainingStore | None = None,
     ) -> None:
         self._settings, self._strategy = settings, strategy
         self._sizes = dataset.features, dataset.classes
@@ -31,6 +37,15 @@ class GNNBackend:
         self.own_optimiser: str | None = None  # as `StageOptimiser.own_classes` last gave it
         self._prepared: WeakKeyDictionary[Samples, dict[bool, tuple[bytes, Prepared]]]
         self._prepared = WeakKeyDictionary()
+        self._shared: SharedTraining | None = None
+        if store is not None and may_share(settings):
+            task = self._sizes, dataset.tasks, device
+            self._shared = SharedTraining(store, settings, task)
+
+    @property
+    def seconds_saved(self) -> float:
+        """How much longer its training so far would have taken without other trials' work."""
+        return self._shared.seconds_saved if self._shared else 0.0
 
     def forget_extra_inputs(self) -> None:
         """Forget the further inputs of the classifier, which change from stage to stage."""
@@ -85,6 +100,9 @@ class GNNBackend:
         else:  # one order that stands for all epochs, which need not be written out
             orders = np.broadcast_to(rows[orders[0]], orders.shape)
         self.steps += len(orders) * self.steps_per_epoch(samples, orders.shape[1])
+        if self._shared and not watch:
+            content = sets_of(samples)[0], changes or None
+            return self._shared.train(engine, content, state, lesson, orders, seed, hooks)
         state = engine.train(state, lesson, orders, seed, watch, hooks)
         if hooks.make_optimiser or hooks.make_schedule:
             self.own_optimiser = engine.own_optimiser

@@ -26,6 +26,7 @@ from cgl.training.learner import Learner
 from cgl.training.results import StageResult, outcome_of
 from cgl.training.rule import RuleLearner
 from cgl.training.saving import Arrays, from_arrays, to_arrays
+from cgl.training.sharing import TrainingStore
 from cgl.training.trainer import GNNLearner
 
 _LARGE_FEATURE = 1e3
@@ -36,7 +37,7 @@ class StageSequence:
 
     So its caller can report, stop or save it after each. Raises `DivergedError` if a number stops
     being finite. With `open_ended`, the last stage is remembered too, for stages that later data
-    will add.
+    will add. With a `store`, it trains nothing that other sequences have left there.
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class StageSequence:
         seed: int,
         device: str = "cpu",
         open_ended: bool = False,
+        store: TrainingStore | None = None,
     ) -> None:
         if settings.on_gpu is None:
             settings = settings.settled(device != "cpu")
@@ -53,7 +55,7 @@ class StageSequence:
         self._open_ended = open_ended
         self._metrics = settings.benchmark.code.metrics_for(settings.benchmark.fields)
         with seeded(subseed(seed, "torch", "strategy")):  # it may make modules of its own
-            self._learner = _learner_of(dataset, settings, seed, device)
+            self._learner = _learner_of(dataset, settings, seed, device, store)
         self.stage = 0  # the last that has been trained
         self._step: Step | None = None
 
@@ -174,9 +176,11 @@ class StageSequence:
             yield
 
 
-def _learner_of(dataset: Dataset, settings: Settings, seed: int, device: str) -> Learner:
+def _learner_of(
+    dataset: Dataset, settings: Settings, seed: int, device: str, store: TrainingStore | None
+) -> Learner:
     if not settings.strategy.is_reference:
-        return GNNLearner(dataset, settings, seed, device)
+        return GNNLearner(dataset, settings, seed, device, store)
     has_rule = "fixed_logits" in settings.strategy.declared.hooks
     return (RuleLearner if has_rule else EstimatorLearner)(dataset, settings, seed)
 

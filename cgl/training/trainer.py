@@ -22,6 +22,7 @@ from cgl.training.best_epoch import BestEpoch
 from cgl.training.footprint import MemoryUse
 from cgl.training.learner import Learner, Training, require_finite, selected, trained_ids
 from cgl.training.own_parameters import OwnParameters
+from cgl.training.sharing import TrainingStore
 
 _ENGINE_HOOKS = ("batch_loss", "adjust_gradient", "make_optimiser", "make_schedule")
 
@@ -36,9 +37,17 @@ class GNNLearner(Learner):
 
     backend: GNNBackend
 
-    def __init__(self, dataset: Dataset, settings: Settings, seed: int, device: str) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        settings: Settings,
+        seed: int,
+        device: str,
+        store: TrainingStore | None = None,
+    ) -> None:
         super().__init__(dataset, settings, seed)
-        self.backend, self._device = GNNBackend(dataset, settings, self.strategy, device), device
+        self.backend = GNNBackend(dataset, settings, self.strategy, device, store)
+        self._device = device
         self.weights = self._first_weights
         self._optimiser: OptimiserState = {}
         self._warm = False
@@ -134,9 +143,10 @@ class GNNLearner(Learner):
 
     @contextmanager
     def _timed(self) -> Iterator[None]:
-        start = time.perf_counter()
+        """Training that another trial did counts with the time that it took there."""
+        start, saved = time.perf_counter(), self.backend.seconds_saved
         yield
-        self._seconds += time.perf_counter() - start
+        self._seconds += time.perf_counter() - start + self.backend.seconds_saved - saved
 
     def _choose(self, context: StageContext) -> Samples:
         """Let the strategy change the model, and select its samples."""

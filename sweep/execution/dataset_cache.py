@@ -13,6 +13,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sweep.config.sources import Source, build
+from sweep.execution.shared_training import SharedTrainings
 from sweep.storage.trial import Trial
 from sweep.storage.writer import Store
 
@@ -28,8 +29,8 @@ def _start_catalogue() -> Any:
         def put(self, key: str, references: list[Any]) -> None:
             self._references[key] = references
 
-        def get(self, key: str) -> list[Any]:
-            return self._references[key]
+        def get(self, key: str) -> list[Any] | None:
+            return self._references.get(key)
 
         def drop(self, key: str) -> None:
             self._references.pop(key, None)
@@ -46,6 +47,7 @@ class DatasetCache:
 
     def __init__(self, sources: dict[str, Source], store: Store, code: object) -> None:
         self._catalogue = _start_catalogue()
+        self.trainings = SharedTrainings(self._catalogue)
         self._sources, self._store, self._code = sources, store, ray.put(code)
         self._pool = ThreadPoolExecutor(THREADS)
         self._datasets: dict[str, Future[Any]] = {}

@@ -15,7 +15,8 @@ from sweep.config.sources import Source
 from sweep.execution.memory import peak_gigabytes
 from sweep.execution.run_trial import run_trial
 from sweep.search.cell_run import CellRun
-from sweep.search.cost import epoch_cost, epochs_of, usual_epochs
+from sweep.search.cost import epoch_cost, usual_epochs
+from sweep.search.families import epochs_to_train
 from sweep.search.schedule import Schedule
 from sweep.storage.trial import Trial
 
@@ -61,7 +62,7 @@ def estimate(schedule: Schedule, sources: dict[str, Source], workers: int) -> Es
 
     def seconds(run: CellRun) -> list[float]:
         pace = _guess(run.first, paces)
-        epochs: list[float] = [epochs_of(job.trial.settings) for job in run.waiting.values()]
+        epochs: list[float] = [*epochs_to_train(job.trial for job in run.waiting.values())]
         epochs += [usual_epochs(run.cell)] * run.unplanned
         return [_TRIAL_SECONDS + pace.fixed + pace.per_epoch * each for each in epochs]
 

@@ -15,6 +15,7 @@ from cgl.evaluation.metrics import accuracy, stage_scores, validation_curve, val
 from cgl.evaluation.predictions import Outcome
 from cgl.training.loop import StageSequence
 from cgl.training.results import StageResult, add_stage, outcome_of
+from cgl.training.sharing import TrainingStore
 from sweep.storage.trial import DIVERGED, Record, Trial
 
 _OWN_COLUMNS = ("ACC", "BWT", "FM", "PM")  # the others are in the column `validation` alone
@@ -32,6 +33,7 @@ def stages_of(
     dataset: Dataset,
     device: str,
     announce: Callable[[int], None] = lambda stage: None,
+    store: TrainingStore | None = None,
 ) -> Iterator[Report]:
     """Train a stage for each report. `announce` hears of each stage as it begins."""
     results: list[StageResult] = []
@@ -40,7 +42,7 @@ def stages_of(
         last = dataset.search_stages - 1  # so not even a failure at a tested time sways the search
     try:
         announce(1)
-        for result in StageSequence(dataset, trial.settings, trial.seed, device):
+        for result in StageSequence(dataset, trial.settings, trial.seed, device, store=store):
             add_stage(results, result)
             metrics = _metrics(trial, result)
             if result.stage == last:

@@ -151,6 +151,8 @@ class _Dispatcher(tune.search.Searcher):
         if reply.record:
             if reply.record.row["status"] != "failed":
                 self._health.succeeded(device)
+            # The pace counts a trial at its full length, as it does those that are left.
+            seconds += self._datasets.trainings.add(trial, reply.shared)
             self._enter(trial, reply.record, seconds)
         elif reply.then == "wait":
             self._health.take_out(device, reply.fault)
@@ -175,6 +177,7 @@ class _Dispatcher(tune.search.Searcher):
         self._ledger.enter(trial, record, seconds)
         record.tables, record.row = {}, {}  # Tune keeps every result until the end
         self._datasets.release(self._schedule.needs)
+        self._datasets.trainings.release(self._schedule.families.needs)
         if self._schedule.failures and self._schedule.hopeless:
             raise _Halt
 
@@ -235,3 +238,5 @@ def run_trials(
         except _Halt as halt:
             if halt.error:
                 raise halt.error from None
+        if (saved := datasets.trainings.seconds_saved) > 0:
+            say(f"Training that trials have in common was done once, which saved {saved:,.1f} s.")

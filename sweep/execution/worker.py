@@ -26,6 +26,7 @@ from sweep.execution.dataset_cache import CATALOGUE
 from sweep.execution.devices import blame, first_line, why_unusable
 from sweep.execution.ray_private import set_worker_title
 from sweep.execution.run_trial import stages_of
+from sweep.execution.shared_training import Contribution, WorkerStore
 from sweep.storage.manifest import hardware
 from sweep.storage.trial import Record, Trial
 
@@ -50,6 +51,7 @@ class Reply:
     #: device is taken out waits for ever, since Ray would give a free device to the next trial.
     then: Literal["go on", "end", "wait"] = "go on"
     metrics: Metrics = field(default_factory=dict)  # of the last stage
+    shared: Contribution = field(default_factory=Contribution)
 
 
 def config_for(trial: Trial, gpu: bool, machines: Machines, out: dict[str, str]) -> dict[str, Any]:
@@ -118,14 +120,21 @@ class SequenceTrial(tune.Trainable):
             return Reply(self._device, fault=self._unusable, then="wait")
 
         cuda = bool(self.config["gpus"])
+        processor = torch.cuda.get_device_name() if cuda else self._cpu
+        relatives = order.trial.relatives
+        store = WorkerStore(self._catalogue, relatives, processor) if relatives else None
         with _time_limit(order.timeout):
-            reply = yield from self._attempt(order.trial, "cuda" if cuda else "cpu")
+            reply = yield from self._attempt(order.trial, "cuda" if cuda else "cpu", store)
+        if store:
+            reply.shared = store.contribution
         if reply.record:
             reply.record.row["host"] = self._host
-            reply.record.row["processor"] = torch.cuda.get_device_name() if cuda else self._cpu
+            reply.record.row["processor"] = processor
         return reply
 
-    def _attempt(self, trial: Trial, device: str) -> Generator[Metrics, None, Reply]:
+    def _attempt(
+        self, trial: Trial, device: str, store: WorkerStore | None
+    ) -> Generator[Metrics, None, Reply]:
         # A failure to fetch is no fault of the trial's. It ends the actor, for a retry.
         dataset, bundles = ray.get(ray.get(self._catalogue.get.remote(trial.dataset_key)))
 
@@ -141,7 +150,7 @@ class SequenceTrial(tune.Trainable):
                 ]
                 for bundle in own:
                     loading.load(bundle)
-                reports = stages_of(trial, dataset, device, announce)
+                reports = stages_of(trial, dataset, device, announce, store)
                 while not (report := next(reports)).record:
                     yield report.metrics
                 return Reply(self._device, report.record, metrics=report.metrics)

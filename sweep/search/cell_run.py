@@ -9,6 +9,7 @@ from cgl.settings import Settings
 from cgl.settings.identity import dataset_key
 from sweep.config.grid import FIRST_SEARCH_SEED, Cell, Grid, Values
 from sweep.search.cost import cost, epoch_cost, usual_epochs
+from sweep.search.families import Member, foreseen
 from sweep.search.pruning import Halving
 from sweep.search.study import Merit, merit, search
 from sweep.storage.manifest import CellEntry, Tried
@@ -131,12 +132,21 @@ class CellRun:
         searches = max(self.unplanned - self._grid.seeds, 0) / self._grid.search_seeds
         return (math.ceil(searches) + bool(self.unplanned)) * self.usual_cost
 
+    @property
+    def seeds_to_come(self) -> list[int]:
+        """Those of its later batches."""
+        seeds = [*range(self._grid.seeds)] * bool(self.unplanned)
+        return seeds + [*self._search_seeds] * (self.unplanned > self._grid.seeds)
+
     def datasets_to_come(self) -> set[str]:
         """The keys that later batches will need, unless the search changes the data."""
-        seeds = [*range(self._grid.seeds)] * bool(self.unplanned)
-        seeds += [*self._search_seeds] * (self.unplanned > self._grid.seeds)
         fingerprint = self._planner.fingerprint(self.first)
-        return {dataset_key(fingerprint, self.first, seed) for seed in seeds}
+        return {dataset_key(fingerprint, self.first, seed) for seed in self.seeds_to_come}
+
+    def training_to_come(self) -> set[Member]:
+        """The families and epochs that later batches may have."""
+        fingerprint = self._planner.fingerprint(self.first)
+        return foreseen(fingerprint, self.first, self.cell.space, self.seeds_to_come)
 
     def _plan(
         self, phase: Phase, point: Values, seeds: range, limits: Limits | None = None

@@ -3,11 +3,13 @@
 import heapq
 import itertools
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 from sweep.config.grid import Grid
 from sweep.config.machines import Needs
 from sweep.search.cell_run import CellRun, Job, Planner
+from sweep.search.families import Families, Member
 from sweep.storage.trial import Row, Trial
 
 _PATIENCE = 10  # failures, at the least, before a sweep with no success gives up
@@ -23,7 +25,10 @@ class _Place(NamedTuple):
 
 
 class Schedule:
-    """Hands out each needed trial once, the longest chains of work first. Stored ones are done."""
+    """Hands out each needed trial once, the longest chains of work first. Stored ones are done.
+
+    A trial that would repeat the training of a running one lets others go first, if there are any.
+    """
 
     def __init__(self, grid: Grid, planner: Planner, stored: dict[str, Row]) -> None:
         self.runs = [CellRun(cell, grid, planner) for cell in grid.cells]
@@ -35,6 +40,9 @@ class Schedule:
         self._taken: dict[str, _Place] = {}
         self._numbers = itertools.count()
         self._queues: list[list[_Place]] = [[], []]  # for CPUs, and for GPUs
+        self._yielding: list[list[_Place]] = [[], []]  # likewise: those that let others go first
+        self.families = Families()
+        self._foreseen: dict[CellRun, set[Member]] = {}
         self._postponed: set[CellRun] = set()
         self._claims: Counter[str] = Counter()
         self._claimed: dict[CellRun, set[str]] = {run: set() for run in self.runs}
@@ -72,7 +80,8 @@ class Schedule:
     def devices_needed(self) -> Needs:
         """The kinds of device that the waiting and the running trials are bound to."""
         on_gpu = any(place.job.trial.settings.on_gpu for place in self._taken.values())
-        return Needs(cpu=bool(self._queues[0]), gpu=bool(self._queues[1]) or on_gpu)
+        cpu = bool(self._queues[0] or self._yielding[0])
+        return Needs(cpu=cpu, gpu=bool(self._queues[1]) or on_gpu)
 
     def needs(self, dataset_key: str) -> bool:
         """Whether an unfinished trial, planned or foreseen, uses this dataset."""
@@ -84,26 +93,32 @@ class Schedule:
 
     def take(self, gpu: bool = False) -> Trial | None:
         """The next trial for a CPU or a GPU, or None while all that it could run must wait."""
-        while queue := self._queues[gpu]:
+        queue, yielding = self._queues[gpu], self._yielding[gpu]
+        while queue and not (yielding and queue[0].last):
             place = heapq.heappop(queue)
             runs = self._awaited[place.job.key]
             if not place.last and all(run.hopeless or run in self._postponed for run in runs):
                 self._enqueue(place._replace(last=True))
-                continue
-            self._taken[place.job.key] = place
-            return place.job.trial
-        return None
+            elif self.families.overlap(place.job.trial):
+                yielding.append(place)
+            else:
+                return self._hand_out(place)
+        if not yielding:
+            return None
+        place = min(yielding, key=lambda p: (p.last, self.families.overlap(p.job.trial), p))
+        yielding.remove(place)
+        return self._hand_out(place)
 
     def put_back(self, trial: Trial, postpone: bool = False) -> None:
         """A trial that was taken has come to nothing. `postpone` lets other cells go first."""
-        place = self._taken.pop(trial.id)
+        place = self._take_back(trial.id, done=False)
         if postpone:
             self._postponed.update(self._awaited[place.job.key])
         self._enqueue(place)
 
     def finish(self, row: Row) -> list[CellRun]:
         """Take a trial's result. Returns the cells that it serves."""
-        job = self._taken.pop(row["trial"]).job
+        job = self._take_back(row["trial"], done=True).job
         self.used[job.key] = row
         self.failures += (failed := row["status"] == "failed")
         self._claims[job.trial.dataset_key] -= 1
@@ -122,6 +137,22 @@ class Schedule:
                 self._advance(run)
         return served
 
+    def _hand_out(self, place: _Place) -> Trial:
+        self._taken[place.job.key] = place
+        return replace(place.job.trial, relatives=self.families.start(place.job.trial))
+
+    def _take_back(self, key: str, done: bool) -> _Place:
+        place = self._taken.pop(key)
+        self.families.end(place.job.trial, done)
+        gpu = bool(place.job.trial.settings.on_gpu)
+        yielded, self._yielding[gpu] = self._yielding[gpu], []
+        for each in yielded:
+            if self.families.overlap(each.job.trial):
+                self._yielding[gpu].append(each)
+            else:
+                self._enqueue(each)
+        return place
+
     def _advance(self, run: CellRun) -> None:
         for batch in self._batches[run]:
             for job in batch:
@@ -137,11 +168,15 @@ class Schedule:
         self._claims.subtract(self._claimed[run])
         self._claimed[run] = run.datasets_to_come()
         self._claims.update(self._claimed[run])
+        self.families.expect(self._foreseen.get(run, ()), -1)
+        self._foreseen[run] = run.training_to_come()
+        self.families.expect(self._foreseen[run])
 
     def _await(self, run: CellRun, job: Job) -> None:
         run.waiting[job.key] = job
         if job.key not in self._awaited:
             self._claims[job.trial.dataset_key] += 1
+            self.families.add(job.trial)
             urgency = job.cost + run.cost_to_follow
             self._enqueue(_Place(False, -urgency, next(self._numbers), job))
         self._awaited.setdefault(job.key, []).append(run)

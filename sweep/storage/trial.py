@@ -54,6 +54,14 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class Relatives:
+    """The other trials that may train as this one does. They have no bearing on its result."""
+
+    family: str
+    epochs: frozenset[int]  # of those that are yet to begin
+
+
+@dataclass(frozen=True)
 class Trial:
     """One cell, one seed and one setting of the searched fields, through all stages."""
 
@@ -65,6 +73,7 @@ class Trial:
     seed: int
     cell: str = ""  # for people
     limits: Limits | None = None
+    relatives: Relatives | None = None
 
     @classmethod
     def plan(

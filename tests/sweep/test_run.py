@@ -14,6 +14,7 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
+import sweep
 from sweep.storage.parquet import part_keys, part_path
 from tests.commands import command, content, inline, line
 
@@ -45,6 +46,18 @@ def test_a_sweep_stores_its_tables_and_prints_the_report(swept):
     assert done.stdout.startswith("Final average accuracy") and "Chosen" not in done.stdout
     assert "http://127.0.0.1:" in done.stderr
     assert len(done.stderr.splitlines()) < 25
+
+
+def test_trials_that_took_training_from_others_predict_as_they_do_alone(swept, data):
+    out, done = swept
+    assert "was done once, which saved" in done.stderr
+    trials = pd.read_parquet(out / "trials.parquet").query("phase == 'search' and lr == 0.02")
+    short = trials.query("epochs == 3 and gnn == 'gin'")
+    long = trials.query("epochs == 300 and gnn == 'gcn' and strategy == 'lwf'")
+    assert (len(short), len(long)) == (4, 1)
+    for trial in (*short["trial"], *long["trial"]):
+        alone = sweep.rerun(out, trial, data).predictions.set_index(KEY[1:]).sort_index()
+        assert alone["score"].tolist() == predictions(out).loc[trial]["score"].tolist()
 
 
 def test_the_winner_has_the_best_validation_score(swept):

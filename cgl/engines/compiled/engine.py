@@ -78,6 +78,8 @@ class CompiledEngine(ABC):
             if epoch in recorded:
                 self.losses[epoch] = plain / batches
             loss.sums.fill(0)
+            if hooks and hooks.after_epoch:
+                hooks.after_epoch(plain / batches, lambda: layout.unpack_state(theta))
             if watch and watch(layout.unpack_state(theta)):
                 break
         return layout.unpack_state(theta)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from sweep.config.grid import Grid
 from sweep.config.machines import placed
 from sweep.search.cell_run import Planner
+from sweep.search.families import epochs_to_train
 from sweep.search.schedule import Schedule
 
 RANGES = {"lr": {"low": 1e-4, "high": 0.1, "log": True}, "epochs": {"low": 1, "high": 50}}
@@ -88,7 +89,10 @@ def schedule_of(stored=None, **options):
 
 def test_long_trials_start_first():
     axes = {"strategy": ["naive", "retraining"], "gnn": ["gcn", "gatv2"], "epochs": [1, 500]}
-    order = [trial.settings for trial in iter(schedule_of(axes=axes).take, None)]
+    schedule, order = schedule_of(axes=axes), []
+    for trial in iter(schedule.take, None):
+        order.append(trial.settings)
+        schedule.finish(peak_at_one_hundredth(trial))
     ends = [(s.strategy.name, s.model.gnn, s.training.epochs) for s in (order[0], order[-1])]
     assert ends == [("retraining", "gatv2", 500), ("naive", "gcn", 1)]
 
@@ -161,3 +165,62 @@ def test_cells_that_share_all_their_trials_are_counted_once(sampler):
         counts.append(schedule.left)
     assert len(schedule.runs) == 6
     assert counts == list(range((3 + 1) * (6 + 2), -1, -1))
+
+
+def described(trial):
+    settings = trial.settings
+    return settings.strategy.name, settings.training.lr, settings.training.epochs
+
+
+def test_no_two_workers_train_alike_while_there_is_other_work_and_none_stays_idle():
+    search = {"lr": [0.01, 0.1], "epochs": [100, 300]}
+    schedule = schedule_of(axes={"strategy": ["naive", "retraining"]}, search=search)
+    running = list(iter(schedule.take, None))
+    assert [(name, epochs) for name, _, epochs in map(described, running)] == [
+        each
+        for each in [("retraining", 300), ("naive", 300), ("naive", 100), ("retraining", 100)]
+        for _ in search["lr"]
+    ]
+    assert running[0].relatives.epochs == {100, 300}
+    assert running[0].relatives.family != running[1].relatives.family
+
+
+def test_a_trial_that_let_others_go_first_has_its_turn_when_the_longer_one_ends():
+    axes = {"lr": [0.01, 0.1], "epochs": [100, 300], "strategy": ["retraining"]}
+    schedule = schedule_of(axes=axes | {"gnn": ["gcn", "gatv2"]}, seeds=1)
+    taken = [schedule.take() for _ in range(4)]
+    assert {trial.settings.training.epochs for trial in taken} == {300}
+    schedule.put_back(taken[1])
+    assert schedule.take().id == taken[1].id
+    schedule.finish(peak_at_one_hundredth(taken[1]))
+    assert schedule.take().relatives.family == taken[1].relatives.family
+
+
+def test_training_is_needed_until_no_trial_can_use_it():
+    schedule = schedule_of(axes={"strategy": ["naive", "ewc", "kar"]}, search=LISTS)
+    families, released = set(), set()
+    for trial in iter(schedule.take, None):
+        assert trial.relatives.family not in released
+        families.add(trial.relatives.family)
+        schedule.finish(peak_at_one_hundredth(trial))
+        released |= {each for each in families if not schedule.families.needs(each)}
+    assert released == families
+
+
+@pytest.mark.parametrize(
+    ("fixed", "epochs"),
+    [
+        ({"strategy": "naive"}, 3 * (1 + 2)),
+        ({"strategy": "retraining"}, 3 * 2),
+        ({"strategy": "retraining", "schedule": "cosine"}, 3 * (1 + 2)),
+    ],
+)
+def test_an_estimate_leaves_out_the_trials_that_longer_ones_cover(fixed, epochs):
+    assert sum(epochs_to_train(iter(schedule_of(fixed=fixed, search=LISTS).take, None))) == epochs
+
+
+def test_trials_that_can_share_nothing_are_not_asked_to():
+    schedule = schedule_of(search=RANGES, sampler="tpe", budget=8)
+    for trial in iter(schedule.take, None):
+        assert trial.relatives is None
+        schedule.finish(peak_at_one_hundredth(trial))
