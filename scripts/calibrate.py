@@ -25,6 +25,7 @@ STRENGTHS = {
     "ewc": ["ewc_lambda"],
     "lwf": ["lwf_lambda"],
     "mas": ["mas_lambda"],
+    "twp": ["twp_lambda_loss", "twp_lambda_topology"],
     "twp_formula": ["twp_lambda_loss", "twp_lambda_topology"],
 }
 

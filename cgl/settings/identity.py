@@ -22,7 +22,7 @@ BEHAVIOUR = {
     "sequence": 1,
     "torch": 2,
     "graphed": 2,
-    "compiled": 3,
+    "compiled": 4,
 }
 
 

@@ -11,8 +11,9 @@ from scipy import sparse, stats
 from cgl.api.terms import Lesson
 from cgl.data.node_graphs import NodeGraph, NodeSamples
 from cgl.engines import Engines
-from cgl.engines.compiled import CompiledNodeEngine, linear, row_kernels
+from cgl.engines.compiled import CompiledNodeEngine, activation, linear, row_kernels
 from cgl.engines.compiled import nodes as node_engine
+from cgl.engines.compiled.program import Rows
 from cgl.errors import DivergedError
 from tests import small_streams as small
 from tests.engines.test_against_pyg import GNNS, assert_close, compiled_gradients
@@ -159,7 +160,9 @@ def test_under_dropout_the_gradient_is_the_slope_of_the_masked_loss(gnn):
 def test_dropout_has_its_rate_and_ignores_the_padding():
     def mask(run):
         z, random = np.ones((4000, 2 * run), np.float32), np.array([7], np.uint64)
-        row_kernels.activate(z, row_kernels.Activation(False, 0.3, 2, 20, random.copy()), random)
+        mask = activation.mask_for(Rows(z, np.array([0, len(z)]), 2, 20), 0.3)
+        activation.draw(z, mask, random)
+        activation.relu(z, mask)
         return z.reshape(-1, 2, run)[:, :, :20]
 
     np.testing.assert_array_equal(mask(32), mask(64))

@@ -13,7 +13,8 @@ from scipy import stats
 
 from cgl import gnns
 from cgl.api.terms import Lesson
-from cgl.engines.compiled.row_kernels import Activation, activate
+from cgl.engines.compiled import activation
+from cgl.engines.compiled.program import Rows
 from cgl.engines.dropout import with_fast_dropout
 from cgl.training.trainer import epoch_orders
 from tests.engines.reference import graphs_from
@@ -35,11 +36,13 @@ def masks(rate, shapes, seed=0):
     """What successive activations multiply their outputs by."""
     random, found = np.array([seed], np.uint64), [np.ones(shape, np.float32) for shape in shapes]
     for each in found:
-        activate(each, Activation(False, rate, 1, each.shape[1], random.copy()), random)
+        mask = activation.mask_for(Rows(each, np.array([0, len(each)]), 1, each.shape[1]), rate)
+        activation.draw(each, mask, random)
+        activation.relu(each, mask)
     return found
 
 
-@pytest.mark.parametrize("rate", [0.1, 0.5, 0.73])
+@pytest.mark.parametrize("rate", [0.1, 0.25, 0.5, 0.73])
 def test_units_drop_independently_at_the_rate(rate):
     first, second = masks(rate, [(4000, 64)] * 2)
     np.testing.assert_allclose(np.unique(first), [0, 1 / (1 - rate)], rtol=1e-6)
@@ -49,6 +52,14 @@ def test_units_drop_independently_at_the_rate(rate):
     others = second == 0, np.roll(dropped, 1, 0), np.roll(dropped, 1, 1)
     for other in others:
         assert abs(np.corrcoef(dropped.ravel(), other.ravel())[0, 1]) < 0.01
+
+
+def test_elu_equals_torchs_over_all_magnitudes():
+    values = np.geomspace(1e-30, 1e38, 4094, dtype=np.float32)
+    z = np.concatenate([values, -values, np.float32([0, np.inf, -np.inf, np.nan])]).reshape(-1, 64)
+    expected = torch.nn.functional.elu(torch.tensor(z, dtype=torch.float64)).numpy()
+    activation.elu(z, activation.mask_for(Rows(z, np.array([0, len(z)]), 1, 64), 0.0))
+    np.testing.assert_allclose(z, expected, rtol=0, atol=2.5e-7)
 
 
 class GivenMasks(torch.nn.Module):

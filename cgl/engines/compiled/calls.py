@@ -28,6 +28,7 @@ Doubles = Annotated[ndarray, np.dtype(np.float64), 2]
 Indices = Annotated[ndarray, np.dtype(np.int32), 1]
 Pointers = Annotated[ndarray, np.dtype(np.int64), 1]
 Keys = Annotated[ndarray, np.dtype(np.uint64), 1]
+Bits = Annotated[ndarray, np.dtype(np.uint16), 1]
 
 Writer = Callable[[Any], bytes]
 

@@ -18,12 +18,16 @@ from cgl.engines.compiled.simd import (
     add_to,
     exp,
     if_above,
+    inlined,
     load,
     splat,
     spread,
     store,
     total,
 )
+
+#: The default width. Kernels have a copy of their loops for it, which the compiler unrolls.
+_USUAL = 32
 
 
 class Entries(NamedTuple):
@@ -44,33 +48,60 @@ class Entries(NamedTuple):
         return cls(ptr, source, matrix.data.astype(np.float32, copy=False).reshape(-1, 1))
 
 
+@inlined
+def span(ptr: ndarray, row: int) -> range:
+    """The entries of a row. They are unsigned, so Numba need not test for negative indices."""
+    return range(np.uint64(ptr[row]), np.uint64(ptr[row + 1]))
+
+
 @Kernel
 def gather(entries: Entries, heads: int, z: Matrix, start: Matrix, out: Matrix) -> None:
     """out_i = start + Σ_{j→i} α_ij z_j"""
-    ptr, source, values = entries
-    run, step = z.shape[1] // heads, 1 if len(start) > 1 else 0
+    run = z.shape[1] // heads
+    if run == _USUAL:
+        _gather(entries, heads, _USUAL, z, start, out)
+    else:
+        _gather(entries, heads, run, z, start, out)
+
+
+@inlined
+def _gather(
+    entries: Entries, heads: int, run: int, z: ndarray, start: ndarray, out: ndarray
+) -> None:
+    """Two vectors at a time. The last one of an odd number is taken twice."""
+    (ptr, source, values), step = entries, 1 if len(start) > 1 else 0
     for i in range(len(out)):
-        first, stop = ptr[i], ptr[i + 1]
         for h in range(heads):
-            for c in range(h * run, (h + 1) * run, LANES):
-                summed = load(start, i * step, c)
-                for e in range(first, stop):
-                    summed += spread(values, e, h) * load(z, source[e], c)
-                store(out, i, c, summed)
+            for offset in range(0, run, 2 * LANES):
+                c, d = h * run + offset, h * run + min(offset + LANES, run - LANES)
+                left, right = load(start, i * step, c), load(start, i * step, d)
+                for e in span(ptr, i):
+                    left += spread(values, e, h) * load(z, source[e], c)
+                    right += spread(values, e, h) * load(z, source[e], d)
+                store(out, i, c, left)
+                store(out, i, d, right)
 
 
 @Kernel
 def scatter(entries: Entries, heads: int, g: Matrix, out: Matrix) -> None:
     """out_j += Σ_{j→i} α_ij g_i: the product with the transposed matrix."""
-    ptr, source, values = entries
     run = g.shape[1] // heads
+    if run == _USUAL:
+        _scatter(entries, heads, _USUAL, g, out)
+    else:
+        _scatter(entries, heads, run, g, out)
+
+
+@inlined
+def _scatter(entries: Entries, heads: int, run: int, g: ndarray, out: ndarray) -> None:
+    ptr, source, values = entries
     for i in range(len(g)):
-        first, stop = ptr[i], ptr[i + 1]
-        for h in range(heads):
-            for c in range(h * run, (h + 1) * run, LANES):
-                value = load(g, i, c)
-                for e in range(first, stop):
-                    add_to(out, source[e], c, spread(values, e, h) * value)
+        for e in span(ptr, i):
+            j = source[e]
+            for h in range(heads):
+                share = spread(values, e, h)
+                for c in range(0, run, LANES):
+                    add_to(out, j, h * run + c, share * load(g, i, h * run + c))
 
 
 @Kernel
@@ -83,7 +114,7 @@ def add_squared_products(
     for group in range(len(bounds) - 1):
         count = 0
         for i in range(bounds[group], bounds[group + 1]):
-            for e in range(ptr[i], ptr[i + 1]):
+            for e in span(ptr, i):
                 touched[count] = source[e]  # it stays only if the group has not met it before
                 count += last_group[source[e]] != group
                 last_group[source[e]] = group
@@ -101,14 +132,25 @@ def edge_products(
     edges: Entries, attending: Pointers, heads: int, z: Matrix, g: Matrix, out: Matrix
 ) -> None:
     """z_j · g_i for each edge j→i and head: the gradient of `gather` by its values."""
-    ptr, source, _ = edges
     run = z.shape[1] // heads
-    for i in range(attending[-1]):
-        for e in range(ptr[i], ptr[i + 1]):
+    if run == _USUAL:
+        _edge_products(edges, attending[-1], heads, _USUAL, z, g, out)
+    else:
+        _edge_products(edges, attending[-1], heads, run, z, g, out)
+
+
+@inlined
+def _edge_products(
+    edges: Entries, targets: int, heads: int, run: int, z: ndarray, g: ndarray, out: ndarray
+) -> None:
+    ptr, source, _ = edges
+    for i in range(targets):
+        for e in span(ptr, i):
+            j = source[e]
             for h in range(heads):
                 summed = splat(0.0)
-                for c in range(h * run, (h + 1) * run, LANES):
-                    summed += load(z, source[e], c) * load(g, i, c)
+                for c in range(0, run, LANES):
+                    summed += load(z, j, h * run + c) * load(g, i, h * run + c)
                 out[e, h] = total(summed)
 
 
@@ -117,18 +159,17 @@ def softmax(ptr: Pointers, attending: Pointers, score: Matrix, slope: float, alp
     """α_ij = softmax over the edges j→i of LeakyReLU(score_ij). A slope of 1 is no LeakyReLU."""
     for c in range(0, score.shape[1], LANES):
         for i in range(attending[-1]):
-            first, stop = ptr[i], ptr[i + 1]
             top, sums = splat(-math.inf), splat(0.0)
-            for e in range(first, stop):
+            for e in span(ptr, i):
                 value = load(score, e, c)
                 value = if_above(value, 0.0, value, value * slope)
                 top = if_above(value, top, value, top)
                 store(alpha, e, c, value)
-            for e in range(first, stop):
+            for e in span(ptr, i):
                 value = exp(load(alpha, e, c) - top)
                 sums += value
                 store(alpha, e, c, value)
-            for e in range(first, stop):
+            for e in span(ptr, i):
                 store(alpha, e, c, load(alpha, e, c) / sums)
         for e in range(ptr[attending[-1]], len(alpha)):
             store(alpha, e, c, 1.0)
@@ -141,13 +182,12 @@ def softmax_back(
     """g_ij ← α_ij (g_ij − Σ_k α_ik g_ik) · LeakyReLU′(score_ij)"""
     for c in range(0, g.shape[1], LANES):
         for i in range(attending[-1]):
-            first, stop = ptr[i], ptr[i + 1]
             mean, rest = splat(0.0), splat(0.0)
-            for e in range(first, stop):
+            for e in span(ptr, i):
                 mean += load(alpha, e, c) * load(g, e, c)
-            for e in range(first, stop):  # the mean's rounding, which large inputs would amplify
+            for e in span(ptr, i):  # the mean's rounding, which large inputs would amplify
                 rest += load(alpha, e, c) * (load(g, e, c) - mean)
-            for e in range(first, stop):
+            for e in span(ptr, i):
                 leak = if_above(load(score, e, c), 0.0, 1.0, slope)
                 store(g, e, c, load(alpha, e, c) * (load(g, e, c) - mean - rest) * leak)
 
@@ -206,7 +246,7 @@ def pair_sums(edges: Entries, sent: Matrix, taken: Matrix, out: Matrix) -> None:
     ptr, source, _ = edges
     for c in range(0, out.shape[1], LANES):
         for i in range(len(taken)):
-            for e in range(ptr[i], ptr[i + 1]):
+            for e in span(ptr, i):
                 store(out, e, c, load(sent, source[e], c) + load(taken, i, c))
 
 
@@ -217,7 +257,7 @@ def pair_sums_back(edges: Entries, g: Matrix, dsent: Matrix, dtaken: Matrix) -> 
     for c in range(0, g.shape[1], LANES):
         for i in range(len(dtaken)):
             summed = splat(0.0)
-            for e in range(ptr[i], ptr[i + 1]):
+            for e in span(ptr, i):
                 summed += load(g, e, c)
                 add_to(dsent, source[e], c, load(g, e, c))
             store(dtaken, i, c, summed)
@@ -236,14 +276,24 @@ class Pairs(NamedTuple):
 
 @Kernel
 def pair_scores(pairs: Pairs, out: Matrix) -> None:
+    run = pairs.left.shape[1] // pairs.heads
+    if run == _USUAL:
+        _pair_scores(pairs, _USUAL, out)
+    else:
+        _pair_scores(pairs, run, out)
+
+
+@inlined
+def _pair_scores(pairs: Pairs, run: int, out: ndarray) -> None:
     (ptr, source, _), left, right, vector, heads, slope = pairs
-    run = left.shape[1] // heads
     for i in range(len(right)):
-        for e in range(ptr[i], ptr[i + 1]):
+        for e in span(ptr, i):
+            j = source[e]
             for h in range(heads):
                 summed = splat(0.0)
-                for c in range(h * run, (h + 1) * run, LANES):
-                    pair = load(left, source[e], c) + load(right, i, c)
+                for offset in range(0, run, LANES):
+                    c = h * run + offset
+                    pair = load(left, j, c) + load(right, i, c)
                     summed += load(vector, 0, c) * if_above(pair, 0.0, pair, pair * slope)
                 out[e, h] = total(summed)
 
@@ -257,12 +307,11 @@ def pair_scores_back(
     run = left.shape[1] // heads
     for group in range(len(dvector)):
         for i in range(bounds[group], bounds[group + 1]):
-            first, stop = ptr[i], ptr[i + 1]
             for h in range(heads):
                 for c in range(h * run, (h + 1) * run, LANES):
                     own, weight = load(right, i, c), load(vector, 0, c)
                     summed, by_vector = splat(0.0), splat(0.0)
-                    for e in range(first, stop):
+                    for e in span(ptr, i):
                         pair = load(left, source[e], c) + own
                         leaked = spread(g, e, h) * if_above(pair, 0.0, 1.0, slope)
                         by_vector += leaked * pair

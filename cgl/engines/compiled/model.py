@@ -1,8 +1,9 @@
 """`cgl.models.stacked.Stacked`, as the calls of a `Program`."""
 
+from cgl.engines.compiled.activation import activate
 from cgl.engines.compiled.inputs import Inputs
 from cgl.engines.compiled.linear import aggregate, linear
-from cgl.engines.compiled.operations import CompiledLayer, Operand, activate, computed
+from cgl.engines.compiled.operations import CompiledLayer, Operand, computed
 from cgl.engines.compiled.pair_readout import projected, read_out
 from cgl.engines.compiled.program import Program, Rows
 

@@ -1,19 +1,23 @@
 """The operations of `cgl.gnns.base.Layer` as calls to kernels, each with its way back."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy import ndarray
 
 from cgl.engines.compiled import edge_kernels, norm_kernels, row_kernels
+from cgl.engines.compiled.activation import activate
 from cgl.engines.compiled.inputs import Inputs, Links, SparseRows
 from cgl.engines.compiled.linear import aggregate, linear
+from cgl.engines.compiled.narrow import Deferred, attend, times
 from cgl.engines.compiled.program import Program, Rows
-from cgl.engines.compiled.simd import padded, zeros
+from cgl.engines.compiled.simd import zeros
 from cgl.gnns.base import SLOPE, Activation
 
 _EDGE_COST = 8  # following an edge takes about as long as this many rows of a dense product
 
-#: Only the first layer meets the other two, which are its features.
-Operand = Rows | SparseRows | Inputs
+#: Only the first layer meets the other three, which are its features and its messages.
+Operand = Rows | SparseRows | Inputs | Deferred
 
 
 class CompiledLayer:
@@ -26,6 +30,7 @@ class CompiledLayer:
         self, x: Operand, weight: str, bias: str | None = None, onto: Operand | None = None
     ) -> Rows:
         x = x.features() if isinstance(x, Inputs) else x
+        x = x if isinstance(x, SparseRows) else computed(x)
         start = None if onto is None else computed(onto)
         return linear(self._program, x, self._named(weight), bias and self._named(bias), start)
 
@@ -70,17 +75,32 @@ class CompiledLayer:
     def activate(self, h: Operand, kind: Activation) -> Rows:
         return activate(self._program, computed(h), kind, dropout=0.0)
 
-    def messages(self, x: Operand, weight: str, bias: str | None = None) -> Rows:
+    def messages(self, x: Operand, weight: str, bias: str | None = None) -> Rows | Deferred:
+        program, name = self._program, self._named(weight)
+        if isinstance(x, Inputs) and x.shape and not bias and not program.by_group:
+            place = program.weights.layout.places[name]
+            if x.shape[1] < place.width and place.heads > 1:
+                return Deferred(computed(x.features()), name)
         return self.linear(x, weight, bias)
 
     def queries(self, x: Operand, weight: str, bias: str | None = None) -> Rows:
         return self.linear(self._picked(x, self._links.attending), weight, bias)
 
     def additive_scores(self, messages: Operand, of_source: str, of_target: str) -> Rows:
-        program, links, z = self._program, self._links, computed(messages)
-        sent = self._head_products(z, _all_rows(z), z.bounds, of_source)
-        taken = self._head_products(z, self._own(z), links.attending, of_target)
-        scores = self._per_edge(z.heads)
+        program, links = self._program, self._links
+        if isinstance(messages, Deferred):  # aᵀ(x W) = x (W a)
+            x, w = messages.x, program.weight_rows(messages.weight)
+            own = replace(x, bounds=links.attending)
+            own = own if links.own is None else computed(self._picked(x, links.attending))
+            sent, taken = (
+                times(program, rows, self._head_products(w, _all_rows(w), w.bounds, vector))
+                for rows, vector in ((x, of_source), (own, of_target))
+            )
+        else:
+            z = computed(messages)
+            sent = self._head_products(z, _all_rows(z), z.bounds, of_source)
+            taken = self._head_products(z, self._own(z), links.attending, of_target)
+        scores = self._per_edge(sent.width)
         program.call(edge_kernels.pair_sums, links.entries, sent, taken, scores)
 
         def back(g: Rows) -> None:
@@ -91,6 +111,8 @@ class CompiledLayer:
 
     def pair_scores(self, messages: Operand, queries: Operand, vector: str) -> Rows:
         program, name = self._program, self._named(vector)
+        if isinstance(messages, Deferred):
+            messages = times(program, messages.x, program.weight_rows(messages.weight))
         left, right = computed(messages), computed(queries)
         pairs = self._links.entries, left, right, program.weight(name), left.heads, SLOPE
         scores = self._per_edge(left.heads)
@@ -132,6 +154,8 @@ class CompiledLayer:
 
     def attend(self, attention: Operand, messages: Operand, bias: str) -> Rows:
         program, links = self._program, self._links
+        if isinstance(messages, Deferred):
+            return attend(program, links, computed(attention), messages, self._named(bias))
         alpha, z = computed(attention), computed(messages)
         entries = links.entries._replace(values=alpha.data)
         out = program.rows(links.size, links.bounds, z.heads, z.width)
@@ -160,8 +184,11 @@ class CompiledLayer:
         if isinstance(x, Inputs):
             return x.own_features(bounds)
         program, z = self._program, computed(x)
-        own, out = self._own(z), program.rows(self._links.size, bounds, z.heads, z.width)
+        room = zeros(self._links.size, z.data.shape[1])
+        own, out = self._own(z), Rows(room, bounds, z.heads, z.width, z.constant)
         program.call(row_kernels.pick, z, own, out)
+        if z.constant:
+            return out
 
         def back(g: Rows) -> None:
             program.call(row_kernels.pick_back, g, own, program.gradient_to_add_to(z))
@@ -189,20 +216,6 @@ class CompiledLayer:
 
     def _named(self, weight: str) -> str:
         return f"{self._conv}.{weight}"
-
-
-def activate(program: Program, z: Rows, kind: Activation, dropout: float) -> Rows:
-    """dropout(activation(z)), in place of z. Dropout is off outside training."""
-    random, key = program.weights.random, np.zeros(1, np.uint64)
-    shape = (1, z.heads * z.width) if z.width == padded(z.width) else (z.heads, z.width)
-    how = row_kernels.Activation(kind == "elu", 0.0 if random is None else dropout, *shape, key)
-    program.call(row_kernels.activate, z, how, random if how.dropout else key)
-    bias, z.bias = z.bias, None
-
-    def back(g: Rows) -> None:
-        program.call(row_kernels.activate_back, z, how, g, *program.vector_slopes(bias, z))
-
-    return program.changed(z, back)
 
 
 def computed(operand: Operand) -> Rows:

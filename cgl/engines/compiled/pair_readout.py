@@ -9,9 +9,9 @@ import numpy as np
 from numpy import ndarray
 
 from cgl.engines.compiled import row_kernels
+from cgl.engines.compiled.activation import activate
 from cgl.engines.compiled.calls import Indices, Kernel, Matrix
 from cgl.engines.compiled.linear import linear
-from cgl.engines.compiled.operations import activate
 from cgl.engines.compiled.program import Program, Rows
 from cgl.engines.compiled.simd import LANES, add_to, load, store
 

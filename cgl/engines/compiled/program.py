@@ -66,6 +66,14 @@ class Program:
         """The padded matrix of an entry of the `state_dict`."""
         return self.weights.layout.matrix(self.weights.theta, name)
 
+    def weight_rows(self, name: str) -> Rows:
+        """The same, as the input of an operation, which adds to the weight's gradient."""
+        place, matrix = self.weights.layout.places[name], self.weight(name)
+        rows = Rows(matrix, np.array([0, len(matrix)]), place.heads, place.width)
+        if self.weights.gradient is not None:
+            rows.gradient = replace(rows, data=self.cleared(self.slopes(name)))
+        return rows
+
     def rows(self, count: int, bounds: ndarray, heads: int, width: int) -> Rows:
         """A new matrix with room for `count` rows."""
         return Rows(zeros(count, heads * padded(width)), bounds, heads, width)

@@ -27,6 +27,8 @@ inlined = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True,
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
+_BITS = ir.IntType(LANES)
+_LOG2_E = 1.4426950408889634
 
 
 def padded(size: int, lanes: int = LANES) -> int:
@@ -176,20 +178,16 @@ def _as_exponent(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def uniform(_: Any, key: Any, counter: Any) -> Any:
-    """Numbers in [0, 1): a keyed hash (MurmurHash3's finaliser) of counter, counter + 1, …"""
+def if_set(_: Any, bits: Any, word: Any, then: Any) -> Any:
+    """In each lane: `then` if its bit is set, else 0. The bits start at the 16-bit `bits[word]`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        halves = args[0], builder.lshr(args[0], args[0].type(32)), args[1]
-        low, high, start = (_repeat(builder, builder.trunc(v, _INTS.element)) for v in halves)
-        bits = builder.add(start, _INTS(list(range(LANES))))
-        for half, shift, factor in ((low, 16, 0x85EBCA6B), (high, 13, 0xC2B2AE35)):
-            bits = builder.add(bits, half)
-            bits = builder.mul(builder.xor(bits, builder.lshr(bits, _INTS(shift))), _INTS(factor))
-        top = builder.sitofp(builder.lshr(bits, _INTS(8)), _FLOATS)
-        return builder.fmul(top, _FLOATS([2.0**-24] * LANES))
+        array = context.make_array(signature.args[0])(context, builder, args[0])
+        address = builder.bitcast(builder.gep(array.data, [args[1]]), _BITS.as_pointer())
+        flags = builder.bitcast(builder.load(address, align=2), ir.VectorType(ir.IntType(1), LANES))
+        return builder.select(flags, _widen(context, builder, then, args[2]), _FLOATS(None))
 
-    return _vector(types.uint64, types.intp), generate
+    return _vector(bits, types.intp, then), generate
 
 
 def _define(instruction: str, *operators: Any) -> None:
@@ -214,11 +212,16 @@ _define("fdiv", operator.truediv)
 
 @inlined
 def exp(x: Any) -> Any:
-    """eˣ for x ≤ 0, to float32 precision: 2ⁿ times a Taylor polynomial of the remainder."""
+    """eˣ for x ≤ 0, to float32 precision."""
+    return if_above(-87.0, x, 0.0, bounded_exp(x))
+
+
+@inlined
+def bounded_exp(x: Any) -> Any:
+    """e to the power max(x, −87), for x ≤ 0: 2ⁿ times a polynomial that is fitted to 2ʳ."""
     bounded = if_above(-87.0, x, -87.0, x)
     rounder = 1.5 * 2.0**23 + 127  # adding it leaves n + 127 in the lowest bits
-    shifted = bounded * 1.4426950408889634 + rounder
-    n = shifted - rounder
-    r = bounded - n * 0.693359375 + n * 2.12194440e-4  # ln 2, in two parts
-    series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
-    return if_above(-87.0, x, 0.0, series * _as_exponent(shifted))
+    shifted = bounded * _LOG2_E + rounder
+    r = bounded * _LOG2_E - (shifted - rounder)
+    series = 0.0555073375 + r * (0.00967151286 + r * 0.00132647271)
+    return (1 + r * (0.693146978 + r * (0.240222421 + r * series))) * _as_exponent(shifted)
