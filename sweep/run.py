@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from search_spaces import built_in
 from sweep.cli import add_data_options, add_plugin_option, as_called, data_of, exit_with
 from sweep.config.machines import Machines
+from sweep.execution.memory import long_lived
 
 if TYPE_CHECKING:
     from sweep.execution.runner import Runner
@@ -107,12 +108,13 @@ def _main() -> int:
         args.trial_timeout,
     )
     # These take a second or more, so they wait until the options are known to be right.
-    from sweep.config.grid_files import read_changes
-    from sweep.config.sources import open_sources
-    from sweep.execution.continuing import open_grid
-    from sweep.execution.runner import Runner
-    from sweep.execution.trackers import trackers_of
-    from sweep.storage.trial import method_of
+    with long_lived():
+        from sweep.config.grid_files import read_changes
+        from sweep.config.sources import open_sources
+        from sweep.execution.continuing import open_grid
+        from sweep.execution.runner import Runner
+        from sweep.execution.trackers import trackers_of
+        from sweep.storage.trial import method_of
 
     trackers = trackers_of(args.track)
     seeds = [] if args.seeds is None else [f"seeds={args.seeds}"]
@@ -126,8 +128,9 @@ def _main() -> int:
     command = f"{as_called('run')} {shlex.join(sys.argv[1:])}"
     schedule = runner.run(machines, trackers, command)
     if schedule.finished:
-        from sweep.reporting.options import Options
-        from sweep.reporting.publish import publish  # Matplotlib can wait until there are results
+        with long_lived():  # Matplotlib can wait until there are results
+            from sweep.reporting.options import Options
+            from sweep.reporting.publish import publish
 
         publish([runner.out], Options(verbose=args.verbose))
     else:

@@ -28,6 +28,13 @@ _QUIET = {
     "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S_AUTOSCALER": "1000000",
     "TUNE_WARN_THRESHOLD_S": "1000000",
 }
+#: A local Ray is spared the work whose results nothing reads.
+_LEAN = {
+    "RAY_enable_metrics_collection": "0",  # for Prometheus
+    "RAY_enable_worker_prestart": "0",  # those workers would lack the job's variables
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_task_events_report_interval_ms": "0",  # a record of every call, which grows with the sweep
+}
 _IN_A_JOB = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # set by `ray job submit`
 _TRACKER_VARIABLES = ("WANDB_MODE", "WANDB_ERROR_REPORTING")
 _JOIN_SECONDS = 5
@@ -56,6 +63,8 @@ def connect(address: str | None, workers: int | None = None, gpus: int = 0) -> I
     os.environ.update(_QUIET)
     if address is None:
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on Linux too: loopback only
+        for name, value in _LEAN.items():
+            os.environ.setdefault(name, value)
     with tempfile.TemporaryDirectory(prefix="sweep-") as scratch:
         import ray
 

@@ -1,7 +1,7 @@
 """Stage datasets in Ray's object store: built in threads, shared by trials, dropped after them.
 
-Tune keeps every trial's config to the end, and a reference in one would pin its dataset. So a
-config holds only a key, which workers look up with a small actor.
+Tune copies and saves a trial's config, and a reference in one would pin its dataset. So a config
+holds only a key, which workers look up with a small actor.
 """
 
 import os

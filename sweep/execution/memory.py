@@ -1,6 +1,23 @@
-"""How much memory this process has used."""
+"""This process's memory: how much it has used, and what its garbage collector can skip."""
 
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def long_lived() -> Iterator[None]:
+    """For imports. All that exists at the block's end is never searched for garbage again.
+
+    Otherwise each search through the objects of torch and PyG takes a fifth of a second.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def peak_gigabytes() -> float:

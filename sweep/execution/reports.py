@@ -6,6 +6,7 @@ from typing import Any
 
 from ray import tune
 
+from sweep.execution.orders import Metrics
 from sweep.execution.progress import say
 from sweep.execution.trackers import Logger, Tracker
 from sweep.storage.trial import Trial
@@ -59,11 +60,13 @@ class Reports(tune.Callback):
     ) -> None:
         if not (shown := self._shown.get(trial.trial_id)):
             return
-        if metrics := result["metrics"]:
-            logged = metrics | {"training_iteration": metrics["stage"]}
-            self._each(lambda name, each: each.log_trial_result(iteration, shown[name], logged))
-        elif result["reply"]:  # a trial that ends with no stage to report has failed
-            self._failed.add(trial.trial_id)
+        for metrics in result["stages"]:
+            self._log(iteration, shown, metrics)
+        if reply := result["reply"]:
+            if reply.metrics:
+                self._log(iteration, shown, reply.metrics)
+            else:  # a trial that ends with no stage to report has failed
+                self._failed.add(trial.trial_id)
 
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         self._end(trial, failed=trial.trial_id in self._failed)
@@ -73,6 +76,10 @@ class Reports(tune.Callback):
 
     def on_experiment_end(self, trials: Any, **info: Any) -> None:
         self._each(lambda _, callback: callback.on_experiment_end(trials=[], **info))
+
+    def _log(self, iteration: int, shown: dict[Tracker, _Readable], metrics: Metrics) -> None:
+        logged = metrics | {"training_iteration": metrics["stage"]}
+        self._each(lambda name, each: each.log_trial_result(iteration, shown[name], logged))
 
     def _end(self, trial: Any, failed: bool) -> None:
         if shown := self._shown.pop(trial.trial_id, None):

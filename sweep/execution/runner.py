@@ -1,5 +1,6 @@
 """A whole sweep: check everything, then run what is not stored yet."""
 
+import shutil
 import sys
 import time
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cgl.errors import InputError
+from cgl.plugins.bundle import Bundle
 from cgl.settings import Settings
 from cgl.settings.identity import behaviour, dataset_key
 from sweep.config.grid import Grid
@@ -21,7 +23,7 @@ from sweep.execution.trackers import Tracker
 from sweep.search.cell_run import Planner
 from sweep.search.schedule import Schedule
 from sweep.storage.manifest import FILE, Manifest, as_a_whole, hardware, versions
-from sweep.storage.writer import Store, check_folder, finished_rows, open_store
+from sweep.storage.writer import check_folder, finished_rows, open_store
 
 if TYPE_CHECKING:
     from sweep.execution.capacity import Capacity
@@ -96,7 +98,9 @@ class Runner:
                 _local_gpus(machines)
             self.manifest.gpu_use = gpu_use
             store = stack.enter_context(open_store(self.out, self.manifest))
-            self._copy_plugins(store)
+            code = self._plugin_code()
+            for bundle in code.values():
+                store.add_plugin(bundle)
             schedule, earlier = self.schedule(), Manifest.read(self.out)
             self.manifest.follow(earlier, command)
             if schedule.used:
@@ -119,19 +123,19 @@ class Runner:
 
                 with ledger.running():
                     run_trials(
-                        schedule, self.sources, ledger, machines, capacity, scratch, trackers
+                        schedule, self.sources, ledger, machines, capacity, scratch, code, trackers
                     )
             finally:
                 if not schedule.finished:
                     print(f"{status(schedule)}. The same command continues.", file=sys.stderr)
         return schedule
 
-    def _copy_plugins(self, store: Store) -> None:
-        if self._grid.plugins:
-            from cgl.plugins.loading import bundle_of  # imports torch
+    def _plugin_code(self) -> dict[str, Bundle]:
+        if not self._grid.plugins:
+            return {}
+        from cgl.plugins.loading import bundle_of  # imports torch
 
-            for each in self._grid.plugins:
-                store.add_plugin(bundle_of(each))
+        return {each.digest: bundle_of(each) for each in self._grid.plugins}
 
     def _fingerprint(self, settings: Settings) -> str:
         return self.sources[settings.benchmark.dataset].at(settings).entry.fingerprint
@@ -172,9 +176,16 @@ def _await_capacity(machines: Machines) -> "Capacity":
     return capacity
 
 
+def _may_have_gpus() -> bool:
+    """On Linux, any GPU that torch can use has a device file. Asking torch takes seconds."""
+    if sys.platform != "linux" or shutil.which("nvidia-smi"):
+        return True
+    return any(any(Path("/dev").glob(name)) for name in ("nvidia*", "nvmap", "kfd", "dxg"))
+
+
 def _local_gpus(machines: Machines, warn: bool = False) -> int:
     """How many a local Ray gets. Raises `InputError` if the user asks for one in vain."""
-    if not machines.share:
+    if not (machines.needs_gpus or (machines.share and _may_have_gpus())):
         return 0
     from sweep.execution.devices import local_gpus  # imports torch
 

@@ -99,7 +99,7 @@ class SharedTrainings:
         self.seconds_saved = 0.0
 
     def add(self, trial: Trial, contribution: Contribution) -> float:
-        """Move a trial's trainings out of its reply, which Tune keeps. Returns what it saved."""
+        """Move a trial's trainings out of its reply. Returns what it saved."""
         if not trial.relatives:
             return 0.0
         self.seconds_saved += contribution.seconds_saved

@@ -11,17 +11,20 @@ from typing import Any
 
 from ray import tune
 
-from cgl.plugins.loading import bundle_of
+from cgl.plugins.bundle import Bundle
 from sweep.config.machines import Machines, Slots
 from sweep.config.sources import Source
 from sweep.execution.capacity import Capacity
+from sweep.execution.cluster import address_of
 from sweep.execution.dataset_cache import THREADS, DatasetCache
 from sweep.execution.ledger import Ledger
+from sweep.execution.orders import Reply, config_for
 from sweep.execution.progress import Running, say
+from sweep.execution.ray_private import forget_finished_trials, keep_idle_actors
 from sweep.execution.reports import Reports
 from sweep.execution.signals import deferred
 from sweep.execution.trackers import Tracker
-from sweep.execution.worker import Reply, SequenceTrial, config_for
+from sweep.execution.trainable import SequenceTrial
 from sweep.search.schedule import Schedule
 from sweep.storage.trial import Record, Trial
 
@@ -119,9 +122,9 @@ class _Dispatcher(tune.search.Searcher):
         return self._running[trial_id].trial
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        """After a stage that is not the last, and for a worker that takes no further trial."""
+        """After a step that is not the last, and for a worker that takes no further trial."""
         if result["reply"] is None:
-            self._running[trial_id].stages_done += 1
+            self._running[trial_id].stages_done += len(result["stages"])
             return
         placed, reply = self._running.pop(trial_id), result["reply"]
         (self._blocking if reply.then == "wait" else self._ending)[trial_id] = placed
@@ -175,7 +178,6 @@ class _Dispatcher(tune.search.Searcher):
 
     def _enter(self, trial: Trial, record: Record, seconds: float) -> None:
         self._ledger.enter(trial, record, seconds)
-        record.tables, record.row = {}, {}  # Tune keeps every result until the end
         self._datasets.release(self._schedule.needs)
         self._datasets.trainings.release(self._schedule.families.needs)
         if self._schedule.failures and self._schedule.hopeless:
@@ -201,8 +203,19 @@ class _Dispatcher(tune.search.Searcher):
 
 
 class _InOrder(tune.schedulers.FIFOScheduler):
+    """With `keeps_workers`, idle workers stay. That suits a Ray which no other job uses."""
+
+    def __init__(self, keeps_workers: bool) -> None:
+        super().__init__()
+        self._keeps_workers = keeps_workers
+
+    def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
+        forget_finished_trials(tune_controller)
+        if self._keeps_workers:
+            keep_idle_actors(tune_controller, trial.placement_group_factory)
+
     def choose_trial_to_run(self, tune_controller: Any) -> None:
-        """Tune then starts pending trials in order, and is spared a scan of all finished ones."""
+        """Tune then starts pending trials in order."""
 
 
 def run_trials(
@@ -212,10 +225,10 @@ def run_trials(
     machines: Machines,
     capacity: Capacity,
     scratch: Path,
+    code: dict[str, Bundle],
     trackers: Iterable[Tracker] = (),
 ) -> None:
-    """Run until the schedule is finished or hopeless."""
-    code = {each.digest: bundle_of(each) for each in ledger.manifest.grid.plugins}
+    """Run until the schedule is finished or hopeless. `code` has the plug-ins, by digest."""
     with deferred() as check, closing(DatasetCache(sources, ledger.store, code)) as datasets:
         dispatcher = _Dispatcher(schedule, datasets, ledger, machines, capacity, check)
         loggers = [(each, each.logger(ledger.store.folder)) for each in trackers]
@@ -225,7 +238,7 @@ def run_trials(
                 name="sweep",
                 search_alg=dispatcher,
                 callbacks=[Reports(dispatcher.on_trial_start, loggers)],
-                scheduler=_InOrder(),
+                scheduler=_InOrder(keeps_workers=not address_of(machines)),
                 num_samples=-1,
                 reuse_actors=True,
                 raise_on_failed_trial=False,

@@ -126,11 +126,21 @@ OPTIONAL = ("metrics", "ranks", "trained", "forward", "losses")
 _NO_ROWS = {table: SCHEMAS[table].empty_table() for table in OPTIONAL}
 
 
-def table_of(name: str, frame: pd.DataFrame) -> pa.Table:
-    """These rows in the schema of the table `name`. A frame with no rows needs no columns."""
+def table_of(name: str, frame: pd.DataFrame, **constants: str) -> pa.Table:
+    """These rows in the schema of the table `name`, with one value for each column of `constants`.
+
+    A frame with no rows needs no columns.
+    """
+    schema = SCHEMAS[name]
     if frame.empty:
-        return SCHEMAS[name].empty_table()
-    return pa.Table.from_pandas(frame, SCHEMAS[name], False).replace_schema_metadata()
+        return schema.empty_table()
+    columns = [
+        pa.repeat(pa.scalar(constants[each.name], each.type), len(frame))
+        if each.name in constants
+        else pa.array(frame[each.name], each.type, from_pandas=True)
+        for each in schema
+    ]
+    return pa.Table.from_arrays(columns, schema=schema)
 
 
 def part_path(folder: Path, table: str, key: str) -> Path:

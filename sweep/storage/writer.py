@@ -92,12 +92,13 @@ class Store:
         key = record.row["trial"]
         for table, frame in record.tables.items():
             if len(frame) or table not in ("ranks", "forward", "losses"):
-                self._write_frame(table, key, frame.assign(trial=key))
+                self.write_part(table, key, table_of(table, frame, trial=key))
         self.write_part("trials", key, pa.Table.from_pylist([record.row], SCHEMAS["trials"]))
 
     def add_samples(self, dataset_key: str, members: pd.DataFrame) -> None:
         """Store who is in which set of a dataset."""
-        self._write_frame("samples", dataset_key, members.assign(dataset_key=dataset_key))
+        rows = table_of("samples", members, dataset_key=dataset_key)
+        self.write_part("samples", dataset_key, rows)
 
     def add_plugin(self, bundle: Bundle) -> None:
         """Keep a copy of a plug-in's code, for people to read. Nothing ever runs it unasked."""
@@ -115,9 +116,6 @@ class Store:
         content = pa.BufferOutputStream()
         pq.write_table(rows, content, compression="zstd", write_page_checksum=True)
         _replace(part_path(self.folder, table, key), content.getvalue().to_pybytes())
-
-    def _write_frame(self, table: str, key: str, frame: pd.DataFrame) -> None:
-        self.write_part(table, key, table_of(table, frame))
 
 
 @contextmanager

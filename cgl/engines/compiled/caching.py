@@ -1,15 +1,20 @@
-"""The names under which Numba's cache keeps the kernels."""
+"""Numba's cache: the names under which it keeps the kernels, and which process compiles each."""
 
 import ast
 import hashlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
+
+import filelock
+from numba.core.caching import FunctionCache
 
 from cgl.engines.compiled.simd import TARGET
 
 _FOLDER = Path(__file__).parent
+_PATIENCE_SECONDS = 60  # with another process, which may have been suspended
 
 
 def digest_of(kernel: Callable[..., None]) -> str:
@@ -21,6 +26,24 @@ def digest_of(kernel: Callable[..., None]) -> str:
     for source in sources:
         digest.update(source.read_bytes())
     return digest.hexdigest()[:12]
+
+
+@contextmanager
+def turn_at(function: Callable[..., None], wait: bool) -> Iterator[bool]:
+    """Whether this process is to compile or load the function within the block.
+
+    The lock only saves work, since Numba's cache is safe without it.
+    """
+    path = Path(FunctionCache(function).cache_path, f"{function.__qualname__}.lock")
+    with ExitStack() as stack:
+        has_turn = True
+        try:
+            stack.enter_context(filelock.FileLock(path, _PATIENCE_SECONDS if wait else 0))
+        except filelock.Timeout:
+            has_turn = wait
+        except (OSError, NotImplementedError):  # a file system that has no locks
+            pass
+        yield has_turn
 
 
 @cache

@@ -19,7 +19,7 @@ from numba import cfunc, from_dtype, types
 from numba.extending import intrinsic
 from numpy import ndarray
 
-from cgl.engines.compiled.caching import digest_of
+from cgl.engines.compiled.caching import digest_of, turn_at
 from cgl.engines.compiled.simd import OPTIONS, inlined
 
 # The arrays that a kernel can take. All are contiguous.
@@ -54,6 +54,7 @@ class Kernel:
         self._function = function
         self._kinds = _annotations(function)
         self._writers = list(map(_writer, self._kinds))
+        self._code: Any = None
 
     def __call__(self, *arguments: object) -> None:
         self.entry(self.words(arguments))
@@ -67,9 +68,27 @@ class Kernel:
         """The machine code, as a function of the words."""
         return ctypes.CFUNCTYPE(None, ctypes.c_char_p)(self.address)
 
-    @cached_property
+    @property
     def address(self) -> int:
-        """Of the machine code, which is compiled on first use or loaded from Numba's cache.
+        """Of the machine code, which is compiled on first use or loaded from Numba's cache."""
+        self.prepare(wait=True)
+        return self._code.address
+
+    def prepare(self, wait: bool = False) -> None:
+        """Compile or load it. Unless told to `wait`, do nothing while another process does so.
+
+        So workers that begin together each compile a share of the kernels.
+        """
+        if self._code:
+            return
+        with turn_at(self._pattern, wait) as has_turn:
+            if has_turn:
+                signature = types.void(types.CPointer(types.int64))
+                self._code = cfunc(signature, cache=True, **OPTIONS)(self._pattern)
+
+    @cached_property
+    def _pattern(self) -> FunctionType:
+        """The function that is compiled.
 
         Numba names a cache file after the function and checks only that function's own source file.
         A name that covers the CPU and all that it can import means that none is served stale.
@@ -77,27 +96,28 @@ class Kernel:
         names = {"kernel": inlined(self._function), "arguments": _reader(self._kinds)}
         entry = FunctionType(_entry.__code__, globals() | names)
         entry.__qualname__ = f"{self._function.__name__}_{digest_of(self._function)}"
-        signature = types.void(types.CPointer(types.int64))
-        self._code = cfunc(signature, cache=True, **OPTIONS)(entry)
-        return self._code.address
+        return entry
 
 
 class Calls:
     """Calls to kernels, in order. It keeps their arguments alive."""
 
     def __init__(self) -> None:
-        self._words, self._arguments = bytearray(), list[object]()
+        self._calls, self._arguments = list[tuple[Kernel, bytes]](), list[object]()
 
     def add(self, kernel: Kernel, *arguments: object) -> None:
         """Append a call."""
-        words = kernel.words(arguments)
-        self._words += struct.pack("qq", kernel.address, len(words) // 8) + words
+        if "table" in vars(self):
+            raise RuntimeError("this table of calls is complete")
+        kernel.prepare()
+        self._calls.append((kernel, kernel.words(arguments)))
         self._arguments.append(arguments)
 
     @cached_property
     def table(self) -> ndarray:
         """For `run`. No call can be added afterwards."""
-        return np.frombuffer(self._words, np.int64)
+        rows = [struct.pack("qq", k.address, len(words) // 8) + words for k, words in self._calls]
+        return np.frombuffer(bytearray().join(rows), np.int64)
 
     def run(self) -> None:
         """Make all the calls."""
