@@ -3,9 +3,11 @@
 import os
 from pathlib import Path
 
-import platformdirs
-
 
 def folder() -> Path:
     """Where they are kept."""
-    return Path(os.environ.get("CGL_SWEEP_CACHE") or platformdirs.user_cache_dir("cgl-sweep"))
+    if named := os.environ.get("CGL_SWEEP_CACHE"):
+        return Path(named)
+    import platformdirs  # synthetic data do without it
+
+    return Path(platformdirs.user_cache_dir("cgl-sweep"))

@@ -4,6 +4,8 @@ A workbook must have one sheet. CSV, JSON and JSON Lines may be compressed as `.
 `.xz` or `.zip`, and are then unpacked into the temporary folder while they are read.
 """
 
+from __future__ import annotations
+
 import glob
 import lzma
 import os
@@ -14,16 +16,17 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
-import duckdb
 import pandas as pd
 import pyarrow as pa
-from python_calamine import CalamineError
 
 from cgl.data import json_rows, limits, other_kinds
 from cgl.data.delimited import Merit, find_delimiter, open_delimited
 from cgl.errors import InputError
+
+if TYPE_CHECKING:  # synthetic and cached data do without DuckDB
+    import duckdb
 
 PLAIN_TEXT = (".csv", ".tsv", ".txt")
 _PARQUET = (".parquet", ".pq")
@@ -112,6 +115,9 @@ def open_cells(source: Source, merit: Merit = len) -> Iterator[Cells]:
 
     `merit` knows the header of a CSV file, and so its delimiter.
     """
+    import duckdb
+    from python_calamine import CalamineError
+
     name = source.name if isinstance(source, Frame) else str(source[0])
     texts: Sequence[TextFile] = ()
     with ExitStack() as stack:
@@ -143,6 +149,8 @@ def open_cells(source: Source, merit: Merit = len) -> Iterator[Cells]:
 
 def converted(texts: pa.Array | pd.Series, sql: str) -> pa.ChunkedArray:
     """What the SQL over `{0}` makes of each of these texts."""
+    import duckdb
+
     with duckdb.connect(config=_OFFLINE) as database:
         database.execute("SET enable_progress_bar = false")
         database.register("texts", pa.table({"text": texts}))

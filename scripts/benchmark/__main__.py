@@ -31,7 +31,7 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "--data": {"help": "transactions; default: synthetic ones"},
     "--device": {"default": "cpu"},
     "--dgl": {"metavar": "PYTHON", "help": "see peer_dgl.py"},
-    "--engine": {"nargs": "+", "default": ["torch", "compiled"]},
+    "--engine": {"nargs": "+", "help": "default: torch, and compiled or on a GPU graphed"},
     "--epochs": {"type": int, "default": 20, "help": "of each stage; `torch` always has 2"},
     "--gnn": {"nargs": "+", "choices": GNNS, "default": GNNS},
     "--graph": {"help": "a static graph; default: a synthetic one"},

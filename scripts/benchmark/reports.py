@@ -26,7 +26,6 @@ from scripts.benchmark.timing import ROOT, Measured, at_least, at_most, medians
 from sweep.config.grid_files import load_grid
 from sweep.config.sources import Source
 from sweep.execution.run_trial import run_trial
-from sweep.execution.runner import Runner
 from sweep.storage.parquet import part_keys
 from sweep.storage.trial import Record, Trial
 from sweep.storage.writer import open_store
@@ -43,6 +42,8 @@ fill(Path(folder), load_network(Data(data, labels)), seeds)
 
 def _fill(folder: Path, network: TransactionNetwork, seeds: int) -> None:
     """Store a whole sweep of copies."""
+    from sweep.execution.runner import Runner  # a GPU's benchmarks do without Optuna
+
     grid = load_grid("kar-published", {"seeds": [str(seeds)]})
     source = Source.of("copies", network, next(grid.cells[0].corners()))
     runner, benchmark = Runner("paper", grid, {"": source}, folder), source.benchmark

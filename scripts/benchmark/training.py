@@ -29,10 +29,11 @@ def steps(options: Namespace) -> Iterator[str]:
     """Training steps on subgraphs, and whole trials with importances and scoring."""
     base = PHISHING._replace(data=options.data, labels=options.labels, device=options.device)
     yield f"Subgraphs of {options.data or 'SYNTHETIC data'}, on {options.device}"
+    engines = options.engine or ["torch", "compiled" if options.device == "cpu" else "graphed"]
     with Contest(options.rounds, options.against) as contest:
         for strategy in options.strategy:
             with exported(base, strategies.known()[strategy].centres) as folder:
-                for gnn, engine in itertools.product(options.gnn, options.engine):
+                for gnn, engine in itertools.product(options.gnn, engines):
                     epochs = 2 if engine == "torch" else options.epochs
                     job = base.but(strategy=strategy, gnn=gnn, engine=engine, epochs=epochs)
                     others: dict[str, Way] = {

@@ -40,17 +40,19 @@ class Case:
 def cases(declared: Sequence[Declaration] = ()) -> Iterator[Case]:
     """Every combination that a grid may hold, of the built-in parts and of these plug-ins.
 
-    The first strategy of each GNN, benchmark and engine also runs with `deterministic` off.
+    They come in rounds, each with every strategy, example and engine, in which the GNNs take turns.
+    So the first round tells most of what the whole check will. The first strategy of each round,
+    example and engine also runs with `deterministic` off.
     """
     schema = schema_of(list(declared))
-    gnns = schema.names("gnn")
-    strategies = schema.names("strategy")
-    for example, gnn, engine in itertools.product(built_in_examples(schema), gnns, _ENGINES):
-        fields = _BRIEF | QUICK | example.fields | {"gnn": gnn, "engine": engine}
+    gnns, examples = schema.names("gnn"), list(built_in_examples(schema))
+    for first, example, engine in itertools.product(range(len(gnns)), examples, _ENGINES):
+        fields = _BRIEF | QUICK | example.fields | {"engine": engine}
         allowed = []
-        for strategy in strategies:
+        for turn, strategy in enumerate(schema.names("strategy"), first):
+            parts = {"strategy": strategy, "gnn": gnns[turn % len(gnns)]}
             with suppress(InputError):  # the parts do not fit together
-                allowed.append(schema.parse(fields | {"strategy": strategy}))
+                allowed.append(schema.parse(fields | parts))
         allowed = [each for each in allowed if each.on_torch]
         allowed += [each.changed(deterministic=False) for each in allowed[:1]]
         yield from (Case(each, example) for each in allowed)
