@@ -50,13 +50,17 @@ def run_sequence(
     seed: int = 0,
     plugins: Name | Sequence[Name] = (),
     device: str = "cpu",
+    cpus: int = 1,
 ) -> SequenceResult:
     """Train one setting of the fields in this process, with no Ray, and store nothing.
 
     `settings` holds the fields by name. Raises `DivergedError` if the loss becomes infinite or NaN.
+    On a large graph it uses up to `cpus` cores. Their number never changes the result.
     """
+    if not (isinstance(cpus, int) and cpus >= 1):
+        raise InputError(f"cpus must be a whole number of 1 or more, and is {cpus!r}")
     grid = Grid.parse({"fixed": dict(settings or {}), "plugins": _declared(plugins)})
-    return _run(*_planned(grid, data, seed, gpu=device != "cpu"), device)
+    return _run(*_planned(grid, data, seed, gpu=device != "cpu"), device, cpus)
 
 
 def rerun(
@@ -118,6 +122,7 @@ def run_sweep(
     gpus_only: bool = False,
     wait_for_nodes: float = 0,
     trial_timeout: float | None = None,
+    cpus_per_trial: int = 1,
     track: str | Sequence[str] = (),
     verbose: bool = False,
 ) -> Results:
@@ -133,7 +138,9 @@ def run_sweep(
     from sweep.reporting.options import Options
     from sweep.reporting.publish import publish
 
-    machines = Machines(address, gpus_per_trial, workers, gpus_only, wait_for_nodes, trial_timeout)
+    machines = Machines(
+        address, gpus_per_trial, workers, gpus_only, wait_for_nodes, trial_timeout, cpus_per_trial
+    )
     trackers = trackers_of([track] if isinstance(track, str) else track)
     lists = {
         name: list(value) if isinstance(value, list | tuple) else [value]
@@ -189,7 +196,7 @@ def _planned(grid: Grid, data: Given, seed: int, gpu: bool = False) -> tuple[Tri
     return Trial.plan(source.entry.fingerprint, "confirm", settings, seed), source
 
 
-def _run(trial: Trial, source: Any, device: str) -> SequenceResult:
+def _run(trial: Trial, source: Any, device: str, cpus: int = 1) -> SequenceResult:
     from cgl.training import loop
     from sweep.execution.devices import require
     from sweep.execution.run_trial import record_of
@@ -197,7 +204,7 @@ def _run(trial: Trial, source: Any, device: str) -> SequenceResult:
     require(device)
     settings = trial.settings
     dataset = source.dataset(settings, trial.seed)
-    outcome = loop.run_sequence(dataset, settings, trial.seed, device)
+    outcome = loop.run_sequence(dataset, settings, trial.seed, device, cpus)
     frames = record_of(trial, dataset, outcome, device).tables
     scores, predictions, by_stage = (
         table_of(name, frames[name].assign(trial=trial.id))

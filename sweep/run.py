@@ -52,6 +52,13 @@ def _arguments() -> argparse.Namespace:
         "(default: only the trials that need torch get a GPU)",
     )
     add("--workers", type=int, metavar="N", help="trials at a time (default: one per CPU core)")
+    add(
+        "--cpus-per-trial",
+        type=int,
+        default=1,
+        metavar="N",
+        help="cores for each trial, which pays for a few trials on a large graph (default: 1)",
+    )
     add("--gpus-only", action="store_true", help="train on GPUs all that they can run")
     add(
         "--wait-for-nodes",
@@ -89,7 +96,7 @@ def _dry_run(runner: "Runner", machines: Machines) -> None:
     if not schedule.finished:
         from sweep.execution.dry_run import estimate  # imports the engines
 
-        workers = machines.workers or os.cpu_count() or 1
+        workers = machines.workers or (os.cpu_count() or 1) // machines.cpus_per_trial or 1
         seconds, gigabytes = estimate(schedule, runner.sources, workers)
         print(
             f"About {tqdm.format_interval(seconds)} and {gigabytes:.1f} GB, "
@@ -106,6 +113,7 @@ def _main() -> int:
         args.gpus_only,
         args.wait_for_nodes,
         args.trial_timeout,
+        args.cpus_per_trial,
     )
     # These take a second or more, so they wait until the options are known to be right.
     with long_lived():

@@ -12,6 +12,7 @@ from cgl.api.datasets import Dataset, HeldOut
 from cgl.api.samples import Samples, samples_of, without_labels
 from cgl.data.node_graphs import Step
 from cgl.data.sample_set import SampleSet
+from cgl.engines.cores import on_cores
 from cgl.engines.modes import deterministic, one_fast_thread
 from cgl.errors import DivergedError, InputError
 from cgl.evaluation.metrics import accuracy
@@ -37,7 +38,8 @@ class StageSequence:
 
     So its caller can report, stop or save it after each. Raises `DivergedError` if a number stops
     being finite. With `open_ended`, the last stage is remembered too, for stages that later data
-    will add. With a `store`, it trains nothing that other sequences have left there.
+    will add. With a `store`, it trains nothing that other sequences have left there. `cpus` is
+    how many cores it may use, which never changes its results.
     """
 
     def __init__(
@@ -48,11 +50,12 @@ class StageSequence:
         device: str = "cpu",
         open_ended: bool = False,
         store: TrainingStore | None = None,
+        cpus: int = 1,
     ) -> None:
         if settings.on_gpu is None:
             settings = settings.settled(device != "cpu")
         self._dataset, self._settings, self._seed, self._device = dataset, settings, seed, device
-        self._open_ended = open_ended
+        self._open_ended, self._cpus = open_ended, cpus
         self._metrics = settings.benchmark.code.metrics_for(settings.benchmark.fields)
         with seeded(subseed(seed, "torch", "strategy")):  # it may make modules of its own
             self._learner = _learner_of(dataset, settings, seed, device, store)
@@ -169,6 +172,7 @@ class StageSequence:
         with (
             using(self._learner.backend),
             one_fast_thread(),
+            on_cores(self._cpus),
             deterministic(on_gpu and self._settings.training.deterministic),
             seeded(subseed(self._seed, "torch", *purpose), self._device),  # for hooks that draw
             np.errstate(over="ignore", invalid="ignore"),
@@ -207,6 +211,8 @@ def _large_features(largest: float) -> str:
     )
 
 
-def run_sequence(dataset: Dataset, settings: Settings, seed: int, device: str = "cpu") -> Outcome:
+def run_sequence(
+    dataset: Dataset, settings: Settings, seed: int, device: str = "cpu", cpus: int = 1
+) -> Outcome:
     """Train through all stages."""
-    return outcome_of(StageSequence(dataset, settings, seed, device))
+    return outcome_of(StageSequence(dataset, settings, seed, device, cpus=cpus))

@@ -64,6 +64,7 @@ COMMANDS: dict[str, tuple[Benchmark, str, dict[str, object]]] = {
     "growth": (methods.growth, "--strategy --scale", {}),
     "condense": (methods.condense, "--graph", {}),
     "classes": (large_graphs.classes, "like --strategy --scale --against", {"rounds": 1}),
+    "cores": (large_graphs.cores, "--scale --epochs", {}),
     "links": (links.beside_stock, "--stream --epochs", {"epochs": 100}),
     "links-growth": (links.growth, "--scale --epochs", {"epochs": 10, "rounds": 1}),
     "scale": (large_networks.scale, "folder --pickle --scale", {"rounds": 1}),

@@ -1,21 +1,24 @@
 """The class-incremental benchmark on SYNTHETIC graphs of the real ones' sizes."""
 
 import tempfile
+import time
 from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import joblib
 import numpy as np
 from scipy import sparse
 
 from cgl.data.static.synthetic import synthetic_graph
+from cgl.training.loop import run_sequence
 from scripts.benchmark import stock
 from scripts.benchmark.contest import Contest, exported
 from scripts.benchmark.methods import chosen_strategies
 from scripts.benchmark.timing import at_most, medians, own_process
 from scripts.benchmark.training import sequence_text
-from scripts.benchmark.trials import Job, timed
+from scripts.benchmark.trials import Job, prepared, timed
 
 #: Nodes, edges, features and classes, and the gigabytes that a trial may take.
 SIZES = {
@@ -53,6 +56,26 @@ def classes(options: Namespace) -> Iterator[str]:
             (cost,) = medians({strategy: partial(_alone, job)}, options.rounds).values()
             peak = at_most(cost["gigabytes"], limit, " GB")
             yield f"{name}, {strategy}: {cost['seconds']:.0f} s, peak {peak}"
+
+
+def cores(options: Namespace) -> Iterator[str]:
+    """One trial of joint training on a graph of Arxiv's size, on one core and on all."""
+    with tempfile.TemporaryDirectory() as home:
+        _write(path := str(Path(home, "graph.npz")), "arxiv", options.scale)
+        job = CGLB._replace(data=path).but(strategy="joint", edges="keep", epochs=options.epochs)
+        job = job.but(classes_per_stage=20, headless=True)
+        trial, dataset = prepared(job)
+
+        def way(cpus: int) -> dict[str, float]:
+            start = time.perf_counter()
+            outcome = run_sequence(dataset, trial.settings, trial.seed, cpus=cpus)
+            return {"seconds": time.perf_counter() - start, "training": outcome.train_seconds}
+
+        most = joblib.cpu_count()
+        found = medians({cpus: partial(way, cpus) for cpus in (1, most)}, options.rounds)
+    for what, one in found[1].items():
+        several = found[most][what]
+        yield f"{what}: {one:.1f} s on 1 core, {several:.1f} s on {most}, {one / several:.2f}×"
 
 
 def _alone(job: Job) -> dict[str, float]:

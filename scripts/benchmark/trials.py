@@ -34,7 +34,7 @@ class Job(NamedTuple):
 def timed(job: Job) -> Measured:
     """Its seconds in all and of training alone, its steps, and this process's peak so far."""
     torch.set_num_threads(1)
-    trial, dataset = _prepared(tuple(job.fields.items()), *job[1:])
+    trial, dataset = prepared(job)
     start = time.perf_counter()
     row = run_trial(trial, dataset, job.device).row
     seconds = time.perf_counter() - start
@@ -47,6 +47,11 @@ def timed(job: Job) -> Measured:
 def warm_up(job: Job) -> None:
     """Import and compile what it needs."""
     timed(job.but(epochs=1))
+
+
+def prepared(job: Job) -> tuple[Trial, Dataset]:
+    """Its trial, and its dataset. The last of these is kept."""
+    return _prepared(tuple(job.fields.items()), *job[1:])
 
 
 @lru_cache(maxsize=1)

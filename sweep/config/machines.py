@@ -47,10 +47,13 @@ class Machines:
     gpus_only: bool = False
     wait_for_nodes: float = 0  # seconds
     trial_timeout: float | None = None  # seconds
+    cpus_per_trial: int = 1
 
     def __post_init__(self) -> None:
         if self.workers is not None and not 1 <= self.workers <= 10_000:
             raise InputError("--workers must be from 1 to 10,000")
+        if not (isinstance(self.cpus_per_trial, int) and 1 <= self.cpus_per_trial <= 256):
+            raise InputError("--cpus-per-trial must be a whole number from 1 to 256")
         if not (self.share == 0 or 1e-4 <= self.share <= 1):
             raise InputError(
                 "--gpus-per-trial must be 0, 1 or a share between: a trial uses one device"
@@ -80,10 +83,11 @@ class Machines:
         return "all" if self.needs_gpus else None
 
     def slots(self, cpus: float, gpus: float, blocked: Slots = NO_SLOTS) -> Slots:
-        """A GPU's trials each keep a core busy too, but they never take the last one."""
+        """A GPU's trials each keep a core busy too, but they never take the last slot."""
         on_gpus = int(gpus) * math.floor(1 / self.share + 1e-6) if self.share else 0
-        cpus, on_gpus = max(cpus - blocked.cpu, 0), max(on_gpus - blocked.gpu, 0)
-        return Slots(int(max(cpus - on_gpus, min(cpus, 1))), on_gpus)
+        each = self.cpus_per_trial
+        cpus, on_gpus = max(cpus - blocked.cpu * each, 0), max(on_gpus - blocked.gpu, 0)
+        return Slots(int(max(cpus - on_gpus, min(cpus, each)) // each), on_gpus)
 
     def lack(self, slots: Slots, needs: Needs) -> str:
         """Why these slots cannot serve, or nothing if they can."""
@@ -93,5 +97,7 @@ class Machines:
         if not slots.gpu and needs.gpu:
             return "trials are waiting for a GPU, and 0 GPUs are usable"
         if not slots.cpu and (needs.cpu or not slots.gpu):
+            if self.cpus_per_trial > 1:
+                return f"--cpus-per-trial {self.cpus_per_trial}: no node has so many CPUs free"
             return "the cluster has no CPU for trials"
         return ""

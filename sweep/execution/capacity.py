@@ -34,9 +34,12 @@ class Capacity:
         """How many CPUs and GPUs the cluster has, or may grow to."""
         if (now := time.monotonic()) - self._looked > _LOOK_SECONDS:
             self._looked, self.present = now, ray.cluster_resources()
-            most = autoscaler_limits()
+            most, usable = autoscaler_limits(), dict(self.present)
+            if (each := self._machines.cpus_per_trial) > 1:  # a trial's cores are on one node
+                nodes = (node["Resources"] for node in ray.nodes() if node["Alive"])
+                usable["CPU"] = sum(node.get("CPU", 0) // each * each for node in nodes)
             self._possible = [
-                max(self.present.get(k, 0), min(most.get(k, 0), _MOST)) for k in ("CPU", "GPU")
+                max(usable.get(k, 0), min(most.get(k, 0), _MOST)) for k in ("CPU", "GPU")
             ]
         return self._possible
 

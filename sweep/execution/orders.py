@@ -43,4 +43,5 @@ def config_for(trial: Trial, gpu: bool, machines: Machines, out: dict[str, str])
         "order": order,
         "behaviour": pickle.dumps(behaviour(schema_of())),
         "gpus": machines.share * gpu,
+        "cpus": 1 if gpu else machines.cpus_per_trial,
     }

@@ -34,6 +34,7 @@ def stages_of(
     device: str,
     announce: Callable[[int], None] = lambda stage: None,
     store: TrainingStore | None = None,
+    cpus: int = 1,
 ) -> Iterator[Report]:
     """Train a stage for each report. `announce` hears of each stage as it begins."""
     results: list[StageResult] = []
@@ -42,7 +43,8 @@ def stages_of(
         last = dataset.search_stages - 1  # so not even a failure at a tested time sways the search
     try:
         announce(1)
-        for result in StageSequence(dataset, trial.settings, trial.seed, device, store=store):
+        settings, seed = trial.settings, trial.seed
+        for result in StageSequence(dataset, settings, seed, device, store=store, cpus=cpus):
             add_stage(results, result)
             metrics = _metrics(trial, result)
             if result.stage == last:

@@ -112,7 +112,8 @@ class Runner:
             try:
                 if not address:
                     gpus = _local_gpus(machines, warn=True)
-                    scratch = stack.enter_context(connect(None, machines.workers, gpus))
+                    cpus = machines.workers and machines.workers * machines.cpus_per_trial
+                    scratch = stack.enter_context(connect(None, cpus, gpus))
                     capacity = _await_capacity(machines)
                 self.manifest.hardware |= {
                     f"cluster_{kind.lower()}s": int(capacity.present.get(kind, 0))

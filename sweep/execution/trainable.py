@@ -19,7 +19,7 @@ class SequenceTrial(tune.Trainable):
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> Any:
         # With a CPU in its request, a GPU's trial could wait behind those that need no GPU.
-        bundle = {"GPU": config["gpus"]} if config["gpus"] else {"CPU": 1}
+        bundle = {"GPU": config["gpus"]} if config["gpus"] else {"CPU": config["cpus"]}
         return tune.PlacementGroupFactory([bundle])
 
     def setup(self, config: dict[str, Any]) -> None:
@@ -28,7 +28,7 @@ class SequenceTrial(tune.Trainable):
         with long_lived():
             from sweep.execution.worker import Worker
 
-        self._worker, self._then = Worker(config["gpus"]), "go on"
+        self._worker, self._then = Worker(config["gpus"], config["cpus"]), "go on"
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:

@@ -31,8 +31,8 @@ _RUN_HERE = ("strategy", "gnn")  # the driver has run the reader and the benchma
 class Worker:
     """One process, with one device. It keeps nothing between trials."""
 
-    def __init__(self, gpus: float) -> None:
-        self._gpus, self._catalogue = gpus, ray.get_actor(CATALOGUE)
+    def __init__(self, gpus: float, cpus: int) -> None:
+        self._gpus, self._cpus, self._catalogue = gpus, cpus, ray.get_actor(CATALOGUE)
         self._cpu = hardware()["cpu"]
         self._host = f"{socket.gethostname()} ({ray.util.get_node_ip_address()})"
         kind = f"GPU {ray.get_gpu_ids()[0]}" if gpus else "the CPU"
@@ -81,7 +81,7 @@ class Worker:
                 ]
                 for bundle in own:
                     loading.load(bundle)
-                reports = stages_of(trial, dataset, device, announce, store)
+                reports = stages_of(trial, dataset, device, announce, store, self._cpus)
                 while not (report := next(reports)).record:
                     yield report.metrics
                 return Reply(self._device, report.record, metrics=report.metrics)

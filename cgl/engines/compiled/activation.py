@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from cgl.engines.compiled.blocks import by_rows
 from cgl.engines.compiled.calls import Bits, Kernel, Keys, Matrix, Pointers
 from cgl.engines.compiled.program import Program, Rows
 from cgl.engines.compiled.simd import (
@@ -35,6 +36,10 @@ class Mask(NamedTuple):
     heads: int
     words: int  # of each head
     bits: Bits  # is not read if the rate is 0
+
+    def cut(self, start: int, stop: int) -> "Mask":
+        """That of these rows."""
+        return self._replace(bits=self.bits[start * self.heads * self.words :])
 
 
 def activate(program: Program, z: Rows, kind: Activation, dropout: float) -> Rows:
@@ -100,6 +105,7 @@ def _by_head(z: ndarray, mask: Mask) -> ndarray:
     return z.reshape(len(z) * mask.heads, z.shape[1] // mask.heads)
 
 
+@by_rows("z mask")
 @Kernel
 def relu(z: Matrix, mask: Mask) -> None:
     """z ← dropout(ReLU(z))"""
@@ -110,6 +116,7 @@ def relu(z: Matrix, mask: Mask) -> None:
             store(heads, i, c, if_above(0.0, value, 0.0, value) * _factor(mask, i, c, scale))
 
 
+@by_rows("g out bounds", summed="dbias")
 @Kernel
 def relu_back(out: Matrix, mask: Mask, g: Matrix, bounds: Pointers, dbias: Matrix) -> None:
     """g ← g ⊙ the slope, which the output shows, and db += its rows."""
@@ -122,6 +129,7 @@ def relu_back(out: Matrix, mask: Mask, g: Matrix, bounds: Pointers, dbias: Matri
                 add_to(dbias, group, c, sloped)
 
 
+@by_rows("z mask")
 @Kernel
 def elu(z: Matrix, mask: Mask) -> None:
     """z ← dropout(ELU(z)), where ELU(z) is the larger of z and e^min(z, 0) − 1."""
@@ -133,6 +141,7 @@ def elu(z: Matrix, mask: Mask) -> None:
             store(heads, i, c, if_above(below, value, below, value) * _factor(mask, i, c, scale))
 
 
+@by_rows("g out mask bounds", summed="dbias")
 @Kernel
 def elu_back(out: Matrix, mask: Mask, g: Matrix, bounds: Pointers, dbias: Matrix) -> None:
     """As `relu_back`. Below zero, ELU′ = ELU + 1."""

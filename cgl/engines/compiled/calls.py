@@ -21,6 +21,7 @@ from numpy import ndarray
 
 from cgl.engines.compiled.caching import digest_of, turn_at
 from cgl.engines.compiled.simd import OPTIONS, inlined
+from cgl.engines.cores import trial_threads
 
 # The arrays that a kernel can take. All are contiguous.
 Matrix = Annotated[ndarray, np.dtype(np.float32), 2]
@@ -51,7 +52,7 @@ class Kernel:
     """
 
     def __init__(self, function: Callable[..., None]) -> None:
-        self._function = function
+        self.function = function
         self._kinds = _annotations(function)
         self._writers = list(map(_writer, self._kinds))
         self._code: Any = None
@@ -93,9 +94,9 @@ class Kernel:
         Numba names a cache file after the function and checks only that function's own source file.
         A name that covers the CPU and all that it can import means that none is served stale.
         """
-        names = {"kernel": inlined(self._function), "arguments": _reader(self._kinds)}
+        names = {"kernel": inlined(self.function), "arguments": _reader(self._kinds)}
         entry = FunctionType(_entry.__code__, globals() | names)
-        entry.__qualname__ = f"{self._function.__name__}_{digest_of(self._function)}"
+        entry.__qualname__ = f"{self.function.__name__}_{digest_of(self.function)}"
         return entry
 
 
@@ -104,6 +105,9 @@ class Calls:
 
     def __init__(self) -> None:
         self._calls, self._arguments = list[tuple[Kernel, bytes]](), list[object]()
+        self._parted: list[
+            tuple[int, int, Sequence[Calls]]
+        ] = []  # with their place among the calls
 
     def add(self, kernel: Kernel, *arguments: object) -> None:
         """Append a call."""
@@ -113,6 +117,12 @@ class Calls:
         self._calls.append((kernel, kernel.words(arguments)))
         self._arguments.append(arguments)
 
+    def add_parts(self, parts: Sequence["Calls"]) -> None:
+        """Append the calls of parts that do not depend on one another."""
+        first = len(self._calls)
+        self._calls += [call for each in parts for call in each._calls]
+        self._parted.append((first, len(self._calls), parts))
+
     @cached_property
     def table(self) -> ndarray:
         """For `run`. No call can be added afterwards."""
@@ -120,8 +130,16 @@ class Calls:
         return np.frombuffer(bytearray().join(rows), np.int64)
 
     def run(self) -> None:
-        """Make all the calls."""
-        _run_table.entry(self._as_argument)
+        """Make all the calls, with the parts on the trial's cores."""
+        if not self._parted or not (threads := trial_threads()):
+            _run_table.entry(self._as_argument)
+            return
+        done = 0
+        for first, stop, parts in [*self._parted, (len(self._calls), 0, ())]:
+            for kernel, words in self._calls[done:first]:
+                kernel.entry(words)
+            list(threads.map(_run_table.entry, [each._as_argument for each in parts]))
+            done = stop
 
     @cached_property
     def _as_argument(self) -> bytes:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csc_array, csr_array
 
+from cgl.engines.compiled.blocks import by_rows
 from cgl.engines.compiled.calls import Doubles, Indices, Kernel, Matrix, Pointers
 from cgl.engines.compiled.simd import (
     LANES,
@@ -47,6 +48,15 @@ class Entries(NamedTuple):
         ptr, source = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
         return cls(ptr, source, matrix.data.astype(np.float32, copy=False).reshape(-1, 1))
 
+    def cut(self, start: int, stop: int) -> "Entries":
+        """Those of these rows."""
+        return self._replace(ptr=self.ptr[start : stop + 1])
+
+    def transposed(self, columns: int) -> "Entries":
+        """Those of the transpose, if each has one value."""
+        rows = csr_array((self.values[:, 0], self.source, self.ptr), (len(self.ptr) - 1, columns))
+        return self.of(rows.tocsc())
+
 
 @inlined
 def span(ptr: ndarray, row: int) -> range:
@@ -54,6 +64,7 @@ def span(ptr: ndarray, row: int) -> range:
     return range(np.uint64(ptr[row]), np.uint64(ptr[row + 1]))
 
 
+@by_rows("out entries start")
 @Kernel
 def gather(entries: Entries, heads: int, z: Matrix, start: Matrix, out: Matrix) -> None:
     """out_i = start + Σ_{j→i} α_ij z_j"""

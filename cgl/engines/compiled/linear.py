@@ -3,6 +3,7 @@
 from numpy import ndarray
 
 from cgl.engines.compiled import edge_kernels, row_kernels
+from cgl.engines.compiled.blocks import is_large
 from cgl.engines.compiled.edge_kernels import Entries
 from cgl.engines.compiled.inputs import Links, SparseRows
 from cgl.engines.compiled.program import Program, Rows
@@ -58,7 +59,12 @@ def aggregate(program: Program, links: Links, x: Rows, bias: str | None = None) 
     program.call(edge_kernels.gather, links.entries, 1, x, program.bias(bias, out), out)
 
     def back(g: Rows) -> None:
-        program.call(edge_kernels.scatter, links.entries, 1, g, program.gradient_to_add_to(x))
+        if program.in_pieces or not program.repeats or not is_large(x.data):
+            program.call(edge_kernels.scatter, links.entries, 1, g, program.gradient_to_add_to(x))
+            return
+        start = x.gradient or zeros(1, x.data.shape[1])  # unlike a scatter, this has blocks
+        outgoing = links.entries.transposed(len(x.data))
+        program.call(edge_kernels.gather, outgoing, 1, g, start, program.gradient(x))
 
     return program.computed(out, back)
 
@@ -88,6 +94,4 @@ def _weight_back(program: Program, x: Rows | SparseRows, g: Rows, slopes: ndarra
     elif min(slopes.shape) < _WIDE:
         program.call(row_kernels.multiply_back, x, g, program.cleared(slopes))
     else:
-        term = zeros(*slopes.shape)
-        program.call(row_kernels.multiply_back_by_blas, x, g, term)
-        program.call(row_kernels.add, term, program.cleared(slopes))
+        program.call(row_kernels.multiply_back_by_blas, x, g, program.cleared(slopes))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cgl.engines.compiled.blocks import by_rows
 from cgl.engines.compiled.calls import Kernel, Matrix, Pointers
 from cgl.engines.compiled.simd import LANES, add_to, load, splat, spread, sqrt, store, total
 
@@ -20,6 +21,10 @@ class LayerNorm(NamedTuple):
     real: Matrix  # [1, columns] 0 on the padding, else 1
     width: int
 
+    def cut(self, start: int, stop: int) -> "LayerNorm":
+        """For these rows."""
+        return self._replace(inverse=self.inverse[start:stop])
+
 
 class BatchNorm(NamedTuple):
     scale: Matrix
@@ -31,6 +36,7 @@ class BatchNorm(NamedTuple):
     training: bool
 
 
+@by_rows("z w out")
 @Kernel
 def layer_norm(z: Matrix, w: LayerNorm, out: Matrix) -> None:
     share = np.float32(1 / w.width)
@@ -50,6 +56,7 @@ def layer_norm(z: Matrix, w: LayerNorm, out: Matrix) -> None:
             store(out, i, c, unit * load(w.scale, 0, c) + load(w.shift, 0, c))
 
 
+@by_rows("g unit w bounds", summed="dscale dbias")
 @Kernel
 def layer_norm_back(
     unit: Matrix, w: LayerNorm, g: Matrix, bounds: Pointers, dscale: Matrix, dbias: Matrix

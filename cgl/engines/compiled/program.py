@@ -9,6 +9,7 @@ import numpy as np
 from numpy import ndarray
 
 from cgl.engines.compiled import row_kernels
+from cgl.engines.compiled.blocks import Block, blocks_of
 from cgl.engines.compiled.calls import Buffer, Calls, Kernel
 from cgl.engines.compiled.layout import Layout
 from cgl.engines.compiled.simd import padded, zeros
@@ -44,11 +45,12 @@ Back = Callable[[Rows], None]
 class Program:
     """Makes each call at once, or if it `repeats` collects them in two tables.
 
-    A step then runs `before` once, and `calls` on each piece of its batch.
+    A step then runs `before` once, and `calls` on each piece of its batch. `in_pieces` says that
+    the number of rows in use changes from run to run.
     """
 
-    def __init__(self, weights: Weights, repeats: bool = False) -> None:
-        self.weights, self.repeats = weights, repeats
+    def __init__(self, weights: Weights, repeats: bool = False, in_pieces: bool = False) -> None:
+        self.weights, self.repeats, self.in_pieces = weights, repeats, in_pieces
         self.by_group = weights.gradient is not None and weights.gradient.dtype == np.float64
         self.before, self.calls = Calls(), Calls()
         self._ways_back: list[tuple[Rows, Back]] = []
@@ -57,8 +59,13 @@ class Program:
 
     def call(self, kernel: Kernel, *arguments: object, once: bool = False) -> None:
         """With `once`, the call depends on the weights alone, and so serves a whole step."""
-        if self.repeats:
-            (self.before if once else self.calls).add(kernel, *arguments)
+        calls = self.before if once else self.calls
+        if not self.in_pieces and (blocks := blocks_of(kernel, arguments)):
+            _add_blocks(calls := calls if self.repeats else Calls(), kernel, blocks)
+            if not self.repeats:
+                calls.run()
+        elif self.repeats:
+            calls.add(kernel, *arguments)
         else:
             kernel(*arguments)
 
@@ -142,3 +149,15 @@ class Program:
         if name:
             self._group_slopes.append((name, each))
         return rows.bounds, each
+
+
+def _add_blocks(calls: Calls, kernel: Kernel, blocks: list[Block]) -> None:
+    parts = [Calls() for _ in blocks]
+    for part, block in zip(parts, blocks, strict=True):
+        for own, _ in block.sums:
+            part.add(row_kernels.fill, zeros(1, own.shape[1]), own)
+        part.add(kernel, *block.arguments)
+    calls.add_parts(parts)
+    for block in blocks:
+        for own, whole in block.sums:
+            calls.add(row_kernels.add, own, whole)

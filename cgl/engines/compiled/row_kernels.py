@@ -11,6 +11,7 @@ import math
 import numpy as np
 from numpy import ndarray
 
+from cgl.engines.compiled.blocks import by_rows
 from cgl.engines.compiled.calls import Indices, Kernel, Matrix, Pointers
 from cgl.engines.compiled.simd import LANES, add_to, inlined, load, spread, store
 
@@ -46,28 +47,35 @@ def add_transposed_product(a: ndarray, b: ndarray, out: ndarray) -> None:
         product(a[row : row + _ROWS].T, b[row : row + _ROWS], out, out)
 
 
+@by_rows("out x start")
 @Kernel
 def multiply(x: Matrix, weight: Matrix, start: Matrix, out: Matrix) -> None:
     """out = start + x W"""
     product(x, weight, start, out)
 
 
+@by_rows("g x", summed="dweight")
 @Kernel
 def multiply_back(x: Matrix, g: Matrix, dweight: Matrix) -> None:
     """dW += xᵀ g"""
     add_transposed_product(x, g, dweight)
 
 
+@by_rows("out x")
 @Kernel
 def multiply_by_blas(x: Matrix, weight: Matrix, out: Matrix) -> None:
     """out = x W"""
     np.dot(x, weight, out)
 
 
+@by_rows("g x", summed="dweight")
 @Kernel
-def multiply_back_by_blas(x: Matrix, g: Matrix, out: Matrix) -> None:
-    """out = xᵀ g"""
-    np.dot(x.T, g, out)
+def multiply_back_by_blas(x: Matrix, g: Matrix, dweight: Matrix) -> None:
+    """dW += xᵀ g"""
+    term = np.dot(x.T, g)
+    for i in range(len(term)):
+        for c in range(0, term.shape[1], LANES):
+            add_to(dweight, i, c, load(term, i, c))
 
 
 @Kernel
@@ -83,6 +91,7 @@ def transpose(weight: Matrix, out: Matrix) -> None:
             out[j, i] = weight[i, j]
 
 
+@by_rows("out")
 @Kernel
 def fill(row: Matrix, out: Matrix) -> None:
     """Every row of out ← `row`"""
@@ -91,6 +100,7 @@ def fill(row: Matrix, out: Matrix) -> None:
             store(out, i, c, load(row, 0, c))
 
 
+@by_rows("out term")
 @Kernel
 def add(term: Matrix, out: Matrix) -> None:
     """out += term, which can be one row for all."""
@@ -100,6 +110,7 @@ def add(term: Matrix, out: Matrix) -> None:
             add_to(out, i, c, load(term, i * step, c))
 
 
+@by_rows("g bounds", summed="dbias")
 @Kernel
 def bias_back(g: Matrix, bounds: Pointers, dbias: Matrix) -> None:
     """db += the sum of g's rows"""

@@ -117,7 +117,7 @@ class CompiledGraphEngine(CompiledEngine):
     def _epochs(
         self, weights: Weights, record: Pass, after: Calls, orders: ndarray, size: int
     ) -> Iterator[None]:
-        graphs, program = self._graphs, Program(weights, repeats=True)
+        graphs, program = self._graphs, Program(weights, repeats=True, in_pieces=True)
         piece = self._room(orders, size, self._most_nodes(weights))
         record(program, GraphInputs(program, graphs, piece))
         order, epoch = np.empty(orders.shape[1], np.int32), Calls()

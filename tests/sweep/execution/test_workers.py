@@ -206,3 +206,18 @@ def test_the_best_validation_score_is_a_mean_over_seeds(capsys, search, expected
         bar.update(schedule.finish(row), trial, 1, row)
     bar.close()
     assert capsys.readouterr().err.rpartition("best val ACC ")[2].startswith(expected)
+
+
+@pytest.mark.parametrize(("cpus", "gpus", "slots"), [(16, 0, 4), (7, 0, 1), (3, 0, 0), (4, 1, 1)])
+def test_a_trial_with_several_cpus_takes_as_many_from_the_others(cpus, gpus, slots):
+    assert Machines(cpus_per_trial=4).slots(cpus, gpus).cpu == slots
+
+
+@pytest.mark.long
+def test_a_sweep_with_two_cpus_for_each_trial_runs_and_one_with_too_many_is_refused(tmp_path):
+    (tmp_path / "g.toml").write_text("seeds = 2\n[fixed]\nbenchmark = 'nodes'\nepochs = 1")
+    line = "run", "--grid", "g.toml", "--cpus-per-trial"
+    refused = command(*line, "256", "--out", "none", cwd=tmp_path)
+    assert refused.returncode == 2 and "no node has so many CPUs" in refused.stderr
+    assert command(*line, "2", "--workers", "1", "--out", "out", cwd=tmp_path).returncode == 0
+    assert list(sweep.load(tmp_path / "out").runs["status"]) == ["done"] * 2
