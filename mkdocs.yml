@@ -15,19 +15,27 @@ validation:
   anchors: warn
 nav:
   - Overview: index.md
-  - Getting started:
+  - Tutorials:
       - first-sweep.md
       - your-data.md
+      - grids.md
       - walkthrough.md
       - reading-the-report.md
-  - Running sweeps:
-      - grids.md
-      - plugins.md
+  - How-to guides:
+      - input.md
       - tables.md
+      - plugins.md
       - predict.md
+      - results.md
       - python.md
       - clusters.md
-  - Benchmarks and methods:
+  - Reference:
+      - reference.md
+      - reference/commands.md
+      - reference/layouts.md
+      - reference/files.md
+      - reference/api.md
+  - Explanation:
       - benchmark.md
       - future.md
       - streams.md
@@ -35,12 +43,8 @@ nav:
       - links.md
       - strategies.md
       - metrics.md
+      - engines.md
       - Findings: results/README.md
-  - Reference:
-      - reference.md
-      - input.md
-      - stream-input.md
-      - report.md
-      - results.md
       - speed.md
+      - comparison.md
       - architecture.md

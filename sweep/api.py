@@ -35,11 +35,11 @@ class SequenceResult:
 
     trial: str  # the id under which a sweep would store it
     metrics: dict[str, float]  # on the test samples, as in `Results.runs`
-    scores: pd.DataFrame  # as the stored tables of these names
-    predictions: pd.DataFrame
+    scores: pd.DataFrame  # as the stored table of this name
+    predictions: pd.DataFrame  # as the stored table of this name
     weights: dict[str, np.ndarray]  # the last model's `state_dict`; empty for a reference row
-    engine: str = ""  # the one that it got, if it trained a GNN
-    engine_reason: str = ""  # and why
+    engine: str = ""  # the engine that it got, if it trained a GNN
+    engine_reason: str = ""  # why it got that engine
     ranks: pd.DataFrame = field(default_factory=pd.DataFrame)  # where links are predicted
 
 

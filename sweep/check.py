@@ -11,7 +11,7 @@ __all__: list[str] = []
 
 def _main() -> int:
     parser = argparse.ArgumentParser(prog=as_called("check"), description=__doc__)
-    parser.add_argument("plugins", nargs="*", metavar="FILE|MODULE")
+    parser.add_argument("plugins", nargs="*", metavar="FILE|MODULE", help="the plug-ins to check")
     parser.add_argument(
         "--device",
         metavar="cuda[:N]",

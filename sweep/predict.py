@@ -42,7 +42,7 @@ def _main() -> int:
     add("--save", type=Path, metavar="FILE", help="a new file for the trained models")
     add("--resume", type=Path, metavar="FILE", help="go on from the models that --save wrote")
     add("--top", type=int, metavar="K", help="of links: the new neighbours of a node (default: 10)")
-    add("--device", default="cpu", help="such as cuda (default: cpu)")
+    add("--device", default="cpu", metavar="NAME", help="such as cuda (default: cpu)")
     add_data_options(parser)
     add_plugin_option(parser)
     args = parser.parse_args()

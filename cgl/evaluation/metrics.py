@@ -1,4 +1,4 @@
-"""Pure functions from a trial's predictions to its metrics. docs/metrics.md defines them.
+"""Pure functions from a trial's predictions to its metrics. definitions.py words them.
 
 R[i, j] is the score on stage j's held-out samples after training on stage i. Arrays count stages
 from 0 and hold NaN wherever a value is undefined. On a stream that includes each group with no

@@ -4,7 +4,7 @@ Up to format 4, an id left out every field that had its default. Such a trial ke
 `former_ids` finds it for the settings that it really ran with.
 
 Formats:
-    4: It lacks the record of its defaults, which the package supplies.
+    4: It lacks the table `metrics`, and the record of its defaults, which the package supplies.
     3: It also has no rows in `trained`, `forward` and `losses`, and lacks the columns
         `engine_reason`, `nodes_held`, `bytes_held` and `parameters`. Reports show a gap there.
     2: It also lacks plug-ins, and the columns `host` and `processor`.

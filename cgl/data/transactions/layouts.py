@@ -25,7 +25,7 @@ Roles:
         `token_address`, or from the `ContractAddress` of a token transfer.
     from_label: Optional. 1 means that the sender is phishing, and 0 that it is unlabelled. It is
         ignored if there are other labels.
-    to_label: Optional. The same for the receiver.
+    to_label: Optional. The same for the receiver. XBlock has `fromIsPhi` and `toIsPhi`.
 """
 
 import re

@@ -27,6 +27,7 @@ PHISHING_WORDS = "true|yes|positive|phishing|phish|phish.?hack|scam|fraud|illici
 _NAME_TAG = r"fake.?phishing ?[0-9]*|.+ (hack|hacker|exploiter|scammer|drainer)( ?[0-9]+)?"
 _DENIAL = r"\b(no|not|non|anti|white|ethical)\b"
 NORMAL_WORDS = "false|no|negative|normal|non.?phishing|benign|legit|legitimate|licit"
+UNLABELLED_WORDS = ("unlabeled", "unlabelled", "unknown")
 #: 1 for phishing, 0 for normal and -1 for an account that is listed as having no label.
 LABEL = Kind(
     f"""CASE WHEN TRY_CAST(replace({{0}}, ',', '.') AS DOUBLE) = 1
@@ -35,7 +36,7 @@ LABEL = Kind(
                   AND NOT regexp_matches(lower({{0}}), '{_DENIAL}') THEN 1
              WHEN TRY_CAST(replace({{0}}, ',', '.') AS DOUBLE) = 0
                   OR regexp_full_match(lower({{0}}), '{NORMAL_WORDS}') THEN 0
-             WHEN lower({{0}}) IN ('unlabeled', 'unlabelled', 'unknown') THEN -1 END""",
+             WHEN lower({{0}}) IN {UNLABELLED_WORDS} THEN -1 END""",
     "1, true, yes, positive or phishing; 0, false, no, negative or normal; or unlabelled",
 )
 #: A label that stands in the log, where a cell may be empty.

@@ -1,12 +1,9 @@
-"""The walk-through's files and commands, as the page has them."""
+"""The walk-through's files and commands, as the page has them, with two trackers watching."""
 
 import os
 import re
-import shlex
 import subprocess
-import sys
 import time
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -16,37 +13,41 @@ import sweep
 from sweep.reporting.progress import status_text
 from sweep.storage.pulse import Pulse
 from tests.commands import inline
+from tests.manual.blocks import CGL_SWEEP, Step, missing_outputs, steps, text_of
 
-PAGE = (Path(__file__).parents[2] / "docs/walkthrough.md").read_text(encoding="utf-8")
 pytestmark = [pytest.mark.slow, pytest.mark.long]
+AFTERWARDS = [
+    Step("command", "cgl-sweep status run"),
+    Step("command", "cgl-sweep predict run --cell strategy=echo --plugin echo.py --out scores.csv"),
+]
 
 
 @pytest.fixture(scope="module")
 def walked(tmp_path_factory):
     """The folder, each command's output, and what `status` said while the sweep ran."""
     home, printed, watched = tmp_path_factory.mktemp("walk"), {}, []
-    for name, content in re.findall(r'(?s)```\w+ title="(.*?)"\n(.*?)```', PAGE):
-        (home / name).write_text(content)
-    for line in re.findall(r"```sh\n(.*)\n```", PAGE):
-        _, *words = shlex.split(line)
-        words += ["--track", "mlflow"] if "sweep.run" in words else []
+    for step in [*steps(text_of("walkthrough")), *AFTERWARDS]:
+        if step.kind == "file":
+            (home / step.name).write_text(step.text)
+            continue
+        _, *words = step.words
+        words += ["--track=tensorboard", "--track=mlflow"] if words[0] == "run" else []
         with (home / "log").open("w+") as log, (home / "out").open("w+") as out:
-            process = subprocess.Popen([sys.executable, *words], cwd=home, stdout=out, stderr=log)
+            process = subprocess.Popen([*CGL_SWEEP, *words], cwd=home, stdout=out, stderr=log)
             while process.poll() is None:
                 pulse = Pulse.read(home / "run")
                 if pulse and pulse.trials and not watched:
                     watched.append(status_text(home / "run"))
                 time.sleep(0.1)
         assert process.returncode == 0, (home / "log").read_text()
-        printed[words[1]] = (home / "out").read_text(), (home / "log").read_text()
+        printed[words[0]] = (home / "out").read_text(), (home / "log").read_text()
     return home, printed, watched
 
 
 def test_it_makes_what_the_page_says(walked):
     home, printed, _ = walked
-    for path in re.findall(r"`(run/[^`]+)`", PAGE):
-        assert (home / path).exists(), path
-    out, log = printed["sweep.run"]
+    assert missing_outputs("walkthrough", home) == []
+    out, log = printed["run"]
     assert "Echo (ours) − Fine-tuning" in out and len(out.splitlines()) < 24
     assert "best val ACC" in log and "Warning: " not in log
     scores = pd.read_csv(home / "scores.csv")
@@ -59,7 +60,7 @@ def test_status_counts_what_is_stored(walked):
     home, printed, (during,) = walked
     counts = sweep.load(home / "run").trials["status"].value_counts()
     expected = f"{counts['done']} done, {counts['pruned']} pruned, 0 failed, 0 running, 0 left"
-    assert f"{expected}. It is finished." in printed["sweep.status"][0]
+    assert f"{expected}. It is finished." in printed["status"][0]
     assert "It is running." in during and re.search(r"Running: .* in stage [1-5]", during)
     assert inline("status", home).returncode == 2
 
