@@ -12,8 +12,8 @@ On nodes, each default is the largest power of ten that kept the validation PM w
 point of naive training's. That was on the synthetic stream, with a GCN, three seeds, 50 epochs and
 a learning rate of 0.01.
 
-`twp` has not been calibrated itself. It has the strengths of `twp_formula` on subgraphs, and its
-authors' on nodes.
+`twp` was calibrated with GCN and GIN, on the strengths 0.01, 1e4, 1e6 and 1e8 for each term. On
+nodes it has its authors' strengths.
 """
 
 import argparse

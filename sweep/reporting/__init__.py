@@ -4,6 +4,9 @@ A new report replaces the files of the last one, and leaves all others alone. Na
 plain text in every format. In a CSV file, one that a spreadsheet would take for a formula gets an
 apostrophe in front, and in LaTeX a character that pdflatex cannot set is printed as `[U+XXXX]`.
 
+Every CSV file ends with two columns that stand in for the caption. `leaking` is `none`,
+`some cells` or `all cells`, and `synthetic` says whether the data are synthetic.
+
 Files:
     index.html, report.md: The whole report, as one web page that works offline and as Markdown.
     report.tex: The same for pdflatex, with the packages amsmath, amssymb, booktabs, caption, float,

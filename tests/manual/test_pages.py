@@ -20,7 +20,7 @@ from tests.manual.stand_ins import write_grown, write_stand_ins
 
 #: The pages whose files each page goes on with.
 NEEDS = {
-    **{page: ["your-data"] for page in ("README", "grids", "future", "python", "clusters")},
+    **{page: ["your-data"] for page in ("grids", "future", "python", "clusters")},
     "results": ["first-sweep"],
     "tables": ["first-sweep", "grids"],
     "predict": ["grids", "links"],
@@ -31,7 +31,6 @@ _TWO_ROWS = "strategy=naive,kar gnn=gcn references=false"
 SMALLER = {
     "quick": _TWO_ROWS,
     "paper": f"{_TWO_ROWS} edges=keep",
-    "strict": f"{_TWO_ROWS} edges=keep budget=1",
     "deploy": f"{_TWO_ROWS} variant='first day'",
     "ccc": f"{_TWO_ROWS} budget=1",
     "class-il": "strategy=naive,replay edges=keep budget=1 width=8",
@@ -143,7 +142,7 @@ def follow(tmp_path_factory, cluster):
         _, name, *arguments = [address if word == "HEAD:6379" else word for word in step.words]
         if name != "run":
             return inline(name, *arguments, cwd=home)
-        if arguments == ["--grid", "quick"]:  # the README's first sweep starts a Ray of its own
+        if arguments == ["--grid", "quick"]:  # the README's sweep starts a Ray of its own
             return call(*CGL_SWEEP, name, *cut_down(arguments))
         return call(*CGL_SWEEP, name, "--address", address, *cut_down(arguments), env=joining)
 
