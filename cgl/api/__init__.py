@@ -12,7 +12,7 @@ from cgl.api.memory import Memory, MemoryFields, MemoryPer, Reservoir
 from cgl.api.part import Fields, VisibleFields
 from cgl.api.samples import Samples, Subgraph
 from cgl.api.strategy import Strategy
-from cgl.api.terms import Lesson, LogitTargets, Pull, Quantity, SoftTargets, State
+from cgl.api.terms import Lesson, LogitTargets, Projection, Pull, Quantity, SoftTargets, State
 from cgl.data.node_graphs import NodeGraph, Step
 from cgl.data.stream import Features
 from cgl.errors import DivergedError
@@ -29,6 +29,7 @@ __all__ = [
     "MemoryFields",
     "MemoryPer",
     "NodeGraph",
+    "Projection",
     "Pull",
     "Quantity",
     "Reservoir",

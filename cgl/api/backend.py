@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Protocol
@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 
 class Backend(Protocol):
     """Runs the GNN of one trial on any samples."""
+
+    @property
+    def reused(self) -> Callable[..., Any]:
+        """As `StageContext.reused`."""
 
     def prepared(self, samples: Samples, in_torch: bool = False) -> Prepared:
         """The samples in the trial's engine, or in the `torch` engine."""

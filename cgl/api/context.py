@@ -1,8 +1,8 @@
 """What a strategy may know as a stage begins. Nothing in it comes from a later stage."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +14,8 @@ from cgl.data.node_graphs import NodeSamples, Step, stacked
 from cgl.data.sample_set import PackedGraphs
 from cgl.data.stream import Features
 from cgl.randomness import stream
+
+T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -68,6 +70,17 @@ class StageContext:
         if not labels.shape == ids.shape == graphs.centre.shape:
             raise ValueError(f"{len(graphs.centre)} samples need as many labels, and as many ids")
         return samples_of(self.offered._sets[0].made(graphs, labels, ids))
+
+    def reused(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Return `function(*arguments)`, which a sweep's worker computes once for equal arguments.
+
+        The function lies at the top level of its module, reads nothing but its arguments, and
+        changes none but NumPy generators, from which it draws all its random numbers. Arguments can
+        be numbers, text, arrays, graphs, `VisibleFields`, and tuples, lists, dictionaries and
+        dataclasses of these. With any other, it is computed each time. The table of costs counts
+        the full time in every trial. A reference row cannot use this.
+        """
+        return current_backend().reused(function, *arguments)
 
     def new_model(self, **changes: Any) -> Any:
         """A fresh torch model of the trial's GNN, with other values of fields such as `width`."""

@@ -49,6 +49,8 @@ class Hooks(NamedTuple):
 
 def needs_autograd(lesson: Lesson, hooks: Hooks | None) -> bool:
     """Whether a stage has a term or a hook that compiled kernels cannot serve."""
+    if lesson.projection and (lesson.pull or lesson.frozen):  # they add those within Adam's step
+        return True
     return bool(lesson.gradient_l1 or (hooks and (hooks.batch_loss or hooks.adjust_gradient)))
 
 

@@ -78,6 +78,9 @@ class Strategy(Part):
     node_defaults: ClassVar[dict[str, Any]] = {}
     #: Its fields that need the `torch` engine unless they are zero or false.
     torch_fields: ClassVar[Sequence[str]] = ()
+    #: The GNNs for which, on nodes, `prepare_model` only sets weights or swaps in a `new_model`, so
+    #: that the compiled kernels can follow. A subclass has to say this again.
+    resizes: ClassVar[Sequence[str]] = ()
     #: Its attributes that each stage fills anew, which the table of costs does not count as held.
     scratch_attributes: ClassVar[Sequence[str]] = ()
 

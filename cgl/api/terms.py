@@ -1,12 +1,15 @@
 """The loss terms that a strategy can add to a stage as data, so that every engine serves them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from cgl.errors import NotFiniteError
+
+if TYPE_CHECKING:
+    from cgl.api.samples import Samples
 
 #: A model's `state_dict`, as NumPy arrays.
 State = dict[str, np.ndarray]
@@ -120,6 +123,41 @@ class LogitTargets:
 
 
 @dataclass(frozen=True)
+class Projection:
+    """Turns each step's gradient so that it raises the loss of no memory, as GEM does.
+
+    The rows of G are the gradients of the memories' weighted mean cross-entropies, in evaluation
+    mode. A gradient g that points against one of them becomes g + Gᵀv, where v ≥ `margin` minimises
+    ½ vᵀ(GGᵀ + 0.001 I)v + (Gg)ᵀv. Beside a pull or frozen weights, the stage trains in torch.
+    """
+
+    memories: Sequence["Samples"]
+    margin: float = 0.0
+    #: For each memory, the classes that its softmax runs over, or `None` for all that are known.
+    classes: Sequence[Sequence[int] | None] = ()
+
+    def checked(self, classes: int) -> "Projection | None":
+        """Return the term, or None if it has no memory. Raises `ValueError` if it is not legal."""
+        if not 0 <= self.margin <= LARGEST:
+            raise ValueError("the projection needs a finite margin ≥ 0")
+        if len(self.classes) not in (0, len(self.memories)):
+            raise ValueError("the projection needs classes for each of its memories, or for none")
+        among = [None if each is None else [*map(int, each)] for each in self.classes]
+        for number, memory in enumerate(self.memories):
+            own, labels = among[number] if among else None, set(memory.labels.tolist())
+            if not labels or not labels <= set(range(classes) if own is None else own):
+                raise ValueError(
+                    f"memory {number} of the projection needs samples, and the label of each "
+                    "among its classes"
+                )
+            if not set(own or ()) <= set(range(classes)):
+                raise ValueError(f"the classes of a memory must lie between 0 and {classes - 1}")
+            if not (np.abs(memory.weights) <= LARGEST).all():
+                raise NotFiniteError(f"a weight in memory {number} of the projection is not finite")
+        return Projection([*self.memories], float(self.margin), among) if self.memories else None
+
+
+@dataclass(frozen=True)
 class Lesson:
     """What a stage adds to L, the weighted mean cross-entropy of a batch.
 
@@ -134,6 +172,9 @@ class Lesson:
         logit_targets: Logits to regress on, with a row for each selected sample.
         frozen: The weights that this stage must not change: for each name in the `state_dict`,
             `True` or a Boolean array of that weight's shape. Running statistics still move.
+        projection: Memories whose losses no step may raise.
+        weight_growth: A rate r ≥ 0 for each selected sample. After e epochs, a sample's weight w in
+            L has become w (1 + e r) / (1 + e · mean(w r)), so a mean weight of 1 stays 1.
     """
 
     soft_targets: SoftTargets | None = None
@@ -141,11 +182,15 @@ class Lesson:
     gradient_l1: float = 0.0
     logit_targets: LogitTargets | None = None
     frozen: Mapping[str, Any] = field(default_factory=dict)
+    projection: Projection | None = None
+    weight_growth: np.ndarray | None = None
 
     def checked(self, state: State, samples: int, classes: int) -> "Lesson":
         """Return legal terms as NumPy arrays, or raise `ValueError`. The kernels check nothing."""
         soft, pull, logits = self.soft_targets, self.pull, self.logit_targets
         kinds = (soft, SoftTargets), (pull, Pull), (logits, LogitTargets)
+        if not isinstance(self.projection, Projection | None):
+            raise ValueError("write Lesson(projection=Projection(…))")
         if not all(term is None or isinstance(term, kind) for term, kind in kinds):
             raise ValueError(
                 "write Lesson(soft_targets=SoftTargets(…), pull=Pull(…), "
@@ -156,8 +201,15 @@ class Lesson:
         for name, mask in self.frozen.items():
             if name not in state or np.shape(mask) not in ((), state[name].shape):
                 raise ValueError(f"frozen: the model has no weight {name} of that shape")
+        growth = None if self.weight_growth is None else np.asarray(self.weight_growth, np.float64)
+        if growth is not None and not (
+            growth.shape == (samples,) and ((growth >= 0) & (growth <= LARGEST)).all()
+        ):
+            raise ValueError(f"weight_growth needs a finite rate ≥ 0 for each of {samples} samples")
         return replace(
             self,
+            projection=self.projection.checked(classes) if self.projection else None,
+            weight_growth=growth,
             soft_targets=soft.checked(samples, classes) if soft else None,
             pull=pull.checked(state) if pull else None,
             logit_targets=logits.checked(samples, classes) if logits else None,
@@ -171,4 +223,13 @@ class Lesson:
             soft = replace(soft, probabilities=soft.probabilities[rows])
         if logits:
             logits = LogitTargets(logits.logits[rows], np.asarray(logits.weights)[rows])
-        return replace(self, soft_targets=soft, logit_targets=logits)
+        growth = None if self.weight_growth is None else self.weight_growth[rows]
+        return replace(self, soft_targets=soft, logit_targets=logits, weight_growth=growth)
+
+    def weights_after(self, epochs: int, weights: np.ndarray) -> np.ndarray:
+        """What `weight_growth` makes of the samples' weights in so many epochs."""
+        if self.weight_growth is None:
+            return weights
+        gained = epochs * self.weight_growth * weights
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):  # the loss will show it
+            return ((weights + gained) / (1 + gained.mean())).astype(np.float32)

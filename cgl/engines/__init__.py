@@ -14,6 +14,7 @@ from cgl.data.graphs import Graphs
 from cgl.data.node_graphs import NodeSamples
 from cgl.data.pairs import PairSamples
 from cgl.data.sample_set import SampleSet
+from cgl.engines.blocks import is_stock
 from cgl.engines.graph_batches import GraphEngine
 from cgl.engines.graphed import GraphedEngine
 from cgl.engines.model_pool import ModelPool
@@ -25,6 +26,8 @@ from cgl.settings import Settings
 from cgl.settings.trial import ModelAndTraining
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from cgl.engines.compiled import Layout
 
 
@@ -51,6 +54,7 @@ class Engines:
     ) -> None:
         self._settings, self._sizes = settings, (features, classes)
         self._device, self._extra, self._tasks = device, extra, tasks
+        self._on_torch = settings.training.on_torch  # also once the model has outgrown the kernels
 
     def initial_state(self, seed: int) -> State:
         """Fresh weights."""
@@ -63,7 +67,7 @@ class Engines:
         settings, on_nodes = self._settings, self._settings.benchmark.samples_are_nodes
         nodes, graphs = cast(Sequence[NodeSamples], sets), cast(Sequence[Graphs], sets)
         pairs = [each for each in sets if isinstance(each, PairSamples)]
-        if settings.training.on_torch or in_torch:
+        if self._on_torch or in_torch:
             if pairs:
                 return PairEngine(self.models, settings, pairs)
             if on_nodes:
@@ -87,13 +91,27 @@ class Engines:
         changed = training.parse(training.model_dump() | changes)
         network = ModelAndTraining(self._settings.model, changed)
         other._settings = replace(self._settings, network=network)
-        if training.on_torch:
+        if training.on_torch or "models" in vars(self):
             other.models = self.models
         return other
 
+    def follow(self, model: "nn.Module") -> None:
+        """Make later engines for the model as a strategy has changed it."""
+        if self._settings.training.on_torch:
+            return
+        from cgl.engines.compiled import Layout
+
+        self._on_torch = True
+        if (
+            is_stock(model)
+            and not model.columns
+            and all(p.requires_grad for p in model.parameters())
+        ):
+            self._layout, self._on_torch = Layout(model), False
+
     def parameters(self, state: State) -> int:
         """How many weights a model of this state has, frozen ones included."""
-        if not self._settings.training.on_torch:
+        if not self._on_torch:
             return sum(state[name].size for name in self._layout.parameters)
         with self.models.loaded(state) as model:
             return sum(each.numel() for each in model.parameters())

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch_geometric.nn import BatchNorm
 
 from cgl.api.batch import Outputs
+from cgl.api.terms import Lesson, State
 from cgl.data.graphs import spans
 from cgl.engines.graph_batches import GraphEngine, Subgraphs, outputs_on
 
@@ -26,7 +27,15 @@ class GraphedEngine(GraphEngine):
 
     _captures = True
 
+    def train(self, state: State, lesson: Lesson, *more: Any, **named: Any) -> State:
+        """A projection is solved on the host, so its steps cannot be recorded."""
+        self._captures = lesson.projection is None
+        return super().train(state, lesson, *more, **named)
+
     def _epochs(self, orders: np.ndarray, step: Callable[[Subgraphs], None]) -> Iterator[None]:
+        if not self._captures:
+            yield from super()._epochs(orders, step)
+            return
         size = min(self._settings.training.batch_size, len(self))
         replays: dict[int, _Replay] = {}
         for order in orders:

@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy
 
 from cgl.api.terms import Lesson, State
 from cgl.engines.known_classes import distilled_classes, require_known
+from cgl.engines.projection import multipliers
 from cgl.sparse import tensor
 
 
@@ -105,6 +106,14 @@ def gradients(
     if not (inputs and value.requires_grad):
         return tuple(map(torch.zeros_like, inputs))
     return torch.autograd.grad(value, inputs, create_graph=create_graph, materialize_grads=True)
+
+
+def projected(gradient: Tensor, memories: Tensor, margin: float) -> Tensor:
+    """The flat `gradient`, turned if it points against one of the rows of `memories`."""
+    rows = memories.double()
+    agreement = (rows @ gradient.double()).cpu().numpy()
+    v = multipliers(agreement, lambda: (rows @ rows.T).cpu().numpy(), margin)
+    return gradient if v is None else gradient + (rows.new_tensor(v) @ rows).to(gradient.dtype)
 
 
 def flat(tensors: Iterable[Tensor]) -> Tensor:

@@ -14,10 +14,11 @@ from torch.nn.functional import cross_entropy
 
 from cgl.api.batch import Batch, Outputs
 from cgl.api.engine import Hooks, Watcher, recorded_epochs
-from cgl.api.terms import Lesson, Quantity, State
+from cgl.api.terms import Lesson, Projection, Quantity, State
 from cgl.engines.model_pool import ModelPool
-from cgl.engines.objective import Objective, flat, gradients
+from cgl.engines.objective import Objective, flat, gradients, projected
 from cgl.engines.optimiser import StageOptimiser
+from cgl.engines.projection import memories_of
 from cgl.errors import DivergedError
 from cgl.models import seeded, state_of
 from cgl.settings import Settings
@@ -61,6 +62,7 @@ class TorchEngine(ABC):
             self._models.loaded(state, training=True) as model,
             seeded(seed, self._device),
             _without_gradients(model, lesson),
+            self._growing_weights(lesson) as grow,
         ):
             total = torch.zeros(2, device=self._device)
             batches = len(range(0, len(orders[0]), self.batch_size or len(orders[0])))
@@ -82,6 +84,7 @@ class TorchEngine(ABC):
                 if watch and watch(state_of(model)):
                     break
                 optimiser.end_epoch()
+                grow(epoch)
             optimiser.end_stage()
             self.own_optimiser = optimiser.own_classes
             return state_of(model)
@@ -176,6 +179,8 @@ class TorchEngine(ABC):
             np.arange(len(self)) if hooks.positions is None else hooks.positions
         )
 
+        turn = lesson.projection and _projector(lesson.projection, model, self._known(model))
+
         def step(batch: Any) -> None:
             optimiser.zero_grad()
             rows, (logits, embeddings) = batch.samples, self._forward(model, batch)
@@ -189,6 +194,8 @@ class TorchEngine(ABC):
                 loss = loss + hooks.batch_loss(shown)
             if loss.requires_grad:
                 loss.backward()
+            if turn and parameters:
+                _adjust(parameters, turn)
             if hooks.adjust_gradient and parameters:
                 _adjust(parameters, hooks.adjust_gradient, shown)
             objective.clear_frozen_gradients()
@@ -197,6 +204,19 @@ class TorchEngine(ABC):
             total.add_(torch.stack([loss.detach().reshape(()), plain.detach()]))
 
         return step
+
+    @contextmanager
+    def _growing_weights(self, lesson: Lesson) -> Iterator[Callable[[int], object]]:
+        """Meanwhile, a function gives the samples the weights that they have after some epochs."""
+        if lesson.weight_growth is None:
+            yield lambda epochs: None
+            return
+        given, first = self._weight, self._weight.cpu().numpy()
+        own = self._weight = given.clone()  # a CUDA graph reads it from one address
+        try:
+            yield lambda epochs: own.copy_(self._tensor(lesson.weights_after(epochs, first)))
+        finally:
+            self._weight = given
 
     @torch.no_grad()
     def _measure(self, model: Any, total: Tensor, batch: Any) -> None:
@@ -253,12 +273,24 @@ def _trainable(model: nn.Module) -> dict[str, nn.Parameter]:
     return {name: each for name, each in model.named_parameters() if each.requires_grad}
 
 
-def _adjust(parameters: dict[str, nn.Parameter], hook: Callable[..., Any], batch: Batch) -> None:
+def _projector(
+    projection: Projection, model: nn.Module, known: np.ndarray | None
+) -> Callable[[Tensor], Tensor]:
+    memories = list(memories_of(projection, known, in_torch=True))
+
+    def turn(gradient: Tensor) -> Tensor:
+        rows = [engine.gradient_of_all(model, classes) for engine, classes in memories]
+        return projected(gradient, torch.stack(rows), projection.margin)
+
+    return turn
+
+
+def _adjust(parameters: dict[str, nn.Parameter], hook: Callable[..., Any], *more: Batch) -> None:
     """Replace the parameters' gradients by what `hook` makes of them."""
     for each in parameters.values():
         each.grad = torch.zeros_like(each) if each.grad is None else each.grad
     slopes: list[Any] = [each.grad for each in parameters.values()]
-    adjusted = hook(gradient := flat(slopes), batch)
+    adjusted = hook(gradient := flat(slopes), *more)
     if not isinstance(adjusted, Tensor) or adjusted.shape != gradient.shape:
         raise TypeError("adjust_gradient must return a tensor of the shape that it was given")
     for slope, part in zip(

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -48,16 +47,7 @@ def average_precision(labels: np.ndarray, probabilities: np.ndarray) -> float:
     """That of the second of two classes, or else the mean over the classes among the labels."""
     if labels.min() == labels.max():
         return math.nan
-    # All classes at once, with a row for each: a sequence has hundreds of such small sets.
-    classes = _classes(labels, probabilities)
-    rows, order = np.arange(len(classes))[:, None], np.argsort(-probabilities.T[classes], axis=1)
-    scores, positive = probabilities[order, classes[:, None]], labels[order] == classes[:, None]
-    ends_a_tie = np.ones(scores.shape, bool)
-    ends_a_tie[:, :-1] = scores[:, :-1] != scores[:, 1:]
-    last = np.where(ends_a_tie, np.arange(len(labels)), len(labels))
-    last = np.minimum.accumulate(last[:, ::-1], axis=1)[:, ::-1]  # of each one's equal scores
-    found = positive.cumsum(axis=1)
-    return float(np.mean((positive * found[rows, last] / (last + 1)).sum(axis=1) / found[:, -1]))
+    return Ranking.by_class(labels, probabilities).average_precision
 
 
 CLASSIFICATION = (
@@ -86,17 +76,34 @@ class Ranking(NamedTuple):
         level = np.unique(-score, return_inverse=True)[1]
         return cls(np.bincount(level, positive), np.bincount(level, ~positive))
 
+    @classmethod
+    def by_class(cls, labels: np.ndarray, probabilities: np.ndarray) -> "Ranking":
+        """A row for each class against the rest, with zeros at its end. Its scores are means.
+
+        It takes all classes at once, since a sequence has hundreds of small sets.
+        """
+        classes = _classes(labels, probabilities)[:, None]
+        order = np.argsort(-probabilities.T[classes[:, 0]], axis=1)
+        scores, positive = probabilities[order, classes], (labels[order] == classes).ravel()
+        level = np.zeros(order.shape, np.int64)
+        np.cumsum(scores[:, 1:] != scores[:, :-1], axis=1, out=level[:, 1:])
+        level += np.arange(0, level.size, len(labels))[:, None]
+        counts = (np.bincount(level.ravel(), each, level.size) for each in (positive, ~positive))
+        return cls(*(each.reshape(level.shape) for each in counts))
+
     @property
     def average_precision(self) -> float:
         """The mean over the positives of the precision at each one's score."""
-        found = self.hits.cumsum()
-        return float(self.hits @ (found / (found + self.alarms.cumsum())) / found[-1])
+        found = self.hits.cumsum(axis=-1)
+        precision = found / (found + self.alarms.cumsum(axis=-1))
+        return float(np.mean((self.hits * precision).sum(axis=-1) / found[..., -1]))
 
     @property
     def roc_auc(self) -> float:
         """The chance that a positive scores above a negative, where a tie counts half."""
-        found = self.hits.cumsum()
-        return float(self.alarms @ (found - self.hits / 2) / (found[-1] * self.alarms.sum()))
+        found = self.hits.cumsum(axis=-1)
+        ordered = (self.alarms * (found - self.hits / 2)).sum(axis=-1)
+        return float(np.mean(ordered / (found[..., -1] * self.alarms.sum(axis=-1))))
 
 
 def pooled_metrics(
@@ -106,12 +113,11 @@ def pooled_metrics(
     found = {"Final": float(np.mean(labels == predicted))}
     if labels.min() == labels.max():
         return found | dict.fromkeys(("F1", "ROC-AUC", "AP"), math.nan)
-    classes = _classes(labels, probabilities)
-    rankings = [Ranking.of(labels == c, probabilities[:, c]) for c in classes]
+    ranking = Ranking.by_class(labels, probabilities)
     return found | {
-        "F1": float(_f1_scores(labels, predicted, classes).mean()),
-        "ROC-AUC": fmean(each.roc_auc for each in rankings),
-        "AP": fmean(each.average_precision for each in rankings),
+        "F1": float(_f1_scores(labels, predicted, _classes(labels, probabilities)).mean()),
+        "ROC-AUC": ranking.roc_auc,
+        "AP": ranking.average_precision,
     }
 
 
@@ -130,8 +136,9 @@ def stage_metrics(evaluations: list[Evaluation], metrics: Sequence[Metric]) -> l
     probabilities = np.nan_to_num(softmax(logits.astype(np.float64), axis=1))
     found = []
     for name in np.unique(split).tolist():
-        for origin in np.unique(scored[split == name]).tolist():
-            own = np.flatnonzero((split == name) & (scored == origin))
+        rows = np.flatnonzero(split == name)
+        for origin in np.unique(scored[rows]).tolist():
+            own = rows[scored[rows] == origin]
             for metric in metrics:
                 value = float(metric.function(y[own], probabilities[own]))
                 if value < 0 or value > 1 + 1e-9:

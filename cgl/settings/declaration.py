@@ -59,6 +59,7 @@ class Declaration(BaseModel):
     node_fields: list[str] = []
     node_defaults: dict[str, Any] = {}
     torch_fields: list[str] = []
+    resizes: list[str] = []
     base: str = ""  # of a plug-in: the built-in strategy that it derives from
 
     # Of a model:

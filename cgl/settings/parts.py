@@ -152,7 +152,7 @@ class TrainingSettings(Fields):
         schedule: Keep the learning rate `constant`, or let it fall to 0 along a `cosine` in each
             stage, which needs the engine `torch`.
         keep_optimiser: Let each stage start from the optimiser's moments of the last one, as CGLB
-            does, and not from a new optimiser. It needs the engine `torch`.
+            does, and not from a new optimiser.
         batch_size: How many subgraphs a step takes.
         clip_norm: Scale the gradient down to this norm, as `clip_grad_norm_` does. 0 switches that
             off.

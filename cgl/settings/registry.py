@@ -49,6 +49,7 @@ def register(kind: Kind, cls: Any, digest: str = "") -> Declaration:
             raise InputError("penalty is no hook; return the term from batch_loss(batch) instead")
         traits["hooks"] = [n for n in HOOKS if getattr(cls, n) is not getattr(Strategy, n)]
         traits["display_name"] = vars(cls).get("display_name") or cls.name
+        traits["resizes"] = vars(cls).get("resizes", ())
         if digest:
             traits["base"] = next((vars(e)["name"] for e in ours if "name" in vars(e)), "")
     elif kind == "gnn":

@@ -133,11 +133,13 @@ class Settings:
         strategy, hooks = self.strategy, set(self.strategy.declared.hooks)
         if self.benchmark.samples_are_nodes:
             hooks.discard("extra_inputs")
+            if self.model.gnn in strategy.declared.resizes:
+                hooks.discard("prepare_model")
         reasons = [f"{strategy.name} {does}" for hook, does in TORCH_HOOKS.items() if hook in hooks]
         for name in strategy.declared.torch_fields:
             if strategy.values[name]:
                 reasons.append(f"{name} = {strategy.values[name]} needs autograd")
-        for name in ("optimiser", "schedule", "keep_optimiser"):
+        for name in ("optimiser", "schedule"):
             default = TrainingSettings.model_fields[name].default
             if (value := self.active_training.get(name, default)) != default:
                 reasons.append(f"the compiled kernels do not have {name} = {typed(value)}")

@@ -1,17 +1,10 @@
 """Gradient episodic memory."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
 from cgl import api
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-_RIDGE = 0.001
 
 
 class GEMAllClasses(api.Strategy):
@@ -50,14 +43,11 @@ class GEMAllClasses(api.Strategy):
         held, stages = memory.samples or samples[:0], np.unique(memory.stages).tolist()
         self._by_stage = {stage: self._weighted(held[memory.stages == stage]) for stage in stages}
 
-    def adjust_gradient(self, gradient: Tensor, batch: api.Batch) -> Tensor:
-        import torch  # reports read this file's fields, and do without torch
-
+    def lesson(self, stage: int, state: api.State, samples: api.Samples) -> api.Lesson:
         if not self._by_stage:
-            return gradient
-        memories = self._by_stage.items()
-        rows = [batch.gradient_on(each, self._classes(stage)) for stage, each in memories]
-        return projected(gradient, torch.stack(rows), self.settings.gem_margin)
+            return api.Lesson()
+        memories, classes = [*self._by_stage.values()], [*map(self._classes, self._by_stage)]
+        return api.Lesson(projection=api.Projection(memories, self.settings.gem_margin, classes))
 
     def kept(self) -> int:
         return len(self.memory)
@@ -131,20 +121,3 @@ class GEM(GEMAllClasses):
 
     def _classes(self, stage: int) -> list[int]:
         return self._known[stage]
-
-
-def projected(gradient: Tensor, memories: Tensor, margin: float) -> Tensor:
-    """The tensor `gradient`, turned if it points against one of the rows of `memories`."""
-    from scipy.optimize import nnls
-
-    rows = memories.double()
-    agreement = (rows @ gradient.double()).cpu().numpy()
-    if not np.isfinite(agreement).all() or (agreement >= 0).all():  # the engine reports divergence
-        return gradient
-    # With P = Q Λ Qᵀ and v = margin + u, it is the least squares of Λ^½ Qᵀ v + Λ^-½ Qᵀ Gg, u ≥ 0.
-    values, vectors = np.linalg.eigh((rows @ rows.T).cpu().numpy())
-    roots = np.sqrt(np.maximum(values, 0) + _RIDGE)
-    factor = roots[:, None] * vectors.T
-    wanted = -(vectors.T @ agreement) / roots - margin * factor.sum(axis=1)
-    v = margin + nnls(factor, wanted, maxiter=100 * len(roots))[0]
-    return gradient + (rows.new_tensor(v) @ rows).to(gradient.dtype)

@@ -53,6 +53,7 @@ class PIGNN(api.Strategy):
     name = "pignn"
     display_name = "PI-GNN"
     behaviour_version = 2
+    resizes = _WIDENED
     node_fields = ("pignn_beta", "pignn_redraw")
     unused_fields = (({"memory_per": ["stage", "class_and_stage"]}, ["pignn_redraw"]),)
 

@@ -1,17 +1,12 @@
 """Sparsified subgraph memory."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
 from cgl import api
 from cgl.strategies.replay import Replay
-
-if TYPE_CHECKING:  # reports read the fields, and do without torch
-    from torch import Tensor
 
 
 class SSMPerSample(Replay):
@@ -86,24 +81,16 @@ class SSM(SSMPerSample):
     def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
         replays = len(self.memory) and len(offered) and not self.settings.replay_in_memory
         chosen = super().select(stage, offered, random)
-        self._size = self._shown = 0  # of the samples, if the centres' weight grows
+        self._centres = 0  # how many of the last samples have a growing weight
         if replays and self.memory.samples:
             chosen = (offered + self.memory.samples).class_balanced()
-            self._size = len(chosen) if self.stage_context.tasks is None else 0
-            self._centre_share = float(chosen.weights[len(offered) :].sum() / len(chosen))
+            self._centres = len(self.memory) if self.stage_context.tasks is None else 0
         return chosen
 
-    def batch_loss(self, batch: api.Batch) -> Tensor | float:
-        """What turns L into the weighted mean in which each centre has its further counts."""
-        from torch.nn.functional import cross_entropy
-
-        if not self._size:
-            return 0.0
-        further, self._shown = self._shown // self._size, self._shown + len(batch.rows)
-        counts = 1 + further * (batch.rows >= self._size - len(self.memory))
-        change = counts / (1 + further * self._centre_share) - 1
-        losses = cross_entropy(batch.logits, batch.labels, reduction="none")
-        return (change * batch.weights * losses).mean()
+    def lesson(self, stage: int, state: api.State, samples: api.Samples) -> api.Lesson:
+        if not self._centres:
+            return api.Lesson()
+        return api.Lesson(weight_growth=np.arange(len(samples)) >= len(samples) - self._centres)
 
     def stored(self, samples: api.Samples, random: np.random.Generator) -> api.Samples:
         context = self.stage_context

@@ -10,12 +10,14 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from cgl import api
+from cgl.strategies._fields import only
 
 if TYPE_CHECKING:  # reports read the fields, and do without torch
     from torch import Tensor
 
 _OTHER_STAGE = 1e4  # is taken from the logits of every head but the chosen one
 _TEMPERATURE = 0.5  # GRACE's
+_OF_GRACE = ("width", "tpp_pretraining", "tpp_edge_drop", "tpp_feature_drop", "tpp_contrast_nodes")
 _NOT_READ = (
     *("gnn", "layers", "headless", "heads", "dropout", "clip_norm", "best_epoch", "patience"),
     *("optimiser", "momentum", "keep_optimiser", "schedule"),
@@ -86,7 +88,9 @@ class TPP(api.Strategy):
         offered, random = context.offered, context.random("tpp")
         if not len(offered):
             return
-        self.encoder = self.encoder or self._pretrained(offered.graph, random)
+        if not self.encoder:
+            fields = only(settings, _OF_GRACE)
+            self.encoder = context.reused(_pretrained, offered.graph, fields, random)
         classes, kind = np.unique(offered.labels, return_inverse=True)
         start = self._new_task(offered.graph.x.shape[1], len(classes), random)
         scores, rows = self._scorer(offered), np.arange(len(offered))
@@ -156,46 +160,6 @@ class TPP(api.Strategy):
 
         return scores
 
-    def _pretrained(self, graph: api.NodeGraph, random: np.random.Generator) -> api.State:
-        """GRACE: a node's embeddings in the graph and in a thinned copy of it must agree."""
-        from torch.nn.functional import elu, normalize
-
-        settings, x, whole = self.settings, _tensor(graph.x), _tensor(graph.adjacency)
-
-        def loss(weights: dict[str, Tensor]) -> Tensor:
-            thinned, features = self._second_view(graph, random)
-            rows = random.permutation(len(graph))[: settings.tpp_contrast_nodes]
-            views = []
-            for hop, kept in ((whole, 1), (_tensor(thinned), _tensor(features[:, None]))):
-                hidden = (hop @ (hop @ (x @ (kept * weights["first"]))))[rows].relu()
-                hidden = elu(hidden @ weights["second"] @ weights["up"] + weights["up_bias"])
-                views.append(normalize(hidden @ weights["down"] + weights["down_bias"]))
-            return _contrast(*views)
-
-        start = self._new_encoder(graph.x.shape[1], random)
-        weights = _minimised(loss, start, settings.tpp_pretraining, lr=0.001, weight_decay=1e-5)
-        return {name: weights[name] for name in ("first", "second")}
-
-    def _new_encoder(self, features: int, random: np.random.Generator) -> api.State:
-        """The SGC, and the two further layers that only GRACE's loss reads."""
-        width, weights = self.settings.width, {}
-        weights["first"], _ = _linear(features, width, random)
-        weights["second"], _ = _linear(width, width, random)
-        weights["up"], weights["up_bias"] = _linear(width, 2 * width, random)
-        weights["down"], weights["down_bias"] = _linear(2 * width, width, random)
-        return weights
-
-    def _second_view(
-        self, graph: api.NodeGraph, random: np.random.Generator
-    ) -> tuple[sparse.csr_array, np.ndarray]:
-        """Â without some edges, each direction on its own, and a mask of the features that stay."""
-        links = graph.adjacency.tocoo()
-        kept = (links.row == links.col) | (random.random(links.nnz) >= self.settings.tpp_edge_drop)
-        target, source = links.row[kept], links.col[kept]
-        scale = np.bincount(target) ** -0.5
-        thinned = sparse.csr_array((scale[target] * scale[source], (target, source)), links.shape)
-        return thinned, random.random(graph.x.shape[1]) >= self.settings.tpp_feature_drop
-
 
 class TPPPerNode(TPP):
     """TPP without its leak: each test node picks the prototype nearest to its own row of D^-½ Â³X.
@@ -219,6 +183,51 @@ class TPPPerNode(TPP):
         prototypes = np.stack([task.prototype for task in self.tasks])
         products = _profiles(samples.graph, samples.nodes) @ prototypes.T
         return (np.square(prototypes).sum(axis=1) - 2 * products).argmin(axis=1)
+
+
+def _pretrained(
+    graph: api.NodeGraph, settings: api.VisibleFields, random: np.random.Generator
+) -> api.State:
+    """GRACE: a node's embeddings in the graph and in a thinned copy of it must agree."""
+    from torch.nn.functional import elu, normalize
+
+    x, whole = _tensor(graph.x), _tensor(graph.adjacency)
+
+    def loss(weights: dict[str, Tensor]) -> Tensor:
+        thinned, features = _second_view(graph, settings, random)
+        rows = random.permutation(len(graph))[: settings.tpp_contrast_nodes]
+        views = []
+        for hop, kept in ((whole, 1), (_tensor(thinned), _tensor(features[:, None]))):
+            hidden = (hop @ (hop @ (x @ (kept * weights["first"]))))[rows].relu()
+            hidden = elu(hidden @ weights["second"] @ weights["up"] + weights["up_bias"])
+            views.append(normalize(hidden @ weights["down"] + weights["down_bias"]))
+        return _contrast(*views)
+
+    start = _new_encoder(graph.x.shape[1], settings.width, random)
+    weights = _minimised(loss, start, settings.tpp_pretraining, lr=0.001, weight_decay=1e-5)
+    return {name: weights[name] for name in ("first", "second")}
+
+
+def _new_encoder(features: int, width: int, random: np.random.Generator) -> api.State:
+    """The SGC, and the two further layers that only GRACE's loss reads."""
+    weights = {}
+    weights["first"], _ = _linear(features, width, random)
+    weights["second"], _ = _linear(width, width, random)
+    weights["up"], weights["up_bias"] = _linear(width, 2 * width, random)
+    weights["down"], weights["down_bias"] = _linear(2 * width, width, random)
+    return weights
+
+
+def _second_view(
+    graph: api.NodeGraph, settings: api.VisibleFields, random: np.random.Generator
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """Â without some edges, each direction on its own, and a mask of the features that stay."""
+    links = graph.adjacency.tocoo()
+    kept = (links.row == links.col) | (random.random(links.nnz) >= settings.tpp_edge_drop)
+    target, source = links.row[kept], links.col[kept]
+    scale = np.bincount(target) ** -0.5
+    thinned = sparse.csr_array((scale[target] * scale[source], (target, source)), links.shape)
+    return thinned, random.random(graph.x.shape[1]) >= settings.tpp_feature_drop
 
 
 def _profiles(graph: api.NodeGraph, nodes: np.ndarray) -> np.ndarray | sparse.csr_array:

@@ -15,6 +15,7 @@ from cgl.errors import InputError
 from cgl.models import build_model
 from cgl.models.network import Network
 from cgl.settings import Settings
+from cgl.training.reuse import Reuse
 from cgl.training.sharing import SharedTraining, TrainingStore, may_share
 
 
@@ -37,6 +38,7 @@ class GNNBackend:
         self.own_optimiser: str | None = None  # as `StageOptimiser.own_classes` last gave it
         self._prepared: WeakKeyDictionary[Samples, dict[bool, tuple[bytes, Prepared]]]
         self._prepared = WeakKeyDictionary()
+        self.reused = Reuse(settings.strategy.declared.digest)
         self._shared: SharedTraining | None = None
         if store is not None and may_share(settings):
             task = self._sizes, dataset.tasks, device
@@ -45,11 +47,17 @@ class GNNBackend:
     @property
     def seconds_saved(self) -> float:
         """How much longer its training so far would have taken without other trials' work."""
-        return self._shared.seconds_saved if self._shared else 0.0
+        return self.reused.seconds_saved + (self._shared.seconds_saved if self._shared else 0.0)
 
     def forget_extra_inputs(self) -> None:
         """Forget the further inputs of the classifier, which change from stage to stage."""
         if self._extra:
+            self._prepared.clear()
+
+    def follow(self, model: Network) -> None:
+        """Take note that a strategy has changed the model."""
+        self.engines.follow(model)
+        if not self._settings.training.on_torch:  # compiled engines are made for one size
             self._prepared.clear()
 
     def prepared(self, samples: Samples, in_torch: bool = False) -> Prepared:

@@ -67,7 +67,8 @@ class NotDataError(TypeError):
 class Hasher:
     """Hashes values by their content. It reads each graph once, since graphs never change."""
 
-    def __init__(self) -> None:
+    def __init__(self, with_ids: bool = False) -> None:
+        self._skipped = "" if with_ids else "names"  # no engine reads the ids of samples
         self._graphs: WeakKeyDictionary[NodeGraph, str] = WeakKeyDictionary()
 
     def __call__(self, *values: object) -> str:
@@ -84,24 +85,24 @@ class Hasher:
             total.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
         elif isinstance(value, NodeGraph):
             if value not in self._graphs:
-                self._graphs[value] = self(*_parts(value))
+                self._graphs[value] = self(*_parts(value, self._skipped))
             total.update(self._graphs[value].encode())
         else:
-            parts = _parts(value)
+            parts = _parts(value, self._skipped)
             total.update(f"{type(value).__name__} of {len(parts)};".encode())
             for part in parts:
                 self._add(total, part)
 
 
-def _parts(value: object) -> list[object]:
+def _parts(value: object, skipped: str) -> list[object]:
     if isinstance(value, list | tuple):
         return list(value)
     if isinstance(value, Mapping):
         return [*value, *value.values()]
     if isinstance(value, csr_array):
         return [value.shape, value.indptr, value.indices, value.data]
-    if is_dataclass(value) and not callable(value):  # no engine reads the ids of samples
-        return [getattr(value, each.name) for each in fields(value) if each.name != "names"]
+    if is_dataclass(value) and not callable(value):
+        return [getattr(value, each.name) for each in fields(value) if each.name != skipped]
     raise NotDataError(type(value).__name__)
 
 

@@ -128,6 +128,7 @@ class GNNLearner(Learner):
         if "restore_model" in self._hooks:
             with self.backend.engines.models.editing(self._first_weights, seed=0) as model:
                 self.strategy.restore_model(model)
+            self.backend.follow(model)
 
     @cached_property
     def _first_weights(self) -> State:
@@ -159,6 +160,7 @@ class GNNLearner(Learner):
                 seed = subseed(self._seed, "growth", stage)
                 with engines.models.editing(self.weights, seed) as model:
                     self.strategy.prepare_model(stage, model)
+                self.backend.follow(model)
                 self.weights = engines.models.edited_state
                 context.state = _copy(self.weights)
             chosen = selected(self.strategy, context)

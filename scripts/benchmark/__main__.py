@@ -61,6 +61,8 @@ COMMANDS: dict[str, tuple[Benchmark, str, dict[str, object]]] = {
         {"device": "cuda", "epochs": 50},
     ),
     "strategies": (methods.beside_naive, "--stream --strategy", {}),
+    "class-il": (methods.class_il, "--graph --strategy --against", {"rounds": 1}),
+    "costly-methods": (methods.costly, "--stream --strategy --against", {"rounds": 1}),
     "growth": (methods.growth, "--strategy --scale", {}),
     "condense": (methods.condense, "--graph", {}),
     "classes": (large_graphs.classes, "like --strategy --scale --against", {"rounds": 1}),

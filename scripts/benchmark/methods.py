@@ -3,7 +3,9 @@
 import itertools
 import tempfile
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -16,13 +18,33 @@ from cgl.data.streams.synthetic import synthetic_stream
 from cgl.settings import parse_settings
 from scripts.benchmark import stock
 from scripts.benchmark.contest import Contest, exported
-from scripts.benchmark.timing import at_least, at_most
+from scripts.benchmark.timing import ROOT, Measured, at_least, at_most, medians, own_process
 from scripts.benchmark.training import NODES
-from scripts.benchmark.trials import Job
+from scripts.benchmark.trials import Fields, Job, has_strategy, timed
 
 OF_NAIVE, ONLY_REPORTED = 2, ("gem", "gem_all_classes", "cat")
 CONDENSING_TARGET, CONDENSING_STEPS = 5, 50
 BRIEF = NODES.but(cat_steps=20, tpp_pretraining=20)
+
+CLASS_IL_TARGET, COSTLY_TARGET = 4, 5
+#: What the release 0.1.0 calls the forms of these strategies that it has.
+FIRST_NAMES = {"gem_all_classes": "gem", "twp_formula": "twp", "cumulative": "joint"}
+FIRST_NAMES |= {"ssm_per_sample": "ssm", "derpp_stage_end": "derpp"}
+CAT: Fields = {"cat_split": "equal", "cat_batch": 256}  # its defaults
+#: Its grid `class-il`. The fields that it searches stay at their defaults.
+CLASS_IL: Fields = {"benchmark": "classes", "scenario": "class", "gnn": "gcn", "headless": True}
+CLASS_IL |= {"width": 256, "dropout": 0, "epochs": 200, "lr": 0.005, "weight_decay": 0.0005}
+CLASS_IL |= CAT | {"cat_steps": 500, "memory_budget": 10}
+IN_CLASS_IL = ["naive", "ewc", "mas", "lwf", "ergnn", "replay", "cat", "pignn", *FIRST_NAMES]
+COSTLY: dict[str, Fields] = {
+    "ccc": {"strategy": "ccc"},
+    "pignn": {"strategy": "pignn"},
+    "gem": {"strategy": "gem"},
+    "gem_all_classes": {"strategy": "gem_all_classes"},
+    "cat": CAT | {"strategy": "cat", "cat_steps": 20, "memory_budget": 100},
+    "cat with the grids' memory_budget of 10": CAT
+    | {"strategy": "cat", "cat_steps": 20, "memory_budget": 10},
+}
 
 
 def chosen_strategies(options: Namespace) -> list[str]:
@@ -44,6 +66,61 @@ def beside_naive(options: Namespace) -> Iterator[str]:
             ratio = at_most(own / naive, OF_NAIVE, "×")
             ratio = f"{own / naive:.2f}×" if name in ONLY_REPORTED else ratio
             yield f"{path or 'SYNTHETIC stream'}, {name}: {own:.2f} s, {ratio} naive's time"
+
+
+def class_il(options: Namespace) -> Iterator[str]:
+    """A trial of each cell of the first release's grid `class-il`, in one process without Ray."""
+    base, totals = Job(CLASS_IL, options.graph), [0.0, 0.0]
+    jobs = {
+        f"{name}, edges = {edges}": base.but(strategy=name, edges=edges)
+        for name, edges in itertools.product(options.strategy or IN_CLASS_IL, ("drop", "keep"))
+    }
+    for name, seconds in _in_turns(jobs, options):
+        totals = [sum(each) for each in zip(totals, seconds, strict=False)]
+        yield f"{name}: {_compared(seconds)}"
+    yield f"{options.graph or 'SYNTHETIC graph'}, in all: {_compared(totals, CLASS_IL_TARGET)}"
+
+
+def costly(options: Namespace) -> Iterator[str]:
+    """The strategies that take longest on a stream, for 50 epochs, in one process without Ray."""
+    for path in options.stream or [None]:
+        jobs = {
+            name: NODES._replace(data=path).but(**fields)
+            for name, fields in COSTLY.items()
+            if fields["strategy"] in (options.strategy or COSTLY)
+        }
+        for name, seconds in _in_turns(jobs, options):
+            yield f"{path or 'SYNTHETIC stream'}, {name}: {_compared(seconds, COSTLY_TARGET)}"
+
+
+def _in_turns(jobs: Mapping[str, Job], options: Namespace) -> Iterator[tuple[str, list[float]]]:
+    """The seconds of each job here, and then in any other checkout, under the name it has there."""
+    with ExitStack() as stack:
+        checkouts = [ROOT, options.against] if options.against else [ROOT]
+        processes = [stack.enter_context(own_process(each)) for each in checkouts]
+        for name, job in jobs.items():
+            ways = {each: partial(_timed_in, each, _named_for(each, job)) for each in processes}
+            for way in ways.values():  # imports and compiles
+                way(epochs=1, cat_steps=1, ccc_epochs=1, pignn_epochs=1)
+            yield name, [each["seconds"] for each in medians(ways, options.rounds).values()]
+
+
+def _named_for(process: ProcessPoolExecutor, job: Job) -> Job:
+    name = str(job.fields["strategy"])
+    known = process.submit(has_strategy, name).result()
+    return job if known else job.but(strategy=FIRST_NAMES.get(name, name))
+
+
+def _timed_in(process: ProcessPoolExecutor, job: Job, **changes: int) -> Measured:
+    return process.submit(timed, job.but(**changes)).result()
+
+
+def _compared(seconds: list[float], target: float = 0) -> str:
+    if len(seconds) == 1:
+        return f"{seconds[0]:.2f} s"
+    ours, theirs = seconds
+    ratio = at_least(theirs / ours, target) if target else f"{theirs / ours:.1f}×"
+    return f"{ours:.2f} s against {theirs:.2f} s, {ratio}"
 
 
 def growth(options: Namespace) -> Iterator[str]:

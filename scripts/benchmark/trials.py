@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 
 import sweep
+from cgl import strategies
 from cgl.api.datasets import Dataset
 from scripts.benchmark.timing import Measured
 from sweep import api
@@ -47,6 +48,11 @@ def timed(job: Job) -> Measured:
 def warm_up(job: Job) -> None:
     """Import and compile what it needs."""
     timed(job.but(epochs=1))
+
+
+def has_strategy(name: str) -> bool:
+    """Whether this checkout has it built in."""
+    return name in strategies.known()
 
 
 def prepared(job: Job) -> tuple[Trial, Dataset]:

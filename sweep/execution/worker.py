@@ -16,6 +16,7 @@ from cgl.plugins import loading
 from cgl.plugins.bundle import Bundle
 from cgl.settings import schema_of
 from cgl.settings.identity import behaviour
+from cgl.training.reuse import keep_results
 from sweep.execution.dataset_cache import CATALOGUE
 from sweep.execution.devices import blame, first_line, why_unusable
 from sweep.execution.orders import Metrics, Order, Reply
@@ -29,7 +30,7 @@ _RUN_HERE = ("strategy", "gnn")  # the driver has run the reader and the benchma
 
 
 class Worker:
-    """One process, with one device. It keeps nothing between trials."""
+    """One process, with one device. Between trials it keeps only what strategies call `reused`."""
 
     def __init__(self, gpus: float, cpus: int) -> None:
         self._gpus, self._cpus, self._catalogue = gpus, cpus, ray.get_actor(CATALOGUE)
@@ -38,6 +39,7 @@ class Worker:
         kind = f"GPU {ray.get_gpu_ids()[0]}" if gpus else "the CPU"
         self._device = f"{kind} of {self._host}"
         self._unusable = why_unusable() if gpus else ""
+        keep_results()
 
     def serve(self, config: dict[str, Any]) -> Generator[Metrics, None, Reply]:
         """Yields after each stage but the last."""

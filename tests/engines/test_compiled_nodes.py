@@ -108,7 +108,6 @@ def test_the_paths_for_large_models_and_graphs_give_the_same(gnn, monkeypatch):
         return gradients, ours.importance(state, "loss", order, 1)
 
     usual = results()
-    monkeypatch.setattr(linear, "_CACHED", 0)
     monkeypatch.setattr(linear, "_WIDE", 0)
     monkeypatch.setattr(node_engine, "_EDGES_AT_ONCE", 1)
     for found, expected in zip(results(), usual, strict=True):

@@ -113,7 +113,7 @@ CASES = {
     "phishing ewc": case(STRICT | EWC | {"importance": "sample"}, *zero("ewc_lambda")),
     "phishing mas": case(STRICT | MAS | BY_BATCH, *zero("mas_lambda")),
     "phishing lwf": case(PAPER | LWF | {"epochs": 4}, *zero("lwf_lambda")),
-    "phishing gem": case(STRICT | GEM, NAIVE, engines=TORCH),
+    "phishing gem": case(STRICT | GEM, NAIVE, engines=(*BOTH, "graphed")),
     "phishing replay": case(STRICT | REPLAY, *zero("memory_budget")),
     "phishing derpp": case(STRICT | DERPP, *zero("derpp_alpha", "derpp_beta")),
     **{
@@ -150,7 +150,7 @@ CASES = {
     "classes three layers": case(CLASSES | NAIVE | {"layers": 3, "gnn": "gat"}, {"layers": 2}),
     "classes joint": case(CLASSES | {"strategy": "joint"}, NAIVE, {"balance": "none"}),
     "classes lwf": case(CLASSES | LWF, *zero("lwf_lambda")),
-    "classes gem": case(CLASSES | GEM, NAIVE, engines=TORCH),
+    "classes gem": case(CLASSES | GEM, NAIVE),
     "classes replay": case(CLASSES | REPLAY, *zero("memory_budget")),
     "classes replay of few": case(CLASSES | REPLAY | {"memory_budget": 3}, {"memory_budget": ALL}),
     "classes ssm": case(CLASSES | SSM, *zero("memory_budget", "ssm_neighbours")),

@@ -49,9 +49,10 @@ def trained(settings, graph, monkeypatch):
 
 
 @pytest.mark.parametrize("name", CELLS)
-def test_it_takes_the_steps_that_cglb_took(name, monkeypatch):
+@pytest.mark.parametrize("engine", ["torch", pytest.param("compiled", marks=pytest.mark.slow)])
+def test_it_takes_the_steps_that_cglb_took(name, engine, monkeypatch):
     recorded = json.loads(RECORDED.read_text())[name]
-    _, stages = trained(settings_of(name), GRAPH, monkeypatch)
+    _, stages = trained(settings_of(name).changed(engine=engine), GRAPH, monkeypatch)
     losses = np.array([list(each.training.losses.values()) for each in stages]).ravel()
     weights = np.concatenate([stages[-1].state[each].ravel() for each in WEIGHTS])
     counted = 2 if name.startswith("twp") else 1  # CGLB shows L, and steps on 2 L

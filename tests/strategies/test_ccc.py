@@ -3,13 +3,15 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.linear_model import ridge_regression
 from sklearn.metrics.pairwise import cosine_similarity
 
 from cgl.sparse import Sparse
 from cgl.strategies._quotas import class_quotas
-from cgl.strategies.ccc.cgc import cluster_means
+from cgl.strategies.ccc.cgc import _probe, cluster_means
 from cgl.strategies.ccc.condensed import condense, similarity_edges
 from cgl.strategies.ccc.evolve import EvolveGCN, EvolvingLayer
+from cgl.strategies.ccc.gradient import set_gradients
 from tests.small_streams import build, selections, settings, small_stream
 
 
@@ -118,3 +120,32 @@ def test_only_an_evolving_encoder_remembers_earlier_snapshots(kind):
     inputs = [(Sparse(each.adjacency, "cpu"), torch.from_numpy(each.x)) for each in graphs]
     model = EvolveGCN(12, 8, 3, kind).eval()
     assert torch.equal(model(inputs)[-1], model(inputs[-1:])[-1]) == (kind == "static")
+
+
+@pytest.mark.parametrize("kind", ["evolve_h", "evolve_o", "static"])
+@pytest.mark.parametrize("width", [1, 5, 20])
+def test_the_written_out_gradient_is_that_of_autograd(kind, width):
+    """The widest needs no projection, and has more units than a snapshot has nodes."""
+    small = [condense(step, ccc_fields(ccc_edge_threshold=0.5), random()) for step in build().steps]
+    graphs, y = [each.graph for each in small], np.concatenate([each.y for each in small])
+    torch.manual_seed(0)
+    model = EvolveGCN(12, width, 4, kind)
+    model.known[:3] = True
+    for each in model.parameters():
+        each.data += 0.2 * torch.randn_like(each)
+    torch.manual_seed(1)
+    h = model([(each.torch_adjacency(), torch.from_numpy(each.x)) for each in graphs])
+    loss = torch.nn.functional.cross_entropy(model.classify(torch.cat(h)), torch.tensor(y))
+    expected = torch.autograd.grad(loss, [*model.parameters()])
+    torch.manual_seed(1)
+    set_gradients(model, [each.adjacency for each in graphs], np.vstack([g.x for g in graphs]), y)
+    for (name, found), wanted in zip(model.named_parameters(), expected, strict=True):
+        limit = 1e-4 * wanted.abs().max().item() + 1e-8
+        np.testing.assert_allclose(found.grad, wanted, atol=limit, err_msg=name)
+
+
+@pytest.mark.parametrize("features", [4, 50])
+def test_the_probe_is_scikit_learns_ridge_regression(features):
+    x, y = random().normal(size=(20, features)), np.arange(20) % 3
+    expected = ridge_regression(x, np.eye(3)[y], 1e-4 * np.square(x).sum() / features)
+    np.testing.assert_allclose(_probe(x, y), expected.T, atol=1e-10)

@@ -1,5 +1,6 @@
 """The methods with a memory hold what the budget says, and the cost table counts it."""
 
+import copy
 from collections import Counter
 
 import numpy as np
@@ -7,13 +8,14 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 
 from cgl.api import Reservoir
 from cgl.api.samples import samples_of
 from cgl.evaluation.metrics import History, stage_scores
 from cgl.settings import schema_of
 from cgl.strategies import known
-from cgl.strategies.cat.condensing import Encoder, RealClass, condense
+from cgl.strategies.cat.condensing import RealNodes, condense, encoder
 from tests import small_streams
 from tests.benchmarks.classes.graphs import build, run, settings, small_graph
 from tests.strategies.test_reservoir import GROUP
@@ -51,11 +53,44 @@ def test_condensing_brings_the_class_means_together_under_unseen_encoders():
     real = rng.normal(1, 1, (200, 10)).astype(np.float32)
     fields = {"cat_steps": 150, "cat_lr": 0.05, "cat_width": 32, "cat_batch": 50}
     fields = settings(strategy="cat", **fields).strategy.visible()
-    small = condense(real[:8], np.array([8]), [RealClass(real, np.ones(200))], fields, rng)
+    small = condense(
+        real[:8], np.array([8]), RealNodes(real, np.zeros(200, int), np.ones(200)), fields, rng
+    )
     gaps = np.zeros(2)
-    for encode in (Encoder(10, 32, rng) for _ in range(20)):
-        gaps += [torch.dist(encode(x).mean(0), encode(real).mean(0)) for x in (real[:8], small)]
+    for weight in (encoder(10, 32, rng) for _ in range(20)):
+        *means, wanted = (encoded(x, weight).mean(0) for x in (real[:8], small, real))
+        gaps += [torch.dist(each, wanted) for each in means]
     assert gaps[1] < 0.7 * gaps[0]
+
+
+def encoded(x, weight):
+    return torch.nn.functional.normalize((torch.as_tensor(x) @ torch.tensor(weight)).relu())
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+@pytest.mark.parametrize(("width", "batch"), [(20, 0), (64, 7), (150, 0)])
+def test_condensing_takes_the_steps_of_autograd(form, width, batch):
+    """Some rows are empty, and so have no length to be scaled by."""
+    rng, quotas, kinds = np.random.default_rng(width), np.array([3, 1, 2]), np.arange(40) % 3
+    real = (rng.normal(size=(40, 9)) * (rng.random((40, 9)) < 0.3)).astype(np.float32)
+    real[[2, 20]], weights = 0, rng.uniform(1, 3, 40).astype(np.float32)
+    start = real[:6] + np.outer(real[:6].any(axis=1), weights[:9]) / 4
+    fields = {"cat_steps": 4, "cat_lr": 0.05, "cat_width": width, "cat_batch": batch}
+    fields, random = settings(strategy="cat", **fields).strategy.visible(), copy.deepcopy(rng)
+    found = condense(start, quotas, RealNodes(form(real), kinds, weights), fields, rng)
+
+    x = torch.tensor(start, requires_grad=True)
+    adam = torch.optim.Adam([x], lr=0.05)
+    for _ in range(4):
+        weight = encoder(9, width, random)
+        adam.zero_grad()
+        for kind, own in enumerate(x.split(quotas.tolist())):
+            rows = np.flatnonzero(kinds == kind)
+            rows = random.choice(rows, batch, replace=False) if batch else rows
+            wanted = torch.tensor(weights[rows] / weights[rows].sum()) @ encoded(real[rows], weight)
+            (encoded(own, weight).mean(0) - wanted).square().sum().backward()
+        adam.step()
+    np.testing.assert_allclose(found, x.detach(), atol=1e-4)
 
 
 def test_ssm_per_sample_with_no_neighbours_is_plain_replay():

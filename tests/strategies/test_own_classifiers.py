@@ -87,7 +87,10 @@ def test_only_tpp_as_published_judges_a_node_by_its_company():
 def test_tpps_shortcut_equals_the_sgc_on_prompted_features():
     step, chosen, random = build().step(2), settings(strategy="tpp"), np.random.default_rng(0)
     strategy, graph, nodes = chosen.make(chosen.strategy), step.graph, step.trainable()[:9]
-    strategy.encoder, strategy.tasks = strategy._new_encoder(12, random), ["the first"]
+    strategy.encoder, strategy.tasks = (
+        tpp._new_encoder(12, chosen.model.width, random),
+        ["the first"],
+    )
     task = {name: 5 * each + 0.1 for name, each in strategy._new_task(12, 2, random).items()}
     w = {name: torch.tensor(each).float() for name, each in (task | strategy.encoder).items()}
     x, hop = torch.tensor(graph.x), torch.tensor(graph.adjacency.toarray())

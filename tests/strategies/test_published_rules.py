@@ -52,18 +52,17 @@ def test_ssm_stores_all_edges_among_its_centres_and_a_few_shared_neighbours(monk
 
 
 def test_ssm_counts_each_centre_once_more_in_every_epoch(monkeypatch):
-    def look(self, call, batch):
-        losses = cross_entropy(batch.logits, batch.labels, reduction="none")
-        centres = batch.rows >= len(self.stage_context.offered)
-        total = (losses * batch.weights).mean() + call()
-        return total.item(), losses.detach(), batch.weights, centres
+    def look(self, call, stage, state, samples):
+        return call(), samples.weights, np.arange(len(samples)) >= len(self.stage_context.offered)
 
-    found = spied(monkeypatch, "ssm", "batch_loss", look)
+    found = spied(monkeypatch, "ssm", "lesson", look)
     run(strategy="ssm", memory_budget=3)
-    for step, (total, losses, weights, centres) in enumerate(found):
-        assert centres.sum() == [0, 12, 18][step // 4]
-        weights = weights * torch.where(centres, step % 4 + 1, 1)
-        assert total == pytest.approx(np.average(losses, weights=weights), rel=1e-5)
+    assert [centres.sum() for *_, centres in found] == [0, 12, 18]
+    for lesson, weights, centres in found:
+        for epoch in range(4):
+            counted = weights * np.where(centres, epoch + 1, 1)
+            expected = counted / counted.mean()
+            np.testing.assert_allclose(lesson.weights_after(epoch, weights), expected, rtol=1e-5)
 
 
 def test_derpp_adds_its_two_terms_from_the_second_step_on(monkeypatch):

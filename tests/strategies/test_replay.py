@@ -9,8 +9,8 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestCentroid
 
 from cgl.api.samples import sets_of
+from cgl.engines.objective import projected
 from cgl.strategies import ergnn
-from cgl.strategies.gem import projected
 from cgl.training.loop import StageSequence
 from tests.benchmarks.classes import graphs
 from tests.small_streams import build, run, selections

@@ -118,7 +118,7 @@ def test_divergence_names_its_stage(fields):
         ({"strategy": "ccc"}, "ccc cannot run on the phishing benchmark: it condenses"),
         ({"strategy": "ergnn"}, "without their edges"),
         ({"strategy": "continualgnn"}, "one shared graph"),
-        ({"strategy": "gem", "engine": "compiled"}, "gem turns gradients"),
+        ({"strategy": "derpp", "engine": "compiled"}, "derpp has a loss of its own"),
         ({"benchmark": "nodes", "engine": "graphed"}, "serves subgraphs alone"),
     ],
 )

@@ -52,9 +52,23 @@ class Layout:
                 self.matrix(flat, name)[self.places[name].real] = _by_input(value)
         return flat
 
+    def fits(self, state: State) -> bool:
+        """Whether it has this model's entries. No kernel checks that."""
+        return {n: v.shape for n, v in state.items()} == {n: k[0] for n, k in self._kinds.items()}
+
+    def free(self, frozen: Mapping[str, ndarray]) -> ndarray:
+        """A packed array that is 1 for each parameter outside of these masks, and else 0."""
+        return self.pack({name: ~frozen.get(name, np.False_) for name in self.parameters})
+
+    def frozen_columns(self, frozen: Mapping[str, ndarray]) -> dict[str, int]:
+        """For each of these masks, the columns of the first vectors that it covers whole."""
+        free = self.free(frozen)
+        moves = {name: np.append(self.matrix(free, name).any(axis=0), True) for name in frozen}
+        return {name: int(each.argmax()) // LANES * LANES for name, each in moves.items()}
+
     def pack_state(self, state: State) -> ndarray:
-        """Raises `ValueError` unless `state` has this model's entries. No kernel checks that."""
-        if {n: v.shape for n, v in state.items()} != {n: k[0] for n, k in self._kinds.items()}:
+        """Raises `ValueError` unless `state` fits."""
+        if not self.fits(state):
             raise ValueError("these weights are no state_dict that this trial's model has had")
         return self.pack(state)
 

@@ -2,14 +2,13 @@
 
 from numpy import ndarray
 
-from cgl.engines.compiled import edge_kernels, row_kernels
+from cgl.engines.compiled import edge_kernels, row_kernels, sparse_features
 from cgl.engines.compiled.blocks import is_large
 from cgl.engines.compiled.edge_kernels import Entries
 from cgl.engines.compiled.inputs import Links, SparseRows
 from cgl.engines.compiled.program import Program, Rows
 from cgl.engines.compiled.simd import zeros
 
-_CACHED = 2**17  # entries of a weight; smaller ones stay in the processor's cache
 _WIDE = 128  # from this many inputs and outputs on, BLAS multiplies faster than our kernel
 
 
@@ -27,22 +26,18 @@ def linear(
     weight = program.weight(name)[part]
     out = onto or program.rows(count, x.bounds, place.heads, place.width)
     start = onto or program.bias(bias, out)
-    by_feature = None
+    frozen = (program.weights.frozen or {}).get(name, 0)
     if isinstance(x, Rows):
         _multiply(program, x, weight, start if onto or bias else None, out)
+    elif program.repeats:
+        sparse_features.forward(program, x.matrix, weight, frozen, start, out)
     else:
-        by_feature = Entries.of(x.matrix.tocsc()) if program.repeats else None
-        if by_feature and weight.size >= _CACHED:  # this reads a large weight once and in order
-            if not onto:
-                program.call(row_kernels.fill, start, out)
-            program.call(edge_kernels.scatter, by_feature, 1, weight, out)
-        else:
-            program.call(edge_kernels.gather, Entries.of(x.matrix), 1, weight, start, out)
+        program.call(edge_kernels.gather, Entries.of(x.matrix), 1, weight, start, out)
 
     def back(g: Rows) -> None:
         slopes = program.slopes(name)[part]
-        if by_feature:
-            program.call(edge_kernels.gather, by_feature, 1, g, zeros(1, weight.shape[1]), slopes)
+        if isinstance(x, SparseRows) and program.repeats:
+            sparse_features.backward(program, x.matrix, g, frozen, slopes)
         else:
             _weight_back(program, x, g, slopes)
         if isinstance(x, Rows) and not x.constant:

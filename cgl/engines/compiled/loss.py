@@ -66,9 +66,9 @@ class Loss:
         if tasks is not None:
             names, places = np.unique(tasks[y], return_inverse=True)
             kinds, allowed = places.astype(np.int32), known & (tasks == names[:, None])
-        targets = zeros(len(y), padded(len(known)))
-        targets[np.arange(len(y)), y] = weights
-        hard = _offsets(allowed), kinds, targets, 1.0
+        self._y, self._targets = y, zeros(len(y), padded(len(known)))
+        self.weigh(weights)
+        hard = _offsets(allowed), kinds, self._targets, 1.0
         self._terms: list[tuple[Kernel, tuple[object, ...]]] = [(_cross_entropy, hard)]
         if soft := lesson.soft_targets:
             table, classes = self._table(soft.probabilities * soft.strength), np.flatnonzero(known)
@@ -81,6 +81,10 @@ class Loss:
             scale, wanted = lesson.logit_targets.as_squares()
             require_known(np.flatnonzero(scale.any(axis=0)), np.flatnonzero(known), "logit targets")
             self._terms.append((_squared_distance, (self._table(scale), self._table(wanted))))
+
+    def weigh(self, weights: ndarray) -> None:
+        """Give the samples these weights, also in a pass that has been recorded."""
+        self._targets[np.arange(len(self._y)), self._y] = weights
 
     def record(self, program: Program, inputs: Inputs) -> None:
         """Add a pass through the model, the loss, and the way back."""

@@ -7,8 +7,8 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from cgl.api.engine import Engine
-from cgl.api.terms import Quantity, State
+from cgl.api.engine import Engine, Hooks, Watcher
+from cgl.api.terms import Lesson, Quantity, State
 from cgl.data.node_graphs import NodeSamples, stacked
 from cgl.engines.compiled.calls import Calls
 from cgl.engines.compiled.edge_kernels import Entries
@@ -67,6 +67,19 @@ class CompiledNodeEngine(CompiledEngine):
         self._parts = parts
         self._extra = None if extra is None else np.ascontiguousarray(extra, np.float32)
         self.batch_size = settings.training.batch_nodes if is_sampled(settings, parts) else None
+        self._random = np.random.default_rng(0)  # for the neighbourhoods
+
+    def train(
+        self,
+        state: State,
+        lesson: Lesson,
+        orders: ndarray,
+        seed: int,
+        watch: Watcher | None = None,
+        hooks: Hooks | None = None,
+    ) -> State:
+        self._random = np.random.default_rng(seed)
+        return super().train(state, lesson, orders, seed, watch, hooks)
 
     def logits(self, state: State) -> ndarray:
         """Scoring never samples. A graph that is too large for one pass is left to torch."""
@@ -76,11 +89,10 @@ class CompiledNodeEngine(CompiledEngine):
         self, weights: Weights, record: Pass, after: Calls, orders: ndarray, size: int
     ) -> Iterator[None]:
         if self.batch_size:
-            random = np.random.default_rng(0 if weights.random is None else weights.random[0])
             for order in orders:
                 for start in range(0, len(order), size):
                     chosen = np.sort(order[start : start + size])
-                    record(Program(weights), self._inputs(chosen, random))
+                    record(Program(weights), self._inputs(chosen, self._random))
                     after.run()
                 yield
         elif weights.gradient is None:

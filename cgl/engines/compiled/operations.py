@@ -15,6 +15,7 @@ from cgl.engines.compiled.simd import zeros
 from cgl.gnns.base import SLOPE, Activation
 
 _EDGE_COST = 8  # following an edge takes about as long as this many rows of a dense product
+_LONG_ROW = 128  # rows of this length leave the cache, and following an edge takes twice as long
 
 #: Only the first layer meets the other three, which are its features and its messages.
 Operand = Rows | SparseRows | Inputs | Deferred
@@ -176,6 +177,7 @@ class CompiledLayer:
         if isinstance(x, Inputs) and self._program.repeats:
             return True
         (count, inputs), edges = shape, _EDGE_COST * len(self._links.entries.source)
+        edges *= 2 if inputs >= _LONG_ROW else 1
         aggregating_first = edges * inputs + self._links.size * inputs * outputs
         return aggregating_first <= edges * outputs + count * inputs * outputs
 

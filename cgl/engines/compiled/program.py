@@ -24,6 +24,8 @@ class Weights(NamedTuple):
     #: precision receives instead the sum of each group's squared gradient.
     gradient: ndarray | None = None
     random: ndarray | None = None  # [1] the state of the dropout stream, in training alone
+    #: By weight, how many of its first columns stay as they are. Their gradient may be left out.
+    frozen: dict[str, int] | None = None
 
 
 @dataclass(eq=False)

@@ -1,11 +1,12 @@
 """Condense and train."""
 
+from importlib import import_module
 from typing import Literal
 
 import numpy as np
-from scipy import sparse
 
 from cgl import api
+from cgl.strategies._fields import only
 
 
 class CaT(api.Strategy):
@@ -55,6 +56,7 @@ class CaT(api.Strategy):
 
     def __init__(self, settings: api.VisibleFields) -> None:
         super().__init__(settings)
+        import_module("cgl.strategies.cat.condensing")  # compiles, which is no part of its cost
         #: Each stored sample's weight is the number of real nodes that it stands for.
         self.memory = api.Memory(settings.memory_budget, settings.memory_per)
 
@@ -86,19 +88,15 @@ class CaT(api.Strategy):
         return quotas
 
     def _condensed(self, real: api.Samples, random: np.random.Generator) -> api.Samples:
-        from cgl.strategies.cat.condensing import RealClass, condense  # reports do without torch
+        from cgl.strategies.cat.condensing import FIELDS, RealNodes, condense
 
         classes, kind, counts = np.unique(real.labels, return_inverse=True, return_counts=True)
         sizes = np.bincount(kind, real.weights)
         quotas = np.minimum(self._quotas(classes, sizes), counts)
-        smoothed, members = real.propagated(1), [kind == c for c in range(len(classes))]
-        smoothed = sparse.csr_array(smoothed) if sparse.issparse(smoothed) else smoothed
-        targets = [RealClass(smoothed[each], real.weights[each]) for each in members]
-        first = [
-            random.choice(np.flatnonzero(each), quota)
-            for each, quota in zip(members, quotas, strict=True)
-        ]
+        first = [random.choice(np.flatnonzero(kind == c), quota) for c, quota in enumerate(quotas)]
         start = real[np.concatenate(first)].features
-        x = condense(start, quotas, targets, self.settings, random)
+        targets = RealNodes(real.propagated(1), kind, real.weights)
+        fields = only(self.settings, FIELDS)
+        x = self.stage_context.reused(condense, start, quotas, targets, fields, random)
         made = self.stage_context.make_samples(x, np.repeat(classes, quotas))
         return made.weighted(np.repeat(sizes / quotas, quotas))

@@ -3,11 +3,11 @@
 import warnings
 
 import numpy as np
-from scipy.linalg import LinAlgWarning
+from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
+from sklearn import config_context
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import ridge_regression
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.extmath import randomized_svd
 
@@ -47,11 +47,13 @@ def cluster_means(
 
 def _probe(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """[features, classes]: least squares from `x` to one-hot labels."""
-    x = x.astype(np.float64)
-    ridge = _RIDGE * (np.vdot(x, x) / x.shape[1] or 1)
-    with warnings.catch_warnings(action="ignore", category=LinAlgWarning):
-        weights = ridge_regression(x, np.eye(y.max() + 1)[y], ridge, solver="cholesky")
-    return weights.reshape(-1, x.shape[1]).T
+    x, targets = x.astype(np.float64), np.eye(y.max() + 1)[y]
+    wide = x.shape[1] > len(x)  # the smaller of the two Gram matrices gives the same weights
+    gram = x @ x.T if wide else x.T @ x
+    gram[np.diag_indices_from(gram)] += _RIDGE * (gram.trace() / x.shape[1] or 1)
+    factor = cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
+    solved = cho_solve(factor, targets if wide else x.T @ targets, check_finite=False)
+    return x.T @ solved if wide else solved
 
 
 def _f1(y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
@@ -60,6 +62,7 @@ def _f1(y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     return 2 * hits / (counts + np.bincount(predicted, minlength=len(counts)))
 
 
+@config_context(assume_finite=True, skip_parameter_validation=True)
 def _partition(pool: np.ndarray, clusters: int, seed: int) -> np.ndarray:
     """The cluster of each row. None is empty, even where rows repeat."""
     if clusters == 1:

@@ -4,13 +4,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
 from cgl.api import NodeGraph, Step, VisibleFields
 from cgl.strategies._quotas import class_quotas
 from cgl.strategies.ccc.cgc import cluster_means
 from cgl.strategies.ccc.propagation import Propagated, ordinary_scale
 
+#: The fields that `condense` reads.
+FIELDS = (
+    "ccc_ratio",
+    "ccc_max_nodes",
+    "ccc_condenser",
+    "ccc_edge_threshold",
+    "cgc_tau",
+    "cgc_augment",
+)
 _CHUNK = 256  # the rows of a similarity matrix that exist at one time
 _ROUNDING = 1e-6  # so that equal rows have a similarity of at least 1
 
@@ -60,7 +68,9 @@ def similarity_edges(x: np.ndarray, threshold: float) -> tuple[np.ndarray, np.nd
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:
-    return normalize(rows * ordinary_scale(rows))
+    rows = rows * ordinary_scale(rows)
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+    return rows / np.where(lengths > 0, lengths, 1)
 
 
 def _chunks(size: int) -> Iterator[slice]:

@@ -95,7 +95,7 @@ class CCC(api.Strategy):
         if settings.ccc_history == "none" or (step := context.step) is None:
             return offered
         if context.previous is not None:
-            self.history.add(context.previous, context.classes, context.random("history"))
+            self.history.add(context.previous, context)
         region = (
             np.arange(len(step.label))
             if settings.ccc_history == "all"

@@ -112,13 +112,13 @@ def test_a_dataset_is_needed_until_its_last_trial_ends():
     ("gpu_use", "engines", "on_gpus"),
     [
         ("none", ("compiled", "torch"), set()),
-        ("torch", ("compiled", "torch"), {"gem"}),
-        ("all", ("torch", "torch"), {"naive", "gem"}),
+        ("torch", ("compiled", "torch"), {"derpp"}),
+        ("all", ("torch", "torch"), {"naive", "derpp"}),
     ],
 )
 @given(st.randoms())
 def test_which_worker_is_free_decides_no_engine_and_no_device(gpu_use, engines, on_gpus, chance):
-    grid = Grid.parse({"seeds": 3, "axes": {"strategy": ["naive", "gem"]}, "references": True})
+    grid = Grid.parse({"seeds": 3, "axes": {"strategy": ["naive", "derpp"]}, "references": True})
     schedule = Schedule(grid, Planner(lambda _: "data", partial(placed, gpu_use=gpu_use)), {})
     assert schedule.devices_needed == (True, bool(on_gpus))
     found = set()
@@ -126,7 +126,7 @@ def test_which_worker_is_free_decides_no_engine_and_no_device(gpu_use, engines, 
         if trial := schedule.take(gpu := chance.random() < 0.5) or schedule.take(gpu := not gpu):
             found.add((trial.settings.strategy.name, trial.settings.engine, gpu))
             schedule.finish(peak_at_one_hundredth(trial))
-    rows = zip(["naive", "gem", "majority", "no_graph"], [*engines, None, None], strict=True)
+    rows = zip(["naive", "derpp", "majority", "no_graph"], [*engines, None, None], strict=True)
     assert found == {(name, engine, name in on_gpus) for name, engine in rows}
 
 
