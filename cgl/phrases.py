@@ -15,3 +15,10 @@ def listed(items: Iterable[object], last: str = "and") -> str:
     """`a, b and c`, without repeats."""
     *head, tail = dict.fromkeys(map(str, items))
     return f"{', '.join(head)} {last} {tail}" if head else tail
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with no control character."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else " " for each in text)

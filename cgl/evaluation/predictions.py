@@ -1,6 +1,7 @@
 """What a sequence produces."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -66,8 +67,15 @@ def predictions_of(evaluations: list[Evaluation]) -> pd.DataFrame:
     if not evaluations:
         return pd.DataFrame()
     last = evaluations[-1].trained
-    parts = [_columns(found, found.trained == last) for found in evaluations if len(found.y)]
+    stages = groupby((each for each in evaluations if len(each.y)), lambda each: each.trained)
+    parts = [_columns(_joined(list(own)), trained == last) for trained, own in stages]
     return pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
+
+
+def _joined(evaluations: list[Evaluation]) -> Evaluation:
+    """One stage's evaluations as one, since each alone is too small for NumPy to pay."""
+    trained, *arrays = zip(*evaluations, strict=True)
+    return Evaluation(trained[0], *map(np.concatenate, arrays))
 
 
 def _columns(found: Evaluation, final: bool) -> dict[str, np.ndarray]:

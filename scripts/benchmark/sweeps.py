@@ -1,6 +1,7 @@
-"""What Ray costs a sweep, on Linux. The data are SYNTHETIC."""
+"""Whole sweeps, and what Ray costs them, on Linux. The data are SYNTHETIC."""
 
 import math
+import os
 import subprocess
 import sys
 import tempfile
@@ -17,10 +18,16 @@ import torch
 from torch_geometric.data import Data as Graph
 
 import sweep
-from scripts.benchmark.timing import Measured, at_least, at_most, medians
+from scripts.benchmark.timing import ROOT, Measured, at_least, at_most, medians
 from sweep.storage.parquet import part_keys, part_path
 
-TINY_TRIALS, DATASET_MB, READERS = 1100, 500, 8
+TINY_TRIALS, RATES, DATASET_MB, READERS = 10_000, 50, 500, 8
+QUICK_SPEED_UP = 2.5
+#: The protocol and the form of TWP that `quick` had then.
+AS_IN_THE_RELEASE = [
+    "--set=protocol=paper",
+    "--set=strategy=naive,ewc,lwf,twp_formula,kar,retraining",
+]
 #: A strategy that reads every feature, and then holds on while memory is measured.
 HOLDER = """
 import os, pathlib, time
@@ -36,20 +43,24 @@ class Holder(plugin.Strategy):
 """
 
 
-def _start(folder: Path, grid: str, *options: object) -> subprocess.Popen[bytes]:
+def _start(
+    folder: Path, grid: str, *options: object, checkout: Path = ROOT
+) -> subprocess.Popen[bytes]:
     """Begin a sweep in `folder`."""
     (folder / "grid.toml").write_text(grid)
     line = [sys.executable, "-m", "sweep.run", "--grid", "grid.toml", "--out", "out", *options]
-    return subprocess.Popen(list(map(str, line)), cwd=folder, stdout=subprocess.DEVNULL)
+    env = os.environ | {"PYTHONPATH": str(checkout.resolve())}
+    return subprocess.Popen(list(map(str, line)), cwd=folder, env=env, stdout=subprocess.DEVNULL)
 
 
-def _paced(grid: str, count: int, trials: int) -> Measured:
+def _paced(grid: str, count: int, trials: int, checkout: Path = ROOT) -> Measured:
     """The seconds between two stored trials, and the driver's peak gigabytes until the last."""
     with tempfile.TemporaryDirectory() as folder:
-        driver, out, peak = _start(Path(folder), grid, "--workers", count), Path(folder, "out"), 0.0
+        driver = _start(Path(folder), grid, "--workers", count, checkout=checkout)
+        out, peak = Path(folder, "out"), 0.0
         while driver.poll() is None and len(part_keys(out, "trials")) <= trials:  # one is empty
             peak = max(peak, psutil.Process(driver.pid).memory_info().rss / 1e9)
-            time.sleep(2)
+            time.sleep(max(2, trials / 1000))  # listing the folder takes longer as it fills
         driver.terminate()  # the report has a benchmark of its own
         driver.wait()
         keys = set(part_keys(out, "trials")) - {"empty"}
@@ -57,19 +68,72 @@ def _paced(grid: str, count: int, trials: int) -> Measured:
             sys.exit(f"only {len(keys)} of {trials} trials were stored")
         times = np.sort([part_path(out, "trials", key).stat().st_mtime for key in keys])
     gaps = np.diff(times[1:])  # from the second, by when both workers have started
-    early, late = np.array_split(gaps[len(gaps) // 10 :], 2)
+    _, early, *_, late = np.array_split(gaps, 10) if len(gaps) >= 10 else [gaps] * 3
     return {"gap": gaps.mean(), "slowdown": late.mean() / early.mean(), "gigabytes": peak}
 
 
 def overhead(options: Namespace) -> Iterator[str]:
     """Tiny trials on one worker, where the time between two bounds all that a sweep adds."""
-    rates = [0.001 + i / 1e6 for i in range(10)]
-    seeds = math.ceil(options.scale * TINY_TRIALS / len(rates))
-    grid = f"seeds = {seeds}\n[fixed]\nstages = 1\nepochs = 1\n[axes]\nlr = {rates}"
-    found = medians({1: partial(_paced, grid, 1, seeds * len(rates))}, options.rounds)[1]
-    yield f"A trial, its own work included: {at_most(found['gap'], 0.3, ' s')}"
-    yield f"Late in the sweep against early: {at_most(found['slowdown'], 1.2, '×')}"
+    rates = [0.001 + i / 1e6 for i in range(RATES)]
+    seeds = math.ceil(options.scale * TINY_TRIALS / RATES)
+    grid = f"seeds = {seeds}\n[fixed]\nstages = {options.stages}\nepochs = 1\nprotocol = 'paper'\n"
+    grid += f"[axes]\nlr = {rates}"
+    checkouts = filter(None, [ROOT, options.against])
+    ways = {each: partial(_paced, grid, 1, seeds * RATES, each) for each in checkouts}
+    found, *others = medians(ways, options.rounds).values()
+    yield f"{seeds * RATES:,} trials with stages = {options.stages}"
+    yield f"A trial, its own work included: {at_most(1000 * found['gap'], 300, ' ms')}"
+    yield f"The last tenth against the second: {at_most(found['slowdown'], 1.1, '×')}"
     yield f"The driver's peak: {at_most(found['gigabytes'], 1.5, ' GB')}"
+    for other in others:
+        ratio = other["gap"] / found["gap"]
+        yield f"The other checkout: {1000 * other['gap']:.0f} ms, which is {ratio:.1f}× as long"
+
+
+def quick(options: Namespace) -> Iterator[str]:
+    """The grid `quick` for the first time, from the command to its end, compiling included.
+
+    With `--against`, which must be release 4cf9f9b, both run the trials that it had then.
+    """
+    ways = {"ours": partial(_first_run, ROOT, AS_IN_THE_RELEASE if options.against else [])}
+    if options.against:
+        ways["against"] = partial(_first_run, options.against, [])
+    found = medians(ways, options.rounds)
+    for name, each in found.items():
+        yield (
+            f"{name}, {each['trials']:.0f} trials: {each['seconds']:.1f} s. The first trial is "
+            f"stored at {each['first trial']:.1f} s and the last at {each['last trial']:.1f} s, "
+            f"and the first table is shown at {each['table']:.1f} s"
+        )
+    if options.against:
+        ours, theirs = found.values()
+        yield f"quick: {at_least(theirs['seconds'] / ours['seconds'], QUICK_SPEED_UP)}"
+        half = round(theirs["seconds"] / QUICK_SPEED_UP / 2, 1)
+        yield f"Its first table, within half of the target: {at_most(ours['table'], half, ' s')}"
+
+
+def _first_run(checkout: Path, changes: list[str]) -> Measured:
+    with tempfile.TemporaryDirectory() as folder:
+        env = os.environ | {"PYTHONPATH": str(checkout.resolve()), "PYTHONUNBUFFERED": "1"}
+        env["NUMBA_CACHE_DIR"] = str(Path(folder, "kernels"))
+        line = [sys.executable, "-m", "sweep.run", "--grid", "quick", "--out", "out", *changes]
+        start = time.time()
+        with subprocess.Popen(
+            line, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        ) as command:
+            printed = [(time.time() - start, each) for each in command.stdout or ()]
+        seconds, out = time.time() - start, Path(folder, "out")
+        if command.returncode:
+            sys.exit(b"".join(each for _, each in printed).decode())
+        keys = set(part_keys(out, "trials")) - {"empty"}
+        stored = [part_path(out, "trials", key).stat().st_mtime - start for key in keys]
+    return {
+        "seconds": seconds,
+        "table": next(moment for moment, each in printed if each.startswith(b"----")),
+        "trials": len(stored),
+        "first trial": min(stored),
+        "last trial": max(stored),
+    }
 
 
 def workers(options: Namespace) -> Iterator[str]:

@@ -30,7 +30,8 @@ class Ledger:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Show the progress within the block, and bring the manifest up to date after it."""
-        self._progress = Progress(self._schedule, self.manifest.grid.objective)
+        manifest = self.manifest
+        self._progress = Progress(self._schedule, manifest.grid.objective, manifest.synthetic)
         self.watch([])
         try:
             with closing(self._progress):

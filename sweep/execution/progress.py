@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
+from sweep.execution.first_table import first_table, is_due
 from sweep.search.cell_run import CellRun
 from sweep.search.cost import cost
 from sweep.search.schedule import Schedule
@@ -35,8 +36,9 @@ def say(message: str) -> None:
 class Progress:
     """Trials differ a hundredfold in length, so each cell has its own pace."""
 
-    def __init__(self, schedule: Schedule, objective: str) -> None:
-        self._schedule, self._objective = schedule, objective
+    def __init__(self, schedule: Schedule, objective: str, synthetic: bool = False) -> None:
+        self._schedule, self._objective, self._synthetic = schedule, objective, synthetic
+        self._has_shown_table = False
         self._rows = {row["trial"]: row for row in schedule.used.values()}
         self._best: dict[CellRun, float] = {}  # each cell's best mean over seeds
         self._note_scores(schedule.runs)
@@ -63,6 +65,9 @@ class Progress:
                 self._rates[run].append(seconds / cost(trial.settings))
         self._rows[row["trial"]] = row
         self._note_scores(served)
+        if not self._has_shown_table and is_due(self._schedule, self._best):
+            self._has_shown_table = True
+            say(first_table(self._schedule, self._best, self._objective, self._synthetic))
         if self._schedule.finished:
             self._slow = ""
         if now - self._shown >= self._interval or self._schedule.finished:

@@ -102,8 +102,8 @@ class _Dispatcher(tune.search.Searcher):
                 if slots := self._capacity.slots(needs, Slots(blocked[False], blocked[True])):
                     self._fill(slots)
                 for each in self._held:
-                    if self._datasets.order(each.trial).done():
-                        self._datasets.offer(each.trial)
+                    if (dataset := self._datasets.order(each.trial)).done():
+                        dataset.result()  # raises what its benchmark did
                         self._held.remove(each)
                         self._running[trial_id] = each
                         return config_for(each.trial, each.gpu, self._machines, self._health.out)
@@ -118,8 +118,12 @@ class _Dispatcher(tune.search.Searcher):
         return self.FINISHED
 
     def on_trial_start(self, trial_id: str) -> Trial:
-        self._running[trial_id].started = time.monotonic()
-        return self._running[trial_id].trial
+        """It has a worker, which has not yet been asked to train."""
+        placed = self._running[trial_id]
+        with _halting():
+            self._datasets.offer(placed.trial)
+        placed.started = time.monotonic()
+        return placed.trial
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         """After a step that is not the last, and for a worker that takes no further trial."""

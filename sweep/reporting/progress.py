@@ -8,8 +8,8 @@ from statistics import fmean
 from tabulate import tabulate
 from tqdm import tqdm
 
+from cgl.phrases import printable
 from sweep.config.grid import Cell, Grid
-from sweep.reporting.formats.text import printable
 from sweep.storage.manifest import CellEntry, Manifest
 from sweep.storage.parquet import part_keys, read_part
 from sweep.storage.pulse import Pulse

@@ -7,9 +7,9 @@ from itertools import pairwise, product
 
 from pylatexenc.latexencode import get_builtin_uni2latex_dict
 
+from cgl.phrases import printable
 from sweep.reporting.document import Document, Entry, Figure, Table
 from sweep.reporting.formats.headings import spans
-from sweep.reporting.formats.text import printable
 
 # A table is continued beyond this many rows, or characters across, so that it stays legible.
 _ROWS, _CHARACTERS = 48, 135

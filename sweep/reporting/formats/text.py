@@ -7,17 +7,11 @@ from textwrap import fill
 
 from tabulate import tabulate
 
+from cgl.phrases import printable
 from sweep.reporting.document import Document, Entry, Table
 from sweep.reporting.formats.headings import spans
 
 _WIDTH = 100
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with no control character."""
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else " " for each in text)
 
 
 def joined(entry: Entry, text: str, escape: Callable[[str], str] = printable) -> str:

@@ -56,7 +56,7 @@ def test_a_killed_worker_is_replaced_and_sigterm_leaves_nothing_behind(tmp_path,
     process = psutil.Popen(arguments, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
     deadline = time.monotonic() + 200
     try:
-        while not any("slow/keep/gcn seed 1 stage 2/2" in each for each in titles(process)):
+        while sum("slow/keep" in each and "stage 2/2" in each for each in titles(process)) < 2:
             assert process.poll() is None
             assert time.monotonic() < deadline
             time.sleep(0.2)

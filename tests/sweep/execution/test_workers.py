@@ -221,3 +221,22 @@ def test_a_sweep_with_two_cpus_for_each_trial_runs_and_one_with_too_many_is_refu
     assert refused.returncode == 2 and "no node has so many CPUs" in refused.stderr
     assert command(*line, "2", "--workers", "1", "--out", "out", cwd=tmp_path).returncode == 0
     assert list(sweep.load(tmp_path / "out").runs["status"]) == ["done"] * 2
+
+
+def test_the_first_table_comes_once_and_says_what_it_lacks(capsys):
+    axes = {"strategy": ["naive", "ewc", "lwf", "kar"], "gnn": ["gcn", "gin"]}
+    grid = Grid.parse({"seeds": 3, "sampler": "grid", "axes": axes, "search": {"lr": [0.1, 0.2]}})
+    schedule = Schedule(grid, Planner(lambda _: "data"), {})
+    bar, scores = progress.Progress(schedule, "ACC", synthetic=True), []
+    for number, trial in enumerate(iter(schedule.take, None), 1):
+        row = trial.row(status="done", val_acc=number / 100, val_loss=0)
+        bar.update(schedule.finish(row), trial, 1, row)
+        scores.append((trial.cell, f"{number}.0"))
+    bar.close()
+    printed = capsys.readouterr()
+    _, table = printed.err.split("PARTIAL, after 4 of 40 trials: validation ACC")
+    title, _, _, *rows, note, caution = table.partition("\n\n")[0].splitlines()
+    assert "SYNTHETIC" in title and not printed.out
+    assert {row.split()[0]: row.split()[2] for row in rows} == dict(scores[:4])
+    assert sum(5 - int(row.split()[1]) for row in rows) == 4
+    assert note.startswith(f"It shows {len(rows)} of 8 cells") and "no test scores" in caution
