@@ -47,5 +47,5 @@ def write_grown(home):
     span = np.ptp(log["timestamp"]) + 1
     later = log[:400] + pd.Series({"from": 1000, "to": 1000, "timestamp": span, "value": 0})
     pd.concat([log, later]).to_csv(grown / "transactions.csv", index=False)
-    more = labels[:100].assign(address=labels["address"][:100] + 1000)
+    more = labels.query("address < 100").assign(address=lambda rows: rows["address"] + 1000)
     pd.concat([labels, more]).to_csv(grown / "labels.csv", index=False)
