@@ -7,7 +7,7 @@ and below it either indented prose or entries of the form `name: meaning`.
 import inspect
 import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from importlib import import_module
 from typing import Any, get_args
 
@@ -32,11 +32,14 @@ def entries(owner: object, heading: str) -> dict[str, str]:
     return {name: " ".join(text.split()) for name, text in listed}
 
 
-def described(*modules: str) -> Iterator[str]:
-    """The prose of each module's docstring, with its first line in bold."""
-    for name in modules:
-        first, _, rest = sections(import_module(name))[""].partition("\n\n")
-        yield f"**{first}** {rest}".rstrip()
+def details(module: str) -> str:
+    """The prose of a module's docstring, without the first line, which is for developers."""
+    return sections(import_module(module))[""].partition("\n\n")[2]
+
+
+def topic(title: str, *modules: str) -> list[str]:
+    """The details of these modules, under one heading."""
+    return [f"### {title}", *map(details, modules)]
 
 
 def table(head: list[str], rows: list[list[str]]) -> str:

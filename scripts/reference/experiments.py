@@ -17,7 +17,7 @@ from cgl.evaluation.detection import detection_metrics
 from cgl.evaluation.scoring import CLASSIFICATION
 from cgl.settings import ModelSettings, Settings, TrainingSettings, parse_settings
 from cgl.settings.parts import COMMON_FIELDS, Choices
-from scripts.reference.docstrings import described, entries, sections, table, typed, values_of
+from scripts.reference.docstrings import details, entries, sections, table, topic, typed, values_of
 from search_spaces import built_in
 from sweep.config.grid import Grid
 from sweep.config.grid_files import load_grid
@@ -131,7 +131,7 @@ def _metrics() -> Iterator[str]:
         "the last stage, or on `links` the mean over the tested stages."
     )
     own = {
-        "All but `links`": {each.name: each.description for each in CLASSIFICATION},
+        "Those that classify": {each.name: each.description for each in CLASSIFICATION},
         "`phishing` under `future`": {m.name: m.description for m in detection_metrics(0, 0, 0)},
         "`links`": DESCRIPTIONS,
     }
@@ -139,7 +139,8 @@ def _metrics() -> Iterator[str]:
     yield table(["Metric", "Benchmark", "On one stage"], rows)
     rows = [[f"`-{name}`", each.formula] for name, each in REDUCTIONS.items()]
     yield table(["With the ending", "It is"], rows)
-    yield from described("cgl.evaluation.collapse", "cgl.evaluation.convergence")
+    yield from topic("Whether a model has collapsed", "cgl.evaluation.collapse")
+    yield from topic("ε-k convergence", "cgl.evaluation.convergence")
 
 
 def blocks() -> Iterator[str]:
@@ -153,7 +154,7 @@ def blocks() -> Iterator[str]:
     ]
     yield table(["Grid", "Content", "Benchmark", "Cells", "Seeds", "Trials, at most"], rows)
 
-    yield from ("## Keys of a grid file", _keys(Grid), *described("sweep.search.pruning"))
+    yield from ("## Keys of a grid file", _keys(Grid), *topic("Pruning", "sweep.search.pruning"))
     yield from ("## Keys of a table", _keys(TableSpec), "## Keys of the figures", _keys(FigureSpec))
 
     yield from ("## Where each strategy runs, and how it was checked", _CHECKS)
@@ -174,7 +175,7 @@ def blocks() -> Iterator[str]:
         kind = benchmark.Fields
         yield fields(kind.model_fields, kind.__mro__, parse_settings({"benchmark": name}), {})
 
-    yield from ("## Metrics", *_metrics(), "## GNNs", sections(gnns)[""].partition("\n\n")[2])
+    yield from ("## Metrics", *_metrics(), "## GNNs", details(gnns.__name__))
     yield from (f"**`{name}`**: {sections(gnn)['']}" for name, gnn in gnns.known().items())
 
     yield from (

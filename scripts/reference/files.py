@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cgl.settings import schema_of
-from scripts.reference.docstrings import as_code, described, entries, listing, sections, table
+from scripts.reference.docstrings import as_code, details, entries, listing, table, topic
 from sweep import reporting
 from sweep.reporting import figures
 from sweep.reporting import sections as tables
@@ -23,13 +23,19 @@ def _stored_tables() -> str:
 
 def blocks() -> Iterator[str]:
     """The paragraphs and tables of the page."""
-    yield from ("# Output files", "## The results folder", *described(parquet.__name__))
+    yield from (
+        "# Output files",
+        "## The results folder",
+        *topic("Stored tables", parquet.__name__),
+    )
     yield from (_stored_tables(), listing("Column", entries(parquet, "Columns")))
-    yield from described(manifest.__name__, "sweep.storage.writer", "cgl.training.footprint")
-    yield from ("## Ids and formats", *described("cgl.settings.identity"))
+    yield from topic("Memory held", "cgl.training.footprint")
+    yield from topic("`manifest.json`", manifest.__name__)
+    yield from topic("How the folder is written", "sweep.storage.writer")
+    yield from ("## Ids and formats", details("cgl.settings.identity"))
     yield f"The current format is {manifest.FORMAT}. Folders of these earlier formats open too:"
     yield listing("Format", entries(migration, "Formats"))
-    yield from ("## The report", sections(reporting)[""].partition("\n\n")[2])
+    yield from ("## The report", details(reporting.__name__))
     yield listing("File", entries(reporting, "Files"))
     yield from ("### Tables", listing("Table", entries(tables, "Tables")))
     yield from ("### Figures", listing("Figure", entries(figures, "Figures")))

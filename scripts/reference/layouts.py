@@ -4,26 +4,29 @@ from collections.abc import Iterator
 
 from cgl.data import dates, limits, row_counts
 from cgl.data.transactions import label_columns, labels, layouts, log_values
-from scripts.reference.docstrings import as_code, described, entries, listing, sections, table
+from scripts.reference.docstrings import as_code, details, entries, listing, sections, table, topic
 
-
-def _of(package: str, modules: str) -> Iterator[str]:
-    return described(*(f"{package}.{name}" for name in modules.split()))
+_DATA, _BENCHMARKS = "cgl.data", "cgl.benchmarks"
+_LOGS, _STREAMS, _STATIC = (f"{_DATA}.{name}" for name in ("transactions", "streams", "static"))
 
 
 def _transactions() -> Iterator[str]:
-    package = "cgl.data.transactions"
-    yield from _of(package, "folders pickles layouts")
+    yield from topic("Folders", f"{_LOGS}.folders")
+    yield from topic("XBlock's pickle", f"{_LOGS}.pickles")
+    yield from topic("Columns", layouts.__name__)
     meanings = entries(layouts, "Roles")
     rows = [[f"`{r}`", as_code(names), meanings[r]] for r, names in layouts.HEADERS.items()]
     yield table(["Role", "Headers", "Content"], rows)
-    yield from _of(package, "units chains repeats")
+    yield from topic("Units, tokens and chains", f"{_LOGS}.units", f"{_LOGS}.chains")
+    yield from topic("Repeated rows", f"{_LOGS}.repeats")
     yield f"That place is read from one of {as_code(layouts.PLACE_IN_TRANSACTION)}."
-    yield from _of(package, "synthetic cache")
+    yield from topic("The synthetic network", f"{_LOGS}.synthetic")
+    yield from topic("The cache of networks", f"{_LOGS}.cache")
 
 
 def _labels() -> Iterator[str]:
-    yield from _of("cgl.data.transactions", "labels label_columns")
+    yield "Labels can be a table of addresses and classes, or a plain list of phishing addresses."
+    yield from map(details, (labels.__name__, label_columns.__name__))
     headers = {
         "address": label_columns.ADDRESS_HEADERS,
         "label": label_columns.LABEL_HEADERS,
@@ -42,23 +45,47 @@ def _labels() -> Iterator[str]:
     yield table(["Meaning", "Labels that are recognised"], rows)
 
 
+def _streams() -> Iterator[str]:
+    yield from ("The names of the files in a folder decide its layout.", details(_STREAMS))
+    yield from topic("Plain tables", *(f"{_STREAMS}.{n}" for n in ("plain", "features")))
+    yield from topic("Times", f"{_STREAMS}.times")
+    yield from topic("The folders of ContinualGNN and PI-GNN", f"{_STREAMS}.steps")
+    yield from topic("Elliptic's files", f"{_STREAMS}.elliptic", f"{_DATA}.pyg_labels")
+    yield from topic("An OGB folder with years", f"{_STREAMS}.ogb")
+    yield from topic("Transactions as a stream", f"{_BENCHMARKS}.nodes.timeline")
+    yield from topic("The synthetic stream", f"{_STREAMS}.synthetic")
+
+
+def _static_graphs() -> Iterator[str]:
+    yield "Besides these layouts, any stream can be given, and its times are then ignored."
+    yield details(_STATIC)
+    yield from topic("`.npz` files", f"{_STATIC}.npz")
+    yield from topic("LINQS and Geom-GCN", f"{_STATIC}.citations")
+    yield from topic("An OGB folder", f"{_STATIC}.ogb")
+    yield from topic("PyG's graphs", f"{_STATIC}.pyg")
+    yield from topic("The synthetic graph", f"{_STATIC}.synthetic")
+
+
 def blocks() -> Iterator[str]:
     """The paragraphs and tables of the page."""
     yield from ("# Input layouts", "[Reading data](../input.md) shows how to use them.")
     yield from ("## Transactions", *_transactions(), "## Labels", *_labels())
-    yield from ("## Node streams", *described("cgl.data.streams"))
-    yield from _of("cgl.data.streams", "plain features times steps elliptic ogb synthetic")
-    yield from described("cgl.data.pyg_labels", "cgl.benchmarks.nodes.timeline")
-    yield from ("## Static graphs", *described("cgl.data.static"))
-    yield from _of("cgl.data.static", "npz citations ogb pyg synthetic")
-    yield from ("## Node features", *_of("cgl.benchmarks", "structure scaling node_cautions"))
+    yield from ("## Node streams", *_streams(), "## Static graphs", *_static_graphs())
+    yield "## Node features"
+    yield from topic("Features for nodes that have none", f"{_BENCHMARKS}.structure")
+    yield from topic("Scaling", f"{_BENCHMARKS}.scaling")
+    yield from topic("Warnings", f"{_BENCHMARKS}.node_cautions")
     yield "## Timed edges"
-    yield from described("cgl.data.edge_lists", "cgl.benchmarks.links.reading")
-    yield from ("## Tables and spellings", *_of("cgl.data", "cells delimited json_rows tables ids"))
-    yield from described("cgl.data.dates")
+    yield from map(details, (f"{_DATA}.edge_lists", f"{_BENCHMARKS}.links.reading"))
+    yield "## Tables and spellings"
+    yield "A table can be a CSV, JSON, JSON Lines or Parquet file, a workbook or a DataFrame."
+    yield from (details(f"{_DATA}.{name}") for name in ("cells", "tables", "ids"))
+    yield from topic("CSV", f"{_DATA}.delimited")
+    yield from topic("JSON", f"{_DATA}.json_rows")
+    yield from topic("Dates", dates.__name__)
     zones = ", ".join(f"`{name}` ({hours:+g})" for name, hours in dates.ZONES.items())
     yield f"The abbreviations, with their hours ahead of UTC, are {zones}."
-    yield from ("## Dropped rows", *described(row_counts.__name__))
+    yield from ("## Dropped rows", details(row_counts.__name__))
     yield listing("Key", {key: f"Rows {words}" for key, words in row_counts.CAUSES.items()})
     yield from ("## Limits", sections(limits)[""])
     rows = [[what, f"{getattr(limits, n):,}"] for n, what in entries(limits, "Limits").items()]
