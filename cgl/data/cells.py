@@ -108,6 +108,10 @@ class Cells:
             params=self.arguments,
         )
 
+    def converted(self, texts: pa.Array, sql: str) -> pa.ChunkedArray:
+        """As the function `converted`, which takes longer to start. A query may be under way."""
+        return _converted(self.database.cursor(), texts, sql)
+
 
 @contextmanager
 def open_cells(source: Source, merit: Merit = len) -> Iterator[Cells]:
@@ -151,7 +155,13 @@ def converted(texts: pa.Array | pd.Series, sql: str) -> pa.ChunkedArray:
     """What the SQL over `{0}` makes of each of these texts."""
     import duckdb
 
-    with duckdb.connect(config=_OFFLINE) as database:
+    return _converted(duckdb.connect(config=_OFFLINE), texts, sql)
+
+
+def _converted(
+    database: duckdb.DuckDBPyConnection, texts: pa.Array | pd.Series, sql: str
+) -> pa.ChunkedArray:
+    with database:
         database.execute("SET enable_progress_bar = false")
         database.register("texts", pa.table({"text": texts}))
         query = database.sql(f"SELECT {sql.replace('{0}', 'text')} FROM texts")

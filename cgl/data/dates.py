@@ -81,8 +81,12 @@ def with_dates_of_digits(seconds: pd.Series) -> pd.Series:
 
     Few numbers spell a date by chance, so they are dates if most of them do. The rest become NaN.
     """
+    earliest = seconds.min()
     for digits, form in _DIGITS_ONLY.items():
-        numbers = (seconds * 1000).round() if digits > 10 else seconds  # read as milliseconds
+        scale = 1000 if digits > 10 else 1  # those were read as milliseconds
+        if not 1899 < earliest * scale / 10 ** (digits - 4) < 2101:
+            continue
+        numbers = (seconds * scale).round() if scale > 1 else seconds
         numbers = numbers[numbers < 10**digits]
         years = numbers / 10 ** (digits - 4)
         if numbers.empty or not years.between(1900, 2100).all() or (numbers % 1).any():

@@ -7,16 +7,37 @@ In a column of whole numbers, `12.0` is therefore read as the id `12`.
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 _PLAIN = r"-?[0-9]+"
 _ZEROS = r"[.,]0+"
 _EXPONENT = r"-?[0-9](\.[0-9]+)?[eE]\+[0-9]+"
 _EXACT_BELOW = 2**53
+_PIECE = 1 << 16  # bytes that fit a core's cache
 ROUNDED = (
     "the id was saved as a floating-point number, which loses its last digits; "
     "export the column again as text"
 )
+
+
+def in_final_form(cells: pa.Array) -> np.ndarray:
+    """Which cells hold ASCII with no capital and no space. Reading those as ids changes nothing."""
+    cells = cells.cast(pa.large_string())
+    _, offsets, content = cells.buffers()
+    ends = np.frombuffer(offsets, np.int64)[cells.offset : cells.offset + len(cells) + 1]
+    final = (np.diff(ends) > 0) & cells.is_valid().to_numpy(zero_copy_only=False)
+    if not final.any():
+        return final
+    text = np.frombuffer(content, np.uint8)[: ends[-1]]
+    if any(_unusual(text[at : at + _PIECE]).any() for at in range(ends[0], len(text), _PIECE)):
+        final[final] = ~np.logical_or.reduceat(_unusual(text), ends[:-1][final])
+    return final
+
+
+def _unusual(text: np.ndarray) -> np.ndarray:
+    return (text <= ord(" ")) | (text > ord("~")) | ((text >= ord("A")) & (text <= ord("Z")))
 
 
 def whole_ids(columns: Sequence[pd.Series]) -> list[pd.Series]:

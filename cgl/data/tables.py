@@ -25,12 +25,13 @@ from cgl.data import ids, limits, other_kinds
 from cgl.data.cells import Cells, Source, open_cells
 from cgl.data.delimited import HEAD_ROWS, Merit
 from cgl.data.row_counts import RowCount
-from cgl.data.values import ADDRESS, Kind
+from cgl.data.values import Kind
 from cgl.errors import InputError
 
 _HEAD_CELLS = 200_000  # so that fewer rows of a very wide table are searched for the header
-_BATCH = 1 << 19
+_BATCH = 1 << 17
 _SKIP, _BLANK, _RAGGED = 1, 2, 3  # what a row can be, other than data
+_TRIMMED = "nullif(trim({0}), '')"
 _LEFT_OUT = {_SKIP: "header", _BLANK: "empty"}
 
 
@@ -227,7 +228,11 @@ class Table:
 
     def _convert(self, columns: Mapping[str, Column]) -> pd.DataFrame | tuple[int, str | None]:
         """Each column in its first way; or else a row that fails, and its column unless ragged."""
-        values = ", ".join(c.kinds[0].over(f"t{c.position}") for c in columns.values())
+        raw = {i: c.kinds[0] for i, c in enumerate(columns.values()) if self._holds_ids(c)}
+        values = ", ".join(
+            f"CAST(c{c.position} AS VARCHAR)" if i in raw else c.kinds[0].over(f"t{c.position}")
+            for i, c in enumerate(columns.values())
+        )
         query = self._cells.query(self._quick(values, columns))
         batches, rows, sorts, seen = [], [np.empty(0, np.int32)], [np.empty(0, np.int8)], 0
         with query.to_arrow_reader(_BATCH) as reader:
@@ -241,6 +246,8 @@ class Table:
                     return int(row[ragged.argmax()]), None
                 if sort.any():
                     batch, row = batch.filter(sort == 0), row[sort == 0]
+                for i, kind in raw.items():
+                    batch = batch.set_column(i, schema.field(i), self._ids(batch[i], kind))
                 if bad := [
                     (int(row[column.is_null().index(True).as_py()]), name)
                     for name, column in zip(columns, batch.columns, strict=False)
@@ -255,11 +262,20 @@ class Table:
         table = pa.Table.from_batches(batches, schema).select(range(len(columns)))
         return table.rename_columns(list(columns)).to_pandas().set_axis(np.concatenate(rows))
 
+    def _holds_ids(self, column: Column) -> bool:
+        return column.kinds[0].keeps_final_ids and column.position not in self._cells.numbers
+
+    def _ids(self, cells: pa.Array, kind: Kind) -> pa.Array:
+        """Most ids are in their final form already, so SQL gets only the others."""
+        if not (odd := ~ids.in_final_form(cells)).any():
+            return cells
+        found = self._cells.converted(cells.filter(odd), kind.over(_TRIMMED))
+        return pc.replace_with_mask(cells, odd, found.combine_chunks().cast(cells.type))
+
     def _quick(self, values: str, columns: Mapping[str, Column]) -> str:
         """The query for the SQL `values` and `sort`, sparing the work that cannot change a cell.
 
-        A stored number need not be written out as text and read again. An address of lower-case
-        ASCII with no space at its ends is in its final form already.
+        A stored number need not be written out as text and read again.
         """
         cells = self._cells
         if cells.text_files or self._repeats:
@@ -268,11 +284,6 @@ class Table:
             number = f"CAST(c{position} AS DOUBLE)"
             values = values.replace(f"TRY_CAST(t{position} AS DOUBLE)", number)
         positions = _positions(columns)
-        for position in set(positions) - cells.numbers:
-            cell, whole = f"CAST(c{position} AS VARCHAR)", ADDRESS.over(f"t{position}")
-            plain = f"""{cell} LIKE '0x%' AND NOT suffix({cell}, ' ')
-                AND strlen({cell}) = length({cell}) AND {cell} = lower({cell})"""
-            values = values.replace(whole, f"CASE WHEN {plain} THEN {cell} ELSE {whole} END")
         filled = [f"c{p} IS NOT NULL" for p in positions if p in cells.numbers]
         filled += [f"t{p} IS NOT NULL" for p in positions]
         blank = " ".join(f"WHEN {each} THEN 0" for each in filled)
@@ -307,7 +318,7 @@ class Table:
             self.refuse_cell(at + 1 - self.above, first.position, first.kinds[0].cause)
 
     def _text(self, position: int) -> str:
-        text = f"nullif(trim(CAST(c{position} AS VARCHAR)), '')"
+        text = _TRIMMED.format(f"CAST(c{position} AS VARCHAR)")
         # A stored NaN is a missing value, which pyarrow keeps apart from null and pandas does not.
         return f"nullif({text}, 'nan')" if position in self._cells.numbers else text
 

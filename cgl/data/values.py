@@ -13,6 +13,7 @@ class Kind:
     option: str = ""  # what tells this way from the others
     diagnose: Callable[[str], str | None] = lambda _: None  # a bad cell's cause, where it shows one
     is_id: bool = False
+    keeps_final_ids: bool = False  # whether it changes no cell that is `ids.in_final_form`
     takes_lists: bool = False  # whether a cell of JSON may hold a list or an object
 
     def cause(self, text: str) -> str:
@@ -25,13 +26,14 @@ class Kind:
 
     def unless(self, condition: str, filler: str) -> "Kind":
         """This way, except that a row that meets the SQL `condition` gets the SQL `filler`."""
-        return replace(self, sql=f"CASE WHEN {condition} THEN {filler} ELSE {self.sql} END")
+        sql = f"CASE WHEN {condition} THEN {filler} ELSE {self.sql} END"
+        return replace(self, sql=sql, keeps_final_ids=False)
 
 
 TEXT = Kind("coalesce({0}, '')", "any text")
 HEX = "0[xX][0-9a-fA-F]+"
 ID = f"CASE WHEN regexp_full_match({{0}}, '{HEX}') THEN lower({{0}}) ELSE nfc_normalize({{0}}) END"
-ADDRESS = Kind(ID, "an address or id", is_id=True)
+ADDRESS = Kind(ID, "an address or id", is_id=True, keeps_final_ids=True)
 
 VALUE_UNITS = {"ether": 0, "gwei": 9, "wei": 18}  # how many places lie between each and ether
 TIME_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9, "serial": 0}

@@ -70,7 +70,7 @@ COMMANDS: dict[str, tuple[Benchmark, str, dict[str, object]]] = {
     "cores": (large_graphs.cores, "--scale --epochs", {}),
     "links": (links.beside_stock, "--stream --epochs", {"epochs": 100}),
     "links-growth": (links.growth, "--scale --epochs", {"epochs": 10, "rounds": 1}),
-    "scale": (large_networks.scale, "folder --pickle --scale", {"rounds": 1}),
+    "scale": (large_networks.scale, "folder --pickle --scale --against", {"rounds": 1}),
     "kar-published": (
         published_grid.published_grid,
         "--data --labels --gnn --strategy --scale --against",

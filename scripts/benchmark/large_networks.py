@@ -1,12 +1,13 @@
 """Reading and stage building, on a SYNTHETIC network of the KAR paper's size and on a tenth."""
 
+import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -18,7 +19,7 @@ from cgl.data.transactions.files import load_network
 from cgl.data.transactions.network import TransactionNetwork
 from cgl.settings import parse_settings
 from scripts import make_network
-from scripts.benchmark.timing import Measured, at_most, medians, own_process
+from scripts.benchmark.timing import ROOT, Measured, at_least, at_most, medians, own_process
 from sweep.execution.memory import peak_gigabytes
 
 TARGETS = {"first seed, s": 36, "further seed, s": 5, "cached start, s": 5, "peak, GB": 4}
@@ -27,7 +28,7 @@ _PROTOCOLS = {
     "future": {"protocol": "future"},
     "future, first 3 transactions": {"protocol": "future", "observe": "3 transactions"},
 }
-GROWTH, PICKLE_GIGABYTES, LEAST_SCALE = 10, 20, 0.3
+GROWTH, PICKLE_GIGABYTES, LEAST_SCALE, SPEED_UP = 10, 20, 0.3, 2
 _PAPER = {"protocol": "paper", "component": "largest"}
 #: All of a second command, up to where it would start Ray.
 _START = """
@@ -39,20 +40,34 @@ from sweep.execution.runner import Runner
 grid = load_grid("kar-published", {})
 Runner("paper", grid, open_sources(grid, Data(sys.argv[1])), None).schedule()
 """
+#: What `_building` and `_START` do, in the names of release 4cf9f9b.
+_BUILDING_OF_THE_RELEASE = """
+import json, sys, time
+from scripts.benchmark_scale import *
+start = time.perf_counter()
+benchmark = PhishingBenchmark(load_network(Data(sys.argv[1])))
+settings = [Settings.parse({"component": "largest", "edges": each}) for each in ("keep", "drop")]
+datasets = [benchmark.build(each, kind, 0) for each in settings for kind in get_args(Centres)]
+print(json.dumps({"first seed, s": time.perf_counter() - start, "peak, GB": peak_gigabytes()}))
+"""
+_START_OF_THE_RELEASE = _START.replace("kar-published", "paper")
 
 
 def scale(options: Namespace) -> Iterator[str]:
     """From the files of a large SYNTHETIC network to its stage datasets."""
     if options.scale < LEAST_SCALE:
         sys.exit(f"--scale: below {LEAST_SCALE}, a tenth has too few phishing accounts")
-    ways = {}
+    ways: dict[object, Callable[[], Measured]] = {}
     for share in (options.scale / 10, options.scale):
         folder = options.folder / f"{'pickle' if options.pickle else 'parquet'}-{share:g}"
         if not folder.exists():
             with own_process() as process:
                 process.submit(make_network.write, folder, share, options.pickle).result()
-        ways[share] = partial(_measured, folder / "MulDiGraph.pkl" if options.pickle else folder)
-    tenth, whole = medians(ways, options.rounds).values()
+        path = (folder / "MulDiGraph.pkl" if options.pickle else folder).absolute()
+        ways[share] = partial(_measured, path, not options.against)
+    if options.against:
+        ways["against"] = partial(_of_the_release, path, options.against)
+    tenth, whole, *others = medians(ways, options.rounds).values()
     targets = {"peak, GB": PICKLE_GIGABYTES} if options.pickle else TARGETS
     for name, value in whole.items():
         text = f"{value:.2f}"
@@ -60,19 +75,34 @@ def scale(options: Namespace) -> Iterator[str]:
             growth = at_most(value / tenth[name], GROWTH, "×")
             text = f"{at_most(value, targets[name], '')}, growth {growth}"
         yield f"SYNTHETIC network, {name}: a tenth {tenth[name]:.2f}, the whole {text}"
+    for name, value in (others[0] if others else {}).items():
+        ratio = at_least(value / whole[name], SPEED_UP) if name.endswith(", s") else ""
+        yield f"SYNTHETIC network, {name}: against {value:.2f}, ours {whole[name]:.2f} {ratio}"
 
 
-def _measured(path: Path) -> Measured:
+def _of_the_release(path: Path, checkout: Path) -> Measured:
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["CGL_SWEEP_CACHE"] = cache
+        line = [sys.executable, "-c", _BUILDING_OF_THE_RELEASE, str(path)]
+        found = json.loads(subprocess.check_output(line, cwd=checkout))
+        return found | _cached_start(_START_OF_THE_RELEASE, path, checkout)
+
+
+def _cached_start(code: str, path: Path, checkout: Path) -> Measured:
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-c", code, path], cwd=checkout, check=True)
+    return {"cached start, s": time.perf_counter() - start}
+
+
+def _measured(path: Path, protocols: bool) -> Measured:
     with tempfile.TemporaryDirectory() as cache:
         os.environ["CGL_SWEEP_CACHE"] = cache
         with own_process() as process:
-            found = process.submit(_building, path).result()
-        start = time.perf_counter()
-        subprocess.run([sys.executable, "-c", _START, path], check=True)
-        return found | {"cached start, s": time.perf_counter() - start}
+            found = process.submit(_building, path, protocols).result()
+        return found | _cached_start(_START, path, ROOT)
 
 
-def _building(path: Path) -> Measured:
+def _building(path: Path, protocols: bool) -> Measured:
     """The six datasets that the grid `kar-published` needs for a seed, and then for another."""
     times = [time.perf_counter()]
     benchmark = PhishingBenchmark(load_network(Data(path)))
@@ -87,7 +117,7 @@ def _building(path: Path) -> Measured:
         times.append(time.perf_counter())
     del datasets  # they were held together, as in a sweep
     peak = peak_gigabytes()
-    return _protocols(benchmark.network) | {
+    return (_protocols(benchmark.network) if protocols else {}) | {
         "reading, s": read,
         "first seed, s": times[1] - times[0],
         "further seed, s": times[2] - times[1],

@@ -77,6 +77,7 @@ class PhishingBenchmark(Benchmark[PhishingFields]):
         self.history = History(network)
         self._graphs: Once[MergedGraph] = Once()
         self._pairs: Once[MergedEdges] = Once()
+        self._selections: Once[Selection] = Once()
         self._calendars: Once[Calendar] = Once()
         self._timed_samples: Once[Graphs] = Once()
 
@@ -117,7 +118,10 @@ class PhishingBenchmark(Benchmark[PhishingFields]):
 
     def select(self, settings: PhishingFields, centres: Centres, seed: int) -> Selection:
         """Choose the centres alone: the quick part of `build`, and the only one that can refuse."""
-        return select(self.stages(settings), settings, centres, seed)
+        key = settings.model_dump_json(exclude={"edges", "drop_old_to_old"}), centres, seed
+        return self._selections.get(
+            key, lambda: select(self.stages(settings), settings, centres, seed)
+        )
 
     def summary(self, settings: PhishingFields) -> dict[str, Any]:
         known = self.network.notes()

@@ -73,8 +73,7 @@ class _Selector:
 
     def stage(self, stage: int, centres: Centres) -> Parts:
         """The centres of one stage. Call for the stages in order."""
-        origin = self._stages.origin
-        arrivals = np.flatnonzero(origin == stage)
+        arrivals = self._stages.arrivals[stage]
         self._check(stage, arrivals)
         if self._settings.split == "account":
             self._assign_for_good(stage, arrivals)
@@ -84,9 +83,8 @@ class _Selector:
         if centres == "all":
             earlier += self._new[:stage]
         elif centres == "reappearing":
-            active = self._stages.active(stage)
-            came = origin[active]
-            earlier += [self._match(active[came == j], stage, j) for j in range(stage)]
+            pools = self._stages.returning(stage)
+            earlier += [self._match(pool, stage, j) for j, pool in enumerate(pools)]
 
         new = self._split(self._new[stage], stage, "new")
         old = self._split(np.concatenate(earlier), stage, "old")
@@ -128,9 +126,9 @@ class _Selector:
 
     def _match(self, pool: np.ndarray, stage: int, origin: int) -> np.ndarray:
         """The pool's phishing accounts and one negative for each, matched within each split."""
-        chosen = []
+        chosen, parts = [], self._part[pool]
         for part in range(len(SPLITS)):
-            members = pool[self._part[pool] == part]
+            members = pool[parts == part]
             negative, positive = (members[mask[members]] for mask in self._classes)
             rng = stream(self._seed, "negatives", stage, origin, part)
             if len(negative) >= len(positive):

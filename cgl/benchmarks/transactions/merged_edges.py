@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cgl.data.graphs import pointers
+from cgl.data.sorting import sorted_order
 from cgl.data.transactions.network import TransactionNetwork
 
 
@@ -17,22 +18,21 @@ class MergedEdges:
 
     def __init__(self, network: TransactionNetwork) -> None:
         self.network, size = network, len(network.accounts)
-        keys, edge_of = np.unique(network.sender * size + network.receiver, return_inverse=True)
-        self.edge_of = edge_of.astype(np.int32)  # of each transaction
-        source, target = np.divmod(keys, size)
-        self.source, self.target = source.astype(np.int32), target.astype(np.int32)
-        links = np.concatenate([keys, target * size + source])
-        order = np.argsort(links)
+        self.source, self.target, self.edge_of = network.edges  # the last, of each transaction
+        ends = np.concatenate([self.source, self.target])
+        others = np.concatenate([self.target, self.source])
+        links = ends.astype(np.int64) * size + others
+        order = sorted_order(links)
         links = links[order]
-        self.link_edge = (order % len(keys)).astype(np.int32)
-        self.link_other = (links % size).astype(np.int32)
-        self.link_ptr = pointers(links // size, size)
+        self.link_edge = order.astype(np.int32) % len(self)
+        self.link_other = others[order]
+        self.link_ptr = pointers(ends, size)
         # Two equal links are an edge and its reverse. A self-transfer is its own.
         twin = np.flatnonzero(links[1:] == links[:-1])
         one, other = self.link_edge[twin], self.link_edge[twin + 1]
-        self.reverse = np.full(len(keys), -1, np.int32)
+        self.reverse = np.full(len(self), -1, np.int32)
         self.reverse[one], self.reverse[other] = other, one
-        self.two_way = self.reverse >= 0
+        self.two_way = np.flatnonzero(self.reverse >= 0)  # the edges that have a reverse
 
     def __len__(self) -> int:
         return len(self.source)

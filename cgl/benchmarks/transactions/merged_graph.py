@@ -31,29 +31,29 @@ class MergedGraph:
     def __init__(self, pairs: MergedEdges, rows: slice | np.ndarray, degrees: str) -> None:
         self._pairs, self._network = pairs, pairs.network
         size, edge = len(self._network.accounts), pairs.edge_of[rows].astype(np.intp)
-        transactions = np.bincount(edge, minlength=len(pairs))
-        self._has = transactions > 0
+        self._has = np.zeros(len(pairs), bool)
+        self._has[edge] = True
         edges = np.flatnonzero(self._has)
         amount = np.bincount(edge, self._network.amount[rows], len(pairs))[edges]
-        ends = pairs.target[edges].astype(np.intp), pairs.source[edges].astype(np.intp)
-        incoming, outgoing = (np.bincount(end, minlength=size) for end in ends)
-        mutual = np.bincount(
-            ends[1][self._has[pairs.reverse[edges]] & pairs.two_way[edges]], None, size
-        )
-        neighbours = incoming + outgoing - mutual
+        accounts = [each[edges].astype(np.intp) for each in (pairs.target, pairs.source)]
+        seen = np.zeros(size + 1, bool)  # the last stands for all others, and gets a row of 0s
+        seen[accounts[0]] = seen[accounts[1]] = seen[size] = True
+        active = np.flatnonzero(seen)
+        row = np.empty(size + 1, np.int32)
+        row[active] = np.arange(len(active))
+        ends = [row[each].astype(np.intp) for each in accounts]
+
+        def totals(weights: np.ndarray | None) -> list[np.ndarray]:
+            return [np.bincount(end, weights, len(active)) for end in ends]
+
+        degree = totals(None)
+        mutual = pairs.two_way[self._has[pairs.two_way] & self._has[pairs.reverse[pairs.two_way]]]
+        neighbours = np.add(*degree) - np.bincount(row[pairs.source[mutual]], None, len(active))
         if degrees == "transactions":
-            incoming, outgoing = (np.bincount(end, transactions[edges], size) for end in ends)
-        active = np.flatnonzero(neighbours)
-
-        def compact(columns: list[np.ndarray], kind: type) -> np.ndarray:
-            table: np.ndarray = np.zeros((len(active) + 1, len(columns)), kind)  # and a row of 0s
-            for i, column in enumerate(columns):
-                table[:-1, i] = column[active]
-            return table
-
-        self._active = np.append(active, size).astype(np.int32)
-        self._counts = compact([neighbours, incoming, outgoing], np.int32)
-        self._amounts = compact([np.bincount(end, amount, size) for end in ends], np.float64)
+            degree = totals(np.bincount(edge)[edges])
+        self._active = active.astype(np.int32)
+        self._counts = np.array([neighbours, *degree], np.int32).T
+        self._amounts = np.array(totals(amount), np.float64).T
 
     def features(self, nodes: np.ndarray, log: bool, label_feature: bool) -> np.ndarray:
         """The `FEATURES` of these accounts, each computed on the whole graph."""

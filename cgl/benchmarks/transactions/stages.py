@@ -43,8 +43,27 @@ class Stages:
         self.start[0] = network.time[0]
         #: The stage in which each account is new.
         self.origin = np.searchsorted(self.start, first, side="right") - 1
+        self._short_origin = self.origin.astype(np.int16)
         #: Stage i holds the transactions `bounds[i]:bounds[i + 1]`.
         self.bounds = np.append(np.searchsorted(network.time, self.start), len(network.time))
+        self._returning: Once[list[np.ndarray]] = Once()
+
+    @cached_property
+    def arrivals(self) -> list[np.ndarray]:
+        """For each stage, the accounts that are new in it, in order."""
+        return self._by_origin(np.arange(len(self.origin)))
+
+    def returning(self, stage: int) -> list[np.ndarray]:
+        """For each earlier stage, those of its `arrivals` that transact in `stage`."""
+        return self._returning.get(stage, lambda: self._by_origin(self.active(stage))[:stage])
+
+    def _by_origin(self, accounts: np.ndarray) -> list[np.ndarray]:
+        origin = self._short_origin[accounts]  # NumPy sorts short integers in one pass
+        order = np.argsort(origin, kind="stable")
+        return np.split(
+            accounts[order],
+            np.searchsorted(origin[order], np.arange(1, self.count, dtype=np.int16)),
+        )
 
     def active(self, stage: int) -> np.ndarray:
         """The accounts that transact in `stage`, in order."""
@@ -67,7 +86,7 @@ class Stages:
     @cached_property
     def _new_ends(self) -> list[np.ndarray]:
         stage = np.repeat(np.arange(self.count, dtype=np.int16), np.diff(self.bounds))
-        origin = self.origin.astype(np.int16)
+        origin = self._short_origin
         return [origin[end] == stage for end in (self.network.sender, self.network.receiver)]
 
     def reappearing(self) -> np.ndarray:

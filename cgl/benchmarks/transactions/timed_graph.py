@@ -43,7 +43,7 @@ class TimedGraph:
             totals.of(end, rows, network.amount) for end in (network.receiver, network.sender)
         ]
         incoming, outgoing = (totals.of(end, first) for end in (pairs.target, pairs.source))
-        two_way = np.flatnonzero(pairs.two_way)
+        two_way = pairs.two_way
         both_exist = np.maximum(first[two_way], first[pairs.reverse[two_way]])
         neighbours = incoming + outgoing - totals.of(pairs.source[two_way], both_exist)
         if degrees == "transactions":

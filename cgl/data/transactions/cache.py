@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,8 @@ from cgl.data.transactions.network import Reading, TransactionNetwork
 
 _KEPT = 8  # the most recently used
 _ARRAYS = ("label", "sender", "receiver", "time", "amount")
+_DERIVED = ("components", "born", "activity")  # every start needs these
+_BLOCK = 1 << 26  # bytes of a file that one thread hashes
 
 
 def cached(
@@ -51,24 +54,37 @@ def _marks(files: list[Path]) -> list[tuple[int, int, int]]:
     return [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, files)]
 
 
-def _digests(files: list[Path]) -> Iterable[tuple[str, str]]:
-    for path in files:
-        with path.open("rb") as file:
-            yield path.suffix, hashlib.file_digest(file, "sha256").hexdigest()
+def _digests(files: list[Path]) -> Iterable[tuple[str, list[str]]]:
+    with ThreadPoolExecutor() as pool:
+        for path in files:
+            starts = range(0, path.stat().st_size, _BLOCK)
+            spread = pool.map if len(starts) > 1 else map
+            yield path.suffix, list(spread(partial(_digest, path), starts))
+
+
+def _digest(path: Path, start: int) -> str:
+    digest, step = hashlib.sha256(), min(_BLOCK, 1 << 18)
+    with path.open("rb") as file:
+        file.seek(start)
+        for _ in range(0, _BLOCK, step):
+            if not (content := file.read(step)):
+                break
+            digest.update(content)
+    return digest.hexdigest()
 
 
 def _save(network: TransactionNetwork, path: Path) -> None:
-    names = pa.array(network.accounts, pa.large_string())
-    _, offsets, text = names.buffers()
-    facts = [network.fingerprint, network.unmatched_labels, asdict(network.reading)]
-    arrays = {name: getattr(network, name) for name in (*_ARRAYS, "reported")}
+    _, offsets, text = pa.array(network.accounts, pa.large_string()).buffers()
+    names = ("fingerprint", *_DERIVED, *_ARRAYS, "reported")
+    with ThreadPoolExecutor(2) as pool:
+        arrays = dict(zip(names, pool.map(partial(getattr, network), names), strict=True))
+    facts = [arrays.pop("fingerprint"), network.unmatched_labels, asdict(network.reading)]
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         np.savez(
             draft := Path(scratch, path.name),
             offsets=np.frombuffer(offsets, np.int64),
             text=np.frombuffer(text, np.uint8),
-            components=network.components,
             facts=json.dumps(facts),
             **{name: array for name, array in arrays.items() if array is not None},
         )
@@ -81,11 +97,12 @@ def _save(network: TransactionNetwork, path: Path) -> None:
 def _load(path: Path) -> TransactionNetwork:
     with path.open("rb") as file, np.load(file) as stored:  # which verifies each array's checksum
         with ThreadPoolExecutor() as pool:
-            loaded = pool.map(stored.__getitem__, _ARRAYS)
+            loaded = pool.map(stored.__getitem__, (*_ARRAYS, *_DERIVED))
             buffers = (pa.py_buffer(stored[name]) for name in ("offsets", "text"))
             names = pa.LargeStringArray.from_buffers(len(stored["label"]), *buffers)
             accounts = names.to_numpy(zero_copy_only=False)
-            arrays = dict(zip(_ARRAYS, loaded, strict=True))
+            arrays = {name: next(loaded) for name in _ARRAYS}
+            derived = dict(zip(_DERIVED, loaded, strict=True))
         fingerprint, unmatched, reading = json.loads(stored["facts"].item())
         for key in ("logs", "label_lists"):
             reading[key] = [RowCount(**each) for each in reading[key]]
@@ -96,7 +113,7 @@ def _load(path: Path) -> TransactionNetwork:
             reported=stored.get("reported"),
             reading=Reading(**reading),
         )
-        vars(network).update(fingerprint=fingerprint, components=stored["components"])
+        vars(network).update(derived, fingerprint=fingerprint)
     with suppress(OSError):
         path.touch()
     return network

@@ -4,7 +4,10 @@ from cgl.data.values import ID, VALUE_UNITS, Kind, number_readings
 
 #: Empty where the transaction creates a contract.
 RECEIVER = Kind(
-    f"coalesce(nullif({ID}, 'Contract Creation'), '')", "an address or nothing", is_id=True
+    f"coalesce(nullif({ID}, 'Contract Creation'), '')",
+    "an address or nothing",
+    is_id=True,
+    keeps_final_ids=True,
 )
 #: 0 where there is none. Only rows of equal content are told apart by it, so 64 bits suffice.
 HASH = Kind(

@@ -25,7 +25,7 @@ from cgl.data.transactions.log_parts import (
     read_parts,
 )
 from cgl.data.transactions.network import PHISHING
-from cgl.data.transactions.repeats import find_repeats
+from cgl.data.transactions.repeats import find_repeats, selected
 from cgl.data.transactions.units import Unit
 from cgl.errors import InputError
 
@@ -78,7 +78,7 @@ def read_transactions(
         labels = merged(labels, part.labels, f"{part.name} and the files before it")
     scales = {part.scale for part in parts}
     del parts, part
-    table = every.loc[cause == 0, NEEDED] if cause.any() else every[NEEDED]
+    table = selected(every[NEEDED], cause == 0) if cause.any() else every[NEEDED]
     notes += _scale_notes(unit, scales, table["value"].max(), data)
     return Transactions(
         table,

@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from cgl.data.row_counts import RowCount, in_words, total
 from cgl.data.sample_set import UNLABELLED
+from cgl.data.sorting import numbered, sorted_order
 
 PHISHING, NORMAL = 1, 0
 _ALWAYS_COUNTED = ("failed", "contract_creations", "repeated")
@@ -60,19 +61,18 @@ class TransactionNetwork:
         cls, transactions: pd.DataFrame, labels: pd.Series, synthetic: bool = False
     ) -> "TransactionNetwork":
         """From clean `from`, `to`, `timestamp`, `value` columns, and 0/1 labels by address."""
-        ends, accounts = pd.factorize(
-            pd.concat([transactions["from"], transactions["to"]]), sort=True
-        )
-        sender, receiver = ends.astype(np.int64, copy=False).reshape(2, -1)
+        ends, accounts = numbered(pd.concat([transactions["from"], transactions["to"]]))
+        sender, receiver = ends.reshape(2, -1)
         time = transactions["timestamp"].to_numpy(np.float64)
         amount = transactions["value"].to_numpy(np.float64)
         order = _in_order(time, sender, receiver, amount)
-        label = labels.reindex(accounts, fill_value=UNLABELLED).to_numpy(np.int8)
+        label, listed = np.full(len(accounts), UNLABELLED, np.int8), accounts.isin(labels.index)
+        label[listed] = labels.reindex(accounts[listed]).to_numpy(np.int8)
         return cls(
             accounts.to_numpy(object),
             label,
-            sender[order],
-            receiver[order],
+            sender[order].astype(np.int64),
+            receiver[order].astype(np.int64),
             time[order],
             amount[order],
             synthetic=synthetic,
@@ -95,9 +95,23 @@ class TransactionNetwork:
         return digest.hexdigest()
 
     @cached_property
+    def edges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distinct senders and receivers as pairs, in order, and each transaction's pair."""
+        keys = self.sender * len(self.accounts) + self.receiver
+        order = sorted_order(keys)
+        keys = keys[order]
+        first = np.ones(len(keys), bool)
+        first[1:] = keys[1:] != keys[:-1]
+        edge_of = np.empty(len(keys), np.int32)
+        edge_of[order] = np.cumsum(first, dtype=np.int32) - 1
+        source, target = np.divmod(keys[first], len(self.accounts))
+        return source.astype(np.int32), target.astype(np.int32), edge_of
+
+    @cached_property
     def components(self) -> np.ndarray:
         """The weakly connected component of each account, numbered from 0."""
-        links = np.ones(len(self.sender), bool), (self.sender, self.receiver)
+        source, target, _ = self.edges
+        links = np.ones(len(source)), (source, target)
         shape = (len(self.accounts),) * 2
         return connected_components(coo_array(links, shape=shape), directed=False)[1]
 
@@ -156,10 +170,17 @@ class TransactionNetwork:
 
 def _in_order(time: np.ndarray, sender: np.ndarray, *rest: np.ndarray) -> np.ndarray:
     """As a `np.lexsort` by these keys, which is slow, and so left to the rows that tie on two."""
-    key = np.unique(time, return_inverse=True)[1] * (sender.max(initial=0) + 1) + sender
-    order = np.argsort(key)
+    key = _ticks(time) * (int(sender.max(initial=0)) + 1) + sender
+    order = sorted_order(key)
     same = np.diff(key[order]) == 0
     tied = np.append(same, False) | np.append(False, same)
     rows = order[tied]
     order[tied] = rows[np.lexsort([each[rows] for each in (*rest[::-1], key)])]
     return order
+
+
+def _ticks(time: np.ndarray) -> np.ndarray:
+    """Whole numbers below 2³², in the order of the times and equal where those are."""
+    if len(time) and time.max() - time.min() < 2**32 and (time == np.floor(time)).all():
+        return (time - time.min()).astype(np.int64)
+    return np.unique(time, return_inverse=True)[1]

@@ -22,7 +22,7 @@ def find_repeats(rows: pd.DataFrame, kept: np.ndarray) -> tuple[np.ndarray, int]
     A row is a repeat if it agrees with another in all that both of them tell.
     """
     hashes = rows["hash"][kept & (rows["hash"] != 0)]
-    same_hash = rows.iloc[hashes.index[hashes.duplicated(keep=False)]]
+    same_hash = _only(rows, hashes.index[hashes.duplicated(keep=False)])
     placed = same_hash["index"] != NO_INDEX
     also_placed = placed.groupby([same_hash[name] for name in (*NEEDED, "hash")]).transform("any")
     again = same_hash.duplicated([*NEEDED, "hash", "index"]) | (also_placed & ~placed)
@@ -35,10 +35,22 @@ def find_repeats(rows: pd.DataFrame, kept: np.ndarray) -> tuple[np.ndarray, int]
     return np.concatenate([repeats, without_hash]), doubtful
 
 
+def selected(rows: pd.DataFrame, mask: np.ndarray) -> pd.DataFrame:
+    """As `rows[mask]`, for which Arrow would first copy each column of text into one piece."""
+    columns = {name: rows[name].array[mask] for name in rows}
+    return pd.DataFrame(columns, rows.index[mask], copy=False)
+
+
+def _only(rows: pd.DataFrame, positions: pd.Index) -> pd.DataFrame:
+    mask = np.zeros(len(rows), bool)
+    mask[positions] = True
+    return selected(rows, mask)
+
+
 def _without_hash(rows: pd.DataFrame, kept: np.ndarray) -> tuple[np.ndarray, int]:
     """Each row with a hash stands for one equal row without a hash in every other file."""
     numbers = rows.loc[kept, ["timestamp", "value"]]
-    alike = rows.iloc[numbers.index[numbers.duplicated(keep=False)]]  # numbers compare quickly
+    alike = _only(rows, numbers.index[numbers.duplicated(keep=False)])  # numbers compare quickly
     content, file, hashed = alike.groupby(NEEDED).ngroup(), alike["file"], alike["hash"] != 0
     elsewhere = hashed.groupby(content).transform("sum")
     elsewhere -= hashed.groupby([content, file]).transform("sum")
