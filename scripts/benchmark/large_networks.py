@@ -48,6 +48,7 @@ start = time.perf_counter()
 benchmark = PhishingBenchmark(load_network(Data(sys.argv[1])))
 settings = [Settings.parse({"component": "largest", "edges": each}) for each in ("keep", "drop")]
 datasets = [benchmark.build(each, kind, 0) for each in settings for kind in get_args(Centres)]
+print("The fingerprint, against:", benchmark.network.fingerprint, file=sys.stderr)
 print(json.dumps({"first seed, s": time.perf_counter() - start, "peak, GB": peak_gigabytes()}))
 """
 _START_OF_THE_RELEASE = _START.replace("kar-published", "paper")
@@ -117,6 +118,7 @@ def _building(path: Path, protocols: bool) -> Measured:
         times.append(time.perf_counter())
     del datasets  # they were held together, as in a sweep
     peak = peak_gigabytes()
+    print(f"The fingerprint of {path.name}:", benchmark.network.fingerprint, file=sys.stderr)
     return (_protocols(benchmark.network) if protocols else {}) | {
         "reading, s": read,
         "first seed, s": times[1] - times[0],
