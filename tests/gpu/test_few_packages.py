@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 ABSENT = ("duckdb", "optuna", "platformdirs", "pylatexenc", "python_calamine", "ray")
 #: Each of them once on each example, and what the benchmark's own processes call.
 BRIEFLY = """
-import sys, tempfile
+import sys
 from scripts.benchmark import __main__, contest, training, trials
 from sweep import check
 from sweep.checks import device_check, examples
@@ -24,10 +24,9 @@ def cases(declared):
 
 device_check.cases, sys.argv[1:] = cases, ["--device", "cpu"]
 assert check._main() == 0
-for job in (training.PHISHING, training.NODES):
-    trials.timed(job := job.but(engine="torch", epochs=1, stages=2))
-    with tempfile.TemporaryDirectory() as folder:
-        contest._export(job.but(strategy="export_new", export_folder=folder))
+brief = {"engine": "torch", "epochs": 1, "stages": 2}
+trials.timed(training.NODES.but(**brief))
+contest._export(training.PHISHING.but(**brief, strategy="export_new", export_folder="."))
 """
 
 

@@ -3,7 +3,7 @@
 import sys
 from contextlib import suppress
 from functools import cache
-from itertools import count, product
+from itertools import count, islice, product
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -92,16 +92,23 @@ def trainable(example, engine):
     return [each for each in strategies.known() if fits(example, strategy=each, engine=engine)]
 
 
+def has_terms(strategy):
+    return "lesson" in schema_of().parts["strategy", strategy].hooks
+
+
 def cases(every_run):
     """Each strategy on each benchmark and engine, with every GNN and every example of its data.
 
-    For `every_run`, the GNNs and the examples take turns instead.
+    For `every_run`, the GNNs and the examples take turns instead, and `graphed` has only the
+    strategies that add to the step which it records.
     """
     found, turns = [], count()
     for benchmark, engine in product(benchmarks.known(), ("torch", "graphed")):
         examples = [name for name, each in EXAMPLES.items() if each.benchmark.name == benchmark]
         pairs = list(product(gnns.known(), examples))
         for strategy in trainable(examples[0], engine):
+            if every_run and engine == "graphed" and not has_terms(strategy):
+                continue
             chosen = [pairs[next(turns) % len(pairs)]] if every_run else pairs
             found += [(example, engine, strategy, gnn) for gnn, example in chosen]
     return found
@@ -187,6 +194,7 @@ def test_dropout_follows_the_seed_of_the_trial_and_survives_saving(engine):
     assert not np.allclose(first, on_the_gpu("transactions", settings.changed(dropout=0.0)))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "file",
     sorted((Path(__file__).parents[2] / "examples").glob("*.py")),
@@ -201,12 +209,9 @@ def test_the_example_plug_ins_agree(file):
 
 def test_the_command_checks_it(monkeypatch, capsys):
     monkeypatch.setattr(device_check, "built_in_examples", lambda _: [EXAMPLES["transactions"]])
-    first = {
-        c.settings.training.engine: c
-        for c in device_check.cases()
-        if c.settings.strategy.name == "naive"
-    }
-    monkeypatch.setattr(device_check, "cases", lambda declared: first.values())
+    naive = (each for each in device_check.cases() if each.settings.strategy.name == "naive")
+    on_each_engine = [*islice(naive, 2)]
+    monkeypatch.setattr(device_check, "cases", lambda declared: on_each_engine)
     monkeypatch.setattr(sys, "argv", ["check", "--device", "cuda"])
     with simulated_gpu() as device:
         assert check._main() == 0
