@@ -58,7 +58,7 @@ class Layout:
 
     def free(self, frozen: Mapping[str, ndarray]) -> ndarray:
         """A packed array that is 1 for each parameter outside of these masks, and else 0."""
-        return self.pack({name: ~frozen.get(name, np.False_) for name in self.parameters})
+        return self.pack({name: ~np.asarray(frozen.get(name, False)) for name in self.parameters})
 
     def frozen_columns(self, frozen: Mapping[str, ndarray]) -> dict[str, int]:
         """For each of these masks, the columns of the first vectors that it covers whole."""

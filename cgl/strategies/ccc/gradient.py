@@ -30,7 +30,7 @@ def set_gradients(
         inputs = x @ projection.T
     else:
         inputs = x
-    layers = [_Layer(each) for each in model.layers]
+    layers = [_Layer(each) for each in model.modules() if isinstance(each, EvolvingLayer)]
     starts = np.cumsum([each.shape[0] for each in adjacencies])[:-1]
     embeddings = []
     for adjacency, h in zip(adjacencies, np.split(inputs, starts), strict=True):
