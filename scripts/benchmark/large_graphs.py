@@ -72,6 +72,7 @@ def cores(options: Namespace) -> Iterator[str]:
             return {"seconds": time.perf_counter() - start, "training": outcome.train_seconds}
 
         most = joblib.cpu_count()
+        way(most)  # compiles
         found = medians({cpus: partial(way, cpus) for cpus in (1, most)}, options.rounds)
     for what, one in found[1].items():
         several = found[most][what]
