@@ -1,6 +1,7 @@
 """Rebuild results/: run the sweeps, then copy out what names no account.
 
-    python scripts/publish_results.py --ethereum PATH --cora PATH --streams PATH --graph PATH
+    python scripts/publish_results.py --ethereum PATH --cora PATH --streams PATH --graph PATH \\
+        --links PATH
     python scripts/publish_results.py ccc-paper --streams PATH
     python scripts/publish_results.py ccc-paper --stored DIR
 
@@ -41,31 +42,24 @@ class Sweep(NamedTuple):
     keep: list[str]  # the tables and figures to publish
 
 
+TEN = {"seeds": 10}
 SWEEPS = {
+    "strict": Sweep(str(RESULTS / "strict.toml"), "ethereum", {}, [*MAIN, "chosen", "cost"]),
+    "deploy": Sweep(
+        "deploy",
+        "ethereum",
+        TEN,
+        ["next", "recall-next", "next-by-*", "tested-counts", "chosen", "leaks"],
+    ),
     "kar-published": Sweep(
         "kar-published",
         "ethereum",
         {},
         ["acc", "bwt", "fm", "leaks", "kar-table5-*", "chosen", "cost"],
     ),
-    "strict": Sweep(str(RESULTS / "strict.toml"), "ethereum", {}, [*MAIN, "chosen", "cost"]),
-    "deploy": Sweep(
-        "deploy",
-        "ethereum",
-        {},
-        [
-            "next",
-            "recall-next",
-            "next-by-*",
-            "next-gin-at-once",
-            "tested-counts",
-            "chosen",
-            "leaks",
-        ],
-    ),
-    "leakage": Sweep("leakage", "ethereum", {}, ["acc", "variants", "leaks"]),
+    "leakage": Sweep("leakage", "ethereum", TEN, ["acc", "variants", "leaks"]),
     "edges": Sweep(EDGES, "ethereum", {}, ["acc"]),
-    "ccc-cora": Sweep("ccc", "cora", {}, ["pm-fm", "final", "chosen", "stages*"]),
+    "ccc-cora": Sweep("ccc", "cora", TEN, ["pm-fm", "final", "chosen", "stages*"]),
     "ccc-paper": Sweep(
         "ccc-paper",
         "streams",
@@ -73,9 +67,16 @@ SWEEPS = {
         ["ccc-table1", "ccc-differences", "pm-fm", "final", "chosen", "cost"],
     ),
     "stream-replay": Sweep(str(RESULTS / "stream-replay.toml"), "cora", {}, ["pm-fm", "chosen"]),
-    "class-il": Sweep("class-il", "graph", {}, ["acc", "bwt", "chosen", "cost", "leaks"]),
-    "task-il": Sweep("task-il", "graph", {}, ["acc", "bwt", "chosen"]),
+    "class-il": Sweep("class-il", "graph", TEN, ["acc", "bwt", "chosen", "cost", "leaks"]),
+    "task-il": Sweep("task-il", "graph", TEN, ["acc", "bwt", "chosen"]),
     "memory": Sweep(str(RESULTS / "memory.toml"), "graph", {}, ["acc", "cost"]),
+    "cglb": Sweep("cglb", "graph", TEN, ["acc", "bwt", "chosen", "leaks"]),
+    "links": Sweep(
+        "links",
+        "links",
+        TEN | {"dataset": ["CollegeMsg.txt", "soc-sign-bitcoinotc.csv.gz"]},
+        ["mrr", "historical-mrr", "new-mrr", "ap", "chosen", "leaks"],
+    ),
 }
 
 
@@ -175,6 +176,7 @@ def main(arguments: list[str] | None = None, published: Path = RESULTS) -> None:
     add("--cora", type=Path, help="Cora as a stream")
     add("--streams", type=Path, help="a folder that holds the streams cora, dblp and arxiv")
     add("--graph", type=Path, help="Cora as a static graph, such as cora.npz")
+    add("--links", type=Path, help="a folder that holds SNAP's CollegeMsg and Bitcoin OTC files")
     add("--stored", type=Path, metavar="DIR", help="publish this sweep, and run none")
     args = parser.parse_args(arguments)
     names = args.names or list(SWEEPS)
