@@ -237,7 +237,7 @@ class Table:
         batches, rows, sorts, seen = [], [np.empty(0, np.int32)], [np.empty(0, np.int8)], 0
         with query.to_arrow_reader(_BATCH) as reader:
             schema = reader.schema
-            for batch in reader:
+            for batch in _joined(reader):
                 row = np.arange(seen, seen := seen + len(batch), dtype=np.int32) + 1 - self.above
                 limits.check_rows(self.name, seen)
                 sort = np.where(row < 1, _SKIP, batch.column(len(columns)).to_numpy())
@@ -334,6 +334,18 @@ class Table:
             f"{self.place(row)}: has {'fewer' if fields < expected else 'more'} fields than the "
             f"{expected} of the header; {fewer if fields < expected else more}"
         )
+
+
+def _joined(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    """Its rows in large batches. DuckDB ends a batch with each file, however short that is."""
+    waiting, rows = [], 0
+    for batch in reader:
+        waiting.append(batch)
+        rows += len(batch)
+        if rows >= _BATCH // 2:
+            yield from pa.Table.from_batches(waiting).combine_chunks().to_batches()
+            waiting, rows = [], 0
+    yield from pa.Table.from_batches(waiting, reader.schema).combine_chunks().to_batches()
 
 
 def _positions(columns: Mapping[str, Column]) -> list[int]:
