@@ -1,0 +1,66 @@
+"""The figure of the findings and the README, from the published runs."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from cgl import strategies
+from sweep.reporting.inference import Estimate
+
+
+class Panel(NamedTuple):
+    """One score of some runs of a folder."""
+
+    title: str
+    metric: str
+    chosen: str  # a query
+
+
+PANELS = {
+    "deploy": Panel("Ethereum phishing, on the next accounts", "NEXT", "variant == 'at once'"),
+    "ccc-cora": Panel("Cora as a stream", "PM", "gnn == 'gcn'"),
+    # As published, TPP is told which test nodes belong together.
+    "class-il": Panel("Cora in class increments", "ACC", "edges == 'keep' and strategy != 'tpp'"),
+}
+#: Okabe and Ito's colours, and a marker that tells the same without them.
+_KINDS = {"Continual learning": ("#0072b2", "o"), "Naive": ("#d55e00", "s")}
+_KINDS |= {"Trains on all data so far": ("#000000", "^"), "No GNN": ("#009e73", "D")}
+
+
+def draw(published: Path) -> None:
+    """Write findings.png: each row's mean over the seeds, with its 95% interval."""
+    figure = Figure(figsize=(11, 4.6), layout="constrained")
+    for axes, (name, panel) in zip(figure.subplots(1, len(PANELS)), PANELS.items(), strict=True):
+        runs = pd.read_csv(published / name / "runs.csv").query(panel.chosen)
+        _draw_panel(axes, runs[runs["strategy"] != "majority"], panel)
+    keys = [Line2D([], [], color=c, marker=m, ls="", label=k) for k, (c, m) in _KINDS.items()]
+    figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
+    figure.savefig(published / "findings.png", dpi=130)
+
+
+def _draw_panel(axes: Axes, runs: pd.DataFrame, panel: Panel) -> None:
+    ranked = runs.groupby("strategy")[panel.metric].mean().sort_values().index
+    for row, name in enumerate(ranked):
+        own = runs[runs["strategy"] == name]
+        found = Estimate.of(100 * own[panel.metric])
+        colour, marker = _KINDS[_kind(name, has_gnn=own["gnn"].notna().all())]
+        axes.plot(found.interval, [row, row], color=colour)
+        axes.plot(found.mean, row, marker, color=colour, markersize=5)
+    names = [strategies.known()[name].display_name for name in ranked]
+    axes.set_yticks(range(len(ranked)), names, fontsize=9)
+    axes.set_title(panel.title, fontsize=10)
+    axes.set_xlabel(f"{panel.metric} in percent, {runs['seed'].nunique()} seeds", fontsize=9)
+    axes.grid(axis="y", color="0.92")
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _kind(strategy: str, has_gnn: bool) -> str:
+    if strategy in ("retraining", "joint"):
+        return "Trains on all data so far"
+    if strategy == "naive":
+        return "Naive"
+    return "Continual learning" if has_gnn else "No GNN"
