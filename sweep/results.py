@@ -9,8 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from cgl.errors import InputError
+from sweep.reporting.captions import marks
 from sweep.reporting.collapses import RUN_COLUMNS, run_columns
+from sweep.reporting.options import Options
 from sweep.reporting.summary import summary
+from sweep.reporting.view import View
 from sweep.storage.parquet import SCHEMAS, read_part
 from sweep.storage.reader import Stored, read_folders
 
@@ -24,7 +27,8 @@ class Results:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """Mean, std, n, interval, median and collapses of each cell and metric."""
-        return summary(self._stored)
+        view = View(self._stored, Options(), self._stored.axes, [], "strategy")
+        return summary(self._stored).assign(leaking=marks(view).leaking)
 
     @cached_property
     def runs(self) -> pd.DataFrame:

@@ -6,12 +6,13 @@ import importlib
 import json
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Self
 
 from cgl.errors import InputError
@@ -20,6 +21,29 @@ MOST_BYTES = 20 * 10**6
 _OURS = {"cgl", "sweep", "search_spaces"}
 _imported: set[str] = set()  # the top-level names that bundles have brought into this process
 _added: set[Path] = set()  # and the folders that they have put on the import path
+
+
+class _FromSource(SourceFileLoader):
+    """Uses no cached bytecode, which misses an edit that keeps a file's size and second."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+
+class _Finder:
+    """Gives that loader to the modules of plug-ins, also to those that a function imports later."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name.partition(".")[0] in _imported else None
+        if not spec or not isinstance(spec.loader, SourceFileLoader):
+            return None
+        spec.loader = _FromSource(name, spec.loader.path)
+        return spec
+
+
+_FINDER = _Finder()
 
 
 @dataclass(frozen=True)
@@ -91,14 +115,12 @@ class Bundle:
         self.forget()
         sys.path.insert(0, str(self.root))  # as for a script. It stays, for imports in functions
         importlib.invalidate_caches()
-        before = sys.dont_write_bytecode
-        sys.dont_write_bytecode = True  # bytecode can miss an edit within the same second
+        if _FINDER not in sys.meta_path:
+            sys.meta_path.insert(0, _FINDER)
         try:
             return importlib.import_module(self.module)
         except Exception as error:
             raise InputError(self.explain(error)) from error
-        finally:
-            sys.dont_write_bytecode = before
 
     def forget(self) -> None:
         """Take its folder off the import path again."""

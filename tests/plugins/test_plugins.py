@@ -1,6 +1,8 @@
 """Plug-ins in one process: the examples, the contract, ids, and what a mistake is told."""
 
 import json
+import os
+import py_compile
 import re
 import shutil
 from pathlib import Path
@@ -144,7 +146,10 @@ class Mine(Strategy):
         return sweep.run_sequence(SMALL | {"strategy": strategy}, plugins=path)
 
     first, naive = run(path), run(path, "naive")
+    py_compile.compile(home / "sizes.py")  # as an import outside the product leaves it
+    stamp = (home / "sizes.py").stat().st_mtime
     (home / "sizes.py").write_text("SIZE = 20")
+    os.utime(home / "sizes.py", (stamp, stamp))  # so that bytecode passes for fresh
     second = run(path)
     assert first.trial != second.trial
     assert not same(first, second)

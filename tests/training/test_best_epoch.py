@@ -16,7 +16,7 @@ from tests.engines.test_against_pyg import ENGINES, SHAPES, setup
 pytestmark = pytest.mark.slow
 
 EPOCHS = 12
-SEED = 0  # of the dropout. With it, the last epoch is not the best on any engine
+SEED = 1  # of the dropout. With it, the last epoch is not the best on any engine
 
 
 @pytest.mark.parametrize("patience", [0, 2])
