@@ -1,9 +1,9 @@
 """Rebuild results/: run the sweeps, then copy out what names no account.
 
-    python scripts/publish_results.py --ethereum PATH --cora PATH --streams PATH --graph PATH \\
+    python -m scripts.publish_results --ethereum PATH --cora PATH --streams PATH --graph PATH \\
         --links PATH
-    python scripts/publish_results.py ccc-paper --streams PATH
-    python scripts/publish_results.py ccc-paper --stored DIR
+    python -m scripts.publish_results ccc-paper --streams PATH
+    python -m scripts.publish_results ccc-paper --stored DIR
 
 Name folders to rebuild only those. The sweeps are kept in results/runs/, so the command continues
 where it stopped. With --stored nothing is run: the folder is published from that finished sweep.
@@ -23,6 +23,7 @@ import pandas as pd
 import sweep
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.data.transactions.files import load_network
+from scripts import findings_figure
 from sweep.config.grid_files import load_grid
 from sweep.reporting.inference import Estimate
 from sweep.reporting.options import Options
@@ -125,28 +126,37 @@ def contrasts(published: Path) -> Iterator[dict[str, Any]]:
             row[f"{side}_collapse_stages"] = " ".join(map(str, stages))
         return row
 
+    named = "strategy == '{}'".format
     kept = "edges == 'keep' and strategy == '{}'".format
     for name in ("kar-published", "strict"):
         for other in ("retraining", "naive", "ewc", "lwf", "twp"):
             yield contrast(name, "ACC", kept("kar"), kept(other))
-        yield contrast(name, "ACC", kept("kar").replace("keep", "drop"), kept("kar"))
-    for strategy in ("kar", "retraining"):
-        yield contrast("strict", "ACC", kept(strategy), kept("no_graph"))
-    for other in ("replay", "derpp"):
+    for other in ("replay", "derpp_stage_end"):
         yield contrast("strict", "ACC", kept("kar"), kept(other))
+    for strategy in ("naive", "kar", "replay", "retraining"):
+        yield contrast("strict", "ACC", kept(strategy), kept("no_graph"))
     variant = "strategy not in ('majority', 'no_graph') and variant == '{}'".format
     for each in list(load_grid("leakage", {}).variants)[1:]:
         yield contrast("leakage", "ACC", variant(each), variant("paper"))
     for each in load_grid(EDGES, {}).variants:
         pair = (f"{variant(each)} and edges == '{edges}'" for edges in ("drop", "keep"))
         yield contrast("edges", "ACC", *pair)
+    at_once = "variant == 'at once' and strategy == '{}'".format
+    for each in ("frozen", "naive", "ewc", "replay", "kar", "window", "retraining"):
+        yield contrast("deploy", "NEXT", at_once(each), at_once("boosted_trees"))
     for other in ("naive", "twp", "continualgnn"):
-        yield contrast("ccc-cora", "FM", "strategy == 'ccc'", f"strategy == '{other}'")
-    for each in ("ewc", "lwf", "twp", "replay", "derpp"):  # those that ran on all three benchmarks
-        stream = "stream-replay" if each in ("replay", "derpp") else "ccc-cora"
+        for metric in ("PM", "FM"):
+            yield contrast("ccc-cora", metric, named("ccc"), named(other))
+    for each in ("ewc", "lwf", "twp", "replay"):  # those that ran on three benchmarks
+        stream = "stream-replay" if each == "replay" else "ccc-cora"
         yield contrast("strict", "ACC", kept(each), kept("naive"))
-        yield contrast(stream, "PM", f"strategy == '{each}'", "strategy == 'naive'")
+        yield contrast(stream, "PM", named(each), named("naive"))
         yield contrast("class-il", "ACC", kept(each), kept("naive"))
+    for each in ("cat", "gem_all_classes", "tpp_per_node", "ssm"):
+        yield contrast("class-il", "ACC", kept(each), kept("nearest_mean"))
+    yield contrast("class-il", "ACC", kept("tpp"), kept("tpp_per_node"))
+    for each in ("ewc", "mas", "lwf", "twp", "joint"):
+        yield contrast("task-il", "ACC", kept(each), kept("naive"))
 
 
 def isolation(data: Path) -> Iterator[dict[str, Any]]:
@@ -204,6 +214,8 @@ def main(arguments: list[str] | None = None, published: Path = RESULTS) -> None:
         tables["isolation"] = pd.DataFrame(isolation(args.ethereum))
     for name, table in tables.items():
         table.to_csv(published / f"{name}.csv", index=False, float_format="%.1f")
+    if set(names) & set(findings_figure.PANELS):
+        findings_figure.draw(published)
 
 
 if __name__ == "__main__":
