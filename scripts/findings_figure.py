@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from cgl import strategies
+from cgl.api import Strategy
 from sweep.reporting.inference import Estimate
 
 
@@ -27,8 +28,11 @@ PANELS = {
     "class-il": Panel("Cora in class increments", "ACC", "edges == 'keep' and strategy != 'tpp'"),
 }
 #: Okabe and Ito's colours, and a marker that tells the same without them.
-_KINDS = {"Continual learning": ("#0072b2", "o"), "Naive": ("#d55e00", "s")}
-_KINDS |= {"Trains on all data so far": ("#000000", "^"), "No GNN": ("#009e73", "D")}
+_KINDS = {"Continual learning": ("#0072b2", "o"), "Naive or frozen": ("#d55e00", "s")}
+_KINDS |= {
+    "GNN on all data so far": ("#000000", "^"),
+    "No GNN, on all data so far": ("#009e73", "D"),
+}
 
 
 def draw(published: Path) -> None:
@@ -47,7 +51,7 @@ def _draw_panel(axes: Axes, runs: pd.DataFrame, panel: Panel) -> None:
     for row, name in enumerate(ranked):
         own = runs[runs["strategy"] == name]
         found = Estimate.of(100 * own[panel.metric])
-        colour, marker = _KINDS[_kind(name, has_gnn=own["gnn"].notna().all())]
+        colour, marker = _KINDS[_kind(name)]
         axes.plot(found.interval, [row, row], color=colour)
         axes.plot(found.mean, row, marker, color=colour, markersize=5)
     names = [strategies.known()[name].display_name for name in ranked]
@@ -58,9 +62,10 @@ def _draw_panel(axes: Axes, runs: pd.DataFrame, panel: Panel) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _kind(strategy: str, has_gnn: bool) -> str:
+def _kind(strategy: str) -> str:
     if strategy in ("retraining", "joint"):
-        return "Trains on all data so far"
-    if strategy == "naive":
-        return "Naive"
-    return "Continual learning" if has_gnn else "No GNN"
+        return "GNN on all data so far"
+    if strategy in ("naive", "frozen"):
+        return "Naive or frozen"
+    has_gnn = strategies.known()[strategy].make_estimator is Strategy.make_estimator
+    return "Continual learning" if has_gnn else "No GNN, on all data so far"

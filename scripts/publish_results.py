@@ -49,22 +49,24 @@ SWEEPS = {
     "deploy": Sweep(
         "deploy",
         "ethereum",
-        TEN,
+        {},
         ["next", "recall-next", "next-by-*", "tested-counts", "chosen", "leaks"],
     ),
     "kar-published": Sweep(
         "kar-published",
         "ethereum",
-        {},
+        {"gnn": "gcn"},
         ["acc", "bwt", "fm", "leaks", "kar-table5-*", "chosen", "cost"],
     ),
-    "leakage": Sweep("leakage", "ethereum", TEN, ["acc", "variants", "leaks"]),
+    "leakage": Sweep(
+        "leakage", "ethereum", TEN | {"strategy": ["naive", "kar"]}, ["acc", "variants", "leaks"]
+    ),
     "edges": Sweep(EDGES, "ethereum", {}, ["acc"]),
     "ccc-cora": Sweep("ccc", "cora", TEN, ["pm-fm", "final", "chosen", "stages*"]),
     "ccc-paper": Sweep(
         "ccc-paper",
         "streams",
-        {"dataset": ["cora", "dblp", "arxiv"]},
+        {"dataset": ["cora"]},
         ["ccc-table1", "ccc-differences", "pm-fm", "final", "chosen", "cost"],
     ),
     "stream-replay": Sweep(str(RESULTS / "stream-replay.toml"), "cora", {}, ["pm-fm", "chosen"]),
@@ -75,7 +77,7 @@ SWEEPS = {
     "links": Sweep(
         "links",
         "links",
-        TEN | {"dataset": ["CollegeMsg.txt", "soc-sign-bitcoinotc.csv.gz"]},
+        {"dataset": ["CollegeMsg.txt", "soc-sign-bitcoinotc.csv.gz"]},
         ["mrr", "historical-mrr", "new-mrr", "ap", "chosen", "leaks"],
     ),
 }
@@ -184,7 +186,7 @@ def main(arguments: list[str] | None = None, published: Path = RESULTS) -> None:
     add("names", nargs="*", metavar="FOLDER", help=f"of {', '.join(SWEEPS)}; default: all")
     add("--ethereum", type=Path, help="XBlock's first-order data")
     add("--cora", type=Path, help="Cora as a stream")
-    add("--streams", type=Path, help="a folder that holds the streams cora, dblp and arxiv")
+    add("--streams", type=Path, help="a folder that holds the stream cora")
     add("--graph", type=Path, help="Cora as a static graph, such as cora.npz")
     add("--links", type=Path, help="a folder that holds SNAP's CollegeMsg and Bitcoin OTC files")
     add("--stored", type=Path, metavar="DIR", help="publish this sweep, and run none")
