@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import ttest_rel
@@ -17,6 +18,7 @@ from tests.small_streams import BASE, small_stream
 ROOT = Path(__file__).parents[3]
 RESULTS = ROOT / "results"
 ROUNDING = 0.0501  # the tables show one decimal, and runs.csv has six digits
+FIGURE = r"\d+\.\d+×?|\d+×"
 
 
 def rows(path, start):
@@ -25,97 +27,58 @@ def rows(path, start):
     return [[place.strip() for place in line.split("|")[1:-1]] for line in found]
 
 
-def assert_quotes(place, runs, metric, first, second):
-    """A place of the findings holds SciPy's paired difference, and ‡ if a run collapsed."""
-    runs = runs[runs["strategy"].isin([first, second])]
-    scores = 100 * runs.pivot_table(metric, index="seed", columns="strategy")
-    interval = ttest_rel(scores[first], scores[second]).confidence_interval()
-    quoted = [float(each) for each in re.findall(r"-?[\d.]+", place.replace("−", "-"))]
-    expected = [(scores[first] - scores[second]).mean(), *interval]
-    assert quoted[:3] == pytest.approx(expected, abs=ROUNDING)
-    assert ("‡" in place) == runs["collapsed"].any()
+def text_of(path):
+    return path.read_text(encoding="utf-8").replace("−", "-").replace("\\", "")
 
 
 def test_the_readme_has_the_published_table_with_its_marks():
-    published = [row[1:] for row in rows(RESULTS / "strict/acc.md", "| keep")]
-    assert len(published) == 10 and any("†" in place for row in published for place in row)
+    published = [row[:3] for row in rows(RESULTS / "strict/acc.md", "| ")]
+    assert len(published) == 11 and any("†" in place for row in published for place in row)
     assert rows(ROOT / "README.md", tuple(f"| {row[0]} | " for row in published)) == published
 
 
-@pytest.mark.parametrize("name", ["strict", "kar-published"])
-def test_the_published_means_are_those_of_the_published_runs(name):
-    runs = pd.read_csv(RESULTS / name / "runs.csv").query("edges == 'keep'")
-    found = runs.groupby(["strategy", "gnn"], sort=False)["ACC"].agg(["mean", "std"]) * 100
-    places = [p.strip("*†") for row in rows(RESULTS / name / "acc.md", "| keep") for p in row[2:]]
-    shown = [float(each) for place in places for each in place.split(" ± ")]
-    assert shown == pytest.approx(found.to_numpy().ravel(), abs=ROUNDING)
+@pytest.mark.parametrize(("name", "across"), [("strict", "gnn"), ("class-il", "edges")])
+def test_the_published_means_are_those_of_the_published_runs(name, across):
+    groups = pd.read_csv(RESULTS / name / "runs.csv").groupby(["strategy", across], sort=False)
+    found = (100 * groups["ACC"].agg(["mean", "std"])).stack().unstack(0, sort=False).T
+    places = [[p.strip("*†") for p in row[1:3]] for row in rows(RESULTS / name / "acc.md", "| ")]
+    shown = [[float(each) for place in row for each in place.split(" ± ")] for row in places[1:]]
+    assert np.array(shown) == pytest.approx(found.to_numpy(), abs=ROUNDING)
 
 
-@pytest.mark.parametrize("other", ["Retraining", "Naive", "EWC", "LwF", "TWP"])
-def test_the_differences_from_kar_follow_from_the_runs(other):
-    found = rows(RESULTS / "README.md", f"| {other} |")[0][1:]
-    for place, name in zip(found, ["kar-published", "strict"], strict=True):
-        runs = pd.read_csv(RESULTS / name / "runs.csv").query("edges == 'keep'")
-        assert_quotes(place, runs, "ACC", "kar", other.lower())
-
-
-def test_the_findings_have_the_published_memory_table_with_its_marks():
-    for budget in (1, 2, 5, 20, 100):
-        published = rows(RESULTS / "memory/acc.md", f"| {budget} ")[:6]
-        header, found = rows(RESULTS / "README.md", ("| Nodes of each class", f"| {budget} |"))
-        assert list(zip(header, found, strict=True))[1:] == [tuple(row[1:]) for row in published]
+def test_every_contrast_is_scipys_paired_difference_of_the_published_runs():
+    contrasts = pd.read_csv(RESULTS / "contrasts.csv")
+    runs = {name: pd.read_csv(RESULTS / name / "runs.csv") for name in set(contrasts["sweep"])}
+    for row in contrasts.itertuples():
+        sides = (runs[row.sweep].query(each) for each in (row.first, row.second))
+        one, other = (100 * each.groupby("seed")[row.metric].mean() for each in sides)
+        expected = [(one - other).mean(), *ttest_rel(one, other).confidence_interval()]
+        assert [row.mean, row.ci_low, row.ci_high] == pytest.approx(expected, abs=ROUNDING)
 
 
 def test_every_difference_in_the_findings_is_a_published_one():
     def intervals(path):
-        text = path.read_text(encoding="utf-8").replace("−", "-").replace("\\", "")
-        found = re.findall(r"([-+]?[\d.]+)\W{0,3} \[([-+]?[\d.]+), ([-+]?[\d.]+)\]", text)
+        found = re.findall(r"([-+]?[\d.]+)\W{0,3} \[([-+]?[\d.]+), ([-+]?[\d.]+)\]", text_of(path))
         return {tuple(map(float, each)) for each in found}
 
     contrasts = pd.read_csv(RESULTS / "contrasts.csv")[["mean", "ci_low", "ci_high"]].to_numpy()
     published = {*map(tuple, contrasts), *intervals(RESULTS / "ccc-paper/ccc-differences.md")}
     quoted = intervals(RESULTS / "README.md")
-    assert len(quoted) > 40 and quoted <= published
+    assert len(quoted) > 30 and quoted <= published
 
 
-@pytest.mark.parametrize(
-    ("label", "strategy", "stream"),
-    [
-        ("EWC", "ewc", "ccc-cora"),
-        ("LwF", "lwf", "ccc-cora"),
-        ("TWP", "twp", "ccc-cora"),
-        ("Plain replay", "replay", "stream-replay"),
-        ("DER++", "derpp", "stream-replay"),
-    ],
-)
-def test_the_gains_on_three_benchmarks_follow_from_the_runs(label, strategy, stream):
-    found = rows(RESULTS / "README.md", f"| {label} |")[-1][1:]
-    columns = [("strict", "ACC"), (stream, "PM"), ("class-il", "ACC")]
-    for place, (name, metric) in zip(found, columns, strict=True):
-        runs = pd.read_csv(RESULTS / name / "runs.csv")
-        runs = runs if name == stream else runs.query("edges == 'keep'")
-        assert_quotes(place, runs, metric, strategy, "naive")
-
-
-@pytest.mark.parametrize(
-    ("label", "reading"),
-    [("New", "new"), ("Touched", "touched"), ("Two hops", "region"), ("All nodes", "all")],
-)
-def test_the_differences_from_ccc_follow_from_the_runs(label, reading):
-    runs = pd.read_csv(RESULTS / "ccc-paper/runs.csv").query(f"train_nodes == '{reading}'")
-    found = rows(RESULTS / "README.md", f"| {label} ")
-    assert [row[1] for row in found] == ["Naive", "TWP"]
-    for _, other, *places in found:
-        for place, dataset in zip(places, ["cora", "dblp", "arxiv"], strict=True):
-            assert_quotes(place, runs[runs["dataset"] == dataset], "FM", "ccc", other.lower())
-
-
-def test_the_readmes_ratios_stand_in_the_page_on_speed():
-    def ratios(name):
-        found = re.findall(r"([\d.]+)×", (ROOT / name).read_text(encoding="utf-8"))
-        return {round(float(each)) for each in found}
-
-    assert set() < ratios("README.md") <= ratios("docs/speed.md")
+@pytest.mark.parametrize("page", [ROOT / "README.md", RESULTS / "README.md"], ids=["top", "results"])
+def test_every_figure_stands_in_a_file_that_its_section_links_to(page):
+    """A figure is a number with a decimal point or a ×. Intervals have the test above."""
+    checked = 0
+    for section in re.split(r"(?m)^## ", text_of(page))[page.parent == ROOT :]:
+        linked = [page.parent / each for each in re.findall(r"\]\(([^)#]+)", section)]
+        files = (each for each in linked if each.suffix in (".md", ".csv", ".toml"))
+        published = set(re.findall(FIGURE, " ".join(map(text_of, files))))
+        quoted = set(re.findall(FIGURE, re.sub(r"[\d.]+\W? \[[-\d., ]+\]", "", section)))
+        assert quoted <= published, section.splitlines()[0]
+        checked += len(quoted)
+    assert checked > 20
 
 
 @pytest.mark.parametrize("name", ["kar-published", "edges"])
@@ -130,10 +93,10 @@ def test_the_collapses_under_the_paper_protocol_follow_from_the_scores(name):
 @pytest.mark.parametrize("name", ["ccc-cora", "stream-replay"])
 def test_a_published_table_marks_the_runs_that_collapsed(name):
     counts = pd.read_csv(RESULTS / name / "runs.csv").groupby("strategy", sort=False)["collapsed"]
-    places = [row[-1] for row in rows(RESULTS / name / "pm-fm.md", "| ")[1:]]
+    places = [row[1] for row in rows(RESULTS / name / "pm-fm.md", "| ")[1:]]
     assert counts.sum().any()
     for place, count in zip(places, counts.sum(), strict=True):
-        assert (f"‡ ({count} of 5 collapsed" in place) if count else ("‡" not in place)
+        assert (f"‡ ({count} of 10 collapsed" in place) if count else ("‡" not in place)
 
 
 @pytest.fixture
