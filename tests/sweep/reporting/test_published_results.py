@@ -67,7 +67,9 @@ def test_every_difference_in_the_findings_is_a_published_one():
     assert len(quoted) > 30 and quoted <= published
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", RESULTS / "README.md"], ids=["top", "results"])
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", RESULTS / "README.md"], ids=["top", "results"]
+)
 def test_every_figure_stands_in_a_file_that_its_section_links_to(page):
     """A figure is a number with a decimal point or a ×. Intervals have the test above."""
     checked = 0
