@@ -105,9 +105,8 @@ class Calls:
 
     def __init__(self) -> None:
         self._calls, self._arguments = list[tuple[Kernel, bytes]](), list[object]()
-        self._parted: list[
-            tuple[int, int, Sequence[Calls]]
-        ] = []  # with their place among the calls
+        #: The parts of each `add_parts`, after where their calls begin and end.
+        self._parted: list[tuple[int, int, Sequence[Calls]]] = []
 
     def add(self, kernel: Kernel, *arguments: object) -> None:
         """Append a call."""

@@ -4,7 +4,7 @@
 has its self-loop alone needs x_i W and nothing else. The conventions of `edge_kernels` hold.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy import ndarray
@@ -12,7 +12,7 @@ from numpy import ndarray
 from cgl.engines.compiled import row_kernels
 from cgl.engines.compiled.calls import Kernel, Matrix, Pointers
 from cgl.engines.compiled.edge_kernels import Entries, span
-from cgl.engines.compiled.inputs import Links
+from cgl.engines.compiled.inputs import Inputs, Links
 from cgl.engines.compiled.program import Program, Rows
 from cgl.engines.compiled.row_kernels import add_transposed_product, product
 from cgl.engines.compiled.simd import (
@@ -31,8 +31,13 @@ from cgl.engines.compiled.simd import (
 class Deferred(NamedTuple):
     """The messages x W, which are not written out."""
 
-    x: Rows  # features, so they need no gradient
+    inputs: Inputs  # whose features are dense
     weight: str
+
+    @property
+    def x(self) -> Rows:
+        """The features, which need no gradient."""
+        return cast(Rows, self.inputs.features())
 
 
 class _Attention(NamedTuple):

@@ -1,7 +1,5 @@
 """The operations of `cgl.gnns.base.Layer` as calls to kernels, each with its way back."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy import ndarray
 
@@ -81,7 +79,7 @@ class CompiledLayer:
         if isinstance(x, Inputs) and x.shape and not bias and not program.by_group:
             place = program.weights.layout.places[name]
             if x.shape[1] < place.width and place.heads > 1:
-                return Deferred(computed(x.features()), name)
+                return Deferred(x, name)
         return self.linear(x, weight, bias)
 
     def queries(self, x: Operand, weight: str, bias: str | None = None) -> Rows:
@@ -91,8 +89,7 @@ class CompiledLayer:
         program, links = self._program, self._links
         if isinstance(messages, Deferred):  # aᵀ(x W) = x (W a)
             x, w = messages.x, program.weight_rows(messages.weight)
-            own = replace(x, bounds=links.attending)
-            own = own if links.own is None else computed(self._picked(x, links.attending))
+            own = computed(messages.inputs.own_features(links.attending))
             sent, taken = (
                 times(program, rows, self._head_products(w, _all_rows(w), w.bounds, vector))
                 for rows, vector in ((x, of_source), (own, of_target))
@@ -186,11 +183,8 @@ class CompiledLayer:
         if isinstance(x, Inputs):
             return x.own_features(bounds)
         program, z = self._program, computed(x)
-        room = zeros(self._links.size, z.data.shape[1])
-        own, out = self._own(z), Rows(room, bounds, z.heads, z.width, z.constant)
+        own, out = self._own(z), program.rows(self._links.size, bounds, z.heads, z.width)
         program.call(row_kernels.pick, z, own, out)
-        if z.constant:
-            return out
 
         def back(g: Rows) -> None:
             program.call(row_kernels.pick_back, g, own, program.gradient_to_add_to(z))

@@ -62,12 +62,15 @@ class Program:
     def call(self, kernel: Kernel, *arguments: object, once: bool = False) -> None:
         """With `once`, the call depends on the weights alone, and so serves a whole step."""
         calls = self.before if once else self.calls
-        if not self.in_pieces and (blocks := blocks_of(kernel, arguments)):
-            _add_blocks(calls := calls if self.repeats else Calls(), kernel, blocks)
-            if not self.repeats:
-                calls.run()
+        blocks = [] if self.in_pieces else blocks_of(kernel, arguments)
+        if self.repeats and blocks:
+            _add_blocks(calls, kernel, blocks)
         elif self.repeats:
             calls.add(kernel, *arguments)
+        elif blocks:
+            at_once = Calls()
+            _add_blocks(at_once, kernel, blocks)
+            at_once.run()
         else:
             kernel(*arguments)
 
