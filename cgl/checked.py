@@ -16,7 +16,8 @@ class Checked(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _no_truth_as_number(cls, value: Any, info: Any) -> Any:
-        if isinstance(value, bool) and cls.model_fields[info.field_name].annotation is not bool:
+        annotation = cls.model_fields[info.field_name].annotation
+        if isinstance(value, bool) and annotation not in (bool, bool | None):
             raise ValueError(f"{info.field_name} cannot be {str(value).lower()}")
         return value
 

@@ -36,7 +36,8 @@ def coverage(draw: Draw, mean: float, seeds: int, repeats: int) -> float:
 def false_alarms(seeds: int, repeats: int) -> float:
     """The share of simulated groups of six equal strategies in which any two are told apart."""
     groups = np.random.default_rng(0).normal(0.8, 0.03, (repeats, 6, seeds))
-    families = (family([Estimate.of(a - b) for a, b in combinations(g, 2)], 0.02) for g in groups)
+    differences = ([Estimate.of(a - b) for a, b in combinations(g, 2)] for g in groups)
+    families = (family(each, [0.02] * len(each)) for each in differences)
     return sum(any(test.differs for test in each) for each in families) / repeats
 
 

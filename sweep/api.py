@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,8 +17,9 @@ from cgl.settings import Settings, schema_of
 from cgl.settings.declaration import Declaration
 from cgl.settings.defaults import Defaults
 from sweep.config.call_text import call_text
+from sweep.config.durations import seconds_of, too_short
 from sweep.config.grid import Grid
-from sweep.config.grid_files import declarations
+from sweep.config.grid_files import check_read, declarations
 from sweep.results import Results, load
 from sweep.storage.manifest import Manifest
 from sweep.storage.measures import Measures
@@ -60,6 +62,7 @@ def run_sequence(
     if not (isinstance(cpus, int) and cpus >= 1):
         raise InputError(f"cpus must be a whole number of 1 or more, and is {cpus!r}")
     grid = Grid.parse({"fixed": dict(settings or {}), "plugins": _declared(plugins)})
+    check_read(grid, grid.fixed)
     return _run(*_planned(grid, data, seed, gpu=device != "cpu"), device, cpus)
 
 
@@ -125,15 +128,20 @@ def run_sweep(
     cpus_per_trial: int = 1,
     track: str | Sequence[str] = (),
     verbose: bool = False,
+    time_limit: str | None = None,
+    widen: bool = False,
 ) -> Results:
     """As `cgl-sweep run`, with `changes` for `--set`. Failed trials show in the results.
 
-    The process must not already be connected to Ray.
+    A range is given as text, as in `"0.001..0.1"`, or as the dictionary of a grid file. The process
+    must not already be connected to Ray.
     """
+    end = time_limit is not None and time.monotonic() + seconds_of(time_limit)
     from sweep.config.machines import Machines
     from sweep.config.sources import open_sources
     from sweep.execution.continuing import open_grid
     from sweep.execution.runner import Runner
+    from sweep.execution.time_limit import Deadline
     from sweep.execution.trackers import trackers_of
     from sweep.reporting.options import Options
     from sweep.reporting.publish import publish
@@ -152,8 +160,12 @@ def run_sweep(
     runner.introduce()
     arguments: dict[str, object] = {"data": data, "out": out, "changes": changes}
     arguments |= {"plugins": plugins, "track": track}
+    arguments |= {"time_limit": time_limit, "widen": widen or None}
     arguments |= {n: each for n, each in vars(machines).items() if each != getattr(Machines, n)}
-    runner.run(machines, trackers, call_text("sweep.run_sweep", grid, arguments))
+    call = call_text("sweep.run_sweep", grid, arguments)
+    schedule = runner.run(machines, trackers, call, Deadline(end) if end else None, widen)
+    if time_limit and not (schedule.finished or schedule.hopeless):
+        raise InputError(too_short(time_limit))
     publish([runner.out], Options(verbose=verbose))
     return load(runner.out)
 

@@ -24,6 +24,7 @@ from cgl.api import (
     Strategy,
     Subgraph,
     VisibleFields,
+    strength,
 )
 from cgl.api.benchmark import Benchmark
 from cgl.api.building import node_dataset, subgraph_dataset
@@ -61,6 +62,7 @@ __all__ = [
     "VisibleFields",
     "built_in_strategy",
     "node_dataset",
+    "strength",
     "subgraph_dataset",
 ]
 

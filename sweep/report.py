@@ -29,9 +29,8 @@ def _arguments() -> argparse.Namespace:
     add(
         "--margin",
         type=float,
-        default=default.margin,
         metavar="M",
-        help="for equivalence, as a fraction (default: %(default)s, which is 2 points)",
+        help="for equivalence, as a fraction (default: 0.02, or a tenth of a score below 0.2)",
     )
     add("--tables", type=Path, metavar="FILE", help="[tables.NAME] and [figures], over the grid's")
     several("--sensitivity", "FIELD[:METRIC]", "draw a metric against an axis or a searched field")
@@ -88,7 +87,7 @@ def _options(args: argparse.Namespace) -> Options:
     ks = sorted(set(map(int, _items(args.k)))) or default.ks
     if len(epsilons) * len(ks) > _MOST_CRITERIA:
         raise InputError(f"--epsilon and --k make more than the limit of {_MOST_CRITERIA} pairs")
-    if not 0 < args.margin < 1:
+    if args.margin is not None and not 0 < args.margin < 1:
         raise InputError(
             f"--margin {args.margin:g}: expected a fraction, such as 0.02 for 2 points"
         )

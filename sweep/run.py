@@ -4,11 +4,14 @@ import argparse
 import os
 import shlex
 import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cgl.errors import InputError
 from search_spaces import built_in
 from sweep.cli import add_data_options, add_plugin_option, as_called, data_of, exit_with
+from sweep.config.durations import seconds_of, too_short
 from sweep.config.machines import Machines
 from sweep.execution.memory import long_lived
 
@@ -36,7 +39,18 @@ def _arguments() -> argparse.Namespace:
         action="append",
         default=[],
         metavar="FIELD=V1[,V2…]",
-        help="one value fixes a field; several make it an axis, or are its choices if searched",
+        help="one value fixes a field; several make it an axis, or are its choices if searched; "
+        "LOW..HIGH searches that range",
+    )
+    add(
+        "--widen",
+        action="store_true",
+        help="go on with wider ranges where a winner lies at an edge or a search is flat",
+    )
+    add(
+        "--time-limit",
+        metavar="TIME",
+        help="such as 90s, 20m or 1h30m: end by then, with a whole table from less effort",
     )
     add_plugin_option(parser)
     add(
@@ -94,10 +108,11 @@ def _dry_run(runner: "Runner", machines: Machines) -> None:
 
     print(status(schedule := runner.schedule()), flush=True)
     if not schedule.finished:
-        from sweep.execution.dry_run import estimate  # imports the engines
+        from sweep.execution.dry_run import cost_table, estimate  # imports the engines
 
         workers = machines.workers or (os.cpu_count() or 1) // machines.cpus_per_trial or 1
-        seconds, gigabytes = estimate(schedule, runner.sources, workers)
+        seconds, gigabytes, by_method = estimate(schedule, runner.sources, workers)
+        print(cost_table(by_method))
         print(
             f"About {tqdm.format_interval(seconds)} and {gigabytes:.1f} GB, "
             f"with {workers} at a time on cores like this machine's"
@@ -105,7 +120,8 @@ def _dry_run(runner: "Runner", machines: Machines) -> None:
 
 
 def _main() -> int:
-    args = _arguments()
+    start, args = time.monotonic(), _arguments()
+    end = args.time_limit is not None and start + seconds_of(args.time_limit)
     machines = Machines(
         args.address,
         args.gpus_per_trial,
@@ -121,6 +137,7 @@ def _main() -> int:
         from sweep.config.sources import open_sources
         from sweep.execution.continuing import open_grid
         from sweep.execution.runner import Runner
+        from sweep.execution.time_limit import Deadline
         from sweep.execution.trackers import trackers_of
         from sweep.storage.trial import method_of
 
@@ -134,15 +151,17 @@ def _main() -> int:
         return 0
 
     command = f"{as_called('run')} {shlex.join(sys.argv[1:])}"
-    schedule = runner.run(machines, trackers, command)
+    schedule = runner.run(machines, trackers, command, Deadline(end) if end else None, args.widen)
     if schedule.finished:
         with long_lived():  # Matplotlib can wait until there are results
             from sweep.reporting.options import Options
             from sweep.reporting.publish import publish
 
         publish([runner.out], Options(verbose=args.verbose))
-    else:
+    elif schedule.hopeless or not end:
         print("Stopped early, since every cell fails.", file=sys.stderr)
+    else:
+        raise InputError(too_short(args.time_limit))
     rows = schedule.used.values()
     failed = [row for row in rows if row["status"] == "failed"]
     if failed:

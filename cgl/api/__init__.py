@@ -9,7 +9,7 @@ from pydantic import Field
 from cgl.api.batch import Batch
 from cgl.api.context import StageContext
 from cgl.api.memory import Memory, MemoryFields, MemoryPer, Reservoir
-from cgl.api.part import Fields, VisibleFields
+from cgl.api.part import Fields, VisibleFields, strength
 from cgl.api.samples import Samples, Subgraph
 from cgl.api.strategy import Strategy
 from cgl.api.terms import Lesson, LogitTargets, Projection, Pull, Quantity, SoftTargets, State
@@ -41,4 +41,5 @@ __all__ = [
     "Strategy",
     "Subgraph",
     "VisibleFields",
+    "strength",
 ]

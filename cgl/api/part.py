@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from pydantic import Field
+
 from cgl.checked import Checked
 
 
@@ -14,6 +16,17 @@ class Fields(Checked):
     a warning. Refused are only the fields that choose parts, such as `gnn` and `engine`, and the
     keys of grids and stored tables, such as `budget` and `seed`.
     """
+
+
+def strength(default: float, low: float, high: float, log: bool = True, **bounds: Any) -> Any:
+    """A strategy's field that has a range to search, as in `pull: float = strength(1, 0.1, 10)`.
+
+    Every grid that searches at all searches it from `low` to `high`, unless the grid names the
+    field itself. `log` says whether that is on a log scale. The `bounds` are those of a `Field`,
+    and without any the field takes every number from 0 up.
+    """
+    searched: dict[str, Any] = {"low": low, "high": high, "log": log}
+    return Field(default, json_schema_extra={"searched": searched}, **(bounds or {"ge": 0}))
 
 
 class Part:

@@ -73,6 +73,8 @@ class ReportWords:
     reductions: tuple[str, ...] = ("", "BWT")
     #: By field and value, a phrase for the methods section.
     phrases: ClassVar[dict[str, dict[Any, str]]] = {}
+    #: The fields that change what a score means. Cells that differ in one are never compared.
+    scale_fields: tuple[str, ...] = ()
     shared_test_remedy = ""  # how to make all strategies share their test samples
     convergence_note = ""
 

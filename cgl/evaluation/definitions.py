@@ -13,6 +13,7 @@ class Definition(NamedTuple):
     least: int = 0  # the lowest possible value; the highest is 1
 
 
+MARGIN = 0.02
 _OF_CLASSES = (
     "on the test samples after the last stage: of the second class where there are two, else the "
     "mean over the classes tested, each against the rest"
@@ -86,6 +87,16 @@ def reduced_definitions(
 def sign_of(metric: str) -> int:
     """1 if higher is better, and −1 if lower is."""
     return DEFINITIONS[metric].sign if metric in DEFINITIONS else 1
+
+
+def margin_of(metric: str, level: float) -> float:
+    """The difference that counts as none: 2 points, or a tenth of a score that is below 20.
+
+    `level` is the score, or for a backward transfer the score that it is a change of. The metrics
+    of forgetting are changes of an accuracy and are best at 0, so they always have 2 points.
+    """
+    is_change = metric in DEFINITIONS and (sign_of(metric) < 0 or least_of(metric) < 0)
+    return MARGIN if is_change else min(MARGIN, level / 10)
 
 
 def least_of(metric: str) -> int:

@@ -20,6 +20,8 @@ class FieldSpec(BaseModel):
     default: Any
     choices: list[Any] = []
     bounds: dict[str, int | float] = {}
+    #: Of a strategy's strength: the `low`, `high` and `log` of the range that a search tries.
+    searched: dict[str, Any] = {}
 
     @property
     def is_numeric(self) -> bool:

@@ -1,6 +1,7 @@
 """Reads the declarations of classes, and knows the class behind each declaration."""
 
 import inspect
+import operator
 import re
 from functools import cache
 from typing import Any, Literal, get_args, get_origin
@@ -128,4 +129,21 @@ def spec_of(name: str, info: Any) -> FieldSpec:
     if len(bounds) < len(info.metadata):
         raise InputError(f"the field {name} can be limited only by {', '.join(BOUNDS)}")
     default = float(info.default) if kind is float and type(info.default) is int else info.default
-    return FieldSpec(type=kind.__name__, default=default, choices=list(choices), bounds=bounds)
+    spec = FieldSpec(type=kind.__name__, default=default, choices=list(choices), bounds=bounds)
+    extra = info.json_schema_extra
+    if not (searched := isinstance(extra, dict) and extra.get("searched")):
+        return spec
+    return spec.model_copy(update={"searched": _range_of(name, spec, **searched)})
+
+
+def _range_of(name: str, spec: FieldSpec, low: Any, high: Any, log: bool) -> dict[str, Any]:
+    """A strength's range, with its ends in the field's type."""
+    kinds = (int, TYPES[spec.type])
+    if not (spec.is_numeric and type(low) in kinds and type(high) in kinds):
+        raise InputError(f"the strength {name} must be an int or a float, with such ends")
+    if low >= high or (log and low <= 0):
+        raise InputError(f"the range of {name} needs low < high, and low > 0 unless log=False")
+    limits = spec.bounds.items()
+    if not all(getattr(operator, b)(end, limit) for b, limit in limits for end in (low, high)):
+        raise InputError(f"the range of {name} must lie within the field's bounds")
+    return {"low": kinds[1](low), "high": kinds[1](high), "log": bool(log)}

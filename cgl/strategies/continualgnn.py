@@ -41,7 +41,7 @@ class ContinualGNN(api.Strategy):
         memory_per: api.MemoryPer = "total"
         continualgnn_detect: Literal["bfs", "simple"] = "bfs"
         continualgnn_ratio: float = api.Field(0.8, ge=0, le=1)
-        continualgnn_lambda: float = api.Field(80.0, ge=0)
+        continualgnn_lambda: float = api.strength(80.0, 1, 1000)
         continualgnn_p: float = api.Field(1.0, ge=0)
         continualgnn_alpha: float = api.Field(0.0, ge=0)
 

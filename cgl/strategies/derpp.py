@@ -17,8 +17,8 @@ if TYPE_CHECKING:  # reports read the fields, and do without torch
 class DERFields(api.Memory.Fields):
     """The fields of both forms."""
 
-    derpp_alpha: float = api.Field(0.1, ge=0)
-    derpp_beta: float = api.Field(0.5, ge=0)
+    derpp_alpha: float = api.strength(0.1, 0.01, 1)
+    derpp_beta: float = api.strength(0.5, 0.1, 10)
 
 
 class DERPlusPlus(api.Strategy):

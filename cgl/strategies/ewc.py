@@ -33,7 +33,7 @@ class EWC(Anchored):
     node_defaults: ClassVar = {"ewc_lambda": 10.0}
 
     class Fields(Anchored.Fields):
-        ewc_lambda: float = api.Field(10.0, ge=0)
+        ewc_lambda: float = api.strength(10.0, 0.1, 1e7)
 
     def strengths(self) -> dict[api.Quantity, float]:
         return {"loss": self.settings.ewc_lambda}

@@ -27,7 +27,7 @@ class GEMAllClasses(api.Strategy):
 
     class Fields(api.Memory.Fields):
         memory_per: api.MemoryPer = "stage"
-        gem_margin: float = api.Field(0.5, ge=0)
+        gem_margin: float = api.strength(0.5, 0.05, 5)
 
     def __init__(self, settings: api.VisibleFields) -> None:
         super().__init__(settings)

@@ -35,8 +35,8 @@ class LwF(api.Strategy):
     node_defaults: ClassVar = {"lwf_lambda": 1.0}
 
     class Fields(api.Fields):
-        lwf_lambda: float = api.Field(1.0, ge=0)
-        lwf_temperature: float = api.Field(2.0, gt=0)
+        lwf_lambda: float = api.strength(1.0, 0.001, 10)
+        lwf_temperature: float = api.strength(2.0, 1, 20, gt=0)
 
     def lesson(self, stage: int, state: api.State, samples: api.Samples) -> api.Lesson:
         if stage == 1 or np.isneginf(logits := samples.logits(state)).all():  # no class is known

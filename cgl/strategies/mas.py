@@ -33,7 +33,7 @@ class MAS(UsesImportance):
     node_defaults: ClassVar = {"mas_lambda": 0.01}
 
     class Fields(UsesImportance.Fields):
-        mas_lambda: float = api.Field(0.1, ge=0)
+        mas_lambda: float = api.strength(0.1, 0.001, 1e4)
 
     seen = 0
     total: api.State | None = None

@@ -64,7 +64,7 @@ class PIGNN(api.Strategy):
         pignn_epochs: int = api.Field(10, ge=0, le=10**6)
         pignn_lr: float = api.Field(0.001, gt=0)
         pignn_beta: float = api.Field(0.01, ge=0)
-        pignn_lambda: float = api.Field(0.1, ge=0)
+        pignn_lambda: float = api.strength(0.1, 0.1, 10)
         pignn_redraw: bool = True
 
     def __init__(self, settings: api.VisibleFields) -> None:

@@ -31,7 +31,7 @@ class Ridge(api.Strategy):
 
     class Fields(api.Fields):
         ridge_encoder: Literal["first", "random"] = "first"
-        ridge_alpha: float = api.Field(1.0, gt=0)
+        ridge_alpha: float = api.strength(1.0, 0.01, 1000, gt=0)
 
     def __init__(self, settings: api.VisibleFields) -> None:
         super().__init__(settings)

@@ -12,8 +12,8 @@ from cgl.strategies._importance import Anchored, with_anchor
 class TWPFields(api.Fields):
     """The strengths that both forms have."""
 
-    twp_lambda_loss: float = api.Field(0.01, ge=0)
-    twp_lambda_topology: float = api.Field(0.01, ge=0)
+    twp_lambda_loss: float = api.strength(0.01, 0.01, 1e7)
+    twp_lambda_topology: float = api.strength(0.01, 0.01, 1e7)
 
 
 class TwoStrengths(api.Strategy):

@@ -17,34 +17,26 @@ from cgl.settings.declaration import Declaration
 from cgl.settings.defaults import Defaults
 from cgl.settings.identity import description
 from sweep.config.presentation import FigureSpec, TableSpec, parse_figures, parse_tables
+from sweep.config.space import Range, Space, size
 
 Values = dict[str, Any]
 
 #: Seeds from here up drive the search. Those below confirm its winners, and so are always fresh.
 FIRST_SEARCH_SEED = 10_000
 MOST_TRIALS = 100_000
+#: A race gives no setting more seeds than this.
+MOST_SEARCH_SEEDS = 6
+#: A race may cost this share of what its cell's search and `USUAL_SEEDS` seeds do. It does not
+#: depend on `seeds`, so that adding seeds to a sweep changes no winner.
+RACE_SHARE, USUAL_SEEDS = 0.5, 3
 
 
-class Range(Checked):
-    """The numbers from `low` to `high`, both included."""
+class Effort(Checked):
+    """What every cell gets where a time limit leaves no room for the whole grid."""
 
-    low: int | float
-    high: int | float
-    log: bool = False
-
-    @model_validator(mode="after")
-    def _is_a_range(self) -> Self:
-        if self.low >= self.high or (self.log and self.low <= 0):
-            raise ValueError("a range needs low < high, and low > 0 if log = true")
-        return self
-
-    @property
-    def size(self) -> float:
-        """How many values it holds."""
-        return self.high - self.low + 1 if isinstance(self.low, int) else math.inf
-
-
-Space = dict[str, list[Any] | Range]
+    settings: int  # the most that a search tries
+    racing: bool
+    seeds: int
 
 
 @dataclass(frozen=True)
@@ -55,6 +47,8 @@ class Cell:
     fields: Values  # all fields that the grid gives, the searched ones apart
     space: Space  # the searched fields that can change this cell's result
     schema: Schema
+    #: The same before it was widened. The search goes through this one first.
+    narrow: Space
 
     def settings(self, point: Values) -> Settings:
         """The cell at one point of its space."""
@@ -76,9 +70,7 @@ class Cell:
     @property
     def points(self) -> float:
         """How many points its space has."""
-        return math.prod(
-            len(each) if isinstance(each, list) else each.size for each in self.space.values()
-        )
+        return size(self.space)
 
 
 class Grid(Checked):
@@ -91,7 +83,13 @@ class Grid(Checked):
         sampler: How the search proposes settings. `grid` tries every combination of the listed
             values, while `tpe` and `random` can also draw from ranges.
         budget: The number of settings that `tpe` or `random` tries in each cell.
-        search_seeds: The number of seeds on which the search runs each setting. It averages them.
+        search_seeds: The number of seeds on which the search runs every setting.
+        racing: Whether the settings that could still be the best get further seeds. Without it,
+            the best mean over the `search_seeds` wins. It is on, unless the results folder began
+            without it.
+        search_strengths: Whether a grid that searches at all also searches the ranges that its
+            strategies declare, for the fields that it does not name. It is on, unless the results
+            folder began without it.
         objective: The metric by which the search judges a setting on validation data. It can be any
             of the benchmark's but FWT. The default is ACC, NEXT under the protocol `future`, and
             MRR on links.
@@ -114,6 +112,8 @@ class Grid(Checked):
     sampler: Literal["grid", "tpe", "random"] = "grid"
     budget: int | None = Field(None, ge=1)
     search_seeds: int = Field(1, ge=1)
+    racing: bool | None = None
+    search_strengths: bool | None = None
     objective: str = ""  # any of the benchmark's metrics. By default ACC, or the first main one
     pruner: Literal["none", "halving"] = "none"
     prune_after: int = Field(2, ge=1)  # the first stage after which a trial can be pruned
@@ -130,6 +130,12 @@ class Grid(Checked):
     plugins: list[Declaration] = Field(default_factory=list)  # a file names their code instead
     #: Warnings for the user about what the grid asked for. No file gives these.
     notes: list[str] = Field(default_factory=list)
+    #: The fields that are under `search` because strategies declare them. No file gives these.
+    strengths: list[str] = Field(default_factory=list)
+    #: What the fields under `search` were before `--widen` changed them. No file gives these.
+    narrow: Space = Field(default_factory=dict)
+    #: Set where `--time-limit` has cut the grid down. No file gives this.
+    effort: Effort | None = None
 
     @field_validator("tables", "figures", mode="before")
     @classmethod
@@ -143,7 +149,22 @@ class Grid(Checked):
 
     def with_defaults(self, defaults: Defaults) -> "Grid":
         """The same grid, with these defaults for the fields that it does not name."""
-        return Grid.parse(self.model_dump() | {"field_defaults": defaults})
+        return self.changed(field_defaults=defaults)
+
+    def changed(self, **values: Any) -> "Grid":
+        """The same grid, with other values for these keys."""
+        return Grid.parse(self.model_dump() | values)
+
+    @property
+    def races(self) -> bool:
+        """Whether its searches end in a race."""
+        has_time = self.effort is None or self.effort.racing
+        return self.racing is not False and has_time and self.search_seeds < MOST_SEARCH_SEEDS
+
+    @property
+    def seeds_to_run(self) -> int:
+        """`seeds`, or as many of them as a time limit has left."""
+        return self.effort.seeds if self.effort else self.seeds
 
     @property
     def benchmark(self) -> str:
@@ -215,18 +236,43 @@ class Grid(Checked):
             raise InputError(f"the grid has more than the limit of {MOST_TRIALS:,} trials")
         return cells
 
+    @property
+    def named_fields(self) -> set[str]:
+        """Those that it fixes, compares or searches."""
+        return {*self.fixed, *self.axes, *self.search}.union(*self.variants.values())
+
     def unread_fields(self) -> set[str]:
         """The fields that cannot change the result of any of its cells."""
         corners = (each for cell in self.cells for each in cell.corners())
         return set.intersection(*(each.idle_fields() for each in corners))
 
+    def passes(self, cell: Cell) -> list[tuple[Space, int]]:
+        """The spaces that the cell's search goes through, each with the number of its new points.
+
+        A widened space gets half of the budget once more.
+        """
+        if cell.points == 1:
+            return []
+        budget, narrow = self.budget or math.inf, size(cell.narrow)
+        first = min(narrow, budget, self.effort.settings if self.effort else math.inf)
+        if cell.narrow == cell.space:
+            return [(cell.space, int(first))]
+        gained = math.inf if cell.points == math.inf else cell.points - narrow
+        return [(cell.narrow, int(first)), (cell.space, math.ceil(min(gained, budget / 2)))]
+
     def tries(self, cell: Cell) -> int:
         """How many points of the cell's space the search tries."""
-        return 0 if cell.points == 1 else int(min(cell.points, self.budget or math.inf))
+        return sum(count for _, count in self.passes(cell))
+
+    def race_trials(self, tried: int) -> int:
+        """The most trials that a race may add to a search of so many new points."""
+        return int(RACE_SHARE * (tried * self.search_seeds + USUAL_SEEDS)) if self.races else 0
 
     def trials(self, cell: Cell) -> int:
-        """How many trials the cell takes, search and confirmation together."""
-        return self.tries(cell) * self.search_seeds + self.seeds
+        """The most trials that the cell takes, search and confirmation together."""
+        seeds = self.seeds_to_run
+        each = (n * self.search_seeds + self.race_trials(n) + seeds for _, n in self.passes(cell))
+        return sum(each) or seeds
 
     def _reference_cells(self, name: str, combinations: list[Values]) -> list[Cell]:
         """A reference row beside each cell. Where the variants are the methods, it is one more."""
@@ -275,7 +321,7 @@ class Grid(Checked):
             raise InputError(
                 f"stage_starts takes the place of {min(replaced)}, so that cannot vary"
             )
-        corners = list(Cell({}, fields, space, self.settings_schema).corners())
+        corners = list(Cell({}, fields, space, self.settings_schema, space).corners())
         if any(type(each.words) is not type(self.words) for each in corners):
             raise InputError(
                 "the protocol future belongs under [fixed]: its tables mix with no other"
@@ -294,7 +340,8 @@ class Grid(Checked):
         for name in self.words.labelled:
             default = "searched" if name in self.search else defaults[name]
             labels[name] = fields.get(name, default)
-        return Cell(labels, fields, space, self.settings_schema)
+        narrow = {name: self.narrow.get(name, each) for name, each in space.items()}
+        return Cell(labels, fields, space, self.settings_schema, narrow)
 
 
 def _ends(choices: list[Any] | Range) -> list[Any]:

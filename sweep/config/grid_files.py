@@ -3,19 +3,26 @@
 import itertools
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from cgl.errors import InputError, unknown
+from cgl.phrases import listed
 from cgl.settings import Schema, schema_of
 from cgl.settings.declaration import Declaration
+from cgl.settings.parts import COMMON_FIELDS
 from search_spaces import built_in
-from sweep.config.grid import Grid, Range, Values
+from sweep.config.grid import Grid, Values
+from sweep.config.space import Range
+from sweep.config.strengths import with_strengths
 
 _TABLES = ("fixed", "axes", "variants", "search")
+_RECORDED = ("strengths", "narrow", "effort")  # a manifest has these keys, and no file may
 _DERIVED = ("defaults", "field_defaults", "revision", "plugins", "notes", "tables", "figures")
-_OPTIONS = [name for name in Grid.model_fields if name not in (*_TABLES, *_DERIVED)]
+_RANGE = re.compile(r"(?P<low>.+?)\s*\.\.\s*(?P<high>[^:]+?)(\s*:\s*(?P<scale>.*))?")
+_BUDGET = 20  # where a range of `--set` turns a grid search into one by TPE
+_OPTIONS = [name for name in Grid.model_fields if name not in (*_TABLES, *_DERIVED, *_RECORDED)]
 
 
 def read_changes(arguments: Sequence[str]) -> dict[str, list[str]]:
@@ -45,10 +52,28 @@ def load_grid(name: str, changes: dict[str, list[Any]], plugins: Sequence[str] =
         declared = declarations(values.get("plugins", []), path.parent)
         declared += [each for each in more if each not in declared]
         values = _typed(schema_of(declared), values) | {"plugins": declared}
-        _check_own_budgets(Grid.parse(values))
+        _check_own_budgets(as_written := Grid.parse(values))
     except (InputError, ValueError, OSError) as error:
         raise InputError(f"{name}: {error}") from None
-    return with_changes(name, values, changes)
+    grid = with_changes(name, values, changes)
+    # A field that `--set` has left without a reader is no mistake of the file's.
+    if unread := (as_written.named_fields - changes.keys()) & grid.unread_fields():
+        check_read(as_written, unread, f"{name}: ")
+    return grid
+
+
+def check_read(grid: Grid, names: Iterable[str], place: str = "") -> None:
+    """Raise `InputError` if one of these fields can change the result of no row."""
+    unread = grid.unread_fields() - {"gnn", "engine", "deterministic"}
+    if all(next(cell.corners()).strategy.is_reference for cell in grid.cells):
+        unread -= COMMON_FIELDS.keys()  # so that one set of options serves any row
+    if field := min(unread.intersection(names), default=None):
+        parts = grid.settings_schema.parts.values()
+        owners = [part.name for part in parts if field in part.fields]
+        raise InputError(
+            f"{place}no row reads {field} with these settings, so it would change nothing; remove "
+            "it" + (f". It is a field of {listed(owners)}" if owners else "")
+        )
 
 
 def with_changes(name: str, values: Values, changes: dict[str, list[Any]]) -> Grid:
@@ -59,15 +84,25 @@ def with_changes(name: str, values: Values, changes: dict[str, list[Any]]) -> Gr
             _change(schema, values, field, given)
         except InputError as error:
             raise InputError(f"--set {field}: {error}") from None
+    ranged = any(isinstance(values["search"].get(field), Range) for field in changes)
+    if ranged and "sampler" not in changes and values.get("sampler", "grid") == "grid":
+        values = {"budget": _BUDGET} | {k: v for k, v in values.items() if v is not None}
+        values["sampler"] = "tpe"
+        values["notes"] = [
+            *values.get("notes", []),
+            f"A range cannot be tried in full, so TPE tries {values['budget']} settings in each "
+            "cell. --set budget=N changes their number.",
+        ]
     try:
-        grid = _without_unread_axes(Grid.parse(values), changes)
+        check_read(grid := Grid.parse(values), changes)
+        grid = with_strengths(_without_unread_axes(grid))
         _ = grid.cells
     except InputError as error:
         raise InputError(f"{name}{' with these options' if changes else ''}: {error}") from None
     return grid
 
 
-def _without_unread_axes(grid: Grid, changes: dict[str, list[Any]]) -> Grid:
+def _without_unread_axes(grid: Grid) -> Grid:
     """Fix each axis that no cell reads at its first value, since it would only repeat rows.
 
     This is done on loading, so that a stored grid keeps the cells that it ran with.
@@ -80,11 +115,6 @@ def _without_unread_axes(grid: Grid, changes: dict[str, list[Any]]) -> Grid:
             values["notes"].append(
                 f"No strategy of this grid reads {name} with these settings, so its "
                 f"{len(choices)} values would give the same results. That axis is left out."
-            )
-    for name in grid.search:
-        if name in unread and name in changes:
-            values["notes"].append(
-                f"No strategy of this grid reads {name} with these settings, so it is not searched."
             )
     return Grid.parse(values) if values["notes"] else grid
 
@@ -106,6 +136,8 @@ def _typed(schema: Schema, values: Values) -> Values:
     for key in values:
         if key in ("defaults", "field_defaults"):
             raise InputError(f"there is no table [{key}]; single values belong under [fixed]")
+        if key in _RECORDED:
+            raise InputError(unknown("key", key, _OPTIONS))
         if key == "notes":
             raise InputError("there is no key notes; use description, or a # comment")
         if key in schema.fields:
@@ -147,8 +179,7 @@ def _dotted(schema: Schema, table: Values) -> Values:
 
 def _check_own_budgets(grid: Grid) -> None:
     """Refuse a strategy's own value that the one for all strategies would always replace."""
-    named = {*grid.fixed, *grid.axes, *grid.search}.union(*grid.variants.values())
-    for name in sorted(named):
+    for name in sorted(named := grid.named_fields):
         field = name.partition(".")[2]
         if field in named and name in grid.unread_fields():
             raise InputError(
@@ -211,9 +242,33 @@ def _change(schema: Schema, values: Values, name: str, given: list[Any]) -> None
     elif name not in values["search"] and any(name in own for own in values["variants"].values()):
         raise InputError("the grid's variants set it; choose among them with --set variant=…")
     else:
-        _check_commas(schema, name, given)
-        choices = _choices(schema, name, given)
-        role = "fixed" if len(choices) == 1 else "search" if name in values["search"] else "axes"
+        role, value = _role(schema, name, given, searched=name in values["search"])
         for other in {"fixed", "axes", "search"} - {role}:
             values[other].pop(name, None)
-        values[role][name] = choices[0] if role == "fixed" else choices
+        values[role][name] = value
+
+
+def _role(schema: Schema, name: str, given: list[Any], searched: bool) -> tuple[str, Any]:
+    """The table in which `--set` puts a field, and what it puts there."""
+    numeric = schema.grid_fields[name].is_numeric
+    if any(isinstance(each, dict) or (numeric and ".." in str(each)) for each in given):
+        if len(given) > 1:
+            raise InputError("takes one range, or a list of single values")
+        ends = given[0] if isinstance(given[0], dict) else _ends(given[0])
+        found = _range(schema, name, ends)
+        if isinstance(given[0], str) and "log" not in ends:  # by whether it spans a factor of ten
+            found = found.model_copy(update={"log": 0 < 10 * found.low <= found.high})
+        return "search", found
+    _check_commas(schema, name, given)
+    if len(choices := _choices(schema, name, given)) == 1:
+        return "fixed", choices[0]
+    return "search" if searched else "axes", choices
+
+
+def _ends(text: str) -> Values:
+    """From `LOW..HIGH`, which `:log` or `:linear` may follow, to a range as a file has it."""
+    found = _RANGE.fullmatch(text)
+    if not found or "..." in text or found["scale"] not in (None, "log", "linear"):
+        raise InputError("write a range as LOW..HIGH, LOW..HIGH:log or LOW..HIGH:linear")
+    scale = {"log": found["scale"] == "log"} if found["scale"] else {}
+    return {"low": found["low"], "high": found["high"]} | scale

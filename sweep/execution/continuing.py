@@ -44,6 +44,10 @@ def open_grid(name: str, changes: dict[str, list[Any]], plugins: Sequence[str]) 
         )
     values = _stored_grid(folder, stored).model_dump()
     values["plugins"] = declared
+    values["effort"] = None
+    if changes.keys() & stored.grid.narrow.keys():
+        values |= {"search": values["search"] | values["narrow"], "narrow": {}}
+    values["strengths"] = [each for each in values["strengths"] if each not in changes]
     values["fixed"].pop("dataset", None)  # it holds the name of the data, and not their path
     return NamedGrid(stored.grid_name, with_changes(name, values, changes), folder)
 
@@ -81,6 +85,7 @@ def continued(folder: Path, stored: Manifest, grid_name: str, grid: Grid) -> Gri
     """
     if stored.grid.benchmark != grid.benchmark:
         return grid
+    grid = _with_search_so_far(stored.grid, grid)
     now = grid.settings_schema.defaults(grid.benchmark)
     as_begun = grid.with_defaults(_defaults_in_use(_stored_grid(folder, stored), now))
     causes = _moved_defaults(grid, as_begun, gpu_use_so_far(folder, stored) or "none")
@@ -94,6 +99,31 @@ def continued(folder: Path, stored: Manifest, grid_name: str, grid: Grid) -> Gri
             "gives the reason for each change"
         )
     return as_begun
+
+
+def _with_search_so_far(stored: Grid, grid: Grid) -> Grid:
+    """Where the grid leaves its search open, the folder's holds. A widened one stays widened."""
+    search, strengths, notes = dict(grid.search), grid.strengths, list(grid.notes)
+    keys = {}
+    for key in ("racing", "search_strengths"):
+        if getattr(grid, key) is None and getattr(stored, key) is False:
+            keys[key] = False
+            if grid.search if key == "racing" else strengths:
+                notes.append(
+                    f"This folder began with {key} = false, and goes on so. --set {key}=true "
+                    "changes that, and uses the trials that are stored."
+                )
+    if "search_strengths" in keys:
+        search, strengths = {n: each for n, each in search.items() if n not in strengths}, []
+    before = stored.search | stored.narrow
+    if stored.sampler == grid.sampler:  # a later release may declare other ranges
+        search |= {name: before[name] for name in strengths if name in stored.strengths}
+    narrow = grid.narrow
+    if not narrow and all(search.get(name) == each for name, each in stored.narrow.items()):
+        narrow = stored.narrow
+        search |= {name: stored.search[name] for name in narrow}
+    notes = list(dict.fromkeys(notes))
+    return grid.changed(search=search, strengths=strengths, narrow=narrow, notes=notes, **keys)
 
 
 def _defaults_in_use(stored: Grid, now: Defaults) -> Defaults:

@@ -1,14 +1,18 @@
 """Estimate a sweep's time and memory from a few epochs of each kind of trial."""
 
 import itertools
+import math
 import pickle
 import statistics
 import time
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+from tabulate import tabulate
 
+from cgl.phrases import printable
 from cgl.settings import Settings
 from cgl.settings.identity import dataset_key
 from sweep.config.sources import Source
@@ -20,8 +24,8 @@ from sweep.search.families import epochs_to_train
 from sweep.search.schedule import Schedule
 from sweep.storage.trial import Trial
 
-_PROBE_SECONDS = 40  # after this, compiling apart, the other kinds are scaled from those probed
-_CLEAR_SECONDS = 0.1  # a difference in time that stands out from the noise
+_PROBE_SECONDS = 6  # after this, compiling apart, the other kinds are scaled from those probed
+_CLEAR_SECONDS = 0.03  # a difference in training time that stands out from the noise
 # Round figures for a local Ray on a small machine.
 _START_SECONDS, _TRIAL_SECONDS, _REPORT_SECONDS = 15, 0.05, 0.05
 _RAY_GB, _WORKER_GB = 1.0, 0.4
@@ -32,6 +36,7 @@ class Estimate(NamedTuple):
 
     seconds: float
     gigabytes: float
+    by_method: dict[tuple[str, str], float]  # the seconds of one core, by strategy and GNN
 
 
 class _Pace(NamedTuple):
@@ -55,10 +60,8 @@ def estimate(schedule: Schedule, sources: dict[str, Source], workers: int) -> Es
             dataset = sources[settings.benchmark.dataset].dataset(settings, 0)
             sizes[kind[0]] = len(pickle.dumps(dataset)) / 1e9
             with suppress(Exception):  # the sweep will record it; the others give a guess
-                _timed(settings, dataset, 1)  # compiles
-                start = time.perf_counter()
-                paces[kind] = _Probed(_pace(settings, dataset, usual_epochs(run.cell)), settings)
-                spent += time.perf_counter() - start
+                pace, seconds_taken = _pace(settings, dataset, usual_epochs(run.cell))
+                paces[kind], spent = _Probed(pace, settings), spent + seconds_taken
 
     def seconds(run: CellRun) -> list[float]:
         pace = _guess(run.first, paces)
@@ -66,7 +69,11 @@ def estimate(schedule: Schedule, sources: dict[str, Source], workers: int) -> Es
         epochs += [usual_epochs(run.cell)] * run.unplanned
         return [_TRIAL_SECONDS + pace.fixed + pace.per_epoch * each for each in epochs]
 
-    lengths = [each for run in runs for each in seconds(run)]
+    lengths: list[float] = []
+    by_method: dict[tuple[str, str], float] = defaultdict(float)
+    for run in runs:
+        lengths += (own := seconds(run))
+        by_method[run.first.strategy.name, str(run.cell.labels["gnn"])] += sum(own)
     workers = min(workers, len(lengths))
     report = _REPORT_SECONDS * (len(schedule.used) + schedule.left)
     keys = {job.trial.dataset_key for run in runs for job in run.waiting.values()}
@@ -79,7 +86,18 @@ def estimate(schedule: Schedule, sources: dict[str, Source], workers: int) -> Es
         + peak_gigabytes()
         + workers * worker
         + len(keys) * statistics.fmean(sizes.values()),
+        dict(by_method),
     )
+
+
+def cost_table(by_method: dict[tuple[str, str], float]) -> str:
+    """Strategies down and GNNs across."""
+    strategies, gnns = (list(dict.fromkeys(names)) for names in zip(*by_method, strict=True))
+    shown = {method: f"{math.ceil(seconds):,}" for method, seconds in by_method.items()}
+    rows = [[printable(name), *(shown.get((name, gnn), "") for gnn in gnns)] for name in strategies]
+    headers, sides = ["strategy", *map(printable, gnns)], ["left", *["right"] * len(gnns)]
+    table = tabulate(rows, headers, disable_numparse=True, colalign=sides)
+    return f"What is left to run, in seconds of one core, at most:\n{table}"
 
 
 def _kind(settings: Settings) -> tuple[str, str]:
@@ -114,20 +132,24 @@ def _guess(settings: Settings, paces: dict[tuple[str, str], _Probed]) -> _Pace:
     return _Pace(fixed, per_cost * epoch_cost(settings))
 
 
-def _pace(settings: Settings, dataset: Any, most: float) -> _Pace:
-    first = last = _timed(settings, dataset, 1)
-    if settings.strategy.is_reference:
-        return _Pace(first, 0)
-    epochs = 1
-    while epochs < most and last - first < max(_CLEAR_SECONDS, first / 3):
-        epochs *= 4
-        last = _timed(settings, dataset, epochs)
-    per_epoch = max(last - first, 0) / max(epochs - 1, 1)
-    return _Pace(first - per_epoch, per_epoch)
+def _pace(settings: Settings, dataset: Any, most: float) -> tuple[_Pace, float]:
+    """With the seconds that finding it took, apart from the first run, which may compile."""
+    _, first = _timed(settings, dataset, 1)
+    epochs, spent = 1, 0.0
+    while True:
+        epochs *= 3
+        whole, training = _timed(settings, dataset, epochs)
+        spent += whole
+        if settings.strategy.is_reference:
+            return _Pace(whole, 0), spent
+        if epochs >= most or training - first >= max(_CLEAR_SECONDS, first / 2):
+            per_epoch = max(training - first, 0) / (epochs - 1)
+            return _Pace(whole - epochs * per_epoch, per_epoch), spent
 
 
-def _timed(settings: Settings, dataset: Any, epochs: int) -> float:
+def _timed(settings: Settings, dataset: Any, epochs: int) -> tuple[float, float]:
+    """The seconds of a whole trial, and of its training."""
     trial = Trial.plan("", "search", settings.changed(epochs=epochs), 0)
     start = time.perf_counter()
-    run_trial(trial, dataset, "cpu")
-    return time.perf_counter() - start
+    row = run_trial(trial, dataset, "cpu").row
+    return time.perf_counter() - start, row["train_seconds"]

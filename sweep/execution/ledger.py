@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 
 from sweep.execution.progress import Progress, Running
+from sweep.execution.time_limit import Deadline
 from sweep.search.journal import Journal
 from sweep.search.schedule import Schedule
 from sweep.storage import pulse
@@ -18,11 +19,14 @@ _MANIFEST_SECONDS, _PULSE_SECONDS = 5, 2
 class Ledger:
     """Keeps the folder, the schedule and the progress bar in step."""
 
-    def __init__(self, store: Store, manifest: Manifest, schedule: Schedule) -> None:
+    def __init__(
+        self, store: Store, manifest: Manifest, schedule: Schedule, deadline: Deadline | None = None
+    ) -> None:
         self.store, self.manifest, self._schedule = store, manifest, schedule
+        self._deadline = deadline
         manifest.cells = [run.entry for run in schedule.runs]  # these fill in as it runs
         self._write_manifest()
-        self._journal = Journal(store.folder, manifest.grid.objective)
+        self._journal = Journal(store.folder, manifest.grid)
         self._journal.update(schedule.runs, schedule.used.values())
         self._progress: Progress | None = None
         self._pulsed = 0.0
@@ -32,9 +36,9 @@ class Ledger:
         """Show the progress within the block, and bring the manifest up to date after it."""
         manifest = self.manifest
         self._progress = Progress(self._schedule, manifest.grid.objective, manifest.synthetic)
-        self.watch([])
         try:
             with closing(self._progress):
+                self.watch([])
                 yield
         except BaseException:
             with suppress(OSError):  # a full disk; the next command derives it from the trials
@@ -56,7 +60,12 @@ class Ledger:
             self._write_manifest()
 
     def watch(self, running: Iterable[Running]) -> None:
-        """Keep the progress bar and the folder's pulse alive while these trials run."""
+        """Keep the progress bar and the folder's pulse alive while these trials run.
+
+        Raises `OutOfTimeError` when the time limit has come.
+        """
+        if self._deadline:
+            self._deadline.check(self._schedule)
         if not self._progress:
             return
         self._progress.watch(running := list(running))

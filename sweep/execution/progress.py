@@ -138,8 +138,4 @@ class Progress:
 
     def _work_left(self) -> float:
         rates = self._usual_rates()
-        return sum(
-            rates[run]
-            * (sum(job.cost for job in run.waiting.values()) + run.unplanned * run.usual_cost)
-            for run in self._schedule.unfinished
-        )
+        return sum(rates[run] * run.cost_left for run in self._schedule.unfinished)

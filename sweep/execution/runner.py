@@ -5,25 +5,31 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cgl.errors import InputError
+from cgl.phrases import listed
 from cgl.plugins.bundle import Bundle
 from cgl.settings import Settings
 from cgl.settings.identity import behaviour, dataset_key
 from sweep.config.grid import Grid
 from sweep.config.machines import GpuUse, Machines, Needs, placed
 from sweep.config.sources import Source, bind
+from sweep.config.space import in_words
 from sweep.config.table_checks import check_in_grid
 from sweep.execution.cluster import address_of, check_out, connect
 from sweep.execution.continuing import continued, gpu_use_so_far
 from sweep.execution.ledger import Ledger
+from sweep.execution.time_limit import Deadline, largest_in_time
 from sweep.execution.trackers import Tracker
 from sweep.search.cell_run import Planner
 from sweep.search.schedule import Schedule
+from sweep.search.widening import widened_grid
 from sweep.storage.manifest import FILE, Manifest, as_a_whole, hardware, versions
-from sweep.storage.writer import check_folder, finished_rows, open_store
+from sweep.storage.trial import Row
+from sweep.storage.writer import Store, check_folder, finished_rows, open_store
 
 if TYPE_CHECKING:
     from sweep.execution.capacity import Capacity
@@ -36,6 +42,7 @@ class Runner:
         self, grid_name: str, grid: Grid, sources: dict[str, Source], out: Path | None
     ) -> None:
         self._grid, self.sources = bind(grid, sources)
+        self._stored: dict[str, Row] | None = None  # the folder's finished trials, once read
         check_in_grid(self._grid)
         data = as_a_whole({value: each.entry for value, each in self.sources.items()})
         built_in = data["synthetic"] and data["data"] == "synthetic"
@@ -75,28 +82,46 @@ class Runner:
         for reason in dict.fromkeys(filter(None, (each.needs_torch for each in left_open))):
             print(f"Some trials run on the torch engine: {reason}.", file=sys.stderr)
 
-    def schedule(self) -> Schedule:
-        """What is left to do, given the trials that the folder holds."""
-        pruning = self._grid.pruner != "none"
-        planner = Planner(self._fingerprint, self._settled)
-        return Schedule(self._grid, planner, finished_rows(self.out, self._grid.objective, pruning))
+    def schedule(self, grid: Grid | None = None) -> Schedule:
+        """What is left to do of its grid, or of this form of it, given the stored trials."""
+        grid = grid or self._grid
+        if self._stored is None:
+            self._stored = finished_rows(self.out, grid.objective, grid.pruner != "none")
+        return Schedule(grid, Planner(self._fingerprint, self._settled), self._stored)
 
     def run(
-        self, machines: Machines, trackers: Sequence[Tracker] = (), command: str = ""
+        self,
+        machines: Machines,
+        trackers: Sequence[Tracker] = (),
+        command: str = "",
+        deadline: Deadline | None = None,
+        widen: bool = False,
     ) -> Schedule:
-        """Run the missing trials. The schedule is then finished, unless it is hopeless."""
+        """Run the missing trials, or with a `deadline` as many as make a whole table in time.
+
+        The schedule is then finished, unless it is hopeless or there was no time for any table.
+        """
         address = address_of(machines)
         with ExitStack() as stack:
+
+            @cache
+            def cluster() -> tuple[Path, "Capacity"]:
+                """Ray's scratch folder and its capacity. Ray starts when it is first needed."""
+                if address:
+                    return stack.enter_context(connect(address)), _await_capacity(machines)
+                cpus = machines.workers and machines.workers * machines.cpus_per_trial
+                local = connect(None, cpus, _local_gpus(machines, warn=True))
+                return stack.enter_context(local), _await_capacity(machines)
+
             gpu_use: GpuUse | None = machines.gpu_use or self.manifest.gpu_use
             if address:  # what cannot be met is refused before anything is written
-                scratch = stack.enter_context(connect(address))
-                capacity = _await_capacity(machines)
+                _, capacity = cluster()
                 gpu_use = gpu_use or ("torch" if capacity.possible()[1] else "none")
             elif gpu_use is None:
                 gpu_use = "torch" if _local_gpus(machines) else "none"
             elif machines.needs_gpus:
                 _local_gpus(machines)
-            self.manifest.gpu_use = gpu_use
+            self.manifest.gpu_use, self._stored = gpu_use, None
             store = stack.enter_context(open_store(self.out, self.manifest))
             code = self._plugin_code()
             for bundle in code.values():
@@ -104,17 +129,14 @@ class Runner:
             schedule, earlier = self.schedule(), Manifest.read(self.out)
             self.manifest.follow(earlier, command)
             if schedule.used:
-                self.manifest.credit(earlier, alone=schedule.finished)
-            ledger = Ledger(store, self.manifest, schedule)
-            print(status(schedule), file=sys.stderr)
-            if schedule.finished:
-                return schedule
-            try:
-                if not address:
-                    gpus = _local_gpus(machines, warn=True)
-                    cpus = machines.workers and machines.workers * machines.cpus_per_trial
-                    scratch = stack.enter_context(connect(None, cpus, gpus))
-                    capacity = _await_capacity(machines)
+                self.manifest.credit(earlier, alone=schedule.finished and not widen)
+
+            def complete(schedule: Schedule) -> Schedule:
+                ledger = self._ledger(store, schedule, deadline)
+                print(status(schedule), file=sys.stderr)
+                if schedule.finished:
+                    return schedule
+                scratch, capacity = cluster()
                 self.manifest.hardware |= {
                     f"cluster_{kind.lower()}s": int(capacity.present.get(kind, 0))
                     for kind in ("CPU", "GPU")
@@ -122,14 +144,44 @@ class Runner:
                 # This imports Ray, which `connect` had to prepare.
                 from sweep.execution.tuning import run_trials
 
-                with ledger.running():
-                    run_trials(
-                        schedule, self.sources, ledger, machines, capacity, scratch, code, trackers
-                    )
-            finally:
-                if not schedule.finished:
-                    print(f"{status(schedule)}. The same command continues.", file=sys.stderr)
+                try:
+                    with ledger.running():
+                        sources = self.sources
+                        run_trials(
+                            schedule, sources, ledger, machines, capacity, scratch, code, trackers
+                        )
+                finally:
+                    self._stored = (self._stored or {}) | schedule.used
+                    if not schedule.finished:
+                        print(f"{status(schedule)}. The same command continues.", file=sys.stderr)
+                return schedule
+
+            def in_time(schedule: Schedule) -> Schedule:
+                if not deadline:
+                    return complete(schedule)
+                grid = largest_in_time(schedule.grid, deadline, self.schedule, complete)
+                self._ledger(store, schedule := self.schedule(grid))
+                return schedule
+
+            schedule = in_time(schedule)
+            if widen and schedule.finished and not (schedule.grid.effort or self._grid.narrow):
+                schedule = in_time(self.schedule(self._widened(schedule)))
         return schedule
+
+    def _ledger(self, store: Store, schedule: Schedule, deadline: Deadline | None = None) -> Ledger:
+        """The folder's manifest is then that of this schedule."""
+        self.manifest.grid = schedule.grid
+        return Ledger(store, self.manifest, schedule, deadline)
+
+    def _widened(self, finished: Schedule) -> Grid:
+        grid = widened_grid(finished.grid, finished.doubts())
+        for cell in grid.cells:
+            for settings in cell.corners():
+                self._settled(settings)
+        wider = [f"{name} {in_words(grid.search[name])}" for name in grid.narrow]
+        nothing = "No winner lies at the edge of a range and no search is flat, so none is widened."
+        print(f"The search goes on with {listed(wider)}." if wider else nothing, file=sys.stderr)
+        return grid
 
     def _plugin_code(self) -> dict[str, Bundle]:
         if not self._grid.plugins:
@@ -161,9 +213,9 @@ class Runner:
 
 def status(schedule: Schedule) -> str:
     """One line on the size of the job."""
-    stored = len(schedule.used)
+    stored, racing = len(schedule.used), any(run.may_race for run in schedule.unfinished)
     return (
-        f"{len(schedule.runs)} cells, {stored + schedule.left} trials: "
+        f"{len(schedule.runs)} cells, {'up to ' * racing}{stored + schedule.left} trials: "
         f"{stored} stored, {schedule.left} to run"
     )
 

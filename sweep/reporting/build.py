@@ -31,6 +31,7 @@ from sweep.reporting.sections.references import references
 from sweep.reporting.sections.search import chosen_settings
 from sweep.reporting.sections.sensitivity import sensitivities
 from sweep.reporting.sections.transfer import transfer
+from sweep.reporting.uncertainty import search_variances
 from sweep.reporting.view import View
 from sweep.storage.parallel import in_parallel
 
@@ -79,6 +80,8 @@ def _sections(view: View) -> list[Section]:
     parts = (chosen_settings, *stages, convergence, sensitivities, *_RESULTS[::-1], _overview)
     parts = tuple(each for each in parts if looks_back or each not in _OF_THE_PAST)
     families()  # before the processes fork, so that they share the fonts' files
+    for cell in view.cells:  # and these, which most sections need
+        search_variances(cell)
     jobs = [partial(each, view) for each in parts]
     made = dict(zip(parts, in_parallel(jobs, len(view.cells) // _CELLS_FOR_A_PROCESS), strict=True))
     figures = [figure for each in stages for figure in made[each].figures]

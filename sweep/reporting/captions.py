@@ -8,6 +8,9 @@ from sweep.reporting.document import Marks
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult
 
+OTHER_TESTS = "had different held-out sets, and only those with the same are ranked together."
+OTHER_SCALE = "on another scale"
+
 
 def heading(metric: str) -> str:
     """The metric's name, with an arrow that points to the better side."""
@@ -29,6 +32,19 @@ def over_seeds(view: View, what: str = "Mean ± std") -> str:
     if view.seeds == 1:
         return "One seed (n = 1), so there is no ± and no test."
     return f"{what} over n = {view.seeds} seeds."
+
+
+def covered(*views: View) -> str:
+    """What the intervals and the tests take in beside the seeds, if anything."""
+    cells = [cell for view in views for cell in view.cells]
+    further = {
+        "the luck of the search": any(len(cell.search) > 1 for cell in cells),
+        "the chance in the test samples, which all seeds share": any(
+            cell.without_groups for cell in cells
+        ),
+    }
+    names = [name for name, applies in further.items() if applies]
+    return f"Intervals and tests also cover {words.listed(names)}." if names else ""
 
 
 def collapses(view: View) -> str:

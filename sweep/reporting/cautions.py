@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 
+from sweep.config.grid import Grid
 from sweep.reporting import words
 from sweep.reporting.collapses import MARK, UNRELIABLE, Collapses
+from sweep.reporting.validation import doubt
 from sweep.reporting.view import View
 
 
@@ -38,6 +40,25 @@ def _mixed_cells(view: View) -> int:
     return sum(len({(row["engine"], row["device"]) for row in rows}) > 1 for rows in done)
 
 
+def left_out(grid: Grid) -> str:
+    """What a time limit has cut from the grid, or nothing if it is whole."""
+    if not (effort := grid.effort):
+        return ""
+    whole = grid.changed(effort=None)
+    most = max(map(whole.tries, whole.cells))
+    cuts = {
+        f"{most - effort.settings} of up to {most} settings": effort.settings < most,
+        "the race of the best settings": most > 1 and whole.races and not effort.racing,
+        f"{grid.seeds - effort.seeds} of {grid.seeds} seeds": effort.seeds < grid.seeds,
+    }
+    names = words.listed(name for name, is_cut in cuts.items() if is_cut)
+    luck = " With one setting, no interval covers the luck of the search."
+    return (
+        f"To end within its time limit, the sweep left out {names}, in every cell alike. The same "
+        "command without the limit goes on to the whole table."
+    ) + luck * (effort.settings == 1 < most)
+
+
 def warnings(view: View) -> list[str]:
     """All that apply, the gravest first."""
     manifests = view.stored.manifests.values()
@@ -61,6 +82,7 @@ def warnings(view: View) -> list[str]:
             f"In {words.counted(mixed, 'cell')}, the seeds ran on different engines or kinds of "
             "device. Run the sweep's command again to bring them onto one."
         )
+    found += filter(None, (left_out(each.grid) for each in manifests))
     runs = view.stored.runs()
     if failed := sum(run.status == "failed" for run in runs):
         found.append(
@@ -85,6 +107,13 @@ def warnings(view: View) -> list[str]:
     if caution := different_test_sets(view):
         remedy = view.words.shared_test_remedy if view.compare == "strategy" else ""
         found.append(f"{caution} {remedy}".rstrip())
+    if doubted := sum(bool(doubt(cell).note) for cell in view.cells):
+        widened = any(each.grid.narrow for each in manifests)
+        found.append(
+            f"In {doubted} of {len(view.cells)} cells the chosen setting lies at the edge of a "
+            "range or the search was flat, so a wider search may do better. The table of chosen "
+            f"settings says where, and {'--set' if widened else '--widen'} widens those ranges."
+        )
     several = len(view.stored.datasets) > 1  # a sweep of several has named them in its notes
     notes = (
         f"{each.data}: " * (several and len(each.datasets) == 1) + note

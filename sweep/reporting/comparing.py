@@ -1,6 +1,6 @@
 """Comparisons paired by seed: between the cells of a group, and along a whole axis."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 from statistics import fmean
@@ -9,6 +9,7 @@ from typing import Any
 from cgl.evaluation.definitions import sign_of
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.inference import ALPHA, ROUNDING, Estimate, differences, holm
+from sweep.reporting.uncertainty import Pair, difference, margin_for, mean_difference
 from sweep.reporting.view import Group, View
 from sweep.storage.reader import CellResult, Run
 
@@ -18,9 +19,10 @@ class Test:
     """A paired difference. Its interval stands alone, while `p_holm` is adjusted in its family."""
 
     difference: Estimate
+    margin: float
+    level: float  # the strictest of Holm's
     p_holm: float
     p_equivalent_holm: float
-    seeds_needed: int | None  # to detect a difference of the margin, if neither test decides
 
     @property
     def differs(self) -> bool:
@@ -35,19 +37,25 @@ class Test:
         found = ["higher" if self.difference.mean > 0 else "lower"] * self.differs
         return ", ".join(found + ["equivalent"] * (self.p_equivalent_holm < ALPHA)) or "undecided"
 
+    @property
+    def detectable(self) -> float:
+        """The least true difference that the test would find with the usual power."""
+        return self.difference.detectable(self.level)
 
-def family(estimates: list[Estimate], margin: float) -> list[Test]:
+    @property
+    def seeds_needed(self) -> int | None:
+        """To detect a difference of the margin, if neither test decides."""
+        undecided = self.verdict == "undecided"
+        return self.difference.seeds_to_detect(self.margin, self.level) if undecided else None
+
+
+def family(estimates: Sequence[Estimate], margins: Sequence[float]) -> list[Test]:
     """Test these differences, and adjust each kind of p-value for all of them."""
     differing = holm([each.p_not_zero() for each in estimates])
-    equivalent = holm([each.p_within(margin) for each in estimates])
-    level = ALPHA / max(1, sum(each.n > 1 for each in estimates))  # the strictest of Holm's
-    return [
-        Test(each, p, q, each.seeds_to_detect(margin, level) if min(p, q) >= ALPHA else None)
-        for each, p, q in zip(estimates, differing, equivalent, strict=True)
-    ]
-
-
-Pair = tuple[CellResult, CellResult]
+    equivalent = holm([each.p_within(m) for each, m in zip(estimates, margins, strict=True)])
+    level = ALPHA / max(1, sum(each.n > 1 for each in estimates))
+    tested = zip(estimates, margins, differing, equivalent, strict=True)
+    return [Test(each, margin, level, p, q) for each, margin, p, q in tested]
 
 
 def paired_runs(first: CellResult, second: CellResult, metric: str) -> list[Run]:
@@ -56,16 +64,18 @@ def paired_runs(first: CellResult, second: CellResult, metric: str) -> list[Run]
     return [run for cell in (first, second) for run in cell.runs if run.seed in seeds]
 
 
-def pair_tests(pairs: Iterable[Pair], metric: str, margin: float) -> dict[Pair, Test]:
-    """The first of each pair minus the second, as one family."""
-    estimates = {
-        (a, b): Estimate.of(differences(a.values(metric), b.values(metric)).values())
-        for a, b in pairs
-    }
-    return dict(zip(estimates, family(list(estimates.values()), margin), strict=True))
+def pair_tests(pairs: Iterable[Pair], metric: str, margin: float | None) -> dict[Pair, Test]:
+    """The first of each pair minus the second, as one family.
+
+    It leaves out the pairs whose scores are not on one scale.
+    """
+    pairs = [(a, b) for a, b in pairs if a.scale == b.scale]
+    estimates = [difference(*pair, metric) for pair in pairs]
+    margins = [margin_for([pair], metric, margin) for pair in pairs]
+    return dict(zip(pairs, family(estimates, margins), strict=True))
 
 
-def rival_tests(group: Group, metric: str, margin: float) -> dict[Pair, Test]:
+def rival_tests(group: Group, metric: str, margin: float | None) -> dict[Pair, Test]:
     """All pairs of rivals, the later minus the earlier.
 
     The family holds all pairs because the best is only known after the fact.
@@ -73,7 +83,7 @@ def rival_tests(group: Group, metric: str, margin: float) -> dict[Pair, Test]:
     return pair_tests(((b, a) for a, b in combinations(group.rivals, 2)), metric, margin)
 
 
-def reference_tests(group: Group, metric: str, margin: float) -> dict[Pair, Test]:
+def reference_tests(group: Group, metric: str, margin: float | None) -> dict[Pair, Test]:
     """Each rival minus each reference: a family apart, so that references change no other test."""
     references = [cell for cell in group.cells if cell.settings.strategy.is_reference]
     return pair_tests(product(group.rivals, references), metric, margin)
@@ -84,12 +94,13 @@ def standings(view: View, metric: str) -> tuple[set[CellResult], set[CellResult]
 
     A cell with a collapsed run is neither. Its spread would hide any gap from the test, and a
     model that always predicts one class forgets nothing, so it would win on FM. Nor is a cell that
-    is told the test groups where its rivals are not.
+    is told the test groups where its rivals are not. Cells that were scored on different test sets
+    are never ranked together: each kind of test set has a best of its own.
     """
     best, near = set(), set()
-    for group in view.groups:
+    for group, rivals in ((g, each) for g in view.groups for each in g.by_test_set):
         sign = sign_of(metric)
-        means = {c: sign * fmean(v.values()) for c in group.rivals if (v := c.values(metric))}
+        means = {c: sign * fmean(v.values()) for c in rivals if (v := c.values(metric))}
         sound = {cell: mean for cell, mean in means.items() if not Collapses.of(cell.runs).lasting}
         sound = {cell: mean for cell, mean in sound.items() if not view.is_favoured(cell)}
         if len(means) > 1:
@@ -105,6 +116,8 @@ def standings(view: View, metric: str) -> tuple[set[CellResult], set[CellResult]
 class Effect:
     """One value of an axis minus another, over all pairs of cells that differ only in that."""
 
+    difference: Estimate
+    margin: float
     by_seed: list[float]
     cells_used: int  # the pairs that have results
     cells: int
@@ -126,11 +139,13 @@ def effect(view: View, axis: str, level: Any, base: Any, metric: str) -> Effect:
     gaps = {
         (a, b): differences(a.values(metric), b.values(metric))
         for a, b in pairs
-        if not (axis in a.ignored and axis in b.ignored)
+        if a.scale == b.scale and not (axis in a.ignored and axis in b.ignored)
     }
     usable = {pair: each for pair, each in gaps.items() if each}
     seeds = sorted(set.intersection(*map(set, usable.values()))) if usable else []
     return Effect(
+        difference=mean_difference(list(usable), metric),
+        margin=margin_for(list(usable), metric, view.options.margin),
         by_seed=[fmean(each[seed] for each in usable.values()) for seed in seeds],
         cells_used=len(usable),
         cells=len(gaps),

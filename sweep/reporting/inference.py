@@ -1,19 +1,21 @@
-"""Student's t over seeds: intervals, paired tests, equivalence, and Holm's correction."""
+"""Student's t: intervals, paired tests, equivalence, and Holm's correction."""
 
 import bisect
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Self
 
 import numpy as np
-from scipy.special import nctdtr, stdtr, stdtrit
+from scipy.special import nctdtr, nctdtrinc, stdtr, stdtrit
 
 ALPHA, POWER = 0.05, 0.8
 MOST_SEEDS = 10_000
 #: Scores are means of fractions, so two equal ones can differ in their last bits.
 ROUNDING = 1e-12
+#: Of the variances from the search and from the samples: those of ten settings, or of ten groups.
+_FURTHER_FREEDOM = 9
 
 
 @dataclass(frozen=True)
@@ -21,22 +23,39 @@ class Estimate:
     """A mean over seeds. What `n` is too small for is NaN."""
 
     mean: float
-    std: float  # divides by n − 1
+    std: float  # over the seeds. It divides by n − 1
     n: int
+    #: What the mean's variance has beside the seeds': from the luck of the search, and from test
+    #: samples that all seeds share. More seeds reduce neither.
+    search_variance: float = 0
+    sample_variance: float = 0
 
     @classmethod
-    def of(cls, values: Iterable[float]) -> Self:
-        """From one value for each seed."""
+    def of(cls, values: Iterable[float], search: float = 0, samples: float = 0) -> Self:
+        """From one value for each seed, and the two further variances."""
         x = np.fromiter(values, float)
         mean = float(x.mean()) if len(x) else math.nan
-        return cls(mean, float(x.std(ddof=1)) if len(x) > 1 else math.nan, len(x))
+        return cls(mean, float(x.std(ddof=1)) if len(x) > 1 else math.nan, len(x), search, samples)
+
+    @property
+    def error(self) -> float:
+        """The standard error of the mean."""
+        return math.sqrt(self.std**2 / max(self.n, 1) + self.search_variance + self.sample_variance)
+
+    @property
+    def freedom(self) -> float:
+        """The degrees of freedom of `error`, after Welch and Satterthwaite."""
+        if self.n < 2 or self.error < ROUNDING:
+            return self.n - 1
+        further = (self.search_variance**2 + self.sample_variance**2) / _FURTHER_FREEDOM
+        return self.error**4 / ((self.std**2 / self.n) ** 2 / (self.n - 1) + further)
 
     @property
     def interval(self) -> tuple[float, float]:
         """The 95% confidence interval of the mean."""
         if self.n < 2:
             return math.nan, math.nan
-        half = float(stdtrit(self.n - 1, 1 - ALPHA / 2)) * self.std / math.sqrt(self.n)
+        half = float(stdtrit(self.freedom, 1 - ALPHA / 2)) * self.error
         return self.mean - half, self.mean + half
 
     def p_not_zero(self) -> float:
@@ -47,9 +66,24 @@ class Estimate:
         """Two one-sided t-tests of |mean| ≥ `margin`: a small value shows equivalence."""
         return self._tail(margin - abs(self.mean))
 
+    def power(self, true_mean: float, level: float) -> float:
+        """The chance that a two-sided t-test at this level finds that mean, at the spread seen."""
+        freedom, shift = self.freedom, true_mean / max(self.error, ROUNDING)
+        critical = stdtrit(freedom, 1 - level / 2)
+        # Far in its tails, this function gives NaN.
+        below, not_above = np.nan_to_num(nctdtr(freedom, shift, [-critical, critical]))
+        return float(1 - not_above + below)
+
+    def detectable(self, level: float) -> float:
+        """The least true mean that such a test finds with `POWER`."""
+        if self.n < 2:
+            return math.nan
+        critical = stdtrit(self.freedom, 1 - level / 2)
+        return float(nctdtrinc(self.freedom, 1 - POWER, critical)) * self.error
+
     def seeds_to_detect(self, margin: float, level: float) -> int:
-        """The least n at which a two-sided t-test finds a true mean of `margin` with `POWER`."""
-        return _seeds_to_detect(max(self.std, ROUNDING), margin, level)
+        """The least n at which it finds a true mean of `margin` so, up to `MOST_SEEDS`."""
+        return _seeds_to_detect(self, margin, level)
 
     def columns(self, scale: float = 1) -> dict[str, float]:
         """Its columns in a CSV file."""
@@ -57,21 +91,25 @@ class Estimate:
         head = {"mean": scale * self.mean, "std": scale * self.std, "n": self.n}
         return head | {"ci_low": scale * low, "ci_high": scale * high}
 
+    def further_columns(self) -> dict[str, float]:
+        """The standard errors that the interval covers beside that of the seeds."""
+        return {
+            "search_error": self.search_variance**0.5,
+            "sample_error": self.sample_variance**0.5,
+        }
+
     def _tail(self, distance: float) -> float:
         if self.n < 2:
             return math.nan
-        if self.std < ROUNDING:
+        if self.error < ROUNDING:
             return 0.5 if abs(distance) < ROUNDING else float(distance < 0)
-        return float(stdtr(self.n - 1, -distance * math.sqrt(self.n) / self.std))
+        return float(stdtr(self.freedom, -distance / self.error))
 
 
 @lru_cache(maxsize=4096)  # several tables test the same pairs
-def _seeds_to_detect(std: float, margin: float, level: float) -> int:
+def _seeds_to_detect(estimate: Estimate, margin: float, level: float) -> int:
     def enough(n: int) -> bool:
-        critical, shift = stdtrit(n - 1, 1 - level / 2), margin * n**0.5 / std
-        below = nctdtr(n - 1, shift, -critical)  # far in its tail, this function gives NaN
-        missed = nctdtr(n - 1, shift, critical) - (0 if math.isnan(below) else below)
-        return not missed > 1 - POWER
+        return replace(estimate, n=n).power(margin, level) >= POWER
 
     return 2 + bisect.bisect_left(range(2, MOST_SEEDS), True, key=enough)
 
@@ -101,13 +139,18 @@ def interquartile_mean(values: np.ndarray) -> np.ndarray:
     return np.sort(values)[..., cut : values.shape[-1] - cut].mean(axis=-1)
 
 
-def stratified_interval(strata: Sequence[np.ndarray], draws: int = 2000) -> tuple[float, float]:
+def stratified_interval(
+    strata: Sequence[np.ndarray], shifts: Sequence[float], draws: int = 2000
+) -> tuple[float, float]:
     """The 95% percentile bootstrap interval of the interquartile mean of all values.
 
-    Each stratum is resampled alone. The draws are seeded, so a report repeats itself.
+    Each stratum is resampled alone, and is then moved as a whole by a normal error whose standard
+    deviation is in `shifts`. The draws are seeded, so a report repeats itself.
     """
     random = np.random.default_rng(0)
-    resampled = np.hstack([random.choice(each, (draws, len(each))) for each in strata])
+    parts = [random.choice(each, (draws, len(each))) for each in strata]
+    moved = zip(parts, shifts, strict=True)
+    resampled = np.hstack([each + random.normal(0, shift, (draws, 1)) for each, shift in moved])
     low, high = np.quantile(interquartile_mean(resampled), [ALPHA / 2, 1 - ALPHA / 2])
     return float(low), float(high)
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from sweep.config.grid import Values
-from sweep.reporting import captions, words
+from sweep.reporting import captions, uncertainty, words
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Entry, Table
-from sweep.reporting.inference import Estimate, median
+from sweep.reporting.inference import median
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult
 
@@ -33,7 +33,7 @@ def value(text: str, raw: Any) -> Filled:
 def over_seeds(view: View, cell: CellResult, metric: str, interval: bool = False) -> Filled:
     """A cell's mean with its ± or its interval, and with its missing and collapsed runs."""
     values = cell.values(metric).values()
-    estimate, collapses = Estimate.of(values), Collapses.of(cell.runs)
+    estimate, collapses = uncertainty.estimate(cell, metric), Collapses.of(cell.runs)
     text = words.with_interval(estimate, metric) if interval else words.spread(estimate)
     entry = collapses.marked(Entry(text, note=captions.shortfall(view, cell, metric)), values)
     data = estimate.columns(100) | {"median": 100 * median(values)} | collapses.columns()

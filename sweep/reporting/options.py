@@ -19,7 +19,7 @@ class Options:
     compare: str | None = None
     epsilons: Sequence[float] = (0.01, 0.02, 0.05)
     ks: Sequence[int] = (2, 3)
-    margin: float = 0.02
+    margin: float | None = None  # by default it suits the metric
     base_rate: float = 0.001
     verbose: bool = False
     #: These two come from the grid, unless they are given.

@@ -26,12 +26,13 @@ def _states(
     """The state of each of a cell's trials, by id. Those not planned yet get made-up ids."""
     states = {}
     pruned = {tried.trials[0] for tried in entry.search if tried.pruned_after}
-    for key in [*(key for tried in entry.search for key in tried.trials), *entry.confirm]:
+    confirm = [*(entry.narrow.confirm if entry.narrow else []), *entry.confirm]
+    for key in [*(key for tried in entry.search for key in tried.trials), *confirm]:
         stored = "pruned" if key in pruned else rows[key]["status"] if key in rows else "left"
         states[key] = "running" if key in running and stored != "done" else stored
-    searched = len(entry.search) == grid.tries(cell) > 0
-    if searched and not entry.confirm and not {"left", "running"} & set(states.values()):
-        return states  # no setting worked, so there are no seeds to run
+    searched = len(entry.search) == grid.tries(cell)
+    if searched and (entry.confirm or (states and not {"left", "running"} & set(states.values()))):
+        return states  # its last trials are planned, or no setting worked
     unplanned = grid.trials(cell) - len(states) - len(pruned) * (grid.search_seeds - 1)
     # Cells that have shared all their trials so far will share the rest, and so these ids too.
     name = hash(tuple(states)) if states else cell.labels

@@ -3,7 +3,8 @@
 import pandas as pd
 
 from sweep.reporting.collapses import Collapses
-from sweep.reporting.inference import Estimate, median
+from sweep.reporting.inference import median
+from sweep.reporting.uncertainty import estimate
 from sweep.storage.reader import Stored
 
 
@@ -12,7 +13,7 @@ def summary(stored: Stored) -> pd.DataFrame:
     return pd.DataFrame(
         cell.labels
         | {"metric": metric}
-        | Estimate.of(cell.values(metric).values()).columns()
+        | estimate(cell, metric).columns()
         | {
             "failed": sum(run.status == "failed" or cell.search_failed for run in cell.runs),
             "missing": sum(run.status == "missing" and not cell.search_failed for run in cell.runs),
@@ -20,6 +21,7 @@ def summary(stored: Stored) -> pd.DataFrame:
             "median": median(cell.values(metric).values()),
         }
         | Collapses.of(cell.runs).columns()
+        | estimate(cell, metric).further_columns()
         for cell in stored.cells
         for metric in stored.metrics
     )

@@ -29,6 +29,17 @@ class Group:
         """The cells that can be the best: all but the reference rows."""
         return [cell for cell in self.cells if not cell.settings.strategy.is_reference]
 
+    @property
+    def by_test_set(self) -> list[list[CellResult]]:
+        """The rivals, divided so that those of one part had the same test samples on every seed."""
+        parts: list[list[CellResult]] = []
+        for cell in filter(lambda each: each.done, self.rivals):
+            own = next((each for each in parts if all(map(cell.is_tested_like, each))), None)
+            if own is None:
+                parts.append(own := [])
+            own.append(cell)
+        return parts
+
 
 @dataclass(frozen=True)
 class View:

@@ -12,7 +12,7 @@ from cgl.evaluation.definitions import least_of
 from cgl.phrases import listed as listed
 from cgl.phrases import typed as typed
 from cgl.settings.registry import built_in
-from sweep.config.grid import Range, Values
+from sweep.config.grid import Values
 from sweep.reporting.document import Entry
 from sweep.reporting.inference import Estimate
 
@@ -79,13 +79,6 @@ def place(labels: Values) -> str:
 def counted(count: int, noun: str) -> str:
     """`1 seed`, `5 seeds`."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def space(choices: list[Any] | Range) -> str:
-    """What a search may choose for one field."""
-    if isinstance(choices, list):
-        return f"in {{{', '.join(map(typed, choices))}}}"
-    return f"from {typed(choices.low)} to {typed(choices.high)}" + " on a log scale" * choices.log
 
 
 def percent(value: float, sign: str = "", digits: int = 1) -> str:

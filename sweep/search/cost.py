@@ -4,7 +4,8 @@ import math
 import statistics
 
 from cgl.settings import Settings
-from sweep.config.grid import Cell, Range
+from sweep.config.grid import Cell
+from sweep.config.space import Range
 
 _CENTRES = {"new": 1, "reappearing": 3, "all": 8}
 _TORCH = 20

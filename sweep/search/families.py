@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from cgl.settings import Settings
 from cgl.settings.identity import digest
 from cgl.training.sharing import may_share
-from sweep.config.grid import Range, Space, Values
+from sweep.config.grid import Values
+from sweep.config.space import Range, Space
 from sweep.search.cost import epochs_of
 from sweep.storage.trial import Relatives, Trial
 

@@ -8,6 +8,7 @@ import optuna
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 
 from cgl.evaluation.definitions import sign_of
+from sweep.config.grid import Grid
 from sweep.search.cell_run import CellRun
 from sweep.search.study import distributions, merit
 from sweep.storage.manifest import Tried
@@ -17,13 +18,16 @@ FILE = "optuna.log"
 
 
 class Journal:
-    """Each command writes it anew from the stored trials, so damage to it costs nothing."""
+    """Each command writes it anew from the stored trials, so damage to it costs nothing.
 
-    def __init__(self, folder: Path, objective: str) -> None:
+    A setting has the score that the sampler saw: its mean over the `search_seeds`, before any race.
+    """
+
+    def __init__(self, folder: Path, grid: Grid) -> None:
         for stale in folder.glob(f"{FILE}*"):
             if stale.name == FILE or ".lock" in stale.suffixes:  # Optuna's, left by a crash
                 stale.unlink()
-        self._path, self._objective = folder / FILE, objective
+        self._path, self._objective, self._seeds = folder / FILE, grid.objective, grid.search_seeds
         self._storage: JournalStorage | None = None
         self._studies: dict[CellRun, optuna.Study] = {}
         self._written: dict[CellRun, int] = defaultdict(int)
@@ -35,7 +39,7 @@ class Journal:
         for run in runs:
             decided = run.pruner.decided if run.pruner else None
             for tried in run.entry.search[self._written[run] : decided]:
-                if not all(key in self._rows for key in tried.trials):
+                if not all(key in self._rows for key in tried.trials[: self._seeds]):
                     break
                 self._study(run).add_trial(self._trial(run, tried))
                 self._written[run] += 1
@@ -54,7 +58,7 @@ class Journal:
         return self._studies[run]
 
     def _trial(self, run: CellRun, tried: Tried) -> optuna.trial.FrozenTrial:
-        rows = [self._rows[key] for key in tried.trials]
+        rows = [self._rows[key] for key in tried.trials[: self._seeds]]
         found = None if tried.pruned_after else merit(rows, self._objective)
         sign, states = sign_of(self._objective), optuna.trial.TrialState
         return optuna.trial.create_trial(
@@ -65,6 +69,6 @@ class Journal:
             else states.FAIL,
             value=sign * found.objective if found else None,
             params=tried.point,
-            distributions=distributions(run.cell),
-            user_attrs={"trials": tried.trials},
+            distributions=distributions(run.cell.space),
+            user_attrs={"trials": tried.trials[: self._seeds]},
         )

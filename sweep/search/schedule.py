@@ -2,15 +2,19 @@
 
 import heapq
 import itertools
+import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from sweep.config.grid import Grid
+from sweep.config.grid import Cell, Grid
 from sweep.config.machines import Needs
 from sweep.search.cell_run import CellRun, Job, Planner
 from sweep.search.families import Families, Member
+from sweep.search.widening import Doubt, doubt_of
 from sweep.storage.trial import Row, Trial
+from sweep.storage.validation import mean_validation
 
 _PATIENCE = 10  # failures, at the least, before a sweep with no success gives up
 
@@ -31,6 +35,7 @@ class Schedule:
     """
 
     def __init__(self, grid: Grid, planner: Planner, stored: dict[str, Row]) -> None:
+        self.grid = grid
         self.runs = [CellRun(cell, grid, planner) for cell in grid.cells]
         self.used: dict[str, Row] = {}  # the finished trials that this sweep rests on, by job
         self.failures = 0  # those that this command has seen
@@ -82,6 +87,16 @@ class Schedule:
         on_gpu = any(place.job.trial.settings.on_gpu for place in self._taken.values())
         cpu = bool(self._queues[0] or self._yielding[0])
         return Needs(cpu=cpu, gpu=bool(self._queues[1]) or on_gpu)
+
+    def doubts(self) -> Iterator[tuple[Cell, Doubt]]:
+        """For each cell of a finished schedule, why its ranges may be too narrow."""
+        rows, objective = {row["trial"]: row for row in self.used.values()}, self.grid.objective
+        for run in self.runs:
+            scores = [
+                math.nan if each.pruned_after else mean_validation(each.trials, rows, objective)
+                for each in run.entry.search
+            ]
+            yield run.cell, doubt_of(run.cell, run.entry.chosen, scores, objective)
 
     def needs(self, dataset_key: str) -> bool:
         """Whether an unfinished trial, planned or foreseen, uses this dataset."""

@@ -1,7 +1,8 @@
-"""One cell's Optuna study. It sees validation scores only."""
+"""One cell's Optuna study, which proposes the settings. It sees validation scores only."""
 
 import itertools
 import math
+import random
 from collections.abc import Generator
 from typing import Any, NamedTuple
 
@@ -12,23 +13,25 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
+from optuna.trial import TrialState
 
-from sweep.config.grid import Cell, Grid, Range, Values
-from sweep.storage.trial import signed, validation_score
+from sweep.config.grid import Values
+from sweep.config.space import Choices, Space, holds
+from sweep.storage.trial import Row, signed, validation_score
 
 _STARTUP = 5  # random points that TPE draws, together, before it models anything
 _REPEATS = 20  # a sampler may offer this many repeats for each new point; then chance takes over
 
 
 class Merit(NamedTuple):
-    """How good a point is. Larger is better, and the second entry breaks ties."""
+    """How good a run is, or a setting on average. Larger is better, and the loss breaks ties."""
 
     objective: float
     negative_loss: float
 
 
-def merit(rows: list[dict[str, Any]], objective: str) -> Merit | None:
-    """The mean over a point's search seeds, or None unless all of them gave a value."""
+def merit(rows: list[Row], objective: str) -> Merit | None:
+    """The mean over these runs, or None unless all of them gave a value."""
     if any(row["status"] != "done" for row in rows):
         return None
     value, loss = (
@@ -38,57 +41,95 @@ def merit(rows: list[dict[str, Any]], objective: str) -> Merit | None:
     return None if math.isnan(value) else Merit(signed(objective, value), -loss)
 
 
-def search(cell: Cell, grid: Grid) -> Generator[list[Values], list[Merit | None], Values | None]:
-    """Yield batches of points, be sent their merits, and return the best point, if any worked.
+#: Yields batches of points, and is sent their merits. A batch is answered whole and in order, so
+#: the order in which trials finish changes nothing.
+Proposals = Generator[list[Values], list[Merit | None], None]
 
-    A batch is answered whole and in order, so the order in which trials finish changes nothing.
-    A larger budget tries the same points first.
+
+class Study:
+    """Remembers the points that it has proposed, so that it can go on in a wider space.
+
+    Args:
+        sampler: `grid`, `tpe` or `random`.
+        draw: Seeds the sampler. Every sweep has 0, and the benchmark has others.
     """
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    space = distributions(cell)
-    samplers = optuna.samplers
-    sampler = (
-        samplers.TPESampler(n_startup_trials=_STARTUP, seed=0) if grid.sampler == "tpe" else None
-    )
-    chance = samplers.RandomSampler(seed=0)
-    study = optuna.create_study(direction="maximize", sampler=sampler or chance)
-    if grid.sampler == "grid":
-        lists = [each for each in cell.space.values() if isinstance(each, list)]
-        for values in itertools.product(*lists):
-            study.enqueue_trial(dict(zip(space, values, strict=True)))
 
-    merits: dict[tuple[Any, ...], Merit | None] = {}
-    tries = grid.tries(cell)
-    while len(merits) < tries:
-        size = tries if not sampler else 1 if merits else min(tries, _STARTUP)
-        batch: dict[tuple[Any, ...], optuna.Trial] = {}
-        for asked in itertools.count():
-            if len(batch) == size:
-                break
-            study.sampler = sampler if sampler and asked < _REPEATS * size else chance
-            trial = study.ask(space)
-            point = tuple(trial.params[name] for name in space)
-            if point in merits or point in batch:
-                study.tell(trial, state=optuna.trial.TrialState.FAIL)  # a repeat costs no budget
-            else:
-                batch[point] = trial
-        answers = yield [dict(zip(space, point, strict=True)) for point in batch]
-        for (point, trial), answer in zip(batch.items(), answers, strict=True):
-            merits[point] = answer
-            if answer is None:  # TPE ranks a pruned trial last, and would ignore a failed one
-                study.tell(trial, state=optuna.trial.TrialState.PRUNED)
-            else:
-                study.tell(trial, answer.objective)
-    worked = {point: each for point, each in merits.items() if each is not None}
-    return dict(zip(space, max(worked, key=worked.__getitem__), strict=True)) if worked else None
+    def __init__(self, sampler: str, draw: int = 0) -> None:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._sampler, self._draw = sampler, draw
+        self._tried: list[tuple[Values, Merit | None]] = []
+        self._earlier: Space | None = None
+
+    def proposals(self, space: Space, count: int) -> Proposals:
+        """So many new points. A larger count has the same points, and further ones."""
+        if self._sampler == "grid":
+            yield from self._listed(space, count)
+        else:
+            yield from self._sampled(space, len(self._tried) + count)
+        self._earlier = space
+
+    def _listed(self, space: Space, count: int) -> Proposals:
+        """If there is no room for all, the first and a random sample of the others."""
+        lists = [each for each in space.values() if isinstance(each, list)]
+        points = [dict(zip(space, each, strict=True)) for each in itertools.product(*lists)]
+        points = list(filter(self._is_outside, points))
+        others = list(range(1, len(points)))
+        random.Random(self._draw).shuffle(others)
+        yield [points[each] for each in sorted([0, *others[: count - 1]])]
+
+    def _sampled(self, space: Space, total: int) -> Proposals:
+        samplers, ranges = optuna.samplers, distributions(space)
+        chance = samplers.RandomSampler(seed=self._draw)
+        model = samplers.TPESampler(n_startup_trials=_STARTUP, seed=self._draw)
+        study = optuna.create_study(direction="maximize")
+        for point, answer in self._tried:
+            state, value = _told(answer)
+            study.add_trial(
+                optuna.trial.create_trial(
+                    state=state, value=value, params=point, distributions=ranges
+                )
+            )
+        seen = {tuple(point.values()) for point, _ in self._tried}
+        starting = True
+        while (left := total - len(self._tried)) > 0:
+            wanted = left if self._sampler == "random" else min(left, _STARTUP) if starting else 1
+            # What a widened space has gained is drawn at random first, as TPE knows nothing of it.
+            exploring = starting and self._earlier is not None
+            batch: list[optuna.Trial] = []
+            for asked in itertools.count():
+                if len(batch) == wanted:
+                    break
+                patient = self._sampler == "tpe" and not exploring and asked < _REPEATS * wanted
+                study.sampler = model if patient else chance
+                trial = study.ask(ranges)
+                key = tuple(trial.params[name] for name in space)
+                if key in seen or (exploring and not self._is_outside(trial.params)):
+                    study.tell(trial, state=TrialState.FAIL)  # it costs no budget
+                else:
+                    seen.add(key)
+                    batch.append(trial)
+            points = [{name: trial.params[name] for name in space} for trial in batch]
+            answers = yield points
+            self._tried += zip(points, answers, strict=True)
+            for trial, (state, value) in zip(batch, map(_told, answers), strict=True):
+                study.tell(trial, value, state)
+            starting = False
+
+    def _is_outside(self, point: Values) -> bool:
+        return self._earlier is None or not holds(self._earlier, point)
 
 
-def distributions(cell: Cell) -> dict[str, BaseDistribution]:
-    """The cell's space, as Optuna describes one."""
-    return {name: _distribution(each) for name, each in cell.space.items()}
+def _told(answer: Merit | None) -> tuple[TrialState, Any]:
+    """TPE ranks a pruned trial last, and would ignore a failed one."""
+    return (TrialState.COMPLETE, answer.objective) if answer else (TrialState.PRUNED, None)
 
 
-def _distribution(choices: list[Any] | Range) -> BaseDistribution:
+def distributions(space: Space) -> dict[str, BaseDistribution]:
+    """The space, as Optuna describes one."""
+    return {name: _distribution(each) for name, each in space.items()}
+
+
+def _distribution(choices: Choices) -> BaseDistribution:
     if isinstance(choices, list):
         return CategoricalDistribution(choices)
     if isinstance(choices.low, int) and isinstance(choices.high, int):

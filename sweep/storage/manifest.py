@@ -24,7 +24,7 @@ from sweep.config.grid import Cell, Grid, Values
 from sweep.config.machines import GpuUse
 from sweep.storage.migration import RECORDS_DEFAULTS, earlier_form, fault_before_format_5, migrated
 
-FORMAT = 5
+FORMAT = 6
 FILE = "manifest.json"
 _PACKAGES = (
     "torch",
@@ -38,11 +38,19 @@ _PACKAGES = (
 
 
 class Tried(BaseModel):
-    """A point of the search, and its trial for each search seed."""
+    """A point of the search, and its trial for each search seed and each seed of the race."""
 
     point: Values
     trials: list[str]
     pruned_after: int | None = None  # the stage
+
+
+class NarrowResult(BaseModel):
+    """What a cell came to before its space was widened."""
+
+    tried: int  # how many of the points were of that search
+    chosen: Values | None
+    confirm: list[str]
 
 
 class CellEntry(BaseModel):
@@ -53,6 +61,7 @@ class CellEntry(BaseModel):
     search: list[Tried] = []
     chosen: Values | None = None  # None until the search has a winner
     confirm: list[str] = []  # the trial of each seed, from 0
+    narrow: NarrowResult | None = None
 
 
 def as_a_whole(datasets: dict[str, DataEntry]) -> dict[str, Any]:
@@ -130,11 +139,18 @@ class Manifest(BaseModel):
                 raise InputError(f"{path}: has format {version}, from a later release; upgrade")
             return cls.model_validate(migrated(json.loads(content)))
         except (KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{path}: is damaged, or is not a sweep's ({error!r})") from None
+            raise _damaged(path, repr(error)) from None
         except ValidationError as error:
             first = error.errors()[0]
             cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".lstrip(": ")
-            raise InputError(f"{path}: is damaged, or is not a sweep's ({cause})") from None
+            raise _damaged(path, cause) from None
+
+
+def _damaged(path: Path, cause: str) -> InputError:
+    return InputError(
+        f"{path}: is damaged, or is not a sweep's ({cause}). If it is a sweep's, move it away and "
+        "run the sweep's first command again, which makes it anew and uses the stored trials"
+    )
 
 
 class _Head(BaseModel):

@@ -4,7 +4,8 @@ Up to format 4, an id left out every field that had its default. Such a trial ke
 `former_ids` finds it for the settings that it really ran with.
 
 Formats:
-    4: It lacks the table `metrics`, and the record of its defaults, which the package supplies.
+    5: Its searches had no race, and searched no range that a strategy declares. They go on so.
+    4: It also lacks the table `metrics`, and the record of its defaults. The package has those.
     3: It also has no rows in `trained`, `forward` and `losses`, and lacks the columns
         `engine_reason`, `nodes_held`, `bytes_held` and `parameters`. Reports show a gap there.
     2: It also lacks plug-ins, and the columns `host` and `processor`.
@@ -24,6 +25,7 @@ from cgl.settings.memories import EACH_ITS_OWN, FORMER_SIZES, MEMORY_DEFAULTS
 
 #: The first format whose manifest records its defaults, and whose ids cover them.
 RECORDS_DEFAULTS = 5
+_RACES = 6
 _FIRST: dict[str, Any] = tomllib.loads(
     resources.files("sweep.storage").joinpath("first_defaults.toml").read_text(encoding="utf-8")
 )
@@ -43,6 +45,8 @@ def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
         entry = {new: manifest[old] for new, old in names.items()}
         entry |= {"synthetic": manifest["synthetic"], "classes": ["normal", "phishing"]}
         manifest["datasets"] = {"": entry}
+    if version < _RACES:
+        grid |= {"racing": False, "search_strengths": False}
     if version < RECORDS_DEFAULTS:
         versions = manifest["behaviour"].items()
         manifest["behaviour"] = {_RENAMED_VERSIONS.get(name, name): n for name, n in versions}

@@ -24,6 +24,7 @@ Columns:
     test_digest: It is the same for two trials if they were tested on exactly the same samples.
     own_optimiser: The classes of the optimiser and the schedule, if the strategy made either.
     validation: Every metric on the validation samples, as JSON.
+    stored_tables: The tables in which the trial has a part. If one is lost, the trial runs again.
     trained, scored: The stage after which the model was scored, and the stage that the samples
         belong to. In `metrics`, `scored` is 0 for the validation samples of all stages together.
     split: `val` or `test`. In `samples` it can also be `train`.
@@ -57,6 +58,7 @@ _FILLS = {name: FIRST_DEFAULTS.get(name, spec.default) for name, spec in _FIELDS
 _FILLS |= {"plugins": "{}"}
 _FILLS |= dict.fromkeys(["host", "processor", "engine_reason", "stages_given_away"])
 _FILLS |= dict.fromkeys(["nodes_held", "bytes_held", "parameters", "own_optimiser", "validation"])
+_FILLS |= {"stored_tables": None}
 
 
 def _schema(**columns: Any) -> pa.Schema:
@@ -91,6 +93,7 @@ SCHEMAS = {
         stages_given_away=float,
         **{f"val_{name}": float for name in ("acc", "bwt", "fm", "pm", "loss")},
         validation=str,
+        stored_tables=str,
     ),
     "scores": _schema(**_TEST_SET, n=int, accuracy=float, correct=int, forgotten=int, loss=float),
     "metrics": _schema(**_TEST_SET, metric=str, value=float),
@@ -123,6 +126,7 @@ SCHEMAS = {
 
 #: A trial has no part in these if it is older than the table, or has no rows in it.
 OPTIONAL = ("metrics", "ranks", "trained", "forward", "losses")
+_UNTOLD = ("trained", "forward", "losses")
 _NO_ROWS = {table: SCHEMAS[table].empty_table() for table in OPTIONAL}
 
 
@@ -159,7 +163,7 @@ def read_part(folder: Path, table: str, key: str, columns: list[str] | None = No
     if not path.exists():
         if table in OPTIONAL:
             return _NO_ROWS[table].select(columns or schema.names)
-        raise InputError(f"{path}: is missing; run the sweep's command again to restore it")
+        raise missing(path)
     try:
         content = pa.BufferReader(path.read_bytes())  # one read, and none of Arrow's threads
         with pq.ParquetFile(content, page_checksum_verification=True, pre_buffer=False) as file:
@@ -170,7 +174,25 @@ def read_part(folder: Path, table: str, key: str, columns: list[str] | None = No
             part = pa.Table.from_pydict(columns_now, schema)
         return part.select(columns or schema.names)
     except (pa.ArrowException, OSError, KeyError, UnicodeDecodeError) as error:
+        # The row of a trial from before format 6 does not say that it had a part in these.
+        row = f" together with {part_path(folder, 'trials', key)}" * (table in _UNTOLD)
         raise InputError(
             f"{path}: is damaged ({' '.join(str(error).split())}). "
-            "Move it away, and the sweep's command will make it again"
+            f"Move it away{row}, and the sweep's command will make it again"
         ) from None
+
+
+def missing(path: Path) -> InputError:
+    """The error for a part that a trial had, and that is gone."""
+    return InputError(f"{path}: is missing; run the sweep's command again to restore it")
+
+
+def tables_of(row: dict[str, Any]) -> list[str]:
+    """Those in which a stored trial must have a part."""
+    if row["stored_tables"] is not None:
+        return row["stored_tables"].split()
+    if row["status"] != "done":
+        return ["scores"] * (row["status"] == "pruned")
+    since_format_5 = ["metrics", "trained"] * (row["validation"] is not None)
+    on_links = ["ranks"] * (row["hits_k"] is not None)
+    return ["scores", "predictions", *since_format_5, *on_links]

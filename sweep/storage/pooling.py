@@ -10,7 +10,10 @@ from cgl.settings.memories import MEMORY_DEFAULTS
 from sweep.storage.manifest import Manifest
 from sweep.storage.migration import RECORDS_DEFAULTS
 
-_SEARCH_OPTIONS = ("sampler", "budget", "search_seeds", "objective", "pruner", "prune_after")
+_SEARCH_OPTIONS = (
+    *("sampler", "budget", "search_seeds", "objective", "pruner", "prune_after"),
+    *("racing", "effort"),
+)
 
 
 def common_axes(manifests: Mapping[Path, Manifest], named: Iterable[str]) -> list[str]:
@@ -94,7 +97,8 @@ def _design(manifest: Manifest, axes: list[str]) -> dict[str, Any]:
     design = {name: value for name, value in design.items() if name not in axes}
     design |= {name: f"searched over {each}" for name, each in grid.search.items()}
     if any(map(grid.tries, grid.cells)):
-        design |= grid.model_dump(include=set(_SEARCH_OPTIONS))
+        design |= grid.model_dump(include=set(_SEARCH_OPTIONS)) | {"racing": grid.races}
+        design["effort"] = f"cut to {grid.effort.settings} settings" if grid.effort else "whole"
     design = {name: value for name, value in design.items() if name not in idle}
     varied = {*axes, *grid.search}.union(*grid.variants.values())
     if not any(name.rpartition(".")[2] in MEMORY_DEFAULTS for name in varied):

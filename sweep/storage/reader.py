@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from itertools import chain
 from pathlib import Path
@@ -18,10 +18,11 @@ from cgl.settings import Settings
 from cgl.settings.identity import description
 from sweep.config.data_entry import DataEntry
 from sweep.config.grid import FIRST_SEARCH_SEED, Cell, Grid, Values
+from sweep.storage.jackknife import without_each_group
 from sweep.storage.manifest import CellEntry, Manifest, Tried
 from sweep.storage.measures import Measures, tested_columns
 from sweep.storage.parallel import in_parallel
-from sweep.storage.parquet import part_keys, read_part
+from sweep.storage.parquet import missing, part_keys, part_path, read_part, tables_of
 from sweep.storage.pooling import common_axes
 
 _BATCH, _TRIALS_FOR_A_PROCESS = 16, 50
@@ -55,6 +56,36 @@ class CellResult:
     search: list[tuple[Values, list[Run]]]
     chosen: Values | None
     runs: list[Run]  # one for each seed of the tables
+    narrow: "CellResult | None" = None  # the same cell before its search was widened
+    #: By seed, as `jackknife.without_each_group` gives them, if all seeds test the same samples.
+    without_groups: dict[int, dict[str, np.ndarray]] = field(default_factory=dict)
+
+    @property
+    def first_runs(self) -> list[tuple[Values, list[Run]]]:
+        """`search` without the runs of the race, so that all settings have the same seeds."""
+        return [(point, runs[: self.grid.search_seeds]) for point, runs in self.search]
+
+    @cached_property
+    def test_sets(self) -> dict[int, str]:
+        """By finished seed, a hash of the samples that it was tested on."""
+        return {run.seed: run.row["test_digest"] for run in self.runs if run.row and run.measures}
+
+    def is_tested_like(self, other: "CellResult") -> bool:
+        """Whether each seed that both have was tested on the same samples in both."""
+        theirs = other.test_sets
+        return all(theirs.get(seed, own) == own for seed, own in self.test_sets.items())
+
+    @property
+    def scale(self) -> list[Any]:
+        """Two cells that differ in this have scores whose difference means nothing."""
+        fields = self.settings.benchmark.values
+        return [fields[name] for name in self.grid.words.scale_fields]
+
+    @property
+    def seeds_share_test_samples(self) -> bool:
+        """Whether its seeds leave out the chance in which samples are tested."""
+        same = len(self.test_sets) > 1 and len(set(self.test_sets.values())) == 1
+        return same or self.grid.words.tests_future
 
     @property
     def done(self) -> dict[int, Measures]:
@@ -130,6 +161,7 @@ class Stored:
     def runs(self) -> list[Run]:
         """The runs of all searches and seeds, each trial once."""
         every = [run for c in self.cells for _, runs in c.search for run in runs]
+        every += [run for cell in self.cells if cell.narrow for run in cell.narrow.runs]
         every += [run for cell in self.cells for run in cell.runs]
         return list({run.row["trial"] if run.row else id(run): run for run in every}.values())
 
@@ -164,8 +196,37 @@ def read_folders(folders: Sequence[Path], more_axes: Sequence[str] = ()) -> Stor
         search = [(each.point, tried(each)) for each in entry.search]
         settings = next(plan.corners()) if entry.chosen is None else plan.settings(entry.chosen)
         confirm = runs(entry.confirm, 0, seeds)
-        cells.append(CellResult(labels, plan, grid, settings, search, entry.chosen, confirm))
+        cell = CellResult(labels, plan, grid, settings, search, entry.chosen, confirm)
+        if before := entry.narrow:
+            narrow = replace(
+                cell,
+                plan=replace(plan, space=plan.narrow),
+                settings=plan.settings(before.chosen) if before.chosen else settings,
+                search=search[: before.tried],
+                chosen=before.chosen,
+                runs=runs(before.confirm, 0, seeds),
+                without_groups={},
+            )
+            cell = replace(cell, narrow=narrow)
+        cells.append(cell)
+    _add_jackknives([each for cell in cells for each in (cell, cell.narrow) if each], homes)
     return Stored(manifests, axes, cells, homes, rows)
+
+
+def _add_jackknives(cells: list[CellResult], homes: dict[str, Path]) -> None:
+    runs = [
+        (cell, run.seed, run.row["trial"])
+        for cell in cells
+        for run in cell.runs
+        if run.row and run.measures and cell.seeds_share_test_samples
+    ]
+    jobs = {
+        key: partial(without_each_group, homes[key], key, cell.settings.benchmark)
+        for cell, _, key in runs
+    }
+    found = dict(zip(jobs, in_parallel([*jobs.values()], len(jobs) // _BATCH), strict=True))
+    for cell, seed, key in runs:
+        cell.without_groups[seed] = found[key]
 
 
 def _trials(folder: Path) -> list[_Read]:
@@ -192,6 +253,9 @@ def _batch(folder: Path, keys: list[str], first_trained: _FirstTrained) -> list[
 def _measures(
     folder: Path, key: str, row: dict[str, Any], first_trained: _FirstTrained
 ) -> Measures:
+    for table in tables_of(row):
+        if not (path := part_path(folder, table, key)).exists():
+            raise missing(path)
     tables = "scores", "predictions", "metrics"
     scores, predictions, metrics = (read_part(folder, each, key) for each in tables)
     for table in _UNUSED:
@@ -221,7 +285,7 @@ def _cells(
         for plan in manifest.grid.cells:
             entry = manifest.entry_of(plan)
             labels = {name: _label(plan, manifest.grid, name) for name in axes}
-            grid, seeds = manifest.grid, manifest.grid.seeds
+            grid, seeds = manifest.grid, manifest.grid.seeds_to_run
             if earlier := found.get(repr(labels)):
                 *_, other_grid, other, other_seeds = earlier
                 both = _setting(plan, entry, rows), _setting(earlier[1], other, rows)

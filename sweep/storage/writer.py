@@ -26,7 +26,7 @@ from cgl.plugins.bundle import Bundle
 from sweep.config.data_entry import DataEntry
 from sweep.storage import manifest
 from sweep.storage.manifest import Manifest
-from sweep.storage.parquet import SCHEMAS, part_keys, part_path, read_part, table_of
+from sweep.storage.parquet import SCHEMAS, part_keys, part_path, read_part, table_of, tables_of
 from sweep.storage.trial import DIVERGED, Record
 
 PLUGINS = "plugins"  # has a folder for each hash of a plug-in's code
@@ -51,6 +51,8 @@ def check_folder(folder: Path, datasets: dict[str, DataEntry]) -> None:
                 f"--out {folder}: holds results of other data ({stored.data}), or of the same "
                 "files as another option or release read them; name another folder"
             )
+    elif part_path(folder, "trials", _EMPTY).exists():
+        return  # a sweep that has lost its manifest. No trial of other data has an id of this one
     elif others := sorted(set(os.listdir(folder)) - {_LOCK, f".{manifest.FILE}"}):  # noqa: PTH208
         raise InputError(f"--out {folder}: holds {others[0]} and no sweep; name an empty folder")
 
@@ -64,15 +66,13 @@ def finished_rows(
     trial's row also has its validation metrics by stage, as `validation_curve`.
     """
     rows = {}
-    datasets = set(part_keys(folder, "samples"))
-    scored = set(part_keys(folder, "scores"))
-    measured = set(part_keys(folder, "metrics"))
-    whole = {"pruned": scored, "done": scored & set(part_keys(folder, "predictions"))}
+    present = {table: set(part_keys(folder, table)) for table in SCHEMAS}
     for key in part_keys(folder, "trials"):
         for row in read_part(folder, "trials", key).to_pylist():
-            done = key in whole.get(row["status"], ()) and row["dataset_key"] in datasets
+            done = row["status"] != "failed" and row["dataset_key"] in present["samples"]
+            done = done and all(key in present[table] for table in tables_of(row))
             if row["phase"] == "search" and f"val_{objective.lower()}" not in row:
-                done = done and key in measured
+                done = done and key in present["metrics"]
             if done and curves and row["phase"] == "search":
                 tables = (read_part(folder, t, key).to_pandas() for t in ("scores", "metrics"))
                 row["validation_curve"] = validation_curve(*tables)
@@ -89,11 +89,13 @@ class Store:
 
     def add(self, record: Record) -> None:
         """Store a trial. Its row goes last, so a trial with a row is whole."""
-        key = record.row["trial"]
+        key, written = record.row["trial"], []
         for table, frame in record.tables.items():
             if len(frame) or table not in ("ranks", "forward", "losses"):
                 self.write_part(table, key, table_of(table, frame, trial=key))
-        self.write_part("trials", key, pa.Table.from_pylist([record.row], SCHEMAS["trials"]))
+                written.append(table)
+        row = record.row | {"stored_tables": " ".join(written)}
+        self.write_part("trials", key, pa.Table.from_pylist([row], SCHEMAS["trials"]))
 
     def add_samples(self, dataset_key: str, members: pd.DataFrame) -> None:
         """Store who is in which set of a dataset."""

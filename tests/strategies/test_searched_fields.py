@@ -6,8 +6,8 @@ import pytest
 
 import search_spaces
 from cgl.training.loop import run_sequence
-from sweep.config.grid import Range
 from sweep.config.grid_files import load_grid
+from sweep.config.space import Range
 from tests import small_streams as small
 from tests.benchmarks.classes import graphs
 from tests.benchmarks.links import streams as links

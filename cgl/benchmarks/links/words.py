@@ -20,6 +20,7 @@ class LinkWords(ReportWords):
     across = "dataset"
     references: tuple[str, ...] = ("edgebank", "popularity", "common_neighbours")
     rivalled_by_references = True
+    scale_fields: tuple[str, ...] = ("rivals", "hits_k")
     of_references_alone: ClassVar[dict[str, Any]] = {"search_stages": 1}
 
     @property

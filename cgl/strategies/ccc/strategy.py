@@ -64,7 +64,7 @@ class CCC(api.Strategy):
     class Fields(api.Fields):
         ccc_history: Literal["region", "all", "none"] = "region"
         ccc_edge_threshold: float = api.Field(0.8, gt=0, le=1)
-        ccc_match_threshold: float = api.Field(0.5, ge=-1, le=1)
+        ccc_match_threshold: float = api.strength(0.5, 0.3, 0.9, log=False, ge=-1, le=1)
         ccc_encoder: Literal["evolve_h", "evolve_o", "static"] = "evolve_h"
         ccc_update: Literal["continue", "frozen"] = "continue"
         ccc_condenser: Literal["cgc", "random"] = "cgc"

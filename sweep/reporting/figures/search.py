@@ -12,7 +12,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Rectangle
 
 from cgl.evaluation.definitions import sign_of
-from sweep.config.grid import Range
+from sweep.config.space import Range
 from sweep.reporting import words
 from sweep.reporting.collapses import MARK, Collapses
 from sweep.reporting.document import Figure

@@ -12,6 +12,7 @@ from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Entry, Section, Table
 from sweep.reporting.inference import chance_of_improvement, interquartile_mean, stratified_interval
 from sweep.reporting.layout import Filled, Line, listing, value
+from sweep.reporting.uncertainty import estimate
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult
 
@@ -19,11 +20,14 @@ Cells = dict[Any, list[CellResult]]  # by the compared value, one for each setti
 
 
 def across_settings(view: View) -> Section:
-    """For the main metric, over the settings in which every method has a result."""
+    """For the main metric, over the settings in which all methods have results on one test set."""
     metric = view.main[0]
     methods = list(dict.fromkeys(c.labels[view.compare] for g in view.groups for c in g.rivals))
     whole = [
-        g for g in view.groups if sum(bool(c.values(metric)) for c in g.rivals) == len(methods)
+        group
+        for group in view.groups
+        if sum(bool(cell.values(metric)) for cell in group.rivals) == len(methods)
+        and len(group.by_test_set) == 1
     ]
     if len(whole) < 2 or len(methods) < 2:
         return Section("Across settings")
@@ -32,7 +36,11 @@ def across_settings(view: View) -> Section:
     }
     varying = [a for a in view.axes[:-1] if len({repr(g.labels[a]) for g in whole}) > 1]
     over = f"Over {len(whole)} settings of {words.listed(varying)}"
-    over += "." if len(whole) == len(view.groups) else ", in which all have results."
+    over += (
+        "."
+        if len(whole) == len(view.groups)
+        else ", in which all have results on the same test set."
+    )
     over += f" {captions.collapses(view)}"
     tables = [_ranks(view, cells, metric, over), _improvement(view, cells, metric, over)]
     return Section("Across settings", tables=tables)
@@ -48,7 +56,10 @@ def _ranks(view: View, cells: Cells, metric: str, over: str) -> Table:
     ranks = means.rank(ascending=sign_of(metric) < 0).mean(axis=1)
     lines: list[Line] = []
     for (method, own), rank in zip(strata.items(), ranks, strict=True):
-        middle, (low, high) = float(interquartile_mean(np.hstack(own))), stratified_interval(own)
+        estimates = (estimate(cell, metric) for cell in cells[method])
+        shifts = [(each.search_variance + each.sample_variance) ** 0.5 for each in estimates]
+        middle = float(interquartile_mean(np.hstack(own)))
+        low, high = stratified_interval(own, shifts)
         text, data = words.percent(middle), {"": 100 * middle}
         if min(map(len, own)) > 1:
             text += f" [{words.percent(low)}, {words.percent(high)}]"
@@ -66,8 +77,9 @@ def _ranks(view: View, cells: Cells, metric: str, over: str) -> Table:
         caption=over,
         details="Ranks are of the means in each setting, and ties share theirs. The interquartile "
         "mean (Agarwal et al., 2021) is over all runs, in percent and not rescaled between data "
-        "sets. Its 95% interval is from a bootstrap of the seeds within each setting, and tends to "
-        "be too narrow with fewer than ten seeds.",
+        "sets. Its 95% interval is from a bootstrap of the seeds within each setting, with a "
+        "normal error for what the seeds do not cover, and tends to be too narrow with fewer than "
+        "ten seeds.",
     )
 
 

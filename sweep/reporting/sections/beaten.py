@@ -20,10 +20,10 @@ def beaten_by_references(view: View) -> list[str]:
 def _sentence(view: View, group: Group, metric: str) -> str:
     means = {cell: fmean(v.values()) for cell in group.cells if (v := cell.values(metric))}
     trained = [cell for cell in group.rivals if cell in means]
-    references = [cell for cell in means if cell not in trained]
-    if not (trained and references):
+    if not (best := max(trained, key=means.__getitem__, default=None)):
         return ""
-    best, rule = (max(cells, key=means.__getitem__) for cells in (trained, references))
+    alike = (cell for cell in means if cell.scale == best.scale and cell.is_tested_like(best))
+    rule = max((cell for cell in alike if cell not in trained), key=means.__getitem__, default=best)
     if means[rule] <= means[best]:
         return ""
 

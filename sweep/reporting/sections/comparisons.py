@@ -17,8 +17,9 @@ from sweep.reporting.comparing import (
     rival_tests,
 )
 from sweep.reporting.document import Entry, Section, Table
-from sweep.reporting.inference import MOST_SEEDS, Estimate, differences, median
+from sweep.reporting.inference import MOST_SEEDS, POWER, Estimate, differences, median
 from sweep.reporting.layout import Filled, Line, listing, over_seeds, pivot, value
+from sweep.reporting.uncertainty import difference
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult
 
@@ -72,7 +73,7 @@ def _effects(view: View, metric: str) -> Compared:
     for axis in (name for name in view.axes if name != "dataset"):  # its seeds form no pairs
         levels = [v for v in view.levels[axis] if any(c.labels[axis] == v for c in methods)]
         effects = [effect(view, axis, level, levels[0], metric) for level in levels[1:]]
-        tests = family([Estimate.of(each.by_seed) for each in effects], view.options.margin)
+        tests = family([each.difference for each in effects], [each.margin for each in effects])
         for level, each, test in zip(levels[1:], effects, tests, strict=True):
             which: dict[str, Any] = {"first": level, "second": levels[0]}
             which |= {"cells_used": each.cells_used, "cells": each.cells}
@@ -91,14 +92,16 @@ def _sheet(view: View, by_metric: dict[str, Compared]) -> pd.DataFrame:
         | {
             "p": test.difference.p_not_zero(),
             "p_holm": test.p_holm,
-            "margin": view.options.margin,
-            "p_equivalent": test.difference.p_within(view.options.margin),
+            "margin": test.margin,
+            "p_equivalent": test.difference.p_within(test.margin),
             "p_equivalent_holm": test.p_equivalent_holm,
             "verdict": test.verdict,
             "median": median(by_seed),
             "seeds_needed": test.seeds_needed,
         }
         | _collapse_columns(collapses)
+        | test.difference.further_columns()
+        | {"detectable": test.detectable}
         for metric, compared in by_metric.items()
         for where, which, test, by_seed, collapses in compared
     )
@@ -132,7 +135,7 @@ def _places(comparison: Comparison, axis: str, metric: str) -> dict[str, Filled]
     estimate = test.difference
     low, high = estimate.interval
     needed = f"{test.seeds_needed:,}" if test.seeds_needed else ""
-    needed += " or more" if test.seeds_needed == MOST_SEEDS else ""
+    needed = "out of reach" if test.seeds_needed == MOST_SEEDS else needed
     return {
         "Difference": _difference(comparison, axis),
         "95% interval": Filled(
@@ -143,6 +146,8 @@ def _places(comparison: Comparison, axis: str, metric: str) -> dict[str, Filled]
         "p (differ)": value(words.p_value(test.p_holm), test.p_holm),
         "p (equiv.)": value(words.p_value(test.p_equivalent_holm), test.p_equivalent_holm),
         "Verdict": value(test.verdict, test.verdict),
+        "Margin": value(f"{100 * test.margin:.2g}", 100 * test.margin),
+        "Detectable": value(words.percent(test.detectable), 100 * test.detectable),
         "Seeds needed": value(needed, test.seeds_needed),
     }
 
@@ -154,9 +159,10 @@ def _contrast(axis: str, which: Values) -> Values:
 
 def _tests(view: View, metric: str) -> str:
     return (
-        "Paired t-tests for a difference, and for equivalence within "
-        f"{100 * view.options.margin:g} points, with Holm's correction. Seeds needed: to detect "
-        f"that margin. {captions.other_name(view, metric)} {captions.collapses(view)}"
+        "Paired t-tests for a difference, and for equivalence within the margin, with Holm's "
+        f"correction. {captions.covered(view)} Detectable: the least true difference that is found "
+        f"with a power of {POWER:.0%}. Seeds needed: to detect the margin. "
+        f"{captions.other_name(view, metric)} {captions.collapses(view)}"
     )
 
 
@@ -202,8 +208,10 @@ def _variants(view: View) -> Table:
 
     def fill(cell: CellResult) -> dict[str, Filled]:
         other = cells.get(repr(view.named(cell) | {"variant": base}))
-        gaps = differences(cell.values(lead), other.values(lead) if other else {})
-        change = Estimate.of(gaps.values())
+        if other and other.scale != cell.scale:
+            apart = Filled(Entry(words.NOTHING, note=captions.OTHER_SCALE), {})
+            return {lead: over_seeds(view, cell, lead), "change": apart}
+        change = difference(cell, other, lead) if other else Estimate.of([])
         text = words.with_interval(change, lead, difference=True)
         mark = Collapses.of(paired_runs(cell, other, lead) if other else []).mark
         short = f"n = {change.n}" * (change.n < view.seeds)
@@ -221,6 +229,7 @@ def _variants(view: View) -> Table:
         title=f"What each variant does to {captions.heading(lead)}, in percent",
         caption=f"{captions.over_seeds(view)} The change is "
         f"from the variant {base}, paired by seed, with its 95% interval. "
+        f"{captions.covered(view)} "
         f"{captions.collapses(view)}".rstrip(),
         terminal=True,
         lead=2,

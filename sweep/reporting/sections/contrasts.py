@@ -4,9 +4,10 @@ from sweep.reporting import captions, words
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.comparing import paired_runs, rival_tests
 from sweep.reporting.document import Entry, Table
-from sweep.reporting.inference import Estimate, differences, median
+from sweep.reporting.inference import differences, median
 from sweep.reporting.layout import Filled, Line, listing, value
 from sweep.reporting.published import Contrast
+from sweep.reporting.uncertainty import difference
 from sweep.reporting.view import View
 
 
@@ -27,7 +28,7 @@ def _lines(view: View, strategy: str, metrics: list[str]) -> list[Line]:
             places = {}
             for metric in metrics:
                 gaps = differences(own.values(metric), other.values(metric))
-                gap = Estimate.of(gaps.values())
+                gap = difference(own, other, metric)
                 test = tests[metric].get((own, other)) or tests[metric][other, own]
                 text = words.with_interval(gap, metric, difference=True)
                 note = f"n = {gap.n}" if gap.n < view.seeds else ""
@@ -51,6 +52,7 @@ def _lines(view: View, strategy: str, metrics: list[str]) -> list[Line]:
 def _table(view: View, contrast: Contrast, lines: list[Line]) -> Table:
     sentences = [
         "Differences are paired by seed, with their 95% intervals.",
+        captions.covered(view),
         contrast.note,
         "p is from a paired t-test, with Holm's correction over all pairs of strategies with "
         f"{view.within}; the intervals have none.",

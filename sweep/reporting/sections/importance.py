@@ -45,7 +45,7 @@ def _shares(cell: CellResult) -> dict[str, float]:
     from sweep.search.study import distributions
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study, space = optuna.create_study(), distributions(cell.plan)
+    study, space = optuna.create_study(), distributions(cell.plan.space)
     study.add_trials(
         optuna.trial.create_trial(value=score, params=point, distributions=space)
         for point, score in scores

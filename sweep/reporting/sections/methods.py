@@ -5,11 +5,14 @@ from collections.abc import Sequence
 
 from cgl.phrases import typed
 from cgl.settings.memories import MEMORY_DEFAULTS
+from sweep.config.grid import MOST_SEARCH_SEEDS
+from sweep.config.space import in_words
 from sweep.reporting import captions, words
 from sweep.reporting.collapses import UNRELIABLE, Collapses
 from sweep.reporting.document import Section, Table
 from sweep.reporting.inference import POWER
 from sweep.reporting.view import View
+from sweep.storage.jackknife import GROUPS
 
 _OPTIMISERS = {"adam": "Adam", "adamw": "AdamW", "sgd": "SGD"}
 _SAMPLERS = {
@@ -36,6 +39,20 @@ _OPTIONAL = {
     "neighbourhoods, and was scored on the whole graph",
     "patience": "A stage stopped early when its validation score no longer improved",
 }
+
+
+_LUCK = (
+    "Intervals and tests, but not ±, also cover the luck of the search. For that, a Gaussian "
+    "process over a cell's settings gives each its chance to be the best on validation data, and "
+    "the variance of the settings' mean scores under those chances is added to that of the cell's "
+    "mean. The searches of two cells count as independent, and the degrees of freedom are those of "
+    "Welch and Satterthwaite."
+)
+_SAMPLES = (
+    "Where all seeds test the same samples, intervals and tests also cover the chance in those, by "
+    f"a jackknife over {GROUPS} groups of them. That needs the stored predictions to give the "
+    "metric: the column sample_error of summary.csv is 0 where they do not."
+)
 
 
 def methods(view: View, tables: Sequence[Table] = ()) -> Section:
@@ -73,6 +90,14 @@ def _statistics(view: View) -> str:
         f"of the margin is found with a power of {POWER:.0%}, at the spread seen and at Holm's "
         "strictest level; from few seeds that is a rough guide."
     ]
+    if view.options.margin is None:
+        sentences.append(
+            "The margin is 2 points, or a tenth of the better score where that is below 20."
+        )
+    if any(len(cell.search) > 1 for cell in view.cells):
+        sentences.append(_LUCK)
+    if any(cell.without_groups for cell in view.cells):
+        sentences.append(_SAMPLES)
     if any(cell.settings.strategy.is_reference for cell in view.cells):
         sentences.append("The references use no GNN and are not ranked.")
     if any(Collapses.of(cell.runs).lasting for cell in view.cells):
@@ -172,18 +197,27 @@ def _search(view: View) -> str:
     if not cells:
         return f"Nothing was searched. Results are over {seeds}."
     grid = cells[0].grid
-    space = (f"{n} {words.space(each)}" for cell in cells for n, each in cell.plan.space.items())
+    space = (f"{n} {in_words(each)}" for cell in cells for n, each in cell.plan.space.items())
     tries = words.listed(sorted(cell.grid.tries(cell.plan) for cell in cells), "or")
     pruning = (
         f" Successive halving stopped a setting after stage {grid.prune_after}, "
         f"{2 * grid.prune_after} and so on if its validation score was below the median of the "
         "earlier rounds' settings."
     )
+    choice = f"The setting with the best final validation {grid.objective} was"
+    if grid.races:
+        choice = (
+            f"The settings that could still have the best final validation {grid.objective} then "
+            f"raced on further seeds, up to {MOST_SEARCH_SEEDS} each, while a Gaussian process "
+            "over the settings estimated their means. The setting with the best estimate was"
+        )
+    wider = (f"{name} {in_words(each)}" for name, each in grid.narrow.items())
+    first = grid.narrow and f" A first search had {words.listed(wider)}, and was then widened."
     return (
         f"For each cell we searched {words.listed(space)}, as far as they bear on it, "
         f"{_SAMPLERS[grid.sampler]}: a budget of {tries} settings, each on "
-        f"{words.counted(grid.search_seeds, 'seed')}. The setting with the best final validation "
-        f"{grid.objective} was then run on {seeds}, and the results are over these alone."
+        f"{words.counted(grid.search_seeds, 'seed')}. {choice} then run on {seeds}, and the "
+        f"results are over these alone.{first or ''}"
     ) + (pruning if grid.pruner != "none" else "")
 
 

@@ -11,13 +11,14 @@ from pylatexenc.latex2text import LatexNodes2Text
 
 from sweep.config.presentation import TableSpec
 from sweep.config.table_checks import Shown, check_table, matches
-from sweep.reporting import captions, words
+from sweep.reporting import captions, uncertainty, words
 from sweep.reporting.cautions import different_test_sets
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.comparing import paired_runs, standings
 from sweep.reporting.document import Entry, Section, Table
+from sweep.reporting.figures.future import over_time
 from sweep.reporting.figures.stages import by_stage
-from sweep.reporting.inference import Estimate, differences
+from sweep.reporting.inference import Estimate
 from sweep.reporting.layout import Filled
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult, Stored, read_folders
@@ -43,7 +44,7 @@ def own_tables(view: View) -> Section:
             sweeps = list(_sweeps(view, name, spec))
             tables.append(_Layout(spec, sweeps).table(name))
             if not spec.sweeps and sweeps[0].view.cells:
-                own = by_stage(sweeps[0].view)
+                own = (by_stage if "ACC" in view.words.metrics else over_time)(sweeps[0].view)
                 figures += [replace(each, name=f"own-{name}-{each.name}") for each in own]
     return Section("Your tables", tables=tables, figures=figures)
 
@@ -170,7 +171,7 @@ class _Layout:
         if not (cell := column.cells.get(key)):
             return _NOT_RUN
         values, (best, near) = cell.values(column.metric).values(), column.standings
-        estimate, collapses = Estimate.of(values), Collapses.of(cell.runs)
+        estimate, collapses = uncertainty.estimate(cell, column.metric), Collapses.of(cell.runs)
         text, marks = self._text(estimate, column.metric, False), "†" if cell in near else ""
         entry = Entry(
             text, cell in best, marks, captions.shortfall(column.view, cell, column.metric)
@@ -181,7 +182,9 @@ class _Layout:
         if not {key, base} <= column.cells.keys():
             return _NOT_RUN
         metric, cell, other = column.metric, column.cells[key], column.cells[base]
-        gap = Estimate.of(differences(cell.values(metric), other.values(metric)).values())
+        if cell.scale != other.scale:
+            return Filled(Entry(words.NOTHING, note=captions.OTHER_SCALE), {})
+        gap = uncertainty.difference(cell, other, metric)
         mark = Collapses.of(paired_runs(cell, other, metric)).mark
         note = f"n = {gap.n}" if 0 < gap.n < column.view.seeds else ""
         return Filled(Entry(self._text(gap, metric, True), marks=mark, note=note), gap.columns(100))
@@ -198,7 +201,8 @@ class _Layout:
             if any("†" in each.marks for each in entries)
             else "",
             Collapses.of(run for v in views for cell in v.cells for run in cell.runs).key,
-            "The rows had different held-out sets." if any(map(different_test_sets, views)) else "",
+            f"The rows {captions.OTHER_TESTS}" if any(map(different_test_sets, views)) else "",
+            captions.covered(*views) if spec.spread == "interval" else "",
             f"With {words.place(spec.where)}." if spec.where else "",
         ]
         for each in self._sweeps if spec.sweeps else ():

@@ -150,7 +150,7 @@ def _ours(view: View, table: PublishedTable, cell: CellResult, metric: str) -> F
         return over_seeds(view, cell, metric)
     runs = _runs(table, cell)
     if table.over:
-        groups = [each for _, each in cell.search]
+        groups = [each for _, each in cell.first_runs]
         groups += [[]] * (cell.grid.tries(cell.plan) - len(groups))  # points not yet asked for
     else:
         groups = [[run] for run in runs]
@@ -170,12 +170,12 @@ def _ours(view: View, table: PublishedTable, cell: CellResult, metric: str) -> F
 def _runs(table: PublishedTable, cell: CellResult) -> list[Run]:
     """Those behind our figure."""
     if table.over:
-        return [run for _, runs in cell.search if _status(runs) == "done" for run in runs]
+        return [run for _, runs in cell.first_runs if _status(runs) == "done" for run in runs]
     return _runs_at(cell, table.at) if table.at else cell.runs
 
 
 def _runs_at(cell: CellResult, wanted: Values) -> list[Run]:
-    points = cell.search if cell.grid.tries(cell.plan) else [({}, cell.runs)]
+    points = cell.first_runs if cell.grid.tries(cell.plan) else [({}, cell.runs)]
     flat = cell.settings.flat
     return next((runs for point, runs in points if wanted.items() <= (flat | point).items()), [])
 

@@ -122,13 +122,14 @@ def _ranked(view: View, metric: str) -> tuple[Callable[[CellResult], Filled], li
         "†: cannot be told from the best." if near else "",
         captions.collapses(view),
         captions.shared_runs(view),
-        f"The {view.other} had different held-out sets." if different_test_sets(view) else "",
+        f"The {view.other} {captions.OTHER_TESTS}" if different_test_sets(view) else "",
     ]
 
 
 def _intervals(view: View, metric: str) -> Table:
     sentences = [
         captions.over_seeds(view, "Mean and 95% Student's t interval"),
+        captions.covered(view),
         captions.other_name(view, metric),
         captions.collapses(view),
     ]

@@ -1,0 +1,1 @@
+"""Judges the search on recorded cells, in which every setting has run on many seeds."""

@@ -1,0 +1,138 @@
+"""The values that a search may try, and how to widen them."""
+
+import math
+import operator
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from cgl.checked import Checked
+from cgl.phrases import typed
+from cgl.settings.declaration import FieldSpec
+
+End = Literal["low", "high"]
+ENDS: tuple[End, End] = ("low", "high")
+_EDGE = 0.1  # the share of a range, at each end, that counts as its edge
+_WIDER = 1 / 3  # the share of its width by which a range grows at one end
+
+
+class Range(Checked):
+    """The numbers from `low` to `high`, both included."""
+
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.low >= self.high or (self.log and self.low <= 0):
+            raise ValueError("a range needs low < high, and low > 0 if log = true")
+        return self
+
+    @property
+    def size(self) -> float:
+        """How many values it holds."""
+        return self.high - self.low + 1 if isinstance(self.low, int) else math.inf
+
+    def position(self, value: float) -> float:
+        """Where a value lies on the range's own scale: 0 at `low`, and 1 at `high`."""
+        scale = math.log if self.log else float
+        return (scale(value) - scale(self.low)) / (scale(self.high) - scale(self.low))
+
+    def at(self, position: float) -> float:
+        """The value at that position, rounded to two digits. It can lie outside of the range."""
+        if self.log:
+            value = self.low * (self.high / self.low) ** position
+        else:
+            value = self.low + (self.high - self.low) * position
+        value = float(f"{value:.2g}")
+        return round(value) if isinstance(self.low, int) else value
+
+    def spread(self, count: int, around: float) -> list[float]:
+        """So many evenly spaced values, of which `around` replaces the nearest."""
+        positions = np.linspace(0, 1, count)
+        own = self.position(min(max(around, self.low), self.high))
+        others = np.delete(positions, np.abs(positions - own).argmin())
+        return sorted({around, *map(self.at, others.tolist())})
+
+
+Choices = list[Any] | Range
+Space = dict[str, Choices]
+
+
+def in_words(choices: Choices) -> str:
+    """What follows a field's name in a sentence."""
+    if isinstance(choices, list):
+        return f"in {{{', '.join(map(typed, choices))}}}"
+    return f"from {typed(choices.low)} to {typed(choices.high)}" + " on a log scale" * choices.log
+
+
+def is_ordered(choices: Choices) -> bool:
+    """Whether they are two numbers or more."""
+    if isinstance(choices, Range):
+        return True
+    return len(choices) > 1 and all(type(each) in (int, float) for each in choices)
+
+
+def position(choices: Choices, value: Any) -> float:
+    """From 0 to 1. Listed numbers are evenly spaced in their order, and other values as listed."""
+    if isinstance(choices, Range):
+        return choices.position(value)
+    order = sorted(choices) if is_ordered(choices) else choices
+    return order.index(value) / max(len(order) - 1, 1)
+
+
+def holds(space: Space, point: dict[str, Any]) -> bool:
+    """Whether the point lies in the space."""
+    return all(
+        each.low <= point[name] <= each.high if isinstance(each, Range) else point[name] in each
+        for name, each in space.items()
+    )
+
+
+def size(space: Space) -> float:
+    """How many points it has."""
+    return math.prod(len(each) if isinstance(each, list) else each.size for each in space.values())
+
+
+def open_ends(choices: Choices, field: FieldSpec) -> list[End]:
+    """The ends beyond which the field has further values."""
+    if not (is_ordered(choices) and field.is_numeric):
+        return []
+    return [end for end in ENDS if _beyond(choices, end, field) is not None]
+
+
+def edge_of(choices: Choices, value: Any, field: FieldSpec) -> End | None:
+    """The open end at which a value lies: the last of a list, or the last tenth of a range."""
+    reach = _EDGE if isinstance(choices, Range) else 0
+    for end in open_ends(choices, field):
+        if abs(position(choices, value) - ENDS.index(end)) <= reach:
+            return end
+    return None
+
+
+def widened(choices: Choices, ends: set[End], field: FieldSpec) -> Choices:
+    """At each of these open ends, a list gains a value, and a range a third of its width."""
+    further = {end: _beyond(choices, end, field) for end in ends}
+    if isinstance(choices, Range):
+        return choices.model_copy(update=further)
+    return sorted([*choices, *further.values()])
+
+
+def _beyond(choices: Choices, end: End, field: FieldSpec) -> float | None:
+    """The next value outside of the choices, or None if the field allows none."""
+    if isinstance(choices, Range):
+        scale, step = choices, _WIDER
+    else:
+        low, high = sorted(choices)[:2] if end == "low" else sorted(choices)[-2:]
+        scale, step = Range(low=low, high=high, log=low > 0), 1
+    last = getattr(scale, end)
+    value = scale.at(-step if end == "low" else 1 + step)
+    bounds = field.bounds
+    value = min(max(value, bounds.get("ge", -math.inf)), bounds.get("le", math.inf))
+    if scale.log and value <= 0:  # a whole number that was rounded down
+        return None
+    allowed = all(getattr(operator, bound)(value, limit) for bound, limit in bounds.items())
+    outside = value < last if end == "low" else value > last
+    return type(last)(value) if allowed and outside else None

@@ -1,0 +1,114 @@
+"""Further seeds for the settings that could still be the best, decided in rounds.
+
+After every setting has had its `search_seeds`, a Gaussian process estimates each one's mean
+validation score from its own runs and from those of similar settings. A setting is still in the
+race if its expected improvement over the leader is more than a tenth of the margin of equivalence,
+which for an accuracy is 0.2 points. In each round the leader and its closest rivals get one more
+seed each, up to six. The race ends when no rival is left, or when the cell has spent half of what
+its search and three seeds cost, in trials or in epochs. The winner has the best estimate.
+
+A round is decided from the whole of the rounds before it. So neither the number of workers, nor
+the order in which trials finish, nor a restart can change the winner.
+"""
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import ndtr
+
+from cgl.evaluation.definitions import margin_of
+from sweep.config.grid import MOST_SEARCH_SEEDS, Values
+from sweep.config.space import Space
+from sweep.search.score_model import Posterior, ScoreModel, leading
+from sweep.search.study import Merit
+
+_TOLERANCE = 0.1  # as a share of the margin
+_ROUND, _MOST_ROUNDS = 3, 8  # a round has so many trials, or more in a race that would be longer
+_DIGITS = 9  # so that the last bits, which differ between processors, decide nothing
+
+
+@dataclass(eq=False)
+class Contender:
+    """A setting that has been tried."""
+
+    point: Values
+    epochs: int
+    #: On each seed so far. None stands for a run that failed or was pruned, which rules it out.
+    merits: list[Merit | None] = field(default_factory=list)
+
+    @property
+    def scores(self) -> list[float]:
+        """The objective on each seed that gave one."""
+        return [each.objective for each in self.merits if each]
+
+    @property
+    def merit(self) -> Merit | None:
+        """The mean over its seeds, or None unless all of them gave a value."""
+        if not (merits := list(filter(None, self.merits))) or None in self.merits:
+            return None
+        return Merit(*(math.fsum(each) / len(merits) for each in zip(*merits, strict=True)))
+
+
+def best_mean(contenders: list[Contender]) -> Contender | None:
+    """The winner where there is no race. Of equals it is the first."""
+    merits = {each: merit for each in contenders if (merit := each.merit)}
+    return max(merits, key=merits.__getitem__, default=None)
+
+
+def race(
+    space: Space, contenders: list[Contender], objective: str, trials: int, epochs: float
+) -> Generator[list[Contender], None, Contender | None]:
+    """Yield the settings of each round, and return the winner, if any setting worked.
+
+    Before the next round is asked for, each of them must have the merit of one more seed.
+
+    Args:
+        space: The searched fields.
+        contenders: All settings that were tried.
+        objective: The metric behind the merits.
+        trials: The most trials that the race may ask for.
+        epochs: The most epochs that those may have together.
+    """
+    round_size = max(_ROUND, math.ceil(trials / _MOST_ROUNDS))
+    while len(sound := [each for each in contenders if each.merit]) > 1:
+        sound = [sound[each] for each in leading([each.scores for each in sound])]
+        scores = [each.scores for each in sound]
+        model = ScoreModel(space, [each.point for each in sound], list(map(len, scores)))
+        belief = model.posterior(scores)
+        first = int(belief.mean.round(_DIGITS).argmax())
+        gains = _expected_improvement(belief, first).round(_DIGITS)
+        least = _TOLERANCE * margin_of(objective, abs(belief.mean[first]))
+        rivals = [sound[each] for each in np.argsort(-gains, kind="stable") if gains[each] > least]
+        chosen: list[Contender] = []
+        for each in [sound[first], *rivals] if rivals else []:
+            affordable = len(chosen) < min(round_size, trials) and each.epochs <= epochs
+            if affordable and len(each.merits) < MOST_SEARCH_SEEDS:
+                chosen.append(each)
+                epochs -= each.epochs
+        if not chosen:
+            return _tie_broken(sound[first], sound)
+        trials -= len(chosen)
+        yield chosen
+    return best_mean(contenders)
+
+
+def _expected_improvement(belief: Posterior, leader: int) -> np.ndarray:
+    """For each setting, the expectation of how far its mean is above the leader's, if it is."""
+    variance = belief.covariance.diagonal()
+    of_gaps = variance + variance[leader] - 2 * belief.covariance[leader]
+    spread = np.sqrt(np.maximum(of_gaps, 1e-30))
+    z = (belief.mean - belief.mean[leader]) / spread
+    return spread * (z * ndtr(z) + np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi))
+
+
+def _tie_broken(leader: Contender, contenders: list[Contender]) -> Contender:
+    """Of the settings that have the leader's score on every seed of both, the lowest loss wins."""
+    equals = [
+        each
+        for each in contenders
+        if all(a == b for a, b in zip(each.scores, leader.scores, strict=False))
+    ]
+    seeds = min(len(each.merits) for each in equals)
+    return max(equals, key=lambda each: sum(m.negative_loss for m in each.merits[:seeds] if m))
