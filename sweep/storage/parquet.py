@@ -194,5 +194,5 @@ def tables_of(row: dict[str, Any]) -> list[str]:
     if row["status"] != "done":
         return ["scores"] * (row["status"] == "pruned")
     since_format_5 = ["metrics", "trained"] * (row["validation"] is not None)
-    on_links = ["ranks"] * (row["hits_k"] is not None)
+    on_links = ["ranks"] * (row["benchmark"] == "links")
     return ["scores", "predictions", *since_format_5, *on_links]
