@@ -19,6 +19,7 @@ from scripts.benchmark import (
     methods,
     published_grid,
     reports,
+    search,
     sweeps,
     training,
 )
@@ -28,6 +29,7 @@ GNNS = list(training.COMPILED)
 ARGUMENTS: dict[str, dict[str, Any]] = {
     "--against": {"type": Path, "metavar": "CHECKOUT", "help": "time its code too, in turns"},
     "--avalanche": {"metavar": "PYTHON", "help": "see peer_avalanche.py"},
+    "--cells": {"type": Path, "nargs": "+", "default": [], "help": "further recorded cells"},
     "--data": {"help": "transactions; default: synthetic ones"},
     "--device": {"default": "cpu"},
     "--dgl": {"metavar": "PYTHON", "help": "see peer_dgl.py"},
@@ -37,6 +39,7 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "--graph": {"help": "a static graph; default: a synthetic one"},
     "--keep": {"type": Path, "metavar": "FOLDER", "help": "where the sweeps are stored, once"},
     "--labels": {"metavar": "FILE"},
+    "--out": {"type": Path, "default": search.HOME, "help": "for the tables and the figure"},
     "--pickle": {"action": "store_true", "help": "read MulDiGraph.pkl, not Parquet"},
     "--processes": {"nargs": "+", "type": int, "default": [1, 4, 8]},
     "--scale": {"type": float, "default": 1.0, "help": "a share of the full size"},
@@ -85,6 +88,8 @@ COMMANDS: dict[str, tuple[Benchmark, str, dict[str, object]]] = {
     "ray-overhead": (sweeps.overhead, "--scale --stages --against", {"rounds": 1}),
     "ray-workers": (sweeps.workers, "--scale", {"rounds": 1}),
     "ray-sharing": (sweeps.sharing, "--scale", {"rounds": 1}),
+    "search": (search.search, "--cells --out", {"rounds": 60}),
+    "record-cells": (search.record_cells, "--data --graph --stream", {}),
     "report": (reports.report, "--data --labels --scale --keep --against", {"rounds": 1}),
 }
 

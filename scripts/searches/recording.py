@@ -58,7 +58,7 @@ LATTICES = {
     "confirm-phishing-lwf-gin": Lattice(
         "ethereum",
         _GIN | {"strategy": "lwf"},
-        {"epochs": [20, 63, 200], "lr": _RATES, "lwf_lambda": [0.01, 0.3, 10]},
+        {"epochs": [20, 50, 125], "lr": _RATES, "lwf_lambda": [0.1, 10]},
     ),
 }
 

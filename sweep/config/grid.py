@@ -24,6 +24,7 @@ Values = dict[str, Any]
 #: Seeds from here up drive the search. Those below confirm its winners, and so are always fresh.
 FIRST_SEARCH_SEED = 10_000
 MOST_TRIALS = 100_000
+_BUDGET = 20
 #: A race gives no setting more seeds than this.
 MOST_SEARCH_SEEDS = 6
 #: A race may cost this share of what its cell's search and `USUAL_SEEDS` seeds do. It does not
@@ -81,8 +82,10 @@ class Grid(Checked):
         seeds: The number of seeds that the tables average over.
         references: Whether to add the reference rows, which use no GNN.
         sampler: How the search proposes settings. `grid` tries every combination of the listed
-            values, while `tpe` and `random` can also draw from ranges.
-        budget: The number of settings that `tpe` or `random` tries in each cell.
+            values. `gp`, Optuna's `tpe` and `random` can also draw from ranges. A grid that has a
+            range or a `budget` gets `gp` by default.
+        budget: The number of settings that a sampler other than `grid` tries in each cell. With
+            `gp` it is 20 by default.
         search_seeds: The number of seeds on which the search runs every setting.
         racing: Whether the settings that could still be the best get further seeds. Without it,
             the best mean over the `search_seeds` wins. It is on, unless the results folder began
@@ -109,7 +112,7 @@ class Grid(Checked):
     revision: int = 1  # of a built-in grid. A folder that an earlier one began is not continued
     seeds: int = Field(5, ge=1, le=FIRST_SEARCH_SEED)
     references: bool = False
-    sampler: Literal["grid", "tpe", "random"] = "grid"
+    sampler: Literal["grid", "gp", "tpe", "random"] = "grid"
     budget: int | None = Field(None, ge=1)
     search_seeds: int = Field(1, ge=1)
     racing: bool | None = None
@@ -136,6 +139,17 @@ class Grid(Checked):
     narrow: Space = Field(default_factory=dict)
     #: Set where `--time-limit` has cut the grid down. No file gives this.
     effort: Effort | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_default_sampler(cls, given: Values) -> Values:
+        search = given.get("search")
+        choices = search.values() if isinstance(search, dict) else ()
+        if given.get("budget") or any(isinstance(each, Range | dict) for each in choices):
+            given = {"sampler": "gp"} | given
+        if given.get("sampler") == "gp" and given.get("budget") is None:
+            given = given | {"budget": _BUDGET}
+        return given
 
     @field_validator("tables", "figures", mode="before")
     @classmethod
@@ -211,9 +225,7 @@ class Grid(Checked):
             raise ValueError(unknown("objective", self.objective, self.words.metrics))
         ranged = [name for name, each in self.search.items() if isinstance(each, Range)]
         if self.sampler == "grid" and ranged:
-            raise ValueError(
-                f"{ranged[0]} is a range: list its values, or use sampler tpe or random"
-            )
+            raise ValueError(f"{ranged[0]} is a range: list its values, or use the sampler gp")
         if (self.sampler == "grid") != (self.budget is None):
             raise ValueError("the samplers tpe and random need a budget, and grid takes none")
         return self

@@ -21,7 +21,6 @@ _TABLES = ("fixed", "axes", "variants", "search")
 _RECORDED = ("strengths", "narrow", "effort")  # a manifest has these keys, and no file may
 _DERIVED = ("defaults", "field_defaults", "revision", "plugins", "notes", "tables", "figures")
 _RANGE = re.compile(r"(?P<low>.+?)\s*\.\.\s*(?P<high>[^:]+?)(\s*:\s*(?P<scale>.*))?")
-_BUDGET = 20  # where a range of `--set` turns a grid search into one by TPE
 _OPTIONS = [name for name in Grid.model_fields if name not in (*_TABLES, *_DERIVED, *_RECORDED)]
 
 
@@ -85,14 +84,8 @@ def with_changes(name: str, values: Values, changes: dict[str, list[Any]]) -> Gr
         except InputError as error:
             raise InputError(f"--set {field}: {error}") from None
     ranged = any(isinstance(values["search"].get(field), Range) for field in changes)
-    if ranged and "sampler" not in changes and values.get("sampler", "grid") == "grid":
-        values = {"budget": _BUDGET} | {k: v for k, v in values.items() if v is not None}
-        values["sampler"] = "tpe"
-        values["notes"] = [
-            *values.get("notes", []),
-            f"A range cannot be tried in full, so TPE tries {values['budget']} settings in each "
-            "cell. --set budget=N changes their number.",
-        ]
+    if ranged and "sampler" not in changes and values.get("sampler") == "grid":
+        values["sampler"] = "gp"  # since a range cannot be tried in full
     try:
         check_read(grid := Grid.parse(values), changes)
         grid = with_strengths(_without_unread_axes(grid))

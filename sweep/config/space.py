@@ -14,6 +14,7 @@ from cgl.settings.declaration import FieldSpec
 End = Literal["low", "high"]
 ENDS: tuple[End, End] = ("low", "high")
 _EDGE = 0.1  # the share of a range, at each end, that counts as its edge
+_DIGITS = 6  # of a drawn number, which is then the same on every processor
 _WIDER = 1 / 3  # the share of its width by which a range grows at one end
 
 
@@ -40,20 +41,19 @@ class Range(Checked):
         scale = math.log if self.log else float
         return (scale(value) - scale(self.low)) / (scale(self.high) - scale(self.low))
 
-    def at(self, position: float) -> float:
-        """The value at that position, rounded to two digits. It can lie outside of the range."""
+    def at(self, position: float, digits: int = 2) -> float:
+        """The value at that position, which can lie outside of the range, to so many digits."""
         if self.log:
             value = self.low * (self.high / self.low) ** position
         else:
             value = self.low + (self.high - self.low) * position
-        value = float(f"{value:.2g}")
-        return round(value) if isinstance(self.low, int) else value
+        return round(value) if isinstance(self.low, int) else float(f"{value:.{digits}g}")
 
     def spread(self, count: int, around: float) -> list[float]:
         """So many evenly spaced values, of which `around` replaces the nearest."""
         positions = np.linspace(0, 1, count)
         own = self.position(min(max(around, self.low), self.high))
-        others = np.delete(positions, np.abs(positions - own).argmin())
+        others = np.delete(positions, np.abs(positions - own).round(9).argmin())
         return sorted({around, *map(self.at, others.tolist())})
 
 
@@ -81,6 +81,14 @@ def position(choices: Choices, value: Any) -> float:
         return choices.position(value)
     order = sorted(choices) if is_ordered(choices) else choices
     return order.index(value) / max(len(order) - 1, 1)
+
+
+def value_at(choices: Choices, position: float) -> Any:
+    """The value at a position from 0 to 1, of which each listed value has an equal share."""
+    if isinstance(choices, Range):
+        return min(max(choices.at(position, _DIGITS), choices.low), choices.high)
+    order = sorted(choices) if is_ordered(choices) else choices
+    return order[min(int(position * len(order)), len(order) - 1)]
 
 
 def holds(space: Space, point: dict[str, Any]) -> bool:
@@ -129,10 +137,10 @@ def _beyond(choices: Choices, end: End, field: FieldSpec) -> float | None:
         scale, step = Range(low=low, high=high, log=low > 0), 1
     last = getattr(scale, end)
     value = scale.at(-step if end == "low" else 1 + step)
-    bounds = field.bounds
-    value = min(max(value, bounds.get("ge", -math.inf)), bounds.get("le", math.inf))
-    if scale.log and value <= 0:  # a whole number that was rounded down
-        return None
-    allowed = all(getattr(operator, bound)(value, limit) for bound, limit in bounds.items())
+    for bound, limit in field.bounds.items():
+        if not getattr(operator, bound)(value, limit):  # it stops at the bound, or halfway to it
+            value = limit if bound in ("ge", "le") else round((last + limit) / 2, 12)
+    value = type(last)(value)
     outside = value < last if end == "low" else value > last
-    return type(last)(value) if allowed and outside else None
+    # A whole number can be rounded down to 0, which no log scale has.
+    return value if outside and (value > 0 or not scale.log) else None

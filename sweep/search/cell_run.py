@@ -54,9 +54,11 @@ class Planner(NamedTuple):
 
 
 class CellRun:
-    """Plans the trials of one cell, a batch at a time. `draw` is that of its `Study`."""
+    """Plans the trials of one cell, a batch at a time."""
 
-    def __init__(self, cell: Cell, grid: Grid, planner: Planner, draw: int = 0) -> None:
+    def __init__(
+        self, cell: Cell, grid: Grid, planner: Planner, study: Study | None = None
+    ) -> None:
         self.cell, self.first = cell, planner.settle(next(cell.corners()))
         self.name = "/".join(str(value) for value in cell.labels.values() if value != "")
         self.entry = CellEntry(labels=cell.labels, fields=cell.fields)
@@ -64,7 +66,7 @@ class CellRun:
         self.unplanned = grid.trials(cell)  # the most trials that can follow that batch
         self.usual_cost = usual_epochs(cell) * epoch_cost(self.first)
         self.pruner = Halving(grid.objective, grid.prune_after) if grid.pruner != "none" else None
-        self._grid, self._planner, self._study = grid, planner, Study(grid.sampler, draw)
+        self._grid, self._planner, self._study = grid, planner, study or Study(grid.sampler)
         self._search_seeds = range(FIRST_SEARCH_SEED, FIRST_SEARCH_SEED + grid.search_seeds)
         self._tried: dict[Contender, Tried] = {}
         self._failures: set[str] | None = set()  # the settings that failed; None after a success

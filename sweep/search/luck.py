@@ -14,9 +14,7 @@ import numpy as np
 
 from sweep.config.grid import Values
 from sweep.config.space import Space
-from sweep.search.score_model import ScoreModel, leading
-
-Scores = Sequence[Sequence[float]]  # for each setting, on each of its seeds
+from sweep.search.score_model import ScoreModel, Scores, leading
 
 
 class Luck:

@@ -16,17 +16,15 @@ from collections.abc import Generator
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import ndtr
 
 from cgl.evaluation.definitions import margin_of
 from sweep.config.grid import MOST_SEARCH_SEEDS, Values
 from sweep.config.space import Space
-from sweep.search.score_model import Posterior, ScoreModel, leading
+from sweep.search.score_model import DIGITS, Posterior, ScoreModel, expected_gain, leading
 from sweep.search.study import Merit
 
 _TOLERANCE = 0.1  # as a share of the margin
 _ROUND, _MOST_ROUNDS = 3, 8  # a round has so many trials, or more in a race that would be longer
-_DIGITS = 9  # so that the last bits, which differ between processors, decide nothing
 
 
 @dataclass(eq=False)
@@ -77,8 +75,8 @@ def race(
         scores = [each.scores for each in sound]
         model = ScoreModel(space, [each.point for each in sound], list(map(len, scores)))
         belief = model.posterior(scores)
-        first = int(belief.mean.round(_DIGITS).argmax())
-        gains = _expected_improvement(belief, first).round(_DIGITS)
+        first = int(belief.mean.round(DIGITS).argmax())
+        gains = _expected_improvement(belief, first).round(DIGITS)
         least = _TOLERANCE * margin_of(objective, abs(belief.mean[first]))
         rivals = [sound[each] for each in np.argsort(-gains, kind="stable") if gains[each] > least]
         chosen: list[Contender] = []
@@ -98,9 +96,7 @@ def _expected_improvement(belief: Posterior, leader: int) -> np.ndarray:
     """For each setting, the expectation of how far its mean is above the leader's, if it is."""
     variance = belief.covariance.diagonal()
     of_gaps = variance + variance[leader] - 2 * belief.covariance[leader]
-    spread = np.sqrt(np.maximum(of_gaps, 1e-30))
-    z = (belief.mean - belief.mean[leader]) / spread
-    return spread * (z * ndtr(z) + np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi))
+    return expected_gain(belief.mean - belief.mean[leader], of_gaps)
 
 
 def _tie_broken(leader: Contender, contenders: list[Contender]) -> Contender:

@@ -1,4 +1,4 @@
-"""One cell's Optuna study, which proposes the settings. It sees validation scores only."""
+"""Proposes the settings of one cell, by any of the samplers. It sees validation scores only."""
 
 import itertools
 import math
@@ -17,6 +17,7 @@ from optuna.trial import TrialState
 
 from sweep.config.grid import Values
 from sweep.config.space import Choices, Space, holds
+from sweep.search import guided
 from sweep.storage.trial import Row, signed, validation_score
 
 _STARTUP = 5  # random points that TPE draws, together, before it models anything
@@ -50,7 +51,7 @@ class Study:
     """Remembers the points that it has proposed, so that it can go on in a wider space.
 
     Args:
-        sampler: `grid`, `tpe` or `random`.
+        sampler: `grid`, `gp`, `tpe` or `random`.
         draw: Seeds the sampler. Every sweep has 0, and the benchmark has others.
     """
 
@@ -64,6 +65,8 @@ class Study:
         """So many new points. A larger count has the same points, and further ones."""
         if self._sampler == "grid":
             yield from self._listed(space, count)
+        elif self._sampler == "gp":
+            yield from self._guided(space, count)
         else:
             yield from self._sampled(space, len(self._tried) + count)
         self._earlier = space
@@ -76,6 +79,20 @@ class Study:
         others = list(range(1, len(points)))
         random.Random(self._draw).shuffle(others)
         yield [points[each] for each in sorted([0, *others[: count - 1]])]
+
+    def _guided(self, space: Space, count: int) -> Proposals:
+        """In a widened space, the first points are spread over what it has gained."""
+        total = len(self._tried) + count
+        points = guided.spread_out(space, min(count, guided.STARTUP), self._is_outside, self._draw)
+        while True:
+            self._tried += zip(points, (yield points), strict=True)
+            if len(self._tried) == total:
+                return
+            scores = [(point, merit.objective if merit else None) for point, merit in self._tried]
+            points = [guided.most_promising(space, scores, self._is_untried, self._draw)]
+
+    def _is_untried(self, point: Values) -> bool:
+        return all(point != each for each, _ in self._tried)
 
     def _sampled(self, space: Space, total: int) -> Proposals:
         samplers, ranges = optuna.samplers, distributions(space)

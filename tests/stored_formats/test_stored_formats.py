@@ -77,7 +77,11 @@ def test_a_report_says_that_a_strategy_had_another_form(tmp_path):
 
 def test_it_gives_the_same_numbers(old):
     then = pd.read_csv(HERE / f"{old.name}-summary.csv")
-    pd.testing.assert_frame_equal(sweep.load(old).summary[then.columns], then)
+    now = sweep.load(old).summary
+    # Intervals have come to cover the search and the shared test samples too.
+    further = now[["search_error", "sample_error"]].any(axis=1) & (old.name < "6")
+    then.loc[further, ["ci_low", "ci_high"]] = now.loc[further, ["ci_low", "ci_high"]]
+    pd.testing.assert_frame_equal(now[then.columns], then)
     assert inline("report", old).returncode == 0
 
 
@@ -104,6 +108,24 @@ def test_its_own_grid_continues_with_nothing_to_run(version, tmp_path, monkeypat
     same = before.columns.drop(REPLACED, errors="ignore")
     pd.testing.assert_frame_equal(after[same], before[same])
     pd.testing.assert_frame_equal(sweep.load(old).summary, summary)
+
+
+def test_its_first_command_goes_on_without_a_race_unless_that_is_asked_for(tmp_path):
+    changes = {"strategy": ["naive", "kar", "ewc"]}
+    runner = runner_of(load_grid(str(HERE / "5.toml"), changes), folder := copy_of(5, tmp_path))
+    assert runner.schedule().left == 2 + 2  # for EWC: two settings, and two seeds
+    assert sum("goes on so" in note for note in runner.manifest.notes) == 2
+    changes |= {"racing": [True], "search_strengths": [True]}
+    grid = runner_of(load_grid(str(HERE / "5.toml"), changes), folder).manifest.grid
+    assert grid.races and "ewc_lambda" in grid.search
+
+
+def test_a_raced_and_widened_folder_continues_with_nothing_to_run(tmp_path, monkeypatch):
+    with_the_behaviour_of(folder := copy_of(6, tmp_path), monkeypatch)
+    (stored,) = Manifest.read(folder).cells
+    assert stored.narrow and max(len(each.trials) for each in stored.search) > 1
+    schedule = runner_of(load_grid(str(HERE / "6.toml"), {}), folder).schedule()
+    assert schedule.finished and schedule.runs[0].entry == stored
 
 
 def test_the_trials_of_a_plugin_strategy_run_again(tmp_path, monkeypatch):

@@ -60,8 +60,11 @@ def test_two_sweeps_never_write_to_one_folder(swept, data, tmp_path):
 @pytest.mark.slow
 def test_a_dry_run_counts_and_writes_nothing(tmp_path):
     done = inline("run", "--grid", "paper", "--set", "gnn=gcn", "--dry-run", cwd=tmp_path)
-    count, estimate = done.stdout.splitlines()
-    assert (done.returncode, count) == (0, "12 cells, 168 trials: 0 stored, 168 to run")
+    count, _, header, _, *rows, estimate = done.stdout.splitlines()
+    assert (done.returncode, count) == (0, "12 cells, up to 240 trials: 0 stored, 240 to run")
+    assert header.split() == ["strategy", "gcn"]
+    assert [row.split()[0] for row in rows] == ["naive", "ewc", "lwf", "twp", "kar", "retraining"]
+    assert all(int(row.split()[1].replace(",", "")) > 0 for row in rows)
     assert re.match(r"About [\d:]+ and [\d.]+ GB, with \d+ at a time", estimate)
     assert not list(tmp_path.iterdir())
 

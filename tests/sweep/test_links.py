@@ -52,6 +52,35 @@ def test_the_report_gives_the_sample_and_says_when_a_rule_wins(folder):
     np.testing.assert_allclose(sheet.groupby("strategy")["mean"].mean(), means)
 
 
+def test_intervals_cover_the_chance_in_the_targets_that_all_seeds_share(folder):
+    results = sweep.load(folder)
+    trials = results.runs.query("strategy == 'edgebank'")["trial"]
+    ranks = results.ranks.query("split == 'test' and scored > trained and trial in @trials")
+    group = pd.util.hash_array(ranks["source"].to_numpy(object)) % 10
+    others = (ranks[group != each] for each in range(10))
+    again = [(1 / each["rank"]).groupby(each["scored"]).mean().mean() for each in others]
+    (row,) = results.summary.query("strategy == 'edgebank' and metric == 'MRR'").itertuples()
+    assert row.sample_error == pytest.approx(3 * np.std(again), rel=1e-4) and row.sample_error > 0
+
+
+def test_sampled_and_full_ranks_are_not_compared_and_own_tables_have_figures(store, tmp_path):
+    variants = {"full": {"rivals": 0}, "wide": {"rivals": 0, "width": 16}, "few": {"rivals": 3}}
+    fixed = FIELDS | {"strategy": "naive", "engine": "torch"}
+    tables = {"main": {"row_axis": "variant", "baseline": "full", "metrics": ["MRR"]}}
+    store(tmp_path, fixed, read_edges(sweep.Data(table())), variants=variants, tables=tables)
+    publish([tmp_path], Options())
+    report = tmp_path / "report"
+    assert sweep.load(tmp_path).runs.groupby("variant")["MRR"].mean().idxmax() == "few"
+    for name in ("mrr", "own-main"):
+        lines = (report / f"tables/{name}.md").read_text("utf-8").splitlines()
+        starred = [line.split("|")[1].strip() for line in lines if "| " in line and "**" in line]
+        assert starred in (["full"], ["wide"])
+    for name in ("comparisons", "effects"):
+        assert set(pd.read_csv(report / f"{name}.csv")["first"]) == {"wide"}
+    assert "on another scale" in (report / "tables/variants.md").read_text("utf-8")
+    assert [path.name[:13] for path in report.glob("figures/own-*.png")] == ["own-main-next"]
+
+
 def test_rows_of_one_grid_test_the_same_stages():
     def first_tested(strategies):
         grid = Grid.parse({"fixed": {"benchmark": "links"}, "axes": {"strategy": strategies}})

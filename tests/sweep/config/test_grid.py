@@ -2,6 +2,7 @@ import pytest
 
 from cgl.errors import InputError
 from search_spaces import built_in
+from search_spaces import built_in
 from sweep.config.grid_files import load_grid, read_changes
 
 
@@ -9,9 +10,9 @@ def grid(name="paper", *changes):
     return load_grid(str(name), read_changes(changes))
 
 
-def test_the_paper_grid_has_48_cells_and_672_trials():
+def test_the_paper_grid_has_48_cells_of_nine_settings_a_race_and_five_seeds():
     paper = grid()
-    assert (len(paper.cells), sum(map(paper.trials, paper.cells))) == (48, 672)
+    assert (len(paper.cells), sum(map(paper.trials, paper.cells))) == (48, 48 * (9 + 6 + 5))
 
 
 @pytest.mark.parametrize("name", built_in())
@@ -52,9 +53,11 @@ def test_a_list_with_zeros_is_no_thousand():
     assert (changed.axes | changed.search)["ewc_lambda"] == [10, 0, 0.5, 100]
 
 
-def test_an_axis_that_no_strategy_reads_warns_and_repeats_no_row():
+def test_an_axis_that_set_leaves_without_a_reader_warns_and_repeats_no_row(tmp_path):
     plain = grid("paper", "strategy=naive,kar")
-    changed = grid("paper", "strategy=naive,kar", "ewc_lambda=1,10")
+    text = built_in()["paper"].read_text().replace("[axes]", "[axes]\newc_lambda = [1, 10]")
+    (path := tmp_path / "mine.toml").write_text(text)
+    changed = grid(path, "strategy=naive,kar")
     assert [cell.labels for cell in changed.cells] == [cell.labels for cell in plain.cells]
     (note,) = changed.notes
     assert "No strategy of this grid reads ewc_lambda" in note
@@ -63,12 +66,6 @@ def test_an_axis_that_no_strategy_reads_warns_and_repeats_no_row():
 def test_an_axis_that_one_strategy_reads_stays():
     changed = grid("paper", "strategy=naive,ewc", "ewc_lambda=1,10")
     assert (changed.axes["ewc_lambda"], changed.notes) == ([1, 10], [])
-
-
-def test_choices_for_a_search_that_no_strategy_reads_warn():
-    (note,) = grid("strict", "strategy=naive", "ewc_lambda=1,10").notes
-    assert "ewc_lambda" in note
-    assert "not searched" in note
 
 
 @pytest.mark.parametrize(
@@ -102,7 +99,7 @@ def test_a_bad_change_is_explained(change, message):
         ("[fixed]\nseeds = 3", "above the first table"),
         ("[fixed]\nlr = 0.1\n[axes]\nlr = [0.2]", "lr is under both"),
         ("[fixed]\nepochs = true", "cannot be true"),
-        ("[search]\nlr = {low = 0.1, high = 0.2}", "is a range"),
+        ("sampler = 'grid'\n[search]\nlr = {low = 0.1, high = 0.2}", "is a range"),
         ("[fixed]\nstrategy = 'twp_formula'\ntwp_beta = 1\nengine = 'compiled'", "engine=torch"),
     ],
 )

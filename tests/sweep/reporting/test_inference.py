@@ -42,7 +42,7 @@ def test_holm_matches_statsmodels_and_skips_what_was_not_tested(p):
     ],
 )
 def test_verdicts(gaps, verdict):
-    assert family([Estimate.of(gaps)], margin=0.02)[0].verdict == verdict
+    assert family([Estimate.of(gaps)], [0.02])[0].verdict == verdict
 
 
 def test_pairs_go_by_seed_and_not_by_position():

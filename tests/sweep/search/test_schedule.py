@@ -39,7 +39,7 @@ def play(options, result=peak_at_one_hundredth, order=0, stored=None):
 
 
 def test_the_best_wins_ties_go_to_the_lower_loss_and_seeds_are_fresh():
-    entries, ran = play({"search": LISTS, "search_seeds": 2})
+    entries, ran = play({"search": LISTS, "search_seeds": 2, "racing": False})
     assert [entry.chosen for entry in entries] == [{"lr": 0.01, "epochs": 2}] * 2
     seeds = {(row["phase"], row["seed"]) for row in ran.values()}
     assert seeds == {("search", 10_000), ("search", 10_001), ("confirm", 0), ("confirm", 1)}
@@ -53,24 +53,29 @@ def test_fm_is_minimised():
 
 
 @settings(max_examples=5)
-@given(st.integers(1, 1000), st.sampled_from(["tpe", "random"]))
+@given(st.integers(1, 1000), st.sampled_from(["gp", "tpe", "random"]))
 def test_the_order_of_finishing_changes_nothing(order, sampler):
     options = {"search": RANGES, "sampler": sampler, "budget": 8}
     assert play(options, order=order)[0] == play(options)[0]
 
 
-@pytest.mark.parametrize("sampler", ["tpe", "random"])
+@pytest.mark.parametrize("sampler", ["gp", "tpe", "random"])
 def test_a_larger_budget_runs_only_what_is_new(sampler):
     options = {"search": RANGES, "sampler": sampler}
     _, stored = play(options | {"budget": 7})
     entries, ran = play(options | {"budget": 10}, stored=stored)
     assert entries == play(options | {"budget": 10})[0]
-    assert sum(row["phase"] == "search" for row in ran.values()) == 2 * 3
+    assert sum(row["seed"] == 10_000 for row in ran.values()) == 2 * 3
 
 
 def test_tpe_never_spends_its_budget_on_a_repeat():
     entries, _ = play({"search": LISTS, "sampler": "tpe", "budget": 50})
     assert len({repr(each.point) for each in entries[0].search}) == len(entries[0].search) == 6
+
+
+def test_in_a_race_too_a_tie_goes_to_the_lower_loss():
+    entries, _ = play({"search": LISTS})
+    assert [entry.chosen for entry in entries] == [{"lr": 0.01, "epochs": 2}] * 2
 
 
 def test_a_failed_setting_cannot_win_and_a_failed_search_confirms_nothing():
@@ -98,7 +103,7 @@ def test_long_trials_start_first():
 
 
 def test_a_dataset_is_needed_until_its_last_trial_ends():
-    schedule = schedule_of(axes={"strategy": ["naive", "ewc", "kar"]}, search=LISTS)
+    schedule = schedule_of(axes={"strategy": ["naive", "ewc", "kar"]}, search=LISTS, racing=False)
     steps = []
     for trial in iter(schedule.take, None):
         schedule.finish(peak_at_one_hundredth(trial))
@@ -158,7 +163,9 @@ def test_cells_that_share_all_their_trials_are_counted_once(sampler):
     """Retraining trains on all nodes, whatever `train_nodes` says."""
     axes = {"strategy": ["naive", "retraining"], "train_nodes": ["new", "touched", "all"]}
     options = {"fixed": {"benchmark": "nodes"}, "axes": axes, "search": LISTS, "seeds": 2}
-    schedule = Schedule(Grid.parse(options | sampler), Planner(lambda _: "data"), {})
+    schedule = Schedule(
+        Grid.parse(options | sampler | {"racing": False}), Planner(lambda _: "data"), {}
+    )
     counts = [schedule.left]
     for trial in iter(schedule.take, None):
         schedule.finish(peak_at_one_hundredth(trial))
