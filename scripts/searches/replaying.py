@@ -89,7 +89,7 @@ def ours(cell: Recorded, seeds: np.ndarray, draw: int, **keys: Any) -> Found:
     """
     strategy = next((n.partition("_")[0] for n in cell.space if n.endswith("_lambda")), "naive")
     grid = Grid.parse({"fixed": {"strategy": strategy}, "search": cell.space, "seeds": 1} | keys)
-    study = Study(grid.sampler, draw) if cell.is_lattice else _RecordedDraws(cell, draw)
+    study = Study(grid.sampler, "ACC", draw) if cell.is_lattice else _RecordedDraws(cell, draw)
     run, seconds = CellRun(grid.cells[0], grid, Planner(lambda _: cell.name), study), 0.0
     rows: dict[str, Row] = {}
     for batch in run.batches(rows):
@@ -129,7 +129,7 @@ def luck_variance(cell: Recorded, found: Found, seeds: np.ndarray) -> float:
     """What the report adds to the variance of the winner's mean test score."""
     runs = [(cell.setting(point), seeds[:count]) for point, count in found.tried]
     seen = [cell.curves[setting, own, -1].tolist() for setting, own in runs]
-    luck = Luck(cell.space, [point for point, _ in found.tried], seen, sampled=True)
+    luck = Luck(cell.space, [point for point, _ in found.tried], seen)
     return luck.variance([cell.test[setting, own].tolist() for setting, own in runs])
 
 

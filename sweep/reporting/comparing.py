@@ -121,6 +121,7 @@ class Effect:
     by_seed: list[float]
     cells_used: int  # the pairs that have results
     cells: int
+    on_other_scale: bool  # whether the two values give scores that cannot be compared
     first_runs: list[Run]
     second_runs: list[Run]
 
@@ -149,6 +150,7 @@ def effect(view: View, axis: str, level: Any, base: Any, metric: str) -> Effect:
         by_seed=[fmean(each[seed] for each in usable.values()) for seed in seeds],
         cells_used=len(usable),
         cells=len(gaps),
+        on_other_scale=bool(pairs) and all(a.scale != b.scale for a, b in pairs),
         first_runs=[run for cell, _ in usable for run in cell.runs if run.seed in seeds],
         second_runs=[run for _, cell in usable for run in cell.runs if run.seed in seeds],
     )

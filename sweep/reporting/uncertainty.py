@@ -81,25 +81,25 @@ def _of_search(cell: CellResult) -> dict[str, float]:
     """
     objective = cell.grid.objective
     tried = [
-        (point, runs)
-        for point, runs in cell.search
-        if all(run.status == "done" and not math.isnan(_seen(run, objective)) for run in runs)
+        runs if all(_counts(run, objective) for run in runs) else [] for _, runs in cell.search
     ]
-    if cell.chosen is None or len(tried) < 2:
+    if cell.chosen is None or sum(map(bool, tried)) < 2:
         return {}
-    seen = [[signed(objective, _seen(run, objective)) for run in runs] for _, runs in tried]
-    sampled = len(cell.search) < cell.plan.points
-    luck, found = Luck(cell.plan.space, [point for point, _ in tried], seen, sampled), {}
+    seen = [[signed(objective, _seen(run, objective)) for run in runs] for runs in tried]
+    luck, found = Luck(cell.plan.space, [point for point, _ in cell.search], seen), {}
     for metric in (*cell.grid.words.metrics, "FWT"):
         for score in (_tested, _seen):
-            values = [[score(run, metric) for run in runs] for _, runs in tried]
+            values = [[score(run, metric) for run in runs] for runs in tried]
             if not np.isnan(every := np.concatenate(values)).all():
-                usual = np.nanmean(every)  # for a run in which the metric is undefined
-                found[metric] = luck.variance(
-                    [np.nan_to_num(v, nan=usual).tolist() for v in values]
-                )
+                usual = float(np.nanmean(every))  # for a run in which the metric is undefined
+                filled = [[usual if math.isnan(v) else v for v in each] for each in values]
+                found[metric] = luck.variance(filled)
                 break
     return found
+
+
+def _counts(run: Run, objective: str) -> bool:
+    return run.status == "done" and not math.isnan(_seen(run, objective))
 
 
 def _tested(run: Run, metric: str) -> float:

@@ -2,7 +2,9 @@
 
 It first tries four settings of a Sobol sequence, which spread evenly over the space. After that it
 tries one at a time: the one with the highest expected improvement over the best so far. Unlike
-TPE, it knows that scores are noisy, and that listed numbers have an order.
+TPE, it knows that scores are noisy, and that listed numbers have an order. While the best score is
+within half the margin of equivalence of the median, the scores say nothing of where to look, and
+it tries the setting about which the least is known.
 """
 
 import itertools
@@ -11,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from cgl.evaluation.definitions import margin_of
 from sweep.config.grid import Values
 from sweep.config.space import Space, position, size, value_at
 from sweep.search.score_model import DIGITS, ScoreModel, expected_gain, leading
@@ -32,7 +35,11 @@ def spread_out(space: Space, count: int, is_new: IsNew, draw: int) -> list[Value
 
 
 def most_promising(
-    space: Space, tried: Sequence[tuple[Values, float | None]], is_new: IsNew, draw: int
+    space: Space,
+    tried: Sequence[tuple[Values, float | None]],
+    objective: str,
+    is_new: IsNew,
+    draw: int,
 ) -> Values:
     """The next point. One that failed or was pruned has no score, and counts as the worst."""
     known = [score for _, score in tried if score is not None]
@@ -44,7 +51,12 @@ def most_promising(
     best = points[int(means.round(DIGITS).argmax())]
     candidates = _candidates(space, best, is_new, np.random.default_rng([draw, len(tried)]))
     mean, variance = model.predicted(candidates, scores)
-    return candidates[int(expected_gain(mean - means.max(), variance).round(DIGITS).argmax())]
+    highest = np.max(scores)
+    if highest - np.median(scores) <= margin_of(objective, abs(highest)) / 2:
+        promise = variance / variance.max()
+    else:
+        promise = expected_gain(mean - means.max(), variance)
+    return candidates[int(promise.round(DIGITS).argmax())]
 
 
 def _candidates(

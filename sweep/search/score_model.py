@@ -43,14 +43,10 @@ class Posterior(NamedTuple):
     mean: np.ndarray  # [settings]
     covariance: np.ndarray  # [settings, settings]
 
-    def chances_to_be_best(self, random: np.random.Generator, present: float = 1) -> np.ndarray:
-        """For each setting, if each one takes part with the probability `present`."""
-        spread, axes = np.linalg.eigh(self.covariance)
-        root = axes * np.sqrt(np.maximum(spread, 0)) @ axes.T
-        draws = self.mean + random.standard_normal((2000, len(root))) @ root
-        absent = random.random(draws.shape) >= present
-        winners = np.where(absent, -np.inf, draws)[~absent.all(axis=1)].argmax(axis=1)
-        return np.bincount(winners, minlength=len(root)) / len(winners)
+    def draws(self, normals: np.ndarray) -> np.ndarray:
+        """Possible means, from [draws, settings] standard normal numbers."""
+        variances, axes = np.linalg.eigh(self.covariance)
+        return self.mean + normals @ (axes * np.sqrt(np.maximum(variances, 0)) @ axes.T)
 
 
 class ScoreModel:
@@ -58,8 +54,9 @@ class ScoreModel:
 
     Args:
         space: The searched fields.
-        points: The settings that have scores.
+        points: The settings.
         seeds: For each of them, how many of the search's seeds it has had, from the first on.
+            That can be none.
     """
 
     def __init__(self, space: Space, points: Sequence[Values], seeds: Sequence[int]) -> None:

@@ -52,12 +52,13 @@ class Study:
 
     Args:
         sampler: `grid`, `gp`, `tpe` or `random`.
+        objective: The metric behind the merits.
         draw: Seeds the sampler. Every sweep has 0, and the benchmark has others.
     """
 
-    def __init__(self, sampler: str, draw: int = 0) -> None:
+    def __init__(self, sampler: str, objective: str, draw: int = 0) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._sampler, self._draw = sampler, draw
+        self._sampler, self._objective, self._draw = sampler, objective, draw
         self._tried: list[tuple[Values, Merit | None]] = []
         self._earlier: Space | None = None
 
@@ -89,7 +90,9 @@ class Study:
             if len(self._tried) == total:
                 return
             scores = [(point, merit.objective if merit else None) for point, merit in self._tried]
-            points = [guided.most_promising(space, scores, self._is_untried, self._draw)]
+            points = [
+                guided.most_promising(space, scores, self._objective, self._is_untried, self._draw)
+            ]
 
     def _is_untried(self, point: Values) -> bool:
         return all(point != each for each, _ in self._tried)

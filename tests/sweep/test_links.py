@@ -55,7 +55,8 @@ def test_the_report_gives_the_sample_and_says_when_a_rule_wins(folder):
 def test_intervals_cover_the_chance_in_the_targets_that_all_seeds_share(folder):
     results = sweep.load(folder)
     trials = results.runs.query("strategy == 'edgebank'")["trial"]
-    ranks = results.ranks.query("split == 'test' and scored > trained and trial in @trials")
+    ranks = results.ranks.query("split == 'test' and scored > trained")
+    ranks = ranks[ranks["trial"].isin(trials)]
     group = pd.util.hash_array(ranks["source"].to_numpy(object)) % 10
     others = (ranks[group != each] for each in range(10))
     again = [(1 / each["rank"]).groupby(each["scored"]).mean().mean() for each in others]

@@ -75,6 +75,8 @@ def _effects(view: View, metric: str) -> Compared:
         effects = [effect(view, axis, level, levels[0], metric) for level in levels[1:]]
         tests = family([each.difference for each in effects], [each.margin for each in effects])
         for level, each, test in zip(levels[1:], effects, tests, strict=True):
+            if each.on_other_scale:
+                continue
             which: dict[str, Any] = {"first": level, "second": levels[0]}
             which |= {"cells_used": each.cells_used, "cells": each.cells}
             runs = {"first": each.first_runs, "second": each.second_runs}

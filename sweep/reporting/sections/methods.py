@@ -17,6 +17,7 @@ from sweep.storage.jackknife import GROUPS
 _OPTIMISERS = {"adam": "Adam", "adamw": "AdamW", "sgd": "SGD"}
 _SAMPLERS = {
     "grid": "by grid search",
+    "gp": "by Bayesian optimisation with a Gaussian process",
     "tpe": "with Optuna's TPE sampler",
     "random": "by random search",
 }
@@ -42,11 +43,11 @@ _OPTIONAL = {
 
 
 _LUCK = (
-    "Intervals and tests, but not ±, also cover the luck of the search. For that, a Gaussian "
-    "process over a cell's settings gives each its chance to be the best on validation data, and "
-    "the variance of the settings' mean scores under those chances is added to that of the cell's "
-    "mean. The searches of two cells count as independent, and the degrees of freedom are those of "
-    "Welch and Satterthwaite."
+    "Intervals and tests, but not ±, also cover the luck of the search. For that, the search "
+    "is simulated again on draws from a Gaussian process over the cell's settings, and the "
+    "variance of the simulated winners' mean scores is added to that of the cell's mean. The "
+    "searches of two cells count as independent, and the degrees of freedom are those of Welch and "
+    "Satterthwaite."
 )
 _SAMPLES = (
     "Where all seeds test the same samples, intervals and tests also cover the chance in those, by "

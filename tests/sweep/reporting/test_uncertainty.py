@@ -66,7 +66,7 @@ def test_a_searched_cell_has_a_wider_interval_unless_it_is_compared_with_its_own
     store, tmp_path
 ):
     axes = {"strategy": ["naive", "retraining"], "train_nodes": ["new", "all"]}
-    search = {"lr": [0.003, 0.005, 0.01]}
+    search = {"lr": [0.003, 0.03, 0.1]}
     cells = read_folders([store(tmp_path, BASE, small_stream(), axes=axes, search=search)]).cells
     naive, _, retraining, same = cells
     own = [estimate(each, "ACC").search_variance for each in (naive, retraining)]
@@ -85,7 +85,7 @@ def future(store, tmp_path_factory):
 @pytest.mark.slow
 def test_the_chance_in_shared_samples_is_that_of_a_mean_of_recalls(future, monkeypatch):
     """With a group for nearly every sample, the jackknife comes near to the binomial variance."""
-    monkeypatch.setattr(jackknife, "GROUPS", 150)
+    monkeypatch.setattr(jackknife, "GROUPS", 300)
     cell = read_folders([future]).cells[0]
     rows = sweep.load(future).predictions.query("split == 'test'")
     rows = rows[rows["trial"].isin([run.row["trial"] for run in cell.runs])]
