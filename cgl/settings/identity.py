@@ -11,7 +11,7 @@ import hashlib
 import json
 
 from cgl import gnns
-from cgl.settings.declaration import Values
+from cgl.settings.declaration import Declaration, Values
 from cgl.settings.parts import PartSettings
 from cgl.settings.schema import Schema
 from cgl.settings.trial import Settings
@@ -23,7 +23,10 @@ BEHAVIOUR = {
     "torch": 2,
     "graphed": 2,
     "compiled": 4,
+    "plug-ins": 2,  # how users' strategies, models and benchmarks are run
 }
+#: The version of `torch` that the other engines' own numbers stand for.
+_TORCH_INCLUDED = 2
 
 
 def behaviour(schema: Schema) -> dict[str, int]:
@@ -33,7 +36,7 @@ def behaviour(schema: Schema) -> dict[str, int]:
         BEHAVIOUR
         | of_gnns
         | {
-            f"benchmark {name}" if kind == "benchmark" else name: part.version
+            f"benchmark {name}" if kind == "benchmark" else name: part.version + _raised(part)
             for (kind, name), part in schema.parts.items()
         }
     )
@@ -50,7 +53,10 @@ def dataset_key(fingerprint: str, settings: Settings, seed: int) -> str:
 
 def trial_id(fingerprint: str, settings: Settings, seed: int) -> str:
     """Names a trial, whose settings must be settled."""
-    return digest(dataset_key(fingerprint, settings, seed), description(settings))
+    # A saved model is named by its description, and must still open when these numbers rise.
+    raised = sum(map(_raised, settings.plugins.values())), torch_changes(settings)
+    further = [raised] if any(raised) else []
+    return digest(dataset_key(fingerprint, settings, seed), description(settings), *further)
 
 
 def description(settings: Settings) -> Values:
@@ -66,6 +72,16 @@ def description(settings: Settings) -> Values:
     }
 
 
+def torch_changes(settings: Settings) -> int:
+    """How many versions of `torch` its engine's own version leaves out.
+
+    The other engines hand work to `torch`, such as importances, embeddings and sampled scoring.
+    """
+    if settings.engine in (None, "torch"):
+        return 0
+    return max(BEHAVIOUR["torch"] - _TORCH_INCLUDED, 0)
+
+
 def gnn_version(settings: Settings) -> int | None:
     """That of a built-in GNN. A plug-in has its own among the declared parts."""
     return settings.gnn.behaviour_version if settings.gnn else None
@@ -74,6 +90,11 @@ def gnn_version(settings: Settings) -> int | None:
 def digest(*parts: object) -> str:
     """A short hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _raised(part: Declaration) -> int:
+    """How often the product has changed the results of a plug-in whose code has stayed the same."""
+    return BEHAVIOUR["plug-ins"] - 1 if part.is_plugin and part.kind != "reader" else 0
 
 
 def _described(part: PartSettings, without: list[str] | None = None) -> list[object]:

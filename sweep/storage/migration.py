@@ -19,7 +19,7 @@ from typing import Any
 
 from cgl.settings import Settings
 from cgl.settings.declaration import Declaration, Values
-from cgl.settings.identity import BEHAVIOUR, digest, gnn_version
+from cgl.settings.identity import BEHAVIOUR, digest, gnn_version, torch_changes
 from cgl.settings.memories import EACH_ITS_OWN, FORMER_SIZES, MEMORY_DEFAULTS
 
 #: The first format whose manifest records its defaults, and whose ids cover them.
@@ -186,13 +186,12 @@ def former_ids(fingerprint: str, settings: Settings, seed: int) -> tuple[str, st
     changed = _not_at_default(settings, shaping)
     key = digest(fingerprint, changed, *centres, seed, benchmark.declared.version)
 
-    # Nothing tells whether a plug-in's code used a loss term or a memory that was wrong then.
-    if fault_before_format_5(settings) or strategy.is_plugin:
+    # Nothing tells whether a plug-in's code relied on something that was wrong then.
+    if fault_before_format_5(settings) or plugins.keys() - {"reader"} or torch_changes(settings):
         return key, ""
     network: list[int | None] = [1, 1]  # the GNN and the engine of a reference row
     if settings.network:
-        gnn = plugins["gnn"].version if "gnn" in plugins else gnn_version(settings)
-        network = [gnn, BEHAVIOUR[settings.training.engine]]
+        network = [gnn_version(settings), BEHAVIOUR[settings.training.engine]]
     versions = [BEHAVIOUR["sequence"], *network, strategy.version]
     versions += [plugins["reader"].version] if "reader" in plugins else []
     changed = _not_at_default(settings, settings.flat.keys() - MEMORY_DEFAULTS.keys())
