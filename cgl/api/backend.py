@@ -57,6 +57,17 @@ def using(backend: Backend | None) -> Iterator[None]:
         _current.reset(token)
 
 
+class BackendWatch:
+    """Stands in for the current backend, and notes whether anything is asked of it."""
+
+    def __init__(self) -> None:
+        self._backend, self.was_used = _current.get(), False
+
+    def __getattr__(self, name: str) -> Any:
+        self.was_used = True
+        return getattr(self._backend, name)
+
+
 def current_backend() -> Backend:
     """That of the trial whose hook is running."""
     if (backend := _current.get()) is None:

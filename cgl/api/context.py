@@ -77,8 +77,9 @@ class StageContext:
         The function lies at the top level of its module, reads nothing but its arguments, and
         changes none but NumPy generators, from which it draws all its random numbers. Arguments can
         be numbers, text, arrays, graphs, `VisibleFields`, and tuples, lists, dictionaries and
-        dataclasses of these. With any other, it is computed each time. The table of costs counts
-        the full time in every trial. A reference row cannot use this.
+        dataclasses of these. With any other, it is computed each time, and so it is if it runs the
+        model or draws from torch's own generator. The table of costs counts the full time in every
+        trial. A reference row cannot use this.
         """
         return current_backend().reused(function, *arguments)
 

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
+import torch
 
 from cgl.api.engine import Engine
 from cgl.api.terms import State
@@ -123,8 +124,9 @@ class Engines:
 
     @cached_property
     def models(self) -> ModelPool:
-        """The torch models."""
-        model = build_model(self._settings, *self._sizes, self._extra)
+        """The torch models. Engines first need them at different times, so they shift no draw."""
+        with torch.random.fork_rng(devices=[]):
+            model = build_model(self._settings, *self._sizes, self._extra)
         return ModelPool(model, self._device, lean=not self._settings.model_plugin)
 
     @cached_property

@@ -1,7 +1,8 @@
 """Results of strategies' own computations, which a sweep's worker keeps from trial to trial.
 
 A result is named by its function and by the content of its arguments. Its first caller gets a copy
-of the stored form too, so nothing depends on which trial ran first.
+of the stored form too, so nothing depends on which trial ran first. A call that runs the model or
+draws from torch's generators reads more than its arguments, and so its result is not kept.
 """
 
 import inspect
@@ -12,7 +13,9 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+import torch
 
+from cgl.api.backend import BackendWatch, using
 from cgl.api.part import VisibleFields
 from cgl.training.sharing import Hasher, NotDataError
 
@@ -68,9 +71,11 @@ class Reuse:
         start, key = time.perf_counter(), self._key(function, arguments)
         generators = [each for each in arguments if isinstance(each, np.random.Generator)]
         if not (result := _kept.get(key) if key else None):
-            made = function(*arguments), [each.bit_generator.state for each in generators]
+            before = _torch_generators()
+            with using(backend := BackendWatch()):
+                made = function(*arguments), [each.bit_generator.state for each in generators]
             result = _Result(pickle.dumps(made), time.perf_counter() - start)
-            if key:
+            if key and not backend.was_used and _torch_generators() == before:
                 _kept.put(key, result)
         value, states = pickle.loads(result.pickled)
         for generator, state in zip(generators, states, strict=True):
@@ -84,6 +89,11 @@ class Reuse:
             return self._hash(name, [*map(_content, arguments)]) if _kept.most_bytes else None
         except NotDataError:
             return None
+
+
+def _torch_generators() -> list[bytes]:
+    on_gpus = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+    return [each.numpy().tobytes() for each in (torch.get_rng_state(), *on_gpus)]
 
 
 def _content(argument: object) -> object:

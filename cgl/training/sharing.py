@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.sparse import csr_array
 
-from cgl.api.engine import Engine, Hooks, needs_autograd, recorded_epochs
+from cgl.api.engine import Engine, Hooks, recorded_epochs
 from cgl.api.strategy import TORCH_HOOKS
 from cgl.api.terms import Lesson, State
 from cgl.data.node_graphs import NodeGraph
@@ -164,8 +164,6 @@ class SharedTraining:
         training = self._settings.training
         if any(each is not None for each in hooks._replace(positions=None)):
             return None
-        if needs_autograd(lesson, hooks) and not training.on_torch:
-            return None  # making the torch model draws from the generator that hooks draw from
         span = None if training.schedule == "constant" else epochs
         try:
             return self._hash(self._trial, content, state, lesson, seed, span)
