@@ -41,8 +41,8 @@ class Estimator(Protocol):
 
     classes_: np.ndarray
 
-    def fit(self, x: Any, y: np.ndarray) -> Self:
-        """Learn from these inputs and labels alone."""
+    def fit(self, x: Any, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        """Learn from these samples alone. It is given weights only if `select` has set some."""
 
     def predict_proba(self, x: Any) -> np.ndarray:
         """[samples, classes_]."""
@@ -142,8 +142,8 @@ class Strategy(Part):
         A class with the logit −∞ is never predicted. Each row must depend on its own sample alone,
         unless the strategy sets `told_test_groups`.
 
-        The samples of all stages come in one call. `best_epoch` still judges by the model's own
-        logits.
+        The samples of all stages come in one call, in a random order. `best_epoch` still judges by
+        the model's own logits.
         """
         return samples.logits(state)
 
@@ -189,11 +189,20 @@ class Strategy(Part):
         raise NotImplementedError("a strategy with an extra_input_width must define extra_inputs")
 
     def make_estimator(self, seed: int) -> Estimator:
-        """Return a new scikit-learn classifier, which makes this a reference row with no GNN."""
+        """Return a new scikit-learn classifier, which makes this a reference row with no GNN.
+
+        Each stage fits a new one on what `select` returns. The samples are offered with the weight
+        1, and any other weights go to `fit` as `sample_weight`. `stage_context.balanced` says
+        whether the benchmark wants its classes to count equally. `after_training` and `remember`
+        get an empty `state`, and a hook that needs a GNN is refused.
+        """
         raise NotImplementedError
 
     def fixed_logits(self, samples: Samples) -> np.ndarray:
-        """Return [samples, classes] logits by a rule, as a reference row that never trains."""
+        """Return [samples, classes] logits by a rule, as a reference row that never trains.
+
+        Each row must depend on its own sample alone. A hook that belongs to training is refused.
+        """
         raise NotImplementedError
 
     def estimator_inputs(self, samples: Samples) -> Features:

@@ -75,6 +75,10 @@ class PairSamples(SampleSet):
         own = (EDGE_BYTES + LABEL_BYTES) * pairs - LABEL_BYTES * len(nodes)
         return Footprint(read.nodes, read.bytes + own)
 
+    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        keys = self.nodes.astype(np.int64) * len(self.graph) + self.targets
+        return np.unique(keys, return_index=True, return_inverse=True)[1:]
+
     def edges_around(self, position: int, nodes: np.ndarray) -> np.ndarray:
         return unlabelled_samples(self.graph, nodes).edges_around(position, nodes)
 

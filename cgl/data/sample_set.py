@@ -99,3 +99,15 @@ class SampleSet(ABC):
     def propagated(self, steps: int, chosen: np.ndarray) -> Features:
         """The row of Â^steps X of each chosen sample."""
         return self.graph.propagated(steps, self.nodes[chosen])
+
+    def neighbour_means(self, chosen: np.ndarray) -> Features:
+        """The mean of the features of each chosen sample's neighbours."""
+        return self.graph.neighbour_means(self.nodes[chosen])
+
+    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        """The position of each distinct sample, and each sample's place among those."""
+        return np.arange(len(self)), np.arange(len(self))
+
+    def own_nodes(self, position: int) -> np.ndarray:
+        """The nodes of `graph` that one sample's label belongs to."""
+        return self.nodes[[position]]

@@ -10,6 +10,7 @@ from cgl.api.reader import Reader
 from cgl.api.strategy import Strategy
 from cgl.errors import InputError
 from cgl.plugins.bundle import Bundle
+from cgl.plugins.idle_code import check_base, check_hooks
 from cgl.plugins.spelling import check_spelling
 from cgl.settings.declaration import Declaration, Kind
 from cgl.settings.registry import register
@@ -47,6 +48,10 @@ def load(bundle: Bundle) -> list[Declaration]:
                 try:
                     declared.append(register(kind, value, bundle.digest))
                     check_spelling(value, bundle)
+                    if kind == "strategy":
+                        check_hooks(value)
+                    elif kind == "benchmark":
+                        check_base(value)
                 except InputError as error:
                     raise InputError(f"{module.__file__}, {value.__name__}: {error}") from None
     if not declared:

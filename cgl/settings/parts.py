@@ -81,18 +81,24 @@ class BenchmarkSettings(PartSettings):
         return self.declared.sample_kind != "subgraph"
 
     @property
+    def built_in_fields(self) -> Values:
+        """Its values, for code that looks one up by name. A plug-in's names mean nothing there."""
+        return {} if self.declared.is_plugin else self.values
+
+    @property
     def balanced(self) -> bool:
         """Whether the classes count equally in the loss and in the accuracy."""
-        return self.values.get("balance") == "weight"
+        return self.built_in_fields.get("balance") == "weight"
 
     @property
     def label_is_feature(self) -> bool:
         """Whether the model is shown the answer."""
-        return bool(self.values.get("label_feature"))
+        return bool(self.built_in_fields.get("label_feature"))
 
     def scope(self, centres: str) -> Scope:
         """Which samples a stage offers to a strategy that asks for `centres`."""
-        own = {name: self.values[name] for name in Scope._field_defaults if name in self.values}
+        values = self.built_in_fields
+        own = {name: values[name] for name in Scope._field_defaults if name in values}
         return Scope(centres)._replace(**own)
 
 

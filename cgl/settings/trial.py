@@ -104,7 +104,8 @@ class Settings:
         if self.training.patience and not self.training.best_epoch:
             raise InputError("patience counts the epochs since the best one: set best_epoch = true")
         gnn, engine = self.model.gnn, self.training.engine
-        if self.training.best_epoch and "search_stages" in self.benchmark.active:
+        in_force = self.benchmark.built_in_fields.keys() & self.benchmark.active.keys()
+        if self.training.best_epoch and "search_stages" in in_force:
             raise InputError(
                 "best_epoch needs validation samples of the stage that trains, and a protocol that "
                 "tests on the future holds none out; search epochs instead"
@@ -200,6 +201,11 @@ class Settings:
         """The plug-ins that it uses, by the field that names them."""
         declared = (part.declared for part in self.declared_parts)
         return {each.kind: each for each in declared if each.is_plugin}
+
+    @property
+    def has_plugin_learner(self) -> bool:
+        """Whether its strategy or its model is a plug-in, whose code sees held-out samples."""
+        return self.strategy.declared.is_plugin or self.model_plugin is not None
 
     @cached_property
     def active_model(self) -> Values:

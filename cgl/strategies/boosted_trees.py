@@ -7,12 +7,15 @@ from scipy import sparse
 
 from cgl import api
 
+_LEAF_SAMPLES = 20  # the least that scikit-learn puts into a leaf
+
 
 class BoostedTrees(api.Strategy):
     """Gradient boosting (Friedman, 2001), fitted on all samples so far.
 
     It reads each sample's own features, and their mean over its neighbours. The trees are those of
-    scikit-learn's `HistGradientBoostingClassifier`.
+    scikit-learn's `HistGradientBoostingClassifier`. A leaf holds at least 20 samples, or half as
+    many as the rarest class has if that is fewer.
 
     Fields:
         trees_rounds: How many rounds of boosting it runs.
@@ -23,6 +26,7 @@ class BoostedTrees(api.Strategy):
     display_name = "Boosted trees"
     sample_kinds = ("node", "subgraph")
     centres = "all"
+    behaviour_version = 2
 
     class Fields(api.Fields):
         trees_rounds: int = api.Field(100, ge=1, le=10**5)
@@ -42,19 +46,21 @@ class BoostedTrees(api.Strategy):
             class_weight="balanced" if self.stage_context.balanced else None,
             random_state=seed,
         )
-        return _AlsoForOneClass(trees)
+        return _AlsoForFewSamples(trees)
 
 
-class _AlsoForOneClass:
-    """Fitted on a single class, scikit-learn's boosting still gives the probabilities of two."""
+class _AlsoForFewSamples:
+    """scikit-learn's boosting gives the probabilities of two classes when it has seen only one, and
+    its default leaves are too large to set a small class apart."""
 
     def __init__(self, trees: Any) -> None:
         self._trees = trees
 
-    def fit(self, x: np.ndarray, y: np.ndarray) -> Self:
-        self.classes_ = np.unique(y)
+    def fit(self, x: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        self.classes_, counts = np.unique(y, return_counts=True)
         if len(self.classes_) > 1:
-            self._trees.fit(x, y)
+            least = int(np.clip(counts.min() // 2, 1, _LEAF_SAMPLES))
+            self._trees.set_params(min_samples_leaf=least).fit(x, y, sample_weight)
         return self
 
     def predict_proba(self, x: np.ndarray) -> np.ndarray:

@@ -30,9 +30,13 @@ class _Means:
     """scikit-learn's `NearestCentroid` rescales features for its probabilities, and so these need
     not agree with its predictions. Here they fall with the squared distance."""
 
-    def fit(self, x: api.Features, y: np.ndarray) -> Self:
-        self.classes_, kind, counts = np.unique(y, return_inverse=True, return_counts=True)
-        shares = (1 / counts[kind]).astype(x.dtype)
+    def fit(self, x: api.Features, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        self.classes_, kind = np.unique(y, return_inverse=True)
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        totals = np.bincount(kind, weights)
+        if (totals <= 0).any():
+            raise ValueError("the weights of each class must add up to more than 0 for its mean")
+        shares = (weights / totals[kind]).astype(x.dtype)
         self._means = sparse.csr_array((shares, (kind, np.arange(len(y))))) @ x
         return self
 

@@ -14,7 +14,8 @@ class NoGraph(api.Strategy):
 
     It needs no scaling of the features and no search. On more than 10,000 samples, each dense
     feature is first cut into 256 bins of equal size, since sorting its values takes most of the
-    time. Every tree still draws from all samples.
+    time. Every tree still draws from all samples. Of a graph with no centre, such as a molecule, it
+    reads the sums over all nodes.
     """
 
     name = "no_graph"
@@ -38,11 +39,11 @@ class _Binned:
         self._forest = forest
         self._edges: list[np.ndarray] = []
 
-    def fit(self, x: api.Features, y: np.ndarray) -> Self:
+    def fit(self, x: api.Features, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         if isinstance(x, np.ndarray) and len(x) > _MOST_UNBINNED:
             quantiles = np.quantile(x, np.linspace(0, 1, _BINS), axis=0, method="lower")
             self._edges = [np.unique(column) for column in quantiles.T]
-        self.classes_ = self._forest.fit(self._bins(x), y).classes_
+        self.classes_ = self._forest.fit(self._bins(x), y, sample_weight).classes_
         return self
 
     def predict_proba(self, x: api.Features) -> np.ndarray:

@@ -9,12 +9,13 @@ from cgl.api.datasets import Dataset
 from cgl.api.engine import Hooks, Prepared, Watcher
 from cgl.api.samples import Samples, sets_of, without_labels
 from cgl.api.strategy import Strategy
-from cgl.api.terms import LARGEST, Lesson, State
+from cgl.api.terms import Lesson, State
 from cgl.engines import Engines
 from cgl.errors import InputError
 from cgl.models import build_model
 from cgl.models.network import Network
 from cgl.settings import Settings
+from cgl.training.learner import check_selection
 from cgl.training.reuse import Reuse
 from cgl.training.sharing import SharedTraining, TrainingStore, may_share
 
@@ -71,19 +72,6 @@ class GNNBackend:
             known[in_torch] = content, self._prepare(samples, self.engines, in_torch)
         return known[in_torch][1]
 
-    def check(self, samples: Samples) -> None:
-        """Raise `ValueError` unless every label is a class and every weight is finite."""
-        labels, weights, classes = samples.labels, samples.weights, self._sizes[1]
-        if not labels.shape == weights.shape == (len(samples._places),):
-            raise ValueError("the selected samples need one label and one weight each")
-        if len(wrong := np.flatnonzero(~np.isin(labels, np.arange(classes)))):
-            raise ValueError(
-                f"selected sample {wrong[0]} has the label {labels[wrong[0]]}, "
-                f"and the classes are 0 to {classes - 1}"
-            )
-        if len(wrong := np.flatnonzero(~(np.abs(weights) <= LARGEST))):
-            raise ValueError(f"selected sample {wrong[0]} has the weight {weights[wrong[0]]}")
-
     def train(
         self,
         samples: Samples,
@@ -97,7 +85,7 @@ class GNNBackend:
         changes: dict[str, float] | None = None,
     ) -> State:
         """As `Engine.train`, with rows and `orders` that follow the order of `samples`."""
-        self.check(samples)
+        check_selection(samples, self._sizes[1])
         engine, positions, rows = self.prepared(samples)
         if changes:
             engine = self._prepare(samples, self.engines.with_training(changes)).engine

@@ -11,7 +11,7 @@ from cgl.api.context import StageContext
 from cgl.api.datasets import Dataset
 from cgl.api.samples import Samples
 from cgl.api.strategy import Strategy
-from cgl.api.terms import State
+from cgl.api.terms import LARGEST, State
 from cgl.data.sample_set import Footprint
 from cgl.errors import DivergedError
 from cgl.settings import Settings
@@ -19,7 +19,7 @@ from cgl.settings import Settings
 
 @dataclass(frozen=True)
 class Training:
-    """What one stage's training used and cost. A reference row fills in the first three."""
+    """What one stage's training used and cost. A reference row has no footprint or losses."""
 
     samples: np.ndarray  # the ids of those that it trained on
     seconds: float  # choosing, training and importances; not scoring or compiling
@@ -75,6 +75,20 @@ def selected(strategy: Strategy, context: StageContext) -> Samples:
     if not isinstance(chosen, Samples):
         raise TypeError(f"select must return Samples, not {type(chosen).__name__}")
     return chosen[:]
+
+
+def check_selection(samples: Samples, classes: int) -> None:
+    """Raise `ValueError` unless every label is a class and every weight is finite."""
+    labels, weights = samples.labels, samples.weights
+    if not labels.shape == weights.shape == (len(samples._places),):
+        raise ValueError("the selected samples need one label and one weight each")
+    if len(wrong := np.flatnonzero(~np.isin(labels, np.arange(classes)))):
+        raise ValueError(
+            f"selected sample {wrong[0]} has the label {labels[wrong[0]]}, "
+            f"and the classes are 0 to {classes - 1}"
+        )
+    if len(wrong := np.flatnonzero(~(np.abs(weights) <= LARGEST))):
+        raise ValueError(f"selected sample {wrong[0]} has the weight {weights[wrong[0]]}")
 
 
 def trained_ids(chosen: Samples, offered: Samples, learns_by_itself: bool = False) -> np.ndarray:

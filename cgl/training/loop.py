@@ -1,6 +1,6 @@
 """The one loop over stages. It alone sees held-out test labels."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from cgl.api.backend import using
 from cgl.api.context import StageContext
 from cgl.api.datasets import Dataset, HeldOut
-from cgl.api.samples import Samples, samples_of, without_labels
+from cgl.api.samples import Samples, samples_of
 from cgl.data.node_graphs import Step
 from cgl.data.sample_set import SampleSet
 from cgl.engines.cores import on_cores
@@ -19,10 +19,11 @@ from cgl.evaluation.metrics import accuracy
 from cgl.evaluation.predictions import Evaluation, Outcome, within_task
 from cgl.evaluation.scoring import stage_metrics
 from cgl.models import seeded
-from cgl.randomness import subseed
+from cgl.randomness import stream, subseed
 from cgl.settings import Settings
 from cgl.settings.identity import description, digest
 from cgl.training.estimator import EstimatorLearner
+from cgl.training.held_out import held_out_logits
 from cgl.training.learner import Learner
 from cgl.training.results import StageResult, outcome_of
 from cgl.training.rule import RuleLearner
@@ -82,20 +83,27 @@ class StageSequence:
         self.stage, self._step = stage, context.step
         return result
 
-    def logits(self, samples: SampleSet) -> np.ndarray:
-        """[samples, classes] under the model that the last stage left."""
+    def logits(self, samples: SampleSet, order: int = 0) -> np.ndarray:
+        """[samples, classes] under the model that the last stage left.
+
+        With another `order`, a plug-in is shown the samples in another random order.
+        """
         with self._modes("scoring"):
-            return self._logits_of(samples)
+            return self._ask(self._learner.logits, [samples], order)
 
     def state_dict(self) -> Arrays:
         """A copy of all that the next stage needs, as arrays that `np.savez` can write."""
-        state = {"stage": self.stage, "key": self._key(), "learner": self._learner.state_dict()}
+        state = {
+            "stage": self.stage,
+            "key": self._keys()[-1],
+            "learner": self._learner.state_dict(),
+        }
         return to_arrays(state, self._own_modules())
 
     def load_state_dict(self, arrays: Arrays) -> None:
         """Go on from the `state_dict` of a sequence that had the same settings and seed."""
         state = from_arrays(arrays, self._own_modules(), self._device)
-        if state["key"] != self._key():
+        if state["key"] not in self._keys():
             raise InputError("that state is of other settings, another seed or other code")
         if (stage := state["stage"]) > len(self._dataset):
             raise InputError(f"that state is of stage {stage}, which these data do not have")
@@ -109,11 +117,10 @@ class StageSequence:
     def _run(self, context: StageContext) -> StageResult:
         stage, learner, dataset = context.stage, self._learner, self._dataset
         held_out = [each for each in dataset.evaluation(stage, context.step) if len(each.samples)]
-        samples = [without_labels(samples_of(each.samples)) for each in held_out]
         learner.begin(context)
-        ahead = self._ahead(context, held_out, samples)
+        ahead = self._ahead(context, held_out)
         training = learner.fit(goes_on=self._open_ended or stage < len(dataset))
-        evaluations, all_logits = [], self._logits(held_out, samples)
+        evaluations, all_logits = [], self._logits(held_out)
         for (stored, origins, splits), logits in zip(held_out, all_logits, strict=True):
             logits = within_task(logits, dataset.tasks, origins)
             evaluations.append(Evaluation(stage, origins, splits, stored.names, stored.y, logits))
@@ -123,45 +130,64 @@ class StageSequence:
         ranks = [each.rows for each in ranked]
         return StageResult(stage, evaluations, metrics, learner.weights, training, ahead, ranks)
 
+    def _ask(
+        self, logits: Callable[[Samples], np.ndarray], sets: Sequence[SampleSet], order: int = 0
+    ) -> np.ndarray:
+        """Built-in strategies and GNNs read no position, so only plug-ins need a shuffle."""
+        random = stream(self._seed, "held-out order", self.stage, order)
+        return held_out_logits(logits, sets, random if self._settings.has_plugin_learner else None)
+
     def _logits_of(self, samples: SampleSet) -> np.ndarray:
-        return self._learner.logits(without_labels(samples_of(samples)))
+        return self._ask(self._learner.logits, [samples])
 
-    def _logits(self, held_out: list[HeldOut], samples: list[Samples]) -> list[np.ndarray]:
+    def _logits(self, held_out: list[HeldOut]) -> list[np.ndarray]:
         """Those of each set, from one call. So a strategy's `predict` cannot tell their stages."""
-        strategy = self._settings.strategy.declared
-        if not samples or (len(samples) == 1 and not strategy.told_test_groups):
-            return [self._learner.logits(each) for each in samples]
-        every = sum(samples[1:], samples[0])
-        groups = np.zeros(len(every), np.int64)
-        if strategy.told_test_groups:
-            groups = np.concatenate([2 * h.origins + (h.splits == "test") for h in held_out])
-        logits = np.empty((len(every), self._dataset.classes))
-        for group in np.unique(groups):
-            logits[groups == group] = self._learner.logits(every[groups == group])
-        return np.split(logits, np.cumsum([len(each) for each in samples])[:-1])
+        if self._settings.strategy.declared.told_test_groups:
+            return [self._logits_by_group(each) for each in held_out]
+        sets = [each.samples for each in held_out]
+        if len(sets) < 2:
+            return [self._logits_of(each) for each in sets]
+        logits = self._ask(self._learner.logits, sets).astype(np.float64)
+        return np.split(logits, np.cumsum([len(each) for each in sets])[:-1])
 
-    def _ahead(
-        self, context: StageContext, held_out: list[HeldOut], sets: list[Samples]
-    ) -> tuple[float, float] | None:
+    def _logits_by_group(self, held_out: HeldOut) -> np.ndarray:
+        """From a call for each stage and split that its samples came from."""
+        groups = 2 * held_out.origins + (held_out.splits == "test")
+        logits = np.empty((len(groups), self._dataset.classes))
+        for group in np.unique(groups):
+            rows = np.flatnonzero(groups == group)
+            logits[rows] = self._logits_of(held_out.samples[rows])
+        return logits
+
+    def _ahead(self, context: StageContext, held_out: list[HeldOut]) -> tuple[float, float] | None:
         """The accuracy on a stage's test samples before it is trained, and an untrained model's."""
         if context.stage == 1 or self._dataset.classes_are_new:
             return None
-        for (stored, origins, splits), samples in zip(held_out, sets, strict=True):
+        for stored, origins, splits in held_out:
             if (own := (origins == context.stage) & (splits == "test")).any():
                 y, balanced = stored.y[own], context.balanced
-                before = accuracy(self._learner.logits(samples)[own], y, balanced)
-                untrained = self._learner.untrained_logits(samples)[own]
+                before = accuracy(self._logits_of(stored)[own], y, balanced)
+                untrained = self._ask(self._learner.untrained_logits, [stored])[own]
                 if np.isneginf(untrained).all():  # it knows no class, so it guesses
                     return before, 1 / context.classes
                 return before, accuracy(untrained, y, balanced)
         return None
 
-    def _key(self) -> str:
-        """Later data can add stages, so their number and beginnings are no part of it."""
-        described = description(self._settings)
+    def _keys(self) -> list[str]:
+        """Those of the states that it can go on from, with today's last.
+
+        Later data can add stages, so their number and beginnings are no part of a key. A reference
+        row's state is the data that it was fitted on, so an earlier version's is as good.
+        """
+        described, strategy = description(self._settings), self._settings.strategy
         for name in ("stages", "stage_starts"):
             described["benchmark"][-1].pop(name, None)
-        return digest(described, self._seed)
+        name, version, fields = described["strategy"]
+        earlier = sum(each - 1 for each in strategy.declared.versions) * strategy.is_reference
+        return [
+            digest(described | {"strategy": [name, each, fields]}, self._seed)
+            for each in range(version - earlier, version + 1)
+        ]
 
     def _own_modules(self) -> set[str]:
         return {each.__module__ for each in type(self._learner.strategy).__mro__} - {"builtins"}

@@ -10,7 +10,9 @@ class RuleLearner(Learner):
     """It asks the strategy's `fixed_logits`, from the first stage on."""
 
     def fit(self, goes_on: bool) -> Training:
-        return Training(np.empty(0, str), seconds=0.0, samples_held=0)
+        steps, parameters = self.strategy.own_costs() or (0, None)
+        held = int(self.strategy.kept())
+        return Training(np.empty(0, str), 0.0, held, steps, parameters=parameters)
 
     def logits(self, samples: Samples) -> np.ndarray:
         logits = np.asarray(self.strategy.fixed_logits(samples), np.float64)

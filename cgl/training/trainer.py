@@ -20,7 +20,14 @@ from cgl.settings import Settings
 from cgl.training.backend import GNNBackend
 from cgl.training.best_epoch import BestEpoch
 from cgl.training.footprint import MemoryUse
-from cgl.training.learner import Learner, Training, require_finite, selected, trained_ids
+from cgl.training.learner import (
+    Learner,
+    Training,
+    check_selection,
+    require_finite,
+    selected,
+    trained_ids,
+)
 from cgl.training.own_parameters import OwnParameters
 from cgl.training.sharing import TrainingStore
 
@@ -170,7 +177,7 @@ class GNNLearner(Learner):
     def _train(self, context: StageContext, chosen: Samples) -> tuple[np.ndarray, dict[int, float]]:
         """Train on the chosen samples. Returns the first epoch's order, and the losses."""
         strategy, stage, backend, own = self.strategy, context.stage, self.backend, self._own
-        backend.check(chosen)
+        check_selection(chosen, context.classes)
         lesson = strategy.lesson(stage, _copy(self.weights), chosen)
         if not isinstance(lesson, Lesson):
             raise TypeError(f"lesson must return a Lesson, not {type(lesson).__name__}")
@@ -200,6 +207,9 @@ class GNNLearner(Learner):
         sets = [*filter(len, dataset.validation(context.stage, settings.scope, context.step))]
         if not sets:
             return None
+        if settings.has_plugin_learner:
+            every = sets[0] if len(sets) == 1 else sets[0].joined(sets)
+            sets = [every[context.random("validation order").permutation(len(every))]]
         samples, y = [samples_of(each) for each in sets], np.concatenate([s.y for s in sets])
 
         def logits(state: State) -> np.ndarray:

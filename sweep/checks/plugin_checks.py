@@ -16,6 +16,7 @@ from cgl.plugins.loading import bundle_of
 from cgl.settings import Settings, schema_of
 from cgl.settings.declaration import Declaration
 from sweep.checks.examples import QUICK, Example, built_in_examples
+from sweep.checks.held_out import judged_alone, search_kept_apart
 from sweep.config.sources import build, read
 
 _ROUNDING = 0.002  # by how much two engines' probabilities may differ on average
@@ -60,14 +61,18 @@ class _Subject:
         return sorted(found, key=lambda each: each[1].active_training.get("sample_above", -1))
 
 
-def _repeating(example: Example, settings: Settings) -> tuple[str, Check]:
-    promise = f"repeats itself on the {settings.benchmark.name} benchmark, with {example.name}"
-    return promise, partial(_repeats, example, settings)
+def _on_each_example(example: Example, settings: Settings) -> Iterator[tuple[str, Check]]:
+    place = f"on the {settings.benchmark.name} benchmark, with {example.name}"
+    yield f"repeats itself {place}", partial(_repeats, example, settings)
+    hooks = set(settings.strategy.declared.hooks)
+    sees_held_out = settings.strategy.is_reference or hooks & {"predict", "extra_inputs"}
+    if sees_held_out:
+        yield f"judges each held-out sample alone {place}", partial(judged_alone, example, settings)
 
 
 def _strategy(subject: _Subject) -> Iterator[tuple[str, Check]]:
     for example, settings in (examples := subject.examples()):
-        yield _repeating(example, settings)
+        yield from _on_each_example(example, settings)
     example, settings = examples[0]
     if not settings.strategy.is_reference:
         gnn = next(each for each in gnns.known().values() if each.normalises)
@@ -80,7 +85,7 @@ def _strategy(subject: _Subject) -> Iterator[tuple[str, Check]]:
 
 def _model(subject: _Subject) -> Iterator[tuple[str, Check]]:
     for example, settings in subject.examples():
-        yield _repeating(example, settings)
+        yield from _on_each_example(example, settings)
         if not settings.benchmark.shares_graph:
             single = subject.settings(example, batch_size=1, epochs=1)
             promise = "judges each graph alone, whatever else is in the batch"
@@ -104,6 +109,7 @@ def _benchmark(subject: _Subject) -> Iterator[tuple[str, Check]]:
         return "" if first == second else "one seed gave two datasets; draw only from `seed`"
 
     yield "builds the same stages twice from one seed", same_stages
+    yield "tests no sample that guides a search", lambda: search_kept_apart(example(), settings)
     yield "can be trained on", lambda: _runs(example(), settings)
 
 

@@ -14,6 +14,7 @@ from cgl.plugins.loading import load_named
 from cgl.settings import schema_of
 from cgl.training.loop import StageSequence
 from cgl.training.saving import from_arrays, to_arrays
+from tests import small_streams as small
 from tests.plugins.test_plugins import plugin
 
 QUICK = {"epochs": 2, "width": 8, "engine": "torch", "importance_nodes": 3, "memory_budget": 3}
@@ -149,6 +150,32 @@ def test_the_state_of_other_settings_is_refused():
     next(running)
     with pytest.raises(InputError, match="other settings"):
         sequence("nodes", strategy="naive", lr=0.1).load_state_dict(running.state_dict())
+
+
+def test_a_reference_row_goes_on_from_the_state_of_its_earlier_version():
+    def trees(rounds=3):
+        fields = {"strategy": "boosted_trees", "trees_rounds": rounds}
+        return StageSequence(small.build(), small.settings(**fields), 0)
+
+    next(running := trees())
+    state = from_arrays(running.state_dict())
+    del state["learner"]["sample_weight"]
+    of_version_1 = to_arrays(state | {"key": "8a1c31c0c6e87ad9"})
+    (resumed := trees()).load_state_dict(of_version_1)
+    np.testing.assert_array_equal(logits_of(next(resumed)), logits_of(next(running)))
+    with pytest.raises(InputError, match="other settings"):
+        trees(rounds=4).load_state_dict(of_version_1)
+
+
+def test_an_estimator_goes_on_with_the_weights_of_its_samples(tmp_path):
+    body = """
+class Mine(built_in_strategy("nearest_mean")):
+    name = "mine"
+    def select(self, stage, offered, random):
+        return offered.weighted(random.random(len(offered)) ** 8)
+"""
+    declared = load_named([str(plugin(tmp_path, body))], tmp_path)
+    assert_resumes(lambda: sequence("nodes", declared, strategy="mine"))
 
 
 @pytest.mark.parametrize(("module", "name"), [("subprocess", "Popen"), ("cgl.sparse", "Tensor")])

@@ -1,0 +1,32 @@
+"""How held-out samples reach a learner: with no label, and in an order that tells none."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from cgl.api.samples import Samples, samples_of, without_labels
+from cgl.data.sample_set import SampleSet
+
+
+def held_out_logits(
+    logits: Callable[[Samples], np.ndarray],
+    sets: Sequence[SampleSet],
+    random: np.random.Generator | None,
+) -> np.ndarray:
+    """The logits of all samples of these sets, in their order, from one call of `logits`.
+
+    Benchmarks keep their samples by stage, split or class, and links put their targets first. With
+    `random`, the samples are shuffled into a new set, so that neither a position nor a row in a
+    graph of subgraphs shows any of that. Each also comes only once, since a pair that is a rival of
+    two kinds would else be known as no target.
+    """
+    if random is None:
+        first, *others = (without_labels(samples_of(each)) for each in sets)
+        return logits(sum(others, first))
+    every = sets[0] if len(sets) == 1 else sets[0].joined(sets)
+    distinct, places = every.distinct()
+    order = random.permutation(len(distinct))
+    shuffled = logits(without_labels(samples_of(every[distinct[order]])))
+    found = np.empty_like(shuffled)
+    found[order] = shuffled
+    return found[places]

@@ -1,0 +1,72 @@
+"""Checks that a plug-in learns nothing from held-out samples but what each one is."""
+
+import numpy as np
+
+from cgl.api.datasets import Dataset
+from cgl.data.sample_set import SampleSet
+from cgl.settings import Settings
+from cgl.training.loop import StageSequence
+from sweep.checks.examples import Example
+from sweep.config.grid import FIRST_SEARCH_SEED
+from sweep.config.sources import build
+
+_ROUNDING = 0.001  # by how much a logit may differ, absolutely and as a share of its size
+
+
+def judged_alone(example: Example, settings: Settings) -> str:
+    """What is wrong, if a sample's logits change with the order or the choice of the others."""
+    dataset = build(example.benchmark, settings, 0)
+    sequence = StageSequence(dataset, settings, 0)
+    for _ in sequence:
+        pass
+    samples = _last_held_out(dataset)
+    if not _alike(whole := sequence.logits(samples), sequence.logits(samples, order=1)):
+        return (
+            "the same samples got other logits in another order. Each row must depend on its own "
+            "sample alone, and not on its position or on chance"
+        )
+    some = np.random.default_rng(0).permutation(len(samples))[: len(samples) // 3 + 1]
+    if settings.strategy.declared.told_test_groups or _alike(
+        sequence.logits(samples[some]), whole[some]
+    ):
+        return ""
+    return (
+        "a sample's logits depend on which other samples are held out with it, and those can tell "
+        "its label. If the method needs that, set told_test_groups, and reports will mark it"
+    )
+
+
+def search_kept_apart(example: Example, settings: Settings) -> str:
+    """What is wrong, if a seed of the tables tests what a seed of the search validates on."""
+    tested, guides = (
+        _held_out(build(example.benchmark, settings, seed), split)
+        for seed, split in ((0, "test"), (FIRST_SEARCH_SEED, "val"))
+    )
+    if not (both := tested & guides):
+        return ""
+    return (
+        f"{len(both):,} of the {len(tested):,} test samples of one seed are validation samples of "
+        "the search. Take the split from self.random_split(labels, stage, seed)"
+    )
+
+
+def _held_out(dataset: Dataset, split: str) -> set[str]:
+    members = dataset.members()
+    return set(members["sample"][members["split"] == split])
+
+
+def _last_held_out(dataset: Dataset) -> SampleSet:
+    """The largest set that the last stage scores."""
+    stage = len(dataset)
+    sets = [each.samples for each in dataset.evaluation(stage, dataset.step(stage))]
+
+    def note(samples: SampleSet) -> np.ndarray:
+        sets.append(samples)
+        return np.zeros((len(samples), dataset.classes))
+
+    list(dataset.ranked(stage, note))
+    return max(sets, key=len)
+
+
+def _alike(one: np.ndarray, other: np.ndarray) -> bool:
+    return np.allclose(one, other, rtol=_ROUNDING, atol=_ROUNDING)
