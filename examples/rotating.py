@@ -29,6 +29,6 @@ class Rotating(plugin.Benchmark):
         x = np.column_stack([np.cos(angle), np.sin(angle)]) + random.normal(0, 0.7, (len(y), 2))
         source = np.repeat(np.arange(len(y)), 3)
         target = each * group[source] + random.integers(each, size=len(source))
-        split = random.choice(["train", "val", "test"], len(y), p=[0.6, 0.2, 0.2])
+        split = self.random_split(y, stage, seed)  # no seed tests a node that guided a search
         graph = Data(x=x, edge_index=np.stack([source, target]), y=y)
         return plugin.node_dataset(graph, stage, split, classes=2)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from cgl.api.datasets import Dataset, NodeDataset
 from cgl.api.part import Part
@@ -23,6 +24,7 @@ from cgl.data.streams.pyg import save_stream
 from cgl.data.transactions.network import TransactionNetwork
 from cgl.errors import InputError
 from cgl.evaluation.scoring import CLASSIFICATION, Metric
+from cgl.randomness import stream
 
 #: From the names and the labels of all candidates, a mask of those to rank.
 Wanted = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -109,9 +111,41 @@ class Benchmark(Part, Generic[OwnFields]):
         """Return the stages for one seed, as `node_dataset` or `subgraph_dataset` make them.
 
         `settings` holds the benchmark's own fields. Hand `centres` on to `subgraph_dataset`, and
-        draw all random numbers from `seed`.
+        draw any random numbers from `seed`.
+
+        Take the split from `random_split`, or use one that the data bring. The search and the
+        tables run on different seeds, so validation samples that follow `seed` would guide the
+        search and then be tested. Keep the samples in one order for all seeds, since the leak audit
+        knows each by its position.
         """
         raise NotImplementedError
+
+    @staticmethod
+    def random_split(
+        labels: Any, stage: Any, seed: int, val_share: float = 0.2, test_share: float = 0.2
+    ) -> np.ndarray:
+        """Return `"train"`, `"val"` or `"test"` for each sample, and `""` for the label −1.
+
+        Each class gives the same validation samples for every seed. From its other samples in each
+        stage, `seed` draws those for testing. So no seed tests a sample that guided a search.
+        """
+        labels, stage = np.asarray(labels), np.asarray(stage)
+        if labels.ndim != 1 or labels.shape != stage.shape:
+            raise InputError("random_split needs one label and one stage for each sample")
+        if min(val_share, test_share) <= 0 or val_share + test_share >= 1:
+            raise InputError("val_share and test_share must each be above 0, and together below 1")
+
+        def drawn(random: np.random.Generator, among: np.ndarray, *by: np.ndarray) -> np.ndarray:
+            """For each sample, the share of its group that a random order puts before it."""
+            draws = pd.Series(random.random(len(labels))).where(among).groupby(list(by))
+            return ((draws.rank() - 0.5) / draws.transform("count")).to_numpy()
+
+        labelled = labels >= 0
+        val = drawn(stream(0, "validation"), labelled, labels) < val_share
+        place = drawn(stream(seed, "test"), labelled & ~val, labels, stage)
+        return np.select(
+            [val, place < test_share / (1 - val_share), labelled], ["val", "test", "train"], ""
+        )
 
     @classmethod
     def load(cls, request: Data) -> LoadedData:

@@ -9,23 +9,32 @@ from cgl.api.context import packed
 from cgl.api.datasets import SPLITS, NodeDataset, SubgraphDataset
 from cgl.api.samples import Subgraph
 from cgl.api.strategy import Centres
-from cgl.data.graphs import Graphs
+from cgl.data.graphs import Graphs, WholeGraphs
 from cgl.data.growing import GrowingSteps
 from cgl.data.node_graphs import NodeGraph
 from cgl.data.sample_set import UNLABELLED
 from cgl.data.stream import NO_SPLIT
 from cgl.errors import InputError
 
+_EDGE_FEATURES = ("edge_attr", "edge_weight")
+
 
 def node_dataset(graph: Any, stage: Any, split: Any, classes: int) -> NodeDataset:
     """The stages of a graph that grows. An edge arrives with the later of its two ends.
 
     Args:
-        graph: A PyG `Data` with `x`, `edge_index` and `y`, where −1 means no label.
+        graph: A PyG `Data` with `x`, `edge_index` and `y`, where −1 means no label. One with
+            `edge_attr` or `edge_weight` is refused, since no model would read them.
         stage: For each node, the stage in which it arrives, from 1.
         split: For each node, `"train"`, `"val"`, `"test"`, or `""` for none of them.
         classes: How many classes there are.
     """
+    for name in _EDGE_FEATURES:
+        if getattr(graph, name, None) is not None:
+            raise InputError(
+                f"node_dataset cannot use {name}, since the models read no features of edges; "
+                f"delete graph.{name} to train without it"
+            )
     x, y, edges = np.asarray(graph.x, np.float32), np.asarray(graph.y), np.asarray(graph.edge_index)
     stage, part = _checked(len(x), y, stage, split, classes)
     if x.ndim != 2 or not np.isfinite(x).all():
@@ -61,6 +70,10 @@ def subgraph_dataset(
 ) -> SubgraphDataset:
     """The stages of a collection of small graphs, each of which is one sample.
 
+    Models read no features of edges. So `edge_attr` and `edge_weight` are summed over the edges
+    that arrive at each node, and become further columns of its `x`. A graph has no centre: its
+    `Samples.features`, which `no_graph` reads, are the sums over all its nodes.
+
     Args:
         graphs: A PyG `Data` for each sample, with `x`, `edge_index` and one label `y`.
         stage: For each graph, the stage in which it arrives, from 1.
@@ -73,9 +86,11 @@ def subgraph_dataset(
     content = [Subgraph(np.asarray(each.x), np.asarray(each.edge_index)) for each in graphs]
     try:
         arrays = packed(content, content[0].x.shape[-1])
+        sums = [_edge_sums(graphs, name, arrays.node_ptr) for name in _EDGE_FEATURES]
+        arrays = arrays._replace(x=np.hstack([arrays.x, *sums]))
     except ValueError as error:
         raise InputError(str(error)) from None
-    every = Graphs.made(arrays, y, np.arange(len(y)).astype(str))
+    every = WholeGraphs.made(arrays, y, np.arange(len(y)).astype(str))
 
     def members(number: int, split: str) -> Graphs:
         arrived = stage <= number if (split, centres) == ("train", "all") else stage == number
@@ -83,6 +98,30 @@ def subgraph_dataset(
 
     stages = [{s: members(n, s) for s in SPLITS} for n in range(1, stage.max() + 1)]
     return SubgraphDataset(stages, classes, validates_new_only=True)
+
+
+def _edge_sums(graphs: Sequence[Any], name: str, node_ptr: np.ndarray) -> np.ndarray:
+    """[nodes, columns]: the attribute `name`, summed over the edges that arrive at each node."""
+    sums = np.zeros((node_ptr[-1], 0), np.float32)
+    if all(getattr(each, name, None) is None for each in graphs):
+        return sums
+    for number, graph in enumerate(graphs):
+        if not len(targets := np.asarray(graph.edge_index, np.int64).reshape(2, -1)[1]):
+            continue
+        if getattr(graph, name, None) is None:
+            raise ValueError(f"graph {number} has no {name}, and other graphs have")
+        values = np.asarray(getattr(graph, name), np.float32)
+        if len(values) != len(targets):
+            raise ValueError(
+                f"graph {number} has {len(targets)} edges, and {len(values)} rows of {name}"
+            )
+        values = values.reshape(len(targets), -1)
+        if not sums.shape[1]:
+            sums = np.zeros((node_ptr[-1], values.shape[1]), np.float32)
+        if values.shape[1] != sums.shape[1] or not np.isfinite(values).all():
+            raise ValueError(f"the {name} of graph {number} needs {sums.shape[1]} finite columns")
+        np.add.at(sums, node_ptr[number] + targets, values)
+    return sums
 
 
 def _checked(

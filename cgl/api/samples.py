@@ -86,7 +86,7 @@ class Samples:
 
     @property
     def features(self) -> np.ndarray:
-        """[samples, features]: those of each sample's own node."""
+        """[samples, features]: those of each sample's own node, or the sum over a whole graph's."""
         return _dense(self.propagated(0))
 
     def propagated(self, steps: int) -> Features:
@@ -95,7 +95,7 @@ class Samples:
 
     def neighbour_means(self) -> Features:
         """[samples, features]: the mean over each sample's neighbours, or zeros if it has none."""
-        return self._gathered(lambda each, at: each.graph.neighbour_means(each.nodes[at]))
+        return self._gathered(lambda each, at: each.neighbour_means(at))
 
     def of_pairs(
         self, read: Callable[[NodeGraph, np.ndarray, np.ndarray], np.ndarray]
@@ -115,10 +115,11 @@ class Samples:
         """One sample's node, the nodes within `hops` edges of it, and all edges among them.
 
         `keep(degrees)` thins each ring of neighbours: it returns the positions of those that stay.
+        A graph from `subgraph_dataset` has no centre, and so is returned whole.
         """
         number, place = self._places[index]
         each = self._sets[number]
-        adjacency, nodes = each.graph.adjacency, each.nodes[[place]]
+        adjacency, nodes = each.graph.adjacency, each.own_nodes(place)
         ring, ptr = nodes, adjacency.indptr
         for _ in range(hops):
             ring = np.setdiff1d(adjacency.indices[spans(ptr, ring)[0]], nodes)

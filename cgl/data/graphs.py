@@ -1,11 +1,12 @@
 """Many small labelled graphs in flat arrays, which Ray's object store shares without copying."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from cgl.data.node_graphs import NodeGraph
 from cgl.data.sample_set import EDGE_BYTES, LABEL_BYTES, Footprint, PackedGraphs, SampleSet
@@ -90,6 +91,26 @@ class Graphs(SampleSet):
     def propagated(self, steps: int, chosen: np.ndarray) -> Features:
         # A sample's own features need no `graph`, which takes time to build.
         return super().propagated(steps, chosen) if steps else self.x[self.centre[chosen]]
+
+
+class WholeGraphs(Graphs):
+    """Graphs with no centre, such as molecules. The sum over all nodes takes a centre's place."""
+
+    def propagated(self, steps: int, chosen: np.ndarray) -> Features:
+        return self._summed(
+            lambda nodes: self.graph.propagated(steps, nodes) if steps else self.x[nodes], chosen
+        )
+
+    def neighbour_means(self, chosen: np.ndarray) -> Features:
+        return self._summed(self.graph.neighbour_means, chosen)
+
+    def own_nodes(self, position: int) -> np.ndarray:
+        return np.arange(self.node_ptr[position], self.node_ptr[position + 1])
+
+    def _summed(self, rows_of: Callable[[np.ndarray], Features], chosen: np.ndarray) -> Features:
+        nodes, owner = spans(self.node_ptr, chosen)
+        entries = np.ones(len(nodes), np.float32), (owner, np.arange(len(nodes)))
+        return csr_array(entries, (len(chosen), len(nodes))) @ rows_of(nodes)
 
 
 def pointers(owner: np.ndarray, count: int) -> np.ndarray:

@@ -66,7 +66,7 @@ def leak_audit(view: View) -> Section:
         _lines(view, audits),
         name="leaks",
         title="Leak audit",
-        caption=_finding(sheet, noun, when) + _giveaway(view),
+        caption=_finding(sheet, noun, when) + _guided_search(view, audits) + _giveaway(view),
         details=f"The leak audit counts distinct {noun}s over all stages, as means over n seeds. "
         f"Trained on: a training sample {when} of the same run. In search: a validation "
         "sample of the search that chose the run's settings.",
@@ -96,6 +96,24 @@ def _finding(sheet: pd.DataFrame, noun: str, when: str) -> str:
             if labelled.any()
             else "The label is not a feature.",
         ]
+    )
+
+
+def _guided_search(view: View, audits: dict[CellResult, dict[int, Values]]) -> str:
+    """A sentence if test samples guided a search, where no caption says so from the settings."""
+    runs = [
+        counts
+        for cell, seeds in audits.items()
+        if not view.words.leaks(cell.settings.benchmark.fields)
+        for counts in seeds.values()
+    ]
+    if not (guided := sum(each["test_guided_search"] for each in runs)):
+        return ""
+    tested = sum(each["test"] for each in runs)
+    return (
+        f" These results LEAK: over all runs, {guided:,} of the {tested:,} test "
+        f"{view.words.sample}s guided the search. The benchmark must hold out the same validation "
+        f"{view.words.sample}s for every seed."
     )
 
 

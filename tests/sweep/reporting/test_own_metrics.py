@@ -36,7 +36,8 @@ def swept(store, tmp_path_factory):
     path = plugin(folder, (EXAMPLES / "rotating.py").read_text("utf-8") + MORE)
     store(
         folder / "out",
-        {"benchmark": "doubting", "stages": None, "epochs": 10, "optimiser": "adamw"},
+        {"benchmark": "doubting", "stages": None, "epochs": 10, "optimiser": "adamw"}
+        | {"rotating_degrees": 20},
         Files([]),
         plugins=declarations([str(path)], folder),
         axes={"strategy": ["naive", "rough"]},
@@ -53,7 +54,7 @@ def test_the_search_follows_a_benchmarks_own_metric(swept):
     assert [cell.chosen for cell in Manifest.read(swept).cells] == [{"lr": 0.0001}] * 2
     trials = sweep.load(swept).trials.query("phase == 'search' and strategy == 'naive'")
     done = trials.query("status == 'done'").set_index("lr")
-    assert done["val_acc"].idxmax() == 0.02
+    assert done.sort_values(["val_acc", "val_loss"], ascending=[False, True]).index[0] == 0.02
     assert done["validation"].map(lambda text: json.loads(text)["Doubt"]).idxmax() == 0.0001
     assert trials.query("status == 'pruned'")["lr"].tolist() == [0.01]
 
