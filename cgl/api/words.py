@@ -63,8 +63,6 @@ class ReportWords:
     references: tuple[str, ...] = ("majority", "no_graph")  # the rows of `references = true`
     #: Whether those often win, so that the report says where they do.
     rivalled_by_references = False
-    #: Other defaults of the benchmark's fields, for a grid that has reference rows alone.
-    of_references_alone: ClassVar[dict[str, Any]] = {}
     formulas: ClassVar[dict[str, str]] = {}
     other_names: ClassVar[dict[str, str]] = {}  # of metrics, as a sentence for their captions
     rare_class: int | None = None  # the class that tests hold far more often than real data do

@@ -16,7 +16,7 @@ _PRIVATE = {"node_fields", "node_defaults", "torch_fields", "behaviour_version"}
 _PRIVATE |= {"checked", "reordered", "as_squares"}
 #: Of these classes, only the listed members are public.
 _PUBLIC = {
-    plugin.Benchmark: {"sample_kind", "classes", "metrics", "__init__", "build"},
+    plugin.Benchmark: {"sample_kind", "classes", "metrics", "__init__", "build", "random_split"},
     plugin.NodeGraph: {"x", "adjacency", "edge_index"},
     plugin.Step: {"graph", "label", "changed", "first_new"},
 }
@@ -67,7 +67,7 @@ def _members(kind: type) -> Iterator[str]:
     for name, member in vars(kind).items():
         if not _is_public(kind, name):
             continue
-        if inspect.isfunction(member):
+        if inspect.isfunction(member) or isinstance(member, staticmethod):
             title = _call(name, member)
         elif isinstance(member, property | cached_property | type):
             title = f"`{name}`"

@@ -311,22 +311,12 @@ class Grid(Checked):
             if cell.labels["variant"] in labels
         ]
 
-    @cached_property
-    def _defaults_of_references(self) -> Values:
-        """The benchmark's defaults for reference rows, if the grid has no other row."""
-        named = (
-            each.get("strategy", self.fixed.get("strategy"))
-            for each in [*self.variants.values()] or [{}]
-        )
-        alone = set(self.axes.get("strategy") or named) <= set(self.words.references)
-        return self.words.of_references_alone if alone and not self.search else {}
-
     def _cell(self, values: Values) -> Cell:
         variant = {"variant": values["variant"]} if self.variants else {}
         fields = self.fixed | self.variants.get(variant.get("variant", ""), {})
         fields |= {name: value for name, value in values.items() if name != "variant"}
         space = {name: each for name, each in self.search.items() if name not in fields}
-        own = self._defaults_of_references | self.defaults.get(fields.get("dataset", ""), {})
+        own = self.defaults.get(fields.get("dataset", ""), {})
         fields = {name: value for name, value in own.items() if name not in space} | fields
         replaced = {"stages", "partition"} & {*self.axes, *space}
         if replaced and (fields.get("stage_starts") or "stage_starts" in space):
@@ -338,11 +328,12 @@ class Grid(Checked):
             raise InputError(
                 "the protocol future belongs under [fixed]: its tables mix with no other"
             )
-        searched = (each.benchmark.active.get("search_stages", math.inf) for each in corners)
+        built_in = [each.benchmark for each in corners if not each.benchmark.declared.is_plugin]
+        searched = [each.active.get("search_stages", math.inf) for each in built_in]
         least = self.words.first_scored + self.objective.endswith(("AUT", "BWT"))
-        if space and min(searched) < least:
+        if space and min(searched, default=math.inf) < least:
             raise InputError(f"a search by {self.objective} needs search_stages = {least} or more")
-        one_stage = any(each.benchmark.values.get("stages") == 1 for each in corners)
+        one_stage = any(each.values.get("stages") == 1 for each in built_in)
         if self.objective.endswith(("BWT", "FM", "MaxF")) and space and one_stage:
             raise InputError(f"the objective {self.objective} needs two stages or more")
         idle = set.intersection(*(each.idle_fields() for each in corners))

@@ -54,9 +54,19 @@ def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
     if "strategies" not in grid["field_defaults"]:
         _rename_memory_fields(manifest)
     grid["field_defaults"]["values"] = FIRST_DEFAULTS | grid["field_defaults"]["values"]
+    if version <= 5 and _has_link_rules_alone(grid) and "search_stages" not in grid["axes"]:
+        grid["fixed"].setdefault("search_stages", 1)  # they were tested from the second stage on
     if grid["fixed"].get("benchmark") == "nodes":  # it had no protocol but the one that is strict
         grid["field_defaults"]["values"]["protocol"] = "strict"
     return manifest
+
+
+def _has_link_rules_alone(grid: dict[str, Any]) -> bool:
+    if grid["fixed"].get("benchmark") != "links" or grid["search"]:
+        return False
+    variants = grid["variants"].values() or [{}]
+    named = grid["axes"].get("strategy") or [(grid["fixed"] | v).get("strategy") for v in variants]
+    return set(named) <= {"edgebank", "popularity", "common_neighbours"}
 
 
 def _rename_memory_fields(manifest: dict[str, Any]) -> None:

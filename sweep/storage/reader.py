@@ -1,5 +1,6 @@
 """Read one or more results folders into cells and their runs. Writes nothing."""
 
+import json
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -95,7 +96,7 @@ class CellResult:
     @property
     def stages(self) -> int:
         """How many its sequences have, or 0 if the data decide and no run has finished."""
-        if "stages" in self.settings.benchmark.values:
+        if "stages" in self.settings.benchmark.built_in_fields:
             return self.settings.benchmark.values["stages"]
         return max((len(each.r) for each in self.done.values()), default=0)
 
@@ -260,7 +261,8 @@ def _measures(
     scores, predictions, metrics = (read_part(folder, each, key) for each in tables)
     for table in _UNUSED:
         read_part(folder, table, key)
-    measured = Measures.of(scores, predictions, metrics, balanced=row["balance"] == "weight")
+    is_built_in = row["benchmark"] not in json.loads(row["plugins"] or "{}")
+    measured = Measures.of(scores, predictions, metrics, is_built_in and row["balance"] == "weight")
     ahead = read_part(folder, "forward", key).to_pydict()
     gains = np.subtract(ahead["before"], ahead["untrained"])
     measured.metrics["FWT"] = float(gains.mean()) if len(gains) else np.nan

@@ -1,5 +1,7 @@
 """A sweep of link prediction, from its search to its report."""
 
+import json
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -87,11 +89,33 @@ def test_rows_of_one_grid_test_the_same_stages():
         grid = Grid.parse({"fixed": {"benchmark": "links"}, "axes": {"strategy": strategies}})
         return {next(cell.corners()).flat["search_stages"] + 1 for cell in grid.cells}
 
-    assert first_tested(["edgebank", "popularity"]) == {2}
+    assert first_tested(["edgebank", "popularity"]) == {4}
     assert first_tested(["edgebank", "naive"]) == {4}
     assert load_grid("links", {}).objective == "MRR"
     with pytest.raises(InputError, match="needs search_stages = 3"):
         _ = Grid.parse({"fixed": FIELDS, "search": {"lr": [0.1, 1]}}).cells
+
+
+def test_a_rule_and_a_gnn_that_run_alone_are_tested_on_the_same_targets():
+    fields, data = {"benchmark": "links", "stages": 5, "epochs": 1}, sweep.Data(table())
+    rule, gnn = (
+        sweep.run_sequence(fields | {"strategy": name}, data).ranks.query("split == 'test'")
+        for name in ("edgebank", "naive")
+    )
+    columns = ["trained", "scored", "source", "target"]
+    assert set(rule["scored"]) == {4, 5} and rule[columns].equals(gnn[columns])
+
+
+def test_a_folder_of_rules_alone_from_format_5_keeps_the_stages_that_it_tested(store, tmp_path):
+    fixed = {"benchmark": "links", "strategy": "edgebank", "epochs": None, "search_stages": 1}
+    path = store(tmp_path, fixed, read_edges(sweep.Data(table()))) / "manifest.json"
+    manifest = json.loads(path.read_text()) | {"format_version": 5}
+    del manifest["grid"]["fixed"]["search_stages"]
+    path.write_text(json.dumps(manifest))
+    publish([tmp_path], Options())
+    assert "those after the first 1 are tested" in (tmp_path / "report/report.md").read_text(
+        "utf-8"
+    )
 
 
 def test_predict_lists_the_likeliest_nodes_that_are_no_neighbours_yet(folder, tmp_path):

@@ -34,7 +34,6 @@ class LinkFields(ScalingFields):
     Fields:
         stages: How many stages of nearly equal size the edges are cut into.
         search_stages: How many of the first stages the search may see. The tables use the others.
-            A sweep of reference rows alone has 1 by default, as they need no training.
         held_out_share: The share of the pairs that never train, with which old stages are scored.
         negatives_per_target: How many random negatives a stage draws for each training target.
         rivals: How many random rivals a target is ranked among, or 0 for all. It is 100 by default

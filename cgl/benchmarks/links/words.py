@@ -1,7 +1,5 @@
 """The metrics and words of the link benchmark's report."""
 
-from typing import Any, ClassVar
-
 from cgl.api.words import Facts, ReportWords, name_of, size_of
 from cgl.benchmarks.links.dataset import FIRST_PREDICTED
 from cgl.benchmarks.links.metrics import DESCRIPTIONS
@@ -21,7 +19,6 @@ class LinkWords(ReportWords):
     references: tuple[str, ...] = ("edgebank", "popularity", "common_neighbours")
     rivalled_by_references = True
     scale_fields: tuple[str, ...] = ("rivals", "hits_k")
-    of_references_alone: ClassVar[dict[str, Any]] = {"search_stages": 1}
 
     @property
     def metrics(self) -> dict[str, Definition]:

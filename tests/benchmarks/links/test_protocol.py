@@ -39,7 +39,7 @@ def test_a_reference_row_alone_ranks_every_target_as_plain_python_does(name):
             expected.append((stage, u, v, v in near[u], len(rivals), *ranks))
     columns = ["scored", "source", "target", "repeated", "rivals", "rank", "historical_rank"]
     expected = pd.DataFrame(sorted(expected), columns=columns)
-    fields = {"benchmark": "links", "stages": 5, "strategy": name}
+    fields = {"benchmark": "links", "stages": 5, "search_stages": 1, "strategy": name}
     result = sweep.run_sequence(fields, sweep.Data(rows))
     found = result.ranks.query("scored > trained")[columns].sort_values(columns[:3])
     pd.testing.assert_frame_equal(found.reset_index(drop=True), expected, check_dtype=False)
