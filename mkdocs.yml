@@ -42,6 +42,7 @@ nav:
       - classes.md
       - links.md
       - strategies.md
+      - search.md
       - metrics.md
       - engines.md
       - Findings: results/README.md

@@ -15,8 +15,8 @@ class DarkReplay(plugin.Strategy):
 
     class Fields(plugin.Fields):
         dark_per_stage: int = plugin.Field(20, ge=1)
-        dark_alpha: float = plugin.Field(0.1, ge=0)
-        dark_beta: float = plugin.Field(0.5, ge=0)
+        dark_alpha: float = plugin.strength(0.1, low=0.01, high=1)
+        dark_beta: float = plugin.strength(0.5, low=0.1, high=10)
 
     memory: Samples | None = None
     stored: np.ndarray  # [memory, classes] the logits

@@ -45,6 +45,12 @@ class Sweep(NamedTuple):
 
 TEN = {"seeds": 10}
 SWEEPS = {
+    "paper": Sweep(
+        "paper",
+        "ethereum",
+        {},
+        [*MAIN, "convergence-*", "acc-intervals", "effects-acc", "pairs-acc", "chosen", "cost"],
+    ),
     "strict": Sweep(str(RESULTS / "strict.toml"), "ethereum", {}, [*MAIN, "chosen", "cost"]),
     "deploy": Sweep(
         "deploy",

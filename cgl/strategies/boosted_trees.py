@@ -29,8 +29,8 @@ class BoostedTrees(api.Strategy):
     behaviour_version = 2
 
     class Fields(api.Fields):
-        trees_rounds: int = api.Field(100, ge=1, le=10**5)
-        trees_leaves: int = api.Field(31, ge=2, le=10**4)
+        trees_rounds: int = api.strength(100, 30, 300, ge=1, le=10**5)
+        trees_leaves: int = api.strength(31, 4, 63, ge=2, le=10**4)
 
     def estimator_inputs(self, samples: api.Samples) -> np.ndarray:
         around = samples.neighbour_means()

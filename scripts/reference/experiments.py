@@ -17,11 +17,13 @@ from cgl.evaluation.detection import detection_metrics
 from cgl.evaluation.scoring import CLASSIFICATION
 from cgl.settings import ModelSettings, Settings, TrainingSettings, parse_settings
 from cgl.settings.parts import COMMON_FIELDS, Choices
+from cgl.settings.registry import spec_of
 from scripts.reference.docstrings import details, entries, sections, table, topic, typed, values_of
 from search_spaces import built_in
 from sweep.config.grid import Grid
 from sweep.config.grid_files import load_grid
 from sweep.config.presentation import FigureSpec, TableSpec
+from sweep.config.space import Range, in_words
 
 _FIELDS = """Every field can stand under `[fixed]`, `[axes]` or `[search]` in a [grid](grids.md), or
 be given with `--set`."""
@@ -91,7 +93,10 @@ def fields(
         for where, other in others.items():
             if other and name != "benchmark" and other.flat[name] != usual.flat[name]:
                 default += f"; {where} {typed(other.flat[name])}"
-        rows.append([f"`{name}`", default, values_of(info), meanings[name]])
+        meaning = meanings[name]
+        if searched := spec_of(name, info).searched:
+            meaning += f" It is searched {in_words(Range.parse(searched))}."
+        rows.append([f"`{name}`", default, values_of(info), meaning])
     return table(["Field", "Default", "Values", "Meaning"], rows)
 
 
@@ -154,7 +159,12 @@ def blocks() -> Iterator[str]:
     ]
     yield table(["Grid", "Content", "Benchmark", "Cells", "Seeds", "Trials, at most"], rows)
 
-    yield from ("## Keys of a grid file", _keys(Grid), *topic("Pruning", "sweep.search.pruning"))
+    yield from ("## Keys of a grid file", _keys(Grid))
+    yield from topic("Bayesian optimisation", "sweep.search.guided")
+    yield from topic("The race", "sweep.search.racing")
+    yield from topic("The model of the scores", "sweep.search.score_model")
+    yield from topic("The luck of a search", "sweep.search.luck")
+    yield from topic("Pruning", "sweep.search.pruning")
     yield from ("## Keys of a table", _keys(TableSpec), "## Keys of the figures", _keys(FigureSpec))
 
     yield from ("## Where each strategy runs, and how it was checked", _CHECKS)

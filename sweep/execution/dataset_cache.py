@@ -7,6 +7,7 @@ holds only a key, which workers look up with a small actor.
 import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 import ray
@@ -35,6 +36,8 @@ def _start_catalogue() -> Any:
         def drop(self, key: str) -> None:
             self._references.pop(key, None)
 
+    with suppress(ValueError):  # a command that widens or has a time limit runs several schedules
+        ray.kill(ray.get_actor(CATALOGUE))
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     options = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": -1}
     return (

@@ -12,8 +12,9 @@ Files:
     report.tex: The same for pdflatex, with the packages amsmath, amssymb, booktabs, caption, float,
         geometry, graphicx and lmodern.
     summary.csv: A row for each cell and metric, with `mean`, `std`, `n`, `ci_low`, `ci_high`,
-        `failed`, `missing`, `median`, `collapsed`, `recovered` and `collapse_note`. Scores are
-        fractions, and intervals are not cut off at the possible values as the printed ones are.
+        `failed`, `missing`, `median`, `collapsed`, `recovered`, `collapse_note`, `search_error` and
+        `sample_error`. Scores are fractions, and intervals are not cut off at the possible values
+        as the printed ones are.
     comparisons.csv, effects.csv: All paired tests between methods, and between the values of each
         axis, as fractions.
     convergence.csv, stages.csv, next-stages.csv, leaks.csv: Each seed's results, for each criterion

@@ -71,6 +71,13 @@ def warnings(view: View) -> list[str]:
             "miscomputed some plug-ins' soft targets and pulls. Run the sweep's command again: it "
             "repeats the plug-ins' trials."
         )
+    older = (each.grid.plugins for each in manifests if "plug-ins" not in each.behaviour)
+    if names := [part.name for parts in older for part in parts if part.kind != "reader"]:
+        found.append(
+            f"The results of {words.listed(names)} may be wrong. They are from a release in which "
+            "the order of held-out samples could tell a plug-in their labels, and some hooks and "
+            "weights had no effect. Run the sweep's command again: it repeats those trials."
+        )
     for manifest in manifests:
         found += [
             f"The results of {words.label('strategy', name).text} may be wrong. They are from a "

@@ -25,6 +25,7 @@ def test_the_reference_is_what_the_code_says():
 
 def test_every_key_that_a_file_can_give_has_a_meaning():
     given_by_no_user = {"revision", "defaults", "field_defaults", "notes"}
+    given_by_no_user |= {"strengths", "narrow", "effort"}
     for kind in (Grid, TableSpec, FigureSpec):
         assert entries(kind, "Keys").keys() == kind.model_fields.keys() - given_by_no_user
 

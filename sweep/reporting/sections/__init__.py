@@ -25,6 +25,7 @@ Tables:
     cat-table2: The CaT paper's Table II, for class-incremental cells without edges between stages.
     chosen, importance: The settings that the search chose, and the fields that mattered most by a
         functional ANOVA.
+    widened: After `--widen`, the narrow search's result beside the wide one's.
     convergence-*, spans-*, acc-changes: When each cell converged, in which spans of stages it
         stayed so, and why ACC changed.
 """
