@@ -11,6 +11,7 @@ import pandas as pd
 from cgl.data.pyg_labels import without_unknown
 from cgl.data.request import Data
 from cgl.data.streams import plain
+from cgl.data.writing import DRAFT, write_file
 from cgl.errors import InputError
 
 _MASKS = {"train": "train_mask", "val": "val_mask", "test": "test_mask"}
@@ -30,12 +31,14 @@ def save_stream(data: Any, folder: str | os.PathLike[str]) -> None:
         raise InputError(f"{folder}: exists; name a new or empty folder")
     tables = _tables(data)
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=folder.parent) as scratch:
         (draft := Path(scratch, "stream")).mkdir()
-        for name, table in tables.items():
-            table.to_parquet(draft / f"{name}.parquet", index=False)
         try:
+            for name, table in tables.items():
+                write_file(draft / f"{name}.parquet", table.to_parquet(index=False))
             plain.read(draft, Data())
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(folder)) from None
         except InputError as error:
             cause = str(error).replace(f"{draft}{os.sep}", "").replace(f"{draft}: ", "")
             raise InputError(f"the Data makes no stream (rows count from 1): {cause}") from None
