@@ -12,7 +12,7 @@ from sweep.cli import add_data_options, add_plugin_option, as_called, data_of, e
 __all__: list[str] = []
 _OPTIONS = (
     *("seeds", "of_class", "labelled_too", "accounts", "since", "before"),
-    *("share", "stage_starts", "save", "resume", "top", "device"),
+    *("share", "stage_starts", "save", "resume", "top", "explain", "device"),
 )
 
 
@@ -42,23 +42,21 @@ def _main() -> int:
     add("--save", type=Path, metavar="FILE", help="a new file for the trained models")
     add("--resume", type=Path, metavar="FILE", help="go on from the models that --save wrote")
     add("--top", type=int, metavar="K", help="of links: the new neighbours of a node (default: 10)")
+    add("--explain", type=int, metavar="N", help="give reasons for the first N (default: 100)")
     add("--device", default="cpu", metavar="NAME", help="such as cuda (default: cpu)")
     add_data_options(parser)
     add_plugin_option(parser)
     args = parser.parse_args()
-    pairs = [[part.strip() for part in each.split("=")] for each in args.cell.split(",") if each]
-    if any(len(each) != 2 for each in pairs) or len(dict(pairs)) < len(pairs):
-        raise InputError(f"--cell {args.cell}: expected AXIS=VALUE,AXIS=VALUE, each axis once")
     if args.save and args.save.resolve() == args.out.resolve():
         raise InputError(f"--save and --out both name {args.out}")
+    from cgl.data.writing import new_file, write_new_file
     from sweep.ranking import predict
-    from sweep.ranking.request import new_file
-    from sweep.reporting.formats.sheets import as_text
+    from sweep.reporting.formats.sheets import write_csv
 
     new_file(args.out, "--out")
     options = {name: getattr(args, name) for name in _OPTIONS}
-    table = predict(args.folder, dict(pairs), data_of(args), plugins=args.plugin, **options)
-    as_text(table).to_csv(args.out, index=False, mode="x")
+    table = predict(args.folder, args.cell, data_of(args), plugins=args.plugin, **options)
+    write_new_file(args.out, lambda file: write_csv(table, file))
     print(f"The ranking: {args.out}", file=sys.stderr)
     return 0
 

@@ -9,15 +9,17 @@ import pandas as pd
 from cgl.benchmarks.links.benchmark import LinkBenchmark
 from cgl.data.request import Data
 from cgl.data.transactions.network import TransactionNetwork
+from cgl.data.writing import new_file
 from cgl.errors import InputError, unknown
 from sweep.ranking.choice import chosen_settings, source_of
-from sweep.ranking.request import Moment, Name, Request, as_moments, listed_ids, new_file, seconds
+from sweep.ranking.listed import listed_ids
+from sweep.ranking.request import Moment, Name, Request, as_moments, seconds
 from sweep.storage.manifest import Manifest
 
 
 def predict(
     folder: Name,
-    cell: Mapping[str, Any] | None = None,
+    cell: Mapping[str, Any] | str | None = None,
     data: Data | Name | None = None,
     *,
     plugins: Name | Sequence[Name] = (),
@@ -33,12 +35,14 @@ def predict(
     save: Name | None = None,
     resume: Name | None = None,
     top: int | None = None,
+    explain: int | None = None,
 ) -> pd.DataFrame:
     """Rank the unlabelled accounts or nodes with a cell's chosen setting, the likeliest first.
 
-    Each row has the `id`, then the `mean` and `std` over seeds of the probability of `of_class`.
+    Each row has the `id`, then the `mean` and `std` over seeds of its score for `of_class`.
     That is by default the second of two classes. With more, it is each row's likeliest `class`.
-    On transactions, the table's `attrs` hold the `share`, the `stage_starts` and the `validation`.
+    Scores order the rows, and are not probabilities. On transactions, further columns say why an
+    account is listed, and `attrs` holds the `share`, the `stage_starts` and the `validation`.
     Where links are predicted, each `id` has a row for each of its `top` likeliest new neighbours.
     The other arguments are the options of `cgl-sweep predict`, and `accounts` can be a list.
     """
@@ -61,6 +65,7 @@ def predict(
         save=None if save is None else new_file(Path(save), "--save"),
         resume=None if resume is None else Path(resume),
         top=top,
+        explain=explain,
     )
     settings = chosen_settings(manifest, cell or {}, plugins)
     source = source_of(manifest, settings, data if isinstance(data, Data) else Data(data))

@@ -1,43 +1,28 @@
-"""Rank the accounts of a network of transactions by their calibrated probability of phishing."""
+"""Rank the accounts of a network of transactions, the most like phishing first."""
 
 import sys
 import time
-from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
-from cgl.api.datasets import Dataset
 from cgl.benchmarks.transactions.moments import written
 from cgl.data.sample_set import UNLABELLED
 from cgl.data.transactions.network import PHISHING, TransactionNetwork
 from cgl.errors import InputError
 from cgl.settings import Settings
-from cgl.training.loop import StageSequence
-from sweep.ranking.calibration import (
-    Calibration,
-    Resemblance,
-    calibrated,
-    estimated_share,
-    phishing_chance,
-)
+from sweep.ranking.calibration import Calibration, calibrated, estimated_share
 from sweep.ranking.history import TrainingPlan
 from sweep.ranking.models import Models
+from sweep.ranking.reasons import phishing_neighbours, reasons
 from sweep.ranking.request import Request, note
-from sweep.ranking.validation import Row, measured, validation_text
+from sweep.ranking.scoring import FEWEST_UNLABELLED, Scorer, Scores
+from sweep.ranking.validation import MODEL_ALONE, NO_MODEL, SCORES, Row, measured, validation_text
 
 _MOST_UNLABELLED = 100_000  # so many stand for all of them in fitting and in validation
-_FEWEST_UNLABELLED = 50
+_MOST_TYPICAL = 1000  # and so many in the medians of the features
 _FEWEST_PHISHING = 3
-
-
-class Scores(NamedTuple):
-    """Each has an entry for every account, which is NaN if it was not scored."""
-
-    model: np.ndarray  # the model's own probability
-    combined: np.ndarray  # the log-odds of that times the account's `Resemblance`
+_EXPLAINED = 100
 
 
 def rank_accounts(
@@ -46,44 +31,47 @@ def rank_accounts(
     """An account's score does not depend on which others are asked for."""
     models = Models(network, settings, request, seeds)
     plan = models.plan
-    wanted, sample = _wanted(plan, request), _unlabelled_sample(plan)
-    scorer = _Scorer(models, sample, wanted)
-    by_seed = [scorer.scores(dataset, model, seed) for seed, (dataset, model) in enumerate(models)]
-    mean = Scores(*np.mean(by_seed, axis=0))
-    scored = ~np.isnan(mean.model)
-    spent = f"{scorer.seconds:.1f} s after training"
+    wanted = _wanted(plan, request)
+    sample = _some(plan, plan.label == UNLABELLED, _MOST_UNLABELLED, "sample")
+    scorers, seconds = [], 0.0
+    for seed, (dataset, model) in enumerate(models):
+        start = time.perf_counter()
+        scorers.append(Scorer(models, dataset, model, seed, sample, wanted))
+        seconds += time.perf_counter() - start
+    parts = Scores(*np.mean([each.scores for each in scorers], axis=0))
+    by_seed = np.array([each.scores.combined for each in scorers])
+    scored = ~np.isnan(parts.model)
+    spent = f"{seconds:.1f} s after training"
     print(f"Scored {np.count_nonzero(scored):,} accounts in {spent}.", file=sys.stderr)
     if outside := np.count_nonzero(wanted & ~scored):
         note(f"{outside:,} accounts lie outside the largest component, and are left out")
     wanted, sample, held_out = wanted & scored, sample & scored, plan.held_out & scored
 
-    phishing = held_out & (plan.label == PHISHING)
-    population = sample if sample.sum() >= _FEWEST_UNLABELLED else sample | held_out
-    share, curves = request.share, [Calibration()] * len(by_seed)
-    if phishing.sum() < _FEWEST_PHISHING:
-        share = None
-        note("too few phishing accounts could be held out, so the scores are NOT calibrated")
-    else:
-        reported = float(np.mean(plan.label == PHISHING))
-        share = share or estimated_share(
-            mean.combined[phishing], mean.combined[population], reported
-        )
-        curves = [calibrated(z[phishing], z[population], share) for _, z in by_seed]
-        source = "as given" if request.share else "an estimate; --share sets another"
-        note(f"the scores are calibrated for a share of phishing of {share:.2g} ({source})")
-    chances = pd.DataFrame({seed: curves[seed](z) for seed, (_, z) in enumerate(by_seed)})
+    population = sample if sample.sum() >= FEWEST_UNLABELLED else sample | held_out
+    share, curves = _scales(plan, by_seed, held_out, population, request.share)
+    scaled = pd.DataFrame({seed: curves[seed](z) for seed, z in enumerate(by_seed)})
     table = pd.DataFrame(
-        {"id": network.accounts, "mean": chances.mean(axis=1), "std": chances.std(axis=1)}
+        {"id": network.accounts, "mean": scaled.mean(axis=1), "std": scaled.std(axis=1)}
     )
-    # High probabilities can round to a tie, which the scores before calibration break.
-    places = table.assign(z=mean.combined).groupby(["mean", "z"]).ngroup().to_numpy()
+    # High scores can round to a tie, which the log-odds before scaling break.
+    places = table.assign(z=by_seed.mean(axis=0)).groupby(["mean", "z"]).ngroup().to_numpy()
+    rankings = {SCORES: places, MODEL_ALONE: parts.model, NO_MODEL: parts.resemblance}
+    rows = _validation(plan, rankings, held_out, sample)
 
-    rows = _validation(
-        plan, {"the scores": places, "the model alone": mean.model}, held_out, sample
-    )
+    slopes = [each.slope for each in curves]
     if request.of_class == "normal":
-        table["mean"], places = 1 - table["mean"], -places
-    table = table[wanted].iloc[np.argsort(-places[wanted], kind="stable")].reset_index(drop=True)
+        table["mean"], places, slopes = 1 - table["mean"], -places, [-each for each in slopes]
+    table = table.assign(**parts._asdict())[wanted].iloc[np.argsort(-places[wanted], kind="stable")]
+    table["reasons"] = ""
+    if len(first := table.index[: _EXPLAINED if request.explain is None else request.explain]):
+        explained = np.isin(np.arange(len(wanted)), first)
+        usual = population if population.any() else scored & (plan.label != UNLABELLED)
+        typical = _some(plan, usual, _MOST_TYPICAL, "typical")
+        table["reasons"] = reasons(models.benchmark, scorers, slopes, explained, typical)
+    table = table.join(phishing_neighbours(network)).reset_index(drop=True)
+    table = table.fillna({"reasons": "", "phishing_neighbours": 0, "phishing_neighbour_ids": ""})
+    table = table.astype({"phishing_neighbours": int})
+
     starts = models.settings.benchmark.values["stage_starts"]
     print(f"The stages began at: {starts}", file=sys.stderr)
     table.attrs = {"share": share, "stage_starts": starts, "validation": rows}
@@ -92,48 +80,24 @@ def rank_accounts(
     return table
 
 
-class _Scorer:
-    """Scores the accounts that fitting and validation need, and then the other wanted ones."""
-
-    def __init__(self, models: Models, sample: np.ndarray, wanted: np.ndarray) -> None:
-        self._models, self._sample, plan = models, sample, models.plan
-        self._names = pd.Index(plan.network.accounts)
-        self._taught = (plan.label != UNLABELLED) & ~plan.held_out
-        self._needed = sample | (plan.label != UNLABELLED)
-        self._others = wanted & ~self._needed
-        self._half = (plan.tickets("half") < 0.5).astype(np.int8)
-        self.seconds = 0.0
-
-    def scores(self, dataset: Dataset, model: StageSequence, seed: int) -> Scores:
-        start = time.perf_counter()
-        own, resemblance = np.full(len(self._names), np.nan), np.ones(len(self._names))
-        parts = zip(*self._scored(self._needed, dataset, model, seed), strict=True)
-        at, chances, x = map(np.concatenate, parts)
-        own[at], trees = chances, None
-        sample, half = self._sample[at], self._half[at]
-        if sample.sum() >= _FEWEST_UNLABELLED:
-            trees = Resemblance(x[self._taught[at]], x[sample], half[sample], seed)
-            resemblance[at] = trees(x, half)
-        for at, chances, x in self._scored(self._others, dataset, model, seed):
-            own[at] = chances
-            if trees:
-                resemblance[at] = trees(x, self._half[at])
-        self.seconds += time.perf_counter() - start
-        return Scores(own, logit(own * resemblance))
-
-    def _scored(
-        self, accounts: np.ndarray, dataset: Dataset, model: StageSequence, seed: int
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Some accounts at a time: their positions, their probabilities and the trees' inputs."""
-
-        def is_chosen(names: np.ndarray, labels: np.ndarray) -> np.ndarray:
-            return accounts[self._names.get_indexer(names)]
-
-        benchmark, fields = self._models.benchmark, self._models.settings.benchmark.fields
-        for samples in filter(len, benchmark.to_rank(fields, dataset, seed, is_chosen)):
-            every = np.arange(len(samples))
-            x = np.hstack([np.asarray(samples.propagated(steps, every)) for steps in (0, 1)])
-            yield self._names.get_indexer(samples.names), phishing_chance(model.logits(samples)), x
+def _scales(
+    plan: TrainingPlan,
+    by_seed: np.ndarray,
+    held_out: np.ndarray,
+    population: np.ndarray,
+    given: float | None,
+) -> tuple[float | None, list[Calibration]]:
+    """The share of phishing, and for each seed the curve that makes its scores average that."""
+    phishing = held_out & (plan.label == PHISHING)
+    caution = "They order the accounts, and are not probabilities of phishing"
+    if phishing.sum() < _FEWEST_PHISHING:
+        note(f"too few phishing accounts could be held out to scale the scores. {caution}")
+        return None, [Calibration()] * len(by_seed)
+    mean, reported = by_seed.mean(axis=0), float(np.mean(plan.label == PHISHING))
+    share = given or estimated_share(mean[phishing], mean[population], reported)
+    source = "as given" if given else "a rough estimate; --share sets another"
+    note(f"the scores are scaled to average a phishing share of {share:.2g} ({source}). {caution}")
+    return share, [calibrated(z[phishing], z[population], share) for z in by_seed]
 
 
 def _wanted(plan: TrainingPlan, request: Request) -> np.ndarray:
@@ -152,9 +116,9 @@ def _wanted(plan: TrainingPlan, request: Request) -> np.ndarray:
     return wanted
 
 
-def _unlabelled_sample(plan: TrainingPlan) -> np.ndarray:
-    unlabelled = plan.label == UNLABELLED
-    return unlabelled & (plan.tickets("sample") * unlabelled.sum() < _MOST_UNLABELLED)
+def _some(plan: TrainingPlan, accounts: np.ndarray, most: int, purpose: str) -> np.ndarray:
+    """A mask of about `most` of these accounts, or of all if they are fewer."""
+    return accounts & (plan.tickets(purpose) * accounts.sum() < most)
 
 
 def _validation(

@@ -1,4 +1,8 @@
-"""From a model's logits to the probability that an unlabelled account is a phishing one."""
+"""From a model's logits to the score of an unlabelled account.
+
+The score would be its probability of phishing if the share were right, and if the phishing accounts
+that have no label were just like those that have one. The data can confirm neither.
+"""
 
 from typing import NamedTuple
 

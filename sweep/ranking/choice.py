@@ -1,6 +1,7 @@
 """Find the setting that a sweep chose for a cell, and read the data for it."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,24 @@ from sweep.ranking.request import Name, note
 from sweep.storage.manifest import Manifest
 
 
-def _cell(grid: Grid, wanted: Mapping[str, Any]) -> Cell:
+def _parsed(text: str, cells: Sequence[Cell]) -> dict[str, str]:
+    """From `AXIS=VALUE,AXIS=VALUE`. A value can hold `=`, and a comma if a cell's value does."""
+    wanted, rest = {}, text.lstrip(", ")
+    while rest:
+        axis, equals, rest = (each.strip() for each in rest.partition("="))
+        if not equals or axis in wanted:
+            raise InputError(f"--cell {text}: expected AXIS=VALUE,AXIS=VALUE, each axis once")
+        values = {typed(cell.labels[axis]) for cell in cells if axis in cell.labels}
+        fitting = [each for each in values if re.match(rf"{re.escape(each)}\s*(,|$)", rest)]
+        value = max(fitting, key=len, default=rest.partition(",")[0])
+        wanted[axis], rest = value.strip(), rest.removeprefix(value).lstrip(", ")
+    return wanted
+
+
+def _cell(grid: Grid, wanted: Mapping[str, Any] | str) -> Cell:
     cells = grid.cells
+    if isinstance(wanted, str):
+        wanted = _parsed(wanted, cells)
     for axis, value in wanted.items():
         if axis not in cells[0].labels:
             raise InputError(f"--cell: {unknown('axis', axis, cells[0].labels)}")
@@ -36,7 +53,7 @@ def _cell(grid: Grid, wanted: Mapping[str, Any]) -> Cell:
 
 
 def chosen_settings(
-    manifest: Manifest, wanted: Mapping[str, Any], plugins: Name | Sequence[Name]
+    manifest: Manifest, wanted: Mapping[str, Any] | str, plugins: Name | Sequence[Name]
 ) -> Settings:
     """Those that the search chose for the one cell that has the wanted values."""
     cell = _cell(manifest.grid, wanted)

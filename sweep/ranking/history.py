@@ -21,7 +21,6 @@ from cgl.errors import InputError
 from cgl.phrases import typed
 from cgl.randomness import subseed
 from cgl.settings import Settings
-from sweep.ranking.request import note
 from sweep.ranking.saved import Past
 
 _HELD_OUT = 0.2
@@ -35,7 +34,8 @@ class TrainingPlan:
         network: All the data.
         settings: The sweep's, which cut the stages unless `starts` or `past` does.
         starts: The beginnings of all stages, or with `past`, of those that follow it.
-        past: That of the saved model which is resumed. Raises `InputError` if it is contradicted.
+        past: That of the saved model which is resumed. Raises `InputError` if its transactions
+            have changed.
     """
 
     def __init__(
@@ -49,11 +49,12 @@ class TrainingPlan:
         benchmark = settings.benchmark.code(network)
         #: When each account's label reaches training.
         self.known_at = benchmark.label_times(settings.benchmark.fields, network)
-        #: Without those that came too late for a saved stage.
-        self.label = network.label
+        self.label, self.names = network.label, pd.Index(network.accounts)
+        #: The first saved stage, from 1, with a label that differs from the saved one, and how.
+        self.first_changed, self.change = np.inf, ""
         if past:
             self._check_transactions(past)
-            self.label = self._labels_in_time(past)
+            self._compare_labels(past)
             self.starts = past.stage_starts + self._later_starts(past, starts)
         else:
             self.starts = list(starts) or self._usual_starts(settings)
@@ -68,7 +69,7 @@ class TrainingPlan:
         hidden = self.held_out | (self.known_at > until)
         return replace(self.network, label=np.where(hidden, UNLABELLED, self.label))
 
-    def past(self, settings: Settings, trained_on: list[str]) -> Past:
+    def past(self, settings: Settings) -> Past:
         """What to save with models that have been trained through all its stages."""
         end = float(self.network.time[-1])
         known = (self.label != UNLABELLED) & (self.known_at <= end)
@@ -78,7 +79,6 @@ class TrainingPlan:
             end=end,
             transactions=self._transactions(self.starts, end),
             labels=dict(zip(self.network.accounts[known], self.label[known].tolist(), strict=True)),
-            trained_on=trained_on,
         )
 
     @cached_property
@@ -137,22 +137,33 @@ class TrainingPlan:
                     f"exactly the same ones up to {written(past.end)}. {_AFRESH}"
                 )
 
-    def _labels_in_time(self, past: Past) -> np.ndarray:
-        names = self.network.accounts
-        saved = pd.Series(past.labels).reindex(names, fill_value=UNLABELLED).to_numpy()
+    def _compare_labels(self, past: Past) -> None:
+        saved = pd.Series(past.labels).reindex(self.names, fill_value=UNLABELLED).to_numpy()
         now = np.where(self.known_at <= past.end, self.label, UNLABELLED)
-        if len(changed := names[(saved != UNLABELLED) & (saved != now)]):
-            raise InputError(
-                f"labels that it rests on have since been changed, withdrawn or dated later: "
-                f"{len(changed):,}, such as that of {changed[0]}. {_AFRESH}"
+        if len(changed := np.flatnonzero(saved != now)):
+            first = changed[self.known_at[changed].argmin()]
+            stage = np.searchsorted(past.stage_starts, self.known_at[first], side="right")
+            self.first_changed = int(stage)
+            self.change = (
+                f"labels of saved stages that are new, changed or withdrawn: {len(changed):,}, "
+                f"such as that of {self.names[first]}"
             )
-        late = saved != now
-        if late.any():
-            note(
-                f"labels that came too late for their saved stage, and are not learnt from: "
-                f"{late.sum():,}, such as that of {names[late][0]}. {_AFRESH}"
-            )
-        return np.where(late, UNLABELLED, self.label)
+
+
+def as_it_was(network: TransactionNetwork, end: float) -> TransactionNetwork:
+    """The transactions up to `end` and their accounts, with today's labels."""
+    present, kept = network.born <= end, network.time <= end
+    renumber = np.cumsum(present) - 1
+    return replace(
+        network,
+        accounts=network.accounts[present],
+        label=network.label[present],
+        reported=None if network.reported is None else network.reported[present],
+        sender=renumber[network.sender[kept]],
+        receiver=renumber[network.receiver[kept]],
+        time=network.time[kept],
+        amount=network.amount[kept],
+    )
 
 
 def check_settings(past: Past, settings: Settings) -> None:
@@ -166,13 +177,15 @@ def check_settings(past: Past, settings: Settings) -> None:
             )
 
 
-def trained_on(dataset: Dataset, stages: int) -> str:
-    """A hash of the accounts and labels that the first stages offer for training."""
-    members = dataset.members()
-    offered = members[(members["split"] == "train") & (members["stage"] <= stages)]
-    return hashlib.sha256(
-        offered[["stage", "sample", "label"]].to_csv(index=False).encode()
-    ).hexdigest()
+def trained_on(dataset: Dataset) -> dict[int, str]:
+    """For each stage, a hash of the accounts and labels that were offered for training up to it."""
+    offered = dataset.members().query("split == 'train'")[["stage", "sample", "label"]]
+    digest, hashes = hashlib.sha256(), {}
+    for stage in range(1, len(dataset) + 1):
+        rows = offered[offered["stage"] == stage]
+        digest.update(rows.to_csv(index=False, header=stage == 1).encode())
+        hashes[stage] = digest.hexdigest()
+    return hashes
 
 
 def _lasting(settings: Settings) -> dict[str, bool | int | float | str]:

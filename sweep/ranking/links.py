@@ -26,6 +26,7 @@ _OF_OTHERS = (
     "stage_starts",
     "save",
     "resume",
+    "explain",
 )
 
 

@@ -1,4 +1,4 @@
-"""Train each seed's model on a network, from the first stage or from where a saved one stopped."""
+"""Train each seed's model on a network, from the first stage or from a saved checkpoint."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,11 +10,10 @@ from cgl.data.transactions.network import TransactionNetwork
 from cgl.errors import InputError
 from cgl.settings import Settings
 from cgl.training.loop import StageSequence
-from cgl.training.saving import Arrays
 from sweep.config.sources import build
-from sweep.ranking.history import TrainingPlan, check_settings, trained_on
+from sweep.ranking.history import TrainingPlan, as_it_was, check_settings, trained_on
 from sweep.ranking.request import Request, note
-from sweep.ranking.saved import SavedModel
+from sweep.ranking.saved import ArrayPool, Checkpoint, SavedModel
 
 
 class Models:
@@ -33,13 +32,14 @@ class Models:
             )
         self._request = request
         self._saved = saved = SavedModel.read(request.resume) if request.resume else None
-        self._seeds = request.seeds or (len(saved.states) if saved else seeds)
-        self._states: list[Arrays] = []
-        self._trained_on: list[str] = []
-        self._waits = False  # whether there are new transactions that cannot be trained on yet
+        self._seeds = request.seeds or (len(saved.checkpoints) if saved else seeds)
+        self._checkpoints: list[list[Checkpoint]] = []
+        self._pool, self._said = ArrayPool(), ""
+        #: If the new transactions cannot be trained on yet, the models of the old ones alone.
+        self._earlier: Models | None = None
         with self._naming_the_file():
-            if saved and self._seeds > len(saved.states):
-                raise InputError(f"it has {len(saved.states)} seeds, and not {self._seeds}")
+            if saved and self._seeds > len(saved.checkpoints):
+                raise InputError(f"it has {len(saved.checkpoints)} seeds, and not {self._seeds}")
             past = saved.past if saved else None
             self.plan = TrainingPlan(network, settings, request.stage_starts, past)
         self._cut(settings, self.plan.starts, self.plan.for_training())
@@ -48,11 +48,11 @@ class Models:
         except InputError as error:
             if not past or request.stage_starts or self.plan.starts == past.stage_starts:
                 raise
+            self._earlier = Models(as_it_was(network, past.end), settings, request, seeds)
             note(
                 f"the transactions after {written(past.end)} make no stage yet, since "
-                f"{str(error).partition(';')[0]}. The saved model scores them as it is"
+                f"{str(error).partition(';')[0]}. The model of the earlier stages scores them"
             )
-            self._waits = True
             self._cut(settings, past.stage_starts, self.plan.for_training(until=past.end))
             self._first = build(self.benchmark, self.settings, 0)
         self.settings = self.settings.settled(request.device != "cpu")
@@ -61,6 +61,7 @@ class Models:
                 check_settings(past, self.settings)
 
     def __iter__(self) -> Iterator[tuple[Dataset, StageSequence]]:
+        earlier = iter(self._earlier or ())
         for seed in range(self._seeds):
             dataset = build(self.benchmark, self.settings, seed) if seed else self._first
             if dataset.members().query("split == 'train'")["label"].nunique() < 2:
@@ -68,41 +69,53 @@ class Models:
             sequence = StageSequence(
                 dataset, self.settings, seed, self._request.device, open_ended=True
             )
-            if self._saved:
-                with self._naming_the_file():
-                    self._load(sequence, dataset, self._saved, seed)
-            for _ in sequence:
-                pass
-            if self._request.save:
-                self._states.append(sequence.state_dict())
-                self._trained_on.append(trained_on(dataset, len(dataset)))
+            if self._earlier:
+                sequence.load_state_dict(next(earlier)[1].state_dict())
+            else:
+                self._train(sequence, trained_on(dataset), seed)
             yield dataset, sequence
 
     def saved(self) -> SavedModel:
         """All seeds' models as they are now."""
-        if self._saved and self._waits:
-            return self._saved
-        return SavedModel(self.plan.past(self.settings, self._trained_on), self._states)
+        if self._earlier:
+            return self._earlier.saved()
+        return SavedModel(self.plan.past(self.settings), self._checkpoints)
 
     def _cut(self, settings: Settings, starts: list[float], network: TransactionNetwork) -> None:
         self.settings = settings.changed(stage_starts=all_written(starts))
         self.benchmark = settings.benchmark.code(network)
 
-    def _load(
-        self, sequence: StageSequence, dataset: Dataset, saved: SavedModel, seed: int
-    ) -> None:
-        stages = len(saved.past.stage_starts)
-        if not self._waits and trained_on(dataset, stages) != saved.past.trained_on[seed]:
-            raise InputError(
-                "with these data its stages would have trained on other accounts, as happens when "
-                "a label's date moves or the first account is labelled normal"
-            )
+    def _train(self, sequence: StageSequence, hashes: dict[int, str], seed: int) -> None:
+        kept = self._resume(sequence, hashes, self._saved.checkpoints[seed]) if self._saved else []
+        for _ in sequence:
+            if self._request.save:
+                state = self._pool.shared(sequence.state_dict())
+                kept.append(Checkpoint(sequence.stage, hashes[sequence.stage], state))
+        self._checkpoints.append(kept)
+
+    def _resume(
+        self, sequence: StageSequence, hashes: dict[int, str], saved: list[Checkpoint]
+    ) -> list[Checkpoint]:
+        """Return the checkpoints that these data would give again, and load the last of them."""
+        kept = [
+            each
+            for each in saved
+            if each.stage < self.plan.first_changed and each.trained_on == hashes.get(each.stage)
+        ]
+        cause = self.plan.change or "a saved stage would now train on other accounts"
         try:
-            sequence.load_state_dict(saved.states[seed])
+            if kept:
+                sequence.load_state_dict(kept[-1].state)
         except InputError:
-            raise InputError("it was trained with other settings, code or device") from None
+            kept, cause = [], "the saved model was trained by other code, or on another device"
         except (LookupError, ValueError, TypeError, ImportError) as error:
-            raise InputError(f"its state is damaged, or of other code ({error!r})") from None
+            with self._naming_the_file():
+                raise InputError(f"its state is damaged, or of other code ({error!r})") from None
+        text = f"{cause}. Training goes back to stage {sequence.stage + 1}"
+        if len(kept) < len(saved) and text != self._said:
+            note(text)
+            self._said = text
+        return kept
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Rank the nodes of a stream or of a static graph by the model's own probabilities."""
+"""Rank the nodes of a stream or of a static graph by the softmax of the model's logits."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from cgl.training.loop import StageSequence
 from sweep.config.sources import Source
 from sweep.ranking.request import Request
 
-_OF_TRANSACTIONS = ("share", "since", "before", "stage_starts", "save", "resume")
+_OF_TRANSACTIONS = ("share", "since", "before", "stage_starts", "save", "resume", "explain")
 
 
 def rank_nodes(source: Source, settings: Settings, request: Request, seeds: int) -> pd.DataFrame:

@@ -1,25 +1,41 @@
 """CSV that a spreadsheet opens without running any of it."""
 
+import io
+import re
 from dataclasses import asdict
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 
 from sweep.reporting.document import Marks
 
+# A spreadsheet that expects semicolons or tabs also begins a cell after those, and after a line
+# break, whatever the quotes say.
+_CELL_BEGINS = r"(?:^|(?<=[\r\n\t;]))"
+_FORMULA_FOLLOWS = r"""(?=[\s'"]*[=+@-])"""
+_RISKY = re.compile(_CELL_BEGINS + _FORMULA_FOLLOWS)
+_ESCAPED = re.compile(f"{_CELL_BEGINS}'{_FORMULA_FOLLOWS}")
 
-def _text(value: Any) -> Any:
-    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if risky else value
+
+def escaped(value: Any) -> Any:
+    """Text gets an apostrophe wherever it could start a formula. Other values stay as they are."""
+    return _RISKY.sub("'", value) if isinstance(value, str) else value
 
 
-def as_text(data: pd.DataFrame) -> pd.DataFrame:
-    """Text that could start a formula gets a leading apostrophe."""
-    texts = {name: data[name].map(_text) for name in data.select_dtypes(["object", "str"])}
-    return data.assign(**texts).rename(columns=_text)
+def unescaped(text: str) -> str:
+    """The text that `escaped` was given."""
+    return _ESCAPED.sub("", text)
+
+
+def write_csv(data: pd.DataFrame, file: BinaryIO) -> None:
+    """In UTF-8. Numbers keep all digits."""
+    texts = data.select_dtypes(["object", "str", "category"])
+    safe = data.assign(**{name: data[name].map(escaped) for name in texts}).rename(columns=escaped)
+    # Only the characters of this line end get a cell its quotes, so it must hold both.
+    safe.to_csv(file, index=False, lineterminator="\r\n")
 
 
 def csv(data: pd.DataFrame, marks: Marks) -> str:
-    """Numbers keep all digits."""
-    safe = as_text(data).assign(**asdict(marks))
-    return str(safe.to_csv(index=False, lineterminator="\r\n"))
+    """A report's table, with a column for each mark."""
+    write_csv(data.assign(**asdict(marks)), file := io.BytesIO())
+    return file.getvalue().decode()

@@ -8,7 +8,7 @@ from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
 from sweep.ranking.calibration import calibrated, estimated_share
-from sweep.ranking.validation import measured
+from sweep.ranking.validation import measured, validation_text
 
 
 def mixture(share, apart):
@@ -42,6 +42,26 @@ def test_the_areas_are_those_of_scikit_learn(phishing, normal, unlabelled):
     for name, others in (("auc_normal", normal), ("auc_unlabelled", unlabelled)):
         expected = roc_auc_score([1] * len(phishing) + [0] * len(others), phishing + others)
         assert row[name] == pytest.approx(expected)
+
+
+def test_normal_accounts_in_the_top_percent_are_counted_too():
+    row = measured(
+        np.array([999.5, 994.5, 899.5, 0]), np.array([1, 0, 0, 0]), np.arange(1000), 1000
+    )
+    assert (row["in_top_percent"], row["normal_in_top_percent"]) == (1, 1 / 3)
+
+
+@pytest.mark.parametrize(("ours", "better"), [([3, 4, 1, 2], True), ([1, 2, 3, 4], False)])
+def test_scores_that_do_not_beat_the_list_with_no_model_are_called_so(ours, better):
+    rankings = {"the scores": ours, "the model alone": ours, "no model": [1, 4, 2, 3]}
+    rows = [
+        {"ranked_by": name, "accounts": "all"}
+        | measured(np.array(scores), np.array([1, 1, 0, 0]), np.zeros(5), 5)
+        for name, scores in rankings.items()
+    ]
+    text = validation_text(rows, 5)
+    assert f"The scores get {better:.3f}, a list with no model gets 0.500" in text
+    assert ("NO BETTER" in text) != better
 
 
 def test_a_rank_counts_all_accounts_that_the_sample_stands_for():

@@ -14,6 +14,8 @@ import sweep
 from cgl.data.transactions.files import load_network
 from cgl.data.transactions.synthetic import synthetic_network
 from sweep.ranking import accounts
+from sweep.ranking.choice import chosen_settings
+from sweep.storage.manifest import Manifest
 from tests.benchmarks.classes.graphs import small_graph
 from tests.commands import inline, small_network
 from tests.sweep.ranking.networks import tables
@@ -32,7 +34,7 @@ def folder(store, tmp_path_factory):
 
 def test_it_ranks_every_unlabelled_account_the_likeliest_first(folder, data):
     network, ranked = small_network(), sweep.predict(folder, CELL, data)
-    assert list(ranked) == ["id", "mean", "std"] and ranked["mean"].is_monotonic_decreasing
+    assert list(ranked)[:3] == ["id", "mean", "std"] and ranked["mean"].is_monotonic_decreasing
     assert sorted(ranked["id"]) == sorted(network.accounts[network.label < 0])
 
 
@@ -43,21 +45,16 @@ def test_the_models_are_those_of_a_sweep_without_the_held_out_labels(
     """The last stage's validation accounts were scored on the very graph that is ranked on."""
     fixed = {"protocol": "strict", "epochs": 30, "strategy": strategy, "gnn": "gin"}
     network, seen = load_network(sweep.Data(data)), []
-    scores = accounts._Scorer.scores
-
-    def recorded(self, *arguments):
-        seen.append((self._models.plan, scores(self, *arguments)))
-        return seen[-1][1]
-
-    monkeypatch.setattr(accounts._Scorer, "scores", recorded)
-    ranked = sweep.predict(store(tmp_path / "all", fixed, network, seeds=1), data=data)
-    ((plan, found),) = seen
+    monkeypatch.setattr(accounts, "_validation", lambda plan, *_: seen.append(plan))
+    folder = store(tmp_path / "all", fixed, network, seeds=1)
+    ranked = sweep.predict(folder, data=data, labelled_too=True)
+    (plan,) = seen
     assert 0.1 < plan.held_out.sum() / (network.label >= 0).sum() < 0.3
     hidden = replace(network, label=np.where(plan.held_out, -1, network.label))
     fixed["stage_starts"] = ranked.attrs["stage_starts"]
     results = sweep.load(store(tmp_path / "hidden", fixed, hidden, seeds=1))
     stored = results.predictions.query("scored == 4 and split == 'val'")
-    own = pd.Series(found.model, network.accounts)[stored["sample"]]
+    own = ranked.set_index("id")["model"][stored["sample"]]
     assert len(stored) > 1
     np.testing.assert_allclose(own, 0.001 + 0.998 * stored["score"], atol=1e-5)
 
@@ -70,7 +67,7 @@ def test_hidden_phishing_accounts_come_near_the_top_of_accounts_unlike_any_label
     given = sweep.Data(transactions, labels[~labels["address"].isin(hidden)])
     ranked = sweep.predict(folder, CELL, given, seeds=1)
     auc = roc_auc_score(ranked["id"].isin(hidden), ranked["mean"])
-    ours, _, alone, _ = ranked.attrs["validation"]
+    ours, _, alone, *_ = ranked.attrs["validation"]
     assert auc > 0.95 > alone["auc_unlabelled"]
     assert ours["auc_unlabelled"] == pytest.approx(auc, abs=0.04)
     assert len(hidden) / 2 < ranked["mean"].sum() < len(hidden) * 2
@@ -93,7 +90,7 @@ def test_a_list_or_a_range_of_dates_picks_rows_of_the_whole_ranking(
     (tmp_path / "list.csv").write_text("\n".join(["address", *listed[::-1], "nobody"]))
     options = "--cell", "strategy=kar,gnn=gin", "--data", data, "--seeds", 1, "--out", "out.csv"
     done = inline("predict", folder, *options, "--accounts", "list.csv", cwd=tmp_path)
-    assert "lack: 1, such as 'nobody'" in done.stderr and "AUC vs normal" in done.stderr
+    assert "lack: 1, such as 'nobody'" in done.stderr and "Validation: " in done.stderr
     found = pd.read_csv(tmp_path / "out.csv", index_col="id")["mean"]
     pd.testing.assert_series_equal(found, whole[listed], rtol=1e-4, check_index_type=False)
 
@@ -123,8 +120,10 @@ def test_a_network_in_which_every_account_has_a_label_can_be_ranked(folder):
         ({"since": "2030-01-01"}, "no account to rank has its first transaction in those dates"),
         ({"accounts": []}, "lists no account"),
         ({"accounts": ["0xAB"]}, "the data have none of them, such as '0xab'"),
-        ({"accounts": "absent.txt"}, "absent.txt: No such file"),
+        ({"accounts": "absent.txt"}, "absent.txt: no such file"),
         ({"save": __file__}, "name a new file"),
+        ({"save": "x" * 300}, "cannot be written: File name too long"),
+        ({"explain": -1}, "explain must be a whole number from 0"),
     ],
 )
 def test_a_bad_option_is_refused(folder, data, options, message):
@@ -156,11 +155,26 @@ def test_nodes_of_many_classes_get_their_likeliest_class(store, tmp_path):
         ({"strategy": "ewc"}, "no such cell has strategy = ewc, only kar and no_graph"),
         ({"model": "gin"}, "unknown axis 'model'"),
         (CELL, "name it with --data"),
+        ("strategy=kar,gin", "expected AXIS=VALUE"),
+        ("strategy=kar,strategy=kar", "each axis once"),
     ],
 )
 def test_what_cannot_be_done_is_refused_before_training(folder, cell, message):
     with pytest.raises(sweep.InputError, match=message):
         sweep.predict(folder, cell)
+
+
+def test_a_cell_can_name_a_variant_that_holds_an_equals_sign_or_a_comma(store, tmp_path):
+    widths = {"w=4": 4, "w=4, or twice that": 8, "gnn=gin,w=12": 12, "plain": 16}
+    variants = {name: {"width": width} for name, width in widths.items()}
+    store(tmp_path, {"strategy": "naive"}, limit=0, variants=variants, axes={"gnn": AXES["gnn"]})
+    manifest = Manifest.read(tmp_path)
+    for name, width in widths.items():
+        for text in (f"variant={name},gnn=gcn", f"gnn = gcn, variant = {name}"):
+            found = chosen_settings(manifest, text, ()).flat
+            assert (found["width"], found["gnn"]) == (width, "gcn")
+    done = inline("predict", tmp_path, "--cell", "variant=w=4", "--out", tmp_path / "out.csv")
+    assert "--cell fits several cells; add gnn=gcn or gin" in done.stderr
 
 
 def test_a_model_that_reads_the_label_is_refused(store, tmp_path, data, monkeypatch):
