@@ -1,5 +1,6 @@
 """Run sequences and sweeps from Python. docs/python.md is the manual."""
 
+import io
 import json
 import os
 import time
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from cgl.data.request import Data
+from cgl.data.writing import new_file, write_new_file
 from cgl.errors import InputError
 from cgl.settings import Settings, schema_of
 from cgl.settings.declaration import Declaration
@@ -85,8 +87,8 @@ def rerun(
     Manifest.read(folder := Path(folder))
     if trial not in set(part_keys(folder, "trials")) - {"empty"}:
         raise InputError(f"{folder}: has no trial {trial!r}")
-    if weights is not None and (Path(weights).exists() or not Path(weights).parent.is_dir()):
-        raise InputError(f"{weights}: name a new file, in a folder that exists")
+    if weights is not None:
+        new_file(Path(weights), "weights")
     (row,) = read_part(folder, "trials", trial).to_pylist()
     declared = _declared(plugins)
     for name, digest in json.loads(row["plugins"]).items():
@@ -108,7 +110,9 @@ def rerun(
     if weights is not None:
         import torch
 
-        torch.save({name: torch.tensor(each) for name, each in result.weights.items()}, weights)
+        state = {name: torch.tensor(each) for name, each in result.weights.items()}
+        torch.save(state, content := io.BytesIO())
+        write_new_file(Path(weights), content.getvalue())
     return result
 
 

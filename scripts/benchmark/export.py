@@ -29,7 +29,7 @@ class ExportNew(plugin.Strategy):
         arrays |= {"y": offered.labels.astype(np.int64)}
         arrays |= {"classes": np.array(self.stage_context.classes)}
         path = Path(self.settings.export_folder, f"{stage:04d}.npz")
-        np.savez(path, allow_pickle=False, **arrays)
+        np.savez(path, **arrays)  # type: ignore[arg-type]
         return offered[:0]
 
 

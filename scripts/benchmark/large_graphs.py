@@ -90,7 +90,7 @@ def _write(path: str, like: str, scale: float) -> None:
     graph = synthetic_graph(0, nodes, edges, 1 if words else features, count)
     arrays = {"labels": graph.label} | _parts("adj", graph.links)
     arrays |= _parts("attr", _words(graph.label, features)) if words else {"attr_matrix": graph.x}
-    np.savez(path, allow_pickle=False, **arrays)
+    np.savez(path, **arrays)  # type: ignore[arg-type]
 
 
 def _parts(name: str, matrix: sparse.csr_array) -> dict[str, np.ndarray]:

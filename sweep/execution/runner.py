@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cgl.data.writing import check_writable
 from cgl.errors import InputError
 from cgl.phrases import listed
 from cgl.plugins.bundle import Bundle
@@ -123,6 +124,7 @@ class Runner:
                 _local_gpus(machines)
             self.manifest.gpu_use, self._stored = gpu_use, None
             store = stack.enter_context(open_store(self.out, self.manifest))
+            check_writable(self.out / "report" / "index.html", "--out")
             code = self._plugin_code()
             for bundle in code.values():
                 store.add_plugin(bundle)

@@ -150,22 +150,6 @@ class TrainingPlan:
             )
 
 
-def as_it_was(network: TransactionNetwork, end: float) -> TransactionNetwork:
-    """The transactions up to `end` and their accounts, with today's labels."""
-    present, kept = network.born <= end, network.time <= end
-    renumber = np.cumsum(present) - 1
-    return replace(
-        network,
-        accounts=network.accounts[present],
-        label=network.label[present],
-        reported=None if network.reported is None else network.reported[present],
-        sender=renumber[network.sender[kept]],
-        receiver=renumber[network.receiver[kept]],
-        time=network.time[kept],
-        amount=network.amount[kept],
-    )
-
-
 def check_settings(past: Past, settings: Settings) -> None:
     """Raise `InputError` unless the saved model had these."""
     now = _lasting(settings)

@@ -11,7 +11,7 @@ from cgl.errors import InputError
 from cgl.settings import Settings
 from cgl.training.loop import StageSequence
 from sweep.config.sources import build
-from sweep.ranking.history import TrainingPlan, as_it_was, check_settings, trained_on
+from sweep.ranking.history import TrainingPlan, check_settings, trained_on
 from sweep.ranking.request import Request, note
 from sweep.ranking.saved import ArrayPool, Checkpoint, SavedModel
 
@@ -48,7 +48,8 @@ class Models:
         except InputError as error:
             if not past or request.stage_starts or self.plan.starts == past.stage_starts:
                 raise
-            self._earlier = Models(as_it_was(network, past.end), settings, request, seeds)
+            old = network.part(network.born <= past.end, network.time <= past.end)
+            self._earlier = Models(old, settings, request, seeds)
             note(
                 f"the transactions after {written(past.end)} make no stage yet, since "
                 f"{str(error).partition(';')[0]}. The model of the earlier stages scores them"

@@ -9,7 +9,6 @@ imports, under the hash in the column `plugins`. No report runs that code, and `
 it.
 """
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +19,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from cgl.data.writing import DRAFT, write_file
 from cgl.errors import InputError
 from cgl.evaluation.metrics import validation_curve
 from cgl.plugins.bundle import Bundle
@@ -31,6 +31,7 @@ from sweep.storage.trial import DIVERGED, Record
 
 PLUGINS = "plugins"  # has a folder for each hash of a plug-in's code
 _LOCK = ".lock"
+_LEFT_BEHIND = (_LOCK, DRAFT, f".{manifest.FILE}")  # by a sweep that was killed as it began
 _EMPTY = "empty"  # a part with no rows, so that a table opens before any trial has finished
 
 
@@ -53,7 +54,9 @@ def check_folder(folder: Path, datasets: dict[str, DataEntry]) -> None:
             )
     elif part_path(folder, "trials", _EMPTY).exists():
         return  # a sweep that has lost its manifest. No trial of other data has an id of this one
-    elif others := sorted(set(os.listdir(folder)) - {_LOCK, f".{manifest.FILE}"}):  # noqa: PTH208
+    elif others := sorted(
+        each.name for each in folder.iterdir() if not each.name.startswith(_LEFT_BEHIND)
+    ):
         raise InputError(f"--out {folder}: holds {others[0]} and no sweep; name an empty folder")
 
 
@@ -107,17 +110,17 @@ class Store:
         for name, code in bundle.files.items():
             path = self.folder / PLUGINS / bundle.digest / name
             path.parent.mkdir(parents=True, exist_ok=True)
-            _replace(path, code)
+            write_file(path, code)
 
     def write_manifest(self, content: Manifest) -> None:
         """Replace the manifest."""
-        _replace(self.folder / manifest.FILE, content.model_dump_json(indent=1).encode())
+        write_file(self.folder / manifest.FILE, content.model_dump_json(indent=1).encode())
 
     def write_part(self, table: str, key: str, rows: pa.Table) -> None:
         """Replace one part."""
         content = pa.BufferOutputStream()
         pq.write_table(rows, content, compression="zstd", write_page_checksum=True)
-        _replace(part_path(self.folder, table, key), content.getvalue().to_pybytes())
+        write_file(part_path(self.folder, table, key), content.getvalue().to_pybytes())
 
 
 @contextmanager
@@ -142,16 +145,3 @@ def open_store(folder: Path, content: Manifest) -> Iterator[Store]:
             if set(rows.column_names) - set(pq.read_schema(part_path(folder, "trials", key)).names):
                 store.write_part("trials", key, rows)
         yield store
-
-
-def _replace(path: Path, content: bytes) -> None:
-    unfinished = path.with_name(f".{path.name}")  # Parquet readers skip hidden files
-    try:
-        with unfinished.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(path)
-    except OSError as error:
-        unfinished.unlink(missing_ok=True)
-        raise OSError(error.errno, error.strerror, str(path)) from None

@@ -11,6 +11,7 @@ import torch
 from torch_geometric.data import Data
 
 import sweep
+from cgl.data.transactions.synthetic import synthetic_network
 from cgl.data.writing import DRAFT, write_new_file
 from cgl.training.loop import StageSequence
 from sweep.execution.signals import Stopped, handled, stop
@@ -77,6 +78,16 @@ def test_the_path_is_tried_before_training(predict, tmp_path, monkeypatch, name,
         done = predict("--out", name, cwd=tmp_path)
     assert done.stderr.startswith(f"error: --out {name}: cannot be written: File ")
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.slow
+def test_a_full_disk_leaves_no_part_of_the_weights(store, tmp_path):
+    fixed = {"strategy": "naive", "stages": 2, "engine": "torch"}
+    folder = store(tmp_path / "sweep", fixed, synthetic_network(), "synthetic", seeds=1)
+    trial = sweep.load(folder).trials["trial"].iloc[0]
+    with room_for(500), pytest.raises(OSError, match="weights"):
+        sweep.rerun(folder, trial, weights=tmp_path / "weights")
+    assert list(tmp_path.iterdir()) == [folder]
 
 
 def test_a_file_that_took_the_name_meanwhile_is_kept(tmp_path):

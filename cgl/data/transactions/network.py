@@ -134,8 +134,11 @@ class TransactionNetwork:
         inside = self.components == np.bincount(self.components).argmax()
         if inside.all():
             return self
+        return self.part(inside, inside[self.sender])
+
+    def part(self, inside: np.ndarray, kept: np.ndarray) -> "TransactionNetwork":
+        """From a mask of the accounts, and one of the transactions among them."""
         renumber = np.cumsum(inside) - 1
-        kept = inside[self.sender]
         return replace(
             self,
             accounts=self.accounts[inside],
