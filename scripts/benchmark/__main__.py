@@ -88,7 +88,7 @@ COMMANDS: dict[str, tuple[Benchmark, str, dict[str, object]]] = {
     "ray-overhead": (sweeps.overhead, "--scale --stages --against", {"rounds": 1}),
     "ray-workers": (sweeps.workers, "--scale", {"rounds": 1}),
     "ray-sharing": (sweeps.sharing, "--scale", {"rounds": 1}),
-    "search": (search.search, "--cells --out", {"rounds": 60}),
+    "search": (search.search, "--cells --out", {"rounds": 40}),
     "record-cells": (search.record_cells, "--data --graph --stream", {}),
     "report": (reports.report, "--data --labels --scale --keep --against", {"rounds": 1}),
 }

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from scripts.benchmark.timing import MISSES, ROOT, at_most
-from scripts.searches.judging import Draws
+from scripts.searches.judging import SMALL, USUAL, Draws
 from scripts.searches.recording import LATTICES, record
 from scripts.searches.replaying import Recorded
 
@@ -32,13 +32,15 @@ def search(options: argparse.Namespace) -> Iterator[str]:
     for path in [*options.cells, *sorted(CELLS.glob("*.csv"))]:
         draws = Draws.of(Recorded.read(path), options.rounds)
         choices.append(choice := draws.choice())
-        tests.append(honesty := draws.honesty())
+        tests += (own := [draws.honesty(budget) for budget in draws.by_budget])
+        tests.append(draws.honesty(USUAL, raced=False))
+        differs = max(each["differs"] for each in own if each["budget"] >= SMALL)
         curves += (curve := list(draws.curve()) if draws.cell.by_stage else [])
         behind = [str(each["budget"]) for each in curve if each["lead"] < 0]
         yield (
             f"{path.stem}: loses {at_most(choice['loss'], 1, ' points')} to six seeds, takes "
             f"{at_most(choice['time_race'], 1.5, '×')} the time of one seed, and differs from "
-            f"itself in {at_most(honesty['differs'], 5, '%')}"
+            f"itself in {at_most(differs, 5, '%')}"
             + f"; {MISSES} stock Optuna's score at the budgets {', '.join(behind)}"
             * bool(behind)
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -19,7 +20,7 @@ from sweep.config.grid import MOST_SEARCH_SEEDS, Values
 from sweep.reporting.inference import ALPHA, Estimate
 
 BUDGETS = (4, 7, 10, 14, 20)
-_USUAL, _SMALL = 20, 10  # the budgets at which the choice and the tests are judged
+USUAL, SMALL = 20, 10  # the default budget, and the least whose luck the tests claim to cover
 _TABLE_SEEDS, _TESTED_SEEDS = 5, 10
 _STOCK_TRIALS = 80
 _GAPS = (2, 5)  # in points
@@ -37,7 +38,7 @@ class Draws:
     def of(cls, cell: Recorded, count: int) -> Self:
         """With the default search, at each budget that is needed."""
         seeds = [split_seeds(cell, draw) for draw in range(count)]
-        budgets = BUDGETS if cell.by_stage else (_SMALL, _USUAL)
+        budgets = BUDGETS if cell.by_stage else (SMALL, USUAL)
         found = {
             budget: [ours(cell, own, draw, budget=budget) for draw, (own, _) in enumerate(seeds)]
             for budget in budgets
@@ -46,11 +47,11 @@ class Draws:
 
     def choice(self) -> Values:
         """The winner's test score under each rule, and the CPU time of a whole cell."""
-        raced, cell = self.by_budget[_USUAL], self.cell
+        raced, cell = self.by_budget[USUAL], self.cell
         choosing = [own for own, _ in self.seeds]
         pairs = zip(raced, choosing, strict=True)
         rules = {
-            "one_seed": self._searched(sampler="tpe", racing=False),
+            "one_seed": self.one_seed,
             "race": raced,
             "six_seeds": [on_first_seeds(cell, f, own, MOST_SEARCH_SEEDS) for f, own in pairs],
         }
@@ -62,14 +63,19 @@ class Draws:
         row |= {"loss": loss.mean, "loss_error": loss.error}
         return row | {f"time_{name}": each / times["one_seed"] for name, each in times.items()}
 
-    def honesty(self, comparisons: int = 4000) -> Values:
+    @cached_property
+    def one_seed(self) -> list[Found]:
+        """By TPE with no race, as folders of format 5 search."""
+        return self._searched(sampler="tpe", racing=False)
+
+    def honesty(self, budget: int, raced: bool = True, comparisons: int = 2000) -> Values:
         """How often two winners are told apart, in percent: as they are, and some points apart.
 
         The twelve recorded seeds stand for all seeds, so a table's are drawn from them at random.
         """
-        found, random = self.by_budget[_SMALL], np.random.default_rng(0)
+        found, random = self.by_budget[budget] if raced else self.one_seed, np.random.default_rng(0)
         pairs = zip(found, self.seeds, strict=True)
-        luck = [luck_variance(self.cell, each, own) for each, (own, _) in pairs]
+        luck = [luck_variance(self.cell, each, own, raced) for each, (own, _) in pairs]
         told: dict[str, list[bool]] = {}
         for _ in range(comparisons):
             a, b = random.choice(len(found), 2, replace=False)
@@ -82,7 +88,8 @@ class Draws:
             }
             for name, each in estimates.items():
                 told.setdefault(name, []).append(each.p_not_zero() < ALPHA)
-        return {"cell": self.cell.name} | {name: 100 * np.mean(each) for name, each in told.items()}
+        row = {"cell": self.cell.name, "budget": budget, "race": raced}
+        return row | {name: 100 * np.mean(each) for name, each in told.items()}
 
     def curve(self) -> Iterator[Values]:
         """At each budget our mean CPU time and score, and stock Optuna's score after that time."""
@@ -99,7 +106,7 @@ class Draws:
 
     def _searched(self, **keys: object) -> list[Found]:
         draws = enumerate(self.seeds)
-        return [ours(self.cell, own, draw, budget=_USUAL, **keys) for draw, (own, _) in draws]
+        return [ours(self.cell, own, draw, budget=USUAL, **keys) for draw, (own, _) in draws]
 
     def _scores(self, found: list[Found]) -> np.ndarray:
         """Each winner's mean test score in percent, on the seeds that did not choose it."""

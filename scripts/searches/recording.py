@@ -50,7 +50,7 @@ LATTICES = {
         _GIN | {"strategy": "naive"},
         {"epochs": [20, 43, 93, 200], "lr": _TWO_FIELDS["lr"]},
     ),
-    "confirm-classes-mas": Lattice(
+    "design-classes-mas": Lattice(
         "graph", _CLASSES | {"strategy": "mas"}, _THREE_FIELDS | {"mas_lambda": [0.01, 1, 1e2, 1e4]}
     ),
     "confirm-classes-replay": Lattice("graph", _CLASSES | {"strategy": "replay"}, _TWO_FIELDS),

@@ -125,11 +125,12 @@ def on_first_seeds(cell: Recorded, found: Found, seeds: np.ndarray, count: int) 
     return Found(winner, cell.seconds[runs][..., -1].sum(), [(p, count) for p, _ in found.tried])
 
 
-def luck_variance(cell: Recorded, found: Found, seeds: np.ndarray) -> float:
+def luck_variance(cell: Recorded, found: Found, seeds: np.ndarray, raced: bool) -> float:
     """What the report adds to the variance of the winner's mean test score."""
     runs = [(cell.setting(point), seeds[:count]) for point, count in found.tried]
     seen = [cell.curves[setting, own, -1].tolist() for setting, own in runs]
-    luck = Luck(cell.space, [point for point, _ in found.tried], seen)
+    points = [point for point, _ in found.tried]
+    luck = Luck(cell.space, points, seen, cell.points[found.winner], raced)
     return luck.variance([cell.test[setting, own].tolist() for setting, own in runs])
 
 

@@ -33,7 +33,10 @@ RACE_SHARE, USUAL_SEEDS = 0.5, 3
 
 
 class Effort(Checked):
-    """What every cell gets where a time limit leaves no room for the whole grid."""
+    """What every cell gets where a time limit leaves no room for the whole grid.
+
+    It never includes what `--widen` has added.
+    """
 
     settings: int  # the most that a search tries
     racing: bool
@@ -268,7 +271,7 @@ class Grid(Checked):
         budget, narrow = self.budget or math.inf, size(cell.narrow)
         first = min(narrow, budget, self.effort.settings if self.effort else math.inf)
         if cell.narrow == cell.space:
-            return [(cell.space, int(first))]
+            return [(cell.narrow, int(first))]
         gained = math.inf if cell.points == math.inf else cell.points - narrow
         return [(cell.narrow, int(first)), (cell.space, math.ceil(min(gained, budget / 2)))]
 
@@ -344,7 +347,7 @@ class Grid(Checked):
             default = "searched" if name in self.search else defaults[name]
             labels[name] = fields.get(name, default)
         narrow = {name: self.narrow.get(name, each) for name, each in space.items()}
-        return Cell(labels, fields, space, self.settings_schema, narrow)
+        return Cell(labels, fields, narrow if self.effort else space, self.settings_schema, narrow)
 
 
 def _ends(choices: list[Any] | Range) -> list[Any]:

@@ -50,11 +50,12 @@ class Range(Checked):
         return round(value) if isinstance(self.low, int) else float(f"{value:.{digits}g}")
 
     def spread(self, count: int, around: float) -> list[float]:
-        """So many evenly spaced values, of which `around` replaces the nearest."""
+        """`around`, and then so many evenly spaced values without the one nearest to it."""
         positions = np.linspace(0, 1, count)
         own = self.position(min(max(around, self.low), self.high))
         others = np.delete(positions, np.abs(positions - own).round(9).argmin())
-        return sorted({around, *map(self.at, others.tolist())})
+        values = (min(max(self.at(each), self.low), self.high) for each in others.tolist())
+        return list(dict.fromkeys([around, *values]))
 
 
 Choices = list[Any] | Range
@@ -125,7 +126,7 @@ def widened(choices: Choices, ends: set[End], field: FieldSpec) -> Choices:
     further = {end: _beyond(choices, end, field) for end in ends}
     if isinstance(choices, Range):
         return choices.model_copy(update=further)
-    return sorted([*choices, *further.values()])
+    return [*choices, *sorted(further.values())]  # type: ignore[type-var]
 
 
 def _beyond(choices: Choices, end: End, field: FieldSpec) -> float | None:

@@ -5,7 +5,8 @@ from cgl.settings import Settings
 from sweep.config.grid import Grid
 from sweep.config.space import Choices, Range
 
-#: How many values a grid search tries of a strategy's one strength, and of each of several.
+#: How many values a grid search tries of a strategy's one strength, and of each of several. The
+#: default comes first, so that a search which is cut short has tried it.
 _VALUES_OF_ONE, _VALUES_OF_SEVERAL = 4, 3
 
 
@@ -60,5 +61,5 @@ def _joined(earlier: Choices | None, choices: Choices) -> Choices:
         low, high = min(earlier.low, choices.low), max(earlier.high, choices.high)
         return Range(low=low, high=high, log=earlier.log and choices.log)
     if isinstance(earlier, list) and isinstance(choices, list):
-        return sorted({*earlier, *choices})
+        return list(dict.fromkeys([*earlier, *choices]))
     return choices

@@ -55,11 +55,11 @@ def efforts(grid: Grid) -> list[Grid]:
     steps += [(math.ceil(most * share), False, few) for share in (1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)]
     more = (math.ceil(grid.seeds * share) for share in (0, 1 / 4, 1 / 2, 1))
     steps += [(most, races, max(seeds, few)) for seeds in more]
-    *parts, _ = (
-        narrow.changed(effort=Effort(settings=settings, racing=racing, seeds=seeds))
+    parts = [
+        grid.changed(effort=Effort(settings=settings, racing=racing, seeds=seeds))
         for settings, racing, seeds in dict.fromkeys(steps)
-    )
-    return [*parts, narrow, grid] if grid.narrow else [*parts, grid]
+    ]
+    return [*(parts if grid.narrow else parts[:-1]), grid]
 
 
 def largest_in_time(

@@ -7,6 +7,7 @@ from sweep.reporting import words
 from sweep.reporting.collapses import MARK, UNRELIABLE, Collapses
 from sweep.reporting.validation import doubt
 from sweep.reporting.view import View
+from sweep.search.luck import FEWEST_SETTINGS
 
 
 def different_test_sets(view: View) -> str:
@@ -44,19 +45,19 @@ def left_out(grid: Grid) -> str:
     """What a time limit has cut from the grid, or nothing if it is whole."""
     if not (effort := grid.effort):
         return ""
-    whole = grid.changed(effort=None)
+    whole = grid.changed(effort=None, search=grid.search | grid.narrow, narrow={})
     most = max(map(whole.tries, whole.cells))
     cuts = {
         f"{most - effort.settings} of up to {most} settings": effort.settings < most,
         "the race of the best settings": most > 1 and whole.races and not effort.racing,
         f"{grid.seeds - effort.seeds} of {grid.seeds} seeds": effort.seeds < grid.seeds,
+        "the wider ranges": bool(grid.narrow),
     }
     names = words.listed(name for name, is_cut in cuts.items() if is_cut)
-    luck = " With one setting, no interval covers the luck of the search."
     return (
         f"To end within its time limit, the sweep left out {names}, in every cell alike. The same "
         "command without the limit goes on to the whole table."
-    ) + luck * (effort.settings == 1 < most)
+    )
 
 
 def warnings(view: View) -> list[str]:
@@ -89,6 +90,7 @@ def warnings(view: View) -> list[str]:
             f"In {words.counted(mixed, 'cell')}, the seeds ran on different engines or kinds of "
             "device. Run the sweep's command again to bring them onto one."
         )
+    searched = [cell for cell in view.cells if cell.chosen is not None]
     found += filter(None, (left_out(each.grid) for each in manifests))
     runs = view.stored.runs()
     if failed := sum(run.status == "failed" for run in runs):
@@ -114,8 +116,14 @@ def warnings(view: View) -> list[str]:
     if caution := different_test_sets(view):
         remedy = view.words.shared_test_remedy if view.compare == "strategy" else ""
         found.append(f"{caution} {remedy}".rstrip())
+    if few := sum(0 < len(c.search) < min(FEWEST_SETTINGS, c.plan.points) for c in searched):
+        found.append(
+            f"In {few} of {len(view.cells)} cells the search tried fewer than {FEWEST_SETTINGS} "
+            "settings. It can then miss the good ones altogether, and no interval or test covers "
+            "that. Base no claim on those cells before a larger budget has run."
+        )
     if doubted := sum(bool(doubt(cell).note) for cell in view.cells):
-        widened = any(each.grid.narrow for each in manifests)
+        widened = any(cell.narrow for cell in view.cells)
         found.append(
             f"In {doubted} of {len(view.cells)} cells the chosen setting lies at the edge of a "
             "range or the search was flat, so a wider search may do better. The table of chosen "

@@ -86,7 +86,8 @@ def _of_search(cell: CellResult) -> dict[str, float]:
     if cell.chosen is None or sum(map(bool, tried)) < 2:
         return {}
     seen = [[signed(objective, _seen(run, objective)) for run in runs] for runs in tried]
-    luck, found = Luck(cell.plan.space, [point for point, _ in cell.search], seen), {}
+    points = [point for point, _ in cell.search]
+    luck, found = Luck(cell.plan.space, points, seen, cell.chosen, cell.grid.races), {}
     for metric in (*cell.grid.words.metrics, "FWT"):
         for score in (_tested, _seen):
             values = [[score(run, metric) for run in runs] for runs in tried]

@@ -5,9 +5,10 @@ is simulated many times. A simulated search sees every validation score with an 
 real one tried all settings, three untried ones join each tried one, and a simulated search meets a
 random quarter of them all. The variance of a metric is that of the simulated winners' means.
 
-A sampler can miss a narrow peak altogether. That is rare and large, so a variance understates it.
-The variance is therefore raised, if need be, until a 95% interval holds 95% of the simulated
-winners' estimates.
+A sampler can miss a narrow peak altogether. That is rare and large, and the model makes peaks look
+wider than they are. So where settings were left untried, the variance is raised if need be, until
+a 95% interval around the real winner holds 97.5% of the winners of searches with half the budget.
+A search of fewer than ten settings can have seen nothing of a peak, and then this falls short too.
 """
 
 from collections.abc import Sequence
@@ -19,9 +20,11 @@ from sweep.config.space import Space, size
 from sweep.search.guided import spread_out
 from sweep.search.score_model import ScoreModel, Scores, leading
 
+#: A search that tries fewer settings than this, and not all, cannot tell how unlucky it has been.
+FEWEST_SETTINGS = 10
 _UNTRIED = 3  # for each tried setting
 _TRUTHS, _SEARCHES = 100, 30
-#: A simulated search's error, as a share of a usual setting's. A race knows its leaders better.
+#: A simulated race's error, as a share of a usual setting's, since it knows its leaders better.
 _ERROR = 0.6
 _HALF_WIDTH = 2.26  # of a 95% interval with nine degrees of freedom, in standard errors
 
@@ -34,9 +37,13 @@ class Luck:
         points: The settings that were tried.
         scores: Their validation scores, where more is better. One that failed or was pruned has
             none.
+        winner: The setting that it chose.
+        raced: Whether it ended in a race, or else took the best of these scores as they are.
     """
 
-    def __init__(self, space: Space, points: Sequence[Values], scores: Scores) -> None:
+    def __init__(
+        self, space: Space, points: Sequence[Values], scores: Scores, winner: Values, raced: bool
+    ) -> None:
         sound = [place for place, each in enumerate(scores) if each]
         self._kept = [sound[each] for each in leading([scores[place] for place in sound])]
         tried = len(self._kept)
@@ -47,13 +54,18 @@ class Luck:
         self._model = ScoreModel(space, every, list(map(len, self._scores)))
 
         belief, random = self._model.posterior(self._scores), np.random.default_rng(0)
-        self._leader = belief.mean[:tried].argmax()
+        self._winner = every.index(winner) if winner in every else belief.mean[:tried].argmax()
         self._normals, self._other_normals = random.standard_normal((2, _TRUTHS, len(every)))
-        error = _ERROR * np.sqrt(np.median(belief.covariance.diagonal()[:tried]))
+        if raced:
+            error = _ERROR * np.sqrt(np.median(belief.covariance.diagonal()[:tried]))
+        else:
+            error = np.sqrt(belief.noise / len(self._scores[0]))
         shape = _TRUTHS, _SEARCHES, len(every)
         seen = belief.draws(self._normals)[:, None] + random.normal(0, error, shape)
-        met = random.random(shape).argsort() < tried
-        self._winners = np.where(met, seen, -np.inf).argmax(axis=-1)  # [truths, searches]
+        turn = random.random(shape).argsort()
+        # These are [truths, searches].
+        self._winners = np.where(turn < tried, seen, -np.inf).argmax(axis=-1)
+        self._of_half_budget = np.where(turn < tried / 2, seen, -np.inf).argmax(axis=-1)
 
     def variance(self, values: Scores) -> float:
         """Of the winner's mean of some metric, given that metric's values in the same runs."""
@@ -62,11 +74,12 @@ class Luck:
         runs = np.concatenate(self._scores), np.concatenate(values)
         close = np.corrcoef(*runs)[0, 1] if min(map(np.ptp, runs)) > 1e-12 else 0
         normals = close * self._normals + np.sqrt(1 - close**2) * self._other_normals
-        won = np.take_along_axis(belief.draws(normals), self._winners, axis=1)
-        variance = won.var(axis=1, ddof=1).mean()
+        truths = belief.draws(normals)
+        variance = np.take_along_axis(truths, self._winners, axis=1).var(axis=1, ddof=1).mean()
         if self._untried:
-            gaps = np.abs(belief.mean[self._winners] - belief.mean[self._leader])
-            variance = max(variance, (np.quantile(gaps, 0.95) / _HALF_WIDTH) ** 2)
+            others = np.take_along_axis(truths, self._of_half_budget, axis=1)
+            reach = np.quantile(np.abs(others - truths[:, [self._winner]]), 0.975)
+            variance = max(variance, (reach / _HALF_WIDTH) ** 2)
         return round(float(variance), 15)
 
     def _modelled(self, values: Scores) -> Scores:

@@ -100,11 +100,5 @@ def _expected_improvement(belief: Posterior, leader: int) -> np.ndarray:
 
 
 def _tie_broken(leader: Contender, contenders: list[Contender]) -> Contender:
-    """Of the settings that have the leader's score on every seed of both, the lowest loss wins."""
-    equals = [
-        each
-        for each in contenders
-        if all(a == b for a, b in zip(each.scores, leader.scores, strict=False))
-    ]
-    seeds = min(len(each.merits) for each in equals)
-    return max(equals, key=lambda each: sum(m.negative_loss for m in each.merits[:seeds] if m))
+    """Of the settings that have the leader's seeds and its score on each, the lowest loss wins."""
+    return best_mean([each for each in contenders if each.scores == leader.scores]) or leader

@@ -42,6 +42,7 @@ class Posterior(NamedTuple):
 
     mean: np.ndarray  # [settings]
     covariance: np.ndarray  # [settings, settings]
+    noise: float  # the variance of ε
 
     def draws(self, normals: np.ndarray) -> np.ndarray:
         """Possible means, from [draws, settings] standard normal numbers."""
@@ -69,7 +70,7 @@ class ScoreModel:
         self._space, self._points = space, points
         self._smooth, own_share, noise, by_seed = map(prior, (_SMOOTH, _OWN_SHARE, _NOISE, _SEED))
         self._lengths = {name: prior(_LENGTH) for name in sorted(space)}
-        self._own = self._smooth * own_share
+        self._own, self._noise = self._smooth * own_share, noise.ravel()
         self._setting = np.repeat(np.arange(len(points)), seeds)  # of each run
         seed = np.concatenate([np.arange(each) for each in seeds])
         # These are covariances, for each draw: among the settings, with the runs, and among those.
@@ -88,7 +89,8 @@ class ScoreModel:
         mean = fit.weights @ means
         between = (means - mean).T * fit.weights @ (means - mean)
         within = np.tensordot(fit.weights, self._left, 1)
-        return Posterior(fit.centre + fit.spread * mean, fit.spread**2 * (within + between))
+        noise, scale = float(fit.weights @ self._noise), fit.spread**2
+        return Posterior(fit.centre + fit.spread * mean, scale * (within + between), scale * noise)
 
     def predicted(self, others: Sequence[Values], scores: Scores) -> tuple[np.ndarray, np.ndarray]:
         """The posterior mean and variance of each of some settings that have not run."""

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Rectangle
 
 from cgl.evaluation.definitions import sign_of
-from sweep.config.space import Range
+from sweep.config.space import Range, is_ordered
 from sweep.reporting import words
 from sweep.reporting.collapses import MARK, Collapses
 from sweep.reporting.document import Figure
@@ -121,6 +121,8 @@ class _Side:
     """One axis of a panel: listed choices evenly spaced, or a range on its own scale."""
 
     def __init__(self, axis: Axis, choices: list[Any] | Range) -> None:
+        if isinstance(choices, list) and is_ordered(choices):
+            choices = sorted(choices)
         self._choices = choices
         if isinstance(choices, list):
             ticks = choices[:: -(-len(choices) // _MOST_NUMBERED)]

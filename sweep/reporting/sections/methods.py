@@ -213,12 +213,14 @@ def _search(view: View) -> str:
             "over the settings estimated their means. The setting with the best estimate was"
         )
     wider = (f"{name} {in_words(each)}" for name, each in grid.narrow.items())
-    first = grid.narrow and f" A first search had {words.listed(wider)}, and was then widened."
+    first = ""
+    if any(cell.narrow for cell in cells):
+        first = f" A first search had {words.listed(wider)}, and was then widened."
     return (
         f"For each cell we searched {words.listed(space)}, as far as they bear on it, "
         f"{_SAMPLERS[grid.sampler]}: a budget of {tries} settings, each on "
         f"{words.counted(grid.search_seeds, 'seed')}. {choice} then run on {seeds}, and the "
-        f"results are over these alone.{first or ''}"
+        f"results are over these alone.{first}"
     ) + (pruning if grid.pruner != "none" else "")
 
 

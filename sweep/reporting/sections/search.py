@@ -26,15 +26,15 @@ def chosen_settings(view: View) -> Section:
     if not cells:
         return Section("Search", ["Nothing was searched: every setting is fixed by the grid."])
     fields = list(dict.fromkeys(name for cell in cells for name in cell.plan.space))
-    objective = cells[0].grid.objective
+    objective, estimated = cells[0].grid.objective, "estimated " * cells[0].grid.races
     lines: list[Line] = [(view.named(cell), _places(cell, fields)) for cell in cells]
     key = Collapses.of(run for cell in cells for run in _winning_runs(cell)).key
     table = listing(
         lines,
         name="chosen",
         title="Chosen settings",
-        caption=f"The setting with the best validation {objective}, in percent, and the number of "
-        f"seeds behind that score. Test scores played no part. {_RANGES}"
+        caption=f"The setting with the best {estimated}validation {objective}, with its mean score "
+        f"in percent and the number of seeds behind that. Test scores played no part. {_RANGES}"
         + (f" The notes are about its search runs. {key}" if key else ""),
         details=f"Ties in the search go to {_tie_break(cells)}. Being the best of several, "
         "the chosen setting's validation score is biased in its favour. Chosen values are rounded "

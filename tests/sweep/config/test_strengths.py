@@ -54,11 +54,11 @@ def test_a_grid_that_searches_nothing_searches_no_strength():
     assert not any(spaces(grid("strict", "epochs=5", "lr=0.1")).values())
 
 
-def test_a_grid_search_tries_a_few_values_and_the_default_among_them():
+def test_a_grid_search_tries_a_few_values_and_the_default_first():
     found = spaces(grid("paper", "search_strengths=true"))
-    assert found["ewc"]["ewc_lambda"] == [0.1, 10, 22_000, 1e7]
+    assert found["ewc"]["ewc_lambda"] == [10, 0.1, 22_000, 1e7]
     assert (found["lwf"]["lwf_lambda"], found["lwf"]["lwf_temperature"]) == (
-        [0.001, 1, 10],
+        [1, 0.001, 10],
         [2, 4.5, 20],
     )
 

@@ -74,6 +74,15 @@ def test_a_finished_sweep_is_not_cut_down_and_a_hopeless_limit_gives_no_table():
     assert limited(grid(), 0, stored) == (grid(), 0)
 
 
+def test_a_widening_that_there_is_no_time_for_is_named_and_is_not_forgotten():
+    stored = {}
+    searched(grid(), RESULT, stored)
+    wide = grid().changed(search={"lr": [*RATES, 0.5]}, narrow={"lr": RATES})
+    cut, _ = limited(wide, 1, stored)
+    assert "left out the wider ranges, in" in left_out(cut) and cut.changed(effort=None) == wide
+    assert Schedule(cut, PLANNER, stored).finished
+
+
 def test_it_says_what_it_left_out():
     cut = next(each for each in efforts(grid()) if each.effort.settings == 4)
     said = "left out 4 of up to 8 settings, the race of the best settings and 2 of 5 seeds"

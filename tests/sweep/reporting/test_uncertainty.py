@@ -48,7 +48,7 @@ def test_a_method_searched_twice_seldom_differs_from_itself():
     cell = Recorded.read(CELLS / "design-nodes-ewc.csv")
     seeds = [split_seeds(cell, draw) for draw in range(25)]
     found = [ours(cell, own, draw, budget=10) for draw, (own, _) in enumerate(seeds)]
-    told = Draws(cell, seeds, {10: found}).honesty(comparisons=500)
+    told = Draws(cell, seeds, {10: found}).honesty(10, comparisons=500)
     assert told["differs"] <= 5 and told["differs_by_seeds_alone"] > 20
 
 

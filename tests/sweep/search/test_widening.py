@@ -20,7 +20,7 @@ RANGE = Range(low=0.001, high=1.0, log=True)
 @pytest.mark.parametrize(
     ("field", "choices", "value", "end", "wider"),
     [
-        ("lr", [0.01, 0.001, 0.1], 0.001, "low", [0.0001, 0.001, 0.01, 0.1]),
+        ("lr", [0.01, 0.001, 0.1], 0.001, "low", [0.01, 0.001, 0.1, 0.0001]),
         ("epochs", [100, 300, 500], 500, "high", [100, 300, 500, 833]),
         ("epochs", [100, 300, 500], 300, None, None),
         ("epochs", [1, 2], 1, None, None),  # the field has no smaller value
@@ -41,8 +41,8 @@ def test_edges_and_what_widening_makes_of_them(field, choices, value, end, wider
     ("truth", "note", "wider"),
     [
         (peak, "", {}),
-        (lambda lr: peak(lr, at=1e-4), "lowest lr", {"lr": [1e-4, 1e-3, 0.01, 0.1]}),
-        (lambda lr: peak(lr, slope=0.001), "flat", {"lr": [1e-4, 1e-3, 0.01, 0.1, 1]}),
+        (lambda lr: peak(lr, at=1e-4), "lowest lr", {"lr": [1e-3, 0.01, 0.1, 1e-4]}),
+        (lambda lr: peak(lr, slope=0.001), "flat", {"lr": [1e-3, 0.01, 0.1, 1e-4, 1]}),
     ],
 )
 def test_only_the_ranges_in_doubt_are_widened(truth, note, wider):
