@@ -110,9 +110,10 @@ def test_its_own_grid_continues_with_nothing_to_run(version, tmp_path, monkeypat
     pd.testing.assert_frame_equal(sweep.load(old).summary, summary)
 
 
-def test_its_first_command_goes_on_without_a_race_unless_that_is_asked_for(tmp_path):
+def test_its_first_command_goes_on_without_a_race_unless_that_is_asked_for(tmp_path, monkeypatch):
+    with_the_behaviour_of(folder := copy_of(5, tmp_path), monkeypatch)
     changes = {"strategy": ["naive", "kar", "ewc"]}
-    runner = runner_of(load_grid(str(HERE / "5.toml"), changes), folder := copy_of(5, tmp_path))
+    runner = runner_of(load_grid(str(HERE / "5.toml"), changes), folder)
     assert runner.schedule().left == 2 + 2  # for EWC: two settings, and two seeds
     assert sum("goes on so" in note for note in runner.manifest.notes) == 2
     changes |= {"racing": [True], "search_strengths": [True]}

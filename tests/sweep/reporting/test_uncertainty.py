@@ -68,7 +68,7 @@ def test_a_searched_cell_has_a_wider_interval_unless_it_is_compared_with_its_own
     axes = {"strategy": ["naive", "retraining"], "train_nodes": ["new", "all"]}
     search = {"lr": [0.003, 0.03, 0.1]}
     cells = read_folders([store(tmp_path, BASE, small_stream(), axes=axes, search=search)]).cells
-    naive, _, retraining, same = cells
+    _, naive, retraining, same = cells
     own = [estimate(each, "ACC").search_variance for each in (naive, retraining)]
     assert min(own) > 0
     assert difference(naive, retraining, "ACC").search_variance == pytest.approx(sum(own))
