@@ -4,9 +4,10 @@ import ast
 import hashlib
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import filelock
 from numba.core.caching import FunctionCache
@@ -34,16 +35,29 @@ def turn_at(function: Callable[..., None], wait: bool) -> Iterator[bool]:
 
     The lock only saves work, since Numba's cache is safe without it.
     """
-    path = Path(FunctionCache(function).cache_path, f"{function.__qualname__}.lock")
     with ExitStack() as stack:
         has_turn = True
         try:
+            path = Path(FunctionCache(function).cache_path, f"{function.__qualname__}.lock")
             stack.enter_context(filelock.FileLock(path, _PATIENCE_SECONDS if wait else 0))
         except filelock.Timeout:
             has_turn = wait
-        except (OSError, NotImplementedError):  # a file system that has no locks
+        except (OSError, RuntimeError):  # a file system that has no locks, or no writable folder
             pass
         yield has_turn
+
+
+def compiled(function: Callable[..., None], compiler: Callable[..., Any]) -> Any:
+    """What `compiler(cache=…)` makes of the function. No fault of the cache is fatal.
+
+    A damaged file is replaced. Where nothing can be written, each process compiles for itself.
+    """
+    with suppress(Exception):  # reading a damaged pickle can raise anything
+        return compiler(cache=True)(function)
+    with suppress(Exception):
+        FunctionCache(function).flush()
+        return compiler(cache=True)(function)
+    return compiler(cache=False)(function)
 
 
 @cache

@@ -19,7 +19,7 @@ from numba import cfunc, from_dtype, types
 from numba.extending import intrinsic
 from numpy import ndarray
 
-from cgl.engines.compiled.caching import digest_of, turn_at
+from cgl.engines.compiled.caching import compiled, digest_of, turn_at
 from cgl.engines.compiled.simd import OPTIONS, inlined
 from cgl.engines.cores import trial_threads
 
@@ -85,7 +85,7 @@ class Kernel:
         with turn_at(self._pattern, wait) as has_turn:
             if has_turn:
                 signature = types.void(types.CPointer(types.int64))
-                self._code = cfunc(signature, cache=True, **OPTIONS)(self._pattern)
+                self._code = compiled(self._pattern, partial(cfunc, signature, **OPTIONS))
 
     @cached_property
     def _pattern(self) -> FunctionType:

@@ -1,4 +1,7 @@
-"""The parts of a step of condensing that NumPy and SciPy are slow at, compiled by Numba."""
+"""The parts of a step of condensing that NumPy and SciPy are slow at, compiled by Numba.
+
+They compile in under a second, so they do without Numba's cache, which can be damaged or read-only.
+"""
 
 from typing import NamedTuple
 
@@ -33,14 +36,14 @@ class PaddedRows(NamedTuple):
         return out
 
 
-@njit("void(i2[::1], f4, f4[::1])", cache=True)
+@njit("void(i2[::1], f4, f4[::1])")
 def scale(levels: np.ndarray, factor: float, out: np.ndarray) -> None:
     """out = factor · levels"""
     for i in range(len(out)):
         out[i] = factor * np.float32(levels[i])
 
 
-@njit("void(f4[::1], f4[::1], f4[::1], f4[::1], f8, f8)", cache=True, error_model="numpy")
+@njit("void(f4[::1], f4[::1], f4[::1], f4[::1], f8, f8)", error_model="numpy")
 def adam(
     x: np.ndarray, g: np.ndarray, mean: np.ndarray, square: np.ndarray, lr: float, step: float
 ) -> None:
@@ -54,7 +57,6 @@ def adam(
 
 @njit(
     "void(i8[::1], u4[::1], f4[::1], i8[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1])",
-    cache=True,
     fastmath={"contract"},
 )
 def _multiply(
