@@ -18,6 +18,7 @@ _HELP = {
     "time_unit": "of times that are numbers (default: s or ms, by their size)",
     "decimal": "the decimal mark, where the numbers leave it open",
     "date_order": "of dates such as 03/04/2018",
+    "overlap": "for equal rows of different files that have no hashes: count them once, or all",
 }
 
 

@@ -31,6 +31,7 @@ CHOICES = {
     "time_unit": list(TIME_UNITS),
     "decimal": list(DECIMALS),
     "date_order": list(DATE_ORDERS),
+    "overlap": ["merge", "keep"],
 }
 #: The options that say how to read a table, other than `columns`.
 OPTIONS = (*CHOICES, "chain", "token", "token_decimals")
@@ -48,6 +49,8 @@ class Data:
     `labels` is a path, a DataFrame, or a list of the phishing addresses.
     `token` is the symbol or the address of the one token to read from a log of several,
     and `chain` is the name or the number of the one chain.
+    `overlap` says whether equal rows of different files that have no hashes count once (`merge`)
+    or each time (`keep`).
     """
 
     source: Name | Sequence[Name] | pd.DataFrame | None = None
@@ -61,6 +64,7 @@ class Data:
     chain: str | None = None
     token: str | None = None
     token_decimals: int | None = None
+    overlap: str | None = None
     cache: bool = True
 
     def __post_init__(self) -> None:

@@ -64,15 +64,14 @@ def read_transactions(
     cause = every["cause"].to_numpy(copy=True)
     repeats, doubtful = find_repeats(every, cause == 0)
     cause[repeats] = REPEATED
+    if len(doubtful) and data.overlap is None:
+        raise InputError(_overlap_question(every, cause == 0, doubtful, files))
+    if data.overlap == "merge":
+        cause[doubtful] = REPEATED
     if cause.all():
         advice = _advice(parts[0], cause)
         raise InputError(f"{name}: every row was dropped: {in_words(_counts(cause))}.{advice}")
     notes = _warnings(parts, cause) + notes
-    if doubtful:
-        notes.append(
-            f"WARNING: {doubtful:,} rows equal a row of another file. Neither has a hash, so both "
-            "count. If the files overlap, name their column of hashes with --column hash=NAME."
-        )
     labels = no_labels()
     for part in parts if needs_labels else []:
         labels = merged(labels, part.labels, f"{part.name} and the files before it")
@@ -86,6 +85,21 @@ def read_transactions(
         labels[labels == PHISHING],
         _with_causes(files, every["file"].to_numpy(), cause),
         list(dict.fromkeys(notes)),
+    )
+
+
+def _overlap_question(
+    rows: pd.DataFrame, kept: np.ndarray, doubtful: np.ndarray, files: list[RowCount]
+) -> str:
+    example = rows.iloc[doubtful[0]]
+    equal = (rows[NEEDED] == example[NEEDED]).all(axis=1) & kept & (rows["hash"] == 0)
+    earlier, later = files[rows["file"][equal.idxmax()]], files[example["file"]]
+    return (
+        f"{later.name}: a transfer from {example['from']} to {example['to']} also stands in "
+        f"{earlier.name}, with the same time and amount and no hash to tell them apart (such rows "
+        f"in all files: {len(doubtful):,}). If the files overlap, give --overlap merge to count "
+        "those once. If they are different transfers, give --overlap keep. If the files do have "
+        "hashes, name that column with --column hash=NAME"
     )
 
 

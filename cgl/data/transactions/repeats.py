@@ -2,8 +2,11 @@
 
 Two rows with the same sender, receiver, time and amount count once if they have the same hash,
 unless both give their place in the transaction and it differs. If only one has a hash, they count
-once if they stand in different files. Otherwise they count twice, with a warning if neither has a
-hash and their files differ.
+once if they stand in different files. Otherwise equal rows of one file count twice.
+
+Equal rows of different files that both lack a hash are refused, until `--overlap` says what they
+are. With `merge` the files overlap, and a row counts as often as it stands in the file that has it
+most often. With `keep` they are different transfers, and all count.
 """
 
 import numpy as np
@@ -15,8 +18,8 @@ from cgl.data.transactions.layouts import NEEDED
 NO_INDEX = np.uint64(1)
 
 
-def find_repeats(rows: pd.DataFrame, kept: np.ndarray) -> tuple[np.ndarray, int]:
-    """The positions of the `kept` rows that repeat another, and how many others may do so.
+def find_repeats(rows: pd.DataFrame, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the `kept` rows that repeat another, and of those that do if files overlap.
 
     `rows` has the needed columns, `file`, `hash` (0 for none) and `index`, and counts from 0.
     A row is a repeat if it agrees with another in all that both of them tell.
@@ -28,7 +31,7 @@ def find_repeats(rows: pd.DataFrame, kept: np.ndarray) -> tuple[np.ndarray, int]
     again = same_hash.duplicated([*NEEDED, "hash", "index"]) | (also_placed & ~placed)
     repeats = again.index[again].to_numpy()
     if len(hashes) == np.count_nonzero(kept) or not rows["file"].any():
-        return repeats, 0
+        return repeats, repeats[:0]
     others = kept.copy()
     others[repeats] = False
     without_hash, doubtful = _without_hash(rows, others)
@@ -47,8 +50,8 @@ def _only(rows: pd.DataFrame, positions: pd.Index) -> pd.DataFrame:
     return selected(rows, mask)
 
 
-def _without_hash(rows: pd.DataFrame, kept: np.ndarray) -> tuple[np.ndarray, int]:
-    """Each row with a hash stands for one equal row without a hash in every other file."""
+def _without_hash(rows: pd.DataFrame, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row stands for one equal row without a hash in every other file."""
     numbers = rows.loc[kept, ["timestamp", "value"]]
     alike = _only(rows, numbers.index[numbers.duplicated(keep=False)])  # numbers compare quickly
     content, file, hashed = alike.groupby(NEEDED).ngroup(), alike["file"], alike["hash"] != 0
@@ -56,5 +59,6 @@ def _without_hash(rows: pd.DataFrame, kept: np.ndarray) -> tuple[np.ndarray, int
     elsewhere -= hashed.groupby([content, file]).transform("sum")
     again = ~hashed & (hashed.groupby([content, file, hashed]).cumcount() < elsewhere)
     left = ~hashed & ~again
-    doubtful = file[left] != file[left].groupby(content[left]).transform("first")
-    return again.index[again].to_numpy(), int(doubtful.sum())
+    copy = file[left].groupby([content[left], file[left]]).cumcount()
+    doubtful = pd.DataFrame({"content": content[left], "copy": copy}).duplicated()
+    return again.index[again].to_numpy(), doubtful.index[doubtful].to_numpy()

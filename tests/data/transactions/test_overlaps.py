@@ -1,9 +1,16 @@
 """A transfer that two exports share counts once."""
 
+import json
+import operator
+from collections import Counter
+from functools import reduce
+
 import pandas as pd
 import pytest
 
-from tests.data.transactions.logs import LOG, fingerprint, load, saved
+from cgl.errors import InputError
+from tests.commands import inline
+from tests.data.transactions.logs import LOG, B, C, fingerprint, load, saved
 
 HASHES = ["0xa1", "0xb2", "0xc3", "0xd4"]
 
@@ -35,9 +42,31 @@ def test_equal_transfers_are_matched_one_for_one(tmp_path, copies):
     assert len(both(tmp_path, hashed, pd.concat([LOG[:1]] * copies)).time) == max(2, copies)
 
 
-def test_equal_rows_count_twice_within_a_file_and_where_no_file_has_hashes(tmp_path):
+def test_equal_rows_count_twice_within_a_file(tmp_path):
     mixed = pd.concat([LOG[:1].assign(hash="0xa1"), LOG[:1]])
     assert len(both(tmp_path, mixed, LOG[1:]).time) == 5
-    network = both(tmp_path, LOG[:3], LOG[1:])
-    assert len(network.time) == 6
-    assert network.reading.notes[0].startswith("WARNING: 2 rows equal a row of another file")
+    assert len(both(tmp_path, pd.concat([LOG[:1]] * 2), LOG[1:]).time) == 5
+
+
+def test_files_that_share_rows_and_have_no_hashes_are_refused(tmp_path):
+    message = rf"second\.csv: .* {B} to {C} .*first\.csv.*: 2\).*--overlap merge.*--overlap keep"
+    with pytest.raises(InputError, match=message):
+        both(tmp_path, LOG[:3], LOG[1:])
+
+
+@pytest.mark.parametrize(("overlap", "combine"), [("merge", operator.or_), ("keep", operator.add)])
+def test_merged_files_are_the_union_of_their_rows_and_kept_ones_the_sum(tmp_path, overlap, combine):
+    files = [0, 0, 1], [0, 1, 1, 1, 2], [3, 1, 0, 0, 3]
+    paths = [saved(tmp_path / f"{n}.csv", LOG.iloc[rows]) for n, rows in enumerate(files)]
+    expected, network = reduce(combine, map(Counter, files)), load(paths, overlap=overlap)
+    assert network.fingerprint == fingerprint(LOG.iloc[list(expected.elements())])
+    assert network.reading.dropped.get("repeated", 0) == 13 - expected.total()
+
+
+def test_the_command_takes_either_reading_and_the_cache_keeps_them_apart(tmp_path):
+    files = saved(tmp_path / "first.csv", LOG[:3]), saved(tmp_path / "second.csv", LOG[1:])
+    options = "--data", *files, "--labels", saved(tmp_path / "phishing.txt", B), "--json"
+    for overlap, repeated in (("merge", 2), ("keep", 0)):
+        done = inline("describe", *options, "--set", "stages=1", "--overlap", overlap)
+        assert json.loads(done.stdout)["dropped"].get("repeated", 0) == repeated
+    assert inline("describe", *options).returncode == 2
