@@ -44,6 +44,18 @@ def check_search_stages(search_stages: int, stages: int) -> None:
         )
 
 
+def check_arrivals(origin: np.ndarray, stages: int, sample: str, remedy: str = "") -> None:
+    """Raise `InputError` if a stage is empty. `origin` is each labelled sample's stage, from 0.
+
+    Such a stage would count among the search's or the tested ones, and measure nothing.
+    """
+    if len(empty := np.setdiff1d(np.arange(stages), origin)):
+        raise InputError(
+            f"stage {empty[0] + 1} of {stages} has no new labelled {sample}, and the protocol "
+            f"future needs some in every stage; lower `stages`{remedy and f', or {remedy}'}"
+        )
+
+
 @dataclass(frozen=True)
 class FutureSubgraphs(SubgraphDataset):
     """A stage's `val` and `test` samples are scored once, by the model of the stage before."""
@@ -126,8 +138,9 @@ class FutureWords(ReportWords):
     def timing(self, facts: Facts, unit: str) -> str:
         """Sentences for the methods section. `unit` is that of `label_delay`."""
         return (
-            "Testing followed the rules of TESSERACT (Pendlebury et al., 2019). Each stage's new "
-            f"labelled {self.sample}s were scored by the model that the stage before had left. "
+            "Training came strictly before testing, which is the first of the three rules of "
+            f"TESSERACT (Pendlebury et al., 2019). Each stage's new labelled {self.sample}s were "
+            "scored by the model that the stage before had left. "
             f"They joined the training data when their labels arrived, after a delay of "
             f"{self.say(facts, 'label_delay')} {unit}. The search saw only the first "
             f"{self.say(facts, 'search_stages')} stages and the labels that were known by their "

@@ -5,11 +5,15 @@ flagged together, so a tie never counts in the detector's favour.
 """
 
 import math
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from cgl.evaluation.scoring import Metric, Ranking
+
+_STEPS = 10  # a precision is measured if one negative weighs at most a tenth of what it counts
 
 
 def at_real_share(labels: np.ndarray, probabilities: np.ndarray, share: float) -> Ranking:
@@ -50,9 +54,44 @@ def precision_at_top(labels: np.ndarray, probabilities: np.ndarray, share: float
     return float(np.interp(top, flagged, found) / top)
 
 
+def negatives_needed(positives: int, share: float, k: int) -> dict[str, int]:
+    """By the name of each precision, how many negatives it takes to measure at the real share.
+
+    With fewer, one negative stands for very many accounts. All positives above the first negative
+    then count as found without a false alarm, and the precision comes out far too high.
+    """
+    real = positives * (1 - share) / share if share else 0
+    return {
+        name: math.ceil(round(real / max(counted / _STEPS, 1), 9))
+        for name, counted in (("real-AP", positives), ("Precision", k))
+    }
+
+
+def measured_values(
+    metrics: Mapping[str, np.ndarray], tested: Mapping[str, np.ndarray], fields: Mapping[str, Any]
+) -> np.ndarray:
+    """The column `value` of a trial's test metrics, with NaN for precisions that were not measured.
+
+    `tested` has the columns `scored` and `label` of its predictions, and `fields` its settings.
+    The stored values stay as they are, since a search can still rank its settings by them.
+    """
+    values = metrics["value"].copy()
+    if not (fields.get("phishing_share") and fields.get("top_k")):
+        return values
+    for stage in np.unique(metrics["scored"][metrics["metric"] == "real-AP"]):
+        by_class = np.bincount(tested["label"][tested["scored"] == stage], minlength=2)
+        needed = negatives_needed(by_class[1], fields["phishing_share"], fields["top_k"])
+        too_few = [name for name, count in needed.items() if by_class[0] < count]
+        values[(metrics["scored"] == stage) & np.isin(metrics["metric"], too_few)] = np.nan
+    return values
+
+
 def detection_metrics(share: float, rate: float, k: int) -> tuple[Metric, ...]:
     """For the fields `phishing_share`, `false_alarm_rate` and `top_k`."""
-    real = "with the negatives reweighted so that phishing has the share phishing_share"
+    real = (
+        "with the negatives reweighted so that phishing has the share phishing_share, and nothing "
+        "for a stage with too few negatives to measure that"
+    )
     return (
         Metric(
             "real-AP", f"the average precision, {real}", partial(average_precision, share=share)

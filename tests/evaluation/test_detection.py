@@ -4,9 +4,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import norm
 from sklearn.metrics import average_precision_score, roc_curve
 
-from cgl.evaluation.detection import average_precision, precision_at_top, recall_at_rate
+from cgl.evaluation.detection import (
+    average_precision,
+    negatives_needed,
+    precision_at_top,
+    recall_at_rate,
+)
 
 
 def scored(seed, levels):
@@ -46,3 +52,25 @@ def test_one_score_for_all_gives_the_share_and_finds_nothing():
     assert average_precision(labels, chances, 0.001) == pytest.approx(0.001)
     assert precision_at_top(labels, chances, 0.001, 10) == pytest.approx(0.001)
     assert recall_at_rate(labels, chances, 0.01) == 0
+
+
+@pytest.mark.parametrize("name", ["real-AP", "Precision"])
+def test_with_the_negatives_that_it_needs_a_precision_is_near_the_truth(name):
+    """The scores are normal, with the classes 2.5 apart, so the truth has a closed form."""
+    share, positives, k, random = 0.004, 160, 100, np.random.default_rng(0)
+    recall = np.linspace(0.0005, 0.9995, 1000)
+    false_alarms = norm.sf(norm.isf(recall) + 2.5) * (1 - share) / share
+    curve = recall / (recall + false_alarms)
+    at_top = np.interp(k, positives * (recall + false_alarms), curve)
+    truth = {"real-AP": curve.mean(), "Precision": at_top}[name]
+
+    def measured(negatives):
+        labels = np.repeat([0, 1], [negatives, positives])
+        scores = np.tile(random.normal(2.5 * labels), (2, 1)).T
+        if name == "real-AP":
+            return average_precision(labels, scores, share)
+        return precision_at_top(labels, scores, share, k)
+
+    needed = negatives_needed(positives, share, k)[name]
+    assert np.mean([measured(needed) for _ in range(50)]) == pytest.approx(truth, abs=0.04)
+    assert np.mean([measured(40) for _ in range(50)]) > truth + 0.2

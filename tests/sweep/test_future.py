@@ -1,5 +1,7 @@
 """Sweeps that test on the future: nothing later changes an earlier score, and the report."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +18,7 @@ from sweep.config.grid_files import load_grid
 from sweep.reporting.options import Options
 from sweep.reporting.publish import publish
 from sweep.reporting.sections.future import recall_interval
+from sweep.reporting.sections.precision import precision_interval
 from sweep.storage.manifest import Manifest
 from tests import small_streams as small
 from tests.benchmarks.phishing.test_future import BASE, DAY, births, daily_tables
@@ -82,7 +85,7 @@ def test_the_report(store, tmp_path):
     variants = {"now": {}, "late": {"label_delay": 9}}
     network = TransactionNetwork.from_tables(*daily_tables())
     options = {"axes": {"strategy": ["frozen", "naive"]}, "search": {"lr": [0.01, 0.1]}}
-    fixed = FIXED | {"false_alarm_rate": 0.2}
+    fixed = FIXED | {"false_alarm_rate": 0.2, "phishing_share": 0}
     store(tmp_path, fixed, network, variants=variants, objective="real-AP-NEXT", **options)
     publish([tmp_path], Options())
     runs, rows = sweep.load(tmp_path).runs, pd.read_parquet(tmp_path / "predictions.parquet")
@@ -100,6 +103,57 @@ def test_the_report(store, tmp_path):
     assert "No held-out account was trained on in an earlier stage." in text
     assert "The score on each tested stage" in text
     assert [*(tmp_path / "report/figures").glob("next-by-variant-*.png")]
+
+
+def test_a_precision_from_few_negatives_has_no_figure_and_can_still_guide_a_search(store, tmp_path):
+    network = TransactionNetwork.from_tables(*daily_tables())
+    variants = {"rare": {}, "common": {"phishing_share": 0.9}}
+    options = {"variants": variants, "search": {"lr": [0.01, 0.1]}, "objective": "real-AP-NEXT"}
+    store(tmp_path, FIXED, network, seeds=1, **options)
+    runs = sweep.load(tmp_path).runs.set_index("variant")
+    precisions = runs[["real-AP-NEXT", "real-AP-AUT", "Precision-NEXT", "Precision-AUT"]]
+    assert runs["NEXT"].notna().all()
+    assert precisions.loc["rare"].isna().all() and precisions.loc["common"].notna().all()
+
+    publish([tmp_path], Options())
+    table = pd.read_csv(next(tmp_path.glob("report/**/precision-by-stage.csv")))
+    rows = pd.read_parquet(tmp_path / "predictions.parquet").query("scored == 4")
+    rows = rows[rows["trial"] == runs.loc["rare", "trial"]].groupby("label")["predicted"]
+    least, most = proportion_confint(rows.sum(), rows.size(), 0.025, method="beta")
+    hits, alarms = 0.0004 * np.array([least[1], most[1]]), 0.9996 * np.array([most[0], least[0]])
+    found = table.set_index("variant").loc["rare", ["Stage tested 4 low", "Stage tested 4 high"]]
+    assert found.tolist() == pytest.approx(100 * hits / (hits + alarms))
+    text = (tmp_path / "report/report.md").read_text("utf-8")
+    assert "holds only for the precisions" in text and "followed the rules" not in text
+
+
+def test_one_sequence_gives_no_such_figure_either(data):
+    metrics = sweep.run_sequence(BASE | {"strategy": "majority"}, data).metrics
+    assert np.isnan(metrics["real-AP-NEXT"]) and metrics["NEXT"] > 0
+
+
+@pytest.mark.parametrize("false_alarms", [0.0005, 0.02, 0.3])
+def test_the_interval_of_a_precision_covers_the_truth(false_alarms):
+    counts, rates = np.array([24, 160]), np.array([false_alarms, 0.85])
+    truth = 0.85 * 0.0004 / (0.85 * 0.0004 + false_alarms * 0.9996)
+    draws = np.random.default_rng(0).binomial(counts, rates, (500, 2))
+    low, high = np.transpose([precision_interval(each, counts, 0.0004) for each in draws])
+    assert np.mean((low <= truth) & (truth <= high)) >= 0.95
+
+
+@pytest.mark.parametrize("stage", [1, 2, 4])
+def test_a_stream_with_a_stage_that_brings_no_label_is_refused(stage):
+    stream = small.small_stream()
+    emptied = replace(stream, label=np.where(stream.lives[0] == stage - 1, -1, stream.label))
+    with pytest.raises(InputError, match=f"stage {stage} of 4 has no new labelled node"):
+        small.build(emptied, protocol="future", search_stages=2)
+
+
+def test_the_interval_of_a_precision_takes_the_ends_of_clopper_and_pearsons():
+    flagged, counts = np.array([2, 140]), np.array([24, 166])
+    least, most = proportion_confint(flagged, counts, 0.025, method="beta")
+    expected = least[1] / (least[1] + 99 * most[0]), most[1] / (most[1] + 99 * least[0])
+    assert precision_interval(flagged, counts, 0.01) == pytest.approx(expected)
 
 
 def test_the_interval_of_one_recall_is_wilsons():

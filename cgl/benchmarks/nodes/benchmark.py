@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from cgl.api import Field
 from cgl.api.benchmark import Benchmark, LoadedData
 from cgl.api.datasets import SPLITS, NodeDataset
-from cgl.api.future import FutureFields, FutureNodes, check_search_stages
+from cgl.api.future import FutureFields, FutureNodes, check_arrivals, check_search_stages
 from cgl.api.strategy import Centres
 from cgl.api.words import ReportWords
 from cgl.benchmarks.node_cautions import scale_notes
@@ -209,13 +209,13 @@ def _future_dataset(line: Timeline, classes: int, settings: NodeFields) -> Futur
     first, delay, born = settings.search_stages, int(settings.label_delay), line.lives[0]
     check_search_stages(first, len(line.graphs))
     labelled = line.label != UNLABELLED
+    check_arrivals(born[labelled], len(line.graphs), "node")
     if not (labelled & (born + delay < first)).any():
         raise InputError(
             f"no label has arrived by the end of stage {first}, so the first tested stage would "
             "have no model; lower label_delay, or raise search_stages"
         )
-    if not (tested := labelled & (born >= first)).any():
-        raise InputError(f"no labelled node arrives after stage {first}, so none can be tested")
+    tested = labelled & (born >= first)
     validated = labelled & (born > 0) & (born + delay < first)
     part = np.select([validated, tested], [SPLITS.index("val"), SPLITS.index("test")], NO_SPLIT)
     arrays = line.names, line.label, part, line.lives

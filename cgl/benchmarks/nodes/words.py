@@ -95,5 +95,7 @@ class NodeFutureWords(FutureWords, NodeWords):
         graphs = staged_graphs(facts)
         return (
             f"We classified the nodes of {graphs}. {self.timing(facts, 'stages')} A node was "
-            "scored on the graph of the stage in which it arrived."
+            "scored on the graph of the stage in which it arrived. TESSERACT's other two rules "
+            "were not enforced: a stage could lack a class, and every metric has the classes at "
+            "the shares that they had among the labelled nodes."
         )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cgl.api.datasets import HELD_OUT
-from cgl.api.future import FutureSubgraphs, check_search_stages
+from cgl.api.future import FutureSubgraphs, check_arrivals, check_search_stages
 from cgl.api.strategy import Centres
 from cgl.benchmarks.phishing.fields import PhishingFields
 from cgl.benchmarks.phishing.selection import candidates
@@ -17,12 +17,11 @@ from cgl.data.graphs import Graphs
 from cgl.data.sample_set import class_weights
 from cgl.data.transactions.network import NORMAL, PHISHING, TransactionNetwork
 from cgl.errors import InputError
-from cgl.evaluation.detection import fewest_negatives
+from cgl.evaluation.detection import fewest_negatives, negatives_needed
 from cgl.phrases import listed
 from cgl.randomness import subseed
 
 _DAY = 86_400
-_HEAVY = 10  # accounts for one negative, above which a precision is too high
 _OBSERVE = re.compile(r"stage|(?P<days>\d+(\.\d+)?) ?(d|days?)|(?P<count>\d+) ?(tx|transactions?)")
 
 
@@ -118,6 +117,7 @@ class Calendar:
         """What the user should know. Raises `InputError` if nothing could be learnt or tested."""
         settings, count = self._settings, self._stages.count
         first = settings.search_stages
+        check_arrivals(self.origin, count, "account", "change `partition` or `stage_starts`")
         if len(np.unique(self.training(first - 1, "all")[1])) < 2:
             raise InputError(
                 f"by the end of stage {first}, the labels of both classes have not yet arrived, so "
@@ -147,30 +147,33 @@ class Calendar:
             notes.append(
                 f"No label arrives in stage {listed(empty)}, so nothing new is learnt there."
             )
-        needed = fewest_negatives(settings.false_alarm_rate)
-        if few := [stage for stage, classes in tested.items() if classes[0] < needed]:
-            notes.append(
-                f"A false-alarm rate of {settings.false_alarm_rate:g} takes {needed:,} negatives "
-                f"to measure. Stage {listed(few)} has fewer, and so has no Recall."
-            )
-        share = settings.phishing_share
-        weight = (
-            max(each[1] * (1 - share) / (share * each[0]) for each in tested.values())
-            if share
-            else 1
-        )
-        if weight > _HEAVY:
-            notes.append(
-                f"At a phishing share of {share:g}, one tested negative stands for up to "
-                f"{weight:,.0f} accounts. So real-AP and Precision can rank methods, but are far "
-                "higher than a detector would reach in use."
-            )
+        notes += self._unmeasured(tested)
         if self.dated_early:
             notes.append(
                 f"{self.dated_early:,} labels are dated before their account's first transaction. "
                 "Each counts as known from that transaction on."
             )
         return notes
+
+    def _unmeasured(self, tested: dict[int, np.ndarray]) -> list[str]:
+        """Which metrics get no figure, given each tested stage's accounts by class."""
+        rate, share = self._settings.false_alarm_rate, self._settings.phishing_share
+        notes, needed = [], fewest_negatives(rate)
+        if few := [stage for stage, classes in tested.items() if classes[0] < needed]:
+            notes.append(
+                f"A false-alarm rate of {rate:g} takes {needed:,} negatives to measure. "
+                f"Stage {listed(few)} has fewer, and so has no Recall."
+            )
+        lacking: dict[str, dict[int, int]] = {}
+        for stage, (negatives, positives) in tested.items():
+            for name, needed in negatives_needed(positives, share, self._settings.top_k).items():
+                if negatives < needed:
+                    lacking.setdefault(name, {})[stage] = needed
+        return notes + [
+            f"At a phishing share of {share:g}, {name} takes up to {max(stages.values()):,} "
+            f"negatives to measure. Stage {listed(stages)} has fewer, and so has no {name}."
+            for name, stages in lacking.items()
+        ]
 
     def _draw(self, pool: np.ndarray) -> np.ndarray:
         """Of each stage's accounts in the pool, `most_negatives` by a hash of their names."""

@@ -12,8 +12,8 @@ from cgl.phrases import listed, typed
 
 _POOLED = "after the last stage, on the test samples of all stages together"
 _FEW_NEGATIVES = (
-    "Where one negative stands for many accounts, a precision comes out too high, since all "
-    "phishing that scores above every negative counts as found without a false alarm."
+    "A stage has no real-AP or Precision if one of its negatives would stand for more than a tenth "
+    "of its phishing accounts or of top_k, respectively, since those would come out far too high."
 )
 _PHRASES: dict[str, dict[Any, str]] = {
     **NETWORK_PHRASES,
@@ -139,6 +139,20 @@ class PhishingFutureWords(FutureWords, PhishingWords):
         ]
         return f"future; precisions at a phishing share of {listed(shares, 'or')}"
 
+    def _other_rules(self, facts: Facts) -> str:
+        """For which metrics TESSERACT's second and third rule hold."""
+        shares = facts.used("phishing_share")
+        third = "holds for no metric, since the precisions keep the share that the samples have"
+        if any(shares):
+            third = "holds only for the precisions, whose negatives were reweighted"
+            third += "" if all(shares) else " in the cells where phishing_share is not 0"
+        return (
+            "Both classes of a tested stage came from the same time, which is TESSERACT's second "
+            f"rule. Its third, that phishing has its real share, {third}. NEXT and AUT weigh both "
+            "classes equally, so this AUT is not TESSERACT's, which is of the F1 score. Neither "
+            "they nor Recall say how many alarms would be false in use."
+        )
+
     def methods(self, facts: Facts) -> str:
         say = partial(self.say, facts)
         return (
@@ -148,7 +162,8 @@ class PhishingFutureWords(FutureWords, PhishingWords):
             f"judged (observe = {say('observe')}), and {say('features')}. Negatives were the "
             f"{self.negatives(facts)}, {say('most_negatives')} of a stage at most, and the loss "
             f"was weighted by class. The metrics had phishing_share = {say('phishing_share')}, "
-            f"false_alarm_rate = {say('false_alarm_rate')} and top_k = {say('top_k')}. If the data "
-            "were collected around labelled accounts, a neighbour's features count its dealings "
-            "with accounts that were labelled only later, which can flatter any use of the graph."
+            f"false_alarm_rate = {say('false_alarm_rate')} and top_k = {say('top_k')}. "
+            f"{self._other_rules(facts)} If the data were collected around labelled accounts, a "
+            "neighbour's features count its dealings with accounts that were labelled only later, "
+            "which can flatter any use of the graph."
         )

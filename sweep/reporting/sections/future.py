@@ -10,6 +10,7 @@ from sweep.reporting import captions, words
 from sweep.reporting.document import Entry, Section, Table
 from sweep.reporting.figures.future import along, over_time
 from sweep.reporting.layout import Filled, Line, listing, value
+from sweep.reporting.sections.precision import precision_by_stage
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult
 
@@ -24,7 +25,7 @@ def next_stages(view: View) -> Section:
     axes = [a for a in _TIMING_AXES if a != view.compare and len(view.levels.get(a, ())) > 1]
     figures = [*over_time(view), *(figure for axis in axes for figure in along(view, axis))]
     if view.main[0] == "NEXT":
-        tables = [_by_stage(view, cells), _counts(view, cells)]
+        tables = [_by_stage(view, cells), *precision_by_stage(view, cells), _counts(view, cells)]
     else:
         tables = [_means_by_stage(view, cells, view.main[0])]
     sheet = pd.DataFrame(

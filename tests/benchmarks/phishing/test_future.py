@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -137,6 +138,16 @@ def test_a_stage_without_new_labels_and_a_rate_that_cannot_be_measured_are_named
     notes = " ".join(built(label_delay=27, search_stages=3)[0])
     assert "No label arrives in stage 1" in notes
     assert "takes 100 negatives to measure" in notes
+    assert "Stage 4 and 5 has fewer, and so has no real-AP" in notes
+
+
+def test_an_empty_stage_is_refused_among_those_of_the_search_too():
+    transactions, labels = daily_tables()
+    early = transactions[:1].assign(**{"from": "x", "to": "y", "timestamp": 0})
+    late = transactions.assign(timestamp=transactions["timestamp"] + 90 * DAY)
+    network = TransactionNetwork.from_tables(pd.concat([early, late]), labels)
+    with pytest.raises(InputError, match="stage 1 of 5 has no new labelled account"):
+        built(network, search_stages=3)
 
 
 @pytest.mark.parametrize(
