@@ -4,6 +4,7 @@ The head and each worker node have their own network namespace, Ray folder, home
 folder. They share one bridge, which has no route out. The workers cannot see `hidden`.
 """
 
+import json
 import os
 import secrets
 import shutil
@@ -22,6 +23,7 @@ HEAD = "10.77.0.1"
 ADDRESS, DASHBOARD = f"{HEAD}:6379", "http://127.0.0.1:8265"
 RAY = str(Path(sys.executable).with_name("ray"))
 _STORE_BYTES = 200 * 2**20
+_THREE_ATTEMPTS = '"$@" || "$@" || "$@"'  # on a busy machine, Ray's start can time out
 
 
 def possible() -> bool:
@@ -84,29 +86,30 @@ class Node:
 
 
 class PrivateCluster:
-    """A head with no CPU for trials, and worker nodes that have the given resources."""
+    """A head, by default with no CPU for trials, and worker nodes with the given resources."""
 
-    def __init__(self, hidden: Path, *resources: str) -> None:
+    def __init__(self, hidden: Path, *resources: str, head_cpus: int = 0) -> None:
         self._hidden, self._resources = hidden, resources
         self._scratch = tempfile.TemporaryDirectory(prefix="cluster-")
         self._nodes: list[Node] = []
         self._starters: list[subprocess.Popen[str]] = []
-
-    def __enter__(self) -> Self:
-        environment = dict(os.environ) | {
+        self._head_options = ["--head", f"--num-cpus={head_cpus}", "--disable-usage-stats"]
+        self._environment = dict(os.environ) | {
             "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:8999",  # the stub below
+            "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:8999",  # a stub on the head
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",
         }
+
+    def __enter__(self) -> Self:
         try:
             for number in range(len(self._resources) + 1):
-                self._nodes.append(Node(Path(self._scratch.name, str(number)), environment))
+                self._nodes.append(Node(Path(self._scratch.name, str(number)), self._environment))
             self.head, *self.workers = self._nodes
             self._wire()
             self._begin(self.head, sys.executable, "-m", "http.server", "-b", "127.0.0.1", "8999")
-            self._start_ray(self.head, HEAD, "--head", "--num-cpus=0", "--disable-usage-stats")
+            self._start_ray(self.head, HEAD, *self._head_options)
             self._wait([self.head])  # a worker gives up on a head that is slow to start
             for number in range(len(self.workers)):
                 self.start_worker(number)
@@ -146,16 +149,59 @@ class PrivateCluster:
 
     def _start_ray(self, node: Node, address: str, *options: str) -> None:
         common = f"--node-ip-address={address}", f"--object-store-memory={_STORE_BYTES}", "--block"
-        self._begin(node, RAY, "start", *common, *options)
+        self._begin(node, "sh", "-c", _THREE_ATTEMPTS, "sh", RAY, "start", *common, *options)
 
     def _begin(self, node: Node, *command: str) -> None:
         with (node.folder / "log").open("a") as log:
             self._starters.append(node.start(*command, stdout=log, stderr=log))
 
     def _wait(self, nodes: list[Node]) -> None:
-        deadline = time.monotonic() + 180
+        deadline = time.monotonic() + 300
         for node in nodes:
             while "Ray runtime started" not in (log := (node.folder / "log").read_text()):
                 if time.monotonic() > deadline:
                     raise RuntimeError(f"a node did not start:\n{log}")
                 time.sleep(0.2)
+
+
+class AutoscalingCluster(PrivateCluster):
+    """A head with no CPU, beside which Ray's autoscaler of this version starts nodes of one CPU.
+
+    Ray's own class of this name has the same provider, but first stops every Ray on the host.
+    """
+
+    def __init__(self, version: int, most_nodes: int) -> None:
+        super().__init__(Path())
+        head_id = "f" * 51 + "00000"  # the one that the provider expects
+        provider: dict[str, Any] = {"type": "external", "module": "scripts.slow_nodes.SlowProvider"}
+        provider |= {"gcs_address": ADDRESS, "launch_multiple": True}
+        provider |= dict.fromkeys(
+            ("use_node_id_as_ip", "disable_node_updaters", "disable_launch_config_check"), True
+        )
+        worker = {"CPU": 1, "object_store_memory": _STORE_BYTES}
+        config = {
+            "cluster_name": "private",
+            "max_workers": most_nodes,
+            "provider": provider,
+            "head_node_type": "ray.head.default",
+            "available_node_types": {
+                "ray.head.default": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
+                "worker": {"resources": worker, "node_config": {}, "max_workers": most_nodes},
+            },
+            "idle_timeout_minutes": 0.25,
+            "upscaling_speed": 1.0,
+            "auth": {},
+            "file_mounts": {},
+            "cluster_synced_files": [],
+        }
+        for kind in ("initialization", "setup", "head_setup", "worker_setup", "worker_start_ray"):
+            config[f"{kind}_commands"] = []
+        file = Path(self._scratch.name, "autoscaling.json")
+        file.write_text(json.dumps(config | {"head_start_ray_commands": []}))
+        self._head_options += [f"--autoscaling-config={file}", "--include-dashboard=false"]
+        self._environment |= {
+            "PYTHONPATH": str(Path(__file__).resolve().parents[1]),
+            "RAY_FAKE_CLUSTER": "1",
+            "RAY_CLOUD_INSTANCE_ID": head_id,
+            "RAY_enable_autoscaler_v2": str(version - 1),
+        }

@@ -50,13 +50,20 @@ trap finish EXIT
 # Slurm runs this script on the first node. Python must still find what is in the real home.
 # With --block, Ray would end the head when its client server, which nothing here uses, times out
 # on a slow start. So the head runs on as a process group of its own.
-set -m
-PYTHONUSERBASE=$(python -c 'import site; print(site.getuserbase())') HOME=$private \
-    ray start --head --node-ip-address="$head" --port="$port" \
-    --dashboard-host=127.0.0.1 --num-cpus="$SLURM_CPUS_ON_NODE" >/dev/null &
-set +m
-started+=("-$!")
-wait $!
+for attempt in 1 2 3; do
+    set -m
+    PYTHONUSERBASE=$(python -c 'import site; print(site.getuserbase())') HOME=$private \
+        ray start --head --node-ip-address="$head" --port="$port" \
+        --dashboard-host=127.0.0.1 --num-cpus="$SLURM_CPUS_ON_NODE" >/dev/null 2>"$private/log" &
+    set +m
+    started=("-$!")
+    wait $! && break
+    kill -KILL -- "${started[@]}" 2>/dev/null || true
+    if ((attempt == 3)); then
+        echo "error: Ray did not start in 3 attempts. It said: $(tail -n 5 "$private/log")" >&2
+        exit 2
+    fi
+done
 for node in "${nodes[@]:1}"; do
     srun --nodes=1 --ntasks=1 --nodelist="$node" ray start --block --address="$head:$port" &
     started+=($!)

@@ -2,19 +2,16 @@
 
 import logging
 import os
-import secrets
-import site
 import socket
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 
 from cgl.errors import InputError
 from sweep.config.machines import Machines
-from sweep.execution.signals import deferred, handled
+from sweep.execution.signals import deferred
 
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -36,9 +33,7 @@ _LEAN = {
     "RAY_task_events_report_interval_ms": "0",  # a record of every call, which grows with the sweep
 }
 _IN_A_JOB = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # set by `ray job submit`
-_TRACKER_VARIABLES = ("WANDB_MODE", "WANDB_ERROR_REPORTING")
 _JOIN_SECONDS = 5
-_HOME = "USERPROFILE" if sys.platform == "win32" else "HOME"
 
 
 def address_of(machines: Machines) -> str | None:
@@ -65,73 +60,38 @@ def connect(address: str | None, workers: int | None = None, gpus: int = 0) -> I
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on Linux too: loopback only
         for name, value in _LEAN.items():
             os.environ.setdefault(name, value)
-    with tempfile.TemporaryDirectory(prefix="sweep-") as scratch:
+    with deferred():  # an import that is cut short can end in any error
         import ray
 
-        if ray.is_initialized():
-            raise InputError(
-                "this process is connected to Ray already; call ray.shutdown(), "
-                "and name a cluster that should serve with `address`"
-            )
-        try:
-            with handled():  # Ray would put its own handler in place of ours
-                if address is None:
-                    _start_local(Path(scratch), workers, gpus)
-                else:
-                    _join(address)
-            logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are stored
-            yield Path(scratch)
-        finally:
-            with deferred():
-                ray.shutdown()
+        from sweep.execution.local_ray import local_ray
+
+    if ray.is_initialized():
+        raise InputError(
+            "this process is connected to Ray already; call ray.shutdown(), "
+            "and name a cluster that should serve with `address`"
+        )
+    with (
+        tempfile.TemporaryDirectory(prefix="sweep-") as scratch,
+        local_ray(Path(scratch), workers, gpus) if address is None else _joined(address),
+    ):
+        logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are stored
+        yield Path(scratch)
 
 
-@cache
-def _token() -> str:
-    """One for the process, since Ray reads it only once."""
-    return secrets.token_hex(32)
-
-
-def _start_local(scratch: Path, workers: int | None, gpus: int) -> None:
-    """Start Ray with `scratch` as its home, while trials keep the real one.
-
-    Even with usage reports off, Ray's dashboard asks three cloud-metadata addresses where it
-    runs, unless it finds this file in its home. Its token must not land in the real home either.
-    """
-    import joblib
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
     import ray
 
-    from sweep.execution.ray_private import keep_to_loopback
-
-    keep_to_loopback()
-    (scratch / "ray_bootstrap_config.yaml").write_text("{}\n")
-    token = scratch / "token"
-    token.write_text(_token())
-    os.environ.pop("RAY_AUTH_TOKEN", None)  # it belongs to some other cluster
-    os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN_PATH=str(token))
-    os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())
-    home = str(Path.home())
-    os.environ[_HOME] = str(scratch)
     try:
-        context = ray.init(
-            address="local",
-            num_cpus=max(joblib.cpu_count(), workers or 0),  # heeds a container's limit
-            num_gpus=gpus,
-            include_dashboard=True,
-            dashboard_host="127.0.0.1",
-            logging_level=logging.ERROR,
-            log_to_driver=False,
-            runtime_env={"env_vars": {_HOME: home}},
-        )
+        _join(address)
+        yield
     finally:
-        os.environ[_HOME] = home
-    print(f"Ray dashboard: http://{context.dashboard_url}", file=sys.stderr)
-    print(f"  It asks for a token: paste the content of {token}", file=sys.stderr)
-    print("  Running trials: under the tab Cluster", file=sys.stderr)
+        with deferred():
+            ray.shutdown()
 
 
 def _join(address: str) -> None:
-    import ray
+    from sweep.execution.ray_private import init
 
     if "://" in address:
         raise InputError(
@@ -144,15 +104,8 @@ def _join(address: str) -> None:
             if not (host and port.isdecimal()):
                 raise ValueError("expected HOST:PORT, or auto")
             socket.create_connection((host.strip("[]"), int(port)), _JOIN_SECONDS).close()
-        # Weights & Biases logs from a worker, which must know what it may contact.
-        variables = {n: value for n, value in os.environ.items() if n in _TRACKER_VARIABLES}
-        context = ray.init(
-            address=address,
-            logging_level=logging.ERROR,
-            log_to_driver=False,
-            runtime_env={"env_vars": variables} if variables else None,
-        )
-    except (OSError, ValueError, OverflowError, ray.exceptions.AuthenticationError) as error:
+        context = init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    except Exception as error:  # Ray has no one class for a head that is slow or refuses
         raise InputError(f"--address {address}: {error}") from None
     if context.dashboard_url:
         print(f"Ray dashboard, on the head: http://{context.dashboard_url}", file=sys.stderr)

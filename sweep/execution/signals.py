@@ -21,11 +21,11 @@ def stop(number: int, frame: Any) -> None:
 
 
 @contextmanager
-def handled(handler: Any = None) -> Iterator[None]:
-    """Use this handler, if any, within the block, and the present ones again after it."""
+def _handled(handler: Any) -> Iterator[None]:
+    """Use this handler within the block, and the present ones again after it."""
     main = threading.current_thread() is threading.main_thread()  # no other may set handlers
     before = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM) if main}
-    for number in before if handler else ():
+    for number in before:
         signal.signal(number, handler)
     try:
         yield
@@ -43,8 +43,25 @@ def deferred() -> Iterator[Callable[[], None]]:
         if heard:
             raise Stopped(heard[0])
 
-    with handled(lambda number, frame: heard.append(number)):
+    with _handled(lambda number, frame: heard.append(number)):
         try:
             yield check
         finally:
             check()  # also in place of an error, which the same signal may have caused in Ray
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """A signal stops the block at once, and again at its end if the block has caught that."""
+    heard: list[int] = []
+
+    def hear(number: int, frame: Any) -> None:
+        heard.append(number)
+        raise Stopped(number)
+
+    with _handled(hear):
+        try:
+            yield
+        finally:
+            if heard:
+                raise Stopped(heard[0])

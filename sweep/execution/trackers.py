@@ -47,15 +47,32 @@ class Tracker:
             uri = self.place or f"sqlite:///{quote((home / 'mlflow.db').as_posix())}"
             name = out.resolve().name
             return Logger(MLflowLoggerCallback(uri, registry_uri=uri, experiment_name=name), home)
-        from ray.air.integrations.wandb import WandbLoggerCallback
+        from sweep.execution.ray_private import wandb_callback
 
         project, group = self.place or "cgl-sweep", out.resolve().name
-        callback = WandbLoggerCallback(project, group, dir=str(home))
+        callback = wandb_callback(_wandb_variables, project=project, group=group, dir=str(home))
         return Logger(callback, home, needs_trial_folders=True)
 
 
+def _wandb_variables() -> dict[str, str]:
+    """The driver's server, login and other settings, for the processes that log.
+
+    Ray starts those on the driver's node, but with that node's variables and home folder.
+    """
+    from wandb.sdk.wandb_setup import singleton  # `wandb.setup` would also start a process
+
+    in_files = singleton().settings.read_system_settings().all()
+    variables = {"WANDB_API_KEY": ""}  # a key of the node's own must not go to the driver's server
+    variables |= {f"WANDB_{name.upper()}": value for name, value in in_files.items()}
+    variables |= {name: value for name, value in os.environ.items() if name.startswith("WANDB_")}
+    variables.pop("WANDB_SERVICE", None)  # the driver's own connection, if it has used wandb
+    if (logins := Path(os.environ.get("NETRC", "~/.netrc")).expanduser()).exists():
+        variables["NETRC"] = str(logins.resolve())
+    return variables
+
+
 def trackers_of(arguments: Sequence[str]) -> list[Tracker]:
-    """From `KIND` or `KIND=PLACE`. Call it before Ray starts, whose workers need the variables."""
+    """From `KIND` or `KIND=PLACE`. It also switches their telemetry off."""
     trackers = []
     for argument in dict.fromkeys(arguments):
         kind, _, place = (part.strip() for part in argument.partition("="))

@@ -14,6 +14,7 @@ from ray import tune
 from cgl.plugins.bundle import Bundle
 from sweep.config.machines import Machines, Slots
 from sweep.config.sources import Source
+from sweep.execution.autoscaling import MOST_ASKED
 from sweep.execution.capacity import Capacity
 from sweep.execution.cluster import address_of
 from sweep.execution.dataset_cache import THREADS, DatasetCache
@@ -101,6 +102,7 @@ class _Dispatcher(tune.search.Searcher):
                 needs = self._schedule.devices_needed
                 if slots := self._capacity.slots(needs, Slots(blocked[False], blocked[True])):
                     self._fill(slots)
+                    self._capacity.ask_for(self._without_slots)
                 for each in self._held:
                     if (dataset := self._datasets.order(each.trial)).done():
                         dataset.result()  # raises what its benchmark did
@@ -204,6 +206,14 @@ class _Dispatcher(tune.search.Searcher):
                 self._held.append(_Placed(trial, gpu))
                 for each in (trial, *self._schedule.upcoming(THREADS)):
                     self._datasets.order(each)
+
+    def _without_slots(self) -> Slots:
+        """How many more trials could run now, within the limit of `--workers`."""
+        waiting = self._schedule.upcoming(MOST_ASKED)
+        if most := self._machines.workers:
+            waiting = waiting[: most - len(self._held) - len(self._running) - len(self._ending)]
+        on_gpus = sum(bool(trial.settings.on_gpu) for trial in waiting)
+        return Slots(len(waiting) - on_gpus, on_gpus)
 
 
 class _InOrder(tune.schedulers.FIFOScheduler):

@@ -13,8 +13,8 @@ import torch
 import sweep
 from cgl.errors import InputError
 from sweep.config.grid import Grid
-from sweep.config.machines import Machines, Needs, Slots
-from sweep.execution import capacity, progress
+from sweep.config.machines import Machines, Slots
+from sweep.execution import progress
 from sweep.execution.health import Health
 from sweep.search.cell_run import Planner
 from sweep.search.schedule import Schedule
@@ -166,14 +166,6 @@ def test_after_a_device_error_other_cells_go_first():
 
 def test_the_cores_of_gpus_that_are_taken_out_run_other_trials():
     assert Machines(gpus_per_trial=0.25).slots(8, 2, blocked=Slots(0, 4)) == (4, 4)
-
-
-def test_waiting_for_the_autoscaler_is_said_once(monkeypatch, capsys):
-    monkeypatch.setattr(capacity.ray, "cluster_resources", lambda: {"CPU": 4})
-    monkeypatch.setattr(capacity, "autoscaler_limits", lambda: {"CPU": 8, "GPU": 2})
-    counter = capacity.Capacity(Machines(gpus_only=True))
-    assert [counter.slots(Needs(cpu=False, gpu=True)) for _ in range(2)] == [(6, 2)] * 2
-    assert capsys.readouterr().err.count("Waiting for Ray's autoscaler") == 1
 
 
 @pytest.mark.parametrize(
