@@ -226,7 +226,9 @@ def _run(trial: Trial, source: Any, device: str, cpus: int = 1) -> SequenceResul
         table_of(name, frames[name].assign(trial=trial.id))
         for name in ("scores", "predictions", "metrics")
     )
-    found = Measures.of(scores, predictions, by_stage, settings.benchmark.balanced).metrics
+    found = Measures.of(
+        scores, predictions, by_stage, settings.benchmark.balanced, settings.active
+    ).metrics
     metrics = {name: found.get(name, np.nan) for name in settings.words.metrics}
     engine = settings.engine or "", settings.engine_reason
     tables = scores.to_pandas(), predictions.to_pandas()

@@ -79,7 +79,8 @@ def _arguments() -> argparse.Namespace:
         type=float,
         default=0,
         metavar="SECONDS",
-        help="for a cluster that has no usable node yet (default: say so at once)",
+        help="for a cluster that has no usable node yet (default: 30 s, and while Ray's autoscaler "
+        "starts one)",
     )
     add(
         "--trial-timeout",

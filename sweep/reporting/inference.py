@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Self
 
 import numpy as np
-from scipy.special import nctdtr, nctdtrinc, stdtr, stdtrit
+from scipy.special import nctdtr, nctdtrinc, stdtr, stdtridf, stdtrit
 
 ALPHA, POWER = 0.05, 0.8
 MOST_SEEDS = 10_000
@@ -44,11 +44,17 @@ class Estimate:
 
     @property
     def freedom(self) -> float:
-        """The degrees of freedom of `error`, after Welch and Satterthwaite."""
-        if self.n < 2 or self.error < ROUNDING:
+        """The degrees of freedom at which the interval's half-width is √(Σ t² v).
+
+        The sum is over the parts v of the variance, each with its own t. Welch's rule would let a
+        further part narrow the interval of few seeds.
+        """
+        further = self.search_variance + self.sample_variance
+        if self.n < 2 or further < ROUNDING**2:
             return self.n - 1
-        further = (self.search_variance**2 + self.sample_variance**2) / _FURTHER_FREEDOM
-        return self.error**4 / ((self.std**2 / self.n) ** 2 / (self.n - 1) + further)
+        share, level = further / self.error**2, 1 - ALPHA / 2
+        of_seeds, of_further = stdtrit([self.n - 1, _FURTHER_FREEDOM], level)
+        return float(stdtridf(level, math.sqrt((1 - share) * of_seeds**2 + share * of_further**2)))
 
     @property
     def interval(self) -> tuple[float, float]:

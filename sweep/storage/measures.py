@@ -1,14 +1,16 @@
 """What the reports need to know of one stored trial, from its test split."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cgl.evaluation.collapse import Collapse
+from cgl.evaluation.detection import measured_values
 from cgl.evaluation.metrics import History, next_stage, sequence_metrics
 from cgl.evaluation.scoring import pooled_metrics
 
@@ -30,9 +32,17 @@ class Measures:
     ahead_by_class: dict[int, np.ndarray] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, scores: pa.Table, predictions: pa.Table, metrics: pa.Table, balanced: bool) -> Self:
+    def of(
+        cls,
+        scores: pa.Table,
+        predictions: pa.Table,
+        metrics: pa.Table,
+        balanced: bool,
+        fields: Mapping[str, Any],
+    ) -> Self:
         """From the trial's parts. `balanced` says that R is the mean recall."""
         tested, own = tested_columns(scores), tested_columns(metrics)
+        own["value"] = measured_values(own, tested_columns(predictions, "scored", "label"), fields)
         reduced, ahead = sequence_metrics(tested, own), _ahead(tested, own)
         if not len(tested["trained"]):  # it ranks, or its search stopped before the tested stages
             return cls(reduced, np.empty((0, 0)), np.empty(0), False, False, Counter(), ahead=ahead)

@@ -262,7 +262,8 @@ def _measures(
     for table in _UNUSED:
         read_part(folder, table, key)
     is_built_in = row["benchmark"] not in json.loads(row["plugins"] or "{}")
-    measured = Measures.of(scores, predictions, metrics, is_built_in and row["balance"] == "weight")
+    balanced = is_built_in and row["balance"] == "weight"
+    measured = Measures.of(scores, predictions, metrics, balanced, row)
     ahead = read_part(folder, "forward", key).to_pydict()
     gains = np.subtract(ahead["before"], ahead["untrained"])
     measured.metrics["FWT"] = float(gains.mean()) if len(gains) else np.nan

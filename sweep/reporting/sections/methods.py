@@ -46,8 +46,8 @@ _LUCK = (
     "Intervals and tests, but not ±, also cover the luck of the search. For that, the search "
     "is simulated again on draws from a Gaussian process over the cell's settings, and the "
     "variance of the simulated winners' mean scores is added to that of the cell's mean. The "
-    "searches of two cells count as independent, and the degrees of freedom are those of Welch and "
-    "Satterthwaite."
+    "searches of two cells count as independent, and the squared half-widths of the intervals "
+    "for the seeds and for the search are added."
 )
 _SAMPLES = (
     "Where all seeds test the same samples, intervals and tests also cover the chance in those, by "

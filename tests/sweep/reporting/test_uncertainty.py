@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import ttest_ind
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import t
 from statsmodels.stats.power import TTestPower
 
 import sweep
@@ -24,12 +26,13 @@ from tests.small_streams import BASE, small_stream
 CELLS = Path(__file__).parents[3] / "results/searches/cells"
 
 
-def test_a_further_variance_gives_welchs_test():
-    one, other = np.random.default_rng(0).normal([[0.3], [0]], [[0.1], [0.4]], (2, 10))
-    expected = ttest_ind(one[:5], other, equal_var=False)
-    found = Estimate.of(one[:5] - other.mean(), search=other.var(ddof=1) / 10)
-    assert found.p_not_zero() == pytest.approx(expected.pvalue)
-    assert found.interval == pytest.approx(tuple(expected.confidence_interval()))
+@given(st.integers(2, 40), st.floats(0, 0.1), st.floats(1e-6, 0.1))
+def test_the_half_widths_of_the_parts_add_in_squares(seeds, std, further):
+    own = t.ppf(0.975, seeds - 1) * std / seeds**0.5
+    expected = np.hypot(own, t.ppf(0.975, 9) * further)
+    found = Estimate(expected, std, seeds, further**2 / 4, 3 * further**2 / 4)
+    assert found.interval == pytest.approx((0, 2 * expected), abs=1e-6 * expected)
+    assert found.p_not_zero() == pytest.approx(0.05, rel=1e-4)
 
 
 def test_the_detectable_difference_is_that_of_statsmodels():
