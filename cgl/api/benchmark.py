@@ -126,8 +126,9 @@ class Benchmark(Part, Generic[OwnFields]):
     ) -> np.ndarray:
         """Return `"train"`, `"val"` or `"test"` for each sample, and `""` for the label −1.
 
-        Each class gives the same validation samples for every seed. From its other samples in each
-        stage, `seed` draws those for testing. So no seed tests a sample that guided a search.
+        The validation samples follow from their positions alone, so they are the same for every
+        seed, even if the labels are not. From the other samples of each class and stage, `seed`
+        draws those for testing. So no seed tests a sample that guided a search.
         """
         labels, stage = np.asarray(labels), np.asarray(stage)
         if labels.ndim != 1 or labels.shape != stage.shape:
@@ -135,14 +136,12 @@ class Benchmark(Part, Generic[OwnFields]):
         if min(val_share, test_share) <= 0 or val_share + test_share >= 1:
             raise InputError("val_share and test_share must each be above 0, and together below 1")
 
-        def drawn(random: np.random.Generator, among: np.ndarray, *by: np.ndarray) -> np.ndarray:
-            """For each sample, the share of its group that a random order puts before it."""
-            draws = pd.Series(random.random(len(labels))).where(among).groupby(list(by))
-            return ((draws.rank() - 0.5) / draws.transform("count")).to_numpy()
-
         labelled = labels >= 0
-        val = drawn(stream(0, "validation"), labelled, labels) < val_share
-        place = drawn(stream(seed, "test"), labelled & ~val, labels, stage)
+        turn = stream(0, "validation").permutation(len(labels))
+        val = labelled & (turn + 0.5 < val_share * len(labels))
+        draws = pd.Series(stream(seed, "test").random(len(labels))).where(labelled & ~val)
+        groups = draws.groupby([labels, stage])
+        place = ((groups.rank() - 0.5) / groups.transform("count")).to_numpy()
         return np.select(
             [val, place < test_share / (1 - val_share), labelled], ["val", "test", "train"], ""
         )

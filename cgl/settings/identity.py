@@ -53,10 +53,14 @@ def dataset_key(fingerprint: str, settings: Settings, seed: int) -> str:
 
 def trial_id(fingerprint: str, settings: Settings, seed: int) -> str:
     """Names a trial, whose settings must be settled."""
-    # A saved model is named by its description, and must still open when these numbers rise.
+    key = dataset_key(fingerprint, settings, seed)
+    return digest(key, description(settings), *further_versions(settings))
+
+
+def further_versions(settings: Settings) -> list[tuple[int, int]]:
+    """Those of how plug-ins are run and of `torch`, unless both are as they first were."""
     raised = sum(map(_raised, settings.plugins.values())), torch_changes(settings)
-    further = [raised] if any(raised) else []
-    return digest(dataset_key(fingerprint, settings, seed), description(settings), *further)
+    return [raised] if any(raised) else []
 
 
 def description(settings: Settings) -> Values:

@@ -21,7 +21,7 @@ from cgl.evaluation.scoring import stage_metrics
 from cgl.models import seeded
 from cgl.randomness import stream, subseed
 from cgl.settings import Settings
-from cgl.settings.identity import description, digest
+from cgl.settings.identity import description, digest, further_versions
 from cgl.training.estimator import EstimatorLearner
 from cgl.training.held_out import held_out_logits
 from cgl.training.learner import Learner
@@ -182,10 +182,11 @@ class StageSequence:
         described, strategy = description(self._settings), self._settings.strategy
         for name in ("stages", "stage_starts"):
             described["benchmark"][-1].pop(name, None)
+        further = further_versions(self._settings)
         name, version, fields = described["strategy"]
         earlier = sum(each - 1 for each in strategy.declared.versions) * strategy.is_reference
         return [
-            digest(described | {"strategy": [name, each, fields]}, self._seed)
+            digest(described | {"strategy": [name, each, fields]}, self._seed, *further)
             for each in range(version - earlier, version + 1)
         ]
 

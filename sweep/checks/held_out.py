@@ -1,16 +1,20 @@
 """Checks that a plug-in learns nothing from held-out samples but what each one is."""
 
+from types import SimpleNamespace
+
 import numpy as np
 
+from cgl.api.building import node_dataset
 from cgl.api.datasets import Dataset
 from cgl.data.sample_set import SampleSet
 from cgl.settings import Settings
-from cgl.training.loop import StageSequence
+from cgl.training.loop import StageSequence, run_sequence
 from sweep.checks.examples import Example
 from sweep.config.grid import FIRST_SEARCH_SEED
 from sweep.config.sources import build
 
 _ROUNDING = 0.001  # by how much a logit may differ, absolutely and as a share of its size
+_ABOVE_CHANCE = 0.7  # an accuracy on 300 samples of two classes
 
 
 def judged_alone(example: Example, settings: Settings) -> str:
@@ -33,6 +37,26 @@ def judged_alone(example: Example, settings: Settings) -> str:
     return (
         "a sample's logits depend on which other samples are held out with it, and those can tell "
         "its label. If the method needs that, set told_test_groups, and reports will mark it"
+    )
+
+
+def blind_to_rows(settings: Settings) -> str:
+    """What is wrong, if it learns the labels of a random graph whose rows are sorted by class.
+
+    A node's row cannot be shuffled away, since a strategy may keep things by row.
+    """
+    random, nodes = np.random.default_rng(0), 400
+    x, edges = random.normal(size=(nodes, 4)), random.integers(nodes, size=(2, 2 * nodes))
+    graph = SimpleNamespace(x=x, edge_index=edges, y=np.arange(nodes) * 2 // nodes)
+    split = np.resize(["train", "val", "test", "test"], nodes)
+    found = run_sequence(
+        node_dataset(graph, np.ones(nodes, int), split, 2), settings, 0
+    ).predictions
+    if (right := (found["label"] == found["predicted"]).mean()) < _ABOVE_CHANCE:
+        return ""
+    return (
+        f"it got {right:.0%} right where only a node's row tells its class. Rows follow the stages "
+        "and the file, so use samples.nodes to look things up, and never as an input"
     )
 
 

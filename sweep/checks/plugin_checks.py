@@ -16,7 +16,7 @@ from cgl.plugins.loading import bundle_of
 from cgl.settings import Settings, schema_of
 from cgl.settings.declaration import Declaration
 from sweep.checks.examples import QUICK, Example, built_in_examples
-from sweep.checks.held_out import judged_alone, search_kept_apart
+from sweep.checks.held_out import blind_to_rows, judged_alone, search_kept_apart
 from sweep.config.sources import build, read
 
 _ROUNDING = 0.002  # by how much two engines' probabilities may differ on average
@@ -68,6 +68,8 @@ def _on_each_example(example: Example, settings: Settings) -> Iterator[tuple[str
     sees_held_out = settings.strategy.is_reference or hooks & {"predict", "extra_inputs"}
     if sees_held_out:
         yield f"judges each held-out sample alone {place}", partial(judged_alone, example, settings)
+        if settings.benchmark.samples_are_nodes:
+            yield f"reads no label from a node's row {place}", partial(blind_to_rows, settings)
 
 
 def _strategy(subject: _Subject) -> Iterator[tuple[str, Check]]:

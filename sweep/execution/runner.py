@@ -109,10 +109,12 @@ class Runner:
             def cluster() -> tuple[Path, "Capacity"]:
                 """Ray's scratch folder and its capacity. Ray starts when it is first needed."""
                 if address:
-                    return stack.enter_context(connect(address)), _await_capacity(machines)
+                    return stack.enter_context(connect(address)), _await_capacity(
+                        machines, deadline
+                    )
                 cpus = machines.workers and machines.workers * machines.cpus_per_trial
                 local = connect(None, cpus, _local_gpus(machines, warn=True))
-                return stack.enter_context(local), _await_capacity(machines)
+                return stack.enter_context(local), _await_capacity(machines, deadline)
 
             gpu_use: GpuUse | None = machines.gpu_use or self.manifest.gpu_use
             if address:  # what cannot be met is refused before anything is written
@@ -222,11 +224,13 @@ def status(schedule: Schedule) -> str:
     )
 
 
-def _await_capacity(machines: Machines) -> "Capacity":
+def _await_capacity(machines: Machines, deadline: Deadline | None) -> "Capacity":
     from sweep.execution.capacity import Capacity
 
     capacity = Capacity(machines)
     while capacity.slots(Needs(cpu=False, gpu=machines.needs_gpus)) is None:
+        if deadline and deadline.has_passed:
+            raise InputError("--time-limit: ended before the cluster had a usable node")
         time.sleep(0.2)
     return capacity
 

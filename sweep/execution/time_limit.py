@@ -31,6 +31,11 @@ class Deadline:
     def __init__(self, end: float) -> None:
         self._end = end
 
+    @property
+    def has_passed(self) -> bool:
+        """Whether that moment has come."""
+        return time.monotonic() >= self._end
+
     def seconds_left(self, schedule: Schedule) -> float:
         """For trials, if the report of this schedule is to be ready in time."""
         report = _CELL_SECONDS * len(schedule.runs) + _TRIAL_SECONDS * len(schedule.used)

@@ -61,8 +61,11 @@ def _wandb_variables() -> dict[str, str]:
     """
     from wandb.sdk.wandb_setup import singleton  # `wandb.setup` would also start a process
 
-    in_files = singleton().settings.read_system_settings().all()
-    variables = {"WANDB_API_KEY": ""}  # a key of the node's own must not go to the driver's server
+    settings = singleton().settings
+    in_files = settings.read_system_settings().all()
+    # The node's own key must not go to the driver's server, nor the driver's key to the node's.
+    variables = {"WANDB_API_KEY": "", "WANDB_BASE_URL": settings.base_url}
+    variables |= {"WANDB_MODE": settings.mode, "WANDB_ENTITY": settings.entity or ""}
     variables |= {f"WANDB_{name.upper()}": value for name, value in in_files.items()}
     variables |= {name: value for name, value in os.environ.items() if name.startswith("WANDB_")}
     variables.pop("WANDB_SERVICE", None)  # the driver's own connection, if it has used wandb

@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cgl.benchmarks.links.metrics import link_metrics
+from cgl.evaluation.detection import measured_values
 from cgl.evaluation.metrics import sequence_metrics
 from cgl.evaluation.scoring import pooled_metrics
 from cgl.settings.parts import BenchmarkSettings
@@ -24,7 +25,8 @@ from sweep.storage.parquet import read_part
 
 GROUPS = 10
 Columns = dict[str, np.ndarray]
-_NO_ROWS = {name: np.empty(0, int) for name in ("trained", "scored", "metric", "value")}
+_NO_ROWS = {"trained": np.empty(0, int), "scored": np.empty(0, int)}
+_NO_ROWS |= {"metric": np.empty(0, str), "value": np.empty(0)}
 
 
 def variance(values: np.ndarray) -> float:
@@ -87,9 +89,12 @@ def _of_predictions(part: pa.Table, benchmark: BenchmarkSettings) -> Iterator[di
     def own(rows: np.ndarray) -> dict[str, float]:
         return {each.name: each.function(label[rows], chances[rows]) for each in metrics}
 
+    whole = {"scored": scored, "label": label}  # a stage with no figure has none here either
     for kept in (group != each for each in range(GROUPS)):
         scores = _scores(entries, entry[kept], kind[kept], right[kept], forgotten[kept])
-        found = sequence_metrics(scores, _own_metrics(sets, kept, own))
+        rows = _own_metrics(sets, kept, own)
+        rows = rows | {"value": measured_values(rows, whole, benchmark.built_in_fields)}
+        found = sequence_metrics(scores, rows)
         if not has_chances[read].all():
             found = {name: each for name, each in found.items() if not name.endswith("-BWT")}
         if (final := last & kept).any():

@@ -127,3 +127,22 @@ class Fair(built_in_strategy("common_neighbours")):
     for verdict in ("FAILED first", "FAILED company", "ok     fair"):
         assert f"{verdict}: judges each held-out sample alone" in done.stdout
     assert "in another order" in done.stdout and "which other samples" in done.stdout
+
+
+def test_check_finds_a_classifier_that_reads_the_rows_of_nodes(tmp_path):
+    body = """
+from sklearn.neighbors import KNeighborsClassifier
+class Rows(Strategy):
+    name, centres, sample_kinds = "rows", "all", ("node",)
+    def make_estimator(self, seed):
+        return KNeighborsClassifier(1)
+    def estimator_inputs(self, samples):
+        return samples.nodes[:, None]
+class Fair(Rows):
+    name = "fair"
+    def estimator_inputs(self, samples):
+        return samples.features
+"""
+    done = inline("check", plugin(tmp_path, body))
+    for verdict in ("FAILED rows", "ok     fair"):
+        assert f"{verdict}: reads no label from a node's row" in done.stdout

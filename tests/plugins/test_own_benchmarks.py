@@ -42,21 +42,22 @@ class Mine(Benchmark):
 
 
 @given(st.lists(st.integers(-1, 3), min_size=1, max_size=80), st.integers(0, 99))
-def test_validation_samples_are_the_same_whatever_the_seed_does_to_the_stages(labels, seed):
+def test_validation_samples_are_the_same_whatever_the_seed_does_to_stages_and_labels(labels, seed):
     y, splits = np.array(labels), []
     for each in (seed, seed + 10_000):
         stage = np.random.default_rng(each).integers(1, 4, len(y))
         splits.append(Benchmark.random_split(y, stage, each))
         assert ((splits[-1] == "") == (y == -1)).all()
-        assert set(y[splits[-1] == "train"]) == set(labels) - {-1}
     assert ((splits[0] == "val") == (splits[1] == "val")).all()
+    other_labels = Benchmark.random_split(np.abs(y[::-1]), stage, seed)
+    assert (other_labels[splits[0] == "val"] == "val").all()
 
 
 def test_a_split_has_the_shares_asked_for_and_the_seed_draws_its_test_samples():
     y, stage = np.repeat([0, 1], [800, 200]), np.tile([1, 2], 500)
     one, other = (Benchmark.random_split(y, stage, seed, 0.1, 0.3) for seed in (0, 1))
     shares = pd.crosstab(y, one, normalize="index")[["train", "val", "test"]]
-    np.testing.assert_allclose(shares, [[0.6, 0.1, 0.3]] * 2, atol=0.01)
+    np.testing.assert_allclose(shares, [[0.6, 0.1, 0.3]] * 2, atol=0.04)
     assert 0.2 < np.mean(other[one == "test"] == "test") < 0.5
     with pytest.raises(sweep.InputError, match="together below 1"):
         Benchmark.random_split(y, stage, 0, 0.5, 0.5)

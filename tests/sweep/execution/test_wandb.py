@@ -97,3 +97,11 @@ def test_the_slurm_script_outlasts_a_slow_start_and_finds_the_login_in_the_home(
         node.remove()
     assert "wandb failed" not in output, output
     assert_scores_arrived(tmp_path)
+
+
+def test_a_driver_that_names_no_server_overrules_the_nodes_own(tmp_path):
+    program = "from sweep.execution import trackers\n"
+    program += "print(trackers._wandb_variables()['WANDB_BASE_URL'])"
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("WANDB_")}
+    found = subprocess.check_output([sys.executable, "-c", program], env=plain | {"HOME": tmp_path})
+    assert found.strip() == b"https://api.wandb.ai"
