@@ -15,6 +15,8 @@ from cgl.data.transactions.synthetic import synthetic_network
 SMALL_GRID = """
 seeds = 3
 references = true
+racing = false
+search_strengths = false
 [fixed]
 protocol = "paper"  # so that the leak audit has something to count
 stages = 5

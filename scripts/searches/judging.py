@@ -20,7 +20,7 @@ from sweep.config.grid import MOST_SEARCH_SEEDS, Values
 from sweep.reporting.inference import ALPHA, Estimate
 
 BUDGETS = (4, 7, 10, 14, 20)
-USUAL, SMALL = 20, 10  # the default budget, and the least whose luck the tests claim to cover
+USUAL, SMALL = 20, 10  # the default budget, and the least at which the tests are held to 5%
 _TABLE_SEEDS, _TESTED_SEEDS = 5, 10
 _STOCK_TRIALS = 80
 _GAPS = (2, 5)  # in points

@@ -90,7 +90,6 @@ def warnings(view: View) -> list[str]:
             f"In {words.counted(mixed, 'cell')}, the seeds ran on different engines or kinds of "
             "device. Run the sweep's command again to bring them onto one."
         )
-    searched = [cell for cell in view.cells if cell.chosen is not None]
     found += filter(None, (left_out(each.grid) for each in manifests))
     runs = view.stored.runs()
     if failed := sum(run.status == "failed" for run in runs):
@@ -116,11 +115,14 @@ def warnings(view: View) -> list[str]:
     if caution := different_test_sets(view):
         remedy = view.words.shared_test_remedy if view.compare == "strategy" else ""
         found.append(f"{caution} {remedy}".rstrip())
-    if few := sum(0 < len(c.search) < min(FEWEST_SETTINGS, c.plan.points) for c in searched):
+    sampled = [
+        cell for cell in view.cells if cell.chosen and 0 < len(cell.search) < cell.plan.points
+    ]
+    if weak := sum(len(cell.search) < FEWEST_SETTINGS or not cell.grid.races for cell in sampled):
         found.append(
-            f"In {few} of {len(view.cells)} cells the search tried fewer than {FEWEST_SETTINGS} "
-            "settings. It can then miss the good ones altogether, and no interval or test covers "
-            "that. Base no claim on those cells before a larger budget has run."
+            f"In {weak} of {len(view.cells)} cells the search drew fewer than {FEWEST_SETTINGS} "
+            "settings, or had no race. It can then miss the good ones altogether, and intervals "
+            "and tests understate that. Run a larger search before you base a claim on those cells."
         )
     if doubted := sum(bool(doubt(cell).note) for cell in view.cells):
         widened = any(cell.narrow for cell in view.cells)

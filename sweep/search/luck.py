@@ -8,7 +8,7 @@ random quarter of them all. The variance of a metric is that of the simulated wi
 A sampler can miss a narrow peak altogether. That is rare and large, and the model makes peaks look
 wider than they are. So where settings were left untried, the variance is raised if need be, until
 a 95% interval around the real winner holds 97.5% of the winners of searches with half the budget.
-A search of fewer than ten settings can have seen nothing of a peak, and then this falls short too.
+That still falls short for a sampler that tries fewer than twenty settings, or has no race.
 """
 
 from collections.abc import Sequence
@@ -20,8 +20,8 @@ from sweep.config.space import Space, size
 from sweep.search.guided import spread_out
 from sweep.search.score_model import ScoreModel, Scores, leading
 
-#: A search that tries fewer settings than this, and not all, cannot tell how unlucky it has been.
-FEWEST_SETTINGS = 10
+#: A search that tries fewer settings than this, and not all, may not tell how unlucky it has been.
+FEWEST_SETTINGS = 20
 _UNTRIED = 3  # for each tried setting
 _TRUTHS, _SEARCHES = 100, 30
 #: A simulated race's error, as a share of a usual setting's, since it knows its leaders better.

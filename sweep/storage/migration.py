@@ -120,6 +120,14 @@ def migrated_row(row: dict[str, Any]) -> dict[str, Any]:
     return row
 
 
+def former_tables(row: dict[str, Any]) -> list[str]:
+    """Those in which a trial surely has a part, if its row is too old to list them."""
+    if row["status"] != "done":
+        return ["scores"] * (row["status"] == "pruned")
+    since_format_5 = ["metrics", "trained"] * (row["validation"] is not None)
+    return ["scores", "predictions", *since_format_5, *["ranks"] * (row["benchmark"] == "links")]
+
+
 def _changed(row: dict[str, Any], fields: Values) -> dict[str, Any]:
     """With these values in its columns and in its `settings`."""
     return row | fields | {"settings": json.dumps(json.loads(row["settings"]) | fields)}

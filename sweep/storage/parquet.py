@@ -49,7 +49,7 @@ import pyarrow.parquet as pq
 from cgl.errors import InputError
 from cgl.settings import schema_of
 from cgl.settings.declaration import TYPES
-from sweep.storage.migration import FIRST_DEFAULTS, migrated_row
+from sweep.storage.migration import FIRST_DEFAULTS, former_tables, migrated_row
 
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 _FIELDS = schema_of().fields
@@ -189,10 +189,5 @@ def missing(path: Path) -> InputError:
 
 def tables_of(row: dict[str, Any]) -> list[str]:
     """Those in which a stored trial must have a part."""
-    if row["stored_tables"] is not None:
-        return row["stored_tables"].split()
-    if row["status"] != "done":
-        return ["scores"] * (row["status"] == "pruned")
-    since_format_5 = ["metrics", "trained"] * (row["validation"] is not None)
-    on_links = ["ranks"] * (row["benchmark"] == "links")
-    return ["scores", "predictions", *since_format_5, *on_links]
+    listed = row["stored_tables"]
+    return former_tables(row) if listed is None else listed.split()

@@ -33,6 +33,8 @@ SIZES = {
 
 def run(benchmark, path=(), **fields):
     settings = {"benchmark": benchmark, "epochs": 3, "width": 8} | SIZES[benchmark] | fields
+    if settings.get("gnn") == "jumping_sage":  # a plug-in's model always has a head
+        settings.pop("headless", None)
     return sweep.run_sequence(settings, plugins=path)
 
 
@@ -126,10 +128,10 @@ class Untaught(built_in_strategy("lwf")):
         return Lesson()
 """
     path = plugin(tmp_path, body)
-    lwf, whole, ablated, naive = (
-        run(benchmark, path, strategy=name, lwf_lambda=5)
-        for name in ("lwf", "same", "untaught", "naive")
+    lwf, whole, ablated = (
+        run(benchmark, path, strategy=name, lwf_lambda=5) for name in ("lwf", "same", "untaught")
     )
+    naive = run(benchmark, strategy="naive")
     assert same(whole, lwf) and same(ablated, naive) and not same(lwf, naive)
 
 
@@ -172,8 +174,9 @@ class ByHand(Strategy):
         teacher = (old[:, known] / 2).softmax(1)
         return 3 * torch.nn.functional.cross_entropy(batch.logits[:, known] / 2, teacher)
 """
-    path, fields = plugin(tmp_path, body), {"dropout": 0, "lwf_lambda": 3, "engine": "torch"}
-    own, lwf = (run(benchmark, path, strategy=name, **fields) for name in ("by_hand", "lwf"))
+    path, fields = plugin(tmp_path, body), {"dropout": 0, "engine": "torch"}
+    own = run(benchmark, path, strategy="by_hand", **fields)
+    lwf = run(benchmark, strategy="lwf", lwf_lambda=3, **fields)
     np.testing.assert_allclose(own.predictions["score"], lwf.predictions["score"], atol=1e-4)
 
 

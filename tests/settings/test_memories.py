@@ -42,7 +42,8 @@ def test_each_strategy_gets_its_rule(lines, expected, tmp_path):
 
 def test_a_strategys_own_budget_is_searched_for_it_alone_unless_all_have_one(tmp_path):
     lines = "[search]\nergnn.memory_budget = [5, 20]"
-    assert [cell.points for cell in grid(tmp_path, lines).cells] == [1, 2, 1, 1]
+    alone = grid(tmp_path, lines, {"search_strengths": ["false"]})
+    assert [cell.points for cell in alone.cells] == [1, 2, 1, 1]
     equal = grid(tmp_path, lines, {"memory_budget": ["3"]}).cells
     assert [cell.points for cell in equal] == [1] * 4 and rules(equal) == [(3, "class")] * 4
 

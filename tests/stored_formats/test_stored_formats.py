@@ -239,9 +239,9 @@ def test_naming_the_old_default_continues_it_and_is_needed_every_time(tmp_path, 
 def test_a_default_that_moves_later_is_seen_too(tmp_path):
     path = copy_of(FORMAT, tmp_path) / "manifest.json"
     manifest = json.loads(path.read_text())
-    manifest["grid"]["field_defaults"]["values"] |= {"lr": 0.5, "gem_margin": 3.0}
+    manifest["grid"]["field_defaults"]["values"] |= {"dropout": 0.1, "gem_margin": 3.0}
     path.write_text(json.dumps(manifest))
-    with pytest.raises(sweep.InputError, match=r"then, the default of lr has moved from 0.5 to"):
+    with pytest.raises(sweep.InputError, match=r"then, the default of dropout has moved from 0.1"):
         runner_of(load_grid(str(HERE / f"{FORMAT}.toml"), {}), path.parent)
 
 

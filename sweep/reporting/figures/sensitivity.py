@@ -40,7 +40,7 @@ def points_of(field: str, metric: str, cell: CellResult) -> list[Point]:
         x, values = cell.labels.get(field), cell.values(metric).values()
         numeric = type(x) in (int, float) and len(values)
         return [Point(x, Estimate.of(values), cell.runs)] if numeric else []  # type: ignore[arg-type]
-    whole = [(p[field], runs) for p, runs in cell.search if all(run.measures for run in runs)]
+    whole = [(p[field], runs) for p, runs in cell.first_runs if all(run.measures for run in runs)]
     distinct, points = sorted({x for x, _ in whole}), []
     for span in np.array_split(distinct, min(_BINS, len(distinct))) if whole else ():
         tried = [(x, runs) for x, runs in whole if x in span]

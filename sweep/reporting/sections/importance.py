@@ -36,7 +36,7 @@ def field_importances(view: View) -> list[Table]:
 
 
 def _shares(cell: CellResult) -> dict[str, float]:
-    scores = [(point, validation(cell, runs)) for point, runs in cell.search]
+    scores = [(point, validation(cell, runs)) for point, runs in cell.first_runs]
     scores = [(point, score) for point, score in scores if not math.isnan(score)]
     if len(cell.plan.space) < 2 or len(scores) < _FEWEST or len({s for _, s in scores}) < 2:
         return {}

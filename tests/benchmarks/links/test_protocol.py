@@ -146,7 +146,8 @@ def rewritten_from(rows, stage, seed):
     st.integers(0, 99),
 )
 def test_no_later_edge_changes_an_earlier_score(stage, strategy, rivals, seed):
-    fields = {"strategy": strategy, "rivals": rivals, "engine": "torch", "importance": "batch"}
+    fields = {"strategy": strategy, "rivals": rivals, "engine": "torch"}
+    fields |= {"importance": "batch"} if strategy == "ewc" else {}
     before, after = (
         run(rows, seed, **fields).ranks for rows in (table(), rewritten_from(table(), stage, seed))
     )

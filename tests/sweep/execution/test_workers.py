@@ -217,7 +217,7 @@ def test_a_sweep_with_two_cpus_for_each_trial_runs_and_one_with_too_many_is_refu
 
 def test_the_first_table_comes_once_and_says_what_it_lacks(capsys):
     axes = {"strategy": ["naive", "ewc", "lwf", "kar"], "gnn": ["gcn", "gin"]}
-    grid = Grid.parse({"seeds": 3, "sampler": "grid", "axes": axes, "search": {"lr": [0.1, 0.2]}})
+    grid = Grid.parse({"seeds": 3, "racing": False, "axes": axes, "search": {"lr": [0.1, 0.2]}})
     schedule = Schedule(grid, Planner(lambda _: "data"), {})
     bar, scores = progress.Progress(schedule, "ACC", synthetic=True), []
     for number, trial in enumerate(iter(schedule.take, None), 1):

@@ -46,7 +46,9 @@ def test_failed_seeds_are_shown_and_pairs_use_the_rest(store, tmp_path):
 # Each cell has two settings to try and then two seeds, and the longer cell's seeds run first.
 @pytest.mark.parametrize(("limit", "seeds"), [(0, 0), (1, 0), (5, 2)])
 def test_an_unfinished_sweep(store, tmp_path, capsys, limit, seeds):
-    text = table(store(tmp_path, axes=TWO, search={"lr": [0.01, 0.1]}, limit=limit), "acc")
+    text = table(
+        store(tmp_path, axes=TWO, search={"lr": [0.01, 0.1]}, racing=False, limit=limit), "acc"
+    )
     assert "(2 missing)" in text
     assert "not finished" in capsys.readouterr().out
     assert sweep.load(tmp_path).summary.query("metric == 'ACC'")["n"].sum() == seeds

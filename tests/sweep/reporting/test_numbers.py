@@ -13,6 +13,7 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.weightstats import ttost_paired
 
 import sweep
+from sweep.reporting.inference import Estimate
 from tests.sweep.reporting.recompute import recompute
 
 METRICS = ["ACC", "BWT", "FM", "PM", "MaxF", "F1", "ROC-AUC", "AP"]
@@ -57,15 +58,22 @@ def varies(values):
     return np.ptp(np.asarray(values)) > 1e-9
 
 
+def half_width(values, row):
+    """Of the 95% interval: SciPy's over the seeds, and that of the search's luck, in squares."""
+    own = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+    return np.hypot(own, stats.t.ppf(0.975, 9) * row.search_error)
+
+
 def test_the_summary(sheet, seeds):
     summary = sheet("summary")
     assert len(summary) == 6 * 2 * len(METRICS)
     for row in summary.itertuples():
         values = seeds(row.strategy, row.gnn)[row.metric]
         assert (row.mean, row.std, row.n) == approx((values.mean(), values.std(), 3))
-        if varies(values):
-            interval = stats.ttest_1samp(values, 0).confidence_interval()
-            assert (row.ci_low, row.ci_high) == approx(tuple(interval))
+        half = half_width(values, row)
+        assert (row.ci_low, row.ci_high) == approx((row.mean - half, row.mean + half), abs=1e-7)
+    lucky = summary.groupby(summary["strategy"].isin(METHODS))["search_error"].max()
+    assert lucky[False] == 0 < lucky[True] and not summary["sample_error"].any()
 
 
 def test_load_gives_the_same_as_the_files(swept, truth, sheet):
@@ -92,7 +100,8 @@ def test_each_printed_table(swept, sheet, seeds, stuck, metric):
             figures = re.search(r"(-?[\d.]+) ± ([\d.]+)", text).groups()
             assert list(map(float, figures)) == approx([values.mean(), values.std()], abs=0.05001)
             assert next(in_latex) == figures
-            sound = [each for each in METHODS if not any(map(ends_collapsed, stuck(each, gnn)))]
+            alike = "naive", "lwf"  # under this protocol, the others have test sets of their own
+            sound = [each for each in alike if not any(map(ends_collapsed, stuck(each, gnn)))]
             means = {each: sign * seeds(each, gnn)[metric].mean() for each in sound}
             best = {each for each in sound if means[each] > max(means.values()) - 1e-9}
             assert ("**" in text) == (strategy in best)
@@ -114,14 +123,12 @@ def test_paired_tests(sheet, seeds):
         for row in family.itertuples():
             a, b = (seeds(each, row.gnn)[row.metric].to_numpy() for each in (row.first, row.second))
             assert row.mean == approx((a - b).mean())
+            assert row.ci_high - row.mean == approx(half_width(a - b, row), abs=1e-7)
             if varies(a - b):
-                test = stats.ttest_rel(a, b)
-                expected = (
-                    test.pvalue,
-                    *test.confidence_interval(),
-                    ttost_paired(a, b, -0.02, 0.02)[0],
-                )
-                assert (row.p, row.ci_low, row.ci_high, row.p_equivalent) == approx(expected)
+                assert (row.p < 0.05) == (not row.ci_low < 0 < row.ci_high)
+                seeds_alone = Estimate.of(a - b)
+                expected = stats.ttest_rel(a, b).pvalue, ttost_paired(a, b, -0.02, 0.02)[0]
+                assert (seeds_alone.p_not_zero(), seeds_alone.p_within(0.02)) == approx(expected)
                 checked += 1
     assert checked > len(table) / 2
 

@@ -93,7 +93,7 @@ def test_the_stratified_interval_is_scipys():
         n_resamples=2000,
     )
     np.testing.assert_allclose(
-        inference.stratified_interval(strata), theirs.confidence_interval, atol=0.08
+        inference.stratified_interval(strata, [0] * 3), theirs.confidence_interval, atol=0.08
     )
 
 
@@ -142,7 +142,7 @@ def test_the_search_says_which_field_mattered_and_draws_it_from_validation_data(
     store(tmp_path, STRICT | {"strategy": "kar"}, seeds=1, search=search)
     written = report(tmp_path, sensitivity=["lr"])
     assert written["tables/importance"]["Most"].item() == "lr"
-    tried = sweep.load(tmp_path).trials.query("phase == 'search'").groupby("lr")["val_acc"]
+    tried = sweep.load(tmp_path).trials.query("seed == 10_000").groupby("lr")["val_acc"]
     np.testing.assert_allclose(
         written["sensitivity"][["mean", "std"]], tried.agg(["mean", "std"]), atol=1e-12
     )

@@ -25,4 +25,4 @@ def test_trials_that_cells_share_are_counted_once(swept, tmp_path):
     ]
     (tmp_path / FILE).write_text(manifest.model_dump_json())
     assert len(manifest.cells) == 6
-    assert f"0 running, {(3 + 1) * (3 + 2)} left." in inline("status", tmp_path).stdout
+    assert f"0 running, {(3 + 1) * (3 + 3 + 2)} left." in inline("status", tmp_path).stdout

@@ -74,7 +74,11 @@ def test_tpe_never_spends_its_budget_on_a_repeat():
 
 
 def test_in_a_race_too_a_tie_goes_to_the_lower_loss():
-    entries, _ = play({"search": LISTS})
+    def result(trial):
+        lr, epochs = trial.settings.training.lr, trial.settings.training.epochs
+        return trial.row(status="done", val_acc=0.5, val_loss=abs(lr - 0.01) + 1 / epochs)
+
+    entries, _ = play({"search": LISTS}, result)
     assert [entry.chosen for entry in entries] == [{"lr": 0.01, "epochs": 2}] * 2
 
 
