@@ -14,7 +14,7 @@ import sweep
 from cgl.data.transactions.synthetic import synthetic_network
 from cgl.data.writing import DRAFT, write_new_file
 from cgl.training.loop import StageSequence
-from sweep.execution.signals import Stopped, handled, stop
+from sweep.execution.signals import Stopped, interruptible
 from sweep.reporting.folder import check_folder, write_folder
 from tests.commands import content, inline
 
@@ -115,7 +115,7 @@ def test_sigterm_leaves_the_last_report_or_the_new_one(tmp_path, monkeypatch, st
     write_folder(tmp_path, OLD)
     (tmp_path / "mine.txt").write_bytes(b"mine")
     terminate_after(monkeypatch, *step)
-    with handled(stop), pytest.raises(Stopped):
+    with pytest.raises(Stopped), interruptible():
         write_folder(tmp_path, NEW)
     others = {"mine.txt": b"mine", ".report-files": "\n".join(left).encode()}
     assert content(tmp_path) == {tmp_path / name: each for name, each in (left | others).items()}
