@@ -83,6 +83,8 @@ def _grid(checkout: Path, options: Namespace) -> str:
     named = [_twp(checkout) if each == "twp" else each for each in options.strategy]
     epochs = sorted({max(1, round(options.scale * each)) for each in (100, 300, 500)})
     lines = ["seeds = 2", "[fixed]", "protocol = 'paper'", "component = 'largest'", "lr = 0.003"]
+    if (checkout / "sweep/search/racing.py").exists():  # so that all checkouts run the same trials
+        lines = ["racing = false", "search_strengths = false", *lines]
     lines += ["[axes]", f"strategy = {named}", "[search]", f"epochs = {epochs}"]
     for gnn in options.gnn:
         lines += [f"[variants.{gnn}]", f"gnn = '{gnn}'", f"edges = '{EDGES[gnn]}'"]

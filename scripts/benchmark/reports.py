@@ -44,7 +44,7 @@ def _fill(folder: Path, network: TransactionNetwork, seeds: int) -> None:
     """Store a whole sweep of copies."""
     from sweep.execution.runner import Runner  # a GPU's benchmarks do without Optuna
 
-    grid = load_grid("kar-published", {"seeds": [str(seeds)]})
+    grid = load_grid("kar-published", {"seeds": [seeds], "racing": [False]})
     source = Source.of("copies", network, next(grid.cells[0].corners()))
     runner, benchmark = Runner("paper", grid, {"": source}, folder), source.benchmark
     originals: dict[tuple[object, ...], tuple[Record, pd.DataFrame]] = {}

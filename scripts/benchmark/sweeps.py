@@ -23,9 +23,10 @@ from sweep.storage.parquet import part_keys, part_path
 
 TINY_TRIALS, RATES, DATASET_MB, READERS = 10_000, 50, 500, 8
 QUICK_SPEED_UP = 2.5
-#: The protocol and the form of TWP that `quick` had then.
+#: The protocol, the search and the form of TWP that `quick` had then.
 AS_IN_THE_RELEASE = [
     "--set=protocol=paper",
+    "--set=racing=false",
     "--set=strategy=naive,ewc,lwf,twp_formula,kar,retraining",
 ]
 #: A strategy that reads every feature, and then holds on while memory is measured.
