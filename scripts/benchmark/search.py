@@ -9,9 +9,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from scripts.benchmark.timing import MISSES, ROOT, at_most
-from scripts.searches.judging import SMALL, USUAL, Draws
-from scripts.searches.recording import LATTICES, record
-from scripts.searches.replaying import Recorded
 
 HOME = ROOT / "results" / "searches"
 CELLS = HOME / "cells"
@@ -19,6 +16,8 @@ CELLS = HOME / "cells"
 
 def record_cells(options: argparse.Namespace) -> Iterator[str]:
     """Record the cells of the benchmark `search`, for the data that are named."""
+    from scripts.searches.recording import LATTICES, record
+
     data = {"ethereum": options.data, "graph": options.graph, "stream": (options.stream or [""])[0]}
     for name, lattice in LATTICES.items():
         if data[lattice.data]:
@@ -28,6 +27,9 @@ def record_cells(options: argparse.Namespace) -> Iterator[str]:
 
 def search(options: argparse.Namespace) -> Iterator[str]:
     """How well the search chooses, what that costs, and how honest the tests are."""
+    from scripts.searches.judging import SMALL, USUAL, Draws  # a GPU's benchmarks do without Optuna
+    from scripts.searches.replaying import Recorded
+
     choices, tests, curves = [], [], []
     for path in [*options.cells, *sorted(CELLS.glob("*.csv"))]:
         draws = Draws.of(Recorded.read(path), options.rounds)

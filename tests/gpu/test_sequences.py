@@ -147,7 +147,10 @@ def test_no_tensor_is_on_the_wrong_device(example, engine, strategy, gnn, monkey
 @pytest.mark.long
 @pytest.mark.parametrize(("example", "engine", "strategy", "gnn"), cases(every_run=False))
 def test_a_whole_sequence_agrees_with_the_cpu(example, engine, strategy, gnn):
-    assert_agrees(example, whole=True, engine=engine, strategy=strategy, gnn=gnn)
+    # A bias before GIN's BatchNorm has no gradient but rounding, which Adam turns into whole steps
+    # that add up over a long sequence. A weight decay gives it a real one.
+    decay = {"weight_decay": 0.01} if gnn == "gin" else {}
+    assert_agrees(example, whole=True, engine=engine, strategy=strategy, gnn=gnn, **decay)
 
 
 def test_the_cases_of_every_run_leave_out_no_part():
