@@ -116,7 +116,8 @@ def export(source: Path, target: Path, keep: list[str]) -> None:
 def contrasts(published: Path) -> Iterator[dict[str, Any]]:
     """Differences paired by seed, from each published runs.csv.
 
-    A seed's value is its mean over the cells that are selected.
+    A seed's value is its mean over the cells that are selected. The intervals cover the seeds
+    alone, since runs.csv does not have the search.
     """
 
     def contrast(name: str, metric: str, first: str, second: str) -> dict[str, Any]:

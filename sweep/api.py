@@ -64,7 +64,10 @@ def run_sequence(
     if not (isinstance(cpus, int) and cpus >= 1):
         raise InputError(f"cpus must be a whole number of 1 or more, and is {cpus!r}")
     grid = Grid.parse({"fixed": dict(settings or {}), "plugins": _declared(plugins)})
-    check_read(grid, grid.fixed)
+    # One call is one row, so a loop over GNNs may well give all of them the same `heads`.
+    parts = grid.settings_schema.parts.values()
+    of_strategies = {name for part in parts if part.kind == "strategy" for name in part.fields}
+    check_read(grid, of_strategies & grid.fixed.keys())
     return _run(*_planned(grid, data, seed, gpu=device != "cpu"), device, cpus)
 
 
