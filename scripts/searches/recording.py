@@ -32,8 +32,8 @@ _CLASSES = {"benchmark": "classes", "edges": "keep", "weight_decay": 0, "memory_
 _NODES = {"benchmark": "nodes"}
 _GIN = {"component": "largest", "gnn": "gin"}
 _RATES = [0.0003, 0.0014, 0.0065, 0.03]
-_TWO_FIELDS = {"epochs": [6, 12, 25, 50, 100], "lr": [0.0003, 0.00095, 0.003, 0.0095, 0.03]}
-_THREE_FIELDS = {"epochs": [10, 32, 100], "lr": _RATES}
+_TWO_FIELDS: Values = {"epochs": [6, 12, 25, 50, 100], "lr": [0.0003, 0.00095, 0.003, 0.0095, 0.03]}
+_THREE_FIELDS: Values = {"epochs": [10, 32, 100], "lr": _RATES}
 #: The search was designed on the cells whose names begin with `design`, and on no others.
 LATTICES = {
     "design-classes-ewc": Lattice(

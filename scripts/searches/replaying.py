@@ -112,7 +112,7 @@ def _answer(cell: Recorded, trial: Trial, seeds: np.ndarray) -> tuple[Row, float
     place = cell.setting(trial.settings.flat), seeds[trial.seed - FIRST_SEARCH_SEED]
     curve = [{"ACC": each} for each in cell.curves[place]]
     stop = trial.limits.stop(curve) if trial.limits else None
-    row = {"status": "pruned" if stop else "done", "validation_curve": curve[:stop]}
+    row: Row = {"status": "pruned" if stop else "done", "validation_curve": curve[:stop]}
     row |= {"val_acc": curve[-1]["ACC"], "val_loss": 0.0}
     return row, cell.seconds[place][(stop or len(curve)) - 1]
 
@@ -120,7 +120,7 @@ def _answer(cell: Recorded, trial: Trial, seeds: np.ndarray) -> tuple[Row, float
 def on_first_seeds(cell: Recorded, found: Found, seeds: np.ndarray, count: int) -> Found:
     """The best mean among the same settings, if every one of them has had so many seeds."""
     settings = [cell.setting(point) for point, _ in found.tried]
-    runs = np.ix_(settings, seeds[:count])
+    runs = np.ix_(np.array(settings), seeds[:count])
     winner = settings[cell.curves[runs][..., -1].mean(axis=1).argmax()]
     return Found(winner, cell.seconds[runs][..., -1].sum(), [(p, count) for p, _ in found.tried])
 

@@ -123,10 +123,10 @@ def edge_of(choices: Choices, value: Any, field: FieldSpec) -> End | None:
 
 def widened(choices: Choices, ends: set[End], field: FieldSpec) -> Choices:
     """At each of these open ends, a list gains a value, and a range a third of its width."""
-    further = {end: _beyond(choices, end, field) for end in ends}
+    further: dict[str, Any] = {end: _beyond(choices, end, field) for end in ends}
     if isinstance(choices, Range):
         return choices.model_copy(update=further)
-    return [*choices, *sorted(further.values())]  # type: ignore[type-var]
+    return [*choices, *sorted(further.values())]
 
 
 def _beyond(choices: Choices, end: End, field: FieldSpec) -> float | None:

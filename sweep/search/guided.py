@@ -64,7 +64,8 @@ def _candidates(
 ) -> list[Values]:
     """New points, of which there is one at least."""
     centre = [position(each, best[name]) for name, each in space.items()]
-    shape, found = (_CANDIDATES // 2, len(space)), []
+    shape = _CANDIDATES // 2, len(space)
+    found: list[Values] = []
     # In a small space, so many draws meet nearly every point.
     repeats = 1 if size(space) == math.inf else 4
     while not found:

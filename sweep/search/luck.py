@@ -78,7 +78,7 @@ class Luck:
         variance = np.take_along_axis(truths, self._winners, axis=1).var(axis=1, ddof=1).mean()
         if self._untried:
             others = np.take_along_axis(truths, self._of_half_budget, axis=1)
-            reach = np.quantile(np.abs(others - truths[:, [self._winner]]), 0.975)
+            reach = np.quantile(np.abs(others - truths[:, self._winner, None]), 0.975)
             variance = max(variance, (reach / _HALF_WIDTH) ** 2)
         return round(float(variance), 15)
 
