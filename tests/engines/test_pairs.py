@@ -58,9 +58,10 @@ def test_training_and_scoring_equal_a_stock_loop(engine, gnn, width):
     ],
 )
 def test_a_strategy_gives_one_result_on_both_engines_and_not_naives(strategy, fields):
-    fields |= {"lr": 0.02, "stages": 4}
-    compiled, plain, naive = (
-        run(table(), strategy=name, engine=engine, **fields).ranks["score"]
-        for name, engine in ((strategy, "compiled"), (strategy, "torch"), ("naive", "compiled"))
+    common = {"lr": 0.02, "stages": 4}
+    compiled, plain = (
+        run(table(), strategy=strategy, engine=engine, **fields, **common).ranks["score"]
+        for engine in ("compiled", "torch")
     )
+    naive = run(table(), strategy="naive", engine="compiled", **common).ranks["score"]
     assert np.abs(compiled - plain).max() < 0.05 * np.abs(compiled - naive).max()
