@@ -52,7 +52,7 @@ def test_training_and_scoring_equal_a_stock_loop(engine, gnn, width):
     [
         ("ewc", {"ewc_lambda": 1e4}),
         ("mas", {"importance": "batch", "mas_lambda": 1e4}),
-        ("twp", {"importance": "batch", "twp_lambda_topology": 1e3}),
+        ("twp", {"twp_lambda_topology": 1e3}),
         ("lwf", {}),
         ("derpp_stage_end", {"memory_budget": 20}),
     ],
