@@ -32,9 +32,18 @@ def text_of(path):
 
 
 def test_the_readme_has_the_published_table_with_its_marks():
-    published = [row[:3] for row in rows(RESULTS / "strict/acc.md", "| ")]
-    assert len(published) == 11 and any("†" in place for row in published for place in row)
+    published = [row[:6] for row in rows(RESULTS / "paper/acc.md", "| ")]
+    assert len(published) == 13 and any("†" in place for row in published for place in row)
     assert rows(ROOT / "README.md", tuple(f"| {row[0]} | " for row in published)) == published
+
+
+def test_the_papers_table_is_whole_and_has_the_means_of_its_runs():
+    runs = pd.read_csv(RESULTS / "paper/runs.csv")
+    assert len(runs) == 6 * 4 * 2 * 5 and set(runs["status"]) == {"done"}
+    means = 100 * runs.groupby(["edges", "strategy", "gnn"], sort=False)["ACC"].mean()
+    places = [place for row in rows(RESULTS / "paper/acc.md", "| ")[1:] for place in row[2:6]]
+    shown = [float(re.search(r"[\d.]+", place)[0]) for place in places]
+    assert shown == pytest.approx(means.tolist(), abs=ROUNDING)
 
 
 @pytest.mark.parametrize(("name", "across"), [("strict", "gnn"), ("class-il", "edges")])
