@@ -83,7 +83,8 @@ class PIGNN(api.Strategy):
         grown = model.state_dict()
         for name, old in state.items():
             grown[name][_corner(old.shape)] = grown[name].new_tensor(old)
-            grown[name][self._unconnected(name, grown[name].shape)] = 0
+            if (unconnected := self._unconnected(name, grown[name].shape)).any():
+                grown[name][unconnected] = 0
 
     def restore_model(self, model: nn.Module) -> None:
         for growths in range(1, len(self._shapes) + 1):

@@ -97,7 +97,7 @@ def cost_table(by_method: dict[tuple[str, str], float]) -> str:
     rows = [[printable(name), *(shown.get((name, gnn), "") for gnn in gnns)] for name in strategies]
     headers, sides = ["strategy", *map(printable, gnns)], ["left", *["right"] * len(gnns)]
     table = tabulate(rows, headers, disable_numparse=True, colalign=sides)
-    return f"What is left to run, in seconds of one core, at most:\n{table}"
+    return f"Estimated seconds of one core, with any race run in full:\n{table}"
 
 
 def _kind(settings: Settings) -> tuple[str, str]:

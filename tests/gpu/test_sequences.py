@@ -148,9 +148,8 @@ def test_no_tensor_is_on_the_wrong_device(example, engine, strategy, gnn, monkey
 @pytest.mark.parametrize(("example", "engine", "strategy", "gnn"), cases(every_run=False))
 def test_a_whole_sequence_agrees_with_the_cpu(example, engine, strategy, gnn):
     # A bias before GIN's BatchNorm has no gradient but rounding, which Adam turns into whole steps
-    # that add up over a long sequence. A weight decay gives it a real one. PI-GNN's first phase has
-    # no decay, so the other GNNs test that.
-    decay = {"weight_decay": 0.01, "pignn_epochs": 0} if gnn == "gin" else {}
+    # that add up over a long sequence. A weight decay gives it a real one.
+    decay = {"weight_decay": 0.01} if gnn == "gin" else {}
     assert_agrees(example, whole=True, engine=engine, strategy=strategy, gnn=gnn, **decay)
 
 

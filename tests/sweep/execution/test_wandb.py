@@ -104,4 +104,4 @@ def test_a_driver_that_names_no_server_overrules_the_nodes_own(tmp_path):
     program += "print(trackers._wandb_variables()['WANDB_BASE_URL'])"
     plain = {name: value for name, value in os.environ.items() if not name.startswith("WANDB_")}
     found = subprocess.check_output([sys.executable, "-c", program], env=plain | {"HOME": tmp_path})
-    assert found.strip() == b"https://api.wandb.ai"
+    assert found.decode().strip() == pytest.importorskip("wandb").Settings().base_url
