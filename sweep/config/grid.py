@@ -172,6 +172,10 @@ class Grid(Checked):
         """The same grid, with other values for these keys."""
         return Grid.parse(self.model_dump() | values)
 
+    def before_widening(self) -> "Grid":
+        """The grid as it was asked for, with neither wider ranges nor a time limit's cuts."""
+        return self.changed(search=self.search | self.narrow, narrow={}, effort=None)
+
     @property
     def races(self) -> bool:
         """Whether its searches end in a race."""

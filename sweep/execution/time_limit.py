@@ -53,7 +53,7 @@ def efforts(grid: Grid) -> list[Grid]:
     Up to three seeds come first, since a table needs them for its tests. Then come more settings,
     the race, the other seeds, and last what `--widen` has added.
     """
-    narrow = grid.changed(search=grid.search | grid.narrow, narrow={})
+    narrow = grid.before_widening()
     most = max(1, *map(narrow.tries, narrow.cells))
     few, races = min(grid.seeds, USUAL_SEEDS), grid.races and most > 1
     steps = [(1, False, seeds) for seeds in range(1, few + 1)]

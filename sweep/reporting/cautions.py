@@ -45,7 +45,7 @@ def left_out(grid: Grid) -> str:
     """What a time limit has cut from the grid, or nothing if it is whole."""
     if not (effort := grid.effort):
         return ""
-    whole = grid.changed(effort=None, search=grid.search | grid.narrow, narrow={})
+    whole = grid.before_widening()
     most = max(map(whole.tries, whole.cells))
     cuts = {
         f"{most - effort.settings} of up to {most} settings": effort.settings < most,

@@ -66,11 +66,8 @@ class CellRun:
         self.unplanned = grid.trials(cell)  # the most trials that can follow that batch
         self.usual_cost = usual_epochs(cell) * epoch_cost(self.first)
         self.pruner = Halving(grid.objective, grid.prune_after) if grid.pruner != "none" else None
-        self._grid, self._planner, self._study = (
-            grid,
-            planner,
-            study or Study(grid.sampler, grid.objective),
-        )
+        self._grid, self._planner = grid, planner
+        self._study = study or Study(grid.sampler, grid.objective)
         self._search_seeds = range(FIRST_SEARCH_SEED, FIRST_SEARCH_SEED + grid.search_seeds)
         self._tried: dict[Contender, Tried] = {}
         self._failures: set[str] | None = set()  # the settings that failed; None after a success
