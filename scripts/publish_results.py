@@ -22,7 +22,7 @@ import pandas as pd
 
 import sweep
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
-from cgl.data.transactions.files import load_network
+from cgl.io.transactions.files import load_network
 from scripts import findings_figure
 from sweep.config.grid_files import load_grid
 from sweep.reporting.inference import Estimate

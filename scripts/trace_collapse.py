@@ -16,10 +16,10 @@ import torch
 
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.data.graphs import Graphs
-from cgl.data.request import Data
-from cgl.data.transactions.files import load_network
 from cgl.engines import Engines
 from cgl.evaluation.metrics import accuracy
+from cgl.io.request import Data
+from cgl.io.transactions.files import load_network
 from cgl.models import build_model
 from cgl.settings import Settings, parse_settings
 from cgl.training.loop import StageSequence

@@ -8,11 +8,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cgl import __version__ as __version__
-from cgl.data.request import Data
-from cgl.errors import DivergedError, InputError
+from cgl.common.errors import DivergedError, InputError
+from cgl.io.request import Data
 
 if TYPE_CHECKING:
-    from cgl.data.streams.pyg import save_stream
+    from cgl.io.streams.pyg import save_stream
     from sweep.api import SequenceResult, rerun, run_sequence, run_sweep
     from sweep.ranking import predict
     from sweep.results import Results, load
@@ -26,7 +26,7 @@ _HOMES = {
     "rerun": "sweep.api",
     "run_sequence": "sweep.api",
     "run_sweep": "sweep.api",
-    "save_stream": "cgl.data.streams.pyg",
+    "save_stream": "cgl.io.streams.pyg",
 }
 
 __all__ = [

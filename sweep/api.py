@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cgl.data.request import Data
-from cgl.data.writing import new_file, write_new_file
-from cgl.errors import InputError
+from cgl.common.errors import InputError
+from cgl.common.writing import new_file, write_new_file
+from cgl.io.request import Data
 from cgl.settings import Settings, schema_of
 from cgl.settings.declaration import Declaration
 from cgl.settings.defaults import Defaults

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from sweep.cli import add_data_options, as_called, data_of, exit_with
 
 __all__: list[str] = []

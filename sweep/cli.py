@@ -8,8 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from cgl.data.request import CHOICES, OPTIONS, ROLES, Data
-from cgl.errors import InputError
+from cgl.common.errors import InputError
+from cgl.io.request import CHOICES, OPTIONS, ROLES, Data
 from sweep.execution.signals import stop
 
 PROGRAM = "cgl-sweep"

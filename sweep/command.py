@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from cgl import __version__
-from cgl.errors import unknown
+from cgl.common.errors import unknown
 from sweep.cli import PROGRAM, exit_with
 
 __all__: list[str] = []

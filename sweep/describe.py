@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from sweep.cli import add_data_options, add_plugin_option, as_called, data_of, exit_with
 
 __all__: list[str] = []
@@ -20,7 +20,7 @@ def _main() -> int:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     args = parser.parse_args()
     from cgl import benchmarks  # these import pandas, which --help can do without
-    from cgl.data.row_counts import counts_text
+    from cgl.io.row_counts import counts_text
     from cgl.settings import schema_of
     from sweep.config.grid_files import declarations, read_changes
     from sweep.config.sources import below, read

@@ -30,7 +30,7 @@ from cgl.api.benchmark import Benchmark
 from cgl.api.building import node_dataset, subgraph_dataset
 from cgl.api.model import Model
 from cgl.api.reader import Reader
-from cgl.errors import InputError, unknown
+from cgl.common.errors import InputError, unknown
 from cgl.evaluation.scoring import Metric
 
 __all__ = [

@@ -6,7 +6,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from sweep.cli import add_data_options, add_plugin_option, as_called, data_of, exit_with
 
 __all__: list[str] = []
@@ -49,7 +49,7 @@ def _main() -> int:
     args = parser.parse_args()
     if args.save and args.save.resolve() == args.out.resolve():
         raise InputError(f"--save and --out both name {args.out}")
-    from cgl.data.writing import new_file, write_new_file
+    from cgl.common.writing import new_file, write_new_file
     from sweep.ranking import predict
     from sweep.reporting.formats.sheets import write_csv
 

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from cgl.errors import InputError, unknown
+from cgl.common.errors import InputError, unknown
 from sweep.cli import as_called, exit_with
 from sweep.reporting.folder import check_folder
 from sweep.reporting.options import Options

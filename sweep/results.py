@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from sweep.reporting.captions import marks
 from sweep.reporting.collapses import RUN_COLUMNS, run_columns
 from sweep.reporting.options import Options

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from search_spaces import built_in
 from sweep.cli import add_data_options, add_plugin_option, as_called, data_of, exit_with
 from sweep.config.durations import seconds_of, too_short

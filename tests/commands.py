@@ -10,7 +10,7 @@ import sys
 import pandas as pd
 import pytest
 
-from cgl.data.transactions.synthetic import synthetic_network
+from cgl.io.transactions.synthetic import synthetic_network
 
 SMALL_GRID = """
 seeds = 3

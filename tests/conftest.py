@@ -29,7 +29,7 @@ def pytest_collection_modifyitems(items):
     # One process compiles the kernels while another runs what needs none, so none compiles twice.
     first = (
         "test_against_pyg",
-        "data/",
+        "io/",
         "benchmarks/",
         "test_on_nodes",
         "test_memory",

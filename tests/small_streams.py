@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from cgl.api.backend import using
 from cgl.benchmarks.nodes.benchmark import NodeBenchmark
-from cgl.data.stream import NEVER, Stream
-from cgl.data.streams.synthetic import synthetic_stream
+from cgl.io.stream import NEVER, Stream
+from cgl.io.streams.synthetic import synthetic_stream
 from cgl.settings import parse_settings
 from cgl.training.backend import GNNBackend
 from cgl.training.learner import selected

@@ -13,9 +13,9 @@ from cgl.api.part import Fields, VisibleFields, strength
 from cgl.api.samples import Samples, Subgraph
 from cgl.api.strategy import Strategy
 from cgl.api.terms import Lesson, LogitTargets, Projection, Pull, Quantity, SoftTargets, State
+from cgl.common.arrays import Features
+from cgl.common.errors import DivergedError
 from cgl.data.node_graphs import NodeGraph, Step
-from cgl.data.stream import Features
-from cgl.errors import DivergedError
 
 __all__ = [
     "Batch",

@@ -16,15 +16,15 @@ from cgl.api.datasets import Dataset, NodeDataset
 from cgl.api.part import Part
 from cgl.api.strategy import Centres
 from cgl.api.words import ReportWords
-from cgl.data.finding import paths_of
+from cgl.common.errors import InputError
+from cgl.common.randomness import stream
 from cgl.data.node_graphs import unlabelled_samples
-from cgl.data.request import Data, options_of
 from cgl.data.sample_set import SampleSet
-from cgl.data.streams.pyg import save_stream
-from cgl.data.transactions.network import TransactionNetwork
-from cgl.errors import InputError
 from cgl.evaluation.scoring import CLASSIFICATION, Metric
-from cgl.randomness import stream
+from cgl.io.finding import paths_of
+from cgl.io.request import Data, options_of
+from cgl.io.streams.pyg import save_stream
+from cgl.io.transactions.network import TransactionNetwork
 
 #: From the names and the labels of all candidates, a mask of those to rank.
 Wanted = Callable[[np.ndarray, np.ndarray], np.ndarray]

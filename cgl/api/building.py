@@ -9,12 +9,12 @@ from cgl.api.context import packed
 from cgl.api.datasets import SPLITS, NodeDataset, SubgraphDataset
 from cgl.api.samples import Subgraph
 from cgl.api.strategy import Centres
+from cgl.common.arrays import UNLABELLED
+from cgl.common.errors import InputError
 from cgl.data.graphs import Graphs, WholeGraphs
 from cgl.data.growing import GrowingSteps
 from cgl.data.node_graphs import NodeGraph
-from cgl.data.sample_set import UNLABELLED
-from cgl.data.stream import NO_SPLIT
-from cgl.errors import InputError
+from cgl.io.stream import NO_SPLIT
 
 _EDGE_FEATURES = ("edge_attr", "edge_weight")
 

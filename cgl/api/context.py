@@ -10,10 +10,10 @@ from scipy import sparse
 from cgl.api.backend import current_backend
 from cgl.api.samples import Samples, Subgraph, samples_of
 from cgl.api.terms import State
+from cgl.common.arrays import Features
+from cgl.common.randomness import stream
 from cgl.data.node_graphs import NodeSamples, Step, stacked
 from cgl.data.sample_set import PackedGraphs
-from cgl.data.stream import Features
-from cgl.randomness import stream
 
 T = TypeVar("T")
 

@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from cgl.common.arrays import Features
 from cgl.data.graphs import Graphs
 from cgl.data.node_graphs import NodeGraph, NodeSamples, Step
 from cgl.data.sample_set import SampleSet, class_weights
-from cgl.data.stream import Features
 from cgl.evaluation.scoring import MetricValue
 
 SPLITS = ("train", "val", "test")

@@ -16,9 +16,9 @@ from pydantic import Field
 from cgl.api.datasets import HELD_OUT, SPLITS, HeldOut, NodeDataset, Scope, SubgraphDataset
 from cgl.api.part import Fields
 from cgl.api.words import Facts, ReportWords
+from cgl.common.errors import InputError
 from cgl.data.graphs import Graphs
 from cgl.data.node_graphs import NodeSamples, Step
-from cgl.errors import InputError
 
 
 class FutureFields(Fields):

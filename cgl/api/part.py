@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from cgl.checked import Checked
+from cgl.common.checked import Checked
 
 
 class Fields(Checked):

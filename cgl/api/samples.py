@@ -8,11 +8,10 @@ import numpy as np
 
 from cgl.api.backend import current_backend
 from cgl.api.terms import Lesson, Quantity, State
-from cgl.data.graphs import spans
+from cgl.common.arrays import UNLABELLED, Features, spans
 from cgl.data.node_graphs import NodeGraph, stacked
 from cgl.data.pairs import PairSamples
-from cgl.data.sample_set import UNLABELLED, SampleSet, class_weights
-from cgl.data.stream import Features
+from cgl.data.sample_set import SampleSet, class_weights
 
 
 class Subgraph(NamedTuple):

@@ -12,7 +12,7 @@ from cgl.api.context import StageContext
 from cgl.api.part import Part, VisibleFields
 from cgl.api.samples import Samples
 from cgl.api.terms import Lesson, State
-from cgl.data.stream import Features
+from cgl.common.arrays import Features
 
 if TYPE_CHECKING:
     from torch import Tensor, nn, optim

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from cgl.errors import NotFiniteError
+from cgl.common.errors import NotFiniteError
 
 if TYPE_CHECKING:
     from cgl.api.samples import Samples

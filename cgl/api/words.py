@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Protocol
 
+from cgl.common.phrases import listed, typed
 from cgl.evaluation.definitions import DEFINITIONS, Definition, reduced_definitions
-from cgl.phrases import listed, typed
 
 
 class DataFacts(Protocol):

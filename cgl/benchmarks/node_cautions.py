@@ -16,10 +16,10 @@ from scipy.sparse import csr_array
 from scipy.special import entr
 
 from cgl.benchmarks.scaling import needed_scalings
-from cgl.data.sample_set import UNLABELLED
-from cgl.data.static.graph import StaticGraph
-from cgl.data.stream import Features, Stream
-from cgl.randomness import stream as random_stream
+from cgl.common.arrays import UNLABELLED, Features
+from cgl.common.randomness import stream as random_stream
+from cgl.io.static.graph import StaticGraph
+from cgl.io.stream import Stream
 
 #: Class names that more often mean that the label is missing.
 _NO_LABEL = {

@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from cgl import api
-from cgl.data.stream import Features
+from cgl.common.arrays import Features
 
 # A column needs scaling once its largest value reaches _LARGE. If it is mostly zero, as word counts
 # are, or has been scaled before, it needs that only at _HUGE.

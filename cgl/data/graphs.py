@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from cgl.common.arrays import Features, distinct, pointers, spans
 from cgl.data.node_graphs import NodeGraph
 from cgl.data.sample_set import EDGE_BYTES, LABEL_BYTES, Footprint, PackedGraphs, SampleSet
-from cgl.data.stream import Features
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,21 +111,3 @@ class WholeGraphs(Graphs):
         nodes, owner = spans(self.node_ptr, chosen)
         entries = np.ones(len(nodes), np.float32), (owner, np.arange(len(nodes)))
         return csr_array(entries, (len(chosen), len(nodes))) @ rows_of(nodes)
-
-
-def pointers(owner: np.ndarray, count: int) -> np.ndarray:
-    """Where each of `count` owners' items start, once the items are sorted by owner."""
-    return np.concatenate([[0], np.cumsum(np.bincount(owner, minlength=count))])
-
-
-def distinct(*arrays: np.ndarray) -> np.ndarray:
-    """As `np.union1d`, but by sorting, which is several times faster on large arrays."""
-    merged = np.sort(np.concatenate(arrays))
-    return merged[np.diff(merged, prepend=merged[:1] - 1) != 0]
-
-
-def spans(ptr: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All items of the chosen owners, in that order, and each one's position in `chosen`."""
-    size = ptr[chosen + 1] - ptr[chosen]
-    position = np.repeat(np.arange(len(chosen)), size)
-    return np.arange(size.sum()) + (ptr[chosen] - (np.cumsum(size) - size))[position], position

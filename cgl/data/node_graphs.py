@@ -8,15 +8,8 @@ import numpy as np
 from scipy.sparse import block_diag, coo_array, csr_array, vstack
 from scipy.sparse.csgraph import connected_components
 
-from cgl.data.sample_set import (
-    EDGE_BYTES,
-    LABEL_BYTES,
-    UNLABELLED,
-    Footprint,
-    PackedGraphs,
-    SampleSet,
-)
-from cgl.data.stream import Features
+from cgl.common.arrays import UNLABELLED, Features
+from cgl.data.sample_set import EDGE_BYTES, LABEL_BYTES, Footprint, PackedGraphs, SampleSet
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +49,7 @@ class NodeGraph:
 
     def torch_adjacency(self, device: Any = "cpu") -> Any:
         """Â as a constant that multiplies a tensor with `@`, with gradients."""
-        from cgl.sparse import Sparse  # imports torch, which reports do without
+        from cgl.common.sparse import Sparse  # imports torch, which reports do without
 
         return Sparse(self.adjacency, device)
 

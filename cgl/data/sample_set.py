@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 import numpy as np
 
 if TYPE_CHECKING:
+    from cgl.common.arrays import Features
     from cgl.data.node_graphs import NodeGraph
-    from cgl.data.stream import Features
 
-#: The label of a sample or a node that has none, or whose label may not be seen.
-UNLABELLED = -1
 EDGE_BYTES, LABEL_BYTES = 8, 4
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from cgl.common.sparse import Sparse, constant, tensor
 from cgl.data.node_graphs import NodeGraph
 from cgl.engines.hops import Fanout, Hop, hop_into, receptive_field
 from cgl.gnns import GNN
@@ -15,7 +16,6 @@ from cgl.models.edges import TorchEdges
 from cgl.models.network import Encoding, Network
 from cgl.models.operations import dense
 from cgl.models.stacked import Stacked
-from cgl.sparse import Sparse, constant, tensor
 
 
 def is_stock(model: nn.Module) -> TypeGuard[Stacked]:

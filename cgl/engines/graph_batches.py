@@ -7,7 +7,8 @@ import numpy as np
 from torch import Tensor, nn
 
 from cgl.api.batch import Outputs
-from cgl.data.graphs import Graphs, spans
+from cgl.common.arrays import spans
+from cgl.data.graphs import Graphs
 from cgl.engines.blocks import is_stock
 from cgl.engines.model_pool import ModelPool
 from cgl.engines.pytorch import TorchEngine

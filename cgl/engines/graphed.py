@@ -16,7 +16,7 @@ from torch_geometric.nn import BatchNorm
 
 from cgl.api.batch import Outputs
 from cgl.api.terms import Lesson, State
-from cgl.data.graphs import spans
+from cgl.common.arrays import spans
 from cgl.engines.graph_batches import GraphEngine, Subgraphs, outputs_on
 
 _SMALLEST = 256

@@ -8,13 +8,13 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
+from cgl.common.sparse import Sparse, tensor
 from cgl.data.node_graphs import NodeGraph
 from cgl.engines.blocks import Block, HopEdges, is_stock
 from cgl.engines.hops import hop_into
 from cgl.gnns import GNN
 from cgl.models.network import Encoding, Network
 from cgl.models.operations import TorchLayer, dense
-from cgl.sparse import Sparse, tensor
 
 _EDGES = 2**21  # in one piece
 _ATTENDED_EDGES = 2**16  # since attention holds a message for each

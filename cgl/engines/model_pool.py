@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from cgl.api.terms import State
+from cgl.common.sparse import tensor
 from cgl.engines.dropout import with_fast_dropout
 from cgl.models import seeded, state_of
-from cgl.sparse import tensor
 
 
 class ModelPool:

@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from cgl.api.terms import Lesson, State
+from cgl.common.sparse import tensor
 from cgl.engines.known_classes import distilled_classes, require_known
 from cgl.engines.projection import multipliers
-from cgl.sparse import tensor
 
 
 class Objective:

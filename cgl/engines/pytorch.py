@@ -15,14 +15,14 @@ from torch.nn.functional import cross_entropy
 from cgl.api.batch import Batch, Outputs
 from cgl.api.engine import Hooks, Watcher, recorded_epochs
 from cgl.api.terms import Lesson, Projection, Quantity, State
+from cgl.common.errors import DivergedError
+from cgl.common.sparse import tensor
 from cgl.engines.model_pool import ModelPool
 from cgl.engines.objective import Objective, flat, gradients, projected
 from cgl.engines.optimiser import StageOptimiser
 from cgl.engines.projection import memories_of
-from cgl.errors import DivergedError
 from cgl.models import seeded, state_of
 from cgl.settings import Settings
-from cgl.sparse import tensor
 
 
 class TorchEngine(ABC):

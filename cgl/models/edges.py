@@ -6,8 +6,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from cgl.common.sparse import Sparse
 from cgl.gnns import GNN
-from cgl.sparse import Sparse
 
 
 class TorchEdges(ABC):

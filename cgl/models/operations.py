@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn.functional import elu, leaky_relu, linear, relu
 from torch_geometric.utils import add_remaining_self_loops, softmax
 
+from cgl.common.sparse import Sparse
 from cgl.gnns.base import GNN, SLOPE, Activation
 from cgl.models.edges import TorchEdges
-from cgl.sparse import Sparse
 
 ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {"relu": relu, "elu": elu}
 

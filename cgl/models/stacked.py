@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.nn import BatchNorm, global_add_pool, global_mean_pool
 
+from cgl.common.sparse import Sparse
 from cgl.gnns.base import GNN, Shape
 from cgl.models.classifier import Classifier, Headless
 from cgl.models.edges import EdgeList, TorchEdges
 from cgl.models.network import Encoding, Network
 from cgl.models.operations import ACTIVATIONS, Matrix, TorchLayer, dense, similarities_along
 from cgl.settings import ModelSettings
-from cgl.sparse import Sparse
 
 # A batch of one node has no variance, so it is normalised by the running statistics.
 _BATCH_NORM = partial(BatchNorm, allow_single_element=True)

@@ -15,7 +15,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Self
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 
 MOST_BYTES = 20 * 10**6
 _OURS = {"cgl", "sweep", "search_spaces"}

@@ -2,7 +2,7 @@
 
 from cgl.api.benchmark import Benchmark
 from cgl.api.strategy import HOOKS, Strategy
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 
 _OF_ESTIMATORS = {"make_estimator", "estimator_inputs", "select", "after_training", "remember"}
 

@@ -8,7 +8,7 @@ from cgl.api.benchmark import Benchmark
 from cgl.api.model import Model
 from cgl.api.reader import Reader
 from cgl.api.strategy import Strategy
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from cgl.plugins.bundle import Bundle
 from cgl.plugins.idle_code import check_base, check_hooks
 from cgl.plugins.spelling import check_spelling

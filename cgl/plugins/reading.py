@@ -5,9 +5,9 @@ from typing import Any
 from torch_geometric.data import Data as Graph
 
 from cgl.api.benchmark import Benchmark
-from cgl.data.finding import paths_of
-from cgl.data.request import Data, options_of
-from cgl.errors import InputError
+from cgl.common.errors import InputError
+from cgl.io.finding import paths_of
+from cgl.io.request import Data, options_of
 from cgl.plugins.loading import bundle_of
 from cgl.settings.parts import PartSettings
 

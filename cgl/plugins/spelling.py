@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from cgl.plugins.bundle import Bundle
 
 _ALIKE = 0.8  # as `difflib` measures it

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from cgl.settings.declaration import Declaration, FieldSpec
 from cgl.settings.parts import COMMON_FIELDS, Choices
 from cgl.settings.registry import built_in, spec_of

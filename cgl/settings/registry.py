@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from cgl import benchmarks, strategies
 from cgl.api.part import Fields
 from cgl.api.strategy import HOOKS, Strategy
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from cgl.evaluation.definitions import DEFINITIONS
 from cgl.evaluation.scoring import Metric
 from cgl.settings.declaration import BOUNDS, TYPES, Declaration, FieldSpec, Kind

@@ -11,8 +11,8 @@ from pydantic import create_model
 from cgl import gnns
 from cgl.api.words import ReportWords
 from cgl.benchmarks.transactions.fields import implied_by_starts
-from cgl.checked import Checked
-from cgl.errors import InputError, unknown
+from cgl.common.checked import Checked
+from cgl.common.errors import InputError, unknown
 from cgl.settings.declaration import Declaration, Kind, Values
 from cgl.settings.defaults import Defaults, current_defaults
 from cgl.settings.memories import (

@@ -10,8 +10,8 @@ from cgl import gnns
 from cgl.api.datasets import Scope
 from cgl.api.strategy import TORCH_HOOKS
 from cgl.api.words import ReportWords
-from cgl.errors import InputError
-from cgl.phrases import typed
+from cgl.common.errors import InputError
+from cgl.common.phrases import typed
 from cgl.settings.declaration import Declaration, Kind, Values
 from cgl.settings.parts import (
     SAMPLING_FIELDS,

@@ -10,8 +10,8 @@ from cgl.api.engine import Hooks, Prepared, Watcher
 from cgl.api.samples import Samples, sets_of, without_labels
 from cgl.api.strategy import Strategy
 from cgl.api.terms import Lesson, State
+from cgl.common.errors import InputError
 from cgl.engines import Engines
-from cgl.errors import InputError
 from cgl.models import build_model
 from cgl.models.network import Network
 from cgl.settings import Settings

@@ -10,10 +10,10 @@ from scipy.sparse import issparse
 from cgl.api.context import StageContext
 from cgl.api.samples import Samples
 from cgl.api.strategy import Estimator
-from cgl.data.stream import Features
-from cgl.errors import InputError
+from cgl.common.arrays import Features
+from cgl.common.errors import InputError
+from cgl.common.randomness import subseed
 from cgl.evaluation.predictions import LEAST_CHANCE
-from cgl.randomness import subseed
 from cgl.training.learner import (
     Learner,
     Training,

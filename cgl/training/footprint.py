@@ -17,8 +17,8 @@ import torch
 from cgl.api.context import StageContext
 from cgl.api.samples import Samples, positions_in_sets
 from cgl.api.strategy import Strategy
+from cgl.common.sparse import Sparse
 from cgl.data.sample_set import Footprint, SampleSet
-from cgl.sparse import Sparse
 
 _NOT_DATA = (type, types.ModuleType, types.FunctionType, types.MethodType, StageContext)
 

@@ -12,8 +12,8 @@ from cgl.api.datasets import Dataset
 from cgl.api.samples import Samples
 from cgl.api.strategy import Strategy
 from cgl.api.terms import LARGEST, State
+from cgl.common.errors import DivergedError
 from cgl.data.sample_set import Footprint
-from cgl.errors import DivergedError
 from cgl.settings import Settings
 
 

@@ -10,16 +10,16 @@ from cgl.api.backend import using
 from cgl.api.context import StageContext
 from cgl.api.datasets import Dataset, HeldOut
 from cgl.api.samples import Samples, samples_of
+from cgl.common.errors import DivergedError, InputError
+from cgl.common.randomness import stream, subseed
 from cgl.data.node_graphs import Step
 from cgl.data.sample_set import SampleSet
 from cgl.engines.cores import on_cores
 from cgl.engines.modes import deterministic, one_fast_thread
-from cgl.errors import DivergedError, InputError
 from cgl.evaluation.metrics import accuracy
 from cgl.evaluation.predictions import Evaluation, Outcome, within_task
 from cgl.evaluation.scoring import stage_metrics
 from cgl.models import seeded
-from cgl.randomness import stream, subseed
 from cgl.settings import Settings
 from cgl.settings.identity import description, digest, further_versions
 from cgl.training.estimator import EstimatorLearner

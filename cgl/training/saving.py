@@ -14,8 +14,8 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from cgl.errors import InputError
-from cgl.sparse import Sparse
+from cgl.common.errors import InputError
+from cgl.common.sparse import Sparse
 
 Arrays = dict[str, np.ndarray]
 _COLLECTIONS: dict[str, Any] = {each.__name__: each for each in (list, tuple, set, frozenset)}

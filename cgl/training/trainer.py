@@ -13,9 +13,9 @@ from cgl.api.datasets import Dataset
 from cgl.api.engine import Hooks, OptimiserState
 from cgl.api.samples import Samples, positions_in_sets, samples_of, sets_of
 from cgl.api.terms import Lesson, LogitTargets, State
-from cgl.errors import DivergedError, InputError
+from cgl.common.errors import DivergedError, InputError
+from cgl.common.randomness import stream, subseed
 from cgl.evaluation.predictions import within_task
-from cgl.randomness import stream, subseed
 from cgl.settings import Settings
 from cgl.training.backend import GNNBackend
 from cgl.training.best_epoch import BestEpoch

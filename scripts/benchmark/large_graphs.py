@@ -11,7 +11,7 @@ import joblib
 import numpy as np
 from scipy import sparse
 
-from cgl.data.static.synthetic import synthetic_graph
+from cgl.io.static.synthetic import synthetic_graph
 from cgl.training.loop import run_sequence
 from scripts.benchmark import stock
 from scripts.benchmark.contest import Contest, exported

@@ -14,9 +14,9 @@ from typing import get_args
 
 from cgl.api.strategy import Centres
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
-from cgl.data.request import Data
-from cgl.data.transactions.files import load_network
-from cgl.data.transactions.network import TransactionNetwork
+from cgl.io.request import Data
+from cgl.io.transactions.files import load_network
+from cgl.io.transactions.network import TransactionNetwork
 from cgl.settings import parse_settings
 from scripts import make_network
 from scripts.benchmark.timing import ROOT, Measured, at_least, at_most, medians, own_process

@@ -15,8 +15,8 @@ from cgl.benchmarks.links.benchmark import LinkBenchmark
 from cgl.benchmarks.links.dataset import FIRST_PREDICTED, LinkDataset
 from cgl.benchmarks.links.stages import LinkStage
 from cgl.benchmarks.links.synthetic import synthetic_edges
-from cgl.data.edge_lists import EdgeList
-from cgl.data.request import Data
+from cgl.io.edge_lists import EdgeList
+from cgl.io.request import Data
 from cgl.settings import Settings, parse_settings
 from cgl.training.loop import StageSequence
 from scripts.benchmark.timing import Measured, at_least, at_most, medians, own_process

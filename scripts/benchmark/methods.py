@@ -14,7 +14,7 @@ from torch_geometric.data import Data
 
 import sweep
 from cgl import strategies
-from cgl.data.streams.synthetic import synthetic_stream
+from cgl.io.streams.synthetic import synthetic_stream
 from cgl.settings import parse_settings
 from scripts.benchmark import stock
 from scripts.benchmark.contest import Contest, exported

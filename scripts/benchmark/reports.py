@@ -19,9 +19,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from cgl.data.request import Data
-from cgl.data.transactions.files import load_network
-from cgl.data.transactions.network import TransactionNetwork
+from cgl.io.request import Data
+from cgl.io.transactions.files import load_network
+from cgl.io.transactions.network import TransactionNetwork
 from scripts.benchmark.timing import ROOT, Measured, at_least, at_most, medians
 from sweep.config.grid_files import load_grid
 from sweep.config.sources import Source

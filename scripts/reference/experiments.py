@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from cgl import api, benchmarks, gnns, strategies
 from cgl.benchmarks.links.metrics import DESCRIPTIONS
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from cgl.evaluation.definitions import DEFINITIONS, REDUCTIONS
 from cgl.evaluation.detection import detection_metrics
 from cgl.evaluation.scoring import CLASSIFICATION

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from cgl.data import dates, limits, row_counts
-from cgl.data.transactions import label_columns, labels, layouts, log_values
+from cgl.io import dates, limits, row_counts
+from cgl.io.transactions import label_columns, labels, layouts, log_values
 from scripts.reference.docstrings import as_code, details, entries, listing, sections, table, topic
 
-_DATA, _BENCHMARKS = "cgl.data", "cgl.benchmarks"
+_DATA, _BENCHMARKS = "cgl.io", "cgl.benchmarks"
 _LOGS, _STREAMS, _STATIC = (f"{_DATA}.{name}" for name in ("transactions", "streams", "static"))
 
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cgl.data.request import Data
 from cgl.evaluation.metrics import sequence_metrics, validation_curve
+from cgl.io.request import Data
 from cgl.settings import Settings
 from sweep.config.grid import Grid, Values
 from sweep.config.sources import bind, open_sources

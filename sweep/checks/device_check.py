@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from cgl.settings import Settings, schema_of
 from cgl.settings.declaration import Declaration
 from sweep.checks.examples import QUICK, Example, built_in_examples

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from cgl import benchmarks, gnns
-from cgl.data.request import Data
+from cgl.common.errors import InputError
 from cgl.engines import Engines
-from cgl.errors import InputError
+from cgl.io.request import Data
 from cgl.plugins.loading import bundle_of
 from cgl.settings import Settings, schema_of
 from cgl.settings.declaration import Declaration

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import fields
 
-from cgl.data.request import Data
+from cgl.io.request import Data
 
 _MOST_LISTED = 50  # a longer list is data, such as the phishing addresses
 

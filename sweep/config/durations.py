@@ -2,7 +2,7 @@
 
 import re
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 
 _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 _PART = r"(\d+(?:\.\d+)?)\s*(d|days?|h|hours?|m|min|minutes?|s|sec|seconds?)\s*"

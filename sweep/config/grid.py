@@ -10,8 +10,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from cgl.api.words import ReportWords
-from cgl.checked import Checked
-from cgl.errors import InputError, unknown
+from cgl.common.checked import Checked
+from cgl.common.errors import InputError, unknown
 from cgl.settings import Schema, Settings, schema_of
 from cgl.settings.declaration import Declaration
 from cgl.settings.defaults import Defaults

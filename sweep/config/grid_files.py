@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from cgl.errors import InputError, unknown
-from cgl.phrases import listed
+from cgl.common.errors import InputError, unknown
+from cgl.common.phrases import listed
 from cgl.settings import Schema, schema_of
 from cgl.settings.declaration import Declaration
 from cgl.settings.parts import COMMON_FIELDS

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 
 if TYPE_CHECKING:
     from cgl.settings import Settings

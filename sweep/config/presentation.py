@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from cgl.checked import Checked
-from cgl.errors import InputError, unknown
+from cgl.common.checked import Checked
+from cgl.common.errors import InputError, unknown
 
 Value = str | bool | int | float
 

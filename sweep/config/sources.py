@@ -8,11 +8,11 @@ from typing import Any, Self
 
 from cgl.api.benchmark import Benchmark
 from cgl.api.datasets import Dataset, NodeDataset, SubgraphDataset
-from cgl.data.finding import name_of, paths_of
-from cgl.data.request import Data
-from cgl.data.stream import Stream
-from cgl.data.transactions.network import TransactionNetwork
-from cgl.errors import InputError
+from cgl.common.errors import InputError
+from cgl.io.finding import name_of, paths_of
+from cgl.io.request import Data
+from cgl.io.stream import Stream
+from cgl.io.transactions.network import TransactionNetwork
 from cgl.settings import Settings
 from sweep.config.data_entry import DataEntry
 from sweep.config.grid import Grid

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from cgl.checked import Checked
-from cgl.phrases import typed
+from cgl.common.checked import Checked
+from cgl.common.phrases import typed
 from cgl.settings.declaration import FieldSpec
 
 End = Literal["low", "high"]

@@ -1,6 +1,6 @@
 """Add the ranges that strategies declare to a grid's search, so that no baseline goes untuned."""
 
-from cgl.phrases import listed
+from cgl.common.phrases import listed
 from cgl.settings import Settings
 from sweep.config.grid import Grid
 from sweep.config.space import Choices, Range

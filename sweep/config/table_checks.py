@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from cgl.errors import InputError, unknown
-from cgl.phrases import listed, typed
+from cgl.common.errors import InputError, unknown
+from cgl.common.phrases import listed, typed
 from sweep.config.grid import Grid, Values
 from sweep.config.presentation import FigureSpec, TableSpec
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import ray
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from sweep.config.machines import NO_SLOTS, Machines, Needs, Slots
 from sweep.execution.autoscaling import NodeRequests
 from sweep.execution.cluster import address_of

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from sweep.config.machines import Machines
 from sweep.execution.signals import deferred
 

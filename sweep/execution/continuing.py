@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cgl.errors import InputError
-from cgl.phrases import listed, typed
+from cgl.common.errors import InputError
+from cgl.common.phrases import listed, typed
 from cgl.settings import Settings
 from cgl.settings.defaults import Defaults
 from cgl.settings.identity import description

@@ -10,7 +10,7 @@ from typing import Literal
 
 import torch
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 
 _BUILDS = "(pytorch.org/get-started lists the builds)"
 _FROM_A_GPU = re.compile(r"(CUDA|HIP)( driver)? (error|out of memory)|CU[A-Z]+_STATUS_")

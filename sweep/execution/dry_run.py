@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tabulate import tabulate
 
-from cgl.phrases import printable
+from cgl.common.phrases import printable
 from cgl.settings import Settings
 from cgl.settings.identity import dataset_key
 from sweep.config.sources import Source

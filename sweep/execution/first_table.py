@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from tabulate import tabulate
 
-from cgl.phrases import printable
+from cgl.common.phrases import printable
 from sweep.search.cell_run import CellRun
 from sweep.search.schedule import Schedule
 

@@ -15,7 +15,7 @@ import joblib
 import psutil
 import ray
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from sweep.execution.ray_private import init, keep_to_loopback
 from sweep.execution.signals import deferred
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cgl.api.datasets import Dataset
-from cgl.errors import DivergedError
+from cgl.common.errors import DivergedError
 from cgl.evaluation.metrics import accuracy, stage_scores, validation_curve, validation_metrics
 from cgl.evaluation.predictions import Outcome
 from cgl.training.loop import StageSequence

@@ -9,9 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cgl.data.writing import check_writable
-from cgl.errors import InputError
-from cgl.phrases import listed
+from cgl.common.errors import InputError
+from cgl.common.phrases import listed
+from cgl.common.writing import check_writable
 from cgl.plugins.bundle import Bundle
 from cgl.settings import Settings
 from cgl.settings.identity import behaviour, dataset_key

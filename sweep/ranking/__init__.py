@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from cgl.benchmarks.links.benchmark import LinkBenchmark
-from cgl.data.request import Data
-from cgl.data.transactions.network import TransactionNetwork
-from cgl.data.writing import new_file
-from cgl.errors import InputError, unknown
+from cgl.common.errors import InputError, unknown
+from cgl.common.writing import new_file
+from cgl.io.request import Data
+from cgl.io.transactions.network import TransactionNetwork
 from sweep.ranking.choice import chosen_settings, source_of
 from sweep.ranking.listed import listed_ids
 from sweep.ranking.request import Moment, Name, Request, as_moments, seconds

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from cgl.benchmarks.transactions.moments import written
-from cgl.data.sample_set import UNLABELLED
-from cgl.data.transactions.network import PHISHING, TransactionNetwork
-from cgl.errors import InputError
+from cgl.common.arrays import UNLABELLED
+from cgl.common.errors import InputError
+from cgl.io.transactions.network import PHISHING, TransactionNetwork
 from cgl.settings import Settings
 from sweep.ranking.calibration import Calibration, calibrated, estimated_share
 from sweep.ranking.history import TrainingPlan

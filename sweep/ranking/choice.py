@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cgl.data.request import Data
-from cgl.errors import InputError, unknown
-from cgl.phrases import listed, typed
+from cgl.common.errors import InputError, unknown
+from cgl.common.phrases import listed, typed
+from cgl.io.request import Data
 from cgl.settings import Settings, schema_of
 from sweep.config.grid import Cell, Grid
 from sweep.config.grid_files import declarations

@@ -15,11 +15,11 @@ import pandas as pd
 from cgl.api.datasets import SPLITS, Dataset
 from cgl.benchmarks.transactions.moments import written
 from cgl.benchmarks.transactions.stages import History
-from cgl.data.sample_set import UNLABELLED
-from cgl.data.transactions.network import NORMAL, PHISHING, TransactionNetwork
-from cgl.errors import InputError
-from cgl.phrases import typed
-from cgl.randomness import subseed
+from cgl.common.arrays import UNLABELLED
+from cgl.common.errors import InputError
+from cgl.common.phrases import typed
+from cgl.common.randomness import subseed
+from cgl.io.transactions.network import NORMAL, PHISHING, TransactionNetwork
 from cgl.settings import Settings
 from sweep.ranking.saved import Past
 

@@ -6,10 +6,10 @@ from scipy.special import expit
 
 from cgl.benchmarks.links.benchmark import LinkBenchmark
 from cgl.benchmarks.links.ranking import link_scores
+from cgl.common.arrays import UNLABELLED
+from cgl.common.errors import InputError
 from cgl.data.node_graphs import NodeGraph
 from cgl.data.pairs import PairSamples
-from cgl.data.sample_set import UNLABELLED
-from cgl.errors import InputError
 from cgl.settings import Settings
 from cgl.training.loop import StageSequence
 from sweep.config.sources import build

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from cgl.data.tables import bare, open_table, stacked
-from cgl.data.transactions.label_columns import ADDRESS_HEADERS
-from cgl.data.transactions.labels import plain_ids
-from cgl.errors import InputError
+from cgl.common.errors import InputError
+from cgl.io.tables import bare, open_table, stacked
+from cgl.io.transactions.label_columns import ADDRESS_HEADERS
+from cgl.io.transactions.labels import plain_ids
 from sweep.ranking.request import Name
 from sweep.reporting.formats.sheets import unescaped
 

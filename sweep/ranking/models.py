@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from cgl.api.benchmark import Benchmark
 from cgl.api.datasets import Dataset
 from cgl.benchmarks.transactions.moments import all_written, written
-from cgl.data.transactions.network import TransactionNetwork
-from cgl.errors import InputError
+from cgl.common.errors import InputError
+from cgl.io.transactions.network import TransactionNetwork
 from cgl.settings import Settings
 from cgl.training.loop import StageSequence
 from sweep.config.sources import build

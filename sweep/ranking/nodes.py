@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from cgl.settings import Settings
 from cgl.training.loop import StageSequence
 from sweep.config.sources import Source

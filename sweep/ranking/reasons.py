@@ -13,7 +13,7 @@ from cgl.benchmarks.transactions.merged_graph import FEATURES
 from cgl.data.graphs import Graphs
 from cgl.data.node_graphs import NodeSamples
 from cgl.data.sample_set import SampleSet
-from cgl.data.transactions.network import PHISHING, TransactionNetwork
+from cgl.io.transactions.network import PHISHING, TransactionNetwork
 from sweep.ranking.scoring import Scorer
 
 _MOST_REASONS, _MOST_NEIGHBOURS = 3, 10

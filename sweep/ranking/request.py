@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from cgl.benchmarks.transactions.moments import as_text, moment, moments
-from cgl.data.sample_set import UNLABELLED
-from cgl.errors import InputError
+from cgl.common.arrays import UNLABELLED
+from cgl.common.errors import InputError
 
 Name = str | os.PathLike[str]
 Moment = str | float | date

@@ -16,8 +16,8 @@ import numpy as np
 import xxhash
 from pydantic import BaseModel
 
-from cgl.data.writing import write_new_file
-from cgl.errors import InputError
+from cgl.common.errors import InputError
+from cgl.common.writing import write_new_file
 from cgl.training.saving import Arrays
 
 

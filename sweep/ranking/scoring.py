@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import logit
 
 from cgl.api.datasets import Dataset
-from cgl.data.sample_set import UNLABELLED, SampleSet
+from cgl.common.arrays import UNLABELLED
+from cgl.data.sample_set import SampleSet
 from cgl.training.loop import StageSequence
 from sweep.ranking.calibration import Resemblance, phishing_chance
 from sweep.ranking.models import Models

@@ -3,7 +3,7 @@
 import numpy as np
 from tabulate import tabulate
 
-from cgl.data.transactions.network import NORMAL, PHISHING
+from cgl.io.transactions.network import NORMAL, PHISHING
 
 Row = dict[str, str | float | None]
 SCORES, MODEL_ALONE, NO_MODEL = "the scores", "the model alone", "no model"

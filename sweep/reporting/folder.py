@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from cgl.data.writing import DRAFT, check_writable, write_files
-from cgl.errors import InputError
+from cgl.common.errors import InputError
+from cgl.common.writing import DRAFT, check_writable, write_files
 
 _LIST = ".report-files"
 

@@ -8,7 +8,7 @@ from statistics import fmean
 from tabulate import tabulate
 from tqdm import tqdm
 
-from cgl.phrases import printable
+from cgl.common.phrases import printable
 from sweep.config.grid import Cell, Grid
 from sweep.storage.manifest import CellEntry, Manifest
 from sweep.storage.parquet import part_keys, read_part

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any, Self
 
 from cgl.api.words import ReportWords
-from cgl.errors import InputError
-from cgl.phrases import listed, typed
+from cgl.common.errors import InputError
+from cgl.common.phrases import listed, typed
 from sweep.config.data_entry import DataEntry
 from sweep.config.grid import Values
 from sweep.config.presentation import FigureSpec, TableSpec

@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from cgl import gnns
+from cgl.common.phrases import listed as listed
+from cgl.common.phrases import typed as typed
 from cgl.evaluation.definitions import least_of
-from cgl.phrases import listed as listed
-from cgl.phrases import typed as typed
 from cgl.settings.registry import built_in
 from sweep.config.grid import Values
 from sweep.reporting.document import Entry

@@ -18,7 +18,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ValidationError
 
 from cgl import __version__
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from sweep.config.data_entry import DataEntry
 from sweep.config.grid import Cell, Grid, Values
 from sweep.config.machines import GpuUse

@@ -46,7 +46,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from cgl.settings import schema_of
 from cgl.settings.declaration import TYPES
 from sweep.storage.migration import FIRST_DEFAULTS, former_tables, migrated_row

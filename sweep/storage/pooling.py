@@ -5,7 +5,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from cgl.settings.memories import MEMORY_DEFAULTS
 from sweep.storage.manifest import Manifest
 from sweep.storage.migration import RECORDS_DEFAULTS

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from cgl.evaluation.collapse import Collapse
 from cgl.evaluation.definitions import DEFINITIONS, Definition
 from cgl.settings import Settings

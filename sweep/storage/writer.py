@@ -19,8 +19,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cgl.data.writing import DRAFT, write_file
-from cgl.errors import InputError
+from cgl.common.errors import InputError
+from cgl.common.writing import DRAFT, write_file
 from cgl.evaluation.metrics import validation_curve
 from cgl.plugins.bundle import Bundle
 from sweep.config.data_entry import DataEntry

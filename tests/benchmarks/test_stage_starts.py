@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cgl.benchmarks.transactions.moments import moment, written
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from cgl.settings import schema_of
 from cgl.settings.identity import dataset_key
 from sweep.config.grid_files import load_grid

@@ -15,10 +15,10 @@ from torch_geometric.nn import GCNConv
 
 from cgl import gnns
 from cgl.api.terms import Lesson, Pull, SoftTargets
+from cgl.common.errors import DivergedError
 from cgl.engines import Engines
 from cgl.engines.compiled import adam
 from cgl.engines.compiled.calls import Calls
-from cgl.errors import DivergedError
 from cgl.gnns.base import Shape
 from cgl.models import build_model, initial_state
 from cgl.models.edges import EdgeList

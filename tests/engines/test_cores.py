@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 import sweep
 from cgl.api.terms import Lesson
+from cgl.common.errors import InputError
 from cgl.engines.compiled import blocks, calls, linear
 from cgl.engines.cores import on_cores
 from cgl.engines.modes import one_fast_thread
-from cgl.errors import InputError
 from tests.engines.test_against_pyg import GNNS, assert_close, compiled_gradients
 from tests.engines.test_compiled_nodes import any_case
 

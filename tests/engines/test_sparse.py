@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array, random_array
 
+from cgl.common.sparse import Sparse
 from cgl.engines import node_batches
 from cgl.engines.modes import deterministic
-from cgl.sparse import Sparse
 from tests.benchmarks.classes import graphs
 
 

@@ -11,12 +11,13 @@ import numpy as np
 import pytest
 import torch
 
-from cgl import benchmarks, gnns, sparse, strategies
+from cgl import benchmarks, gnns, strategies
 from cgl.api import Fields
+from cgl.common import sparse
+from cgl.common.errors import InputError
 from cgl.engines import graphed
 from cgl.engines.objective import Objective
 from cgl.engines.pytorch import TorchEngine
-from cgl.errors import InputError
 from cgl.models import edges
 from cgl.plugins.loading import load_named
 from cgl.settings import parse_settings, schema_of

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import sweep
-from cgl.data.request import Data
 from cgl.engines.compiled.loss import Loss
+from cgl.io.request import Data
 from cgl.settings import schema_of
 from sweep.checks.plugin_checks import verdicts
 from sweep.config.grid_files import declarations

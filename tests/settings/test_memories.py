@@ -2,7 +2,7 @@
 
 import pytest
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from sweep.config.grid_files import load_grid
 
 GRID = """

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from cgl.settings import schema_of
 from cgl.settings.declaration import Declaration, FieldSpec
 from sweep.storage.trial import Trial

@@ -9,9 +9,9 @@ from cgl.api.datasets import SubgraphDataset
 from cgl.benchmarks.nodes.benchmark import NodeBenchmark
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.data.graphs import Graphs
-from cgl.data.stream import NEVER, Stream
-from cgl.data.transactions.network import TransactionNetwork
 from cgl.evaluation.metrics import History, stage_scores
+from cgl.io.stream import NEVER, Stream
+from cgl.io.transactions.network import TransactionNetwork
 from cgl.settings import schema_of
 from cgl.training.loop import run_sequence
 from sweep.config.grid_files import declarations

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import ridge_regression
 from sklearn.metrics.pairwise import cosine_similarity
 
-from cgl.sparse import Sparse
+from cgl.common.sparse import Sparse
 from cgl.strategies._quotas import class_quotas
 from cgl.strategies.ccc.cgc import _probe, cluster_means
 from cgl.strategies.ccc.condensed import condense, similarity_edges

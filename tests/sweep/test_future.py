@@ -11,8 +11,8 @@ from sklearn.metrics import balanced_accuracy_score
 from statsmodels.stats.proportion import proportion_confint
 
 import sweep
-from cgl.data.transactions.network import TransactionNetwork
-from cgl.errors import InputError
+from cgl.common.errors import InputError
+from cgl.io.transactions.network import TransactionNetwork
 from sweep.config.grid import Grid
 from sweep.config.grid_files import load_grid
 from sweep.reporting.options import Options

@@ -9,7 +9,7 @@ import pytest
 
 import sweep
 from cgl.benchmarks.links.reading import read_edges
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from sweep.config.grid import Grid
 from sweep.config.grid_files import load_grid
 from sweep.reporting.options import Options

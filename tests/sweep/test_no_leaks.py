@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import recall_score
 
-from cgl.data.transactions.synthetic import synthetic_network
+from cgl.io.transactions.synthetic import synthetic_network
 from cgl.training.loop import run_sequence
 from search_spaces import built_in
 from sweep.config.grid_files import load_grid

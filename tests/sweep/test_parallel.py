@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from sweep.storage.parallel import in_parallel
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")

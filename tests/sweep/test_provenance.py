@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import sweep
-from cgl.data.transactions.files import load_network
+from cgl.io.transactions.files import load_network
 from sweep.config.call_text import call_text
 from sweep.config.grid_files import declarations
 from sweep.storage.manifest import Manifest

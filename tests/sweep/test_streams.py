@@ -11,7 +11,7 @@ from sklearn import metrics
 from torch_geometric.data import Data
 
 import sweep
-from cgl.data.stream import NEVER
+from cgl.io.stream import NEVER
 from tests.commands import command, content, inline
 from tests.small_streams import small_stream
 

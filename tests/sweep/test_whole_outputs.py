@@ -11,8 +11,8 @@ import torch
 from torch_geometric.data import Data
 
 import sweep
-from cgl.data.transactions.synthetic import synthetic_network
-from cgl.data.writing import DRAFT, write_new_file
+from cgl.common.writing import DRAFT, write_new_file
+from cgl.io.transactions.synthetic import synthetic_network
 from cgl.training.loop import StageSequence
 from sweep.execution.signals import Stopped, interruptible
 from sweep.reporting.folder import check_folder, write_folder

@@ -5,7 +5,7 @@ from sklearn.metrics import accuracy_score
 from torch.nn.functional import cross_entropy
 
 from cgl.api.terms import Lesson
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from cgl.settings import parse_settings
 from cgl.training.best_epoch import BestEpoch
 from cgl.training.trainer import epoch_orders

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from cgl import strategies
-from cgl.data.stream import NEVER, Stream
-from cgl.errors import DivergedError, InputError
+from cgl.common.errors import DivergedError, InputError
 from cgl.evaluation.metrics import History, stage_scores
+from cgl.io.stream import NEVER, Stream
 from cgl.settings import parse_settings, schema_of
 from tests.small_streams import STEPS, build, run, same, small_stream
 from tests.training.other_values import OTHER_VALUES

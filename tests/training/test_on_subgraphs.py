@@ -3,8 +3,8 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from cgl import strategies
-from cgl.errors import DivergedError
-from cgl.randomness import subseed
+from cgl.common.errors import DivergedError
+from cgl.common.randomness import subseed
 from cgl.settings import parse_settings, schema_of
 from cgl.training.loop import run_sequence
 from tests.training.other_values import OTHER_VALUES

@@ -8,8 +8,8 @@ from sklearn.metrics import balanced_accuracy_score
 
 from cgl.api.engine import recorded_epochs
 from cgl.api.terms import Lesson
+from cgl.common.randomness import subseed
 from cgl.engines import Engines
-from cgl.randomness import subseed
 from cgl.settings import parse_settings
 from cgl.training.loop import StageSequence
 from cgl.training.trainer import epoch_orders

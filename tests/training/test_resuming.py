@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from cgl import benchmarks, strategies
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from cgl.plugins.loading import load_named
 from cgl.settings import schema_of
 from cgl.training.loop import StageSequence
@@ -178,7 +178,9 @@ class Mine(built_in_strategy("nearest_mean")):
     assert_resumes(lambda: sequence("nodes", declared, strategy="mine"))
 
 
-@pytest.mark.parametrize(("module", "name"), [("subprocess", "Popen"), ("cgl.sparse", "Tensor")])
+@pytest.mark.parametrize(
+    ("module", "name"), [("subprocess", "Popen"), ("cgl.common.sparse", "Tensor")]
+)
 def test_a_saved_state_can_name_no_foreign_class(module, name):
     tree = f'[0, "object", "{module}", "{name}", [1, "dict"]]'
     with pytest.raises(ValueError, match=module):

@@ -12,8 +12,8 @@ from scipy.sparse import csr_array
 from cgl import strategies
 from cgl.api.engine import Hooks
 from cgl.api.terms import Lesson, LogitTargets, Pull, SoftTargets
+from cgl.common.errors import DivergedError
 from cgl.data.node_graphs import NodeGraph, NodeSamples
-from cgl.errors import DivergedError
 from cgl.plugins.loading import load_named
 from cgl.settings import parse_settings, schema_of
 from cgl.training.loop import StageSequence

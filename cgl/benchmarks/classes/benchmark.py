@@ -20,12 +20,12 @@ from cgl.benchmarks.classes.scaled_steps import ScaledSteps
 from cgl.benchmarks.classes.words import ClassWords
 from cgl.benchmarks.node_cautions import label_notes, leak_notes, scale_notes
 from cgl.benchmarks.scaling import ScalingFields, needed_scalings, scaled_by_stage
+from cgl.common.errors import InputError
 from cgl.data.node_graphs import NodeGraph, NodeSamples, normalised_pattern, unlabelled_samples
-from cgl.data.request import Data
-from cgl.data.static import is_static, load_graph
-from cgl.data.static.graph import StaticGraph
-from cgl.data.static.synthetic import synthetic_graph
-from cgl.errors import InputError
+from cgl.io.request import Data
+from cgl.io.static import is_static, load_graph
+from cgl.io.static.graph import StaticGraph
+from cgl.io.static.synthetic import synthetic_graph
 
 
 class ClassFields(ScalingFields):

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from cgl.api.datasets import SPLITS
-from cgl.data.sample_set import UNLABELLED
-from cgl.data.static.graph import StaticGraph
-from cgl.errors import InputError
-from cgl.phrases import listed
-from cgl.randomness import stream
+from cgl.common.arrays import UNLABELLED
+from cgl.common.errors import InputError
+from cgl.common.phrases import listed
+from cgl.common.randomness import stream
+from cgl.io.static.graph import StaticGraph
 
 _DROPPED = -1
 

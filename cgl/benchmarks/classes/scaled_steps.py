@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from cgl.common.arrays import Features
 from cgl.data.node_graphs import Step
-from cgl.data.stream import Features
 
 
 @dataclass(frozen=True, eq=False)

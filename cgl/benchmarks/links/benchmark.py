@@ -17,13 +17,13 @@ from cgl.benchmarks.links.stages import LinkStage, cut
 from cgl.benchmarks.links.synthetic import synthetic_edges
 from cgl.benchmarks.links.words import LinkWords
 from cgl.benchmarks.scaling import ScalingFields
-from cgl.data.edge_lists import EdgeList
-from cgl.data.finding import paths_of
+from cgl.common.errors import InputError
+from cgl.common.once import Once
+from cgl.common.randomness import subseed
 from cgl.data.node_graphs import NodeGraph
-from cgl.data.request import Data
-from cgl.errors import InputError
-from cgl.once import Once
-from cgl.randomness import subseed
+from cgl.io.edge_lists import EdgeList
+from cgl.io.finding import paths_of
+from cgl.io.request import Data
 
 _MOST_RANKED, _SAMPLE = 10_000, 100  # a graph of more nodes has a sample of rivals
 

@@ -11,11 +11,11 @@ from cgl.api.datasets import Dataset, HeldOut, Logits, Ranked, Scope
 from cgl.benchmarks.links.metrics import link_metrics
 from cgl.benchmarks.links.ranking import Ranker
 from cgl.benchmarks.links.stages import LinkStage
+from cgl.common.randomness import stream
 from cgl.data.node_graphs import Step
 from cgl.data.pairs import LINK, NO_LINK, PairSamples
 from cgl.data.sample_set import SampleSet
 from cgl.evaluation.scoring import MetricValue
-from cgl.randomness import stream
 
 #: The second stage is the first that trains, so the third is the first that a model can predict.
 FIRST_PREDICTED = 3

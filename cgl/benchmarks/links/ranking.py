@@ -8,10 +8,9 @@ import pandas as pd
 
 from cgl.api.datasets import Logits
 from cgl.benchmarks.links.stages import LinkStage, among
-from cgl.data.graphs import spans
+from cgl.common.arrays import UNLABELLED, spans
+from cgl.common.randomness import stream
 from cgl.data.pairs import LINK, NO_LINK, PairSamples
-from cgl.data.sample_set import UNLABELLED
-from cgl.randomness import stream
 
 _PAIRS_AT_ONCE = 2**20
 

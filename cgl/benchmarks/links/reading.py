@@ -20,19 +20,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cgl.benchmarks.links.synthetic import synthetic_edges
-from cgl.data import edge_lists, limits
-from cgl.data.cells import Frame
-from cgl.data.edge_lists import EdgeList
-from cgl.data.finding import name_of, paths_of
-from cgl.data.request import Data, is_pyg_graph, options_of
-from cgl.data.stream import NEVER, Stream
-from cgl.data.streams import read_stream
-from cgl.data.streams.named import Named
-from cgl.data.tables import bare, only_file
-from cgl.data.transactions import pickles
-from cgl.data.transactions.folders import find
-from cgl.data.transactions.logs import read_transactions
-from cgl.errors import InputError
+from cgl.common.errors import InputError
+from cgl.io import edge_lists, limits
+from cgl.io.cells import Frame
+from cgl.io.edge_lists import EdgeList
+from cgl.io.finding import name_of, paths_of
+from cgl.io.request import Data, is_pyg_graph, options_of
+from cgl.io.stream import NEVER, Stream
+from cgl.io.streams import read_stream
+from cgl.io.streams.named import Named
+from cgl.io.tables import bare, only_file
+from cgl.io.transactions import pickles
+from cgl.io.transactions.folders import find
+from cgl.io.transactions.logs import read_transactions
 
 _TEXT = (".txt", ".csv", ".tsv", ".edges", ".dat", "")
 #: A table with such a column is a log of transactions, some of whose rows do not count.

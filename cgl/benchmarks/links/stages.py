@@ -7,10 +7,10 @@ import numpy as np
 
 from cgl.benchmarks.scaling import scaled_by_stage
 from cgl.benchmarks.structure import structural_features
-from cgl.data.edge_lists import EdgeList
-from cgl.data.graphs import distinct
+from cgl.common.arrays import distinct
+from cgl.common.errors import InputError
 from cgl.data.node_graphs import NodeGraph, normalised
-from cgl.errors import InputError
+from cgl.io.edge_lists import EdgeList
 
 
 @dataclass(frozen=True, eq=False)

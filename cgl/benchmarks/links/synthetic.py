@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cgl.data.edge_lists import EdgeList
-from cgl.randomness import stream
+from cgl.common.randomness import stream
+from cgl.io.edge_lists import EdgeList
 
 _COMMUNITIES = 8
 _ACROSS, _REPEATED = 0.1, 0.3  # the shares of the edges that leave a community, and that recur

@@ -3,8 +3,8 @@
 from cgl.api.words import Facts, ReportWords, name_of, size_of
 from cgl.benchmarks.links.dataset import FIRST_PREDICTED
 from cgl.benchmarks.links.metrics import DESCRIPTIONS
+from cgl.common.phrases import listed
 from cgl.evaluation.definitions import Definition
-from cgl.phrases import listed
 
 
 class LinkWords(ReportWords):

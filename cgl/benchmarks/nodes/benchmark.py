@@ -22,16 +22,16 @@ from cgl.benchmarks.nodes.words import NodeFutureWords, NodeWords
 from cgl.benchmarks.scaling import ScalingFields, scaled_by_stage, standardised
 from cgl.benchmarks.transactions.fields import NetworkFields
 from cgl.benchmarks.transactions.stages import History
-from cgl.data.loading import load_data
+from cgl.common.arrays import UNLABELLED
+from cgl.common.errors import InputError
+from cgl.common.once import Once
+from cgl.common.randomness import subseed
 from cgl.data.node_graphs import Step
-from cgl.data.request import Data
-from cgl.data.sample_set import UNLABELLED
-from cgl.data.stream import NO_SPLIT, Stream
-from cgl.data.streams.synthetic import synthetic_stream
-from cgl.data.transactions.network import TransactionNetwork
-from cgl.errors import InputError
-from cgl.once import Once
-from cgl.randomness import subseed
+from cgl.io.loading import load_data
+from cgl.io.request import Data
+from cgl.io.stream import NO_SPLIT, Stream
+from cgl.io.streams.synthetic import synthetic_stream
+from cgl.io.transactions.network import TransactionNetwork
 
 _MOST_OWN_STEPS = 100  # data with more distinct times than this are a log, not snapshots
 _OF_NETWORKS: tuple[str, ...] = ("partition", "stage_starts", "component", "degrees")

@@ -8,7 +8,7 @@ from scipy.sparse import triu
 from tabulate import tabulate
 
 from cgl.benchmarks.nodes.timeline import Timeline
-from cgl.data.sample_set import UNLABELLED
+from cgl.common.arrays import UNLABELLED
 
 _MOST_LISTED = 50  # classes, in the text; the JSON has all
 

@@ -17,13 +17,12 @@ from cgl.benchmarks.transactions.fields import NetworkFields
 from cgl.benchmarks.transactions.merged_edges import MergedEdges
 from cgl.benchmarks.transactions.merged_graph import MergedGraph
 from cgl.benchmarks.transactions.stages import Stages
-from cgl.data.graphs import distinct
+from cgl.common.arrays import UNLABELLED, distinct
+from cgl.common.errors import InputError
+from cgl.common.randomness import stream as random_stream
 from cgl.data.node_graphs import NodeGraph, normalised
-from cgl.data.sample_set import UNLABELLED
-from cgl.data.stream import NEVER, Stream
-from cgl.data.transactions.network import NORMAL, PHISHING
-from cgl.errors import InputError
-from cgl.randomness import stream as random_stream
+from cgl.io.stream import NEVER, Stream
+from cgl.io.transactions.network import NORMAL, PHISHING
 
 
 @dataclass(frozen=True, eq=False)

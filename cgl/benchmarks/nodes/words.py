@@ -14,7 +14,7 @@ from cgl.api.words import (
     unit_of,
 )
 from cgl.benchmarks.transactions.fields import NETWORK_PHRASES
-from cgl.phrases import listed
+from cgl.common.phrases import listed
 
 _OF_CLASSES = (
     "on the test nodes after the last stage: of the second class where there are two, else the "

@@ -32,17 +32,17 @@ from cgl.benchmarks.transactions.merged_edges import MergedEdges
 from cgl.benchmarks.transactions.merged_graph import MergedGraph
 from cgl.benchmarks.transactions.stages import History, Stages
 from cgl.benchmarks.transactions.timed_graph import TimedGraph
+from cgl.common.errors import InputError
+from cgl.common.once import Once
+from cgl.common.phrases import typed
+from cgl.common.randomness import subseed
 from cgl.data.graphs import Graphs
-from cgl.data.loading import load_data
-from cgl.data.request import Data
-from cgl.data.transactions.network import PHISHING, TransactionNetwork
-from cgl.data.transactions.synthetic import synthetic_network
-from cgl.errors import InputError
 from cgl.evaluation.detection import detection_metrics
 from cgl.evaluation.scoring import Metric
-from cgl.once import Once
-from cgl.phrases import typed
-from cgl.randomness import subseed
+from cgl.io.loading import load_data
+from cgl.io.request import Data
+from cgl.io.transactions.network import PHISHING, TransactionNetwork
+from cgl.io.transactions.synthetic import synthetic_network
 
 _RANKED_TOGETHER = 20_000
 

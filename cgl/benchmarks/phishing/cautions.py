@@ -5,10 +5,10 @@ import numpy as np
 from cgl.benchmarks.phishing.fields import PhishingFields
 from cgl.benchmarks.phishing.selection import candidates
 from cgl.benchmarks.transactions.stages import Stages
-from cgl.data import limits
-from cgl.data.graphs import distinct
-from cgl.data.transactions.network import NORMAL, PHISHING
-from cgl.errors import InputError
+from cgl.common.arrays import distinct
+from cgl.common.errors import InputError
+from cgl.io import limits
+from cgl.io.transactions.network import NORMAL, PHISHING
 
 _FEWEST_TESTED = 10
 

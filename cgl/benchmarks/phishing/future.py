@@ -13,13 +13,13 @@ from cgl.benchmarks.phishing.fields import PhishingFields
 from cgl.benchmarks.phishing.selection import candidates
 from cgl.benchmarks.transactions.stages import Stages
 from cgl.benchmarks.transactions.timed_graph import TimedGraph
+from cgl.common.errors import InputError
+from cgl.common.phrases import listed
+from cgl.common.randomness import subseed
 from cgl.data.graphs import Graphs
 from cgl.data.sample_set import class_weights
-from cgl.data.transactions.network import NORMAL, PHISHING, TransactionNetwork
-from cgl.errors import InputError
 from cgl.evaluation.detection import fewest_negatives, negatives_needed
-from cgl.phrases import listed
-from cgl.randomness import subseed
+from cgl.io.transactions.network import NORMAL, PHISHING, TransactionNetwork
 
 _DAY = 86_400
 _OBSERVE = re.compile(r"stage|(?P<days>\d+(\.\d+)?) ?(d|days?)|(?P<count>\d+) ?(tx|transactions?)")

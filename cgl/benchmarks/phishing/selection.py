@@ -8,9 +8,9 @@ from cgl.api.datasets import SPLITS
 from cgl.api.strategy import Centres
 from cgl.benchmarks.phishing.fields import PROTOCOLS, PhishingFields
 from cgl.benchmarks.transactions.stages import Stages
-from cgl.data.transactions.network import NORMAL, PHISHING
-from cgl.errors import InputError
-from cgl.randomness import stream
+from cgl.common.errors import InputError
+from cgl.common.randomness import stream
+from cgl.io.transactions.network import NORMAL, PHISHING
 
 Parts = list[np.ndarray]  # accounts, one array for each of SPLITS
 

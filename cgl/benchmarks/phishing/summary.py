@@ -8,7 +8,7 @@ from tabulate import tabulate
 
 from cgl.benchmarks.phishing.fields import PhishingFields
 from cgl.benchmarks.phishing.selection import candidates
-from cgl.data.transactions.network import NORMAL, TransactionNetwork
+from cgl.io.transactions.network import NORMAL, TransactionNetwork
 
 
 def summarise(benchmark: Any, settings: PhishingFields) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from cgl.api.future import FutureWords
 from cgl.api.words import Facts, ReportWords, name_of, shares, unit_of
 from cgl.benchmarks.phishing.fields import PROTOCOLS, PhishingFields
 from cgl.benchmarks.transactions.fields import NETWORK_PHRASES
+from cgl.common.phrases import listed, typed
 from cgl.evaluation.detection import detection_metrics
-from cgl.phrases import listed, typed
 
 _POOLED = "after the last stage, on the test samples of all stages together"
 _FEW_NEGATIVES = (

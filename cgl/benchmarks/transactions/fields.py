@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from cgl.api import Field, Fields
 from cgl.benchmarks.transactions.moments import all_written, moments
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 
 #: How the methods paragraph says their values.
 NETWORK_PHRASES = {

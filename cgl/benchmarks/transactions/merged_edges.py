@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from cgl.data.graphs import pointers
-from cgl.data.sorting import sorted_order
-from cgl.data.transactions.network import TransactionNetwork
+from cgl.common.arrays import pointers
+from cgl.common.sorting import sorted_order
+from cgl.io.transactions.network import TransactionNetwork
 
 
 class MergedEdges:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from cgl.benchmarks.transactions.merged_edges import MergedEdges
-from cgl.data.graphs import distinct, pointers, spans
-from cgl.data.transactions.network import PHISHING
+from cgl.common.arrays import distinct, pointers, spans
+from cgl.io.transactions.network import PHISHING
 
 FEATURES = (
     "label",

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 from itertools import pairwise
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 
 
 def moment(text: str, place: str) -> float:

@@ -7,9 +7,9 @@ import numpy as np
 
 from cgl.benchmarks.transactions.fields import NetworkFields
 from cgl.benchmarks.transactions.moments import moments, written
-from cgl.data.transactions.network import PHISHING, TransactionNetwork
-from cgl.errors import InputError
-from cgl.once import Once
+from cgl.common.errors import InputError
+from cgl.common.once import Once
+from cgl.io.transactions.network import PHISHING, TransactionNetwork
 
 
 class Stages:

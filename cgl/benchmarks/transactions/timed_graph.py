@@ -7,7 +7,7 @@ import pandas as pd
 
 from cgl.benchmarks.transactions.merged_edges import MergedEdges
 from cgl.benchmarks.transactions.merged_graph import cut_samples, feature_rows, followed_links
-from cgl.data.graphs import spans
+from cgl.common.arrays import spans
 
 
 class TimedGraph:

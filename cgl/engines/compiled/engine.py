@@ -9,6 +9,7 @@ from numpy import ndarray
 
 from cgl.api.engine import Engine, Hooks, OptimiserState, Watcher, needs_autograd, recorded_epochs
 from cgl.api.terms import Lesson, LogitTargets, Projection, Quantity, State
+from cgl.common.errors import DivergedError
 from cgl.engines.compiled import edge_kernels, model, row_kernels
 from cgl.engines.compiled.adam import Moments, adam_step, in_step
 from cgl.engines.compiled.calls import Calls, Doubles, Kernel, Matrix
@@ -19,7 +20,6 @@ from cgl.engines.compiled.program import Program, Weights
 from cgl.engines.compiled.projecting import project
 from cgl.engines.compiled.simd import padded, zeros
 from cgl.engines.projection import memories_of
-from cgl.errors import DivergedError
 from cgl.settings import Settings
 
 KNOWN = "classify.known"  # a model has this entry if its classes arrive over time

@@ -12,7 +12,8 @@ import numpy as np
 from numpy import ndarray
 
 from cgl.api.engine import Engine
-from cgl.data.graphs import Graphs, pointers
+from cgl.common.arrays import pointers
+from cgl.data.graphs import Graphs
 from cgl.engines.compiled import row_kernels
 from cgl.engines.compiled.calls import Calls, Indices, Kernel, Matrix, Pointers, run
 from cgl.engines.compiled.edge_kernels import Entries

@@ -7,7 +7,7 @@ from itertools import pairwise, product
 
 from pylatexenc.latexencode import get_builtin_uni2latex_dict
 
-from cgl.phrases import printable
+from cgl.common.phrases import printable
 from sweep.reporting.document import Document, Entry, Figure, Table
 from sweep.reporting.formats.headings import spans
 

@@ -7,7 +7,7 @@ from textwrap import fill
 
 from tabulate import tabulate
 
-from cgl.phrases import printable
+from cgl.common.phrases import printable
 from sweep.reporting.document import Document, Entry, Table
 from sweep.reporting.formats.headings import spans
 

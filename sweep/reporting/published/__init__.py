@@ -9,7 +9,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from cgl.checked import Checked
+from cgl.common.checked import Checked
 from sweep.config.data_entry import DataEntry
 
 Value = bool | int | float | str

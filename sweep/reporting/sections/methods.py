@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from cgl.phrases import typed
+from cgl.common.phrases import typed
 from cgl.settings.memories import MEMORY_DEFAULTS
 from sweep.config.grid import MOST_SEARCH_SEEDS
 from sweep.config.space import in_words

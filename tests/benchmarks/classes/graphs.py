@@ -1,7 +1,7 @@
 """Small synthetic graphs for the class-incremental benchmark."""
 
 from cgl.benchmarks.classes.benchmark import ClassBenchmark
-from cgl.data.static.synthetic import synthetic_graph
+from cgl.io.static.synthetic import synthetic_graph
 from cgl.settings import parse_settings
 from cgl.training.loop import run_sequence
 

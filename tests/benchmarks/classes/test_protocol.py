@@ -8,8 +8,8 @@ from sklearn.neighbors import NearestCentroid
 
 from cgl import strategies
 from cgl.benchmarks.classes.benchmark import ClassBenchmark
-from cgl.data.static.graph import StaticGraph
-from cgl.errors import InputError
+from cgl.common.errors import InputError
+from cgl.io.static.graph import StaticGraph
 from tests.benchmarks.classes.graphs import build, run, settings, small_graph
 
 ALL = strategies.taking("node")

@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import sweep
 from cgl.api.datasets import Scope
 from cgl.benchmarks.links.ranking import Ranker
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from tests.benchmarks.links.streams import build, plain_stages, run, table
 
 RULES = {

@@ -10,7 +10,7 @@ from torch_geometric.data import Data, TemporalData
 
 import sweep
 from cgl.benchmarks.links.reading import read_edges
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from tests.benchmarks.links.streams import run, table
 from tests.commands import inline
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from cgl.benchmarks.nodes import timeline
-from cgl.data.stream import NEVER, Stream
-from cgl.data.streams.synthetic import synthetic_stream
+from cgl.io.stream import NEVER, Stream
+from cgl.io.streams.synthetic import synthetic_stream
 from sweep import describe
 
 SIZE = 600

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from cgl.benchmarks.nodes import timeline
 from cgl.benchmarks.nodes.benchmark import NodeBenchmark
 from cgl.benchmarks.nodes.summary import summarise_stream
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from tests import small_streams as small
 from tests.commands import small_network
 from tests.small_streams import STEPS, changing_graphs

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cgl.data.transactions.network import TransactionNetwork
+from cgl.io.transactions.network import TransactionNetwork
 
 
 def random_tables(seed, accounts=90, rows=400):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.benchmarks.phishing.fields import PhishingFields
 from cgl.benchmarks.phishing.summary import summarise
-from cgl.data.transactions.network import TransactionNetwork
+from cgl.io.transactions.network import TransactionNetwork
 from cgl.settings import parse_settings
 from tests.benchmarks.phishing.networks import random_tables
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
-from cgl.data.transactions.network import TransactionNetwork
+from cgl.io.transactions.network import TransactionNetwork
 from cgl.settings import parse_settings
 from tests.benchmarks.phishing.networks import random_tables
 

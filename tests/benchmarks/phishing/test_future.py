@@ -13,9 +13,9 @@ from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.benchmarks.transactions.merged_edges import MergedEdges
 from cgl.benchmarks.transactions.merged_graph import MergedGraph
 from cgl.benchmarks.transactions.timed_graph import TimedGraph
-from cgl.data.transactions.files import load_network
-from cgl.data.transactions.network import TransactionNetwork
-from cgl.errors import InputError
+from cgl.common.errors import InputError
+from cgl.io.transactions.files import load_network
+from cgl.io.transactions.network import TransactionNetwork
 from cgl.settings import parse_settings
 from tests.benchmarks.phishing.networks import random_network, random_tables
 

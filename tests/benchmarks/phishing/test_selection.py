@@ -6,9 +6,9 @@ import pytest
 
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.benchmarks.phishing.fields import PROTOCOLS
-from cgl.data.transactions.network import TransactionNetwork
-from cgl.data.transactions.synthetic import synthetic_network
-from cgl.errors import InputError
+from cgl.common.errors import InputError
+from cgl.io.transactions.network import TransactionNetwork
+from cgl.io.transactions.synthetic import synthetic_network
 from cgl.settings import parse_settings
 from tests.benchmarks.phishing.networks import random_network, random_tables
 

@@ -1,6 +1,6 @@
 import pytest
 
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from search_spaces import built_in
 from sweep.config.grid_files import load_grid, read_changes
 

@@ -8,8 +8,8 @@ import torch
 
 import sweep
 from cgl import benchmarks, gnns, strategies
+from cgl.common.errors import InputError
 from cgl.engines.graphed import GraphedEngine
-from cgl.errors import InputError
 from sweep import check
 from sweep.checks import device_check
 from sweep.checks.device_check import cases, fault_of

@@ -15,7 +15,7 @@ import psutil
 import yaml
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
-from cgl.data.request import Data
+from cgl.io.request import Data
 from sweep.config.grid_files import load_grid
 from sweep.config.sources import open_sources
 from sweep.execution.ledger import Ledger

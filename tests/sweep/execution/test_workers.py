@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import sweep
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from sweep.config.grid import Grid
 from sweep.config.machines import Machines, Slots
 from sweep.execution import progress

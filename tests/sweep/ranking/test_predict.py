@@ -11,8 +11,8 @@ from sklearn.metrics import roc_auc_score
 from torch_geometric.data import Data as Graph
 
 import sweep
-from cgl.data.transactions.files import load_network
-from cgl.data.transactions.synthetic import synthetic_network
+from cgl.io.transactions.files import load_network
+from cgl.io.transactions.synthetic import synthetic_network
 from sweep.ranking import accounts
 from sweep.ranking.choice import chosen_settings
 from sweep.storage.manifest import Manifest

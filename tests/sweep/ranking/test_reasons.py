@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import sweep
 from cgl.benchmarks.transactions.merged_graph import FEATURES
-from cgl.data.transactions.network import TransactionNetwork
+from cgl.io.transactions.network import TransactionNetwork
 from cgl.training.loop import StageSequence
 from sweep.ranking import accounts, reasons, scoring
 from sweep.ranking.reasons import phishing_neighbours

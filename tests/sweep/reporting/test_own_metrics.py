@@ -7,7 +7,7 @@ import pytest
 
 import sweep
 from cgl.api.benchmark import Files
-from cgl.errors import InputError
+from cgl.common.errors import InputError
 from sweep.config.grid import Grid
 from sweep.config.grid_files import declarations
 from sweep.reporting.options import Options

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import sweep
-from cgl.data.transactions.synthetic import synthetic_network
+from cgl.io.transactions.synthetic import synthetic_network
 from sweep.reporting.options import Options
 from sweep.reporting.publish import publish
 from tests.benchmarks.classes.graphs import small_graph

@@ -10,7 +10,7 @@ from sweep.reporting.options import Options
 from sweep.reporting.view import View
 from sweep.storage.reader import read_folders
 from tests.commands import small_network
-from tests.data.transactions.logs import load
+from tests.io.transactions.logs import load
 
 pytestmark = pytest.mark.slow
 

@@ -1,0 +1,1 @@
+"""What every package may use: errors, checked fields, random streams and arrays."""

@@ -1,0 +1,29 @@
+"""Features and labels as arrays, and lists of different lengths kept in one flat array."""
+
+from typing import TypeAlias
+
+import numpy as np
+from scipy.sparse import csr_array
+
+#: A row for each node.
+Features: TypeAlias = np.ndarray | csr_array
+#: The label of a sample or a node that has none, or whose label may not be seen.
+UNLABELLED = -1
+
+
+def pointers(owner: np.ndarray, count: int) -> np.ndarray:
+    """Where each of `count` owners' items start, once the items are sorted by owner."""
+    return np.concatenate([[0], np.cumsum(np.bincount(owner, minlength=count))])
+
+
+def distinct(*arrays: np.ndarray) -> np.ndarray:
+    """As `np.union1d`, but by sorting, which is several times faster on large arrays."""
+    merged = np.sort(np.concatenate(arrays))
+    return merged[np.diff(merged, prepend=merged[:1] - 1) != 0]
+
+
+def spans(ptr: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All items of the chosen owners, in that order, and each one's position in `chosen`."""
+    size = ptr[chosen + 1] - ptr[chosen]
+    position = np.repeat(np.arange(len(chosen)), size)
+    return np.arange(size.sum()) + (ptr[chosen] - (np.cumsum(size) - size))[position], position

@@ -1,0 +1,1 @@
+"""From files to graphs, with every check of the input."""

@@ -1,0 +1,57 @@
+"""The raw folder of an OGB node data set that has years, such as ogbn-arxiv.
+
+It holds `edge.csv.gz`, `node_year.csv.gz`, `node-label.csv.gz` and optionally `node-feat.csv.gz`,
+directly or in `raw/`. Each year is one step. OGB's own split is not used, because it has no test
+node in the early years.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cgl.common.errors import InputError
+from cgl.io import other_kinds
+from cgl.io.numbers import read_numbers
+from cgl.io.stream import NEVER, Stream
+from cgl.io.streams.features import row_number_notes
+
+YEARS = "node_year.csv.gz"
+_NOTE = "OGB's own split is not used: it has no test node before the last years."
+
+
+def read(raw: Path) -> Stream:
+    """Each year that has a node is a moment. An edge arrives with its later end."""
+    if kind := other_kinds.of_ogb(raw):
+        raise InputError(f"seems to be {kind}")
+    if not (raw / YEARS).exists():
+        raise InputError(
+            f"seems to be a graph of OGB without years, since it has no {YEARS}; "
+            "read it as a static graph, with benchmark = classes"
+        )
+    dated = read_numbers(raw / YEARS, ",", 1)
+    years, added = np.unique(dated.whole(0), return_inverse=True)
+    labels = read_numbers(raw / "node-label.csv.gz", ",", 1)
+    path = raw / "node-feat.csv.gz"
+    features = read_numbers(path, ",") if path.exists() else None
+    for each in filter(None, (labels, features)):
+        if len(each.values) != len(added):
+            raise InputError(
+                f"{each.path}: has {len(each.values):,} rows, and {YEARS} has {len(added):,}"
+            )
+    known = pd.RangeIndex(len(added))
+    source = f"{YEARS}, which has {len(added):,} rows"
+    links = read_numbers(raw / "edge.csv.gz", ",", 2)
+    ends = links.nodes(slice(None), known, source).T
+    if not ends.size:
+        raise InputError(f"{raw / 'edge.csv.gz'}: is empty")
+    edges = np.vstack([ends, added[ends].max(axis=0), np.full(ends.shape[1], NEVER)])
+    lives = np.stack([added, np.full(len(added), NEVER)])
+    written = labels.whole(0).astype(str)
+    text = np.where(written == "-1", "", written)
+    x = features.values.astype(np.float32) if features else None
+    notes = (_NOTE, *(() if x is None else row_number_notes(path.name, x)))
+    names = known.to_numpy()
+    stream = Stream.of(names, text, None, x, lives, edges, len(years), notes, written)
+    tables = [(each.count, names) for each in (dated, labels, features) if each]
+    return stream.counting(names, tables, links.count)
