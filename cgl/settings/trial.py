@@ -63,6 +63,11 @@ class Settings:
         return self._network.training
 
     @property
+    def has_gnn(self) -> bool:
+        """Whether a GNN learns, and not an estimator or a rule."""
+        return self.network is not None
+
+    @property
     def engine(self) -> str | None:
         """What trains its GNN. A reference row has none."""
         return self.network.training.engine if self.network else None
