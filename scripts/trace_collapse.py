@@ -15,13 +15,13 @@ import pandas as pd
 import torch
 
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
-from cgl.data.graphs import Graphs
-from cgl.engines import Engines
 from cgl.evaluation.metrics import accuracy
 from cgl.io.request import Data
 from cgl.io.transactions.files import load_network
-from cgl.models import build_model
+from cgl.learners.gnn.engines import Engines
+from cgl.learners.gnn.models import build_model
 from cgl.settings import Settings, parse_settings
+from cgl.tasks.graph.samples import Graphs
 from cgl.training.loop import StageSequence
 
 FIELDS = {

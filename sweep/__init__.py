@@ -14,7 +14,7 @@ from cgl.io.request import Data
 if TYPE_CHECKING:
     from cgl.io.streams.pyg import save_stream
     from sweep.api import SequenceResult, rerun, run_sequence, run_sweep
-    from sweep.ranking import predict
+    from sweep.prediction import predict
     from sweep.results import Results, load
 
 # Every command imports this package, so whatever needs pandas waits until it is asked for.
@@ -22,7 +22,7 @@ _HOMES = {
     "Results": "sweep.results",
     "SequenceResult": "sweep.api",
     "load": "sweep.results",
-    "predict": "sweep.ranking",
+    "predict": "sweep.prediction",
     "rerun": "sweep.api",
     "run_sequence": "sweep.api",
     "run_sweep": "sweep.api",

@@ -41,7 +41,7 @@ class SequenceResult:
     metrics: dict[str, float]  # on the test samples, as in `Results.runs`
     scores: pd.DataFrame  # as the stored table of this name
     predictions: pd.DataFrame  # as the stored table of this name
-    weights: dict[str, np.ndarray]  # the last model's `state_dict`; empty for a reference row
+    weights: dict[str, np.ndarray]  # the last model's `state_dict`; empty unless a GNN learns
     engine: str = ""  # the engine that it got, if it trained a GNN
     engine_reason: str = ""  # why it got that engine
     ranks: pd.DataFrame = field(default_factory=pd.DataFrame)  # where links are predicted

@@ -26,12 +26,13 @@ from cgl.api import (
     VisibleFields,
     strength,
 )
-from cgl.api.benchmark import Benchmark
-from cgl.api.building import node_dataset, subgraph_dataset
 from cgl.api.model import Model
 from cgl.api.reader import Reader
+from cgl.benchmarks.base import Benchmark
 from cgl.common.errors import InputError, unknown
 from cgl.evaluation.scoring import Metric
+from cgl.tasks.graph.building import subgraph_dataset
+from cgl.tasks.node.building import node_dataset
 
 __all__ = [
     "Batch",

@@ -20,7 +20,7 @@ class _Callable(ModuleType):
     """Importing this module puts it in the place of the function `sweep.predict`."""
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
-        from sweep.ranking import predict
+        from sweep.prediction import predict
 
         return predict(*arguments, **named)
 
@@ -50,7 +50,7 @@ def _main() -> int:
     if args.save and args.save.resolve() == args.out.resolve():
         raise InputError(f"--save and --out both name {args.out}")
     from cgl.common.writing import new_file, write_new_file
-    from sweep.ranking import predict
+    from sweep.prediction import predict
     from sweep.reporting.formats.sheets import write_csv
 
     new_file(args.out, "--out")

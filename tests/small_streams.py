@@ -8,9 +8,9 @@ from cgl.api.backend import using
 from cgl.benchmarks.nodes.benchmark import NodeBenchmark
 from cgl.io.stream import NEVER, Stream
 from cgl.io.streams.synthetic import synthetic_stream
+from cgl.learners.base import selected
+from cgl.learners.gnn.backend import GNNBackend
 from cgl.settings import parse_settings
-from cgl.training.backend import GNNBackend
-from cgl.training.learner import selected
 from cgl.training.loop import context_of, run_sequence
 
 STEPS = 4

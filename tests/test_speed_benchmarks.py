@@ -2,7 +2,7 @@
 
 import pytest
 
-from cgl.models import build_model
+from cgl.learners.gnn.models import build_model
 from cgl.settings import parse_settings
 from scripts.benchmark import stock
 from scripts.benchmark.contest import exported

@@ -15,7 +15,7 @@ from cgl.api.strategy import Strategy
 from cgl.api.terms import Lesson, LogitTargets, Projection, Pull, Quantity, SoftTargets, State
 from cgl.common.arrays import Features
 from cgl.common.errors import DivergedError
-from cgl.data.node_graphs import NodeGraph, Step
+from cgl.graphs.node_graph import NodeGraph, Step
 
 __all__ = [
     "Batch",

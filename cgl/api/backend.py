@@ -5,20 +5,28 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from cgl.api.engine import Prepared
 from cgl.api.terms import Lesson, State
 
 if TYPE_CHECKING:
     from torch import nn
 
-    from cgl.api.samples import Samples
+
+Samples = TypeVar("Samples", contravariant=True)
 
 
-class Backend(Protocol):
+class Prepared(NamedTuple):
+    """Samples in an engine, which groups them by the graph that they come from."""
+
+    engine: Any
+    positions: np.ndarray  # of each of the engine's rows, among the samples
+    rows: np.ndarray  # of each sample, in the engine
+
+
+class Backend(Protocol[Samples]):
     """Runs the GNN of one trial on any samples."""
 
     @property
@@ -44,11 +52,11 @@ class Backend(Protocol):
         """A fresh model of the trial's GNN, with these fields changed."""
 
 
-_current: ContextVar[Backend | None] = ContextVar("backend", default=None)
+_current: ContextVar[Backend[Any] | None] = ContextVar("backend", default=None)
 
 
 @contextmanager
-def using(backend: Backend | None) -> Iterator[None]:
+def using(backend: Backend[Any] | None) -> Iterator[None]:
     """Let all samples run on this backend meanwhile."""
     token = _current.set(backend)
     try:
@@ -68,7 +76,7 @@ class BackendWatch:
         return getattr(self._backend, name)
 
 
-def current_backend() -> Backend:
+def current_backend() -> Backend[Any]:
     """That of the trial whose hook is running."""
     if (backend := _current.get()) is None:
         raise ValueError("the model can be run only in a hook of a strategy that has a GNN")

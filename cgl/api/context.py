@@ -10,10 +10,10 @@ from scipy import sparse
 from cgl.api.backend import current_backend
 from cgl.api.samples import Samples, Subgraph, samples_of
 from cgl.api.terms import State
-from cgl.common.arrays import Features
+from cgl.common.arrays import Features, stacked
 from cgl.common.randomness import stream
-from cgl.data.node_graphs import NodeSamples, Step, stacked
-from cgl.data.sample_set import PackedGraphs
+from cgl.graphs.node_graph import Step
+from cgl.graphs.sample_set import PackedGraphs
 
 T = TypeVar("T")
 
@@ -42,11 +42,8 @@ class StageContext:
 
         Those that are no training nodes have the label −1, and so can be scored but not selected.
         """
-        if (step := step or self.step) is None:
-            raise ValueError("this benchmark has no shared graph: its samples are subgraphs")
         distinct, places = np.unique(np.asarray(rows, np.int64), return_inverse=True)
-        stored = NodeSamples(step.graph, distinct, step.label[distinct], np.ones(len(distinct)))
-        return samples_of(stored)[places]
+        return samples_of(self.offered._sets[0].any_nodes(step or self.step, distinct))[places]
 
     def make_samples(
         self,
@@ -79,7 +76,7 @@ class StageContext:
         be numbers, text, arrays, graphs, `VisibleFields`, and tuples, lists, dictionaries and
         dataclasses of these. With any other, it is computed each time, and so it is if it runs the
         model or draws from torch's own generator. The table of costs counts the full time in every
-        trial. A reference row cannot use this.
+        trial. Only a trial with a GNN can use this.
         """
         return current_backend().reused(function, *arguments)
 

@@ -8,10 +8,9 @@ import numpy as np
 
 from cgl.api.backend import current_backend
 from cgl.api.terms import Lesson, Quantity, State
-from cgl.common.arrays import UNLABELLED, Features, spans
-from cgl.data.node_graphs import NodeGraph, stacked
-from cgl.data.pairs import PairSamples
-from cgl.data.sample_set import SampleSet, class_weights
+from cgl.common.arrays import UNLABELLED, Features, spans, stacked
+from cgl.graphs.node_graph import NodeGraph
+from cgl.graphs.sample_set import PairReader, SampleSet, class_weights
 
 
 class Subgraph(NamedTuple):
@@ -96,17 +95,9 @@ class Samples:
         """[samples, features]: the mean over each sample's neighbours, or zeros if it has none."""
         return self._gathered(lambda each, at: each.neighbour_means(at))
 
-    def of_pairs(
-        self, read: Callable[[NodeGraph, np.ndarray, np.ndarray], np.ndarray]
-    ) -> np.ndarray:
+    def of_pairs(self, read: PairReader) -> np.ndarray:
         """Where samples are pairs: a row for each, from `read(graph, sources, targets)`."""
-
-        def of_set(each: SampleSet, at: np.ndarray) -> np.ndarray:
-            if not isinstance(each, PairSamples):
-                raise ValueError(f"these samples are of the kind {each.kind}, and not pairs")
-            return read(each.graph, each.nodes[at], each.targets[at])
-
-        return self._gathered(of_set)
+        return self._gathered(lambda each, at: each.of_pairs(read, at))
 
     def subgraph(
         self, index: int, hops: int = 2, keep: Callable[..., np.ndarray] | None = None

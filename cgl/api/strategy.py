@@ -28,11 +28,13 @@ TORCH_HOOKS = {
     "make_optimiser": "has an optimiser of its own, and the compiled kernels have Adam alone",
     "make_schedule": "has a schedule of its own, and the compiled kernels have a constant rate",
 }
-#: Either makes a reference row, which has no GNN.
-REFERENCE_HOOKS = ("make_estimator", "fixed_logits")
+#: With either, a strategy brings its own learner, and has no GNN.
+LEARNER_HOOKS = ("make_estimator", "fixed_logits")
+#: Those that run where an estimator learns.
+ESTIMATOR_HOOKS = ("select", "after_training", "remember")
 HOOKS = (
     *("select", "lesson", "after_training", "remember", "predict"),
-    *(*REFERENCE_HOOKS, "restore_model", *TORCH_HOOKS),
+    *(*LEARNER_HOOKS, "restore_model", *TORCH_HOOKS),
 )
 
 
@@ -72,10 +74,13 @@ class Strategy(Part):
     sample_kinds: ClassVar[Sequence[str]] = ()
     #: Why it cannot run where samples are separate subgraphs, if it cannot.
     needs_shared_graph: ClassVar[str] = ""
-    #: Its fields that have a meaning only where samples are nodes.
-    node_fields: ClassVar[Sequence[str]] = ()
-    #: Other defaults for its fields, where samples are nodes.
-    node_defaults: ClassVar[dict[str, Any]] = {}
+    #: Whether it asks for the GNN's logits, embeddings or gradients in order to choose samples, so
+    #: that no other `learner` can serve it.
+    reads_model: ClassVar[bool] = False
+    #: By kind of sample, its fields that have a meaning only there.
+    task_fields: ClassVar[dict[str, Sequence[str]]] = {}
+    #: By kind of sample, other defaults for its fields.
+    task_defaults: ClassVar[dict[str, dict[str, Any]]] = {}
     #: Its fields that need the `torch` engine unless they are zero or false.
     torch_fields: ClassVar[Sequence[str]] = ()
     #: The GNNs for which, on nodes, `prepare_model` only sets weights or swaps in a `new_model`, so
@@ -189,8 +194,9 @@ class Strategy(Part):
         raise NotImplementedError("a strategy with an extra_input_width must define extra_inputs")
 
     def make_estimator(self, seed: int) -> Estimator:
-        """Return a new scikit-learn classifier, which makes this a reference row with no GNN.
+        """Return a new scikit-learn classifier, which this strategy trains in place of a GNN.
 
+        The field `learner` can name the class too, to train its classifier under another strategy.
         Each stage fits a new one on what `select` returns. The samples are offered with the weight
         1, and any other weights go to `fit` as `sample_weight`. `stage_context.balanced` says
         whether the benchmark wants its classes to count equally. `after_training` and `remember`
@@ -206,5 +212,5 @@ class Strategy(Part):
         raise NotImplementedError
 
     def estimator_inputs(self, samples: Samples) -> Features:
-        """Return the [samples, inputs] matrix that a reference row's classifier reads."""
+        """Return the [samples, inputs] matrix that the classifier of `make_estimator` reads."""
         return samples.propagated(0)

@@ -2,14 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 
 from cgl.common.errors import NotFiniteError
-
-if TYPE_CHECKING:
-    from cgl.api.samples import Samples
 
 #: A model's `state_dict`, as NumPy arrays.
 State = dict[str, np.ndarray]
@@ -122,6 +119,18 @@ class LogitTargets:
         return given * share[:, None], np.where(given, self.logits, 0)
 
 
+class Labelled(Protocol):
+    """What a loss term reads of `Samples`."""
+
+    @property
+    def labels(self) -> np.ndarray: ...
+
+    @property
+    def weights(self) -> np.ndarray: ...
+
+    def __getitem__(self, chosen: Any) -> Self: ...
+
+
 @dataclass(frozen=True)
 class Projection:
     """Turns each step's gradient so that it raises the loss of no memory, as GEM does.
@@ -131,7 +140,7 @@ class Projection:
     ½ vᵀ(GGᵀ + 0.001 I)v + (Gg)ᵀv. Beside a pull or frozen weights, the stage trains in torch.
     """
 
-    memories: Sequence["Samples"]
+    memories: Sequence[Labelled]
     margin: float = 0.0
     #: For each memory, the classes that its softmax runs over, or `None` for all that are known.
     classes: Sequence[Sequence[int] | None] = ()

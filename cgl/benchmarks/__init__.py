@@ -5,7 +5,7 @@ import pkgutil
 from functools import cache
 from importlib.util import find_spec
 
-from cgl.api.benchmark import Benchmark
+from cgl.benchmarks.base import Benchmark
 
 
 @cache

@@ -1,9 +1,9 @@
 """Features and labels as arrays, and lists of different lengths kept in one flat array."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 #: A row for each node.
 Features: TypeAlias = np.ndarray | csr_array
@@ -27,3 +27,10 @@ def spans(ptr: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     size = ptr[chosen + 1] - ptr[chosen]
     position = np.repeat(np.arange(len(chosen)), size)
     return np.arange(size.sum()) + (ptr[chosen] - (np.cumsum(size) - size))[position], position
+
+
+def stacked(pieces: list[Any]) -> Any:
+    """The rows of all pieces, as a sparse matrix if any of them is one."""
+    if all(isinstance(each, np.ndarray) for each in pieces):
+        return np.concatenate(pieces)
+    return vstack([csr_array(each) for each in pieces])

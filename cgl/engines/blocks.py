@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from cgl.common.sparse import Sparse, constant, tensor
-from cgl.data.node_graphs import NodeGraph
 from cgl.engines.hops import Fanout, Hop, hop_into, receptive_field
 from cgl.gnns import GNN
+from cgl.graphs.node_graph import NodeGraph
 from cgl.models.edges import TorchEdges
 from cgl.models.network import Encoding, Network
 from cgl.models.operations import dense

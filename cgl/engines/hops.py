@@ -9,8 +9,8 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from cgl.data.node_graphs import NodeGraph
 from cgl.gnns import GNN
+from cgl.graphs.node_graph import NodeGraph
 
 
 class Fanout(NamedTuple):

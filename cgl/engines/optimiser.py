@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn, optim
 from torch.nn.utils import clip_grad_norm_
 
-from cgl.api.engine import Hooks
-from cgl.settings.parts import TrainingSettings
+from cgl.api.network_settings import TrainingSettings
+from cgl.engines.interface import Hooks
 
 
 class StageOptimiser:

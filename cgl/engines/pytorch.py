@@ -1,4 +1,4 @@
-"""The `torch` engine: autograd, on the CPU or CUDA. Nodes and subgraphs add their own batches."""
+"""The `torch` engine: autograd, on the CPU or CUDA. Each task adds its own batches."""
 
 import math
 from abc import ABC, abstractmethod
@@ -13,16 +13,18 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from cgl.api.batch import Batch, Outputs
-from cgl.api.engine import Hooks, Watcher, recorded_epochs
+from cgl.api.network_settings import NetworkSettings
 from cgl.api.terms import Lesson, Projection, Quantity, State
 from cgl.common.errors import DivergedError
 from cgl.common.sparse import tensor
+from cgl.engines.interface import Hooks, Watcher, recorded_epochs
 from cgl.engines.model_pool import ModelPool
 from cgl.engines.objective import Objective, flat, gradients, projected
 from cgl.engines.optimiser import StageOptimiser
 from cgl.engines.projection import memories_of
+from cgl.graphs.sample_set import SampleSet, labels_and_weights
 from cgl.models import seeded, state_of
-from cgl.settings import Settings
+from cgl.models.classifier import Classifier
 
 
 class TorchEngine(ABC):
@@ -35,13 +37,13 @@ class TorchEngine(ABC):
     def __init__(
         self,
         models: ModelPool,
-        settings: Settings,
-        y: np.ndarray,
-        weight: np.ndarray,
-        extra: np.ndarray | None,
+        settings: NetworkSettings,
+        sets: Sequence[SampleSet],
+        extra: np.ndarray | None = None,
     ) -> None:
         self._models, self._settings, self._device = models, settings, models.device
-        self._y, self._weight = self._tensor(y).long(), self._tensor(weight).float()
+        y, weight = map(self._tensor, labels_and_weights(sets))
+        self._y, self._weight = y if y.is_floating_point() else y.long(), weight.float()
         self._extra = None if extra is None else self._tensor(extra)
         self.losses: dict[int, float] = {}
         self.own_optimiser: str | None = None
@@ -101,7 +103,7 @@ class TorchEngine(ABC):
 
     def importance(self, state: State, of: Quantity, order: np.ndarray, size: int) -> State:
         with self._models.loaded(state) as model:
-            parameters, known = _trainable(model), self._known(model)
+            parameters, known = _trainable(model), _known(model)
             totals = {name: torch.zeros_like(p).double() for name, p in parameters.items()}
             for batch in self._batches(order, size):
                 if of == "topology":
@@ -168,18 +170,17 @@ class TorchEngine(ABC):
 
         It adds the whole loss and the cross-entropy to the two entries of `total`.
         """
-        parameters, old = _trainable(model), self._known(model)
-        self._meet_classes(model)
+        parameters, old = _trainable(model), _known(model)
+        if isinstance(head := getattr(model, "classify", None), Classifier):
+            head.meet(self._y)
         if not (parameters or hooks.batch_loss):  # a strategy has frozen them all
             return partial(self._measure, model, total)
-        objective = Objective(
-            lesson, parameters, old, self._known(model), self._tasks, self._device
-        )
+        objective = Objective(lesson, parameters, old, _known(model), self._tasks, self._device)
         positions = self._tensor(
             np.arange(len(self)) if hooks.positions is None else hooks.positions
         )
 
-        turn = lesson.projection and _projector(lesson.projection, model, self._known(model))
+        turn = lesson.projection and _projector(lesson.projection, model, _known(model))
 
         def step(batch: Any) -> None:
             optimiser.zero_grad()
@@ -235,13 +236,6 @@ class TorchEngine(ABC):
         """Over the batch's samples."""
         return values.mean()
 
-    def _known(self, model: Any) -> np.ndarray | None:
-        """The classes that the model has been trained on, or `None` if it predicts any."""
-        return None
-
-    def _meet_classes(self, model: Any) -> None:  # noqa: B027
-        """Make the classes of these samples known to the model."""
-
     def _loss(self, logits: Tensor, batch: Any) -> Tensor:
         losses = cross_entropy(logits, self._y[batch.samples], reduction="none")
         return self._mean(losses * self._weight[batch.samples], batch)
@@ -267,6 +261,12 @@ def _without_gradients(model: Any, lesson: Lesson) -> Iterator[None]:
     finally:
         for each in whole:
             each.requires_grad_(True)
+
+
+def _known(model: nn.Module) -> np.ndarray | None:
+    """The classes that the model has been trained on, or `None` if it predicts any."""
+    head = getattr(model, "classify", None)
+    return head.known.nonzero()[:, 0].cpu().numpy() if isinstance(head, Classifier) else None
 
 
 def _trainable(model: nn.Module) -> dict[str, nn.Parameter]:

@@ -1,8 +1,9 @@
-"""A user's encoder, with the pooling and the classifier that the benchmark needs."""
+"""A user's encoder, with a classifier after it."""
+
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import global_mean_pool
 
 from cgl.api.model import Model
 from cgl.models.classifier import Classifier
@@ -11,11 +12,11 @@ from cgl.models.operations import similarities_along
 
 
 class Encoded(Network):
-    """`encoder` maps `(x, edge_index)` to [nodes, width]. Subgraphs are mean-pooled."""
+    """`encoder` maps `(x, edge_index)` to [nodes, width]."""
 
-    def __init__(
-        self, encoder: Model, on_nodes: bool, features: int, classes: int, extra: int
-    ) -> None:
+    head: ClassVar[type[Classifier | nn.Linear]] = Classifier
+
+    def __init__(self, encoder: Model, features: int, classes: int, extra: int) -> None:
         super().__init__()
         self.encoder = encoder
         with torch.no_grad():  # shows the width, and gives lazy layers their shapes
@@ -23,14 +24,11 @@ class Encoded(Network):
         if not isinstance(h, Tensor) or h.ndim != 2 or len(h) != 3:
             found = f"the shape {list(h.shape)}" if isinstance(h, Tensor) else type(h).__name__
             raise ValueError(f"for 3 nodes, {encoder.name} returned {found}, not [nodes, width]")
-        self.classify = (Classifier if on_nodes else nn.Linear)(h.shape[1] + extra, classes)
+        self.classify = self.head(h.shape[1] + extra, classes)
         self.train()
 
-    def encode(
-        self, x: Tensor, edge_index: Tensor, batch: Tensor | None = None, graphs: int | None = None
-    ) -> Encoding:
+    def encode(self, x: Tensor, edge_index: Tensor, *readout: Any) -> Encoding:
         h = self.encoder(x, edge_index)
-        h = h if batch is None else global_mean_pool(h, batch, graphs)
         return Encoding(h, h)
 
     def edge_coefficients(self, x: Tensor, edge_index: Tensor) -> Tensor:

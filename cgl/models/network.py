@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from cgl.api.batch import Outputs
 from cgl.models.classifier import Classifier
-from cgl.models.pairs import PairReadout
 
 
 class Encoding(NamedTuple):
@@ -22,16 +21,13 @@ class Network(nn.Module):
     """An encoder, and the classifier that reads its output and any further inputs of a strategy."""
 
     classify: Classifier | nn.Linear
-    pair: PairReadout  # where samples are pairs: joins the encodings of their two ends
 
     def __init__(self) -> None:
         super().__init__()
         self.columns = nn.ModuleList()
 
-    def encode(
-        self, x: Tensor, edge_index: Tensor, batch: Tensor | None = None, graphs: int | None = None
-    ) -> Encoding:
-        """Encode each node, or each of the `graphs` subgraphs that `batch` assigns the nodes to."""
+    def encode(self, x: Tensor, edge_index: Tensor, *readout: Any) -> Encoding:
+        """Encode each node, or each sample of a task whose readout takes further arguments."""
         raise NotImplementedError
 
     def edge_coefficients(self, x: Tensor, edge_index: Tensor) -> Tensor:

@@ -2,21 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
-import torch
 from torch import Tensor, nn
-from torch_geometric.nn import BatchNorm, global_add_pool, global_mean_pool
 
+from cgl.api.network_settings import ModelSettings
 from cgl.common.sparse import Sparse
 from cgl.gnns.base import GNN, Shape
 from cgl.models.classifier import Classifier, Headless
 from cgl.models.edges import EdgeList, TorchEdges
 from cgl.models.network import Encoding, Network
 from cgl.models.operations import ACTIVATIONS, Matrix, TorchLayer, dense, similarities_along
-from cgl.settings import ModelSettings
-
-# A batch of one node has no variance, so it is normalised by the running statistics.
-_BATCH_NORM = partial(BatchNorm, allow_single_element=True)
 
 
 def _shapes(gnn: GNN, settings: ModelSettings, features: int, outputs: int) -> list[Shape]:
@@ -28,47 +24,39 @@ def _shapes(gnn: GNN, settings: ModelSettings, features: int, outputs: int) -> l
 
 
 class Stacked(Network):
-    """`layers` × (convolution, activation, dropout), the readout of a subgraph, and a classifier.
+    """`layers` × (convolution, activation, dropout), and a classifier of each node.
 
     The convolutions are stock PyG modules, called `conv1`, `conv2` and so on. With `headless`, the
-    last one gives a node's logits, with no activation and no linear layer.
+    last one gives a node's logits, with no activation and no linear layer. A task with another
+    readout overrides `_add_head` and `_read_out`.
 
     Args:
-        gnn: Gives the convolution and the readout.
+        gnn: Gives the convolution.
         settings: Gives the sizes and the dropout.
-        on_nodes: Whether the samples are nodes, and not subgraphs.
         features: The width of the input.
         classes: The width of the logits.
         extra: How many further inputs the classifier has.
     """
 
+    #: Makes the normalisation within a convolution that has one.
+    norm: Callable[[int], nn.Module] = nn.LayerNorm
+    #: Whether the readout takes the output of every layer, so that no dropout lies between them.
+    joins_layers = False
+
     def __init__(
-        self,
-        gnn: GNN,
-        settings: ModelSettings,
-        on_nodes: bool,
-        features: int,
-        classes: int,
-        extra: int,
+        self, gnn: GNN, settings: ModelSettings, features: int, classes: int, extra: int
     ) -> None:
         super().__init__()
-        self.gnn, self.depth, width = gnn, settings.layers, settings.width
-        self.headless = on_nodes and settings.headless
-        self.sums = not on_nodes and gnn.readout == "sums"
-        self.shapes = _shapes(gnn, settings, features, classes if self.headless else width)
+        self.gnn, self.depth, self.headless = gnn, settings.layers, settings.headless
+        self.shapes = _shapes(gnn, settings, features, classes if self.headless else settings.width)
         self.extra = extra
+        #: By module of the readout, the widths of the matrices that its input is joined from.
+        self.joined_widths: dict[str, list[int]] = {}
         for number, shape in enumerate(self.shapes, 1):
-            conv = gnn.module(shape, nn.LayerNorm if on_nodes else _BATCH_NORM)
-            self.add_module(f"conv{number}", conv)
+            self.add_module(f"conv{number}", gnn.module(shape, self.norm))
         self._built = self._layer_modules()
-        if self.sums:
-            width *= self.depth
-            self.mix = nn.Linear(width, width)
         self.dropout = nn.Dropout(settings.dropout)
-        if self.headless:
-            self.classify = Headless(extra, classes)
-        else:
-            self.classify = (Classifier if on_nodes else nn.Linear)(width + extra, classes)
+        self._add_head(settings.width, classes)
 
     @property
     def convolutions(self) -> list[nn.Module]:
@@ -86,23 +74,15 @@ class Stacked(Network):
         hooked = any(each._forward_hooks or each._forward_pre_hooks for each in self._built)
         return self.has_own_layers and not hooked
 
-    def encode(
-        self, x: Tensor, edge_index: Tensor, batch: Tensor | None = None, graphs: int | None = None
-    ) -> Encoding:
+    def encode(self, x: Tensor, edge_index: Tensor, *readout: Any) -> Encoding:
         """By the PyG modules, which define what the engines must compute."""
         convolutions = [lambda h, conv=conv: conv(h, edge_index) for conv in self.convolutions]
-        return self._encoded(convolutions, x, lambda h: h, batch, graphs)
+        return self._encoded(convolutions, x, lambda h: h, readout)
 
-    def encode_on(
-        self,
-        x: Matrix,
-        edges: Sequence[TorchEdges],
-        batch: Tensor | None = None,
-        graphs: int | None = None,
-    ) -> Encoding:
+    def encode_on(self, x: Matrix, edges: Sequence[TorchEdges], *readout: Any) -> Encoding:
         """The same by the GNN's own definition, with the edges that each layer reads."""
         convolutions = [partial(self.gnn.convolve, layer) for layer in self.layers_on(edges)]
-        return self._encoded(convolutions, x, edges[-1].targets, batch, graphs)
+        return self._encoded(convolutions, x, edges[-1].targets, readout)
 
     def layers_on(self, edges: Sequence[TorchEdges]) -> list[TorchLayer]:
         """Each convolution on its edges."""
@@ -114,7 +94,7 @@ class Stacked(Network):
         if self.headless and number == self.depth:
             return h
         h = ACTIVATIONS[self.gnn.activation](h)
-        return h if self.sums else self.dropout(h)
+        return h if self.joins_layers else self.dropout(h)
 
     def edge_coefficients(self, x: Tensor, edge_index: Tensor) -> Tensor:
         """The GNN's own. If a strategy has replaced layers, the similarities after the first."""
@@ -124,23 +104,27 @@ class Stacked(Network):
         layer = TorchLayer(self.gnn, first, EdgeList(x, edge_index))
         return dense(self.gnn.edge_coefficients([layer, layer], x))
 
+    def _add_head(self, width: int, classes: int) -> None:
+        if self.headless:
+            self.classify = Headless(self.extra, classes)
+        else:
+            self.classify = Classifier(width + self.extra, classes)
+
+    def _read_out(self, layers: list[Tensor], *readout: Any) -> Tensor:
+        """What the classifier reads, from the output of each layer."""
+        return layers[-1]
+
     def _encoded(
         self,
         convolutions: Sequence[Callable[..., Matrix]],
         x: Matrix,
         targets: Callable[..., Tensor | Sparse],
-        batch: Tensor | None,
-        graphs: int | None,
+        readout: tuple[Any, ...],
     ) -> Encoding:
         hidden = [x]
         for number, convolve in enumerate(convolutions, 1):
             hidden.append(self.after(number, dense(convolve(hidden[-1]))))
-        h = dense(hidden[-1])
-        if self.sums:
-            pooled = global_add_pool(torch.cat(list(map(dense, hidden[1:])), dim=1), batch, graphs)
-            h = self.dropout(self.mix(pooled).relu())
-        elif batch is not None:
-            h = global_mean_pool(h, batch, graphs)
+        h = self._read_out([*map(dense, hidden[1:])], *readout)
         return Encoding(h, targets(hidden[-2]).to_dense() if self.headless else h)
 
     def _layer_modules(self) -> list[nn.Module]:

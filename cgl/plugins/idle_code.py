@@ -1,10 +1,10 @@
 """Find code of a plug-in that the product would never run or heed."""
 
-from cgl.api.benchmark import Benchmark
-from cgl.api.strategy import HOOKS, Strategy
+from cgl.api.strategy import ESTIMATOR_HOOKS, HOOKS, Strategy
+from cgl.benchmarks.base import Benchmark
 from cgl.common.errors import InputError
 
-_OF_ESTIMATORS = {"make_estimator", "estimator_inputs", "select", "after_training", "remember"}
+_OF_ESTIMATORS = {"make_estimator", "estimator_inputs", *ESTIMATOR_HOOKS}
 
 
 def check_hooks(plugin: type[Strategy]) -> None:

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from cgl.api.benchmark import Benchmark
 from cgl.api.model import Model
 from cgl.api.reader import Reader
 from cgl.api.strategy import Strategy
+from cgl.benchmarks.base import Benchmark
 from cgl.common.errors import InputError
 from cgl.plugins.bundle import Bundle
 from cgl.plugins.idle_code import check_base, check_hooks

@@ -4,7 +4,7 @@ from typing import Any
 
 from torch_geometric.data import Data as Graph
 
-from cgl.api.benchmark import Benchmark
+from cgl.benchmarks.base import Benchmark
 from cgl.common.errors import InputError
 from cgl.io.finding import paths_of
 from cgl.io.request import Data, options_of

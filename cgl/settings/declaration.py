@@ -2,7 +2,9 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from cgl.tasks.known import TASKS
 
 Kind = Literal["strategy", "gnn", "benchmark", "reader"]  # the field that takes its name
 TYPES = {"bool": bool, "int": int, "float": float, "str": str}
@@ -36,6 +38,24 @@ class FieldSpec(BaseModel):
         return kind, Field(self.default, **bounds)
 
 
+class TaskTraits(BaseModel):
+    """What planning and reports need to know of a `Task`, which explains each."""
+
+    model_config = ConfigDict(frozen=True, from_attributes=True)
+
+    name: str
+    fields: list[str]
+    engines: list[str]
+    compiled_hooks: list[str]
+    shares_graph: bool
+    classifies: bool
+    samples_are_rows: bool
+
+
+_BUILT_IN_TASKS = {name: TaskTraits.model_validate(task) for name, task in TASKS.items()}
+_classes: dict[tuple[str, str, str], Any] = {}  # by digest, kind and name
+
+
 class Declaration(BaseModel):
     """One strategy, model, benchmark or reader. The base classes in `cgl.api` explain the rest."""
 
@@ -55,11 +75,12 @@ class Declaration(BaseModel):
     centres: Literal["new", "reappearing", "all"] = "new"
     restarts: bool = False
     told_test_groups: bool = False
+    reads_model: bool = False
     hooks: list[str] = []  # those that it defines
     sample_kinds: list[str] = []
     needs_shared_graph: str = ""
-    node_fields: list[str] = []
-    node_defaults: dict[str, Any] = {}
+    task_fields: dict[str, list[str]] = {}
+    task_defaults: dict[str, Values] = {}
     torch_fields: list[str] = []
     resizes: list[str] = []
     base: str = ""  # of a plug-in: the built-in strategy that it derives from
@@ -68,13 +89,26 @@ class Declaration(BaseModel):
     encodes: bool = False  # whether it gives node embeddings, and not the logits of subgraphs
 
     # Of a benchmark:
-    sample_kind: Literal["node", "subgraph", "pair"] = "node"
+    sample_kind: str = "node"
+    own_task: TaskTraits | None = None  # if that names no built-in one
     description: str = ""
     metrics: dict[str, str] = {}  # the description of each, by its name
     presets: Presets = {}
     shorthands: list[str] = []
     common_defaults: dict[str, Any] = {}
     training_fields: list[str] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrated(cls, values: Any) -> Any:
+        """Folders up to format 6 can hold the fields and the defaults of one task alone."""
+        names = (each for each in ("fields", "defaults") if values.get(f"node_{each}"))
+        return values | {f"task_{each}": {"node": values[f"node_{each}"]} for each in names}
+
+    @property
+    def task(self) -> TaskTraits:
+        """A benchmark's."""
+        return self.own_task or _BUILT_IN_TASKS[self.sample_kind]
 
     @property
     def is_plugin(self) -> bool:
@@ -90,7 +124,12 @@ class Declaration(BaseModel):
     def defaults(self, sample_kind: str) -> Values:
         """The default of each of its fields, on a benchmark with this kind of sample."""
         declared = {name: spec.default for name, spec in self.fields.items()}
-        return declared | (self.node_defaults if sample_kind == "node" else {})
+        return declared | self.task_defaults.get(sample_kind, {})
+
+    def fields_of_other_tasks(self, sample_kind: str) -> set[str]:
+        """Those of a strategy's fields that have no meaning with this kind of sample."""
+        every = {name for names in self.task_fields.values() for name in names}
+        return every - set(self.task_fields.get(sample_kind, ()))
 
     def unused(self, values: dict[str, Any]) -> set[str]:
         """Those of its fields that have no effect where the settings have these values."""
@@ -100,3 +139,13 @@ class Declaration(BaseModel):
             if all(values[field] in among for field, among in condition.items())
             for name in names
         }
+
+
+def class_of(declared: Declaration) -> Any:
+    """The code behind a declaration."""
+    return _classes[declared.digest, declared.kind, declared.name]
+
+
+def set_class(declared: Declaration, code: type) -> None:
+    """Let `class_of` know it."""
+    _classes[declared.digest, declared.kind, declared.name] = code

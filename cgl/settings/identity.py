@@ -47,7 +47,7 @@ def dataset_key(fingerprint: str, settings: Settings, seed: int) -> str:
     benchmark = settings.benchmark
     shaping = _described(benchmark, without=benchmark.declared.training_fields)
     # Nodes and pairs are chosen as a trial runs, while subgraphs are cut beforehand.
-    centres = None if benchmark.shares_graph else settings.strategy.declared.centres
+    centres = None if benchmark.task.shares_graph else settings.strategy.declared.centres
     return digest(fingerprint, shaping, centres, seed)
 
 
@@ -59,14 +59,22 @@ def trial_id(fingerprint: str, settings: Settings, seed: int) -> str:
 
 def further_versions(settings: Settings) -> list[tuple[int, int]]:
     """Those of how plug-ins are run and of `torch`, unless both are as they first were."""
-    raised = sum(map(_raised, settings.plugins.values())), torch_changes(settings)
+    raised = (
+        sum(_raised(each.declared) for each in settings.declared_parts),
+        torch_changes(settings),
+    )
     return [raised] if any(raised) else []
 
 
 def description(settings: Settings) -> Values:
     """All of the settings that an id covers. It is equal for two that give the same result."""
-    parts = {part.declared.kind: _described(part) for part in settings.declared_parts}
-    if settings.strategy.is_reference:
+    parts: Values = {part.declared.kind: _described(part) for part in settings.declared_parts}
+    if settings.learner:
+        parts |= {
+            "strategy": _described(settings.strategy),
+            "learner": _described(settings.learner),
+        }
+    if not settings.has_gnn:
         return parts | {"training": [BEHAVIOUR["sequence"]]}
     engine = settings.training.engine
     return parts | {

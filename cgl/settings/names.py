@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cgl.common.errors import InputError
 from cgl.settings.declaration import Declaration, FieldSpec
-from cgl.settings.parts import COMMON_FIELDS, Choices
+from cgl.settings.parts import COMMON_FIELDS
 from cgl.settings.registry import built_in, spec_of
 
 #: The keys of a grid and the columns of stored tables, which stand beside the fields.
@@ -14,7 +14,7 @@ seed settings dataset_key test_digest device host processor train_seconds steps 
 searched val_acc val_bwt val_fm val_pm val_loss metric mean std n failed
 """.split()  # noqa: SIM905
 #: The fields that choose a trial's parts. A plug-in's field can take the name of any other.
-_CHOOSERS = (*Choices.model_fields, "gnn", "engine")
+_CHOOSERS = ("benchmark", "dataset", "reader", "strategy", "gnn", "engine")
 
 
 def flat_fields(plugins: Sequence[Declaration]) -> tuple[dict[str, FieldSpec], set[str]]:

@@ -1,4 +1,4 @@
-"""Reads the declarations of classes, and knows the class behind each declaration."""
+"""Reads the declarations of classes."""
 
 import inspect
 import operator
@@ -11,19 +11,36 @@ from pydantic import ValidationError
 from cgl import benchmarks, strategies
 from cgl.api.part import Fields
 from cgl.api.strategy import HOOKS, Strategy
-from cgl.common.errors import InputError
+from cgl.common.errors import InputError, unknown
 from cgl.evaluation.definitions import DEFINITIONS
 from cgl.evaluation.scoring import Metric
-from cgl.settings.declaration import BOUNDS, TYPES, Declaration, FieldSpec, Kind
+from cgl.settings.declaration import (
+    BOUNDS,
+    TYPES,
+    Declaration,
+    FieldSpec,
+    Kind,
+    TaskTraits,
+    set_class,
+)
+from cgl.settings.parts import COMMON_FIELDS
+from cgl.tasks.base import Task
+from cgl.tasks.known import TASKS
 
 _TRAITS = {
     "strategy": (
-        *("centres", "restarts", "told_test_groups", "sample_kinds", "needs_shared_graph"),
-        *("node_fields", "node_defaults", "torch_fields"),
+        *(
+            "centres",
+            "restarts",
+            "told_test_groups",
+            "reads_model",
+            "sample_kinds",
+            "needs_shared_graph",
+        ),
+        *("task_fields", "task_defaults", "torch_fields"),
     ),
-    "benchmark": ("sample_kind", "presets", "shorthands", "common_defaults", "training_fields"),
+    "benchmark": ("presets", "shorthands", "common_defaults", "training_fields"),
 }
-_classes: dict[tuple[str, str, str], Any] = {}  # by digest, kind and name
 
 
 @cache
@@ -31,11 +48,6 @@ def built_in() -> list[Declaration]:
     """The benchmarks and strategies that ship with the product."""
     found = [register("benchmark", each) for each in benchmarks.known().values()]
     return found + [register("strategy", each) for each in strategies.known().values()]
-
-
-def class_of(declared: Declaration) -> Any:
-    """The code behind a declaration."""
-    return _classes[declared.digest, declared.kind, declared.name]
 
 
 def register(kind: Kind, cls: Any, digest: str = "") -> Declaration:
@@ -59,22 +71,31 @@ def register(kind: Kind, cls: Any, digest: str = "") -> Declaration:
     elif kind == "benchmark":
         traits["description"] = " ".join((cls.__doc__ or "").split())
         traits["metrics"] = _metrics(cls.metrics)
+        traits |= _task(cls.sample_kind)
     try:
         declared = Declaration(
             kind=kind, name=cls.name, digest=digest, fields=_fields(cls), **traits
         )
     except ValidationError as error:
         raise InputError("{loc[0]}: {msg}".format_map(error.errors()[0])) from None
-    from cgl.settings.parts import COMMON_FIELDS  # which imports this module
-
     common = COMMON_FIELDS if kind == "strategy" else {}
-    named = {*declared.node_fields, *declared.node_defaults, *declared.torch_fields}
+    named = set(declared.torch_fields).union(
+        *declared.task_fields.values(), *declared.task_defaults.values()
+    )
     for condition, names in declared.unused_fields:
         named |= {*condition, *(set(names) - set(common))}
     if others := named - {*declared.fields, "centres"}:
         raise InputError(f"it says how to treat {min(others)}, which is not among its Fields")
-    _classes[digest, kind, cls.name] = cls
+    set_class(declared, cls)
     return declared
+
+
+def _task(kind: Any) -> dict[str, Any]:
+    if not (isinstance(kind, type) and issubclass(kind, Task)):
+        if kind not in list(TASKS):
+            raise InputError(unknown("sample_kind", kind, TASKS))
+        return {"sample_kind": kind}
+    return {"sample_kind": kind.name, "own_task": TaskTraits.model_validate(kind)}
 
 
 def _metrics(metrics: Any) -> dict[str, str]:

@@ -9,12 +9,14 @@ from typing import Any, TypeVar
 from pydantic import create_model
 
 from cgl import gnns
-from cgl.api.words import ReportWords
+from cgl.api.network_settings import ModelSettings, NetworkSettings, TrainingSettings
 from cgl.benchmarks.transactions.fields import implied_by_starts
+from cgl.benchmarks.words import ReportWords
 from cgl.common.checked import Checked
 from cgl.common.errors import InputError, unknown
-from cgl.settings.declaration import Declaration, Kind, Values
+from cgl.settings.declaration import Declaration, Kind, Values, class_of
 from cgl.settings.defaults import Defaults, current_defaults
+from cgl.settings.estimators import GNN, estimator_named
 from cgl.settings.memories import (
     EACH_ITS_OWN,
     FORMER_SIZES,
@@ -25,14 +27,12 @@ from cgl.settings.memories import (
 from cgl.settings.names import flat_fields
 from cgl.settings.parts import (
     BenchmarkSettings,
-    ModelSettings,
     PartSettings,
     StrategySettings,
-    TrainingSettings,
-    fields_of_other_samples,
+    fields_of_other_tasks,
 )
-from cgl.settings.registry import built_in, class_of
-from cgl.settings.trial import ModelAndTraining, Settings
+from cgl.settings.registry import built_in
+from cgl.settings.trial import Settings
 
 _Part = TypeVar("_Part", ModelSettings, TrainingSettings)
 
@@ -133,9 +133,9 @@ class Schema:
         """The fields that have no meaning on this benchmark."""
         own = self.parts["benchmark", benchmark]
         foreign = self.fields_of_other_benchmarks(benchmark)
-        foreign |= fields_of_other_samples(own.sample_kind)
-        if own.sample_kind != "node":
-            foreign |= {name for part in self.parts.values() for name in part.node_fields}
+        foreign |= fields_of_other_tasks(own.task)
+        for part in self.parts.values():
+            foreign |= part.fields_of_other_tasks(own.sample_kind)
         return foreign - own.fields.keys() - self.taken_by_plugins
 
     def fields_of_other_benchmarks(self, benchmark: str) -> set[str]:
@@ -180,6 +180,8 @@ class Schema:
         for kind in ("benchmark", "strategy", "gnn"):
             if kind in given and given[kind] not in self.names(kind):
                 raise InputError(unknown(kind, given[kind], self.names(kind)))
+        if given.get("learner", GNN) != GNN and "learner" not in self.taken_by_plugins:
+            estimator_named(given["learner"], self.parts)
         reader, readers = given.get("reader"), self.names("reader")
         if reader and not readers:
             raise InputError(f"unknown reader {reader!r}; name the plug-in that defines it")
@@ -202,7 +204,12 @@ class _Resolver:
     def settings(self) -> Settings:
         values, parts = self._built_in, self._schema.parts
         strategy = StrategySettings(*self._resolved(self._strategy))
-        if strategy.is_reference:
+        learner = None
+        if strategy.has_own_learner:
+            values |= {"learner": None}
+        elif values["learner"] != GNN:
+            learner = PartSettings(*self._resolved(estimator_named(values["learner"], parts)))
+        if values["learner"] != GNN:
             values |= {"gnn": None, "engine": None}
         reader, plugin = (
             PartSettings(*self._resolved(parts[key])) if key in parts else None
@@ -211,13 +218,12 @@ class _Resolver:
         benchmark = BenchmarkSettings(*self._resolved(self._benchmark), values["dataset"], reader)
         _check_limits(benchmark)
         network = None
-        if not strategy.is_reference:
-            network = ModelAndTraining(
-                _filled(ModelSettings, values), _filled(TrainingSettings, values)
-            )
-        flat = self._flat([benchmark, strategy, reader, plugin])
+        if values["learner"] == GNN:
+            model, training = _filled(ModelSettings, values), _filled(TrainingSettings, values)
+            network = NetworkSettings(model, training, strategy.importance_nodes)
+        flat = self._flat([benchmark, learner, strategy, reader, plugin])
         own = frozenset(deciding_names(self._strategy, self._set).values())
-        return Settings(benchmark, strategy, network, plugin, flat, self._schema, own)
+        return Settings(benchmark, strategy, network, learner, plugin, flat, self._schema, own)
 
     def _resolved(self, part: Declaration) -> tuple[Declaration, Values, Values]:
         """The part, the values of its fields, and those of them that are active."""
@@ -231,8 +237,7 @@ class _Resolver:
         if "stage_starts" in values and not part.is_plugin:
             values |= implied_by_starts(values)
         idle = part.unused(values | {"centres": self._strategy.centres})
-        if self._benchmark.sample_kind != "node":
-            idle.update(part.node_fields)
+        idle |= part.fields_of_other_tasks(self._benchmark.sample_kind)
         return part, values, {name: value for name, value in values.items() if name not in idle}
 
     def _flat(self, parts: list[PartSettings | None]) -> Values:

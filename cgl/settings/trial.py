@@ -2,36 +2,43 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, Protocol, Self
 
 from cgl import gnns
-from cgl.api.datasets import Scope
+from cgl.api.network_settings import (
+    SAMPLING_FIELDS,
+    ModelSettings,
+    NetworkSettings,
+    TrainingSettings,
+)
 from cgl.api.strategy import TORCH_HOOKS
-from cgl.api.words import ReportWords
+from cgl.benchmarks.words import ReportWords
 from cgl.common.errors import InputError
 from cgl.common.phrases import typed
-from cgl.settings.declaration import Declaration, Kind, Values
-from cgl.settings.parts import (
-    SAMPLING_FIELDS,
-    BenchmarkSettings,
-    ModelSettings,
-    PartSettings,
-    StrategySettings,
-    TrainingSettings,
-    fields_of_other_samples,
-)
-
-if TYPE_CHECKING:
-    from cgl.settings.schema import Schema
+from cgl.settings.declaration import Declaration, FieldSpec, Values
+from cgl.settings.defaults import Defaults
+from cgl.settings.estimators import check_strategy_of_estimator
+from cgl.settings.parts import BenchmarkSettings, PartSettings, StrategySettings
+from cgl.tasks.base import Task
+from cgl.tasks.dataset import Scope
+from cgl.tasks.known import TASKS
 
 
-class ModelAndTraining(NamedTuple):
-    """The two parts that a reference row does not have."""
+class FieldNames(Protocol):
+    """What settings need of the `Schema` that made them."""
 
-    model: ModelSettings
-    training: TrainingSettings
+    fields: dict[str, FieldSpec]
+    grid_fields: dict[str, FieldSpec]
+    taken_by_plugins: set[str]
+
+    def parse(self, values: Mapping[str, Any]) -> Settings: ...
+
+    def defaults(self, benchmark: str) -> Defaults: ...
+
+    def report_words(self, benchmark: str, given: Mapping[str, Any]) -> ReportWords: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +47,12 @@ class Settings:
 
     benchmark: BenchmarkSettings
     strategy: StrategySettings
-    network: ModelAndTraining | None  # None for a reference row
+    network: NetworkSettings | None  # None unless a GNN learns
+    learner: PartSettings | None  # if the field of this name chooses an estimator
     model_plugin: PartSettings | None  # if `model.gnn` names one
     #: The same values by the names that users write, for stored rows and for reports.
     flat: Values
-    schema: Schema
+    schema: FieldNames
     #: The names such as `gem.memory_budget` that gave its strategy a value.
     own_names: frozenset[str] = frozenset()
     on_gpu: bool | None = None  # None until it is settled
@@ -54,12 +62,12 @@ class Settings:
 
     @property
     def model(self) -> ModelSettings:
-        """Raises `AttributeError` for a reference row."""
+        """Raises `AttributeError` unless it has a GNN."""
         return self._network.model
 
     @property
     def training(self) -> TrainingSettings:
-        """Raises `AttributeError` for a reference row."""
+        """Raises `AttributeError` unless it has a GNN."""
         return self._network.training
 
     @property
@@ -69,7 +77,7 @@ class Settings:
 
     @property
     def engine(self) -> str | None:
-        """What trains its GNN. A reference row has none."""
+        """What trains its GNN, if it has one."""
         return self.network.training.engine if self.network else None
 
     @property
@@ -78,10 +86,21 @@ class Settings:
         return bool(self.network and self.training.on_torch)
 
     @property
-    def _network(self) -> ModelAndTraining:
+    def _network(self) -> NetworkSettings:
         if self.network is None:
-            raise AttributeError(f"the reference row {self.strategy.name} trains no GNN")
+            raise AttributeError(f"this trial of {self.strategy.name} trains no GNN")
         return self.network
+
+    @property
+    def task(self) -> Task:
+        """The code of its kind of prediction. A plug-in must have been loaded in this process."""
+        benchmark = self.benchmark
+        own = benchmark.declared.own_task
+        return (benchmark.code.sample_kind if own else TASKS[benchmark.task.name])()
+
+    def with_training(self, training: TrainingSettings) -> Self:
+        """The same with these fields of the training. The flat names stay as they are."""
+        return replace(self, network=self._network._replace(training=training))
 
     def changed(self, **values: Any) -> Settings:
         """The same with other values for these flat names."""
@@ -89,22 +108,24 @@ class Settings:
 
     def check(self) -> None:
         """Raise `InputError` unless the parts fit together."""
-        strategy, shares_graph = self.strategy, self.benchmark.shares_graph
-        if strategy.declared.needs_shared_graph and not shares_graph:
+        strategy, task = self.strategy, self.benchmark.task
+        if strategy.declared.needs_shared_graph and not task.shares_graph:
             raise InputError(
                 f"{strategy.name} cannot run on the {self.benchmark.name} benchmark: "
                 f"{strategy.declared.needs_shared_graph}"
             )
-        kinds, kind = strategy.declared.sample_kinds, self.benchmark.declared.sample_kind
-        kinds = kinds or ["node"] * bool(strategy.declared.needs_shared_graph)
-        if kinds and kind not in kinds:
-            raise InputError(
-                f"{strategy.name} takes samples of the kind {' or '.join(kinds)}, and those of "
-                f"the {self.benchmark.name} benchmark are of the kind {kind}"
-            )
+        for part in (each.declared for each in (strategy, self.learner) if each):
+            kinds = part.sample_kinds or ["node"] * bool(part.needs_shared_graph)
+            if kinds and task.name not in kinds:
+                raise InputError(
+                    f"{part.name} takes samples of the kind {' or '.join(kinds)}, and those of "
+                    f"the {self.benchmark.name} benchmark are of the kind {task.name}"
+                )
         if not self.benchmark.declared.is_plugin:
             self.benchmark.code.check(self.benchmark.values, strategy.declared.hooks)
-        if strategy.is_reference:
+        if self.learner:
+            check_strategy_of_estimator(strategy.declared, self.learner.name)
+        if not self.has_gnn:
             return
         if self.training.patience and not self.training.best_epoch:
             raise InputError("patience counts the epochs since the best one: set best_epoch = true")
@@ -117,14 +138,16 @@ class Settings:
             )
         if self.model_plugin and not self.model_plugin.declared.encodes:
             remedy = "give it a forward(x, edge_index) that returns node embeddings"
-            if shares_graph:
-                raise InputError(f"{gnn} classifies graphs, so it cannot run on {kind}s; {remedy}")
+            if task.shares_graph:
+                raise InputError(
+                    f"{gnn} classifies graphs, so it cannot run on {task.name}s; {remedy}"
+                )
             if "extra_inputs" in strategy.declared.hooks:
                 raise InputError(f"{gnn} cannot take the inputs of {strategy.name}; {remedy}")
+        if engine not in ("auto", *task.engines):
+            raise InputError(f"{engine} does not serve {task.name}s: use engine=torch or auto")
         if engine in ("compiled", "graphed") and self.needs_torch:
             raise InputError(f"{self.needs_torch}: use engine=torch or auto")
-        if engine == "graphed" and shares_graph:
-            raise InputError("graphed serves subgraphs alone: use engine=torch or auto")
 
     @property
     def gnn(self) -> gnns.GNN | None:
@@ -136,11 +159,13 @@ class Settings:
         """Why the compiled kernels cannot serve, or nothing if they can."""
         if not self.gnn:
             return f"{self.model.gnn} has no compiled kernel"
-        strategy, hooks = self.strategy, set(self.strategy.declared.hooks)
-        if self.benchmark.samples_are_nodes:
-            hooks.discard("extra_inputs")
-            if self.model.gnn in strategy.declared.resizes:
-                hooks.discard("prepare_model")
+        strategy, task = self.strategy, self.benchmark.task
+        if "compiled" not in task.engines:
+            return f"no compiled kernel serves samples of the kind {task.name}"
+        served = set(task.compiled_hooks)
+        if self.model.gnn not in strategy.declared.resizes:
+            served.discard("prepare_model")
+        hooks = set(strategy.declared.hooks) - served
         reasons = [f"{strategy.name} {does}" for hook, does in TORCH_HOOKS.items() if hook in hooks]
         for name in strategy.declared.torch_fields:
             if strategy.values[name]:
@@ -155,9 +180,9 @@ class Settings:
         """Decide `engine=auto` and the device. Raises `InputError` if the engine cannot serve.
 
         Args:
-            gpu: Whether to train on a GPU. The compiled kernels and reference rows never do.
+            gpu: Whether to train on a GPU. The compiled kernels, estimators and rules never do.
         """
-        if self.strategy.is_reference:
+        if not self.has_gnn:
             return replace(self, on_gpu=False)
         self.check()
         training = self.training
@@ -165,14 +190,13 @@ class Settings:
             engine = "torch" if gpu or self.needs_torch else "compiled"
             training = training.model_copy(update={"engine": engine})
         flat = self.flat | {"engine": training.engine}
-        network = ModelAndTraining(self.model, training)
-        return replace(self, network=network, flat=flat, on_gpu=gpu and training.on_torch)
+        return replace(self.with_training(training), flat=flat, on_gpu=gpu and training.on_torch)
 
     @property
     def engine_reason(self) -> str:
         """Why a settled trial has its engine."""
-        if self.strategy.is_reference:
-            return "a reference row has no GNN"
+        if not self.has_gnn:
+            return "it trains no GNN"
         if self.training.engine == "compiled":
             parts = ["the compiled kernels serve this GNN and strategy"]
             if self.strategy.declared.is_plugin and "lesson" in self.strategy.declared.hooks:
@@ -198,26 +222,32 @@ class Settings:
     @property
     def declared_parts(self) -> list[PartSettings]:
         """Those of its parts that declare fields of their own."""
-        parts = self.benchmark, self.benchmark.reader, self.strategy, self.model_plugin
+        parts = (
+            self.benchmark,
+            self.benchmark.reader,
+            self.strategy,
+            self.learner,
+            self.model_plugin,
+        )
         return [part for part in parts if part]
 
     @property
-    def plugins(self) -> dict[Kind, Declaration]:
+    def plugins(self) -> dict[str, Declaration]:
         """The plug-ins that it uses, by the field that names them."""
-        declared = (part.declared for part in self.declared_parts)
-        return {each.kind: each for each in declared if each.is_plugin}
+        parts = (each for each in self.declared_parts if each.declared.is_plugin)
+        return {"learner" if p is self.learner else p.declared.kind: p.declared for p in parts}
 
     @property
     def has_plugin_learner(self) -> bool:
-        """Whether its strategy or its model is a plug-in, whose code sees held-out samples."""
-        return self.strategy.declared.is_plugin or self.model_plugin is not None
+        """Whether its strategy, learner or model is a plug-in, whose code sees held-out samples."""
+        return bool(self.plugins.keys() & {"strategy", "learner", "gnn"})
 
     @cached_property
     def active_model(self) -> Values:
         """The model's fields that can change this trial's result."""
-        if self.strategy.is_reference:
+        if not self.has_gnn:
             return {}
-        idle = fields_of_other_samples(self.benchmark.declared.sample_kind)
+        idle = self.benchmark.fields_of_other_tasks
         if self.model_plugin:
             idle.add("headless")
         elif not (self.gnn and self.gnn.has_attention):
@@ -227,9 +257,9 @@ class Settings:
     @cached_property
     def active_training(self) -> Values:
         """The training's fields that can change this trial's result."""
-        if self.strategy.is_reference:
+        if not self.has_gnn:
             return {}
-        idle = fields_of_other_samples(self.benchmark.declared.sample_kind)
+        idle = self.benchmark.fields_of_other_tasks
         if not self.training.sample_above:
             idle |= SAMPLING_FIELDS
         if self.on_gpu is False or self.training.engine == "compiled":
@@ -249,6 +279,8 @@ class Settings:
         taken = self.schema.taken_by_plugins
         names = {"benchmark", "dataset", "reader", "strategy"}
         names |= {*self.active_model, *self.active_training} - taken
+        if not self.strategy.has_own_learner:
+            names |= {"learner"} - taken
         for part in self.declared_parts:
             names |= part.active.keys() - (set() if part.declared.is_plugin else taken)
         return {name: value for name, value in self.flat.items() if name in names}
@@ -258,13 +290,13 @@ class Settings:
         return self.schema.grid_fields.keys() - self.active.keys() - self.own_names
 
     def make(self, part: PartSettings, *arguments: Any) -> Any:
-        """A new object of its strategy or plug-in model. It sees what the trial's id covers."""
+        """A new object of one of its parts. It sees what the trial's id covers."""
         hidden = {"dataset", *self.benchmark.declared.shorthands}
         others = self.active_model | self.active_training | self.active
         shown = {name: value for name, value in others.items() if name not in hidden}
         return part.code(part.visible(shown), *arguments)
 
 
-def _restored(schema: Schema, flat: Values, on_gpu: bool | None) -> Settings:
+def _restored(schema: FieldNames, flat: Values, on_gpu: bool | None) -> Settings:
     given = {name: value for name, value in flat.items() if value is not None}
     return replace(schema.parse(given), on_gpu=on_gpu)

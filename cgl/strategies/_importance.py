@@ -16,7 +16,7 @@ class UsesImportance(api.Strategy):
         importance_nodes: On nodes, how many random ones `sample` averages over.
     """
 
-    node_fields = ("importance_nodes",)
+    task_fields = {"node": ("importance_nodes",)}  # noqa: RUF012
     unused_fields = (({"importance": ["batch"]}, ["importance_nodes"]),)
 
     class Fields(api.Fields):

@@ -30,7 +30,7 @@ class EWC(Anchored):
 
     name = "ewc"
     display_name = "EWC"
-    node_defaults: ClassVar = {"ewc_lambda": 10.0}
+    task_defaults: ClassVar = {"node": {"ewc_lambda": 10.0}}
 
     class Fields(Anchored.Fields):
         ewc_lambda: float = api.strength(10.0, 0.1, 1e7)

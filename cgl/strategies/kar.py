@@ -25,7 +25,7 @@ class KAR(api.Strategy):
     name = "kar"
     display_name = "KAR"
     centres = "reappearing"
-    node_fields = ("kar_balance",)
+    task_fields = {"node": ("kar_balance",)}  # noqa: RUF012
 
     class Fields(api.Fields):
         kar_balance: Literal["weight", "cut"] = "weight"

@@ -32,7 +32,7 @@ class LwF(api.Strategy):
     name = "lwf"
     display_name = "LwF"
     behaviour_version = 2
-    node_defaults: ClassVar = {"lwf_lambda": 1.0}
+    task_defaults: ClassVar = {"node": {"lwf_lambda": 1.0}}
 
     class Fields(api.Fields):
         lwf_lambda: float = api.strength(1.0, 0.001, 10)

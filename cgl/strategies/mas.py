@@ -30,7 +30,7 @@ class MAS(UsesImportance):
     name = "mas"
     display_name = "MAS"
     behaviour_version = 2
-    node_defaults: ClassVar = {"mas_lambda": 0.01}
+    task_defaults: ClassVar = {"node": {"mas_lambda": 0.01}}
 
     class Fields(UsesImportance.Fields):
         mas_lambda: float = api.strength(0.1, 0.001, 1e4)

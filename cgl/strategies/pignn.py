@@ -54,7 +54,7 @@ class PIGNN(api.Strategy):
     display_name = "PI-GNN"
     behaviour_version = 2
     resizes = _WIDENED
-    node_fields = ("pignn_beta", "pignn_redraw")
+    task_fields = {"node": ("pignn_beta", "pignn_redraw")}  # noqa: RUF012
     unused_fields = (({"memory_per": ["stage", "class_and_stage"]}, ["pignn_redraw"]),)
 
     class Fields(api.Memory.Fields):

@@ -76,7 +76,7 @@ class SSM(SSMPerSample):
     name = "ssm"
     display_name = "SSM"
     behaviour_version = 2
-    node_defaults = {"ssm_neighbours": 0}  # noqa: RUF012
+    task_defaults = {"node": {"ssm_neighbours": 0}}  # noqa: RUF012
 
     def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
         replays = len(self.memory) and len(offered) and not self.settings.replay_in_memory

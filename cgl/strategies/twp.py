@@ -61,7 +61,7 @@ class TWP(TwoStrengths):
     name = "twp"
     display_name = "TWP"
     behaviour_version = 2
-    node_defaults: ClassVar = {"twp_lambda_loss": 1e4, "twp_lambda_topology": 1e4}
+    task_defaults: ClassVar = {"node": {"twp_lambda_loss": 1e4, "twp_lambda_topology": 1e4}}
 
     pull: api.Pull | None = None
 
@@ -108,7 +108,7 @@ class TWPFormula(TwoStrengths, Anchored):
 
     name = "twp_formula"
     display_name = "TWP (formula)"
-    node_defaults: ClassVar = {"twp_lambda_loss": 10.0, "twp_lambda_topology": 1.0}
+    task_defaults: ClassVar = {"node": {"twp_lambda_loss": 10.0, "twp_lambda_topology": 1.0}}
     torch_fields = ("twp_beta",)
 
     class Fields(TWPFields, Anchored.Fields):

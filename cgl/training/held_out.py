@@ -1,11 +1,33 @@
 """How held-out samples reach a learner: with no label, and in an order that tells none."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from cgl.api.samples import Samples, samples_of, without_labels
-from cgl.data.sample_set import SampleSet
+from cgl.common.randomness import stream
+from cgl.graphs.sample_set import SampleSet
+from cgl.learners.base import Learner
+
+
+@dataclass(frozen=True)
+class BlindPredictor:
+    """A learner as a task's scoring sees it."""
+
+    learner: Learner
+    told_test_groups: bool
+    #: Seeds the order in which a plug-in gets the samples. Built-in parts read no position.
+    shuffle: tuple[int, *tuple[str | int, ...]] | None
+
+    def logits(self, *sets: SampleSet) -> np.ndarray:
+        return held_out_logits(self.learner.logits, sets, self._random())
+
+    def untrained_logits(self, samples: SampleSet) -> np.ndarray:
+        return held_out_logits(self.learner.untrained_logits, [samples], self._random())
+
+    def _random(self) -> np.random.Generator | None:
+        return stream(*self.shuffle) if self.shuffle else None
 
 
 def held_out_logits(

@@ -1,6 +1,6 @@
 """The one loop over stages. It alone sees held-out test labels."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Self
 
@@ -8,28 +8,26 @@ import numpy as np
 
 from cgl.api.backend import using
 from cgl.api.context import StageContext
-from cgl.api.datasets import Dataset, HeldOut
-from cgl.api.samples import Samples, samples_of
+from cgl.api.samples import samples_of
 from cgl.common.errors import DivergedError, InputError
-from cgl.common.randomness import stream, subseed
-from cgl.data.node_graphs import Step
-from cgl.data.sample_set import SampleSet
+from cgl.common.randomness import subseed
 from cgl.engines.cores import on_cores
 from cgl.engines.modes import deterministic, one_fast_thread
-from cgl.evaluation.metrics import accuracy
-from cgl.evaluation.predictions import Evaluation, Outcome, within_task
-from cgl.evaluation.scoring import stage_metrics
+from cgl.evaluation.predictions import Outcome
+from cgl.graphs.node_graph import Step
+from cgl.graphs.sample_set import SampleSet
+from cgl.learners.base import Learner
+from cgl.learners.estimator import EstimatorLearner
+from cgl.learners.gnn.learner import GNNLearner
+from cgl.learners.gnn.sharing import TrainingStore
+from cgl.learners.rule import RuleLearner
 from cgl.models import seeded
 from cgl.settings import Settings
 from cgl.settings.identity import description, digest, further_versions
-from cgl.training.estimator import EstimatorLearner
-from cgl.training.held_out import held_out_logits
-from cgl.training.learner import Learner
+from cgl.tasks.dataset import Dataset
+from cgl.training.held_out import BlindPredictor
 from cgl.training.results import StageResult, outcome_of
-from cgl.training.rule import RuleLearner
 from cgl.training.saving import Arrays, from_arrays, to_arrays
-from cgl.training.sharing import TrainingStore
-from cgl.training.trainer import GNNLearner
 
 _LARGE_FEATURE = 1e3
 
@@ -89,7 +87,7 @@ class StageSequence:
         With another `order`, a plug-in is shown the samples in another random order.
         """
         with self._modes("scoring"):
-            return self._ask(self._learner.logits, [samples], order)
+            return self._predictor(order).logits(samples)
 
     def state_dict(self) -> Arrays:
         """A copy of all that the next stage needs, as arrays that `np.savez` can write."""
@@ -116,75 +114,32 @@ class StageSequence:
 
     def _run(self, context: StageContext) -> StageResult:
         stage, learner, dataset = context.stage, self._learner, self._dataset
-        held_out = [each for each in dataset.evaluation(stage, context.step) if len(each.samples)]
+        scoring = self._settings.task.scoring(dataset, context, self._predictor(), self._metrics)
         learner.begin(context)
-        ahead = self._ahead(context, held_out)
+        ahead = scoring.forward_transfer()
         training = learner.fit(goes_on=self._open_ended or stage < len(dataset))
-        evaluations, all_logits = [], self._logits(held_out)
-        for (stored, origins, splits), logits in zip(held_out, all_logits, strict=True):
-            logits = within_task(logits, dataset.tasks, origins)
-            evaluations.append(Evaluation(stage, origins, splits, stored.names, stored.y, logits))
-        metrics = stage_metrics(evaluations, self._metrics)
-        ranked = list(dataset.ranked(stage, self._logits_of))
-        metrics += [value for each in ranked for value in each.metrics]
-        ranks = [each.rows for each in ranked]
-        return StageResult(stage, evaluations, metrics, learner.weights, training, ahead, ranks)
+        found = scoring.scores()
+        return StageResult(
+            stage, found.evaluations, found.metrics, learner.weights, training, ahead, found.ranks
+        )
 
-    def _ask(
-        self, logits: Callable[[Samples], np.ndarray], sets: Sequence[SampleSet], order: int = 0
-    ) -> np.ndarray:
-        """Built-in strategies and GNNs read no position, so only plug-ins need a shuffle."""
-        random = stream(self._seed, "held-out order", self.stage, order)
-        return held_out_logits(logits, sets, random if self._settings.has_plugin_learner else None)
-
-    def _logits_of(self, samples: SampleSet) -> np.ndarray:
-        return self._ask(self._learner.logits, [samples])
-
-    def _logits(self, held_out: list[HeldOut]) -> list[np.ndarray]:
-        """Those of each set, from one call. So a strategy's `predict` cannot tell their stages."""
-        if self._settings.strategy.declared.told_test_groups:
-            return [self._logits_by_group(each) for each in held_out]
-        sets = [each.samples for each in held_out]
-        if len(sets) < 2:
-            return [self._logits_of(each) for each in sets]
-        logits = self._ask(self._learner.logits, sets).astype(np.float64)
-        return np.split(logits, np.cumsum([len(each) for each in sets])[:-1])
-
-    def _logits_by_group(self, held_out: HeldOut) -> np.ndarray:
-        """From a call for each stage and split that its samples came from."""
-        groups = 2 * held_out.origins + (held_out.splits == "test")
-        logits = np.empty((len(groups), self._dataset.classes))
-        for group in np.unique(groups):
-            rows = np.flatnonzero(groups == group)
-            logits[rows] = self._logits_of(held_out.samples[rows])
-        return logits
-
-    def _ahead(self, context: StageContext, held_out: list[HeldOut]) -> tuple[float, float] | None:
-        """The accuracy on a stage's test samples before it is trained, and an untrained model's."""
-        if context.stage == 1 or self._dataset.classes_are_new:
-            return None
-        for stored, origins, splits in held_out:
-            if (own := (origins == context.stage) & (splits == "test")).any():
-                y, balanced = stored.y[own], context.balanced
-                before = accuracy(self._logits_of(stored)[own], y, balanced)
-                untrained = self._ask(self._learner.untrained_logits, [stored])[own]
-                if np.isneginf(untrained).all():  # it knows no class, so it guesses
-                    return before, 1 / context.classes
-                return before, accuracy(untrained, y, balanced)
-        return None
+    def _predictor(self, order: int = 0) -> BlindPredictor:
+        settings, shuffle = self._settings, (self._seed, "held-out order", self.stage, order)
+        told = settings.strategy.declared.told_test_groups
+        return BlindPredictor(self._learner, told, shuffle if settings.has_plugin_learner else None)
 
     def _keys(self) -> list[str]:
         """Those of the states that it can go on from, with today's last.
 
-        Later data can add stages, so their number and beginnings are no part of a key. A reference
-        row's state is the data that it was fitted on, so an earlier version's is as good.
+        Later data can add stages, so their number and beginnings are no part of a key. An
+        estimator's state is the data that it was fitted on, so an earlier version's is as good.
         """
         described, strategy = description(self._settings), self._settings.strategy
         for name in ("stages", "stage_starts"):
             described["benchmark"][-1].pop(name, None)
         further = further_versions(self._settings)
         name, version, fields = described["strategy"]
-        earlier = sum(each - 1 for each in strategy.declared.versions) * strategy.is_reference
+        earlier = sum(each - 1 for each in strategy.declared.versions) * strategy.has_own_learner
         return [
             digest(described | {"strategy": [name, each, fields]}, self._seed, *further)
             for each in range(version - earlier, version + 1)
@@ -210,7 +165,7 @@ class StageSequence:
 def _learner_of(
     dataset: Dataset, settings: Settings, seed: int, device: str, store: TrainingStore | None
 ) -> Learner:
-    if not settings.strategy.is_reference:
+    if settings.has_gnn:
         return GNNLearner(dataset, settings, seed, device, store)
     has_rule = "fixed_logits" in settings.strategy.declared.hooks
     return (RuleLearner if has_rule else EstimatorLearner)(dataset, settings, seed)

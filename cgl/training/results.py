@@ -8,7 +8,7 @@ import pandas as pd
 from cgl.api.terms import State
 from cgl.evaluation.predictions import Evaluation, Outcome, first_trained, predictions_of
 from cgl.evaluation.scoring import MetricValue
-from cgl.training.learner import Training
+from cgl.learners.base import Training
 
 
 @dataclass(frozen=True)

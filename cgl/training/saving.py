@@ -1,6 +1,8 @@
 """Turns a learner's state into named arrays and back, with no pickle, so that loading runs no code.
 
 The entry `tree` is JSON that describes the values. Each array in them is a further entry.
+`torch.load` with `weights_only` is no substitute: it has to be told of every class beforehand, and
+a strategy may keep objects of any class of its own.
 """
 
 import importlib
@@ -22,6 +24,13 @@ _COLLECTIONS: dict[str, Any] = {each.__name__: each for each in (list, tuple, se
 _MAPPINGS: dict[str, Any] = {each.__name__: each for each in (dict, OrderedDict)}
 #: An object of a class in these packages is saved as its attributes.
 _PACKAGES = ("cgl.", "torch.nn.modules.")
+#: Where the classes are now that the models of earlier releases name.
+_MOVED = {
+    ("cgl.tasks.graph.samples", "Graphs"): "cgl.tasks.graph.samples",
+    ("cgl.graphs.node_graph", "NodeGraph"): "cgl.graphs.node_graph",
+    ("cgl.graphs.node_graph", "NodeSamples"): "cgl.tasks.node.samples",
+    ("cgl.graphs.node_graph", "Step"): "cgl.graphs.node_graph",
+}
 
 
 def to_arrays(value: object, own_modules: Collection[str] = ()) -> Arrays:
@@ -128,6 +137,7 @@ class _Reader:
 
     def _object(self, number: int, module: str, name: str, content: Any) -> Any:
         """No method of the class runs: the object is made empty, and given its attributes."""
+        module = _MOVED.get((module, name), module)
         if not _is_allowed(module, self._own_modules):
             raise ValueError(f"it names the module {module}")
         kind: Any = sys.modules.get(module) or importlib.import_module(module)

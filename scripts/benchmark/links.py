@@ -12,12 +12,13 @@ from torch import Tensor, nn
 from torch_geometric.nn import GCNConv
 
 from cgl.benchmarks.links.benchmark import LinkBenchmark
-from cgl.benchmarks.links.dataset import FIRST_PREDICTED, LinkDataset
-from cgl.benchmarks.links.stages import LinkStage
+from cgl.benchmarks.links.dataset import LiveUpdate
 from cgl.benchmarks.links.synthetic import synthetic_edges
 from cgl.io.edge_lists import EdgeList
 from cgl.io.request import Data
 from cgl.settings import Settings, parse_settings
+from cgl.tasks.base import Logits, Scores
+from cgl.tasks.link.targets import Targets
 from cgl.training.loop import StageSequence
 from scripts.benchmark.timing import Measured, at_least, at_most, medians, own_process
 from sweep.execution.run_trial import run_trial
@@ -54,7 +55,7 @@ def growth(options: argparse.Namespace) -> Iterator[str]:
     yield f"Ten times the edges take {at_most(ratio, 10, '×')} the time"
 
 
-def _prepared(data: EdgeList, **fields: object) -> tuple[LinkDataset, Settings]:
+def _prepared(data: EdgeList, **fields: object) -> tuple[LiveUpdate, Settings]:
     settings = parse_settings({"benchmark": "links", "strategy": "naive"} | fields).settled()
     return LinkBenchmark(data).build(settings.benchmark.fields, "new", 0), settings
 
@@ -70,7 +71,7 @@ def _large(edges: int, epochs: int) -> Measured:
     return {"seconds": time.process_time() - start, "gigabytes": peak}
 
 
-def _ours(dataset: LinkDataset, settings: Settings) -> Measured:
+def _ours(dataset: LiveUpdate, settings: Settings) -> Measured:
     start = time.process_time()
     for _ in StageSequence(dataset, settings, 0):
         pass
@@ -80,9 +81,9 @@ def _ours(dataset: LinkDataset, settings: Settings) -> Measured:
     return {"training": time.process_time() - start, "whole": whole}
 
 
-class _Unranked(LinkDataset):
-    def ranked(self, *_: object) -> Iterator:  # type: ignore[override]
-        return iter(())
+class _Unranked(LiveUpdate):
+    def scores(self, stage: int, logits: Logits) -> Scores:
+        return Scores([])
 
 
 class _Stock(nn.Module):
@@ -98,7 +99,7 @@ class _Stock(nn.Module):
         return self.mlp(torch.cat([source, target, source * target], dim=-1))
 
 
-def _stock(dataset: LinkDataset, settings: Settings) -> Measured:
+def _stock(dataset: LiveUpdate, settings: Settings) -> Measured:
     """It is handed its graphs and its training pairs, and takes no metric of the ranks."""
     graphs = [[*map(torch.tensor, (s.graph.x, s.graph.edge_index()))] for s in dataset.stages]
     offered = [dataset.offered(each.number, settings.scope) for each in dataset.stages]
@@ -109,7 +110,7 @@ def _stock(dataset: LinkDataset, settings: Settings) -> Measured:
     )
     for stage, pairs in list(enumerate(offered, 1))[1:]:
         began = time.process_time()
-        u, v, y = (torch.tensor(each).long() for each in (pairs.nodes, pairs.targets, pairs.y))
+        u, v, y = (torch.tensor(each).long() for each in (pairs.sources, pairs.targets, pairs.y))
         adam = torch.optim.Adam(model.parameters(), settings.training.lr)
         for _ in range(settings.training.epochs):
             adam.zero_grad()
@@ -117,23 +118,20 @@ def _stock(dataset: LinkDataset, settings: Settings) -> Measured:
             nn.functional.cross_entropy(model.logits(h[u], h[v]), y).backward()
             adam.step()
         training += time.process_time() - began
-        for each in dataset.stages[FIRST_PREDICTED - 2 : stage + 1]:
-            chosen = dataset.held_out[each.number - 1] | (each.number > stage)
+        for each, chosen in dataset.due(stage):
             with torch.no_grad():
                 _stock_ranks(model, model(*graphs[each.number - 1]), each, chosen)
     return {"training": training, "whole": time.process_time() - start}
 
 
-def _stock_ranks(
-    model: _Stock, h: Tensor, stage: LinkStage, chosen: np.ndarray
-) -> list[np.ndarray]:
+def _stock_ranks(model: _Stock, h: Tensor, stage: Targets, chosen: np.ndarray) -> list[np.ndarray]:
     ranks, (sources, targets), adjacency = [], stage.ends, stage.graph.adjacency
     for source in np.unique(sources[chosen]):
         scores = np.diff(model.logits(h[source].expand_as(h), h).numpy())[:, 0]
         is_rival, partners = np.ones(len(h), bool), np.zeros(len(h), bool)
         is_rival[source] = is_rival[targets[sources == source]] = False
         partners[adjacency.indices[adjacency.indptr[source] : adjacency.indptr[source + 1]]] = True
-        own = scores[targets[chosen & (sources == source)], None]
+        own = scores[targets[chosen[sources[chosen] == source]], None]
         for rivals in (scores[is_rival], scores[is_rival & partners]):
             ranks.append(1 + (rivals > own).sum(axis=1) + (rivals == own).sum(axis=1) / 2)
     return ranks

@@ -8,7 +8,7 @@ import torch
 
 import sweep
 from cgl import strategies
-from cgl.api.datasets import Dataset
+from cgl.tasks.dataset import Dataset
 from scripts.benchmark.timing import Measured
 from sweep import api
 from sweep.config.grid import Grid

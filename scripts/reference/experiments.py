@@ -10,14 +10,15 @@ from typing import Any
 from pydantic import BaseModel
 
 from cgl import api, benchmarks, gnns, strategies
-from cgl.benchmarks.links.metrics import DESCRIPTIONS
+from cgl.api.network_settings import ModelSettings, TrainingSettings
 from cgl.common.errors import InputError
 from cgl.evaluation.definitions import DEFINITIONS, REDUCTIONS
 from cgl.evaluation.detection import detection_metrics
 from cgl.evaluation.scoring import CLASSIFICATION
-from cgl.settings import ModelSettings, Settings, TrainingSettings, parse_settings
+from cgl.settings import Settings, parse_settings
 from cgl.settings.parts import COMMON_FIELDS, Choices
 from cgl.settings.registry import spec_of
+from cgl.tasks.link.metrics import DESCRIPTIONS
 from scripts.reference.docstrings import details, entries, sections, table, topic, typed, values_of
 from search_spaces import built_in
 from sweep.config.grid import Grid

@@ -29,7 +29,7 @@ def blocks() -> Iterator[str]:
         *topic("Stored tables", parquet.__name__),
     )
     yield from (_stored_tables(), listing("Column", entries(parquet, "Columns")))
-    yield from topic("Memory held", "cgl.training.footprint")
+    yield from topic("Memory held", "cgl.learners.gnn.footprint")
     yield from topic("`manifest.json`", manifest.__name__)
     yield from topic("How the folder is written", "sweep.storage.writer")
     yield from ("## Ids and formats", details("cgl.settings.identity"))

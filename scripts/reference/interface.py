@@ -12,7 +12,7 @@ from scripts.reference.docstrings import entries, listing, sections
 from sweep import plugin
 
 #: Members that only the product itself uses, although their names have no underscore.
-_PRIVATE = {"node_fields", "node_defaults", "torch_fields", "behaviour_version"}
+_PRIVATE = {"task_fields", "task_defaults", "torch_fields", "behaviour_version"}
 _PRIVATE |= {"checked", "reordered", "as_squares"}
 #: Of these classes, only the listed members are public.
 _PUBLIC = {

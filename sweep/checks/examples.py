@@ -7,7 +7,7 @@ from typing import Any
 
 from cgl.evaluation.predictions import Outcome
 from cgl.settings import Schema, Settings
-from cgl.settings.registry import class_of
+from cgl.settings.declaration import class_of
 from cgl.training.loop import run_sequence
 from sweep.config.sources import build
 

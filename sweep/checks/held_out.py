@@ -1,14 +1,15 @@
 """Checks that a plug-in learns nothing from held-out samples but what each one is."""
 
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
-from cgl.api.building import node_dataset
-from cgl.api.datasets import Dataset
-from cgl.data.sample_set import SampleSet
+from cgl.graphs.sample_set import SampleSet
 from cgl.settings import Settings
-from cgl.training.loop import StageSequence, run_sequence
+from cgl.tasks.dataset import Dataset
+from cgl.tasks.node.building import node_dataset
+from cgl.training.loop import StageSequence, context_of, run_sequence
 from sweep.checks.examples import Example
 from sweep.config.grid import FIRST_SEARCH_SEED
 from sweep.config.sources import build
@@ -23,7 +24,7 @@ def judged_alone(example: Example, settings: Settings) -> str:
     sequence = StageSequence(dataset, settings, 0)
     for _ in sequence:
         pass
-    samples = _last_held_out(dataset)
+    samples = _last_held_out(dataset, settings)
     if not _alike(whole := sequence.logits(samples), sequence.logits(samples, order=1)):
         return (
             "the same samples got other logits in another order. Each row must depend on its own "
@@ -79,16 +80,17 @@ def _held_out(dataset: Dataset, split: str) -> set[str]:
     return set(members["sample"][members["split"] == split])
 
 
-def _last_held_out(dataset: Dataset) -> SampleSet:
+def _last_held_out(dataset: Dataset, settings: Settings) -> SampleSet:
     """The largest set that the last stage scores."""
-    stage = len(dataset)
-    sets = [each.samples for each in dataset.evaluation(stage, dataset.step(stage))]
+    sets: list[SampleSet] = []
 
-    def note(samples: SampleSet) -> np.ndarray:
-        sets.append(samples)
-        return np.zeros((len(samples), dataset.classes))
+    def note(*asked: SampleSet) -> np.ndarray:
+        sets.extend(asked)
+        return np.zeros((sum(map(len, asked)), dataset.classes))
 
-    list(dataset.ranked(stage, note))
+    model: Any = SimpleNamespace(logits=note, told_test_groups=False)
+    context = context_of(dataset, settings, 0, len(dataset), None)
+    settings.task.scoring(dataset, context, model, ()).scores()
     return max(sets, key=len)
 
 

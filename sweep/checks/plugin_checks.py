@@ -10,8 +10,8 @@ import numpy as np
 
 from cgl import benchmarks, gnns
 from cgl.common.errors import InputError
-from cgl.engines import Engines
 from cgl.io.request import Data
+from cgl.learners.gnn.engines import Engines
 from cgl.plugins.loading import bundle_of
 from cgl.settings import Settings, schema_of
 from cgl.settings.declaration import Declaration
@@ -65,10 +65,10 @@ def _on_each_example(example: Example, settings: Settings) -> Iterator[tuple[str
     place = f"on the {settings.benchmark.name} benchmark, with {example.name}"
     yield f"repeats itself {place}", partial(_repeats, example, settings)
     hooks = set(settings.strategy.declared.hooks)
-    sees_held_out = settings.strategy.is_reference or hooks & {"predict", "extra_inputs"}
+    sees_held_out = not settings.has_gnn or hooks & {"predict", "extra_inputs"}
     if sees_held_out:
         yield f"judges each held-out sample alone {place}", partial(judged_alone, example, settings)
-        if settings.benchmark.samples_are_nodes:
+        if settings.benchmark.task.samples_are_rows:
             yield f"reads no label from a node's row {place}", partial(blind_to_rows, settings)
 
 
@@ -76,7 +76,7 @@ def _strategy(subject: _Subject) -> Iterator[tuple[str, Check]]:
     for example, settings in (examples := subject.examples()):
         yield from _on_each_example(example, settings)
     example, settings = examples[0]
-    if not settings.strategy.is_reference:
+    if settings.has_gnn:
         gnn = next(each for each in gnns.known().values() if each.normalises)
         other = subject.settings(example, engine="torch", gnn=gnn.name)
         yield f"runs on the torch engine, with {gnn.display_name}", partial(_runs, example, other)
@@ -88,7 +88,7 @@ def _strategy(subject: _Subject) -> Iterator[tuple[str, Check]]:
 def _model(subject: _Subject) -> Iterator[tuple[str, Check]]:
     for example, settings in subject.examples():
         yield from _on_each_example(example, settings)
-        if not settings.benchmark.shares_graph:
+        if not settings.benchmark.task.shares_graph:
             single = subject.settings(example, batch_size=1, epochs=1)
             promise = "judges each graph alone, whatever else is in the batch"
             yield promise, partial(_alone, example, settings)

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from cgl.api.words import ReportWords
+from cgl.benchmarks.words import ReportWords
 from cgl.common.checked import Checked
 from cgl.common.errors import InputError, unknown
 from cgl.settings import Schema, Settings, schema_of

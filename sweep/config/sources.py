@@ -6,14 +6,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from cgl.api.benchmark import Benchmark
-from cgl.api.datasets import Dataset, NodeDataset, SubgraphDataset
+from cgl.benchmarks.base import Benchmark
 from cgl.common.errors import InputError
 from cgl.io.finding import name_of, paths_of
 from cgl.io.request import Data
 from cgl.io.stream import Stream
 from cgl.io.transactions.network import TransactionNetwork
 from cgl.settings import Settings
+from cgl.tasks.dataset import Dataset
 from sweep.config.data_entry import DataEntry
 from sweep.config.grid import Grid
 
@@ -60,20 +60,17 @@ class Source:
 def build(benchmark: Benchmark, settings: Settings, seed: int) -> Dataset:
     """The benchmark's stage dataset for a trial."""
     dataset = benchmark.build(*_asked(settings), seed)
-    kind = settings.benchmark.declared.sample_kind
-    if not isinstance(
-        dataset, {"node": NodeDataset, "subgraph": SubgraphDataset}.get(kind, Dataset)
-    ):
+    if not isinstance(dataset, (task := settings.task).dataset):
         raise InputError(
-            f"the benchmark {settings.benchmark.name} has the sample_kind {kind!r}, so its build "
-            f"must return what {kind}_dataset does"
+            f"the benchmark {settings.benchmark.name} has the sample_kind {task.name!r}, so its "
+            f"build must return what {task.name}_dataset does"
         )
     return dataset
 
 
 def _asked(settings: Settings) -> tuple[Any, Any]:
     """What a benchmark may know. All strategies share a dataset of nodes or of pairs."""
-    centres = "new" if settings.benchmark.shares_graph else settings.strategy.declared.centres
+    centres = "new" if settings.benchmark.task.shares_graph else settings.strategy.declared.centres
     return settings.benchmark.fields, centres
 
 

@@ -104,7 +104,7 @@ def _kind(settings: Settings) -> tuple[str, str]:
     """Trials of one kind take much the same time for an epoch."""
     named = {"gnn", "engine", "layers", "width", "heads", "batch_size"}
     benchmark = settings.benchmark
-    if settings.engine != "compiled" or settings.plugins or benchmark.shares_graph:
+    if settings.engine != "compiled" or settings.plugins or benchmark.task.shares_graph:
         own = (part.values for part in settings.declared_parts if part is not benchmark)
         named = named.union(["strategy"], *own)
     model = {name: value for name, value in settings.flat.items() if name in named}

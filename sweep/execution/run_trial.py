@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cgl.api.datasets import Dataset
 from cgl.common.errors import DivergedError
 from cgl.evaluation.metrics import accuracy, stage_scores, validation_curve, validation_metrics
 from cgl.evaluation.predictions import Outcome
+from cgl.learners.gnn.sharing import TrainingStore
+from cgl.tasks.dataset import Dataset
 from cgl.training.loop import StageSequence
 from cgl.training.results import StageResult, add_stage, outcome_of
-from cgl.training.sharing import TrainingStore
 from sweep.storage.trial import DIVERGED, Record, Trial
 
 _OWN_COLUMNS = ("ACC", "BWT", "FM", "PM")  # the others are in the column `validation` alone

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import ray
 from ray.exceptions import RayError
 
-from cgl.training.sharing import Trained
+from cgl.learners.gnn.sharing import Trained
 from sweep.storage.manifest import versions
 from sweep.storage.trial import Relatives, Trial
 

@@ -12,11 +12,11 @@ from typing import Any
 import ray
 import torch
 
+from cgl.learners.gnn.reuse import keep_results
 from cgl.plugins import loading
 from cgl.plugins.bundle import Bundle
 from cgl.settings import schema_of
 from cgl.settings.identity import behaviour
-from cgl.training.reuse import keep_results
 from sweep.execution.dataset_cache import CATALOGUE
 from sweep.execution.devices import blame, first_line, why_unusable
 from sweep.execution.orders import Metrics, Order, Reply

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from cgl.api.words import ReportWords
+from cgl.benchmarks.words import ReportWords
 from cgl.common.errors import InputError
 from cgl.common.phrases import listed, typed
 from sweep.config.data_entry import DataEntry

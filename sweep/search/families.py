@@ -5,9 +5,9 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
+from cgl.learners.gnn.sharing import may_share
 from cgl.settings import Settings
 from cgl.settings.identity import digest
-from cgl.training.sharing import may_share
 from sweep.config.grid import Values
 from sweep.config.space import Range, Space
 from sweep.search.cost import epochs_of

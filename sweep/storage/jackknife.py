@@ -16,11 +16,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cgl.benchmarks.links.metrics import link_metrics
 from cgl.evaluation.detection import measured_values
 from cgl.evaluation.metrics import sequence_metrics
 from cgl.evaluation.scoring import pooled_metrics
 from cgl.settings.parts import BenchmarkSettings
+from cgl.tasks.link.metrics import link_metrics
 from sweep.storage.parquet import read_part
 
 GROUPS = 10

@@ -204,7 +204,7 @@ def former_ids(fingerprint: str, settings: Settings, seed: int) -> tuple[str, st
     shaping = {"benchmark", "reader", *benchmark.values} - set(benchmark.declared.training_fields)
     if not benchmark.declared.is_plugin:
         shaping -= settings.schema.taken_by_plugins
-    centres = [] if benchmark.samples_are_nodes else [strategy.centres]
+    centres = [] if benchmark.declared.sample_kind == "node" else [strategy.centres]
     changed = _not_at_default(settings, shaping)
     key = digest(fingerprint, changed, *centres, seed, benchmark.declared.version)
 

@@ -7,8 +7,8 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.nn import GATConv, GATv2Conv
 from torch_geometric.utils import add_remaining_self_loops, softmax
 
-from cgl.data.graphs import Graphs
-from cgl.models import build_model
+from cgl.learners.gnn.models import build_model
+from cgl.tasks.graph.samples import Graphs
 
 FEATURES, CLASSES = 8, 2
 

@@ -16,15 +16,15 @@ from torch_geometric.nn import GCNConv
 from cgl import gnns
 from cgl.api.terms import Lesson, Pull, SoftTargets
 from cgl.common.errors import DivergedError
-from cgl.engines import Engines
 from cgl.engines.compiled import adam
 from cgl.engines.compiled.calls import Calls
 from cgl.gnns.base import Shape
-from cgl.models import build_model, initial_state
+from cgl.learners.gnn.engines import Engines
+from cgl.learners.gnn.learner import epoch_orders
+from cgl.learners.gnn.models import build_model, initial_state
 from cgl.models.edges import EdgeList
 from cgl.models.operations import TorchLayer
 from cgl.settings import parse_settings
-from cgl.training.trainer import epoch_orders
 from tests.engines.reference import AWKWARD, CLASSES, FEATURES, Reference, graphs_from
 
 pytestmark = pytest.mark.slow

@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy, log_softmax
 
 from cgl.api.terms import Lesson, LogitTargets, Pull, SoftTargets
-from cgl.engines import Engines
-from cgl.models import build_model, state_of
-from cgl.training.trainer import epoch_orders
+from cgl.learners.gnn.engines import Engines
+from cgl.learners.gnn.learner import epoch_orders
+from cgl.learners.gnn.models import build_model
+from cgl.models import state_of
+from cgl.tasks.node.samples import NodeSamples
 from tests import small_streams as small
 from tests.engines.reference import graphs_from, logit_loss
 from tests.engines.test_against_pyg import (
@@ -91,7 +93,7 @@ def test_on_nodes_the_gradient_is_that_of_the_documented_loss(seed):
     model.classify.weight.data.normal_(0, 0.3)
     model.classify.meet(torch.arange(2))
     state, nodes = state_of(model), step.trainable()
-    samples = step.samples(nodes, any_weights(rng, len(nodes)))
+    samples = NodeSamples.of(step, nodes, any_weights(rng, len(nodes)))
     lesson = any_lesson(rng, state, len(nodes), 3)
     soft, pull, columns = lesson.soft_targets, lesson.pull, rng.choice([2, 3])
     soft.probabilities[:, columns:] = 0

@@ -10,11 +10,13 @@ from scipy import sparse, stats
 
 from cgl.api.terms import Lesson
 from cgl.common.errors import DivergedError
-from cgl.data.node_graphs import NodeGraph, NodeSamples
-from cgl.engines import Engines
-from cgl.engines.compiled import CompiledNodeEngine, activation, linear, row_kernels
+from cgl.engines.compiled import activation, linear, row_kernels
 from cgl.engines.compiled import nodes as node_engine
 from cgl.engines.compiled.program import Rows
+from cgl.graphs.node_graph import NodeGraph
+from cgl.learners.gnn.engines import Engines
+from cgl.tasks.node.compiled import CompiledNodeEngine
+from cgl.tasks.node.samples import NodeSamples
 from tests import small_streams as small
 from tests.engines.test_against_pyg import GNNS, assert_close, compiled_gradients
 from tests.engines.test_any_lesson import any_lesson, any_weights, torch_gradients

@@ -16,7 +16,7 @@ from cgl.api.terms import Lesson
 from cgl.engines.compiled import activation
 from cgl.engines.compiled.program import Rows
 from cgl.engines.dropout import with_fast_dropout
-from cgl.training.trainer import epoch_orders
+from cgl.learners.gnn.learner import epoch_orders
 from tests.engines.reference import graphs_from
 from tests.engines.test_against_pyg import (
     ENGINES,

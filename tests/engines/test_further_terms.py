@@ -6,16 +6,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from cgl.api.engine import Hooks
 from cgl.api.samples import samples_of
 from cgl.api.terms import Lesson, Projection
 from cgl.engines.compiled import projecting, sparse_features
 from cgl.engines.compiled.program import Program, Rows, Weights
 from cgl.engines.compiled.simd import LANES
 from cgl.engines.cores import on_cores
+from cgl.engines.interface import Hooks
 from cgl.engines.pytorch import TorchEngine
 from cgl.settings.registry import register
 from cgl.strategies import known
+from cgl.tasks.node.samples import NodeSamples
 from cgl.training.loop import StageSequence
 from tests import small_streams as small
 from tests.benchmarks.classes import graphs
@@ -136,7 +137,7 @@ def test_a_model_that_outgrows_the_kernels_goes_on_in_torch(monkeypatch):
 
 def test_weights_from_before_a_growth_can_still_be_scored(monkeypatch):
     sequence = StageSequence(small.build(), small.settings(strategy="pignn"), 0)
-    first, nodes = next(sequence).state, sequence._step.samples(sequence._step.trainable())
+    first, nodes = next(sequence).state, NodeSamples.of(sequence._step, sequence._step.trainable())
     expected = sequence.logits(nodes)
     next(sequence)
     with sequence._modes("scoring"):

@@ -5,12 +5,12 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from cgl.engines import graphed
 from cgl.engines.modes import deterministic
 from cgl.engines.pytorch import TorchEngine
+from cgl.learners.gnn.learner import epoch_orders
 from cgl.settings import parse_settings
+from cgl.tasks.graph import graphed
 from cgl.training.loop import run_sequence
-from cgl.training.trainer import epoch_orders
 from tests.engines.reference import graphs_from
 from tests.engines.test_against_pyg import GNNS, SHAPES, lesson_with, setup
 

@@ -11,8 +11,10 @@ from torch_geometric.nn import GCN
 
 from cgl import gnns
 from cgl.api.terms import Lesson
-from cgl.engines import Engines
-from cgl.models import build_model, state_of
+from cgl.learners.gnn.engines import Engines
+from cgl.learners.gnn.models import build_model
+from cgl.models import state_of
+from cgl.tasks.node.samples import NodeSamples
 from tests.small_streams import build, run, settings, small_stream
 
 
@@ -43,7 +45,7 @@ def case(request, gnn, engine_name):
     extra = torch.randn(len(step.label), 8)
     links = step.graph.adjacency.tocoo()
     edges = torch.tensor(np.stack([links.row, links.col])[:, links.row != links.col]).long()
-    engine = Engines(chosen, 12, 3, extra=8).of([step.samples(nodes)], extra.numpy()[nodes])
+    engine = Engines(chosen, 12, 3, extra=8).of([NodeSamples.of(step, nodes)], extra.numpy()[nodes])
     whole = torch.tensor(x[: len(step.label)])
     y = torch.tensor(step.label[nodes]).long()
     return engine, model, lambda: model(whole, edges, extra=extra)[nodes], y
@@ -85,7 +87,7 @@ def test_a_headless_gcn_is_pygs_own(engine_name):
     stock.load_state_dict({name: torch.tensor(each) for name, each in renamed.items()})
     nodes = step.trainable()
     expected = stock(torch.tensor(step.graph.x), torch.tensor(step.graph.edge_index()))[nodes]
-    found = engines.of([step.samples(nodes)]).logits(state)
+    found = engines.of([NodeSamples.of(step, nodes)]).logits(state)
     np.testing.assert_allclose(found, expected.detach(), atol=1e-5)
 
 
@@ -106,7 +108,7 @@ def test_a_headless_model_embeds_by_the_input_of_its_last_layer(gnn, kind, layer
     model, nodes, seen = build_model(chosen, 12, 3).eval(), step.trainable()[::-2], []
     model.convolutions[-1].register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
     model(torch.tensor(csr_array(step.graph.x).toarray()), torch.tensor(step.graph.edge_index()))
-    found = Engines(chosen, 12, 3).of([step.samples(nodes)]).embeddings(state_of(model))
+    found = Engines(chosen, 12, 3).of([NodeSamples.of(step, nodes)]).embeddings(state_of(model))
     np.testing.assert_allclose(found, seen[0].detach().numpy()[nodes], atol=1e-5)
 
 
@@ -117,6 +119,6 @@ def test_gcn_sum_adds_up_a_node_and_its_neighbours_with_no_bias():
     links, nodes = (step.graph.adjacency > 0).toarray(), step.trainable()
     hidden = np.maximum(links @ step.graph.x @ state["conv1.nn.weight"].T, 0)
     expected = (links @ hidden @ state["conv2.nn.weight"].T)[nodes]
-    found = engines.of([step.samples(nodes)]).logits(state)
+    found = engines.of([NodeSamples.of(step, nodes)]).logits(state)
     np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
     assert engines.parameters(state) == 12 * 8 + 8 * 3

@@ -6,9 +6,9 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from cgl.api import Lesson
-from cgl.api.datasets import Scope
-from cgl.engines import Engines
-from cgl.models import build_model
+from cgl.learners.gnn.engines import Engines
+from cgl.learners.gnn.models import build_model
+from cgl.tasks.dataset import Scope
 from tests.benchmarks.links.streams import build, run, table
 
 pytestmark = pytest.mark.slow

@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 
 import sweep
 from cgl import gnns
-from cgl.engines import layerwise
 from cgl.engines.hops import Fanout, hop_into
+from cgl.tasks.node import layerwise
 from tests.benchmarks.classes.graphs import build, run, small_graph
 from tests.plugins.files import EXAMPLES
 

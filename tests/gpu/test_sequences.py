@@ -15,15 +15,15 @@ from cgl import benchmarks, gnns, strategies
 from cgl.api import Fields
 from cgl.common import sparse
 from cgl.common.errors import InputError
-from cgl.engines import graphed
 from cgl.engines.objective import Objective
 from cgl.engines.pytorch import TorchEngine
+from cgl.learners.gnn.learner import GNNLearner
 from cgl.models import edges
 from cgl.plugins.loading import load_named
 from cgl.settings import parse_settings, schema_of
+from cgl.tasks.graph import graphed
 from cgl.training import loop, saving
 from cgl.training.loop import StageSequence
-from cgl.training.trainer import GNNLearner
 from scripts.benchmark import stock, trials
 from scripts.benchmark.export import __file__ as EXPORT
 from sweep import check, run_sequence

@@ -12,10 +12,11 @@ from torch_geometric.nn import global_add_pool
 from torch_geometric.utils import scatter
 
 import sweep
-from cgl.api.benchmark import Benchmark
-from cgl.api.building import node_dataset, subgraph_dataset
 from cgl.api.samples import samples_of
+from cgl.benchmarks.base import Benchmark
 from cgl.settings import schema_of
+from cgl.tasks.graph.building import subgraph_dataset
+from cgl.tasks.node.building import node_dataset
 from sweep.config.grid_files import declarations
 from tests.commands import inline
 from tests.plugins.files import EXAMPLES

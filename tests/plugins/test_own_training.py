@@ -6,7 +6,7 @@ import torch
 from torch.nn.functional import cross_entropy
 
 import sweep
-from cgl.models import build_model
+from cgl.learners.gnn.models import build_model
 from cgl.plugins.loading import load_named
 from cgl.settings import schema_of
 from cgl.training.loop import StageSequence

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import sweep
 from cgl.api.samples import samples_of, sets_of
-from cgl.data.graphs import Graphs
+from cgl.tasks.graph.samples import Graphs
 from sweep.config.grid_files import load_grid
 from tests.commands import inline
 from tests.engines.reference import AWKWARD, graphs_from

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import sweep
+from cgl.learners.gnn import reuse
 from cgl.settings import identity, schema_of
-from cgl.training import reuse
 from sweep.config.grid_files import declarations
 from sweep.storage.migration import former_ids
 from tests.plugins.files import EXAMPLES

@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cgl.api.datasets import SubgraphDataset
 from cgl.benchmarks.nodes.benchmark import NodeBenchmark
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
-from cgl.data.graphs import Graphs
 from cgl.evaluation.metrics import History, stage_scores
 from cgl.io.stream import NEVER, Stream
 from cgl.io.transactions.network import TransactionNetwork
 from cgl.settings import schema_of
+from cgl.tasks.graph.dataset import SubgraphDataset
+from cgl.tasks.graph.samples import Graphs
 from cgl.training.loop import run_sequence
 from sweep.config.grid_files import declarations
 

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from cgl.benchmarks.classes.benchmark import ClassBenchmark
-from cgl.engines import Engines
+from cgl.learners.gnn.engines import Engines
 from cgl.training.loop import StageSequence
 from sweep.config.grid_files import load_grid
 from tests.benchmarks.classes.graphs import small_graph

@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 
 from cgl.api.samples import samples_of
+from cgl.tasks.node.samples import NodeSamples
 from cgl.training.loop import StageSequence
 from tests import small_streams as small
 from tests.strategies.constructed import accuracies, told_by_a_neighbour
@@ -35,7 +36,7 @@ def test_the_means_over_neighbours_equal_those_of_networkx():
     expected = [step.graph.x[each].sum(axis=0) / max(len(each), 1) for each in around]
     assert [] in around
     np.testing.assert_allclose(
-        samples_of(step.samples(nodes)).neighbour_means(), expected, atol=1e-6
+        samples_of(NodeSamples.of(step, nodes)).neighbour_means(), expected, atol=1e-6
     )
 
 

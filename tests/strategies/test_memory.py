@@ -16,6 +16,7 @@ from cgl.evaluation.metrics import History, stage_scores
 from cgl.settings import schema_of
 from cgl.strategies import known
 from cgl.strategies.cat.condensing import RealNodes, condense, encoder
+from cgl.tasks.node.samples import NodeSamples
 from tests import small_streams
 from tests.benchmarks.classes.graphs import build, run, settings, small_graph
 from tests.strategies.test_reservoir import GROUP
@@ -146,7 +147,7 @@ def test_a_reservoir_holds_each_class_up_to_its_budget_and_no_sample_twice(budge
     step, rng = STEP, np.random.default_rng(seed)
     reservoir, offered, memory = Reservoir(budget), set(), np.empty(0, str)
     for _ in range(3):
-        samples = samples_of(step.samples(rng.permutation(step.trainable())[:30]))
+        samples = samples_of(NodeSamples.of(step, rng.permutation(step.trainable())[:30]))
         stay, enter = reservoir.draw(samples, rng)
         memory, offered = np.append(memory[stay], samples.ids[enter]), offered | {*samples.nodes}
     assert memory.tolist() == reservoir.ids.tolist() and len(set(memory)) == len(memory)

@@ -8,9 +8,9 @@ from sklearn.neighbors import NearestCentroid
 from torch.nn.functional import cross_entropy, normalize
 
 from cgl.api.samples import samples_of
-from cgl.data.node_graphs import unlabelled_samples
 from cgl.settings.identity import trial_id
 from cgl.strategies import known, tpp
+from cgl.tasks.node.samples import NodeSamples, unlabelled_samples
 from cgl.training.loop import StageSequence
 from tests.benchmarks.classes.graphs import build, settings, small_graph
 from tests.strategies.test_memory import final
@@ -96,7 +96,7 @@ def test_tpps_shortcut_equals_the_sgc_on_prompted_features():
     x, hop = torch.tensor(graph.x), torch.tensor(graph.adjacency.toarray())
     x = x + (x @ w["mix"] + w["mix_bias"]).softmax(1) @ w["tokens"]
     logits = (hop @ hop @ x @ w["first"]).relu() @ w["second"] @ w["head"] + w["head_bias"]
-    found = strategy._scorer(samples_of(step.samples(nodes)))(w)
+    found = strategy._scorer(samples_of(NodeSamples.of(step, nodes)))(w)
     np.testing.assert_allclose(found, logits.log_softmax(1)[nodes], atol=1e-4)
 
 

@@ -10,7 +10,7 @@ from scipy.stats import chisquare
 
 from cgl.api import Memory, NodeGraph, Reservoir
 from cgl.api.samples import samples_of
-from cgl.data.node_graphs import NodeSamples
+from cgl.tasks.node.samples import NodeSamples
 
 NODES = np.arange(200)
 X = NODES[:, None].astype(np.float32)

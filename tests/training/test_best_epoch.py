@@ -6,9 +6,9 @@ from torch.nn.functional import cross_entropy
 
 from cgl.api.terms import Lesson
 from cgl.common.errors import InputError
+from cgl.learners.gnn.best_epoch import BestEpoch
+from cgl.learners.gnn.learner import epoch_orders
 from cgl.settings import parse_settings
-from cgl.training.best_epoch import BestEpoch
-from cgl.training.trainer import epoch_orders
 from tests import small_streams as small
 from tests.engines.reference import graphs_from
 from tests.engines.test_against_pyg import ENGINES, SHAPES, setup

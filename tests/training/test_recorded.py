@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import balanced_accuracy_score
 
-from cgl.api.engine import recorded_epochs
 from cgl.api.terms import Lesson
 from cgl.common.randomness import subseed
-from cgl.engines import Engines
+from cgl.engines.interface import recorded_epochs
+from cgl.learners.gnn.engines import Engines
+from cgl.learners.gnn.learner import epoch_orders
 from cgl.settings import parse_settings
 from cgl.training.loop import StageSequence
-from cgl.training.trainer import epoch_orders
 from tests import small_streams as small
 from tests.benchmarks.classes import graphs
 from tests.engines.reference import graphs_from

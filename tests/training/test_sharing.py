@@ -10,14 +10,15 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.sparse import csr_array
 
 from cgl import strategies
-from cgl.api.engine import Hooks
 from cgl.api.terms import Lesson, LogitTargets, Pull, SoftTargets
 from cgl.common.errors import DivergedError
-from cgl.data.node_graphs import NodeGraph, NodeSamples
+from cgl.engines.interface import Hooks
+from cgl.graphs.node_graph import NodeGraph
+from cgl.learners.gnn.sharing import Hasher, SharedTraining, may_share
 from cgl.plugins.loading import load_named
 from cgl.settings import parse_settings, schema_of
+from cgl.tasks.node.samples import NodeSamples
 from cgl.training.loop import StageSequence
-from cgl.training.sharing import Hasher, SharedTraining, may_share
 from tests.plugins.test_plugins import plugin
 from tests.training.test_resuming import QUICK, dataset_of, example, logits_of
 

@@ -10,10 +10,8 @@ from scipy.sparse import csr_array
 from tabulate import tabulate
 
 from cgl import api
-from cgl.api.benchmark import Benchmark, LoadedData, Wanted
-from cgl.api.building import growing_dataset
-from cgl.api.datasets import SPLITS, Dataset, NodeDataset
 from cgl.api.strategy import Centres
+from cgl.benchmarks.base import Benchmark, LoadedData
 from cgl.benchmarks.classes.giveaway import stages_given_away
 from cgl.benchmarks.classes.order import Plan
 from cgl.benchmarks.classes.scaled_steps import ScaledSteps
@@ -21,11 +19,16 @@ from cgl.benchmarks.classes.words import ClassWords
 from cgl.benchmarks.node_cautions import label_notes, leak_notes, scale_notes
 from cgl.benchmarks.scaling import ScalingFields, needed_scalings, scaled_by_stage
 from cgl.common.errors import InputError
-from cgl.data.node_graphs import NodeGraph, NodeSamples, normalised_pattern, unlabelled_samples
+from cgl.graphs.node_graph import NodeGraph, normalised_pattern
 from cgl.io.request import Data
 from cgl.io.static import is_static, load_graph
 from cgl.io.static.graph import StaticGraph
 from cgl.io.static.synthetic import synthetic_graph
+from cgl.tasks.base import Wanted
+from cgl.tasks.dataset import SPLITS, Dataset
+from cgl.tasks.node.building import growing_dataset
+from cgl.tasks.node.dataset import NodeDataset
+from cgl.tasks.node.samples import NodeSamples, unlabelled_samples
 
 
 class ClassFields(ScalingFields):

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 from scipy.spatial.distance import cdist
 
-from cgl.api.datasets import SPLITS
-from cgl.data.node_graphs import NodeGraph
+from cgl.graphs.node_graph import NodeGraph
+from cgl.tasks.dataset import SPLITS
 
 
 def stages_given_away(graph: NodeGraph, stage: np.ndarray, part: np.ndarray) -> float:

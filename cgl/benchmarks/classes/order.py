@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from cgl.api.datasets import SPLITS
 from cgl.common.arrays import UNLABELLED
 from cgl.common.errors import InputError
 from cgl.common.phrases import listed
 from cgl.common.randomness import stream
 from cgl.io.static.graph import StaticGraph
+from cgl.tasks.dataset import SPLITS
 
 _DROPPED = -1
 

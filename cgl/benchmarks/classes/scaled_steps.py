@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cgl.common.arrays import Features
-from cgl.data.node_graphs import Step
+from cgl.graphs.node_graph import Step
 
 
 @dataclass(frozen=True, eq=False)

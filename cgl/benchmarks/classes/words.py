@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from cgl.api.words import Facts, ReportWords, shares, staged_graphs
+from cgl.benchmarks.words import Facts, ReportWords, shares, staged_graphs
 
 
 class ClassWords(ReportWords):

@@ -8,22 +8,22 @@ import pandas as pd
 from tabulate import tabulate
 
 from cgl.api import Field
-from cgl.api.benchmark import Benchmark, LoadedData
-from cgl.api.future import check_search_stages
 from cgl.api.strategy import Centres
+from cgl.benchmarks.base import Benchmark, LoadedData
+from cgl.benchmarks.future import check_search_stages
 from cgl.benchmarks.links import reading
-from cgl.benchmarks.links.dataset import LinkDataset
-from cgl.benchmarks.links.stages import LinkStage, cut
+from cgl.benchmarks.links.dataset import LiveUpdate
+from cgl.benchmarks.links.stages import MOST_STAGES, bounds_of, periods_of, timeline_of
 from cgl.benchmarks.links.synthetic import synthetic_edges
 from cgl.benchmarks.links.words import LinkWords
 from cgl.benchmarks.scaling import ScalingFields
 from cgl.common.errors import InputError
 from cgl.common.once import Once
 from cgl.common.randomness import subseed
-from cgl.data.node_graphs import NodeGraph
 from cgl.io.edge_lists import EdgeList
 from cgl.io.finding import paths_of
 from cgl.io.request import Data
+from cgl.tasks.link.targets import Targets
 
 _MOST_RANKED, _SAMPLE = 10_000, 100  # a graph of more nodes has a sample of rivals
 
@@ -33,6 +33,11 @@ class LinkFields(ScalingFields):
 
     Fields:
         stages: How many stages of nearly equal size the edges are cut into.
+        stage_length: If above 0, a stage is a period of this length, and `stages` has no effect. It
+            is in the unit of the data's times, so a week of Unix seconds or of dates is 604800.
+            Periods with no edge are left out.
+        look_back_every: Rank the held-out targets of all earlier stages again after every so many
+            stages. With 0, only after the last, which is all that backward transfer needs.
         search_stages: How many of the first stages the search may see. The tables use the others.
         held_out_share: The share of the pairs that never train, with which old stages are scored.
         negatives_per_target: How many random negatives a stage draws for each training target.
@@ -41,7 +46,9 @@ class LinkFields(ScalingFields):
         hits_k: The k of Hits@k.
     """
 
-    stages: int = Field(10, ge=1, le=1000)
+    stages: int = Field(10, ge=1, le=MOST_STAGES)
+    stage_length: float = Field(0.0, ge=0)
+    look_back_every: int = Field(0, ge=0)
     search_stages: int = Field(3, ge=1, le=1000)
     held_out_share: float = Field(0.1, gt=0, lt=1)
     negatives_per_target: int = Field(1, ge=1, le=1000)
@@ -62,7 +69,7 @@ class LinkBenchmark(Benchmark[LinkFields]):
 
     def __init__(self, data: EdgeList) -> None:
         self.data = data
-        self._stages: Once[list[LinkStage]] = Once()
+        self._stages: Once[list[Targets]] = Once()
 
     @classmethod
     def load(cls, request: Data) -> EdgeList:
@@ -84,7 +91,8 @@ class LinkBenchmark(Benchmark[LinkFields]):
 
     @classmethod
     def check(cls, values: Mapping[str, Any], hooks: Sequence[str]) -> None:
-        check_search_stages(values["search_stages"], values["stages"])
+        if not values["stage_length"]:
+            check_search_stages(values["search_stages"], values["stages"])
         if values["search_stages"] < 2 and "fixed_logits" not in hooks:
             raise InputError(
                 "search_stages = 1 tests the second stage, before which no model has trained; "
@@ -96,16 +104,18 @@ class LinkBenchmark(Benchmark[LinkFields]):
     def defaults(self) -> dict[str, int]:
         return {"rivals": _SAMPLE} if len(self.data.names) > _MOST_RANKED else {}
 
-    def stages(self, settings: LinkFields) -> list[LinkStage]:
-        """All seeds and strategies share them."""
-        key = settings.stages, settings.auto_scale
-        return self._stages.get(key, lambda: cut(self.data, *key))
+    def stages(self, settings: LinkFields) -> list[Targets]:
+        """All seeds and strategies share them, and their timeline."""
 
-    def last_graph(self, settings: LinkFields) -> NodeGraph:
-        """That of all edges, from which later ones are predicted."""
-        return cut(self.data, settings.stages, settings.auto_scale, with_next=True)[-1].graph
+        def cut() -> list[Targets]:
+            time, length = self.data.time, settings.stage_length
+            bounds = periods_of(time, length) if length else bounds_of(time, settings.stages)
+            timeline = timeline_of(self.data, bounds, settings.auto_scale)
+            return [Targets.of(timeline, stage) for stage in range(1, len(bounds))]
 
-    def build(self, settings: LinkFields, centres: Centres, seed: int) -> LinkDataset:
+        return self._stages.get((settings.stages, settings.stage_length, settings.auto_scale), cut)
+
+    def build(self, settings: LinkFields, centres: Centres, seed: int) -> LiveUpdate:
         """All strategies share it, whatever their `centres`."""
         stages = self._usable_stages(settings)
         hashes = pd.util.hash_array(self.data.names.astype(object))
@@ -115,20 +125,24 @@ class LinkBenchmark(Benchmark[LinkFields]):
             pairs = hashes[stage.ends].sum(axis=0, dtype=np.uint64)
             held_out.append(pd.util.hash_array(pairs ^ salt) / 2.0**64 < settings.held_out_share)
         sizes = settings.negatives_per_target, settings.rivals, settings.hits_k
-        return LinkDataset(stages, held_out, seed, *sizes, settings.search_stages)
+        schedule = settings.look_back_every, settings.search_stages
+        return LiveUpdate(stages[0].timeline, stages, held_out, seed, *sizes, *schedule)
 
     def notes(self, settings: LinkFields, centres: Centres) -> list[str]:
         later = self._usable_stages(settings)[1:]
-        left_out, rows = sum(each.left_out for each in later), sum(each.rows for each in later)
+        left_out, rows = (
+            sum(each.left_out for each in later),
+            len(self.data.time) - later[0].timeline.bounds[1],
+        )
         notes = [
             *self.data.notes,
             f"Of the {rows:,} edges after the first stage, {left_out:,} have an end with no edge "
             f"in an earlier stage, and are not predicted. The others make "
-            f"{sum(len(each.repeated) for each in later):,} distinct targets.",
+            f"{sum(len(each) for each in later):,} distinct targets.",
         ]
         if self.data.x is None:
             notes.append("The data have no node features, so structural ones (degrees) stand in.")
-        if empty := [str(each.number) for each in later if not len(each.repeated)]:
+        if empty := [str(each.number) for each in later if not len(each)]:
             notes.append(f"These stages have no target, and no mean has them: {', '.join(empty)}.")
         return notes
 
@@ -136,11 +150,11 @@ class LinkBenchmark(Benchmark[LinkFields]):
         rows = [
             {
                 "stage": each.number,
-                "first_time": float(each.start),
-                "edges": each.rows,
-                "known_nodes": len(each.graph) if each.number > 1 else 0,
+                "first_time": float(self.data.time[each.timeline.bounds[each.number - 1]]),
+                "edges": each.timeline.rows(each.number).shape[1],
+                "known_nodes": each.size if each.number > 1 else 0,
                 "edges_left_out": each.left_out,
-                "targets": len(each.repeated),
+                "targets": len(each),
                 "new_targets": int(np.sum(~each.repeated)),
                 "repeated_targets": int(np.sum(each.repeated)),
             }
@@ -166,27 +180,28 @@ class LinkBenchmark(Benchmark[LinkFields]):
         table = tabulate(summary["stages"], headers, intfmt=",", floatfmt=".15g")
         return "\n\n".join([head, table, *summary["notes"]])
 
-    def _usable_stages(self, settings: LinkFields) -> list[LinkStage]:
+    def _usable_stages(self, settings: LinkFields) -> list[Targets]:
         stages, needed = self.stages(settings), max(settings.rivals, 1)
-        if not any(len(each.repeated) for each in stages[settings.search_stages :]):
+        check_search_stages(settings.search_stages, len(stages))
+        if not any(len(each) for each in stages[settings.search_stages :]):
             raise InputError(
                 f"no edge after stage {settings.search_stages} joins two nodes of earlier stages, "
                 "so there is no link to predict"
             )
         if settings.search_stages > 1 and not any(
-            len(each.repeated) for each in stages[: settings.search_stages]
+            len(each) for each in stages[: settings.search_stages]
         ):
             raise InputError(
                 f"the first {settings.search_stages} stages have no target, so the first tested "
                 "stage would have no trained model; raise search_stages"
             )
-        for each in (stage for stage in stages if len(stage.repeated)):
+        for each in (stage for stage in stages if len(stage)):
             source, possible = each.fewest_rivals()
             if possible < needed:
                 remedy = "lower `rivals`" if possible else "more stages would give it fewer targets"
                 raise InputError(
                     f"in stage {each.number}, the node {self.data.names[source]} has too few "
-                    f"possible negatives: {possible:,} of the {len(each.graph):,} known nodes, "
+                    f"possible negatives: {possible:,} of the {each.size:,} known nodes, "
                     f"where it needs {needed:,}; {remedy}"
                 )
         return stages

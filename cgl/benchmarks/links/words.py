@@ -1,10 +1,10 @@
 """The metrics and words of the link benchmark's report."""
 
-from cgl.api.words import Facts, ReportWords, name_of, size_of
 from cgl.benchmarks.links.dataset import FIRST_PREDICTED
-from cgl.benchmarks.links.metrics import DESCRIPTIONS
+from cgl.benchmarks.words import Facts, ReportWords, name_of, size_of
 from cgl.common.phrases import listed
 from cgl.evaluation.definitions import Definition
+from cgl.tasks.link.metrics import DESCRIPTIONS
 
 
 class LinkWords(ReportWords):
@@ -47,8 +47,10 @@ class LinkWords(ReportWords):
             f"{facts.stage_counts(value)} stages"
             for value, data in facts.datasets.items()
         )
+        lengths = facts.used("stage_length")
+        sizes = listed((f"the length {n:g}" if n else "nearly equal size" for n in lengths), "or")
         return (
-            f"We predicted the links of {streams} of nearly equal size, after the live update of "
+            f"We predicted the links of {streams} of {sizes}, after the live update of "
             "ROLAND (You, Du and Leskovec, 2022). A stage's targets were its distinct ordered "
             "pairs whose two ends had an earlier edge. The model that the stage before had left "
             "scored them on the undirected graph of all earlier edges, by an MLP on the two "

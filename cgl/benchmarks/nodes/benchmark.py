@@ -9,11 +9,9 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from cgl.api import Field
-from cgl.api.benchmark import Benchmark, LoadedData
-from cgl.api.datasets import SPLITS, NodeDataset
-from cgl.api.future import FutureFields, FutureNodes, check_arrivals, check_search_stages
 from cgl.api.strategy import Centres
-from cgl.api.words import ReportWords
+from cgl.benchmarks.base import Benchmark, LoadedData
+from cgl.benchmarks.future import FutureFields, check_arrivals, check_search_stages
 from cgl.benchmarks.node_cautions import scale_notes
 from cgl.benchmarks.nodes import timeline
 from cgl.benchmarks.nodes.summary import stream_text, summarise_labels, summarise_stream
@@ -22,16 +20,19 @@ from cgl.benchmarks.nodes.words import NodeFutureWords, NodeWords
 from cgl.benchmarks.scaling import ScalingFields, scaled_by_stage, standardised
 from cgl.benchmarks.transactions.fields import NetworkFields
 from cgl.benchmarks.transactions.stages import History
+from cgl.benchmarks.words import ReportWords
 from cgl.common.arrays import UNLABELLED
 from cgl.common.errors import InputError
 from cgl.common.once import Once
 from cgl.common.randomness import subseed
-from cgl.data.node_graphs import Step
+from cgl.graphs.node_graph import Step
 from cgl.io.loading import load_data
 from cgl.io.request import Data
 from cgl.io.stream import NO_SPLIT, Stream
 from cgl.io.streams.synthetic import synthetic_stream
 from cgl.io.transactions.network import TransactionNetwork
+from cgl.tasks.dataset import SPLITS
+from cgl.tasks.node.dataset import FutureNodes, NodeDataset
 
 _MOST_OWN_STEPS = 100  # data with more distinct times than this are a log, not snapshots
 _OF_NETWORKS: tuple[str, ...] = ("partition", "stage_starts", "component", "degrees")

@@ -12,7 +12,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from cgl.benchmarks.node_cautions import class_order_notes, label_notes, leak_notes
-from cgl.benchmarks.structure import structural_features
 from cgl.benchmarks.transactions.fields import NetworkFields
 from cgl.benchmarks.transactions.merged_edges import MergedEdges
 from cgl.benchmarks.transactions.merged_graph import MergedGraph
@@ -20,7 +19,8 @@ from cgl.benchmarks.transactions.stages import Stages
 from cgl.common.arrays import UNLABELLED, distinct
 from cgl.common.errors import InputError
 from cgl.common.randomness import stream as random_stream
-from cgl.data.node_graphs import NodeGraph, normalised
+from cgl.graphs.node_graph import NodeGraph, normalised
+from cgl.graphs.structure import structural_features
 from cgl.io.stream import NEVER, Stream
 from cgl.io.transactions.network import NORMAL, PHISHING
 

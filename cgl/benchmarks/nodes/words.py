@@ -2,8 +2,9 @@
 
 from typing import ClassVar
 
-from cgl.api.future import FutureWords
-from cgl.api.words import (
+from cgl.benchmarks.future import FutureWords
+from cgl.benchmarks.transactions.fields import NETWORK_PHRASES
+from cgl.benchmarks.words import (
     DataFacts,
     Facts,
     ReportWords,
@@ -13,7 +14,6 @@ from cgl.api.words import (
     staged_graphs,
     unit_of,
 )
-from cgl.benchmarks.transactions.fields import NETWORK_PHRASES
 from cgl.common.phrases import listed
 
 _OF_CLASSES = (

@@ -5,10 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cgl.api.benchmark import Benchmark, LoadedData, Wanted
-from cgl.api.datasets import SPLITS, Dataset, SubgraphDataset
 from cgl.api.strategy import Centres
-from cgl.api.words import ReportWords
+from cgl.benchmarks.base import Benchmark, LoadedData
 from cgl.benchmarks.phishing.cautions import cautions, check_sample_size, scarce_normals
 from cgl.benchmarks.phishing.fields import (
     FIXED_UNDER_FUTURE,
@@ -32,17 +30,21 @@ from cgl.benchmarks.transactions.merged_edges import MergedEdges
 from cgl.benchmarks.transactions.merged_graph import MergedGraph
 from cgl.benchmarks.transactions.stages import History, Stages
 from cgl.benchmarks.transactions.timed_graph import TimedGraph
+from cgl.benchmarks.words import ReportWords
 from cgl.common.errors import InputError
 from cgl.common.once import Once
 from cgl.common.phrases import typed
 from cgl.common.randomness import subseed
-from cgl.data.graphs import Graphs
 from cgl.evaluation.detection import detection_metrics
 from cgl.evaluation.scoring import Metric
 from cgl.io.loading import load_data
 from cgl.io.request import Data
 from cgl.io.transactions.network import PHISHING, TransactionNetwork
 from cgl.io.transactions.synthetic import synthetic_network
+from cgl.tasks.base import Wanted
+from cgl.tasks.dataset import SPLITS, Dataset
+from cgl.tasks.graph.dataset import SubgraphDataset
+from cgl.tasks.graph.samples import Graphs
 
 _RANKED_TOGETHER = 20_000
 

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from cgl.api import Field
-from cgl.api.future import FutureFields
+from cgl.benchmarks.future import FutureFields
 from cgl.benchmarks.transactions.fields import NetworkFields
 
 PROTOCOLS: dict[str, dict[str, Any]] = {

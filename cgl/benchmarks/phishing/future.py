@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cgl.api.datasets import HELD_OUT
-from cgl.api.future import FutureSubgraphs, check_arrivals, check_search_stages
 from cgl.api.strategy import Centres
+from cgl.benchmarks.future import check_arrivals, check_search_stages
 from cgl.benchmarks.phishing.fields import PhishingFields
 from cgl.benchmarks.phishing.selection import candidates
 from cgl.benchmarks.transactions.stages import Stages
@@ -16,10 +15,12 @@ from cgl.benchmarks.transactions.timed_graph import TimedGraph
 from cgl.common.errors import InputError
 from cgl.common.phrases import listed
 from cgl.common.randomness import subseed
-from cgl.data.graphs import Graphs
-from cgl.data.sample_set import class_weights
 from cgl.evaluation.detection import fewest_negatives, negatives_needed
+from cgl.graphs.sample_set import class_weights
 from cgl.io.transactions.network import NORMAL, PHISHING, TransactionNetwork
+from cgl.tasks.dataset import HELD_OUT
+from cgl.tasks.graph.dataset import FutureSubgraphs
+from cgl.tasks.graph.samples import Graphs
 
 _DAY = 86_400
 _OBSERVE = re.compile(r"stage|(?P<days>\d+(\.\d+)?) ?(d|days?)|(?P<count>\d+) ?(tx|transactions?)")

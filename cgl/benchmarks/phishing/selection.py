@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cgl.api.datasets import SPLITS
 from cgl.api.strategy import Centres
 from cgl.benchmarks.phishing.fields import PROTOCOLS, PhishingFields
 from cgl.benchmarks.transactions.stages import Stages
 from cgl.common.errors import InputError
 from cgl.common.randomness import stream
 from cgl.io.transactions.network import NORMAL, PHISHING
+from cgl.tasks.dataset import SPLITS
 
 Parts = list[np.ndarray]  # accounts, one array for each of SPLITS
 

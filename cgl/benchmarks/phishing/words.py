@@ -3,10 +3,10 @@
 from functools import partial
 from typing import Any, ClassVar
 
-from cgl.api.future import FutureWords
-from cgl.api.words import Facts, ReportWords, name_of, shares, unit_of
+from cgl.benchmarks.future import FutureWords
 from cgl.benchmarks.phishing.fields import PROTOCOLS, PhishingFields
 from cgl.benchmarks.transactions.fields import NETWORK_PHRASES
+from cgl.benchmarks.words import Facts, ReportWords, name_of, shares, unit_of
 from cgl.common.phrases import listed, typed
 from cgl.evaluation.detection import detection_metrics
 

@@ -3,10 +3,3 @@
 Python records a pass through the model as a table of kernel calls, and compiled code runs that
 table. All GNNs, depths and kinds of sample therefore share one set of kernels.
 """
-
-from cgl.engines.compiled.layout import Layout
-from cgl.engines.compiled.nodes import CompiledNodeEngine
-from cgl.engines.compiled.pairs import CompiledPairEngine
-from cgl.engines.compiled.subgraphs import CompiledGraphEngine
-
-__all__ = ["CompiledGraphEngine", "CompiledNodeEngine", "CompiledPairEngine", "Layout"]

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgl.api.engine import OptimiserState
+from cgl.api.network_settings import TrainingSettings
 from cgl.api.terms import Lesson, Pull, State
 from cgl.engines.compiled.calls import Calls, Indices, Kernel, Matrix, Pointers
 from cgl.engines.compiled.layout import Layout
 from cgl.engines.compiled.program import Weights
 from cgl.engines.compiled.simd import load, splat, sqrt, store, total
-from cgl.settings import TrainingSettings
+from cgl.engines.interface import OptimiserState
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8  # torch.optim.Adam's defaults
 _KEYS = ("exp_avg", "exp_avg_sq")  # and its names for the moments

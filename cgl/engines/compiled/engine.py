@@ -1,4 +1,4 @@
-"""Training, scoring and importances on the kernels. Nodes and subgraphs add their own batches."""
+"""Training, scoring and importances on the kernels. Each task adds its own batches."""
 
 import math
 from abc import ABC, abstractmethod
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from numpy import ndarray
 
-from cgl.api.engine import Engine, Hooks, OptimiserState, Watcher, needs_autograd, recorded_epochs
+from cgl.api.network_settings import NetworkSettings
 from cgl.api.terms import Lesson, LogitTargets, Projection, Quantity, State
 from cgl.common.errors import DivergedError
 from cgl.engines.compiled import edge_kernels, model, row_kernels
@@ -19,8 +19,16 @@ from cgl.engines.compiled.loss import Loss
 from cgl.engines.compiled.program import Program, Weights
 from cgl.engines.compiled.projecting import project
 from cgl.engines.compiled.simd import padded, zeros
+from cgl.engines.interface import (
+    Engine,
+    Hooks,
+    OptimiserState,
+    Watcher,
+    needs_autograd,
+    recorded_epochs,
+)
 from cgl.engines.projection import memories_of
-from cgl.settings import Settings
+from cgl.graphs.sample_set import SampleSet, labels_and_weights
 
 KNOWN = "classify.known"  # a model has this entry if its classes arrive over time
 _BIAS = "classify.bias"
@@ -38,14 +46,14 @@ class CompiledEngine(ABC):
     def __init__(
         self,
         layout: Layout,
-        settings: Settings,
-        y: ndarray,
-        weight: ndarray,
+        settings: NetworkSettings,
+        sets: Sequence[SampleSet],
         tasks: ndarray | None,
         in_torch: Callable[[], Engine],
     ) -> None:
         self._layout, self._settings, self._in_torch = layout, settings, in_torch
-        self._y, self._weight, self._tasks = y.astype(np.int64), weight, tasks
+        y, self._weight = labels_and_weights(sets)
+        self._y, self._tasks = y.astype(np.int64), tasks
         self.losses: dict[int, float] = {}
 
     def __len__(self) -> int:

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from cgl.engines.compiled import edge_kernels
 from cgl.engines.compiled.edge_kernels import Entries
-from cgl.engines.compiled.program import Rows
+from cgl.engines.compiled.program import Program, Rows
 from cgl.engines.compiled.simd import padded, zeros
 
 
@@ -41,8 +41,7 @@ class Inputs(ABC):
     hops: list[Links]  # one for each layer
     samples: ndarray  # int32: the row in the engine of each sample
     shares: ndarray  # [samples, 1]: its share of the batch's mean
-    pooling: Links | None = None  # from nodes to their subgraphs
-    ends: ndarray | None = None  # [2, samples] int32: from nodes to their pairs
+    same_edges = False  # whether all layers read the same edges
     extra: Rows | None = None  # the classifier's further inputs
 
     @property
@@ -61,6 +60,10 @@ class Inputs(ABC):
     @abstractmethod
     def aggregated_features(self) -> Rows:
         """Their sum over its edges, which needs no weights and so is taken once."""
+
+    def read_out(self, program: Program, layers: list[Rows]) -> Rows:
+        """What the classifier reads, from the last layer's rows, or all that the model joins."""
+        return layers[-1]
 
 
 def aggregated(entries: Entries, x: ndarray) -> ndarray:

@@ -88,10 +88,8 @@ class Layout:
         runs, heads = [inputs], 1  # the inputs come in runs, each of which is padded
         if module == "classify":
             runs = [inputs - model.extra, model.extra]
-        elif module == "pair":
-            runs = [outputs] * 3
-        elif module == "mix":
-            runs = [model.shapes[0].width] * model.depth
+        elif module in model.joined_widths:
+            runs = model.joined_widths[module]
         else:
             number = int(module.removeprefix("conv"))
             shape = model.shapes[number - 1]

@@ -5,7 +5,7 @@ from statistics import fmean
 
 import pandas as pd
 
-from cgl.api.datasets import SPLITS
+from cgl.tasks.dataset import SPLITS
 from sweep.config.grid import Values
 from sweep.reporting import words
 from sweep.reporting.document import Section

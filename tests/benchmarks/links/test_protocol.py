@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import sweep
-from cgl.api.datasets import Scope
-from cgl.benchmarks.links.ranking import Ranker
 from cgl.common.errors import InputError
+from cgl.tasks.dataset import Scope
+from cgl.tasks.link.ranking import Ranker
 from tests.benchmarks.links.streams import build, plain_stages, run, table
 
 RULES = {
@@ -184,7 +184,7 @@ def test_all_strategies_of_a_seed_meet_the_same_rivals():
 
 def test_ranking_in_pieces_changes_nothing(monkeypatch):
     whole = run(table(), strategy="common_neighbours", rivals=9).ranks
-    monkeypatch.setattr("cgl.benchmarks.links.ranking._PAIRS_AT_ONCE", 1)
+    monkeypatch.setattr("cgl.tasks.link.ranking._PAIRS_AT_ONCE", 1)
     monkeypatch.setattr("cgl.strategies.common_neighbours._AT_ONCE", 50)
     pd.testing.assert_frame_equal(run(table(), strategy="common_neighbours", rivals=9).ranks, whole)
 

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from cgl import strategies
 from cgl.benchmarks.nodes.benchmark import NodeBenchmark
 from cgl.benchmarks.scaling import standardised
-from cgl.data.node_graphs import Step
+from cgl.graphs.node_graph import Step
 from tests.small_streams import STEPS, build, changing_graphs, run, same, settings, small_stream
 from tests.strategies.test_own_classifiers import OWN_CLASSIFIERS
 

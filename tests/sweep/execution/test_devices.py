@@ -9,7 +9,7 @@ import torch
 import sweep
 from cgl import benchmarks, gnns, strategies
 from cgl.common.errors import InputError
-from cgl.engines.graphed import GraphedEngine
+from cgl.tasks.graph.graphed import GraphedEngine
 from sweep import check
 from sweep.checks import device_check
 from sweep.checks.device_check import cases, fault_of

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from cgl.training.sharing import Trained
+from cgl.learners.gnn.sharing import Trained
 from sweep.execution.cluster import connect
 from sweep.storage.trial import Relatives
 

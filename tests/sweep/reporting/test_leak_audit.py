@@ -3,7 +3,7 @@
 import pytest
 
 import sweep
-from cgl.api.benchmark import Files
+from cgl.benchmarks.base import Files
 from sweep.config.grid_files import declarations
 from sweep.reporting.options import Options
 from sweep.reporting.sections.leaks import leak_audit

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import sweep
-from cgl.api.benchmark import Files
+from cgl.benchmarks.base import Files
 from cgl.common.errors import InputError
 from sweep.config.grid import Grid
 from sweep.config.grid_files import declarations

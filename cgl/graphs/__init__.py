@@ -1,0 +1,1 @@
+"""Graphs in memory, and what every set of samples on them offers."""

@@ -1,0 +1,1 @@
+"""What a strategy trains: a GNN, an estimator or a fixed rule."""

@@ -1,0 +1,115 @@
+"""A scikit-learn classifier as the learner, which each stage fits afresh."""
+
+import inspect
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from cgl.api.context import StageContext
+from cgl.api.samples import Samples
+from cgl.api.strategy import Estimator, Strategy
+from cgl.common.arrays import Features
+from cgl.common.errors import InputError
+from cgl.common.randomness import subseed
+from cgl.evaluation.predictions import LEAST_CHANCE
+from cgl.learners.base import (
+    Learner,
+    Training,
+    check_selection,
+    require_finite,
+    selected,
+)
+from cgl.settings import Settings
+from cgl.tasks.dataset import Dataset
+
+
+class EstimatorLearner(Learner):
+    """Its state is the data that the classifier was fitted on, since that holds no code."""
+
+    _estimator: Estimator | None = None
+    _fitted_on: tuple[int, Features, np.ndarray] | None = None  # the stage, inputs and labels
+    _sample_weight: np.ndarray | None = None  # of those, unless all are 1
+
+    def __init__(self, dataset: Dataset, settings: Settings, seed: int) -> None:
+        super().__init__(dataset, settings, seed)
+        #: Whose `make_estimator` and `estimator_inputs` serve.
+        self._maker: Strategy = (
+            settings.make(settings.learner) if settings.learner else self.strategy
+        )
+
+    def begin(self, context: StageContext) -> None:
+        """The classes are weighted once: by a strategy's own estimator, or else as for a GNN."""
+        super().begin(context)
+        if self._maker is self.strategy:
+            context.offered = context.offered.weighted(1)
+        else:
+            self._maker.stage_context = replace(context, balanced=False)
+
+    def fit(self, goes_on: bool) -> Training:
+        strategy, context = self.strategy, self.strategy.stage_context
+        estimator = self._new_estimator(context.stage)  # its imports are not timed
+        start, chosen = time.perf_counter(), selected(strategy, context)
+        if len(chosen):  # or else it stays as it was
+            check_selection(chosen, self._task, context.classes)
+            self._fitted_on = context.stage, self._inputs(chosen), chosen.labels.copy()
+            self._sample_weight = chosen.weights.copy() if (chosen.weights != 1).any() else None
+            self._estimator = self._fitted(estimator, *self._fitted_on[1:])
+        strategy.after_training({}, chosen)
+        held = len(chosen) + int(strategy.kept())
+        if len(chosen) and goes_on:
+            strategy.remember({}, chosen, context.random("order").permutation(len(chosen)))
+        seconds, ids = time.perf_counter() - start, self._trained_ids(chosen)
+        steps, parameters = strategy.own_costs() or (0, None)
+        return Training(ids, seconds, held, steps, parameters=parameters)
+
+    def logits(self, samples: Samples) -> np.ndarray:
+        logits = self.untrained_logits(samples)
+        if self._estimator is not None:
+            logits[:, self._estimator.classes_] = _logits(self._estimator, self._inputs(samples))
+        return logits
+
+    def state_dict(self) -> dict[str, Any]:
+        fitted = {"fitted_on": self._fitted_on, "sample_weight": self._sample_weight}
+        return super().state_dict() | fitted
+
+    def load_state_dict(self, state: dict[str, Any], context: StageContext) -> None:
+        super().load_state_dict(state, context)
+        if self._maker is not self.strategy:
+            self.begin(context)
+        self._fitted_on, self._sample_weight = state["fitted_on"], state.get("sample_weight")
+        if self._fitted_on:
+            stage, inputs, labels = self._fitted_on
+            self._estimator = self._fitted(self._new_estimator(stage), inputs, labels)
+
+    def _fitted(self, estimator: Estimator, inputs: Features, labels: np.ndarray) -> Estimator:
+        if self._maker is not self.strategy and labels.min() == labels.max():
+            from sklearn.dummy import DummyClassifier
+
+            estimator = DummyClassifier()  # many classifiers refuse a single class
+        if self._sample_weight is None:
+            return estimator.fit(inputs, labels)
+        if "sample_weight" not in inspect.signature(estimator.fit).parameters:
+            raise InputError(
+                f"{self._settings.strategy.name} or the benchmark weights the samples, but the fit "
+                f"of {type(estimator).__name__} takes no sample_weight"
+            )
+        return estimator.fit(inputs, labels, sample_weight=self._sample_weight)
+
+    def _new_estimator(self, stage: int) -> Estimator:
+        return self._maker.make_estimator(subseed(self._seed, "weights", stage) % 2**32)
+
+    def _inputs(self, samples: Samples) -> Features:
+        inputs = self._maker.estimator_inputs(samples)
+        require_finite([np.asarray(inputs.data if issparse(inputs) else inputs)], "a feature")
+        return inputs
+
+
+def _logits(estimator: Any, inputs: Features) -> np.ndarray:
+    """[samples, its classes]. A classifier with no probabilities, such as an SVM, has margins."""
+    if hasattr(estimator, "predict_proba"):
+        return np.log(estimator.predict_proba(inputs) + LEAST_CHANCE)
+    margins = estimator.decision_function(inputs)
+    return margins if margins.ndim == 2 else np.column_stack([np.zeros(len(margins)), margins])

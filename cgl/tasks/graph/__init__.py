@@ -1,0 +1,1 @@
+"""Classifying small graphs, each of which is one sample."""

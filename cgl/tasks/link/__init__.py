@@ -1,0 +1,1 @@
+"""Predicting which pairs of nodes an edge will join."""

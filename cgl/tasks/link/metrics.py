@@ -1,0 +1,51 @@
+"""The metrics of one stage's ranked targets."""
+
+import math
+
+import numpy as np
+
+from cgl.evaluation.metrics import Columns
+from cgl.evaluation.scoring import Ranking
+
+_PLAIN = {
+    "MRR": "the mean of 1 / rank",
+    "Hits@k": "the share of the targets whose rank is at most k = hits_k",
+    "AP": "the average precision of the targets beside one random rival each",
+    "ROC-AUC": "the chance that a target scores above one of those rivals, where a tie counts half",
+}
+#: What each one is, by its name.
+DESCRIPTIONS = (
+    _PLAIN
+    | {
+        f"historical-{name}": f"{name} against historical rivals, for the targets that have any"
+        for name in _PLAIN
+    }
+    | {
+        "new-MRR": "MRR for the targets whose two ends have never had an edge",
+        "repeated-MRR": "MRR for the targets whose two ends have had an edge",
+    }
+)
+
+
+def link_metrics(ranks: Columns, k: int) -> dict[str, float]:
+    """From one evaluation's rows of the table `ranks`. A metric of no target is NaN."""
+    found: dict[str, float] = {}
+    for prefix, column in (("", ""), ("historical-", "historical_")):
+        rank = np.asarray(ranks[f"{column}rank"], np.float64)
+        has_rivals = ~np.isnan(rank)
+        scores = np.column_stack([ranks["score"], ranks[f"{column}negative_score"]])[has_rivals]
+        values = _against(rank[has_rivals], scores, k)
+        found |= {prefix + name: value for name, value in zip(_PLAIN, values, strict=True)}
+    reciprocal, repeated = 1 / np.asarray(ranks["rank"], np.float64), np.asarray(ranks["repeated"])
+    for name, own in (("new-MRR", ~repeated), ("repeated-MRR", repeated)):
+        found[name] = float(reciprocal[own].mean()) if own.any() else math.nan
+    return found
+
+
+def _against(rank: np.ndarray, scores: np.ndarray, k: int) -> list[float]:
+    """`scores` has each target's own, beside that of its negative."""
+    if not len(rank):
+        return [math.nan] * len(_PLAIN)
+    curve = Ranking.of(np.tile([True, False], len(rank)), scores.ravel())
+    means = float(np.mean(1 / rank)), float(np.mean(rank <= k))
+    return [*means, curve.average_precision, curve.roc_auc]

@@ -1,0 +1,106 @@
+"""Pairs of nodes as samples. A pair's class says whether an edge will join its two ends."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.sparse import block_diag
+
+from cgl.common.arrays import stacked
+from cgl.graphs.node_graph import NodeGraph
+from cgl.graphs.sample_set import EDGE_BYTES, LABEL_BYTES, Footprint, PairReader, SampleSet
+from cgl.graphs.timeline import Timeline
+
+NO_LINK, LINK = 0, 1
+_COLUMNS = ("sources", "targets", "stages", "y", "weight")
+
+
+@dataclass(frozen=True, eq=False)
+class PairSamples(SampleSet):
+    """Ordered pairs. Each is read on the graph that stood before the stage which it belongs to."""
+
+    kind = "pair"
+
+    timeline: Timeline
+    sources: np.ndarray
+    targets: np.ndarray
+    stages: np.ndarray  # from 1
+    y: np.ndarray
+    weight: np.ndarray
+
+    @classmethod
+    def of(
+        cls, timeline: Timeline, ends: Sequence[np.ndarray], stage: int, y: np.ndarray | int
+    ) -> Self:
+        """These sources and targets of one stage, each of the weight 1."""
+        count = len(ends[0])
+        stages, labels = np.full(count, stage, np.int16), np.full(count, y, np.int8)
+        return cls(timeline, ends[0], ends[1], stages, labels, np.ones(count, np.float32))
+
+    def __getitem__(self, chosen: np.ndarray) -> Self:
+        return type(self)(self.timeline, *(getattr(self, name)[chosen] for name in _COLUMNS))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        columns = (np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS)
+        return cls(parts[-1].timeline, *columns)
+
+    @property
+    def names(self) -> np.ndarray:
+        """Such as `4:alice>bob`, since the same two nodes can be a sample of several stages."""
+        names = self.timeline.names
+        stages = np.array([f"{stage}:" for stage in range(self.stages.max(initial=0) + 1)])
+        sources = np.char.add(stages[self.stages], names[self.sources])
+        return np.char.add(np.char.add(sources, ">"), names[self.targets])
+
+    def by_stage(self, chosen: np.ndarray) -> Iterator[tuple[NodeGraph, np.ndarray]]:
+        """The graph of each stage that has any of these samples, with their places in `chosen`."""
+        stages = self.stages[chosen]
+        order = np.argsort(stages, kind="stable")
+        for places in np.split(order, np.flatnonzero(np.diff(stages[order])) + 1):
+            yield self.timeline.graph(stages[places[0]] if len(places) else 1), places
+
+    @cached_property
+    def graph(self) -> NodeGraph:
+        """The graphs of its stages side by side. It is made only for a strategy that asks."""
+        graphs = [graph for graph, _ in self.by_stage(np.arange(len(self)))]
+        if len(graphs) == 1:
+            return graphs[0]
+        names = np.concatenate([self.timeline.names[: len(each)] for each in graphs])
+        adjacency = block_diag([each.adjacency for each in graphs], format="csr")
+        return NodeGraph(stacked([each.x for each in graphs]), adjacency, names)
+
+    @cached_property
+    def nodes(self) -> np.ndarray:
+        """Each source's row in `graph`."""
+        stages, place = np.unique(self.stages, return_inverse=True)
+        return self.sources + np.cumsum([0, *map(self.timeline.size, stages)])[place]
+
+    def of_pairs(self, read: PairReader, chosen: np.ndarray) -> np.ndarray:
+        rows, places = [], []
+        for graph, own in self.by_stage(chosen):
+            rows.append(read(graph, self.sources[chosen[own]], self.targets[chosen[own]]))
+            places.append(own)
+        return rows[0] if len(rows) == 1 else stacked(rows)[np.argsort(np.concatenate(places))]
+
+    @property
+    def storage(self) -> Hashable:
+        return PairSamples  # a trial has one timeline, of which a loaded state holds a copy
+
+    def footprint(self, others: Sequence[tuple[Self, np.ndarray]], layers: int) -> Footprint:
+        """Each pair with its label, and what the GNN reads of both ends in each stage's graph."""
+        every = self.joined([each[np.unique(positions)] for each, positions in others])
+        nodes, size = 0, (EDGE_BYTES + LABEL_BYTES) * len(every)
+        for graph, own in every.by_stage(np.arange(len(every))) if len(every) else ():
+            read = Footprint.around(
+                graph, np.union1d(every.sources[own], every.targets[own]), layers
+            )
+            nodes, size = nodes + read.nodes, size + read.bytes
+        return Footprint(nodes, size)
+
+    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        size = len(self.timeline.names)
+        keys = (self.stages.astype(np.int64) * size + self.sources) * size + self.targets
+        return np.unique(keys, return_index=True, return_inverse=True)[1:]
