@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, TypeAdapter, ValidationError, field_validator, model_validator
 
 from cgl.api.words import ReportWords
 from cgl.common.checked import Checked
@@ -53,6 +53,8 @@ class Cell:
     schema: Schema
     #: The same before it was widened. The search goes through this one first.
     narrow: Space
+    #: Whether tables show it beside the methods, and do not rank it among them.
+    is_reference: bool = False
 
     def settings(self, point: Values) -> Settings:
         """The cell at one point of its space."""
@@ -83,7 +85,8 @@ class Grid(Checked):
     Keys:
         description: A line that says what the grid is for.
         seeds: The number of seeds that the tables average over.
-        references: Whether to add the reference rows, which use no GNN.
+        references: `true` adds the benchmark's reference rows, and a list of strategies adds those
+            as reference rows. A reference row is compared with the methods, and is never ranked.
         sampler: How the search proposes settings. `grid` tries every combination of the listed
             values. `gp`, Optuna's `tpe` and `random` can also draw from ranges. A grid that has a
             range or a `budget` gets `gp` by default.
@@ -114,7 +117,7 @@ class Grid(Checked):
     description: str = ""
     revision: int = 1  # of a built-in grid. A folder that an earlier one began is not continued
     seeds: int = Field(5, ge=1, le=FIRST_SEARCH_SEED)
-    references: bool = False
+    references: bool | list[str] = False
     sampler: Literal["grid", "gp", "tpe", "random"] = "grid"
     budget: int | None = Field(None, ge=1)
     search_seeds: int = Field(1, ge=1)
@@ -153,6 +156,16 @@ class Grid(Checked):
         if given.get("sampler") == "gp" and given.get("budget") is None:
             given = given | {"budget": _BUDGET}
         return given
+
+    @field_validator("references", mode="plain")
+    @classmethod
+    def _flag_or_names(cls, given: Any) -> bool | list[str]:
+        try:
+            return TypeAdapter(bool | list[str]).validate_python(given)
+        except ValidationError:
+            if isinstance(given, str):
+                return [given]
+            raise ValueError("references takes true, false or a list of strategies") from None
 
     @field_validator("tables", "figures", mode="before")
     @classmethod
@@ -198,6 +211,13 @@ class Grid(Checked):
         return self.settings_schema.report_words(self.benchmark, self.fixed)
 
     @property
+    def reference_names(self) -> list[str]:
+        """The strategies that `references` adds."""
+        if isinstance(self.references, list):
+            return self.references
+        return list(self.words.references) if self.references else []
+
+    @property
     def datasets(self) -> list[str]:
         """The values of `dataset`."""
         return self.axes.get("dataset", [self.fixed.get("dataset", "")])
@@ -230,6 +250,10 @@ class Grid(Checked):
             object.__setattr__(self, "objective", default)
         if self.objective not in self.words.metrics:
             raise ValueError(unknown("objective", self.objective, self.words.metrics))
+        strategies = self.settings_schema.names("strategy")
+        for name in self.reference_names:
+            if name not in strategies:
+                raise ValueError(f"references: {unknown('strategy', name, strategies)}")
         ranged = [name for name, each in self.search.items() if isinstance(each, Range)]
         if self.sampler == "grid" and ranged:
             raise ValueError(f"{ranged[0]} is a range: list its values, or use the sampler gp")
@@ -247,9 +271,8 @@ class Grid(Checked):
             dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values())
         ]
         cells = list(map(self._cell, combinations))
-        if self.references:
-            for name in self.words.references:
-                cells += self._reference_cells(name, combinations)
+        for name in self.reference_names:
+            cells += self._reference_cells(name, combinations)
         cells = list({repr(cell.labels): cell for cell in cells}.values())
         if sum(map(self.trials, cells)) > MOST_TRIALS:
             raise InputError(f"the grid has more than the limit of {MOST_TRIALS:,} trials")
@@ -351,7 +374,15 @@ class Grid(Checked):
             default = "searched" if name in self.search else defaults[name]
             labels[name] = fields.get(name, default)
         narrow = {name: self.narrow.get(name, each) for name, each in space.items()}
-        return Cell(labels, fields, narrow if self.effort else space, self.settings_schema, narrow)
+        is_reference = all(self._is_reference(each.strategy.declared) for each in corners)
+        space = narrow if self.effort else space
+        return Cell(labels, fields, space, self.settings_schema, narrow, is_reference)
+
+    def _is_reference(self, strategy: Declaration) -> bool:
+        """A rule and a built-in estimator always are. Any other strategy is if it is named."""
+        is_rule = "fixed_logits" in strategy.hooks
+        is_built_in_estimator = "make_estimator" in strategy.hooks and not strategy.is_plugin
+        return is_rule or is_built_in_estimator or strategy.name in self.reference_names
 
 
 def _ends(choices: list[Any] | Range) -> list[Any]:

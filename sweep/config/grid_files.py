@@ -64,7 +64,7 @@ def load_grid(name: str, changes: dict[str, list[Any]], plugins: Sequence[str] =
 def check_read(grid: Grid, names: Iterable[str], place: str = "") -> None:
     """Raise `InputError` if one of these fields can change the result of no row."""
     unread = grid.unread_fields() - {"gnn", "engine", "deterministic"}
-    if all(next(cell.corners()).strategy.is_reference for cell in grid.cells):
+    if not any(each.has_gnn for cell in grid.cells for each in cell.corners()):
         unread -= COMMON_FIELDS.keys()  # so that one set of options serves any row
     if field := min(unread.intersection(names), default=None):
         parts = grid.settings_schema.parts.values()
@@ -220,7 +220,9 @@ def _check_commas(schema: Schema, name: str, given: list[Any]) -> None:
 
 
 def _change(schema: Schema, values: Values, name: str, given: list[Any]) -> None:
-    if name in _OPTIONS and name not in schema.fields:
+    if name == "references":
+        values[name] = given[0] if len(given) == 1 else given
+    elif name in _OPTIONS and name not in schema.fields:
         if len(given) > 1:
             raise InputError("takes one value")
         if (name, given[0]) == ("sampler", "grid"):

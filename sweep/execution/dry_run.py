@@ -73,7 +73,8 @@ def estimate(schedule: Schedule, sources: dict[str, Source], workers: int) -> Es
     by_method: dict[tuple[str, str], float] = defaultdict(float)
     for run in runs:
         lengths += (own := seconds(run))
-        by_method[run.first.strategy.name, str(run.cell.labels["gnn"])] += sum(own)
+        gnn = str(run.cell.labels["gnn"]) if run.first.has_gnn else "no GNN"
+        by_method[run.first.strategy.name, gnn] += sum(own)
     workers = min(workers, len(lengths))
     report = _REPORT_SECONDS * (len(schedule.used) + schedule.left)
     keys = {job.trial.dataset_key for run in runs for job in run.waiting.values()}
@@ -126,7 +127,7 @@ def _guess(settings: Settings, paces: dict[tuple[str, str], _Probed]) -> _Pace:
     if (kind := _kind(settings)) in paces:
         return paces[kind].pace
     like = [each for other, each in paces.items() if other[1] == kind[1]]
-    like = like or [each for each in paces.values() if not each.settings.strategy.is_reference]
+    like = like or [each for each in paces.values() if each.settings.has_gnn]
     scaled = [(pace.fixed, pace.per_epoch / epoch_cost(other)) for pace, other in like]
     fixed, per_cost = np.median(scaled or [(0, 0)], axis=0)
     return _Pace(fixed, per_cost * epoch_cost(settings))
@@ -140,7 +141,7 @@ def _pace(settings: Settings, dataset: Any, most: float) -> tuple[_Pace, float]:
         epochs *= 3
         whole, training = _timed(settings, dataset, epochs)
         spent += whole
-        if settings.strategy.is_reference:
+        if not settings.has_gnn:
             return _Pace(whole, 0), spent
         if epochs >= most or training - first >= max(_CLEAR_SECONDS, first / 2):
             per_epoch = max(training - first, 0) / (epochs - 1)

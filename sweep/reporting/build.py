@@ -108,6 +108,8 @@ def _names(view: View) -> words.Names:
     plugins = (p for each in view.stored.manifests.values() for p in each.grid.plugins)
     names = {(p.kind, p.name): Entry(p.display_name or p.name, typed=p.name) for p in plugins}
     found: words.Names = {(str(kind), name): entry for (kind, name), entry in names.items()}
+    if view.methods and not any(cell.settings.has_gnn for cell in view.cells):
+        found["gnn", view.levels["gnn"][0]] = Entry("No GNN")  # its label is the field's default
     for spec in reversed(list(view.tables.values())):
         found |= {key: replace(entry, typed=key[1]) for key, entry in names_of(spec).items()}
     with words.naming(found):

@@ -63,10 +63,24 @@ def collapses_of_pair(view: View, first: CellResult, second: CellResult, metric:
     return "; ".join(notes)
 
 
+def without_gnn(view: View) -> str:
+    """The names of the ranked methods that have no GNN, or nothing if there are none.
+
+    Each is named by a label that no method with a GNN has, or else by all of its labels.
+    """
+    with_gnn = [cell for cell in view.methods if cell.settings.has_gnn]
+    axes = [axis for axis in dict.fromkeys([view.method_axis, *view.axes]) if axis != "gnn"]
+    names = []
+    for cell in (each for each in view.methods if not each.settings.has_gnn):
+        own = [a for a in axes if all(cell.labels[a] != each.labels[a] for each in with_gnn)]
+        names.append(words.place({axis: cell.labels[axis] for axis in own[:1] or axes}))
+    return words.listed(names) if names else ""
+
+
 def shared_runs(view: View) -> str:
-    """A sentence if a strategy ignores an axis, so that several of its cells show the same runs."""
-    cells = [cell for cell in view.cells if not cell.settings.strategy.is_reference]
-    sentences = []
+    """Sentences on the methods that have no GNN, and on those that ignore an axis."""
+    cells, names = view.methods, without_gnn(view)
+    sentences = [f"No GNN is used for {names}."] if names else []
     for axis in view.axes:
         if len({cell.labels[axis] for cell in cells}) < 2:
             continue
@@ -139,7 +153,7 @@ def bold(*views: View) -> str:
     """What bold means, and which cells could not earn it."""
     cells = [cell for view in views for cell in view.cells]
     unranked = {
-        "the references": any(cell.settings.strategy.is_reference for cell in cells),
+        "the references": any(cell.is_reference for cell in cells),
         f"cells with {MARK}": any(Collapses.of(cell.runs).lasting for cell in cells),
         f"those marked {words.LEAK}": any(any(map(view.is_favoured, view.cells)) for view in views),
     }

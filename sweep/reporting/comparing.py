@@ -75,18 +75,18 @@ def pair_tests(pairs: Iterable[Pair], metric: str, margin: float | None) -> dict
     return dict(zip(pairs, family(estimates, margins), strict=True))
 
 
-def rival_tests(group: Group, metric: str, margin: float | None) -> dict[Pair, Test]:
-    """All pairs of rivals, the later minus the earlier.
+def method_tests(group: Group, metric: str, margin: float | None) -> dict[Pair, Test]:
+    """All pairs of ranked cells, the later minus the earlier.
 
     The family holds all pairs because the best is only known after the fact.
     """
-    return pair_tests(((b, a) for a, b in combinations(group.rivals, 2)), metric, margin)
+    return pair_tests(((b, a) for a, b in combinations(group.ranked, 2)), metric, margin)
 
 
 def reference_tests(group: Group, metric: str, margin: float | None) -> dict[Pair, Test]:
-    """Each rival minus each reference: a family apart, so that references change no other test."""
-    references = [cell for cell in group.cells if cell.settings.strategy.is_reference]
-    return pair_tests(product(group.rivals, references), metric, margin)
+    """Each method minus each reference, as a family of its own that changes no other test."""
+    references = [cell for cell in group.cells if cell.is_reference]
+    return pair_tests(product(group.ranked, references), metric, margin)
 
 
 def standings(view: View, metric: str) -> tuple[set[CellResult], set[CellResult]]:
@@ -94,19 +94,19 @@ def standings(view: View, metric: str) -> tuple[set[CellResult], set[CellResult]
 
     A cell with a collapsed run is neither. Its spread would hide any gap from the test, and a
     model that always predicts one class forgets nothing, so it would win on FM. Nor is a cell that
-    is told the test groups where its rivals are not. Cells that were scored on different test sets
+    is told the test groups where the others are not. Cells that were scored on different test sets
     are never ranked together: each kind of test set has a best of its own.
     """
     best, near = set(), set()
-    for group, rivals in ((g, each) for g in view.groups for each in g.by_test_set):
+    for group, cells in ((g, each) for g in view.groups for each in g.by_test_set):
         sign = sign_of(metric)
-        means = {c: sign * fmean(v.values()) for c in rivals if (v := c.values(metric))}
+        means = {c: sign * fmean(v.values()) for c in cells if (v := c.values(metric))}
         sound = {cell: mean for cell, mean in means.items() if not Collapses.of(cell.runs).lasting}
         sound = {cell: mean for cell, mean in sound.items() if not view.is_favoured(cell)}
         if len(means) > 1:
             top = {cell for cell, mean in sound.items() if mean > max(sound.values()) - ROUNDING}
             best |= top
-            for pair, test in rival_tests(group, metric, view.options.margin).items():
+            for pair, test in method_tests(group, metric, view.options.margin).items():
                 if top & set(pair) and not test.differs:
                     near |= set(pair) & set(sound) - top
     return best, near
@@ -133,8 +133,8 @@ def effect(view: View, axis: str, level: Any, base: Any, metric: str) -> Effect:
     the same cells. A cell that ignores the axis is left out: it would be compared with itself.
     """
     sides: dict[Any, dict[str, CellResult]] = {level: {}, base: {}}
-    for cell in view.cells:
-        if cell.labels[axis] in sides and not cell.settings.strategy.is_reference:
+    for cell in view.methods:
+        if cell.labels[axis] in sides:
             sides[cell.labels[axis]][repr(view.named(cell) | {axis: None})] = cell
     pairs = [(cell, sides[base][key]) for key, cell in sides[level].items() if key in sides[base]]
     gaps = {

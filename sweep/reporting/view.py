@@ -23,17 +23,13 @@ class Group:
 
     labels: Values
     cells: list[CellResult]
-
-    @property
-    def rivals(self) -> list[CellResult]:
-        """The cells that can be the best: all but the reference rows."""
-        return [cell for cell in self.cells if not cell.settings.strategy.is_reference]
+    ranked: list[CellResult]  # those that can be the best
 
     @property
     def by_test_set(self) -> list[list[CellResult]]:
-        """The rivals, divided so that those of one part had the same test samples on every seed."""
+        """The ranked cells, divided so that those of one part were tested on the same samples."""
         parts: list[list[CellResult]] = []
-        for cell in filter(lambda each: each.done, self.rivals):
+        for cell in filter(lambda each: each.done, self.ranked):
             own = next((each for each in parts if all(map(cell.is_tested_like, each))), None)
             if own is None:
                 parts.append(own := [])
@@ -57,7 +53,7 @@ class View:
         """Fill in what the user left open."""
         if both := set(options.rows) & set(options.columns):
             raise InputError(f"{min(both)} is in both --rows and --columns")
-        methods = [cell for cell in stored.cells if not cell.settings.strategy.is_reference]
+        methods = [cell for cell in stored.cells if not cell.is_reference]
         varying = [a for a in stored.axes if len({cell.labels[a] for cell in methods}) > 1]
         benchmark = stored.manifest.grid.words
         shown = {*varying, *benchmark.labelled, *options.named}
@@ -76,8 +72,8 @@ class View:
         rows += options.rows
         if options.compare == "dataset":
             raise InputError("--compare dataset: the seeds of different data do not form pairs")
-        rivals = [name for name in varying if name != "dataset"]
-        compare = method if method in rivals or not rivals else rivals[0]
+        paired = [name for name in varying if name != "dataset"]
+        compare = method if method in paired or not paired else paired[0]
         return cls(stored, options, rows, columns, options.compare or compare)
 
     def without(self, axis: str) -> Self:
@@ -131,10 +127,15 @@ class View:
         """The cells in the order of `axes`."""
         return sorted(self.stored.cells, key=lambda cell: self.rank(cell.labels, self.axes))
 
+    @property
+    def methods(self) -> list[CellResult]:
+        """The cells that are not reference rows."""
+        return [cell for cell in self.cells if not cell.is_reference]
+
     @cached_property
     def levels(self) -> dict[str, list[Any]]:
         """The values of each axis, in the order of the paper's tables, and else of the grid."""
-        cells = sorted(self.stored.cells, key=lambda cell: cell.settings.strategy.is_reference)
+        cells = sorted(self.stored.cells, key=lambda cell: cell.is_reference)
         levels = {a: list(dict.fromkeys(c.labels[a] for c in cells)) for a in self.stored.axes}
         for table in reversed(list(self.tables.values())):  # the first table's order wins
             for name, order in ((table.row_axis, table.rows), (table.across, table.columns)):
@@ -160,7 +161,14 @@ class View:
         found = defaultdict(list)
         for cell in self.cells:
             found[tuple(cell.labels[name] for name in others)].append(cell)
-        return [Group(dict(zip(others, key, strict=True)), cells) for key, cells in found.items()]
+        return [
+            Group(dict(zip(others, key, strict=True)), cells, list(filter(self._is_ranked, cells)))
+            for key, cells in found.items()
+        ]
+
+    def _is_ranked(self, cell: CellResult) -> bool:
+        """A method with no GNN is not ranked along a GNN's field, where it would meet itself."""
+        return not cell.is_reference and (cell.settings.has_gnn or self.compare not in cell.ignored)
 
     @cached_property
     def seeds(self) -> int:
@@ -176,9 +184,13 @@ class View:
         return {name: cell.labels[name] for name in self.axes}
 
     def counterpart(self, cell: CellResult, strategy: str | None) -> CellResult | None:
-        """The cell that has this strategy, and else the place of `cell` and its data."""
+        """The cell with this strategy that has the other labels and the data of `cell`.
+
+        Of several, it is one that has a GNN just if `cell` has.
+        """
         place = self.named(cell) | {self.method_axis: None}
-        for other in self.cells:
+        has_gnn = cell.settings.has_gnn
+        for other in sorted(self.cells, key=lambda each: each.settings.has_gnn != has_gnn):
             if other.labels["strategy"] != strategy:
                 continue
             same_data = other.settings.benchmark.values == cell.settings.benchmark.values
@@ -200,7 +212,7 @@ class View:
         if not self.told(cell):
             return False
         group = next(each for each in self.groups if cell in each.cells)
-        return not all(map(self.told, group.rivals))
+        return not all(map(self.told, group.ranked))
 
     def used(self, field: str, dataset: str | None = None) -> list[Any]:
         """The values that a field takes in the cells on which it bears, or in one dataset's."""

@@ -9,21 +9,21 @@ from sweep.config.space import Range
 
 _CENTRES = {"new": 1, "reappearing": 3, "all": 8}
 _TORCH = 20
-_REFERENCE = 30
+_WITHOUT_GNN = 30
 
 
 def epoch_cost(settings: Settings) -> float:
     """For settled settings. It has no unit: only ratios mean anything."""
-    if settings.strategy.is_reference:
-        return _REFERENCE
+    if not settings.has_gnn:
+        return _WITHOUT_GNN
     engine = _TORCH if settings.training.on_torch else 1
     gnn = settings.gnn.relative_cost if settings.gnn else 1
     return gnn * _CENTRES[settings.strategy.declared.centres] * engine
 
 
 def epochs_of(settings: Settings) -> int:
-    """A reference row is fitted once, which counts as one epoch."""
-    return 1 if settings.strategy.is_reference else settings.training.epochs
+    """An estimator is fitted once, which counts as one epoch."""
+    return settings.training.epochs if settings.has_gnn else 1
 
 
 def cost(settings: Settings) -> float:

@@ -76,7 +76,7 @@ class Schedule:
     @property
     def hopeless(self) -> bool:
         """Whether every cell has failed, and so the rest would. Reference rows have no say."""
-        runs = [run for run in self.runs if not run.first.strategy.is_reference] or self.runs
+        runs = [run for run in self.runs if not run.cell.is_reference] or self.runs
         return (
             self.failures >= _PATIENCE and not self.finished and all(run.hopeless for run in runs)
         )

@@ -19,7 +19,7 @@ Columns:
     phase: `search` for a trial of the search, and `confirm` for a run of the chosen setting.
     status: `done`, `failed` or `pruned`. A pruned trial has only validation scores and losses.
     settings: All fields as JSON. A built-in field's own column is empty if it belongs to another
-        benchmark, and `gnn` and `engine` are empty in a reference row.
+        benchmark, and `gnn` and `engine` are empty in a trial that has no GNN.
     plugins: The hash of each plug-in that the trial used, as JSON.
     test_digest: It is the same for two trials if they were tested on exactly the same samples.
     own_optimiser: The classes of the optimiser and the schedule, if the strategy made either.

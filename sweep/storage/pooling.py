@@ -52,6 +52,11 @@ def common_axes(manifests: Mapping[Path, Manifest], named: Iterable[str]) -> lis
             raise InputError(f"{both}: only one of them has variants")
         if name := _difference(first.grid.variants, second.grid.variants):
             raise InputError(f"{both}: their settings of the variant {name!r} differ")
+        if name := _difference(_roles(first), _roles(second)):
+            raise InputError(
+                f"{both}: {name} is a reference row in one, and a ranked method in the other. Run "
+                "one sweep's command again with the other's references, which keeps its trials"
+            )
         if name := _difference(designs[one], designs[other]):
             values = designs[one][name], designs[other][name]
             fixed = name not in {*_SEARCH_OPTIONS, *first.grid.search, *second.grid.search}
@@ -60,6 +65,11 @@ def common_axes(manifests: Mapping[Path, Manifest], named: Iterable[str]) -> lis
                 "the other" + f". To show them side by side, add {name} to the rows" * fixed
             )
     return axes
+
+
+def _roles(manifest: Manifest) -> dict[str, bool]:
+    """Whether each of its strategies is a reference row."""
+    return {cell.labels["strategy"]: cell.is_reference for cell in manifest.grid.cells}
 
 
 def _versions_in_use(manifest: Manifest) -> dict[str, int]:

@@ -62,6 +62,11 @@ class CellResult:
     without_groups: dict[int, dict[str, np.ndarray]] = field(default_factory=dict)
 
     @property
+    def is_reference(self) -> bool:
+        """Whether tables show it beside the methods, and do not rank it among them."""
+        return self.plan.is_reference
+
+    @property
     def first_runs(self) -> list[tuple[Values, list[Run]]]:
         """`search` without the runs of the race, so that all settings have the same seeds."""
         return [(point, runs[: self.grid.search_seeds]) for point, runs in self.search]

@@ -190,7 +190,7 @@ def colour_bar(canvas: Canvas, scale: ScalarMappable, label: str) -> None:
 def _canvas(view: View, group: Group, height: float, shown: Shown) -> tuple[Canvas, float]:
     """A titled figure with `height` inches free, and where that room ends."""
     marks = ["SYNTHETIC data"] if view.stored.manifest.synthetic else []
-    leaking = any(map(view.leaks, group.cells)) or all(map(view.told, group.rivals or group.cells))
+    leaking = any(map(view.leaks, group.cells)) or all(map(view.told, group.ranked or group.cells))
     marks += ["LEAKING settings"] if leaking else []
     parts = [", ".join(marks)] if marks else []  # with or without a title
     title = ": ".join([*parts, words.place(group.labels)] if view.figures.titles else parts)

@@ -48,11 +48,11 @@ def _along(axis: str, view: View, group: Group) -> Canvas | None:
     metric, levels = view.main[0], view.levels[axis]
     if not (cells := [cell for cell in group.cells if cell.values(metric)]):
         return None
-    rivals = list({cell.labels[view.compare]: cell for cell in cells}.values())
-    canvas, (panel,) = stacked(view, group, rivals, [2.0])
+    compared = list({cell.labels[view.compare]: cell for cell in cells}.values())
+    canvas, (panel,) = stacked(view, group, compared, [2.0])
     for cell in cells:
-        rank = [each.labels[view.compare] for each in rivals].index(cell.labels[view.compare])
-        x = levels.index(cell.labels[axis]) + 0.7 * ((rank + 0.5) / len(rivals) - 0.5)
+        rank = [each.labels[view.compare] for each in compared].index(cell.labels[view.compare])
+        x = levels.index(cell.labels[axis]) + 0.7 * ((rank + 0.5) / len(compared) - 0.5)
         score = Estimate.of(100 * each for each in cell.values(metric).values())
         bar = score.std if score.n > 1 else None
         panel.errorbar(x, score.mean, bar, lw=0.7, ms=3, **look(view, cell, line=False))

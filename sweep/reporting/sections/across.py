@@ -22,17 +22,17 @@ Cells = dict[Any, list[CellResult]]  # by the compared value, one for each setti
 def across_settings(view: View) -> Section:
     """For the main metric, over the settings in which all methods have results on one test set."""
     metric = view.main[0]
-    methods = list(dict.fromkeys(c.labels[view.compare] for g in view.groups for c in g.rivals))
+    methods = list(dict.fromkeys(c.labels[view.compare] for g in view.groups for c in g.ranked))
     whole = [
         group
         for group in view.groups
-        if sum(bool(cell.values(metric)) for cell in group.rivals) == len(methods)
+        if sum(bool(cell.values(metric)) for cell in group.ranked) == len(methods)
         and len(group.by_test_set) == 1
     ]
     if len(whole) < 2 or len(methods) < 2:
         return Section("Across settings")
     cells = {
-        m: [c for g in whole for c in g.rivals if c.labels[view.compare] == m] for m in methods
+        m: [c for g in whole for c in g.ranked if c.labels[view.compare] == m] for m in methods
     }
     varying = [a for a in view.axes[:-1] if len({repr(g.labels[a]) for g in whole}) > 1]
     over = f"Over {len(whole)} settings of {words.listed(varying)}"

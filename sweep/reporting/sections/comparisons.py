@@ -12,9 +12,9 @@ from sweep.reporting.comparing import (
     Test,
     effect,
     family,
+    method_tests,
     paired_runs,
     reference_tests,
-    rival_tests,
 )
 from sweep.reporting.document import Entry, Section, Table
 from sweep.reporting.inference import MOST_SEEDS, POWER, Estimate, differences, median
@@ -54,7 +54,7 @@ def _pairs(view: View, metric: str) -> Compared:
     margin, axis = view.options.margin, view.compare
     found: Compared = []
     for group in view.groups:
-        tests = rival_tests(group, metric, margin) | reference_tests(group, metric, margin)
+        tests = method_tests(group, metric, margin) | reference_tests(group, metric, margin)
         for (a, b), test in tests.items():
             gaps = differences(a.values(metric), b.values(metric))
             sides = {"first": a, "second": b}
@@ -69,9 +69,8 @@ def _pairs(view: View, metric: str) -> Compared:
 
 def _effects(view: View, metric: str) -> Compared:
     found: Compared = []
-    methods = [cell for cell in view.cells if not cell.settings.strategy.is_reference]
     for axis in (name for name in view.axes if name != "dataset"):  # its seeds form no pairs
-        levels = [v for v in view.levels[axis] if any(c.labels[axis] == v for c in methods)]
+        levels = [v for v in view.levels[axis] if any(c.labels[axis] == v for c in view.methods)]
         effects = [effect(view, axis, level, levels[0], metric) for level in levels[1:]]
         tests = family([each.difference for each in effects], [each.margin for each in effects])
         for level, each, test in zip(levels[1:], effects, tests, strict=True):
@@ -170,7 +169,7 @@ def _tests(view: View, metric: str) -> str:
 
 def _pair_table(view: View, metric: str, compared: Compared) -> Table:
     within = f"over all pairs with {view.within}"
-    if any(cell.settings.strategy.is_reference for cell in view.cells):
+    if any(cell.is_reference for cell in view.cells):
         within += " (pairs with a reference form a family of their own)"
     return listing(
         [

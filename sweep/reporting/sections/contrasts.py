@@ -2,7 +2,7 @@
 
 from sweep.reporting import captions, words
 from sweep.reporting.collapses import Collapses
-from sweep.reporting.comparing import paired_runs, rival_tests
+from sweep.reporting.comparing import method_tests, paired_runs
 from sweep.reporting.document import Entry, Table
 from sweep.reporting.inference import differences, median
 from sweep.reporting.layout import Filled, Line, listing, value
@@ -20,11 +20,11 @@ def contrasts(view: View, contrast: Contrast) -> list[Table]:
 def _lines(view: View, strategy: str, metrics: list[str]) -> list[Line]:
     lines: list[Line] = []
     for group in view.groups:
-        own = next((cell for cell in group.rivals if cell.settings.strategy.name == strategy), None)
+        own = next((cell for cell in group.ranked if cell.settings.strategy.name == strategy), None)
         if own is None:
             continue
-        tests = {metric: rival_tests(group, metric, view.options.margin) for metric in metrics}
-        for other in (cell for cell in group.rivals if cell is not own):
+        tests = {metric: method_tests(group, metric, view.options.margin) for metric in metrics}
+        for other in (cell for cell in group.ranked if cell is not own):
             places = {}
             for metric in metrics:
                 gaps = differences(own.values(metric), other.values(metric))

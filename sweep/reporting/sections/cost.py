@@ -92,11 +92,8 @@ def _has_memory(cell: CellResult) -> bool:
 
 def _own(view: View, cell: CellResult) -> dict[str, Filled]:
     lead = view.main[0]
-    epochs = (
-        None
-        if cell.chosen is None or cell.settings.strategy.is_reference
-        else cell.settings.training.epochs
-    )
+    has_epochs = cell.settings.has_gnn and cell.chosen is not None
+    epochs = cell.settings.training.epochs if has_epochs else None
     places = {
         captions.heading(lead): over_seeds(view, cell, lead),
         "Epochs": value(words.NOTHING if epochs is None else f"{epochs:,}", epochs),

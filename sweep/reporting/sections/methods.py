@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from cgl.common.phrases import typed
 from cgl.settings.memories import MEMORY_DEFAULTS
+from cgl.settings.parts import Choices
 from sweep.config.grid import MOST_SEARCH_SEEDS
 from sweep.config.space import in_words
 from sweep.reporting import captions, words
@@ -61,6 +62,7 @@ def methods(view: View, tables: Sequence[Table] = ()) -> Section:
     parts = (
         view.words.methods(view),
         _training(view),
+        _estimators(view),
         _memories(view),
         _optional(view),
         _search(view),
@@ -99,7 +101,10 @@ def _statistics(view: View) -> str:
         sentences.append(_LUCK)
     if any(cell.without_groups for cell in view.cells):
         sentences.append(_SAMPLES)
-    if any(cell.settings.strategy.is_reference for cell in view.cells):
+    references = [cell for cell in view.cells if cell.is_reference]
+    if any(cell.settings.has_gnn for cell in references):
+        sentences.append("The references are not ranked.")
+    elif references:
         sentences.append("The references use no GNN and are not ranked.")
     if any(Collapses.of(cell.runs).lasting for cell in view.cells):
         sentences.append(f"Cells with a collapsed run are not ranked. {UNRELIABLE}")
@@ -107,7 +112,7 @@ def _statistics(view: View) -> str:
 
 
 def _training(view: View) -> str:
-    cells = [cell for cell in view.cells if not cell.settings.strategy.is_reference]
+    cells = [cell for cell in view.cells if cell.settings.has_gnn]
     if not cells:
         return ""
     strategies, gnns = (
@@ -130,10 +135,25 @@ def _training(view: View) -> str:
     )
 
 
+def _estimators(view: View) -> str:
+    """A sentence on the ranked methods that have no GNN, with the fields that were not searched."""
+    if not (names := captions.without_gnn(view)):
+        return ""
+    values = defaultdict(list)
+    for cell in (each for each in view.methods if not each.settings.has_gnn):
+        said = {*Choices.model_fields, *cell.settings.benchmark.values, *MEMORY_DEFAULTS}
+        for name, value in cell.settings.active.items():
+            if name not in said and name not in cell.plan.space:
+                values[name].append(typed(value))
+    fixed = [f"{name} = {words.listed(each, 'or')}" for name, each in values.items()]
+    ending = f", with {words.listed(fixed)}." if fixed else "."
+    return f"For {names}, each stage fitted a new estimator in place of a GNN{ending}"
+
+
 def _optimisers(view: View) -> str:
     """What the trials really ran with. Where they differ, it says which strategies had which."""
     users: dict[str, list[str]] = defaultdict(list)
-    for cell in (each for each in view.cells if not each.settings.strategy.is_reference):
+    for cell in (each for each in view.cells if each.settings.has_gnn):
         fields = cell.settings.active
         own = next((r.row["own_optimiser"] for r in cell.runs if r.row and r.measures), None)
         name = own or _OPTIMISERS.get(fields.get("optimiser", ""), "custom")

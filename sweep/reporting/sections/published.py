@@ -51,11 +51,11 @@ def _section(view: View, paper: PublishedPaper) -> Section:
 
 
 def _cells(view: View, table: PublishedTable) -> list[CellResult]:
-    """Those that follow the table's protocol."""
+    """Those that train a GNN, as the papers do, and follow the table's protocol."""
     return [
         cell
         for cell in view.cells
-        if not cell.settings.strategy.is_reference and table.only.items() <= _fixed(cell).items()
+        if cell.settings.has_gnn and table.only.items() <= _fixed(cell).items()
     ]
 
 

@@ -17,7 +17,7 @@ def transfer(view: View) -> Section:
     bounds = ("retraining", "joint", "cumulative")
     upper = next((each for each in bounds if each in view.levels["strategy"]), None)
     lines: list[Line] = []
-    for cell in (each for each in view.cells if not each.settings.strategy.is_reference):
+    for cell in view.methods:
         places = {captions.heading("FWT"): _place(view, cell, list(cell.values("FWT").values()))}
         if other := view.counterpart(cell, upper):
             places["Intransigence ↓"] = _place(view, cell, intransigence(cell, other), other)
