@@ -146,17 +146,25 @@ def interquartile_mean(values: np.ndarray) -> np.ndarray:
 
 
 def stratified_interval(
-    strata: Sequence[np.ndarray], shifts: Sequence[float], draws: int = 2000
+    strata: Sequence[np.ndarray],
+    shifts: Sequence[float],
+    copies: Sequence[int] | None = None,
+    draws: int = 2000,
 ) -> tuple[float, float]:
     """The 95% percentile bootstrap interval of the interquartile mean of all values.
 
     Each stratum is resampled alone, and is then moved as a whole by a normal error whose standard
-    deviation is in `shifts`. The draws are seeded, so a report repeats itself.
+    deviation is in `shifts`. A stratum that counts several times, as `copies` says, has the same
+    draw in each copy. The draws are seeded, so a report repeats itself.
     """
     random = np.random.default_rng(0)
     parts = [random.choice(each, (draws, len(each))) for each in strata]
-    moved = zip(parts, shifts, strict=True)
-    resampled = np.hstack([each + random.normal(0, shift, (draws, 1)) for each, shift in moved])
+    resampled = np.hstack(
+        [
+            np.tile(each + random.normal(0, shift, (draws, 1)), count)
+            for each, shift, count in zip(parts, shifts, copies or [1] * len(parts), strict=True)
+        ]
+    )
     low, high = np.quantile(interquartile_mean(resampled), [ALPHA / 2, 1 - ALPHA / 2])
     return float(low), float(high)
 

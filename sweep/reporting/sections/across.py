@@ -1,5 +1,6 @@
 """The compared methods over all settings together (Agarwal et al., 2021)."""
 
+from collections import defaultdict
 from statistics import fmean
 from typing import Any
 
@@ -50,16 +51,26 @@ def _values(cells: list[CellResult], metric: str) -> list[np.ndarray]:
     return [np.array(list(cell.values(metric).values())) for cell in cells]
 
 
+def _interval(cells: list[CellResult], metric: str) -> tuple[float, float]:
+    """A method that ignores an axis has the same runs in several settings. They are one stratum."""
+    by_trials = defaultdict(list)
+    for cell in cells:
+        by_trials[tuple(run.row["trial"] for run in cell.runs if run.row)].append(cell)
+    distinct = [same[0] for same in by_trials.values()]
+    estimates = (estimate(cell, metric) for cell in distinct)
+    shifts = [(each.search_variance + each.sample_variance) ** 0.5 for each in estimates]
+    copies = [len(same) for same in by_trials.values()]
+    return stratified_interval(_values(distinct, metric), shifts, copies)
+
+
 def _ranks(view: View, cells: Cells, metric: str, over: str) -> Table:
     strata = {method: _values(own, metric) for method, own in cells.items()}
     means = pd.DataFrame([[each.mean() for each in own] for own in strata.values()]).round(12)
     ranks = means.rank(ascending=sign_of(metric) < 0).mean(axis=1)
     lines: list[Line] = []
     for (method, own), rank in zip(strata.items(), ranks, strict=True):
-        estimates = (estimate(cell, metric) for cell in cells[method])
-        shifts = [(each.search_variance + each.sample_variance) ** 0.5 for each in estimates]
         middle = float(interquartile_mean(np.hstack(own)))
-        low, high = stratified_interval(own, shifts)
+        low, high = _interval(cells[method], metric)
         text, data = words.percent(middle), {"": 100 * middle}
         if min(map(len, own)) > 1:
             text += f" [{words.percent(low)}, {words.percent(high)}]"
