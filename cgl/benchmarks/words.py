@@ -130,6 +130,24 @@ class ReportWords:
         return listed(phrases, "or") + (" (by cell)" if len(phrases) > 1 else "")
 
 
+class MetricWords(ReportWords):
+    """These serve a user's benchmark whose task classifies nothing. Its first metric leads."""
+
+    references = ()
+    left_out = tuple(DEFINITIONS)
+
+    def __init__(self, declared: Any) -> None:
+        super().__init__(declared)
+        self.quality = next(iter(declared.metrics))
+        self.main = self.quality, f"{self.quality}-BWT"
+
+    def matrix(self, facts: Facts) -> str:
+        return (
+            "R[i, j] is a score on stage j's test samples after training on stage i, and "
+            f"T = {facts.stage_counts()}."
+        )
+
+
 def size_of(data: DataFacts) -> str:
     """The counts of a manifest's data entry."""
     counts = data.counts or {"classes": len(data.classes)}

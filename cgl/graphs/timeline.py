@@ -24,6 +24,7 @@ class Timeline:
 
     names: np.ndarray  # [nodes]
     ends: np.ndarray  # [2, rows] source and target, in order of time
+    time: np.ndarray  # [rows]
     bounds: np.ndarray  # [stages + 1] the first row of each stage, and the number of rows
     known: np.ndarray  # [stages] how many nodes there are once each stage has ended
     #: The final undirected graph with self-loops. An entry is 1 + the row in which its two nodes

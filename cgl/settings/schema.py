@@ -11,7 +11,7 @@ from pydantic import create_model
 from cgl import gnns
 from cgl.api.network_settings import ModelSettings, NetworkSettings, TrainingSettings
 from cgl.benchmarks.transactions.fields import implied_by_starts
-from cgl.benchmarks.words import ReportWords
+from cgl.benchmarks.words import MetricWords, ReportWords
 from cgl.common.checked import Checked
 from cgl.common.errors import InputError, unknown
 from cgl.settings.declaration import Declaration, Kind, Values, class_of
@@ -147,7 +147,9 @@ class Schema:
     def report_words(self, benchmark: str, given: Mapping[str, Any]) -> ReportWords:
         """The metrics and words of a benchmark's report. They need no plug-in's code."""
         part = self.parts["benchmark", benchmark]
-        return (ReportWords if part.is_plugin else class_of(part).words_for(given))(part)
+        if part.is_plugin:
+            return (ReportWords if part.task.classifies else MetricWords)(part)
+        return class_of(part).words_for(given)(part)
 
     def _both_defaults(self, benchmark: str) -> tuple[Defaults, Defaults]:
         """Those of this release, and those in force."""

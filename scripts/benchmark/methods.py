@@ -52,7 +52,7 @@ def chosen_strategies(options: Namespace) -> list[str]:
     settings = (
         parse_settings(NODES.fields | {"strategy": each}) for each in strategies.taking("node")
     )
-    return options.strategy or [s.strategy.name for s in settings if not s.strategy.is_reference]
+    return options.strategy or [s.strategy.name for s in settings if s.has_gnn]
 
 
 def beside_naive(options: Namespace) -> Iterator[str]:

@@ -66,7 +66,7 @@ def run_trial(trial: Trial, dataset: Dataset, device: str) -> Record:
 
 def record_of(trial: Trial, dataset: Dataset, outcome: Outcome, device: str) -> Record:
     """What is stored of a sequence that came to its end."""
-    if outcome.predictions.empty and outcome.ranks.empty:
+    if outcome.predictions.empty and outcome.metrics.empty:
         return trial.failure("no label for validation has arrived by the end of search_stages")
     scores = _scores(trial, outcome)
     validation = validation_metrics(scores, outcome.metrics)

@@ -19,7 +19,7 @@ def stock_logits(model, parts):
     for part in parts:
         graph = torch.tensor(part.graph.x), torch.tensor(part.graph.edge_index())
         h = model.encode(*graph).output
-        u, v = h[part.nodes], h[part.targets]
+        u, v = h[part.sources], h[part.targets]
         found.append(model.classify(model.pair(torch.cat([u, v, u * v], dim=1)).relu()))
     return torch.cat(found)
 

@@ -159,11 +159,7 @@ def test_the_cases_of_every_run_leave_out_no_part():
     for name, benchmark in benchmarks.known().items():
         own = [each for each in quick if EXAMPLES[each[0]].benchmark.name == name]
         taking = strategies.taking(benchmark.sample_kind)
-        trained = {
-            s
-            for s in taking
-            if not parse_settings({"benchmark": name, "strategy": s}).strategy.is_reference
-        }
+        trained = {s for s in taking if parse_settings({"benchmark": name, "strategy": s}).has_gnn}
         assert {strategy for _, _, strategy, _ in own} == trained
         assert {gnn for *_, gnn in own} == set(gnns.known())
 

@@ -55,5 +55,5 @@ def test_a_searched_field_changes_the_weights(first, name, values, small_benchma
     # docs/streams.md says that these trainees all lie within one hop, whatever `ccc_hops` is.
     predictions_only = name == "ccc_hops" and first.flat.get("train_nodes") in ("new", "touched")
     predictions_only |= name == "ridge_alpha" or first.strategy.name.startswith("tpp")
-    assert small.same(one, other) == (predictions_only or first.strategy.is_reference)
+    assert small.same(one, other) == (predictions_only or not first.has_gnn)
     assert not one.scores.equals(other.scores)

@@ -136,5 +136,5 @@ def test_predict_lists_the_likeliest_nodes_that_are_no_neighbours_yet(folder, tm
     assert learnt["rank"].tolist() == [*range(1, 11)] * len(graph)
     assert (learnt.groupby("id")["mean"].diff().dropna() <= 0).all() and (learnt["std"] > 0).all()
     assert not any(map(graph.has_edge, learnt["id"], learnt["neighbour"]))
-    with pytest.raises(InputError, match="--share has no meaning"):
+    with pytest.raises(InputError, match="--share needs a sweep that classifies the accounts"):
         sweep.predict(folder, {"strategy": "kar"}, path, share=0.1)

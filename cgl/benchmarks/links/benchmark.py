@@ -150,7 +150,7 @@ class LinkBenchmark(Benchmark[LinkFields]):
         rows = [
             {
                 "stage": each.number,
-                "first_time": float(self.data.time[each.timeline.bounds[each.number - 1]]),
+                "first_time": each.start,
                 "edges": each.timeline.rows(each.number).shape[1],
                 "known_nodes": each.size if each.number > 1 else 0,
                 "edges_left_out": each.left_out,

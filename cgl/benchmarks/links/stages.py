@@ -45,4 +45,4 @@ def timeline_of(data: EdgeList, bounds: np.ndarray, auto_scale: bool) -> Timelin
     if data.x is not None:
         features = scaled_by_stage(data.x, known.tolist()) if auto_scale else [data.x] * len(known)
     first_rows = first_meetings(data.ends, len(data.names))
-    return Timeline(data.names, data.ends, bounds, known, first_rows, features)
+    return Timeline(data.names, data.ends, data.time, bounds, known, first_rows, features)

@@ -35,6 +35,11 @@ class Targets:
         return len(self.repeated)
 
     @property
+    def start(self) -> float:
+        """The time of the stage's first row."""
+        return float(self.timeline.time[self.timeline.bounds[self.number - 1]])
+
+    @property
     def graph(self) -> NodeGraph:
         """That of all earlier stages."""
         return self.timeline.graph(self.number)

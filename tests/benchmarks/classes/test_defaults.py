@@ -34,7 +34,7 @@ def test_all_rows_of_a_grid_search_the_same_training_and_none_is_bound_to_a_deca
     grid, searches = load_grid(name, {}), set()
     for cell in grid.cells:
         corners = list(cell.corners())
-        if not corners[0].strategy.is_reference:
+        if corners[0].has_gnn:
             own = corners[0].strategy.values
             shared = {n: v for n, v in cell.space.items() if n.rpartition(".")[2] not in own}
             searches.add(repr(shared))

@@ -1,5 +1,6 @@
 """The ranks and metrics against plain computations, and that nothing later reaches a model."""
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,16 +91,16 @@ def test_rivals_and_negatives_are_legal(seed, sample):
             assert set(drawn) <= legal
             assert len(set(drawn)) == len(drawn) == min(sample or np.inf, len(legal))
         offered = dataset.offered(number, Scope("new"))
-        pairs = list(zip(names[offered.nodes], names[offered.targets], strict=True))
+        pairs = list(zip(names[offered.sources], names[offered.targets], strict=True))
         assert [pair in targets for pair in pairs] == offered.y.astype(bool).tolist()
-        assert (offered.nodes != offered.targets).all()
+        assert (offered.sources != offered.targets).all()
 
 
 def test_negatives_are_uniform_and_drawn_anew_in_each_stage():
     dataset, _ = build(table(), negatives_per_target=1000)
     stage, offered = dataset.stages[1], dataset.offered(2, Scope("new"))
-    source = offered.nodes[0]
-    counts = np.bincount(offered.targets[(offered.nodes == source) & (offered.y == 0)])
+    source = offered.sources[0]
+    counts = np.bincount(offered.targets[(offered.sources == source) & (offered.y == 0)])
     counts = counts[counts > 0]
     assert len(counts) == len(stage.graph) - 1 - np.sum(stage.ends[0] == source)
     assert np.abs(counts - counts.mean()).max() < 4 * counts.mean() ** 0.5
@@ -217,10 +218,40 @@ def star(leaves, times):
         (table(), {"search_stages": 5}, "leaves none of the 5 stages"),
         (table(), {"strategy": "ssm"}, "kind node or subgraph, .* are of the kind pair"),
         (table(), {"strategy": "cat"}, "kind node, .* are of the kind pair"),
-        (table(), {"engine": "graphed"}, "graphed serves subgraphs alone"),
+        (table(), {"engine": "graphed"}, "graphed does not serve pairs"),
         (table(), {"best_epoch": True}, "best_epoch needs validation samples"),
     ],
 )
 def test_bad_input_gets_a_clear_error(rows, fields, message):
     with pytest.raises(InputError, match=message):
         run(rows, **fields)
+
+
+def test_each_stages_graph_is_that_of_networkx():
+    rows = table()
+    timeline = build(rows)[0].timeline
+    for number, near, activity, _ in reversed([*plain_stages(rows)]):
+        graph = timeline.graph(number)
+        links = nx.to_numpy_array(nx.Graph(near), graph.names) + np.eye(len(near))
+        scale = links.sum(axis=0) ** -0.5
+        np.testing.assert_allclose(graph.adjacency.toarray(), links * np.outer(scale, scale), 1e-6)
+        assert graph.activity.tolist() == [activity[name] for name in graph.names]
+
+
+def test_looking_back_at_every_stage_changes_no_metric():
+    fields = {"strategy": "naive", "engine": "torch", "held_out_share": 0.4}
+    rare, always = (run(table(), look_back_every=each, **fields) for each in (0, 1))
+    assert rare.metrics == always.metrics and rare.metrics["MRR-BWT"] != 0
+    looks = [set(each.ranks.query("scored < trained")["trained"]) for each in (rare, always)]
+    assert looks == [{5}, {3, 4, 5}]
+
+
+def test_stages_can_be_periods_of_one_length():
+    rows = table().query("not 40 <= time < 60")
+    stages = build(rows, stage_length=20)[0].stages
+    assert [each.start // 20 for each in stages] == [0, 1, 3, 4, 5, 6]
+    assert set(run(rows, strategy="edgebank", stage_length=20).ranks["scored"]) == {2, 3, 4, 5, 6}
+    with pytest.raises(InputError, match="leaves none of the 2 stages"):
+        run(rows, stage_length=100)
+    with pytest.raises(InputError, match=r"gives 1,\d+ stages, and the limit is 1,000"):
+        run(table(edges=4000), stage_length=0.5)
