@@ -11,9 +11,7 @@ import pyarrow as pa
 from cgl.common.errors import InputError
 from sweep.reporting.captions import marks
 from sweep.reporting.collapses import RUN_COLUMNS, run_columns
-from sweep.reporting.options import Options
 from sweep.reporting.summary import summary
-from sweep.reporting.view import View
 from sweep.storage.parquet import SCHEMAS, read_part
 from sweep.storage.reader import Stored, read_folders
 
@@ -27,8 +25,7 @@ class Results:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """Mean, std, n, interval, median and collapses of each cell and metric."""
-        view = View(self._stored, Options(), self._stored.axes, [], "strategy")
-        return summary(self._stored).assign(leaking=marks(view).leaking)
+        return summary(self._stored).assign(leaking=marks(self._stored).leaking)
 
     @cached_property
     def runs(self) -> pd.DataFrame:

@@ -105,7 +105,7 @@ def _arguments() -> argparse.Namespace:
 def _dry_run(runner: "Runner", machines: Machines) -> None:
     from tqdm import tqdm
 
-    from sweep.execution.runner import status
+    from sweep.execution.progress import status
 
     print(status(schedule := runner.schedule()), flush=True)
     if not schedule.finished:

@@ -65,7 +65,7 @@ class Draws:
 
     @cached_property
     def one_seed(self) -> list[Found]:
-        """By TPE with no race, as folders of format 5 search."""
+        """What TPE finds with no race, as folders of format 5 search."""
         return self._searched(sampler="tpe", racing=False)
 
     def honesty(self, budget: int, raced: bool = True, comparisons: int = 2000) -> Values:
@@ -114,6 +114,6 @@ class Draws:
         return np.array([100 * self.cell.test[f.winner, fresh].mean() for f, (_, fresh) in pairs])
 
     def _whole_seconds(self, found: list[Found]) -> float:
-        """Of the search and the table's seeds together."""
+        """The seconds of the search and of the table's seeds together."""
         usual = self.cell.seconds[..., -1].mean(axis=1)
         return float(np.mean([each.seconds + _TABLE_SEEDS * usual[each.winner] for each in found]))

@@ -1,6 +1,5 @@
 """Record cells: every setting of a lattice on twelve seeds, with its scores and its CPU time."""
 
-import itertools
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +12,7 @@ from cgl.io.request import Data
 from cgl.settings import Settings
 from sweep.config.grid import Grid, Values
 from sweep.config.sources import bind, open_sources
+from sweep.config.space import every_point
 from sweep.execution.run_trial import stages_of
 from sweep.storage.trial import Trial
 
@@ -72,10 +72,7 @@ def _rows(lattice: Lattice, data: Path) -> Iterator[Values]:
     grid = Grid.parse({"fixed": lattice.fixed})
     grid, sources = bind(grid, open_sources(grid, Data(data)))
     cell, (source,) = grid.cells[0], sources.values()
-    points = [
-        dict(zip(lattice.values, each, strict=True))
-        for each in itertools.product(*lattice.values.values())
-    ]
+    points = every_point(lattice.values)
     for seed in range(SEEDS):
         first = cell.settings(points[0]).settled()
         dataset = source.dataset(first, seed)

@@ -49,7 +49,7 @@ class Recorded:
 
     @cached_property
     def values(self) -> dict[str, list[Any]]:
-        """Those of each field, in rising order."""
+        """The values of each field, in rising order."""
         return {name: sorted(set(each.tolist())) for name, each in self.settings.items()}
 
     @cached_property
@@ -162,6 +162,6 @@ def stock(cell: Recorded, seeds: np.ndarray, draw: int, trials: int) -> list[Fou
 
 
 def split_seeds(cell: Recorded, draw: int) -> tuple[np.ndarray, np.ndarray]:
-    """Those for choosing, and the others, on which the winner is scored."""
+    """The seeds for choosing, and the others, on which the winner is scored."""
     order = default_rng([draw, 1]).permutation(cell.test.shape[1])
     return order[:MOST_SEARCH_SEEDS], order[MOST_SEARCH_SEEDS:]

@@ -17,7 +17,7 @@ from cgl.settings.declaration import Declaration
 from cgl.settings.defaults import Defaults
 from cgl.settings.identity import description
 from sweep.config.presentation import FigureSpec, TableSpec, parse_figures, parse_tables
-from sweep.config.space import Range, Space, size
+from sweep.config.space import Range, Space, every_point, size
 
 Values = dict[str, Any]
 
@@ -51,17 +51,22 @@ class Cell:
     fields: Values  # all fields that the grid gives, the searched ones apart
     space: Space  # the searched fields that can change this cell's result
     schema: Schema
-    #: The same before it was widened. The search goes through this one first.
+    #: What `space` was before `--widen`. The search goes through this one first.
     narrow: Space
     #: Whether tables show it beside the methods, and do not rank it among them.
     is_reference: bool = False
+
+    @property
+    def name(self) -> str:
+        """Its labels in one word, such as `keep/kar/gcn`."""
+        return "/".join(str(value) for value in self.labels.values() if value != "")
 
     def settings(self, point: Values) -> Settings:
         """The cell at one point of its space."""
         return self.schema.parse(self.fields | point)
 
     def corners(self) -> Iterator[Settings]:
-        """The cell at each of its `corner_points`."""
+        """The cell at each of its `corner_points`. Checks take these to stand for its space."""
         return map(self.settings, self.corner_points())
 
     def corner_points(self) -> Iterator[Values]:
@@ -72,6 +77,11 @@ class Cell:
         for name, values in ends.items():
             yield from (first | {name: value} for value in values[1:])
         yield {name: values[-1] for name, values in ends.items()}
+
+    @cached_property
+    def idle_fields(self) -> set[str]:
+        """The fields that have no effect at any point of its space."""
+        return set.intersection(*(each.idle_fields() for each in self.corners()))
 
     @property
     def points(self) -> float:
@@ -132,18 +142,20 @@ class Grid(Checked):
     search: Space = Field(default_factory=dict)
     tables: dict[str, TableSpec] = Field(default_factory=dict)
     figures: FigureSpec = FigureSpec()
-    #: By dataset, the fields that its data decide unless the grid does. No file gives these.
-    defaults: dict[str, Values] = Field(default_factory=dict)
-    #: Those that a results folder began with, in place of this release's. No file gives these.
-    field_defaults: Defaults | None = None
     plugins: list[Declaration] = Field(default_factory=list)  # a file names their code instead
-    #: Warnings for the user about what the grid asked for. No file gives these.
+
+    # A manifest records the keys below, and no grid file may give them.
+    #: By dataset, the fields that its data decide unless the grid does.
+    defaults: dict[str, Values] = Field(default_factory=dict)
+    #: The defaults that a results folder began with, in place of this release's.
+    field_defaults: Defaults | None = None
+    #: Warnings for the user about what the grid asked for.
     notes: list[str] = Field(default_factory=list)
-    #: The fields that are under `search` because strategies declare them. No file gives these.
+    #: The fields that are under `search` because strategies declare them.
     strengths: list[str] = Field(default_factory=list)
-    #: What the fields under `search` were before `--widen` changed them. No file gives these.
+    #: What the fields under `search` were before `--widen` changed them.
     narrow: Space = Field(default_factory=dict)
-    #: Set where `--time-limit` has cut the grid down. No file gives this.
+    #: Set where `--time-limit` has cut the grid down.
     effort: Effort | None = None
 
     @model_validator(mode="before")
@@ -176,10 +188,6 @@ class Grid(Checked):
     def settings_schema(self) -> Schema:
         """The fields that it can name."""
         return schema_of(self.plugins, self.field_defaults)
-
-    def with_defaults(self, defaults: Defaults) -> "Grid":
-        """The same grid, with these defaults for the fields that it does not name."""
-        return self.changed(field_defaults=defaults)
 
     def changed(self, **values: Any) -> "Grid":
         """The same grid, with other values for these keys."""
@@ -265,28 +273,27 @@ class Grid(Checked):
     def cells(self) -> list[Cell]:
         """Every combination of the axes. Raises `InputError` if one of them cannot run."""
         axes = ({"variant": list(self.variants)} if self.variants else {}) | self.axes
-        if math.prod(map(len, axes.values())) * self.seeds > MOST_TRIALS:
-            raise InputError(f"the grid has more than the limit of {MOST_TRIALS:,} trials")
-        combinations = [
-            dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values())
-        ]
+        _check_size(math.prod(map(len, axes.values())) * self.seeds)
+        combinations = every_point(axes)
         cells = list(map(self._cell, combinations))
         for name in self.reference_names:
             cells += self._reference_cells(name, combinations)
         cells = list({repr(cell.labels): cell for cell in cells}.values())
-        if sum(map(self.trials, cells)) > MOST_TRIALS:
-            raise InputError(f"the grid has more than the limit of {MOST_TRIALS:,} trials")
+        _check_size(sum(map(self.trials, cells)))
         return cells
+
+    def corners(self) -> Iterator[Settings]:
+        """The corners of all its cells."""
+        return (each for cell in self.cells for each in cell.corners())
 
     @property
     def named_fields(self) -> set[str]:
-        """Those that it fixes, compares or searches."""
+        """The fields that it fixes, compares or searches."""
         return {*self.fixed, *self.axes, *self.search}.union(*self.variants.values())
 
     def unread_fields(self) -> set[str]:
         """The fields that cannot change the result of any of its cells."""
-        corners = (each for cell in self.cells for each in cell.corners())
-        return set.intersection(*(each.idle_fields() for each in corners))
+        return set.intersection(*(cell.idle_fields for cell in self.cells))
 
     def passes(self, cell: Cell) -> list[tuple[Space, int]]:
         """The spaces that the cell's search goes through, each with the number of its new points.
@@ -383,6 +390,11 @@ class Grid(Checked):
         is_rule = "fixed_logits" in strategy.hooks
         is_built_in_estimator = "make_estimator" in strategy.hooks and not strategy.is_plugin
         return is_rule or is_built_in_estimator or strategy.name in self.reference_names
+
+
+def _check_size(trials: int) -> None:
+    if trials > MOST_TRIALS:
+        raise InputError(f"the grid has more than the limit of {MOST_TRIALS:,} trials")
 
 
 def _ends(choices: list[Any] | Range) -> list[Any]:

@@ -64,8 +64,8 @@ def load_grid(name: str, changes: dict[str, list[Any]], plugins: Sequence[str] =
 def check_read(grid: Grid, names: Iterable[str], place: str = "") -> None:
     """Raise `InputError` if one of these fields can change the result of no row."""
     unread = grid.unread_fields() - {"gnn", "engine", "deterministic"}
-    if not any(each.has_gnn for cell in grid.cells for each in cell.corners()):
-        unread -= COMMON_FIELDS.keys()  # so that one set of options serves any row
+    if not any(each.has_gnn for each in grid.corners()):
+        unread -= COMMON_FIELDS.keys()  # a script may give `epochs` to every row that it runs
     if field := min(unread.intersection(names), default=None):
         parts = grid.settings_schema.parts.values()
         owners = [part.name for part in parts if field in part.fields]
@@ -171,7 +171,7 @@ def _dotted(schema: Schema, table: Values) -> Values:
 
 
 def _check_own_budgets(grid: Grid) -> None:
-    """Refuse a strategy's own value that the one for all strategies would always replace."""
+    """Refuse a field such as `gem.memory_budget` where `memory_budget` would always replace it."""
     for name in sorted(named := grid.named_fields):
         field = name.partition(".")[2]
         if field in named and name in grid.unread_fields():

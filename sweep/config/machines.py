@@ -14,7 +14,7 @@ GpuUse = Literal["none", "torch", "all"]
 
 
 def placed(settings: "Settings", gpu_use: GpuUse) -> "Settings":
-    """With their engine and their kind of device, which never depend on which worker is free."""
+    """Decide a trial's engine and kind of device. Neither depends on which worker is free."""
     on_cpu = settings.settled(gpu=False)
     on_gpu = gpu_use == "all" or (gpu_use == "torch" and on_cpu.on_torch)
     return settings.settled(gpu=True) if on_gpu else on_cpu
@@ -67,7 +67,7 @@ class Machines:
 
     @property
     def share(self) -> float:
-        """Of one GPU, for a trial that gets any."""
+        """The share of one GPU that a trial gets, if it runs on one."""
         return 1 if self.gpus_per_trial is None else self.gpus_per_trial
 
     @property
@@ -77,13 +77,16 @@ class Machines:
 
     @property
     def gpu_use(self) -> GpuUse | None:
-        """As the user has asked, or None if that is left to the sweep."""
+        """Which trials the user wants on GPUs, or None if that is left to the sweep."""
         if not self.share:
             return "none"
         return "all" if self.needs_gpus else None
 
     def slots(self, cpus: float, gpus: float, blocked: Slots = NO_SLOTS) -> Slots:
-        """A GPU's trials each keep a core busy too, but they never take the last slot."""
+        """How many trials can run at once on these CPUs and GPUs.
+
+        A trial on a GPU keeps a core busy too, but one slot always remains for trials on CPUs.
+        """
         on_gpus = int(gpus) * math.floor(1 / self.share + 1e-6) if self.share else 0
         each = self.cpus_per_trial
         cpus, on_gpus = max(cpus - blocked.cpu * each, 0), max(on_gpus - blocked.gpu, 0)

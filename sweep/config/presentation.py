@@ -108,7 +108,7 @@ class FigureSpec(Checked):
 
 
 def parse_tables(tables: Any) -> dict[str, TableSpec]:
-    """From the content of `[tables]`."""
+    """Check the content of `[tables]`."""
     if not isinstance(tables, dict):
         raise InputError("write each table as a section [tables.NAME]")
     for name in tables:
@@ -122,7 +122,7 @@ def parse_tables(tables: Any) -> dict[str, TableSpec]:
 
 
 def parse_figures(figures: Any) -> FigureSpec:
-    """From the content of `[figures]`."""
+    """Check the content of `[figures]`."""
     return _parsed(FigureSpec, figures, "figures")
 
 
@@ -158,7 +158,7 @@ def _parsed(kind: Any, values: Any, place: str) -> Any:
 
 
 def _check_maths(name: str) -> None:
-    """Figures and LaTeX must both be able to set it, which leaves no room for other commands."""
+    """Allow only maths that both Matplotlib and LaTeX can set, and so no other commands."""
     from matplotlib.mathtext import MathTextParser  # slow to import
 
     if name.count("$") % 2 or "\\$" in name:

@@ -1,7 +1,9 @@
 """The values that a search may try, and how to widen them."""
 
+import itertools
 import math
 import operator
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -49,12 +51,16 @@ class Range(Checked):
             value = self.low + (self.high - self.low) * position
         return round(value) if isinstance(self.low, int) else float(f"{value:.{digits}g}")
 
+    def clamped(self, value: float) -> float:
+        """The value, or the nearer end if it lies outside of the range."""
+        return min(max(value, self.low), self.high)
+
     def spread(self, count: int, around: float) -> list[float]:
-        """`around`, and then so many evenly spaced values without the one nearest to it."""
+        """`count` evenly spaced values. `around` replaces the nearest of them, and comes first."""
         positions = np.linspace(0, 1, count)
-        own = self.position(min(max(around, self.low), self.high))
+        own = self.position(self.clamped(around))
         others = np.delete(positions, np.abs(positions - own).round(9).argmin())
-        values = (min(max(self.at(each), self.low), self.high) for each in others.tolist())
+        values = (self.clamped(self.at(each)) for each in others.tolist())
         return list(dict.fromkeys([around, *values]))
 
 
@@ -87,7 +93,7 @@ def position(choices: Choices, value: Any) -> float:
 def value_at(choices: Choices, position: float) -> Any:
     """The value at a position from 0 to 1, of which each listed value has an equal share."""
     if isinstance(choices, Range):
-        return min(max(choices.at(position, _DIGITS), choices.low), choices.high)
+        return choices.clamped(choices.at(position, _DIGITS))
     order = sorted(choices) if is_ordered(choices) else choices
     return order[min(int(position * len(order)), len(order) - 1)]
 
@@ -100,8 +106,13 @@ def holds(space: Space, point: dict[str, Any]) -> bool:
     )
 
 
+def every_point(lists: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
+    """All combinations of the listed values. The last field varies fastest."""
+    return [dict(zip(lists, each, strict=True)) for each in itertools.product(*lists.values())]
+
+
 def size(space: Space) -> float:
-    """How many points it has."""
+    """How many points the space has."""
     return math.prod(len(each) if isinstance(each, list) else each.size for each in space.values())
 
 

@@ -1,7 +1,7 @@
 """Continue a results folder as it began, or say what has changed since."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,8 +17,7 @@ from sweep.config.machines import GpuUse, placed
 from sweep.storage import manifest
 from sweep.storage.manifest import Manifest
 from sweep.storage.migration import RECORDS_DEFAULTS
-from sweep.storage.parquet import part_keys, read_part
-from sweep.storage.trial import Row
+from sweep.storage.parquet import trial_rows
 from sweep.storage.writer import PLUGINS
 
 
@@ -56,26 +55,21 @@ def gpu_use_so_far(folder: Path, stored: Manifest) -> GpuUse | None:
     """Which of the folder's trials run on GPUs, if that has been decided."""
     if stored.format_version >= RECORDS_DEFAULTS:
         return stored.gpu_use
-    return "all" if any(row["device"] == "cuda" for row in _rows(folder)) else "none"
-
-
-def _rows(folder: Path) -> Iterator[Row]:
-    for key in part_keys(folder, "trials"):
-        yield from read_part(folder, "trials", key).to_pylist()
+    return "all" if any(row["device"] == "cuda" for row in trial_rows(folder)) else "none"
 
 
 def _stored_grid(folder: Path, stored: Manifest) -> Grid:
-    """With `torch` for its default engine, if it ran before there were kernels for its trials."""
+    """The folder's grid. Its default engine is `torch` if its trials had no kernels then."""
     grid = stored.grid
     if stored.format_version >= RECORDS_DEFAULTS:
         return grid
-    engines = {row["engine"] for row in _rows(folder) if row["device"] == "cpu"}
-    corners = (each for cell in grid.cells for each in cell.corners())
-    now = {each.settled().engine for each in corners}
+    engines = {row["engine"] for row in trial_rows(folder) if row["device"] == "cpu"}
+    now = {each.settled().engine for each in grid.corners()}
     if "torch" not in engines or "compiled" not in now - engines:
         return grid
     then = grid.settings_schema.defaults(grid.benchmark)
-    return grid.with_defaults(then.model_copy(update={"values": then.values | {"engine": "torch"}}))
+    on_torch = then.model_copy(update={"values": then.values | {"engine": "torch"}})
+    return grid.changed(field_defaults=on_torch)
 
 
 def continued(folder: Path, stored: Manifest, grid_name: str, grid: Grid) -> Grid:
@@ -87,7 +81,7 @@ def continued(folder: Path, stored: Manifest, grid_name: str, grid: Grid) -> Gri
         return grid
     grid = _with_search_so_far(stored.grid, grid)
     now = grid.settings_schema.defaults(grid.benchmark)
-    as_begun = grid.with_defaults(_defaults_in_use(_stored_grid(folder, stored), now))
+    as_begun = grid.changed(field_defaults=_defaults_in_use(_stored_grid(folder, stored), now))
     causes = _moved_defaults(grid, as_begun, gpu_use_so_far(folder, stored) or "none")
     if stored.grid_name == grid_name and stored.grid.revision != grid.revision:
         causes.append(f"the grid {grid_name} has been revised")
@@ -102,7 +96,7 @@ def continued(folder: Path, stored: Manifest, grid_name: str, grid: Grid) -> Gri
 
 
 def _with_search_so_far(stored: Grid, grid: Grid) -> Grid:
-    """Where the grid leaves its search open, the folder's holds. A widened one stays widened."""
+    """Keep the folder's way of searching where the grid names none, and its widened ranges."""
     search, strengths, notes = dict(grid.search), grid.strengths, list(grid.notes)
     keys = {}
     for key in ("racing", "search_strengths"):

@@ -63,7 +63,7 @@ class DatasetCache:
         return self._datasets[trial.dataset_key]
 
     def offer(self, trial: Trial) -> None:
-        """List the built dataset and the plug-ins' code. Each time, as the actor may be new."""
+        """List its dataset and the plug-ins' code, for every trial, as the actor may be new."""
         references = [self.order(trial).result(), self._code]
         ray.get(self._catalogue.put.remote(trial.dataset_key, references))
 

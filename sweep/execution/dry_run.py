@@ -32,7 +32,7 @@ _RAY_GB, _WORKER_GB = 1.0, 0.4
 
 
 class Estimate(NamedTuple):
-    """Of what is left to run."""
+    """The time and memory that the missing trials will take."""
 
     seconds: float
     gigabytes: float
@@ -50,7 +50,7 @@ class _Probed(NamedTuple):
 
 
 def estimate(schedule: Schedule, sources: dict[str, Source], workers: int) -> Estimate:
-    """For this many workers, each on a core like this machine's. Stores nothing."""
+    """Estimate for this many workers, each on a core like this machine's. Stores nothing."""
     runs = schedule.unfinished
     driver, sizes, paces, spent = peak_gigabytes(), {}, {}, 0.0
     for run in _probes(runs):
@@ -113,7 +113,7 @@ def _kind(settings: Settings) -> tuple[str, str]:
 
 
 def _probes(runs: list[CellRun]) -> list[CellRun]:
-    """One of each kind. Every model has a turn, the cheapest first, before any has a second."""
+    """One cell of each kind. Each model comes once, the cheapest first, and then again."""
     turns: dict[str, dict[str, CellRun]] = {}
     for run in sorted(runs, key=lambda run: run.usual_cost):
         dataset, model = _kind(run.first)
@@ -134,7 +134,7 @@ def _guess(settings: Settings, paces: dict[tuple[str, str], _Probed]) -> _Pace:
 
 
 def _pace(settings: Settings, dataset: Any, most: float) -> tuple[_Pace, float]:
-    """With the seconds that finding it took, apart from the first run, which may compile."""
+    """Measure the pace. Also returns the seconds spent after the first run, which may compile."""
     _, first = _timed(settings, dataset, 1)
     epochs, spent = 1, 0.0
     while True:

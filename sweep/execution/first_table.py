@@ -12,7 +12,7 @@ _SHARE, _LEAST_LEFT, _MOST_ROWS = 0.1, 10, 30
 
 
 def is_due(schedule: Schedule, best: Mapping[CellRun, float]) -> bool:
-    """Once a tenth of the trials are done and two cells have a score, unless the end is near."""
+    """It is due once a tenth is done and two cells have a score, unless the end is near."""
     done, left = len(schedule.used), schedule.left
     return len(best) > 1 and left >= _LEAST_LEFT and done >= _SHARE * (done + left)
 

@@ -56,7 +56,7 @@ def local_ray(scratch: Path, workers: int | None, gpus: int) -> Iterator[None]:
 
 @cache
 def _token() -> str:
-    """One for the process, since Ray reads it only once."""
+    """One token for the process, since Ray reads it only once."""
     return secrets.token_hex(32)
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def long_lived() -> Iterator[None]:
-    """For imports. All that exists at the block's end is never searched for garbage again.
+    """Wrap imports in this. What exists at its end is never searched for garbage again.
 
     Otherwise each search through the objects of torch and PyG takes a fifth of a second.
     """
@@ -21,7 +21,7 @@ def long_lived() -> Iterator[None]:
 
 
 def peak_gigabytes() -> float:
-    """The most so far."""
+    """The most memory that this process has used so far."""
     if sys.platform == "win32":
         import psutil
 

@@ -33,8 +33,17 @@ def say(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
 
 
+def status(schedule: Schedule) -> str:
+    """One line on the size of the job."""
+    stored, racing = len(schedule.used), any(run.may_race for run in schedule.unfinished)
+    return (
+        f"{len(schedule.runs)} cells, {'up to ' * racing}{stored + schedule.left} trials: "
+        f"{stored} stored, {schedule.left} to run"
+    )
+
+
 class Progress:
-    """Trials differ a hundredfold in length, so each cell has its own pace."""
+    """The progress bar. Trials differ a hundredfold in length, so each cell has its own pace."""
 
     def __init__(self, schedule: Schedule, objective: str, synthetic: bool = False) -> None:
         self._schedule, self._objective, self._synthetic = schedule, objective, synthetic
@@ -94,7 +103,7 @@ class Progress:
             self._show(now)
 
     def seconds_left(self) -> float | None:
-        """At the pace so far, once any trial has finished."""
+        """The time left at the pace so far, or None until a trial has finished."""
         if not self._rates:
             return None
         return self._work_left() * (time.monotonic() - self._start) / max(self._work, 1e-9)
@@ -108,9 +117,9 @@ class Progress:
         rows = self._schedule.used.values()
         self._bar.n, self._bar.total = len(rows), len(rows) + self._schedule.left
         parts = []
-        for status in ("failed", "pruned"):
-            if count := sum(row["status"] == status for row in rows):
-                parts.append(f"{count} {status}")
+        for state in ("failed", "pruned"):
+            if count := sum(row["status"] == state for row in rows):
+                parts.append(f"{count} {state}")
         if self._slow:  # the time left is unknown then, and a terminal has room for one of the two
             parts.append(self._slow)
         elif (left := self.seconds_left()) is not None:
@@ -129,7 +138,7 @@ class Progress:
         return f"best val {self._objective} {100 * self._best[run]:.1f} ({run.name})"
 
     def _usual_rates(self) -> dict[CellRun, float]:
-        """For every cell, once any trial has finished."""
+        """Each cell's seconds for a unit of cost. It is empty until a trial has finished."""
         # A cell's first trial may have paid for compiling, which the lower median leaves out.
         rates = {run: statistics.median_low(each) for run, each in self._rates.items()}
         if not rates:

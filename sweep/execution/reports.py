@@ -37,7 +37,7 @@ class _Readable:
 
 
 class Reports(tune.Callback):
-    """Also tells the searcher when a trial gets its worker, which Tune does not."""
+    """Feeds the trackers, and tells the searcher when a trial starts, which Tune does not."""
 
     def __init__(
         self, started: Callable[[str], Trial], loggers: list[tuple[Tracker, Logger]]

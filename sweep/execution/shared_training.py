@@ -15,7 +15,7 @@ from ray.exceptions import RayError
 
 from cgl.training.sharing import Trained
 from sweep.storage.manifest import versions
-from sweep.storage.trial import Relatives, Trial
+from sweep.storage.trial import Family, Trial
 
 MOST_BYTES = 2**29  # of a whole sweep
 _MOST_OF_A_TRIAL = MOST_BYTES // 4
@@ -27,7 +27,7 @@ _LEAST_GAIN = {True: 3, False: 50}
 
 @dataclass
 class Contribution:
-    """What a trial has left for others, by whether it is likely to be used, and what it took."""
+    """A trial's trainings, by whether others are likely to use them, and the time it saved."""
 
     trainings: dict[bool, dict[str, Trained]] = field(default_factory=dict)
     seconds_saved: float = 0.0
@@ -54,11 +54,11 @@ def _libraries() -> str:
 class WorkerStore:
     """The `TrainingStore` of one trial. It sees what its family had stored when it began."""
 
-    def __init__(self, catalogue: Any, relatives: Relatives, processor: str) -> None:
+    def __init__(self, catalogue: Any, family: Family, processor: str) -> None:
         self.machine = f"{processor} {_libraries()}"
-        self.wanted_epochs: Collection[int] = relatives.epochs
+        self.wanted_epochs: Collection[int] = family.epochs
         self.contribution = Contribution()
-        self._listing = catalogue.get.remote(relatives.family)
+        self._listing = catalogue.get.remote(family.name)
         self._room = _MOST_OF_A_TRIAL
 
     def __contains__(self, key: str) -> bool:
@@ -89,7 +89,7 @@ class WorkerStore:
 
 
 class SharedTrainings:
-    """The driver's side. Over `most_bytes` it drops the oldest, and the unlikely ones first."""
+    """The driver's trainings. Over `most_bytes` it drops the oldest, the unlikely ones first."""
 
     def __init__(self, catalogue: Any, most_bytes: int = MOST_BYTES) -> None:
         self._catalogue, self._most_bytes = catalogue, most_bytes
@@ -100,10 +100,10 @@ class SharedTrainings:
 
     def add(self, trial: Trial, contribution: Contribution) -> float:
         """Move a trial's trainings out of its reply. Returns what it saved."""
-        if not trial.relatives:
+        if not trial.family:
             return 0.0
         self.seconds_saved += contribution.seconds_saved
-        family, changed = trial.relatives.family, set()
+        family, changed = trial.family.name, set()
         while contribution.trainings:
             likely, trainings = contribution.trainings.popitem()
             size = sum(map(_size, trainings.values()))

@@ -37,7 +37,7 @@ class Deadline:
         return time.monotonic() >= self._end
 
     def seconds_left(self, schedule: Schedule) -> float:
-        """For trials, if the report of this schedule is to be ready in time."""
+        """The time left for trials, if the report of this schedule is to be ready in time."""
         report = _CELL_SECONDS * len(schedule.runs) + _TRIAL_SECONDS * len(schedule.used)
         return self._end - time.monotonic() - _END_SECONDS - report
 

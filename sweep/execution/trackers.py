@@ -34,7 +34,7 @@ class Tracker:
     place: str
 
     def logger(self, out: Path) -> Logger:
-        """For a sweep in the folder `out`."""
+        """Tune's callback for this tracker, for a sweep in the folder `out`."""
         home = (out / self.kind).resolve()
         if self.kind == "tensorboard":
             from ray.tune.logger import TBXLoggerCallback

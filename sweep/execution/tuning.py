@@ -18,10 +18,10 @@ from sweep.execution.autoscaling import MOST_ASKED
 from sweep.execution.capacity import Capacity
 from sweep.execution.cluster import address_of
 from sweep.execution.dataset_cache import THREADS, DatasetCache
-from sweep.execution.ledger import Ledger
 from sweep.execution.orders import Reply, config_for
 from sweep.execution.progress import Running, say
 from sweep.execution.ray_private import forget_finished_trials, keep_idle_actors
+from sweep.execution.recorder import Recorder
 from sweep.execution.reports import Reports
 from sweep.execution.signals import deferred
 from sweep.execution.trackers import Tracker
@@ -66,19 +66,19 @@ class _Placed:
 
 
 class _Dispatcher(tune.search.Searcher):
-    """Gives Tune a trial for each free slot, and hands each result to the ledger."""
+    """Gives Tune a trial for each free slot, and hands each result to the recorder."""
 
     def __init__(
         self,
         schedule: Schedule,
         datasets: DatasetCache,
-        ledger: Ledger,
+        recorder: Recorder,
         machines: Machines,
         capacity: Capacity,
         check_signals: Callable[[], None],
     ) -> None:
         super().__init__(metric="seconds", mode="min")  # Tune asks for one, and does not use it
-        self._schedule, self._datasets, self._ledger = schedule, datasets, ledger
+        self._schedule, self._datasets, self._recorder = schedule, datasets, recorder
         self._machines, self._capacity, self._check_signals = machines, capacity, check_signals
         self._health = capacity.health
         self._held: list[_Placed] = []  # with no dataset yet
@@ -94,7 +94,7 @@ class _Dispatcher(tune.search.Searcher):
         with _halting():
             while not self._schedule.finished:
                 self._check_signals()
-                self._ledger.watch(
+                self._recorder.watch(
                     Running(each.trial, each.seconds, each.stages_done + 1)
                     for each in self._running.values()
                 )
@@ -135,7 +135,7 @@ class _Dispatcher(tune.search.Searcher):
         placed, reply = self._running.pop(trial_id), result["reply"]
         (self._blocking if reply.then == "wait" else self._ending)[trial_id] = placed
         with _halting():
-            self._hear(placed, reply, result["seconds"])
+            self._take_reply(placed, reply, result["seconds"])
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         if self._ending.pop(trial_id, None) or self._blocking.pop(trial_id, None):
@@ -143,7 +143,7 @@ class _Dispatcher(tune.search.Searcher):
         placed, limit = self._running.pop(trial_id), self._machines.trial_timeout
         with _halting():
             if not error:
-                self._hear(placed, result["reply"], result["seconds"])
+                self._take_reply(placed, result["reply"], result["seconds"])
                 return
             self._check_signals()
             if limit and placed.seconds >= limit:
@@ -155,7 +155,7 @@ class _Dispatcher(tune.search.Searcher):
     def save(self, checkpoint_path: str) -> None:
         """Nothing: a sweep continues from its store."""
 
-    def _hear(self, placed: _Placed, reply: Reply, seconds: float) -> None:
+    def _take_reply(self, placed: _Placed, reply: Reply, seconds: float) -> None:
         trial, device = placed.trial, reply.device
         if reply.record:
             if reply.record.row["status"] != "failed":
@@ -183,7 +183,7 @@ class _Dispatcher(tune.search.Searcher):
             self._enter(trial, trial.failure(cause), 0)
 
     def _enter(self, trial: Trial, record: Record, seconds: float) -> None:
-        self._ledger.enter(trial, record, seconds)
+        self._recorder.enter(trial, record, seconds)
         self._datasets.release(self._schedule.needs)
         self._datasets.trainings.release(self._schedule.families.needs)
         if self._schedule.failures and self._schedule.hopeless:
@@ -235,7 +235,7 @@ class _InOrder(tune.schedulers.FIFOScheduler):
 def run_trials(
     schedule: Schedule,
     sources: dict[str, Source],
-    ledger: Ledger,
+    recorder: Recorder,
     machines: Machines,
     capacity: Capacity,
     scratch: Path,
@@ -243,9 +243,9 @@ def run_trials(
     trackers: Iterable[Tracker] = (),
 ) -> None:
     """Run until the schedule is finished or hopeless. `code` has the plug-ins, by digest."""
-    with deferred() as check, closing(DatasetCache(sources, ledger.store, code)) as datasets:
-        dispatcher = _Dispatcher(schedule, datasets, ledger, machines, capacity, check)
-        loggers = [(each, each.logger(ledger.store.folder)) for each in trackers]
+    with deferred() as check, closing(DatasetCache(sources, recorder.store, code)) as datasets:
+        dispatcher = _Dispatcher(schedule, datasets, recorder, machines, capacity, check)
+        loggers = [(each, each.logger(recorder.store.folder)) for each in trackers]
         try:
             tune.run(
                 SequenceTrial,

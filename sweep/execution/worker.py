@@ -42,7 +42,7 @@ class Worker:
         keep_results()
 
     def serve(self, config: dict[str, Any]) -> Generator[Metrics, None, Reply]:
-        """Yields after each stage but the last."""
+        """Run the trial of this config. Yields the metrics of each stage but the last."""
         if pickle.loads(config["behaviour"]) != behaviour(schema_of()):
             fault = "its node has another release of cgl-sweep than the driver"
             return Reply(self._device, fault=fault, then="wait")
@@ -54,8 +54,8 @@ class Worker:
 
         cuda = bool(self._gpus)
         processor = torch.cuda.get_device_name() if cuda else self._cpu
-        relatives = order.trial.relatives
-        store = WorkerStore(self._catalogue, relatives, processor) if relatives else None
+        family = order.trial.family
+        store = WorkerStore(self._catalogue, family, processor) if family else None
         with _time_limit(order.timeout):
             reply = yield from self._attempt(order.trial, "cuda" if cuda else "cpu", store)
         if store:

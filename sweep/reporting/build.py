@@ -67,14 +67,14 @@ def build(view: View) -> Document:
         title=f"Results of {grids} on {data}",
         key=_key(view),
         provenance=provenance,
-        marks=captions.marks(view),
+        marks=captions.marks(stored),
         warnings=warnings(view),
         sections=[each for each in sections if each.paragraphs or each.tables or each.figures],
     )
 
 
 def _sections(view: View) -> list[Section]:
-    """Those that show results. Drawing takes most of the time, so the parts that draw go first."""
+    """The sections with results. Drawing takes most of the time, so those that draw go first."""
     looks_back = "ACC" in view.words.metrics  # whether stages are scored after their training
     stages: tuple[_Part, ...] = _STAGE_BY_STAGE if looks_back else (next_stages,)
     parts = (chosen_settings, *stages, convergence, sensitivities, *_RESULTS[::-1], _overview)
@@ -113,7 +113,7 @@ def _names(view: View) -> words.Names:
     for spec in reversed(list(view.tables.values())):
         found |= {key: replace(entry, typed=key[1]) for key, entry in names_of(spec).items()}
     with words.naming(found):
-        for cell in filter(view.told, view.cells):
+        for cell in (each for each in view.cells if each.told_test_groups):
             for axis in {"strategy", view.method_axis} & cell.labels.keys():
                 name = words.label(axis, cell.labels[axis])
                 found[axis, words.typed(cell.labels[axis])] = replace(name, note=words.LEAK)
@@ -121,7 +121,7 @@ def _names(view: View) -> words.Names:
 
 
 def _key(view: View) -> str:
-    """It stays the same when a sweep gets more seeds or a larger budget."""
+    """Names the sweep in LaTeX labels. More seeds or a larger budget do not change it."""
     manifests, design = view.stored.manifests.values(), {"fixed", "axes", "variants", "search"}
     parts = [
         each.data_fingerprint + each.grid.model_dump_json(include=design) for each in manifests

@@ -3,12 +3,12 @@
 from cgl.evaluation.definitions import sign_of
 from sweep.reporting import words
 from sweep.reporting.collapses import MARK, Collapses
-from sweep.reporting.comparing import paired_runs
 from sweep.reporting.document import Marks
 from sweep.reporting.view import View
-from sweep.storage.reader import CellResult
+from sweep.storage.reader import CellResult, Stored
 
 OTHER_TESTS = "had different held-out sets, and only those with the same are ranked together."
+NEAR_BEST = "†: cannot be told from the best."
 OTHER_SCALE = "on another scale"
 
 
@@ -22,13 +22,8 @@ def other_name(view: View, *metrics: str) -> str:
     return " ".join(view.words.other_names.get(metric, "") for metric in metrics)
 
 
-def matrix(view: View) -> str:
-    """What R and T are."""
-    return view.words.matrix(view)
-
-
 def over_seeds(view: View, what: str = "Mean ± std") -> str:
-    """What ± is over."""
+    """A sentence that says over how many seeds the entries are."""
     if view.seeds == 1:
         return "One seed (n = 1), so there is no ± and no test."
     return f"{what} over n = {view.seeds} seeds."
@@ -52,17 +47,6 @@ def collapses(view: View) -> str:
     return Collapses.of(run for cell in view.cells for run in cell.runs).key
 
 
-def collapses_of_pair(view: View, first: CellResult, second: CellResult, metric: str) -> str:
-    """The collapses on each side of a paired difference."""
-    seeds = {run.seed for run in paired_runs(first, second, metric)}
-    notes = []
-    for cell in (first, second):
-        if note := Collapses.of(run for run in cell.runs if run.seed in seeds).note:
-            name = words.lone_label(view.compare, cell.labels[view.compare]).text
-            notes.append(f"{name}: {note}")
-    return "; ".join(notes)
-
-
 def without_gnn(view: View) -> str:
     """The names of the ranked methods that have no GNN, or nothing if there are none.
 
@@ -84,7 +68,7 @@ def shared_runs(view: View) -> str:
     for axis in view.axes:
         if len({cell.labels[axis] for cell in cells}) < 2:
             continue
-        reading = {cell.labels["strategy"] for cell in cells if axis not in cell.ignored}
+        reading = {cell.labels["strategy"] for cell in cells if axis not in cell.plan.idle_fields}
         if others := [c.labels["strategy"] for c in cells if c.labels["strategy"] not in reading]:
             names = words.listed(words.label("strategy", each).text for each in others)
             sentences.append(f"The runs of {names} are the same for every value of {axis}.")
@@ -122,7 +106,7 @@ def provenance(view: View) -> str:
 
 def told(view: View) -> str:
     """A sentence if any strategy is told which test samples belong together."""
-    used = {cell.settings.strategy.name for cell in view.cells if view.told(cell)}
+    used = {cell.settings.strategy.name for cell in view.cells if cell.told_test_groups}
     if not used:
         return ""
     names = words.listed(words.label("strategy", each).text for each in sorted(used))
@@ -132,7 +116,7 @@ def told(view: View) -> str:
 
 def leaks(view: View) -> str:
     """A sentence if the settings of any cell give the answer away."""
-    by_cell = [view.leaks(cell) for cell in view.cells]
+    by_cell = [cell.leaks for cell in view.cells]
     if not any(by_cell):
         return ""
     clauses = dict.fromkeys(clause for each in by_cell for clause in each)
@@ -140,10 +124,10 @@ def leaks(view: View) -> str:
     return f"These settings LEAK{where}: {', and '.join(clauses)}."
 
 
-def marks(*views: View) -> Marks:
-    """What `provenance` warns of, for the cells of these views together."""
-    leaking = [bool(view.leaks(cell)) or view.told(cell) for view in views for cell in view.cells]
-    synthetic = any(view.stored.manifest.synthetic for view in views)
+def marks(*sweeps: Stored) -> Marks:
+    """What `provenance` warns of, for the cells of these sweeps together."""
+    leaking = [bool(cell.leaks) or cell.told_test_groups for each in sweeps for cell in each.cells]
+    synthetic = any(each.manifest.synthetic for each in sweeps)
     if not any(leaking):
         return Marks("none", synthetic)
     return Marks("all cells" if all(leaking) else "some cells", synthetic)

@@ -1,24 +1,22 @@
 """What a reader must know before trusting any table."""
 
-from collections import defaultdict
+from itertools import combinations
 
 from sweep.config.grid import Grid
 from sweep.reporting import words
 from sweep.reporting.collapses import MARK, UNRELIABLE, Collapses
-from sweep.reporting.validation import doubt
 from sweep.reporting.view import View
 from sweep.search.luck import FEWEST_SETTINGS
+from sweep.search.widening import check_ranges
+from sweep.storage.reader import CellResult
 
 
 def different_test_sets(view: View) -> str:
     """A sentence if cells that are compared had different test samples for one seed."""
-    affected = 0
-    for group in view.groups:
-        digests = defaultdict(set)
-        for run in (run for cell in group.cells for run in cell.runs):
-            if run.row and run.measures:
-                digests[run.seed].add(run.row["test_digest"])
-        affected += any(len(each) > 1 for each in digests.values())
+    affected = sum(
+        any(not a.is_tested_like(b) for a, b in combinations(group.cells, 2))
+        for group in view.groups
+    )
     if not affected:
         return ""
     some = f" in {affected} of {len(view.groups)} comparisons" * (affected < len(view.groups))
@@ -26,6 +24,12 @@ def different_test_sets(view: View) -> str:
         f"The {view.other} were scored on different held-out sets{some}, so their differences "
         "reflect the test as well as the model."
     )
+
+
+def range_note(cell: CellResult) -> str:
+    """Why the cell's ranges may be too narrow, or nothing."""
+    scores = [cell.validation(runs) for _, runs in cell.search]
+    return check_ranges(cell.plan, cell.chosen, scores, cell.grid.objective).note
 
 
 def _plugins_before_the_correction(view: View) -> list[str]:
@@ -36,8 +40,8 @@ def _plugins_before_the_correction(view: View) -> list[str]:
 
 
 def _mixed_cells(view: View) -> int:
-    """How many have seeds from several engines or kinds of device, as earlier formats allowed."""
-    done = ([run.row for run in cell.runs if run.row and run.measures] for cell in view.cells)
+    """How many cells mix engines or kinds of device over their seeds, as old formats allowed."""
+    done = (cell.done_rows.values() for cell in view.cells)
     return sum(len({(row["engine"], row["device"]) for row in rows}) > 1 for rows in done)
 
 
@@ -61,7 +65,7 @@ def left_out(grid: Grid) -> str:
 
 
 def warnings(view: View) -> list[str]:
-    """All that apply, the gravest first."""
+    """All warnings that apply, the gravest first."""
     manifests = view.stored.manifests.values()
     found = []
     if view.stored.manifest.synthetic:
@@ -124,10 +128,10 @@ def warnings(view: View) -> list[str]:
             "settings, or had no race. It can then miss the good ones altogether, and intervals "
             "and tests understate that. Run a larger search before you base a claim on those cells."
         )
-    if doubted := sum(bool(doubt(cell).note) for cell in view.cells):
+    if narrow := sum(bool(range_note(cell)) for cell in view.cells):
         widened = any(cell.narrow for cell in view.cells)
         found.append(
-            f"In {doubted} of {len(view.cells)} cells the chosen setting lies at the edge of a "
+            f"In {narrow} of {len(view.cells)} cells the chosen setting lies at the edge of a "
             "range or the search was flat, so a wider search may do better. The table of chosen "
             f"settings says where, and {'--set' if widened else '--widen'} widens those ranges."
         )

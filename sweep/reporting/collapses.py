@@ -38,7 +38,7 @@ class Collapses:
 
     @classmethod
     def of(cls, runs: Iterable[Run]) -> Self:
-        """A trial that several cells share counts once."""
+        """The collapses of these runs. A trial that several cells share counts once."""
         found = {run.row["trial"]: run.measures for run in runs if run.row and run.measures}
         return cls([each.collapse for each in found.values()])
 
@@ -77,11 +77,11 @@ class Collapses:
             "collapse_note": self.note or "none",
         }
 
-    def marked(self, entry: Entry, values: Iterable[float] = (), sign: str = "") -> Entry:
+    def marked(self, entry: Entry, values: Iterable[float] = ()) -> Entry:
         """`entry` with the mark and the note, and the median of `values` beside a collapse."""
         notes = [entry.note, self.note]
         if self.lasting and len(values := list(values)) > 1:
-            notes.append(f"median {words.percent(median(values), sign)}")
+            notes.append(f"median {words.percent(median(values))}")
         return replace(entry, marks=entry.marks + self.mark, note="; ".join(filter(None, notes)))
 
     @property

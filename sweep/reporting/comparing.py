@@ -44,7 +44,7 @@ class Test:
 
     @property
     def seeds_needed(self) -> int | None:
-        """To detect a difference of the margin, if neither test decides."""
+        """The seeds that would detect a difference of the margin, if neither test decides."""
         undecided = self.verdict == "undecided"
         return self.difference.seeds_to_detect(self.margin, self.level) if undecided else None
 
@@ -140,7 +140,7 @@ def effect(view: View, axis: str, level: Any, base: Any, metric: str) -> Effect:
     gaps = {
         (a, b): differences(a.values(metric), b.values(metric))
         for a, b in pairs
-        if a.scale == b.scale and not (axis in a.ignored and axis in b.ignored)
+        if a.scale == b.scale and not (axis in a.plan.idle_fields and axis in b.plan.idle_fields)
     }
     usable = {pair: each for pair, each in gaps.items() if each}
     seeds = sorted(set.intersection(*map(set, usable.values()))) if usable else []

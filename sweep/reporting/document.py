@@ -56,7 +56,7 @@ class Table:
     folded: bool = False  # whether the page shows it only on request
 
     def full_caption(self, document: "Document") -> str:
-        """With the protocol and the data."""
+        """Its caption, followed by the protocol and the data."""
         ending = document.provenance if self.foreign is None else ""
         return " ".join(f"{self.caption} {ending}".split())
 

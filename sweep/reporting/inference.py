@@ -14,7 +14,7 @@ ALPHA, POWER = 0.05, 0.8
 MOST_SEEDS = 10_000
 #: Scores are means of fractions, so two equal ones can differ in their last bits.
 ROUNDING = 1e-12
-#: Of the variances from the search and from the samples: those of ten settings, or of ten groups.
+#: The degrees of freedom of the search's and the samples' variances: ten settings, or ten groups.
 _FURTHER_FREEDOM = 9
 
 
@@ -88,7 +88,7 @@ class Estimate:
         return float(nctdtrinc(self.freedom, 1 - POWER, critical)) * self.error
 
     def seeds_to_detect(self, margin: float, level: float) -> int:
-        """The least n at which it finds a true mean of `margin` so, up to `MOST_SEEDS`."""
+        """The least n that finds a true mean of `margin` with `POWER`, up to `MOST_SEEDS`."""
         return _seeds_to_detect(self, margin, level)
 
     def columns(self, scale: float = 1) -> dict[str, float]:

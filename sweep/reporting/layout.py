@@ -8,6 +8,7 @@ import pandas as pd
 from sweep.config.grid import Values
 from sweep.reporting import captions, uncertainty, words
 from sweep.reporting.collapses import Collapses
+from sweep.reporting.comparing import paired_runs
 from sweep.reporting.document import Entry, Table
 from sweep.reporting.inference import median
 from sweep.reporting.view import View
@@ -21,6 +22,7 @@ class Filled(NamedTuple):
     data: Values
 
 
+BLANK = Filled(Entry(""), {})
 #: The labels of a row, and its places by heading: a text, or an `Entry` for a user's name.
 Line = tuple[Values, dict[Any, Filled]]
 
@@ -38,6 +40,15 @@ def over_seeds(view: View, cell: CellResult, metric: str, interval: bool = False
     entry = collapses.marked(Entry(text, note=captions.shortfall(view, cell, metric)), values)
     data = estimate.columns(100) | {"median": 100 * median(values)} | collapses.columns()
     return Filled(entry, data)
+
+
+def paired_difference(view: View, first: CellResult, second: CellResult, metric: str) -> Filled:
+    """`first` minus `second`, with its interval, and with its n if seeds are missing."""
+    gap = uncertainty.difference(first, second, metric)
+    text = words.with_interval(gap, metric, difference=True)
+    mark = Collapses.of(paired_runs(first, second, metric)).mark
+    note = f"n = {gap.n}" if gap.n < view.seeds else ""
+    return Filled(Entry(text, marks=mark, note=note), gap.columns(100))
 
 
 def collapse_column(view: View, cell: CellResult) -> dict[str, Filled]:
@@ -86,6 +97,12 @@ def listing(lines: Sequence[Line], **about: Any) -> Table:
     return _table(list(lines[0][0]), headings, split, about)
 
 
+def padded(header: list[tuple[Entry, ...]]) -> list[tuple[Entry, ...]]:
+    """Give all columns the same number of headings, by adding empty ones on top."""
+    depth = max(map(len, header))
+    return [(Entry(""),) * (depth - len(each)) + each for each in header]
+
+
 def _table(
     stubs: list[str],
     headings: list[tuple[Entry, ...]],
@@ -95,21 +112,17 @@ def _table(
     rows, records = [], []
     if len(lines) > 1:  # a column with one value goes into the caption
         same = [name for name in stubs if len({repr(labels[name]) for labels, _ in lines}) == 1]
-        said = (f"{words.axis(n).text}: {words.label(n, lines[0][0][n]).text}." for n in same)
-        about["caption"] += " " + " ".join(
-            s for s, n in zip(said, same, strict=True) if n != "dataset"
-        )
+        for name in (each for each in same if each != "dataset"):  # the provenance names the data
+            only = words.label(name, lines[0][0][name])
+            about["caption"] += f" {words.axis(name).text}: {only.text}."
         stubs = [name for name in stubs if name not in same]
     for labels, places in lines:
-        absent = Filled(Entry(""), {})
-        filled = [places.get(heading, absent) for heading in headings]
+        filled = [places.get(heading, BLANK) for heading in headings]
         rows.append([words.label(n, labels[n]) for n in stubs] + [each.entry for each in filled])
         record = dict(labels)
         for heading, each in zip(headings, filled, strict=True):
             prefix = " ".join(part.typed or part.text for part in heading)
             record |= {f"{prefix} {name}".strip(): raw for name, raw in each.data.items()}
         records.append(record)
-    header = [(words.axis(name),) for name in stubs] + headings
-    depth = max(map(len, header))
-    header = [(Entry(""),) * (depth - len(each)) + each for each in header]
+    header = padded([(words.axis(name),) for name in stubs] + headings)
     return Table(header=header, rows=rows, stubs=len(stubs), data=pd.DataFrame(records), **about)

@@ -10,9 +10,9 @@ from tqdm import tqdm
 
 from cgl.common.phrases import printable
 from sweep.config.grid import Cell, Grid
+from sweep.storage.heartbeat import Heartbeat
 from sweep.storage.manifest import CellEntry, Manifest
-from sweep.storage.parquet import part_keys, read_part
-from sweep.storage.pulse import Pulse
+from sweep.storage.parquet import trial_rows
 from sweep.storage.trial import Row, method_of
 from sweep.storage.validation import best_validation
 
@@ -40,7 +40,7 @@ def _states(
 
 
 def _estimate(cells: list[dict[str, str]], rows: dict[str, Row], workers: int) -> float | None:
-    """From the training time of each cell's stored trials, or else of all."""
+    """The seconds left, from the training time of each cell's stored trials, or else of all."""
     times = [[rows[k]["train_seconds"] for k, s in each.items() if s == "done"] for each in cells]
     if not (every := [seconds for each in times for seconds in each]):
         return None
@@ -56,18 +56,16 @@ def _estimate(cells: list[dict[str, str]], rows: dict[str, Row], workers: int) -
 
 def status_text(folder: Path) -> str:
     """The totals, a row for each cell, and the trials that are running or have failed."""
-    manifest, pulse = Manifest.read(folder), Pulse.read(folder)
-    grid, running = manifest.grid, {each.trial for each in pulse.trials} if pulse else set()
-    parts = (read_part(folder, "trials", key) for key in part_keys(folder, "trials"))
-    rows = {row["trial"]: row for part in parts for row in part.to_pylist()}
+    manifest, live = Manifest.read(folder), Heartbeat.read(folder)
+    grid, running = manifest.grid, {each.trial for each in live.trials} if live else set()
+    rows = {row["trial"]: row for row in trial_rows(folder)}
     cells, lines = [], []
     for cell in grid.cells:
         entry = manifest.entry_of(cell)
         cells.append(_states(grid, cell, entry, rows, running))
         counts, best = Counter(cells[-1].values()), best_validation(entry, rows, grid.objective)
-        name = printable("/".join(str(each) for each in cell.labels.values() if each != ""))
         score = "" if math.isnan(best) else f"{100 * best:.1f}"
-        lines.append([name, *(counts[state] for state in _STATES), score])
+        lines.append([printable(cell.name), *(counts[state] for state in _STATES), score])
     states = {key: state for each in cells for key, state in each.items()}
     totals = Counter(states.values())
 
@@ -75,17 +73,17 @@ def status_text(folder: Path) -> str:
     head = printable(f"Grid {manifest.grid_name} on {data}: ")
     head += ", ".join(f"{totals[state]:,} {state}" for state in _STATES) + "."
     workers = manifest.hardware.get("cluster_cpus") or manifest.hardware["cores"] or 1
-    seconds = (pulse and pulse.seconds_left) or _estimate(cells, rows, workers)
-    if not (pulse or totals["left"]):
+    seconds = (live and live.seconds_left) or _estimate(cells, rows, workers)
+    if not (live or totals["left"]):
         head += " It is finished."
     else:
-        head += " It is running." if pulse else " It is not running; its command continues it."
+        head += " It is running." if live else " It is not running; its command continues it."
         head += f" About {tqdm.format_interval(seconds)} to go." if seconds else ""
     headers = ["cell", *_STATES, f"best val {grid.objective}"]
     blocks = [head, tabulate(lines, headers, disable_numparse=True, stralign="right")]
     details = [
         f"Running: {each.name}, in stage {each.stage}, for {tqdm.format_interval(each.seconds)}"
-        for each in (pulse.trials if pulse else [])
+        for each in (live.trials if live else [])
     ]
     failed = [rows[key] for key, state in states.items() if state == "failed"][:_FAILURES_SHOWN]
     details += ["Failed: {0}, seed {seed}: {error}".format(method_of(row), **row) for row in failed]

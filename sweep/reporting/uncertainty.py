@@ -20,7 +20,7 @@ _search_variances: WeakKeyDictionary[CellResult, dict[str, float]] = WeakKeyDict
 
 
 def estimate(cell: CellResult, metric: str) -> Estimate:
-    """Of the cell's mean."""
+    """The cell's mean over its seeds, with its uncertainty."""
     return _combined([(1, cell)], metric)
 
 
@@ -65,7 +65,7 @@ def _combined(terms: Sequence[tuple[float, CellResult]], metric: str) -> Estimat
     of_searches: dict[tuple[str, ...], float] = defaultdict(float)  # standard deviations
     without_groups = np.zeros(jackknife.GROUPS)
     for weight, cell in terms if seeds else ():
-        trials = tuple(run.row["trial"] for _, runs in cell.search for run in runs if run.row)
+        trials = tuple(run.row["trial"] for run in cell.search_runs if run.row)
         of_searches[trials] += weight * math.sqrt(search_variances(cell).get(metric, 0))
         again = [cell.without_groups.get(seed, {}).get(metric) for seed in seeds]
         if all(each is not None for each in again):

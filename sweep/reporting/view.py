@@ -134,7 +134,7 @@ class View:
 
     @cached_property
     def levels(self) -> dict[str, list[Any]]:
-        """The values of each axis, in the order of the paper's tables, and else of the grid."""
+        """The values of each axis, in the order of the user's tables, and else of the grid."""
         cells = sorted(self.stored.cells, key=lambda cell: cell.is_reference)
         levels = {a: list(dict.fromkeys(c.labels[a] for c in cells)) for a in self.stored.axes}
         for table in reversed(list(self.tables.values())):  # the first table's order wins
@@ -145,13 +145,13 @@ class View:
 
     @property
     def tables(self) -> Mapping[str, TableSpec]:
-        """The paper's own."""
+        """The tables that the user laid out."""
         given = self.options.tables
         return self.stored.manifest.grid.tables if given is None else given
 
     @property
     def figures(self) -> FigureSpec:
-        """How the paper wants its figures."""
+        """How the user wants the figures."""
         return self.options.figures or self.stored.manifest.grid.figures
 
     @cached_property
@@ -168,7 +168,8 @@ class View:
 
     def _is_ranked(self, cell: CellResult) -> bool:
         """A method with no GNN is not ranked along a GNN's field, where it would meet itself."""
-        return not cell.is_reference and (cell.settings.has_gnn or self.compare not in cell.ignored)
+        meets_itself = not cell.settings.has_gnn and self.compare in cell.plan.idle_fields
+        return not (cell.is_reference or meets_itself)
 
     @cached_property
     def seeds(self) -> int:
@@ -199,20 +200,12 @@ class View:
                 return other
         return None
 
-    def leaks(self, cell: CellResult) -> list[str]:
-        """The ways in which a cell's settings give the answer away."""
-        return self.words.leaks(cell.settings.benchmark.fields)
-
-    def told(self, cell: CellResult) -> bool:
-        """Whether a cell's strategy is told which test samples belong to the same stage."""
-        return cell.settings.strategy.declared.told_test_groups
-
     def is_favoured(self, cell: CellResult) -> bool:
         """Whether it is told the test groups, and is compared with cells that are not."""
-        if not self.told(cell):
+        if not cell.told_test_groups:
             return False
         group = next(each for each in self.groups if cell in each.cells)
-        return not all(map(self.told, group.ranked))
+        return not all(each.told_test_groups for each in group.ranked)
 
     def used(self, field: str, dataset: str | None = None) -> list[Any]:
         """The values that a field takes in the cells on which it bears, or in one dataset's."""

@@ -38,7 +38,7 @@ _names: ContextVar[Names] = ContextVar("names")
 
 @contextmanager
 def naming(names: Names) -> Iterator[None]:
-    """Within the block, every table and figure calls these values so."""
+    """Within the block, every table and figure uses these display names."""
     earlier = _names.get({})
     noted = {  # a new name does not hide a leak
         key: replace(names[key], note=entry.note)

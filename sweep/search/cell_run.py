@@ -21,8 +21,8 @@ from sweep.config.space import Space
 from sweep.search.cost import cost, epoch_cost, epochs_of, usual_epochs
 from sweep.search.families import Member, epochs_to_train, foreseen
 from sweep.search.pruning import Halving
-from sweep.search.racing import Contender, best_mean, race
-from sweep.search.study import Study, merit
+from sweep.search.racing import Candidate, best_mean, race
+from sweep.search.study import Study, score_of
 from sweep.storage.manifest import CellEntry, NarrowResult, Tried
 from sweep.storage.trial import Limits, Phase, Row, Trial
 
@@ -60,7 +60,7 @@ class CellRun:
         self, cell: Cell, grid: Grid, planner: Planner, study: Study | None = None
     ) -> None:
         self.cell, self.first = cell, planner.settle(next(cell.corners()))
-        self.name = "/".join(str(value) for value in cell.labels.values() if value != "")
+        self.name = cell.name
         self.entry = CellEntry(labels=cell.labels, fields=cell.fields)
         self.waiting: dict[str, Job] = {}  # the unfinished jobs of its present batch
         self.unplanned = grid.trials(cell)  # the most trials that can follow that batch
@@ -69,7 +69,7 @@ class CellRun:
         self._grid, self._planner = grid, planner
         self._study = study or Study(grid.sampler, grid.objective)
         self._search_seeds = range(FIRST_SEARCH_SEED, FIRST_SEARCH_SEED + grid.search_seeds)
-        self._tried: dict[Contender, Tried] = {}
+        self._tried: dict[Candidate, Tried] = {}
         self._failures: set[str] | None = set()  # the settings that failed; None after a success
 
     def batches(self, rows: dict[str, Row]) -> Iterator[list[Job]]:
@@ -105,13 +105,13 @@ class CellRun:
         proposals, first_runs = self._study.proposals(space, count), []
         points = next(proposals)
         while True:
-            answered = 0
-            while left := points[answered:]:
+            left = points
+            while left:
                 size = self.pruner.round_size if self.pruner else len(left)
                 first_runs += yield from self._round(left[:size], rows)
-                answered += len(left[:size])
+                left = left[size:]
             try:
-                points = proposals.send([each.merit for each in list(self._tried)[-answered:]])
+                points = proposals.send([each.mean for each in list(self._tried)[-len(points) :]])
             except StopIteration:
                 return first_runs
 
@@ -137,16 +137,16 @@ class CellRun:
                     each.trials += [job.key for job in group[1:]]
             yield [job for group in groups for job in group[1:]]
         for each, group in zip(tried, groups, strict=True):
-            contender = Contender(each.point, epochs_of(group[0].trial.settings))
+            candidate = Candidate(each.point, epochs_of(group[0].trial.settings))
             for job in group:
-                found = merit([rows[job.key]], self._grid.objective)
-                contender.merits.append(None if each.pruned_after else found)
-            self._tried[contender] = each
+                found = score_of(rows[job.key], self._grid.objective)
+                candidate.seeds.append(None if each.pruned_after else found)
+            self._tried[candidate] = each
         return [group[0].trial for group in groups]
 
     def _race(
         self, space: Space, first_runs: list[Trial], rows: dict[str, Row]
-    ) -> Generator[list[Job], None, Contender | None]:
+    ) -> Generator[list[Job], None, Candidate | None]:
         """Give further seeds to the settings that could be the best, and return the winner."""
         grid = self._grid
         room = grid.race_trials(len(first_runs))
@@ -163,12 +163,12 @@ class CellRun:
                 return end.value
             jobs = {}
             for each in chosen:
-                seed = FIRST_SEARCH_SEED + len(each.merits)
+                seed = FIRST_SEARCH_SEED + len(each.seeds)
                 (jobs[each],) = self._plan("search", each.point, range(seed, seed + 1))
                 self._tried[each].trials.append(jobs[each].key)
             yield list(jobs.values())
             for each, job in jobs.items():
-                each.merits.append(merit([rows[job.key]], grid.objective))
+                each.seeds.append(score_of(rows[job.key], grid.objective))
 
     def settle(self, key: str, row: Row) -> None:
         """Note the result of one of its jobs."""
@@ -196,18 +196,18 @@ class CellRun:
 
     @property
     def cost_left(self) -> float:
-        """Of its unfinished trials, with the most that can follow them."""
+        """The cost of its unfinished trials, and of the most that can follow them."""
         return sum(job.cost for job in self.waiting.values()) + self.unplanned * self.usual_cost
 
     @property
     def cost_to_follow(self) -> float:
-        """Of the trials that must run one after another once the present batch is done."""
+        """The cost of the trials that must run one after another once the present batch is done."""
         searches = max(self.unplanned - self._grid.seeds_to_run, 0) / self._grid.search_seeds
         return (math.ceil(searches) + bool(self.unplanned)) * self.usual_cost
 
     @property
     def seeds_to_come(self) -> list[int]:
-        """Those of its later batches."""
+        """The seeds of its later batches."""
         grid = self._grid
         most = MOST_SEARCH_SEEDS if grid.races else grid.search_seeds
         searching = range(FIRST_SEARCH_SEED, FIRST_SEARCH_SEED + most)

@@ -13,7 +13,7 @@ _WITHOUT_GNN = 30
 
 
 def epoch_cost(settings: Settings) -> float:
-    """For settled settings. It has no unit: only ratios mean anything."""
+    """The cost of one epoch, given settled settings. It has no unit: only ratios matter."""
     if not settings.has_gnn:
         return _WITHOUT_GNN
     engine = _TORCH if settings.training.on_torch else 1
@@ -27,12 +27,12 @@ def epochs_of(settings: Settings) -> int:
 
 
 def cost(settings: Settings) -> float:
-    """Of a whole trial."""
+    """The cost of a whole trial."""
     return epochs_of(settings) * epoch_cost(settings)
 
 
 def usual_epochs(cell: Cell) -> float:
-    """The mean over what the cell's search may draw."""
+    """The mean number of epochs that the cell's search may draw."""
     choices = cell.space.get("epochs") or [epochs_of(next(cell.corners()))]
     if not isinstance(choices, Range):
         return statistics.fmean(choices)

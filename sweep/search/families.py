@@ -1,6 +1,5 @@
 """Which trials can train alike. It only steers the schedule: a hash decides what is equal."""
 
-import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -9,9 +8,9 @@ from cgl.settings import Settings
 from cgl.settings.identity import digest
 from cgl.training.sharing import may_share
 from sweep.config.grid import Values
-from sweep.config.space import Range, Space
+from sweep.config.space import Range, Space, every_point
 from sweep.search.cost import epochs_of
-from sweep.storage.trial import Relatives, Trial
+from sweep.storage.trial import Family, Trial
 
 _MOST_FORESEEN = 100  # points; in a larger space two cells seldom choose the same
 
@@ -36,25 +35,32 @@ def foreseen(fingerprint: str, first: Settings, space: Space, seeds: Iterable[in
     lists = {n: [] if isinstance(v, Range) else v for n, v in space.items() if n in common}
     if math.prod(map(len, lists.values())) > _MOST_FORESEEN:
         return set()
-    points = [dict(zip(lists, each, strict=True)) for each in itertools.product(*lists.values())]
+    points = every_point(lists)
     return {member(fingerprint, first, seed, point) for seed in seeds for point in points}
 
 
 def epochs_to_train(trials: Iterable[Trial]) -> list[int]:
-    """For each of them, in any order. Of one that restarts, a longer one can do all the work."""
-    epochs, lines = [], set[str]()
+    """The epochs that each of these trials must really train, the longest trial first.
+
+    A strategy that restarts at each stage trains none if a longer trial passes through its weights.
+    """
+    epochs, groups = [], set[str]()
     for trial in sorted(trials, key=lambda each: -epochs_of(each.settings)):
         own = set()
         if may_share(trial.settings):
             family, _ = member(trial.fingerprint, trial.settings, trial.seed, {})
-            own = set(_lines(trial, family)[1:])
-        epochs.append(0 if own & lines else epochs_of(trial.settings))
-        lines |= own
+            own = set(_groups(trial, family)[1:])
+        epochs.append(0 if own & groups else epochs_of(trial.settings))
+        groups |= own
     return epochs
 
 
-def _lines(trial: Trial, family: str) -> list[str]:
-    """Its family, and if it restarts, those in it whose every stage begins as its own does."""
+def _groups(trial: Trial, family: str) -> list[str]:
+    """Name the groups of trials with which this one shares training.
+
+    It shares its first stage with its family. If its strategy restarts, it also shares every stage
+    with the trials that differ from it in the epochs alone.
+    """
     strategy = trial.settings.strategy
     if not strategy.declared.restarts or trial.settings.training.schedule != "constant":
         return [family]
@@ -67,12 +73,12 @@ class Families:
     def __init__(self) -> None:
         self._members: dict[str, Member] = {}  # by the id of an unfinished trial
         self._to_come: dict[str, Counter[int]] = {}  # by family, and then by epochs
-        # These are by line, as `_lines` names them.
+        # These are by group, as `_groups` names them.
         self._running: dict[str, list[int]] = {}  # the epochs of each trial
         self._longest_done: dict[str, int] = {}
 
     def expect(self, members: Iterable[Member], count: int = 1) -> None:
-        """These may be asked for. A count of −1 takes that back."""
+        """Note that such trials may be planned later. A count of −1 takes that back."""
         for family, epochs in members:
             to_come = self._to_come.setdefault(family, Counter())
             to_come[epochs] += count
@@ -82,33 +88,33 @@ class Families:
                 del self._to_come[family]
 
     def add(self, trial: Trial) -> None:
-        """This trial waits to run."""
+        """Note that this trial waits to run."""
         if may_share(trial.settings):
             self._members[trial.id] = member(trial.fingerprint, trial.settings, trial.seed, {})
             self.expect([self._members[trial.id]])
 
-    def start(self, trial: Trial) -> Relatives | None:
+    def start(self, trial: Trial) -> Family | None:
         """Note that it runs. Returns None if it is alone in its family."""
         if trial.id not in self._members:
             return None
         family, epochs = self._members[trial.id]
         self.expect([(family, epochs)], -1)
         alone = not self.needs(family) and family not in self._longest_done
-        for line in _lines(trial, family):
-            self._running.setdefault(line, []).append(epochs)
-        return None if alone else Relatives(family, frozenset(self._to_come.get(family, ())))
+        for group in _groups(trial, family):
+            self._running.setdefault(group, []).append(epochs)
+        return None if alone else Family(family, frozenset(self._to_come.get(family, ())))
 
     def end(self, trial: Trial, done: bool) -> None:
-        """It has finished if `done`, and else it waits again."""
+        """Note that it has finished if `done`, and else that it waits again."""
         if trial.id not in self._members:
             return
         family, epochs = self._members[trial.id]
-        for line in _lines(trial, family):
-            self._running[line].remove(epochs)
-            if not self._running[line]:
-                del self._running[line]
+        for group in _groups(trial, family):
+            self._running[group].remove(epochs)
+            if not self._running[group]:
+                del self._running[group]
             if done:
-                self._longest_done[line] = max(self._longest_done.get(line, 0), epochs)
+                self._longest_done[group] = max(self._longest_done.get(group, 0), epochs)
         if done:
             del self._members[trial.id]
         else:
@@ -125,7 +131,7 @@ class Families:
         family, epochs = self._members[trial.id]
         repeated = (
             number
-            for number, line in enumerate(_lines(trial, family), 1)
-            if self._longest_done.get(line, 0) < epochs <= max(self._running.get(line, [0]))
+            for number, group in enumerate(_groups(trial, family), 1)
+            if self._longest_done.get(group, 0) < epochs <= max(self._running.get(group, [0]))
         )
         return max(repeated, default=0)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import optuna
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
+from optuna.trial import TrialState
 
 from cgl.evaluation.definitions import sign_of
 from sweep.config.grid import Grid
 from sweep.search.cell_run import CellRun
-from sweep.search.study import distributions, merit
+from sweep.search.study import distributions, mean_score, score_of
 from sweep.storage.manifest import Tried
 from sweep.storage.trial import Row
 
@@ -59,15 +60,16 @@ class Journal:
 
     def _trial(self, run: CellRun, tried: Tried) -> optuna.trial.FrozenTrial:
         rows = [self._rows[key] for key in tried.trials[: self._seeds]]
-        found = None if tried.pruned_after else merit(rows, self._objective)
-        sign, states = sign_of(self._objective), optuna.trial.TrialState
+        found = mean_score([score_of(row, self._objective) for row in rows])
+        if tried.pruned_after:
+            state, value = TrialState.PRUNED, None
+        elif found:
+            state, value = TrialState.COMPLETE, sign_of(self._objective) * found.objective
+        else:
+            state, value = TrialState.FAIL, None
         return optuna.trial.create_trial(
-            state=states.COMPLETE
-            if found
-            else states.PRUNED
-            if tried.pruned_after
-            else states.FAIL,
-            value=sign * found.objective if found else None,
+            state=state,
+            value=value,
             params=tried.point,
             distributions=distributions(run.cell.space),
             user_attrs={"trials": tried.trials[: self._seeds]},

@@ -30,7 +30,7 @@ _HALF_WIDTH = 2.26  # of a 95% interval with nine degrees of freedom, in standar
 
 
 class Luck:
-    """Of one finished search.
+    """Simulates one finished search again.
 
     Args:
         space: The searched fields.
@@ -68,7 +68,7 @@ class Luck:
         self._of_half_budget = np.where(turn < tried / 2, seen, -np.inf).argmax(axis=-1)
 
     def variance(self, values: Scores) -> float:
-        """Of the winner's mean of some metric, given that metric's values in the same runs."""
+        """The variance of the winner's mean of a metric, given its values in the same runs."""
         belief = self._model.posterior(values := self._modelled(values))
         # The truths about this metric follow those about the scores as closely as its runs do.
         runs = np.concatenate(self._scores), np.concatenate(values)

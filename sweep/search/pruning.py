@@ -35,7 +35,7 @@ class Halving:
         return max(_FIRST_ROUND, self.decided)
 
     def limits(self) -> Limits:
-        """For the next round."""
+        """The scores below which a trial of the next round is pruned."""
         least = {n: median(each) for n, each in self._scores.items() if n < self._stages}
         return Limits(self._objective, least)
 

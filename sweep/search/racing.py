@@ -21,56 +21,54 @@ from cgl.evaluation.definitions import margin_of
 from sweep.config.grid import MOST_SEARCH_SEEDS, Values
 from sweep.config.space import Space
 from sweep.search.score_model import DIGITS, Posterior, ScoreModel, expected_gain, leading
-from sweep.search.study import Merit
+from sweep.search.study import Score, mean_score
 
 _TOLERANCE = 0.1  # as a share of the margin
 _ROUND, _MOST_ROUNDS = 3, 8  # a round has so many trials, or more in a race that would be longer
 
 
 @dataclass(eq=False)
-class Contender:
+class Candidate:
     """A setting that has been tried."""
 
     point: Values
     epochs: int
-    #: On each seed so far. None stands for a run that failed or was pruned, which rules it out.
-    merits: list[Merit | None] = field(default_factory=list)
+    #: The score on each seed so far. A run that failed or was pruned has None, which rules it out.
+    seeds: list[Score | None] = field(default_factory=list)
 
     @property
     def scores(self) -> list[float]:
         """The objective on each seed that gave one."""
-        return [each.objective for each in self.merits if each]
+        return [each.objective for each in self.seeds if each]
 
     @property
-    def merit(self) -> Merit | None:
+    def mean(self) -> Score | None:
         """The mean over its seeds, or None unless all of them gave a value."""
-        if not (merits := list(filter(None, self.merits))) or None in self.merits:
-            return None
-        return Merit(*(math.fsum(each) / len(merits) for each in zip(*merits, strict=True)))
+        return mean_score(self.seeds)
 
 
-def best_mean(contenders: list[Contender]) -> Contender | None:
+def best_mean(candidates: list[Candidate]) -> Candidate | None:
     """The winner where there is no race. Of equals it is the first."""
-    merits = {each: merit for each in contenders if (merit := each.merit)}
-    return max(merits, key=merits.__getitem__, default=None)
+    means = {each: mean for each in candidates if (mean := each.mean)}
+    return max(means, key=means.__getitem__, default=None)
 
 
 def race(
-    space: Space, contenders: list[Contender], objective: str, trials: int, epochs: float
-) -> Generator[list[Contender], None, Contender | None]:
+    space: Space, candidates: list[Candidate], objective: str, trials: int, epochs: float
+) -> Generator[list[Candidate], None, Candidate | None]:
     """Yield the settings of each round, and return the winner, if any setting worked.
 
-    Before the next round is asked for, each of them must have the merit of one more seed.
+    Before the next round is asked for, each of them must have the score of one more seed.
 
     Args:
         space: The searched fields.
-        contenders: All settings that were tried.
-        objective: The metric behind the merits.
+        candidates: All settings that were tried.
+        objective: The metric behind the scores.
         trials: The most trials that the race may ask for.
         epochs: The most epochs that those may have together.
     """
     round_size = max(_ROUND, math.ceil(trials / _MOST_ROUNDS))
-    while len(sound := [each for each in contenders if each.merit]) > 1:
+    while len(sound := [each for each in candidates if each.mean]) > 1:
         sound = [sound[each] for each in leading([each.scores for each in sound])]
         scores = [each.scores for each in sound]
         model = ScoreModel(space, [each.point for each in sound], list(map(len, scores)))
@@ -79,17 +77,17 @@ def race(
         gains = _expected_improvement(belief, first).round(DIGITS)
         least = _TOLERANCE * margin_of(objective, abs(belief.mean[first]))
         rivals = [sound[each] for each in np.argsort(-gains, kind="stable") if gains[each] > least]
-        chosen: list[Contender] = []
+        chosen: list[Candidate] = []
         for each in [sound[first], *rivals] if rivals else []:
             affordable = len(chosen) < min(round_size, trials) and each.epochs <= epochs
-            if affordable and len(each.merits) < MOST_SEARCH_SEEDS:
+            if affordable and len(each.seeds) < MOST_SEARCH_SEEDS:
                 chosen.append(each)
                 epochs -= each.epochs
         if not chosen:
             return _tie_broken(sound[first], sound)
         trials -= len(chosen)
         yield chosen
-    return best_mean(contenders)
+    return best_mean(candidates)
 
 
 def _expected_improvement(belief: Posterior, leader: int) -> np.ndarray:
@@ -99,6 +97,6 @@ def _expected_improvement(belief: Posterior, leader: int) -> np.ndarray:
     return expected_gain(belief.mean - belief.mean[leader], of_gaps)
 
 
-def _tie_broken(leader: Contender, contenders: list[Contender]) -> Contender:
+def _tie_broken(leader: Candidate, candidates: list[Candidate]) -> Candidate:
     """Of the settings that have the leader's seeds and its score on each, the lowest loss wins."""
-    return best_mean([each for each in contenders if each.scores == leader.scores]) or leader
+    return best_mean([each for each in candidates if each.scores == leader.scores]) or leader

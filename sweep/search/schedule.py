@@ -2,7 +2,6 @@
 
 import heapq
 import itertools
-import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,17 +11,17 @@ from sweep.config.grid import Cell, Grid
 from sweep.config.machines import Needs
 from sweep.search.cell_run import CellRun, Job, Planner
 from sweep.search.families import Families, Member
-from sweep.search.widening import Doubt, doubt_of
+from sweep.search.widening import RangeCheck, check_ranges
 from sweep.storage.trial import Row, Trial
-from sweep.storage.validation import mean_validation
+from sweep.storage.validation import search_scores
 
 _PATIENCE = 10  # failures, at the least, before a sweep with no success gives up
 
 
-class _Place(NamedTuple):
-    """In a queue, where the smallest is first."""
+class _Queued(NamedTuple):
+    """A job in a queue. These fields order the queue, and the smallest is first."""
 
-    last: bool
+    last: bool  # whether its cells seem hopeless, so that all others go first
     urgency: float
     number: int
     job: Job
@@ -42,10 +41,10 @@ class Schedule:
         self._stored = stored
         self._batches = {run: run.batches(self.used) for run in self.runs}
         self._awaited: dict[str, list[CellRun]] = {}  # cells can share a job
-        self._taken: dict[str, _Place] = {}
+        self._taken: dict[str, _Queued] = {}
         self._numbers = itertools.count()
-        self._queues: list[list[_Place]] = [[], []]  # for CPUs, and for GPUs
-        self._yielding: list[list[_Place]] = [[], []]  # likewise: those that let others go first
+        self._queues: list[list[_Queued]] = [[], []]  # for CPUs, and for GPUs
+        self._yielding: list[list[_Queued]] = [[], []]  # likewise: those that let others go first
         self.families = Families()
         self._foreseen: dict[CellRun, set[Member]] = {}
         self._postponed: set[CellRun] = set()
@@ -88,15 +87,12 @@ class Schedule:
         cpu = bool(self._queues[0] or self._yielding[0])
         return Needs(cpu=cpu, gpu=bool(self._queues[1]) or on_gpu)
 
-    def doubts(self) -> Iterator[tuple[Cell, Doubt]]:
+    def range_checks(self) -> Iterator[tuple[Cell, RangeCheck]]:
         """For each cell of a finished schedule, why its ranges may be too narrow."""
         rows, objective = {row["trial"]: row for row in self.used.values()}, self.grid.objective
         for run in self.runs:
-            scores = [
-                math.nan if each.pruned_after else mean_validation(each.trials, rows, objective)
-                for each in run.entry.search
-            ]
-            yield run.cell, doubt_of(run.cell, run.entry.chosen, scores, objective)
+            scores = search_scores(run.entry, rows, objective)
+            yield run.cell, check_ranges(run.cell, run.entry.chosen, scores, objective)
 
     def needs(self, dataset_key: str) -> bool:
         """Whether an unfinished trial, planned or foreseen, uses this dataset."""
@@ -152,11 +148,11 @@ class Schedule:
                 self._advance(run)
         return served
 
-    def _hand_out(self, place: _Place) -> Trial:
+    def _hand_out(self, place: _Queued) -> Trial:
         self._taken[place.job.key] = place
-        return replace(place.job.trial, relatives=self.families.start(place.job.trial))
+        return replace(place.job.trial, family=self.families.start(place.job.trial))
 
-    def _take_back(self, key: str, done: bool) -> _Place:
+    def _take_back(self, key: str, done: bool) -> _Queued:
         place = self._taken.pop(key)
         self.families.end(place.job.trial, done)
         gpu = bool(place.job.trial.settings.on_gpu)
@@ -193,8 +189,8 @@ class Schedule:
             self._claims[job.trial.dataset_key] += 1
             self.families.add(job.trial)
             urgency = job.cost + run.cost_to_follow
-            self._enqueue(_Place(False, -urgency, next(self._numbers), job))
+            self._enqueue(_Queued(False, -urgency, next(self._numbers), job))
         self._awaited.setdefault(job.key, []).append(run)
 
-    def _enqueue(self, place: _Place) -> None:
+    def _enqueue(self, place: _Queued) -> None:
         heapq.heappush(self._queues[bool(place.job.trial.settings.on_gpu)], place)

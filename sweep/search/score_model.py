@@ -51,7 +51,7 @@ class Posterior(NamedTuple):
 
 
 class ScoreModel:
-    """For some settings, and the number of seeds that each has had.
+    """The Gaussian process for some settings, and the number of seeds that each has had.
 
     Args:
         space: The searched fields.
@@ -83,7 +83,7 @@ class ScoreModel:
         self._left = of_settings - self._with_runs @ self._inverse @ self._with_runs.mT
 
     def posterior(self, scores: Scores) -> Posterior:
-        """Of its own settings, given their scores in any metric."""
+        """The posterior of its own settings, given their scores in any metric."""
         fit = self._fit(scores)
         means = np.einsum("dsr,dr->ds", self._with_runs, fit.coefficients)
         mean = fit.weights @ means
@@ -103,7 +103,7 @@ class ScoreModel:
         return fit.centre + fit.spread * mean, (fit.spread or 1) ** 2 * (fit.weights @ unknown)
 
     def _covariance_with(self, others: Sequence[Values]) -> np.ndarray:
-        """Of c + f, as [draws, others, its own settings]."""
+        """The covariance of c + f, as [draws, others, its own settings]."""
         squares = np.zeros((_DRAWS, len(others), len(self._points)))
         for name, length in self._lengths.items():
             choices = self._space[name]

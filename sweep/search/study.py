@@ -3,7 +3,8 @@
 import itertools
 import math
 import random
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import optuna
@@ -16,7 +17,7 @@ from optuna.distributions import (
 from optuna.trial import TrialState
 
 from sweep.config.grid import Values
-from sweep.config.space import Choices, Space, holds
+from sweep.config.space import Choices, Space, every_point, holds
 from sweep.search import guided
 from sweep.storage.trial import Row, signed, validation_score
 
@@ -24,27 +25,30 @@ _STARTUP = 5  # random points that TPE draws, together, before it models anythin
 _REPEATS = 20  # a sampler may offer this many repeats for each new point; then chance takes over
 
 
-class Merit(NamedTuple):
-    """How good a run is, or a setting on average. Larger is better, and the loss breaks ties."""
+class Score(NamedTuple):
+    """The validation result of a run or a setting. Larger is better, and the loss breaks ties."""
 
     objective: float
     negative_loss: float
 
 
-def merit(rows: list[Row], objective: str) -> Merit | None:
-    """The mean over these runs, or None unless all of them gave a value."""
-    if any(row["status"] != "done" for row in rows):
+def score_of(row: Row, objective: str) -> Score | None:
+    """A run's score, or None unless it finished and gave a value."""
+    if row["status"] != "done" or math.isnan(value := validation_score(row, objective)):
         return None
-    value, loss = (
-        math.fsum(validation_score(row, metric) for row in rows) / len(rows)
-        for metric in (objective, "loss")
-    )
-    return None if math.isnan(value) else Merit(signed(objective, value), -loss)
+    return Score(signed(objective, value), -validation_score(row, "loss"))
 
 
-#: Yields batches of points, and is sent their merits. A batch is answered whole and in order, so
+def mean_score(scores: Sequence[Score | None]) -> Score | None:
+    """The mean over a setting's seeds, or None unless all of them gave a value."""
+    if not (found := list(filter(None, scores))) or None in scores:
+        return None
+    return Score(*map(fmean, zip(*found, strict=True)))
+
+
+#: Yields batches of points, and is sent their scores. A batch is answered whole and in order, so
 #: the order in which trials finish changes nothing.
-Proposals = Generator[list[Values], list[Merit | None], None]
+Proposals = Generator[list[Values], list[Score | None], None]
 
 
 class Study:
@@ -52,18 +56,18 @@ class Study:
 
     Args:
         sampler: `grid`, `gp`, `tpe` or `random`.
-        objective: The metric behind the merits.
+        objective: The metric behind the scores.
         draw: Seeds the sampler. Every sweep has 0, and the benchmark has others.
     """
 
     def __init__(self, sampler: str, objective: str, draw: int = 0) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._sampler, self._objective, self._draw = sampler, objective, draw
-        self._tried: list[tuple[Values, Merit | None]] = []
+        self._tried: list[tuple[Values, Score | None]] = []
         self._earlier: Space | None = None
 
     def proposals(self, space: Space, count: int) -> Proposals:
-        """So many new points. A larger count has the same points, and further ones."""
+        """Propose `count` new points. A larger count gives the same points, and further ones."""
         if self._sampler == "grid":
             yield from self._listed(space, count)
         elif self._sampler == "gp":
@@ -73,10 +77,9 @@ class Study:
         self._earlier = space
 
     def _listed(self, space: Space, count: int) -> Proposals:
-        """If there is no room for all, the first and a random sample of the others."""
-        lists = [each for each in space.values() if isinstance(each, list)]
-        points = [dict(zip(space, each, strict=True)) for each in itertools.product(*lists)]
-        points = list(filter(self._is_outside, points))
+        """Grid search. With too small a `count`, take the first point and a random sample."""
+        lists = {name: each for name, each in space.items() if isinstance(each, list)}
+        points = list(filter(self._is_outside, every_point(lists)))
         others = list(range(1, len(points)))
         random.Random(self._draw).shuffle(others)
         yield [points[each] for each in sorted([0, *others[: count - 1]])]
@@ -89,7 +92,7 @@ class Study:
             self._tried += zip(points, (yield points), strict=True)
             if len(self._tried) == total:
                 return
-            scores = [(point, merit.objective if merit else None) for point, merit in self._tried]
+            scores = [(point, score.objective if score else None) for point, score in self._tried]
             points = [
                 guided.most_promising(space, scores, self._objective, self._is_untried, self._draw)
             ]
@@ -139,7 +142,7 @@ class Study:
         return self._earlier is None or not holds(self._earlier, point)
 
 
-def _told(answer: Merit | None) -> tuple[TrialState, Any]:
+def _told(answer: Score | None) -> tuple[TrialState, Any]:
     """TPE ranks a pruned trial last, and would ignore a failed one."""
     return (TrialState.COMPLETE, answer.objective) if answer else (TrialState.PRUNED, None)
 

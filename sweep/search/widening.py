@@ -10,7 +10,7 @@ from sweep.config.grid import Cell, Grid, Values
 from sweep.config.space import End, edge_of, open_ends, widened
 
 
-class Doubt(NamedTuple):
+class RangeCheck(NamedTuple):
     """Why one cell's ranges may be too narrow."""
 
     #: Whether all its settings scored within half the margin of equivalence of each other.
@@ -19,34 +19,36 @@ class Doubt(NamedTuple):
 
     @property
     def note(self) -> str:
-        """Such as `lowest lr, highest epochs`. It is empty if there is no doubt."""
+        """Such as `lowest lr, highest epochs`. It is empty if the ranges seem wide enough."""
         ends = (f"{end}est {name}" for name, end in self.edges.items())
         return "flat" if self.flat else ", ".join(ends)
 
 
-def doubt_of(cell: Cell, chosen: Values | None, scores: Sequence[float], objective: str) -> Doubt:
+def check_ranges(
+    cell: Cell, chosen: Values | None, scores: Sequence[float], objective: str
+) -> RangeCheck:
     """`scores` has each tried setting's validation score, or NaN if it failed or was pruned."""
     if chosen is None or len(scores) < 2:
-        return Doubt(False, {})
+        return RangeCheck(False, {})
     whole = not any(map(math.isnan, scores))
     if whole and max(scores) - min(scores) <= margin_of(objective, abs(max(scores))) / 2:
-        return Doubt(True, {})
+        return RangeCheck(True, {})
     fields = cell.schema.grid_fields
     edges = {name: edge_of(each, chosen[name], fields[name]) for name, each in cell.space.items()}
-    return Doubt(False, {name: end for name, end in edges.items() if end})
+    return RangeCheck(False, {name: end for name, end in edges.items() if end})
 
 
-def widened_grid(grid: Grid, doubts: Iterable[tuple[Cell, Doubt]]) -> Grid:
-    """A range grows at each end that any cell doubts, and for all cells, to keep the search fair.
+def widened_grid(grid: Grid, checks: Iterable[tuple[Cell, RangeCheck]]) -> Grid:
+    """Widen a range at each end where any cell's winner lies, and at both where a search is flat.
 
-    A flat search doubts both ends of all its ranges.
+    It grows for all cells, to keep the search fair.
     """
     fields = grid.settings_schema.grid_fields
     ends: dict[str, set[End]] = defaultdict(set)
-    for cell, doubt in doubts:
-        for name, end in doubt.edges.items():
+    for cell, check in checks:
+        for name, end in check.edges.items():
             ends[name].add(end)
-        for name, choices in cell.space.items() if doubt.flat else ():
+        for name, choices in cell.space.items() if check.flat else ():
             ends[name].update(open_ends(choices, fields[name]))
     wide = {n: widened(grid.search[n], own, fields[n]) for n, own in ends.items() if own}
     return grid.changed(search=grid.search | wide, narrow={n: grid.search[n] for n in wide})

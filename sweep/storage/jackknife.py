@@ -30,7 +30,7 @@ _NO_ROWS |= {"metric": np.empty(0, str), "value": np.empty(0)}
 
 
 def variance(values: np.ndarray) -> float:
-    """That of the whole's value, from its values without each group."""
+    """The jackknife variance of a metric, from its values without each group."""
     return float((GROUPS - 1) * values.var())
 
 
@@ -105,7 +105,7 @@ def _of_predictions(part: pa.Table, benchmark: BenchmarkSettings) -> Iterator[di
 def _scores(
     entries: np.ndarray, entry: np.ndarray, kind: np.ndarray, right: np.ndarray, lost: np.ndarray
 ) -> Columns:
-    """As the table `scores`. An accuracy is the mean over the kinds of sample that are there."""
+    """The columns of the table `scores`. An accuracy is a mean over the values of `kind`."""
     shape = entries.shape[1], kind.max(initial=0) + 1
     place = np.ravel_multi_index((entry, kind), shape)
     n, correct, forgotten = (
@@ -130,7 +130,7 @@ def _own_metrics(
     kept: np.ndarray,
     metrics_of: Callable[[np.ndarray], dict[str, float]],
 ) -> Columns:
-    """As the table `metrics`, of the rows that are `kept`."""
+    """The columns of the table `metrics`, from the rows that are `kept`."""
     columns = defaultdict(list)
     for (trained, scored), rows in sets.items():
         for name, value in (metrics_of(rows[kept[rows]]) if kept[rows].any() else {}).items():

@@ -106,7 +106,7 @@ class Manifest(BaseModel):
 
     def corrected_faults(self) -> dict[str, str]:
         """By strategy, what was wrong with its stored results and has been corrected since."""
-        corners = [each for cell in self.grid.cells for each in cell.corners()]
+        corners = list(self.grid.corners())
         faults = [(each.strategy.name, earlier_form(each, self.behaviour)) for each in corners]
         if self.format_version < RECORDS_DEFAULTS:
             faults += [(each.strategy.name, fault_before_format_5(each)) for each in corners]
@@ -118,7 +118,7 @@ class Manifest(BaseModel):
         self.commands = [*earlier.commands, command] if new else earlier.commands
 
     def credit(self, earlier: "Manifest", alone: bool) -> None:
-        """Keep the versions behind the trials that an earlier command ran, `alone` or in part."""
+        """Add an earlier command's versions. If it ran all trials `alone`, keep only those."""
         if alone:
             self.versions, self.hardware = earlier.versions, earlier.hardware
             return

@@ -40,7 +40,7 @@ class Measures:
         balanced: bool,
         fields: Mapping[str, Any],
     ) -> Self:
-        """From the trial's parts. `balanced` says that R is the mean recall."""
+        """Compute them from the trial's tables. `balanced` says that R is the mean recall."""
         tested, own = tested_columns(scores), tested_columns(metrics)
         own["value"] = measured_values(own, tested_columns(predictions, "scored", "label"), fields)
         reduced, ahead = sequence_metrics(tested, own), _ahead(tested, own)
@@ -97,7 +97,7 @@ def _ahead_by_class(predictions: pa.Table, classes: int) -> dict[int, np.ndarray
 
 
 def _variance(scored: np.ndarray, kind: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """For each stage that has test samples, of the mean over its kinds of the share right."""
+    """The binomial variance of each tested stage's accuracy, which is a mean over `kind`."""
     kinds = kind.max() + 1
     groups, group = np.unique(scored * kinds + kind, return_inverse=True)
     size, stage = np.bincount(group), np.unique(groups // kinds, return_inverse=True)[1]

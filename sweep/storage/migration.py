@@ -121,7 +121,7 @@ def migrated_row(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def former_tables(row: dict[str, Any]) -> list[str]:
-    """Those in which a trial surely has a part, if its row is too old to list them."""
+    """The tables in which a trial surely has a part, if its row is too old to list them."""
     if row["status"] != "done":
         return ["scores"] * (row["status"] == "pruned")
     since_format_5 = ["metrics", "trained"] * (row["validation"] is not None)
@@ -129,7 +129,7 @@ def former_tables(row: dict[str, Any]) -> list[str]:
 
 
 def _changed(row: dict[str, Any], fields: Values) -> dict[str, Any]:
-    """With these values in its columns and in its `settings`."""
+    """The row with these values in its columns and in its `settings`."""
     return row | fields | {"settings": json.dumps(json.loads(row["settings"]) | fields)}
 
 

@@ -39,6 +39,7 @@ Columns:
     loss: In `losses`, the mean cross-entropy of the epoch's batches, without a strategy's terms.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -182,12 +183,18 @@ def read_part(folder: Path, table: str, key: str, columns: list[str] | None = No
         ) from None
 
 
+def trial_rows(folder: Path) -> Iterator[dict[str, Any]]:
+    """The rows of `trials.parquet`."""
+    for key in part_keys(folder, "trials"):
+        yield from read_part(folder, "trials", key).to_pylist()
+
+
 def missing(path: Path) -> InputError:
     """The error for a part that a trial had, and that is gone."""
     return InputError(f"{path}: is missing; run the sweep's command again to restore it")
 
 
 def tables_of(row: dict[str, Any]) -> list[str]:
-    """Those in which a stored trial must have a part."""
+    """The tables in which a stored trial must have a part."""
     listed = row["stored_tables"]
     return former_tables(row) if listed is None else listed.split()

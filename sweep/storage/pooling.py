@@ -73,9 +73,9 @@ def _roles(manifest: Manifest) -> dict[str, bool]:
 
 
 def _versions_in_use(manifest: Manifest) -> dict[str, int]:
-    """Without the strategies that its grid does not run."""
+    """The behaviour versions, without those of strategies that its grid does not run."""
     grid = manifest.grid
-    used = {each.strategy.name for cell in grid.cells for each in cell.corners()}
+    used = {each.strategy.name for each in grid.corners()}
     unused = set(grid.settings_schema.names("strategy")) - used
     return {name: version for name, version in manifest.behaviour.items() if name not in unused}
 
@@ -90,8 +90,7 @@ def _data_agree(first: Manifest, second: Manifest) -> bool:
 def _design(manifest: Manifest, axes: list[str]) -> dict[str, Any]:
     """Each setting that bears on the grid's results and that no axis shows."""
     grid = manifest.grid
-    corners = [each for cell in grid.cells for each in cell.corners()]
-    idle = set.intersection(*(each.idle_fields() for each in corners))
+    corners, idle = list(grid.corners()), grid.unread_fields()
     if manifest.gpu_use in (None, "none"):
         idle.add("deterministic")
     defaults = grid.settings_schema.defaults(grid.benchmark)

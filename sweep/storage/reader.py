@@ -25,10 +25,12 @@ from sweep.storage.measures import Measures, tested_columns
 from sweep.storage.parallel import in_parallel
 from sweep.storage.parquet import missing, part_keys, part_path, read_part, tables_of
 from sweep.storage.pooling import common_axes
+from sweep.storage.trial import Row
+from sweep.storage.validation import mean_validation
 
 _BATCH, _TRIALS_FOR_A_PROCESS = 16, 50
 _UNUSED = ("trained", "losses", "ranks")  # tables that are read here only to find damage
-_Read = tuple[str, dict[str, Any], Measures | None]  # a trial's key, its row and its results
+_Read = tuple[str, Row, Measures | None]  # a trial's key, its row and its results
 _FirstTrained = Callable[[str], dict[int, int]]
 
 
@@ -37,7 +39,7 @@ class Run:
     """A trial that the sweep calls for. It has no row until it is stored."""
 
     seed: int
-    row: dict[str, Any] | None = None
+    row: Row | None = None
     measures: Measures | None = None  # None unless it is done
 
     @property
@@ -71,10 +73,20 @@ class CellResult:
         """`search` without the runs of the race, so that all settings have the same seeds."""
         return [(point, runs[: self.grid.search_seeds]) for point, runs in self.search]
 
+    @property
+    def search_runs(self) -> list[Run]:
+        """The runs of all settings that its search has tried."""
+        return [run for _, runs in self.search for run in runs]
+
+    @property
+    def done_rows(self) -> dict[int, Row]:
+        """By seed, the stored row of each run that finished."""
+        return {run.seed: run.row for run in self.runs if run.row and run.measures}
+
     @cached_property
     def test_sets(self) -> dict[int, str]:
         """By finished seed, a hash of the samples that it was tested on."""
-        return {run.seed: run.row["test_digest"] for run in self.runs if run.row and run.measures}
+        return {seed: row["test_digest"] for seed, row in self.done_rows.items()}
 
     def is_tested_like(self, other: "CellResult") -> bool:
         """Whether each seed that both have was tested on the same samples in both."""
@@ -83,13 +95,13 @@ class CellResult:
 
     @property
     def scale(self) -> list[Any]:
-        """Two cells that differ in this have scores whose difference means nothing."""
+        """The values of the fields that change what a score means. Compared cells must agree."""
         fields = self.settings.benchmark.values
         return [fields[name] for name in self.grid.words.scale_fields]
 
     @property
     def seeds_share_test_samples(self) -> bool:
-        """Whether its seeds leave out the chance in which samples are tested."""
+        """Whether all seeds test the same samples, so that their spread misses the samples'."""
         same = len(self.test_sets) > 1 and len(set(self.test_sets.values())) == 1
         return same or self.grid.words.tests_future
 
@@ -100,7 +112,7 @@ class CellResult:
 
     @property
     def stages(self) -> int:
-        """How many its sequences have, or 0 if the data decide and no run has finished."""
+        """The number of stages, or 0 if the data decide it and no run has finished."""
         if "stages" in self.settings.benchmark.built_in_fields:
             return self.settings.benchmark.values["stages"]
         return max((len(each.r) for each in self.done.values()), default=0)
@@ -112,10 +124,19 @@ class CellResult:
         ended = ({run.status for run in runs} & {"failed", "pruned"} for _, runs in self.search)
         return over and all(ended)
 
-    @cached_property
-    def ignored(self) -> set[str]:
-        """The fields that have no effect at any point of its search."""
-        return set.intersection(*(each.idle_fields() for each in self.plan.corners()))
+    @property
+    def leaks(self) -> list[str]:
+        """The ways in which its benchmark's settings give the answer away."""
+        return self.grid.words.leaks(self.settings.benchmark.fields)
+
+    @property
+    def told_test_groups(self) -> bool:
+        """Whether its strategy is told which test samples belong to the same stage."""
+        return self.settings.strategy.declared.told_test_groups
+
+    def validation(self, runs: list[Run]) -> float:
+        """The objective at one point of its search, or NaN unless all these runs finished."""
+        return mean_validation([run.row for run in runs], self.grid.objective)
 
     def values(self, metric: str) -> dict[int, float]:
         """A metric's value for each seed that has one."""
@@ -132,8 +153,9 @@ class CellResult:
 
     def costs(self, column: str) -> dict[int, float]:
         """A column of `trials.parquet` for each seed that finished and has a value there."""
-        rows = {run.seed: run.row for run in self.runs if run.row and run.measures}
-        return {seed: row[column] for seed, row in rows.items() if row[column] is not None}
+        return {
+            seed: row[column] for seed, row in self.done_rows.items() if row[column] is not None
+        }
 
 
 @dataclass(frozen=True)
@@ -144,21 +166,21 @@ class Stored:
     axes: list[str]
     cells: list[CellResult]
     homes: dict[str, Path]  # the folder of each stored trial
-    rows: dict[str, dict[str, Any]]  # every stored trial, also those that no cell uses now
+    rows: dict[str, Row]  # every stored trial, also those that no cell uses now
 
     @property
     def manifest(self) -> Manifest:
-        """The first folder's. All agree on the benchmark, and on whether the data are synthetic."""
+        """The first manifest. All agree on the benchmark, and on whether the data are synthetic."""
         return next(iter(self.manifests.values()))
 
     @property
     def datasets(self) -> dict[str, DataEntry]:
-        """Those of all folders, by the value of `dataset`."""
+        """The data of all folders, by the value of `dataset`."""
         return {k: v for each in self.manifests.values() for k, v in each.datasets.items()}
 
     @cached_property
     def metrics(self) -> dict[str, Definition]:
-        """Those of its benchmark, without any that its trials are too old to have stored."""
+        """The benchmark's metrics, without any that its trials are too old to have stored."""
         words = self.manifest.grid.words
         stored = {name for run in self.runs() if run.measures for name in run.measures.metrics}
         shown = {*DEFINITIONS, *words.main, *stored}
@@ -166,7 +188,7 @@ class Stored:
 
     def runs(self) -> list[Run]:
         """The runs of all searches and seeds, each trial once."""
-        every = [run for c in self.cells for _, runs in c.search for run in runs]
+        every = [run for cell in self.cells for run in cell.search_runs]
         every += [run for cell in self.cells if cell.narrow for run in cell.narrow.runs]
         every += [run for cell in self.cells for run in cell.runs]
         return list({run.row["trial"] if run.row else id(run): run for run in every}.values())
@@ -178,7 +200,7 @@ def read_folders(folders: Sequence[Path], more_axes: Sequence[str] = ()) -> Stor
     manifests = {folder: Manifest.read(folder) for folder in distinct}
     axes = common_axes(manifests, more_axes)
     homes: dict[str, Path] = {}
-    rows: dict[str, dict[str, Any]] = {}
+    rows: dict[str, Row] = {}
     measures: dict[str, Measures] = {}
     for folder in manifests:
         for key, row, measured in _trials(folder):
@@ -221,10 +243,10 @@ def read_folders(folders: Sequence[Path], more_axes: Sequence[str] = ()) -> Stor
 
 def _add_jackknives(cells: list[CellResult], homes: dict[str, Path]) -> None:
     runs = [
-        (cell, run.seed, run.row["trial"])
+        (cell, seed, row["trial"])
         for cell in cells
-        for run in cell.runs
-        if run.row and run.measures and cell.seeds_share_test_samples
+        if cell.seeds_share_test_samples
+        for seed, row in cell.done_rows.items()
     ]
     jobs = {
         key: partial(without_each_group, homes[key], key, cell.settings.benchmark)
@@ -256,9 +278,7 @@ def _batch(folder: Path, keys: list[str], first_trained: _FirstTrained) -> list[
     ]
 
 
-def _measures(
-    folder: Path, key: str, row: dict[str, Any], first_trained: _FirstTrained
-) -> Measures:
+def _measures(folder: Path, key: str, row: Row, first_trained: _FirstTrained) -> Measures:
     for table in tables_of(row):
         if not (path := part_path(folder, table, key)).exists():
             raise missing(path)
@@ -285,7 +305,7 @@ def _first_trained(folder: Path, dataset: str) -> dict[int, int]:
 
 
 def _cells(
-    manifests: dict[Path, Manifest], axes: list[str], rows: dict[str, dict[str, Any]]
+    manifests: dict[Path, Manifest], axes: list[str], rows: dict[str, Row]
 ) -> list[tuple[Values, Cell, Grid, CellEntry, int]]:
     """Each cell once, from the folder where it has come furthest, with its number of seeds."""
     found: dict[str, tuple[Values, Cell, Grid, CellEntry, int]] = {}
@@ -309,7 +329,7 @@ def _cells(
     return list(found.values())
 
 
-def _setting(plan: Cell, entry: CellEntry, rows: dict[str, dict[str, Any]]) -> Values | None:
+def _setting(plan: Cell, entry: CellEntry, rows: dict[str, Row]) -> Values | None:
     """What a cell's seeds ran with, if any has run. Ids cannot tell, as formats differ in them."""
     row = next((rows[key] for key in entry.confirm if key in rows and rows[key]["device"]), None)
     if row is None or entry.chosen is None:

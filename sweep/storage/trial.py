@@ -54,10 +54,10 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Relatives:
-    """The other trials that may train as this one does. They have no bearing on its result."""
+class Family:
+    """The trials that may share training with this one. They have no bearing on its result."""
 
-    family: str
+    name: str
     epochs: frozenset[int]  # of those that are yet to begin
 
 
@@ -73,7 +73,7 @@ class Trial:
     seed: int
     cell: str = ""  # for people
     limits: Limits | None = None
-    relatives: Relatives | None = None
+    family: Family | None = None
 
     @classmethod
     def plan(

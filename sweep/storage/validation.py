@@ -1,18 +1,26 @@
 """The validation scores of a cell's settings, from their stored rows."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from sweep.storage.manifest import CellEntry
 from sweep.storage.trial import Row, signed, validation_score
 
 
-def mean_validation(trials: list[str], rows: Mapping[str, Row], objective: str) -> float:
-    """The mean over these trials, or NaN unless all of them are done."""
-    if not (trials and all(key in rows and rows[key]["status"] == "done" for key in trials)):
-        return math.nan
-    return fmean(validation_score(rows[key], objective) for key in trials)
+def mean_validation(rows: Sequence[Row | None], objective: str) -> float:
+    """The mean over these trials, or NaN unless all of them are stored and done."""
+    scores = (
+        validation_score(row, objective) if row and row["status"] == "done" else math.nan
+        for row in rows
+    )
+    return fmean(scores) if rows else math.nan
+
+
+def search_scores(entry: CellEntry, rows: Mapping[str, Row], objective: str) -> list[float]:
+    """The `mean_validation` of each setting that a cell has tried. A pruned one has NaN."""
+    trials = ([] if each.pruned_after else each.trials for each in entry.search)
+    return [mean_validation(list(map(rows.get, keys)), objective) for keys in trials]
 
 
 def best_validation(entry: CellEntry, rows: Mapping[str, Row], objective: str) -> float:
@@ -20,10 +28,7 @@ def best_validation(entry: CellEntry, rows: Mapping[str, Row], objective: str) -
 
     Those are the search's seeds, or where nothing is searched, the seeds of the tables.
     """
-    settings = [tried.trials for tried in entry.search if not tried.pruned_after]
-    scores = [
-        mean_validation(keys, rows, objective)
-        for keys in (settings if entry.search else [entry.confirm])
-    ]
+    scores = search_scores(entry, rows, objective)
+    scores = scores or [mean_validation(list(map(rows.get, entry.confirm)), objective)]
     scores = [each for each in scores if not math.isnan(each)]
     return max(scores, key=lambda each: signed(objective, each), default=math.nan)

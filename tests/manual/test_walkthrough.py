@@ -11,7 +11,7 @@ from tensorboardX.proto.event_pb2 import Event
 
 import sweep
 from sweep.reporting.progress import status_text
-from sweep.storage.pulse import Pulse
+from sweep.storage.heartbeat import Heartbeat
 from tests.commands import inline
 from tests.manual.blocks import CGL_SWEEP, Step, missing_outputs, steps, text_of
 
@@ -35,8 +35,8 @@ def walked(tmp_path_factory):
         with (home / "log").open("w+") as log, (home / "out").open("w+") as out:
             process = subprocess.Popen([*CGL_SWEEP, *words], cwd=home, stdout=out, stderr=log)
             while process.poll() is None:
-                pulse = Pulse.read(home / "run")
-                if pulse and pulse.trials and not watched:
+                heartbeat = Heartbeat.read(home / "run")
+                if heartbeat and heartbeat.trials and not watched:
                     watched.append(status_text(home / "run"))
                 time.sleep(0.1)
         assert process.returncode == 0, (home / "log").read_text()

@@ -199,7 +199,7 @@ def test_a_strategys_own_default_is_recorded_and_seen_to_move(tmp_path):
     grid = Manifest.read(folder).grid
     assert grid.field_defaults.strategies["gem"] == {"memory_budget": 100, "memory_per": "stage"}
     moved = grid.field_defaults.model_copy(update={"strategies": {"gem": {"memory_per": "total"}}})
-    assert grid.with_defaults(moved).cells[0].settings({}).flat["memory_per"] == "total"
+    assert grid.changed(field_defaults=moved).cells[0].settings({}).flat["memory_per"] == "total"
 
 
 def test_further_seeds_get_the_defaults_that_it_began_with(tmp_path, monkeypatch):

@@ -190,7 +190,8 @@ def colour_bar(canvas: Canvas, scale: ScalarMappable, label: str) -> None:
 def _canvas(view: View, group: Group, height: float, shown: Shown) -> tuple[Canvas, float]:
     """A titled figure with `height` inches free, and where that room ends."""
     marks = ["SYNTHETIC data"] if view.stored.manifest.synthetic else []
-    leaking = any(map(view.leaks, group.cells)) or all(map(view.told, group.ranked or group.cells))
+    all_told = all(cell.told_test_groups for cell in group.ranked or group.cells)
+    leaking = all_told or any(cell.leaks for cell in group.cells)
     marks += ["LEAKING settings"] if leaking else []
     parts = [", ".join(marks)] if marks else []  # with or without a title
     title = ": ".join([*parts, words.place(group.labels)] if view.figures.titles else parts)
@@ -226,7 +227,7 @@ def _axes(canvas: Canvas, left: float, bottom: float, width: float, height: floa
 def _name(view: View, cell: CellResult, room: int, shown: Shown) -> str:
     name = " ".join(words.lone_label(view.compare, cell.labels[view.compare]).text.split())
     short = f" (n = {len(cell.done)})" * (0 < len(cell.done) < view.seeds)
-    short = Collapses.of(shown(cell)).mark + f" ({words.LEAK})" * view.told(cell) + short
+    short = Collapses.of(shown(cell)).mark + f" ({words.LEAK})" * cell.told_test_groups + short
     room -= len(short)
     return (name if len(name) <= room else f"{name[: room - 1]}…") + short
 

@@ -22,7 +22,7 @@ def confusion(view: View, cell: CellResult) -> np.ndarray:
 
 
 def confusion_matrices(view: View) -> list[Figure]:
-    """Where there are more than two classes."""
+    """The confusion matrices, where there are more than two classes."""
     caption = (
         "The share of each class's test samples that got each prediction after the last stage, "
         "over all seeds. Classes are numbered from 0, as in manifest.json."

@@ -25,7 +25,7 @@ def learning_curves(view: View) -> list[Figure]:
 
 
 def _mean_curve(view: View, cell: CellResult) -> pd.Series:
-    trials = [run.row["trial"] for run in cell.runs if run.row and run.measures]
+    trials = [row["trial"] for row in cell.done_rows.values()]
     parts = [read_part(view.stored.homes[each], "losses", each) for each in trials]
     if not parts:
         return pd.Series()

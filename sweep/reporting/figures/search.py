@@ -17,7 +17,6 @@ from sweep.reporting import words
 from sweep.reporting.collapses import MARK, Collapses
 from sweep.reporting.document import Figure
 from sweep.reporting.figures.canvas import SHADES, colour_bar, for_each_group, tiled
-from sweep.reporting.validation import validation
 from sweep.reporting.view import Group, View
 from sweep.storage.reader import CellResult, Run
 
@@ -32,17 +31,17 @@ def landscapes(view: View) -> list[Figure]:
         "The validation score of the settings tried. The chosen one is outlined, and × marks one "
         "that failed, was pruned or is missing. Of further fields, the best value is shown."
     )
-    if any(Collapses.of(_searched(cell)).lasting for cell in view.cells):
+    if any(Collapses.of(cell.search_runs).lasting for cell in view.cells):
         caption += f" A score with {MARK} takes in a collapsed run."
     return for_each_group(view, "search", caption, _draw, _searched)
 
 
 def _searched(cell: CellResult) -> list[Run]:
-    return [run for _, runs in cell.search for run in runs]
+    return cell.search_runs
 
 
 def _draw(view: View, group: Group) -> Canvas | None:
-    cells = [c for c in group.cells if any(run.measures for _, runs in c.search for run in runs)]
+    cells = [c for c in group.cells if any(run.measures for run in c.search_runs)]
     if not cells:
         return None
     fields = {cell: _fields(cell) for cell in cells}
@@ -73,7 +72,7 @@ def _scores(cell: CellResult, x: str, y: str) -> Scores:
     scores: Scores = {}
     for point, runs in cell.search:
         key = point[x], point.get(y, "")
-        scores[key] = float(better(scores.get(key, math.nan), 100 * validation(cell, runs)))
+        scores[key] = float(better(scores.get(key, math.nan), 100 * cell.validation(runs)))
     return scores
 
 
@@ -90,7 +89,7 @@ def _panel(
     chosen = cell.chosen and tuple(cell.chosen.get(name, "") for name in fields)
     shades = ScalarMappable(scale, SHADES)
     collapsed = {
-        ((point[fields[0]], point.get(fields[1], "")), 100 * validation(cell, runs))
+        ((point[fields[0]], point.get(fields[1], "")), 100 * cell.validation(runs))
         for point, runs in cell.search
         if Collapses.of(runs).lasting
     }

@@ -69,7 +69,7 @@ def sensitivity(view: View, field: str, metric: str) -> list[Figure]:
 
 
 def accuracy_against_memory(view: View) -> list[Figure]:
-    """Where the methods have one `memory_budget`."""
+    """The main metric against the memory held, if the grid gives a `memory_budget`."""
     given = any("memory_budget" in {*cell.plan.fields, *cell.plan.space} for cell in view.cells)
     if not (given and view.used("memory_budget")):
         return []

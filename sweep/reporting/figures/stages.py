@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cgl.evaluation.convergence import changes
 from cgl.evaluation.metrics import acc, bwt
-from sweep.reporting import captions, words
+from sweep.reporting import words
 from sweep.reporting.document import Figure
 from sweep.reporting.figures.canvas import SHADES, colour_bar, for_each_group, look, stacked, tiled
 from sweep.reporting.view import Group, View
@@ -35,7 +35,7 @@ def steps(view: View) -> list[Figure]:
 def matrices(view: View) -> list[Figure]:
     """R as heat maps."""
     seeds = words.counted(view.seeds, "seed")
-    caption = f"The matrix R, as a mean over n = {seeds}. {captions.matrix(view)}"
+    caption = f"The matrix R, as a mean over n = {seeds}. {view.words.matrix(view)}"
     return for_each_group(view, "matrix", caption, _matrices)
 
 

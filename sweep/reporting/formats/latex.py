@@ -1,9 +1,12 @@
 """booktabs tables, and a file that pdflatex compiles with a basic TeX Live."""
 
+import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise, product
+from typing import TypeVar
 
 from pylatexenc.latexencode import get_builtin_uni2latex_dict
 
@@ -11,6 +14,7 @@ from cgl.common.phrases import printable
 from sweep.reporting.document import Document, Entry, Figure, Table
 from sweep.reporting.formats.headings import spans
 
+T = TypeVar("T")
 # A table is continued beyond this many rows, or characters across, so that it stays legible.
 _ROWS, _CHARACTERS = 48, 135
 #: The characters whose macros need no further package: Latin, Greek, and the report's own signs.
@@ -76,13 +80,20 @@ def _column_runs(content: Table) -> list[list[int]]:
 
     stubs = list(range(content.stubs))
     room = max(_CHARACTERS - sum(map(width, stubs)), _CHARACTERS // 2)
-    runs, used = [stubs.copy()], 0
-    for i in range(content.stubs, len(content.header)):
-        if used and used + width(i) > room:
-            runs.append(stubs.copy())
+    columns = range(content.stubs, len(content.header))
+    return [stubs + run for run in _split(columns, map(width, columns), room)]
+
+
+def _split(items: Iterable[T], sizes: Iterable[int], room: int) -> list[list[T]]:
+    """Divide the items into runs, each of which fits into `room` or has a single item."""
+    runs: list[list[T]] = [[]]
+    used = 0
+    for item, size in zip(items, sizes, strict=True):
+        if used and used + size > room:
+            runs.append([])
             used = 0
-        runs[-1].append(i)
-        used += width(i)
+        runs[-1].append(item)
+        used += size
     return runs
 
 
@@ -97,17 +108,8 @@ def _row_runs(content: Table) -> list[list[list[Entry]]]:
     rows = content.rows
     rules = sum(_starts_block(content, a, b) for a, b in pairwise(rows))
     heights = [1 + max(len(entry.note_lines) for entry in row) for row in rows]
-    pages = -(-(2 * sum(heights) + rules) // (2 * _ROWS + 8))
-    size = -(-sum(heights) // pages)
-    runs: list[list[list[Entry]]] = [[]]
-    used = 0
-    for row, height in zip(rows, heights, strict=True):
-        if used and used + height > size:
-            runs.append([])
-            used = 0
-        runs[-1].append(row)
-        used += height
-    return runs
+    pages = math.ceil((2 * sum(heights) + rules) / (2 * _ROWS + 8))
+    return _split(rows, heights, math.ceil(sum(heights) / pages))
 
 
 def _starts_block(content: Table, before: list[Entry], row: list[Entry]) -> bool:

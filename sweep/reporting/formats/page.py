@@ -9,7 +9,7 @@ from sweep.reporting.formats.headings import spans
 
 
 def page(document: Document) -> str:
-    """Jinja escapes every text."""
+    """The report as HTML. Jinja escapes every text."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("sweep.reporting.formats", "."),
         autoescape=True,

@@ -28,7 +28,7 @@ def unescaped(text: str) -> str:
 
 
 def write_csv(data: pd.DataFrame, file: BinaryIO) -> None:
-    """In UTF-8. Numbers keep all digits."""
+    """Write in UTF-8. Numbers keep all digits."""
     texts = data.select_dtypes(["object", "str", "category"])
     safe = data.assign(**{name: data[name].map(escaped) for name in texts}).rename(columns=escaped)
     # Only the characters of this line end get a cell its quotes, so it must hold both.

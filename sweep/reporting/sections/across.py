@@ -12,7 +12,7 @@ from sweep.reporting import captions, words
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Entry, Section, Table
 from sweep.reporting.inference import chance_of_improvement, interquartile_mean, stratified_interval
-from sweep.reporting.layout import Filled, Line, listing, value
+from sweep.reporting.layout import BLANK, Filled, Line, listing, value
 from sweep.reporting.uncertainty import estimate
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult
@@ -21,7 +21,7 @@ Cells = dict[Any, list[CellResult]]  # by the compared value, one for each setti
 
 
 def across_settings(view: View) -> Section:
-    """For the main metric, over the settings in which all methods have results on one test set."""
+    """Compare the main metric over the settings in which all methods had one test set."""
     metric = view.main[0]
     methods = list(dict.fromkeys(c.labels[view.compare] for g in view.groups for c in g.ranked))
     whole = [
@@ -104,7 +104,7 @@ def _improvement(view: View, cells: Cells, metric: str, over: str) -> Table:
             mark = Collapses.of(run for cell in (*own, *theirs) for run in cell.runs).mark
             filled = Filled(Entry(f"{chance:.0f}", marks=mark), {"": chance})
             name = words.lone_label(view.compare, other)
-            places[name] = Filled(Entry(""), {}) if own is theirs else filled
+            places[name] = BLANK if own is theirs else filled
         lines.append(({view.compare: method}, places))
     return listing(
         lines,

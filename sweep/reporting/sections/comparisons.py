@@ -13,13 +13,20 @@ from sweep.reporting.comparing import (
     effect,
     family,
     method_tests,
-    paired_runs,
     reference_tests,
 )
 from sweep.reporting.document import Entry, Section, Table
 from sweep.reporting.inference import MOST_SEEDS, POWER, Estimate, differences, median
-from sweep.reporting.layout import Filled, Line, listing, over_seeds, pivot, value
-from sweep.reporting.uncertainty import difference
+from sweep.reporting.layout import (
+    BLANK,
+    Filled,
+    Line,
+    listing,
+    over_seeds,
+    paired_difference,
+    pivot,
+    value,
+)
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult
 
@@ -209,19 +216,15 @@ def _variants(view: View) -> Table:
 
     def fill(cell: CellResult) -> dict[str, Filled]:
         other = cells.get(repr(view.named(cell) | {"variant": base}))
-        if other and other.scale != cell.scale:
-            apart = Filled(Entry(words.NOTHING, note=captions.OTHER_SCALE), {})
-            return {lead: over_seeds(view, cell, lead), "change": apart}
-        change = difference(cell, other, lead) if other else Estimate.of([])
-        text = words.with_interval(change, lead, difference=True)
-        mark = Collapses.of(paired_runs(cell, other, lead) if other else []).mark
-        short = f"n = {change.n}" * (change.n < view.seeds)
-        return {
-            lead: over_seeds(view, cell, lead),
-            "change": Filled(Entry(""), {})
-            if cell is other
-            else Filled(Entry(text, marks=mark, note=short), change.columns(100)),
-        }
+        if other is cell:
+            change = BLANK
+        elif other is None:
+            change = Filled(Entry(words.NOTHING, note="n = 0"), Estimate.of([]).columns())
+        elif other.scale != cell.scale:
+            change = Filled(Entry(words.NOTHING, note=captions.OTHER_SCALE), {})
+        else:
+            change = paired_difference(view, cell, other, lead)
+        return {lead: over_seeds(view, cell, lead), "change": change}
 
     return pivot(
         view,

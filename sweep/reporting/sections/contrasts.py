@@ -1,14 +1,16 @@
 """A paper's own method minus each other strategy, in our runs."""
 
+from dataclasses import replace
+
 from sweep.reporting import captions, words
 from sweep.reporting.collapses import Collapses
-from sweep.reporting.comparing import method_tests, paired_runs
+from sweep.reporting.comparing import method_tests
 from sweep.reporting.document import Entry, Table
 from sweep.reporting.inference import differences, median
-from sweep.reporting.layout import Filled, Line, listing, value
+from sweep.reporting.layout import Filled, Line, listing, paired_difference, value
 from sweep.reporting.published import Contrast
-from sweep.reporting.uncertainty import difference
 from sweep.reporting.view import View
+from sweep.storage.reader import CellResult
 
 
 def contrasts(view: View, contrast: Contrast) -> list[Table]:
@@ -27,26 +29,31 @@ def _lines(view: View, strategy: str, metrics: list[str]) -> list[Line]:
         for other in (cell for cell in group.ranked if cell is not own):
             places = {}
             for metric in metrics:
-                gaps = differences(own.values(metric), other.values(metric))
-                gap = difference(own, other, metric)
+                entry, data = paired_difference(view, own, other, metric)
+                middle = median(differences(own.values(metric), other.values(metric)).values())
+                if entry.marks and data["n"] > 1:
+                    notes = entry.note, f"median {words.percent(middle, '+')}"
+                    entry = replace(entry, note="; ".join(filter(None, notes)))
                 test = tests[metric].get((own, other)) or tests[metric][other, own]
-                text = words.with_interval(gap, metric, difference=True)
-                note = f"n = {gap.n}" if gap.n < view.seeds else ""
-                collapses = Collapses.of(paired_runs(own, other, metric))
-                if collapses.lasting and gap.n > 1:
-                    middle = f"median {words.percent(median(gaps.values()), '+')}"
-                    note = f"{note}; {middle}" if note else middle
-                entry = Entry(text, marks=collapses.mark, note=note)
-                data = gap.columns(100) | {"median": 100 * median(gaps.values())}
                 heading = captions.heading(metric)
-                places[f"{heading} / difference"] = Filled(entry, data)
+                places[f"{heading} / difference"] = Filled(entry, data | {"median": 100 * middle})
                 places[f"{heading} / p"] = value(words.p_value(test.p_holm), test.p_holm)
             if any(Collapses.of(cell.runs).note for cell in view.cells):
-                note = captions.collapses_of_pair(view, own, other, metrics[0])
+                note = _collapses(own, other, metrics[0])
                 places["Collapses"] = Filled(Entry("", note=note), {"": note or "none"})
             name = f"{_name(strategy)} − {_name(other.settings.strategy.name)}"
             lines.append((group.labels | {"Contrast": name}, places))
     return lines
+
+
+def _collapses(first: CellResult, second: CellResult, metric: str) -> str:
+    """The collapses on each side of a paired difference."""
+    seeds = differences(first.values(metric), second.values(metric))
+    notes = []
+    for cell in (first, second):
+        if note := Collapses.of(run for run in cell.runs if run.seed in seeds).note:
+            notes.append(f"{words.lone_label('strategy', cell.labels['strategy']).text}: {note}")
+    return "; ".join(notes)
 
 
 def _table(view: View, contrast: Contrast, lines: list[Line]) -> Table:

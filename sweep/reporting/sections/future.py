@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from sweep.reporting import captions, words
+from sweep.reporting import words
 from sweep.reporting.document import Entry, Section, Table
 from sweep.reporting.figures.future import along, over_time
 from sweep.reporting.layout import Filled, Line, listing, value
@@ -72,9 +72,9 @@ def _by_stage(view: View, cells: list[CellResult]) -> Table:
         lines,
         name="next-by-stage",
         title="The score on each tested stage, in percent",
-        caption=f"{captions.matrix(view)} Means over {words.counted(view.seeds, 'seed')}. The 95% "
-        f"intervals cover the chance in which {view.words.sample}s a stage has. All seeds test the "
-        "same ones, so the ± of the other tables does not cover that.",
+        caption=f"{view.words.matrix(view)} Means over {words.counted(view.seeds, 'seed')}. The "
+        f"95% intervals cover the chance in which {view.words.sample}s a stage has. All seeds test "
+        "the same ones, so the ± of the other tables does not cover that.",
         details="The interval of one stage's score combines Wilson's intervals of the classes' "
         "recalls, as Zou and Donner (2008) do.",
     )

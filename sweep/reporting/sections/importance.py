@@ -6,7 +6,6 @@ import warnings
 from sweep.reporting import words
 from sweep.reporting.document import Table
 from sweep.reporting.layout import Line, listing, value
-from sweep.reporting.validation import validation
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult
 
@@ -36,7 +35,7 @@ def field_importances(view: View) -> list[Table]:
 
 
 def _shares(cell: CellResult) -> dict[str, float]:
-    scores = [(point, validation(cell, runs)) for point, runs in cell.first_runs]
+    scores = [(point, cell.validation(runs)) for point, runs in cell.first_runs]
     scores = [(point, score) for point, score in scores if not math.isnan(score)]
     if len(cell.plan.space) < 2 or len(scores) < _FEWEST or len({s for _, s in scores}) < 2:
         return {}

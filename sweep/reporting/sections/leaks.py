@@ -46,7 +46,7 @@ def leak_audit(view: View) -> Section:
 
     audits: dict[CellResult, dict[int, Values]] = {}
     for cell in view.cells:
-        searched = {run.row["dataset_key"] for _, runs in cell.search for run in runs if run.row}
+        searched = {run.row["dataset_key"] for run in cell.search_runs if run.row}
         guides = set().union(*(sets(dataset)["val"] for dataset in searched))
         if seeds := {r.seed: _audit(sets_of(r.row), guides) for r in cell.runs if r.row}:
             audits[cell] = seeds
@@ -101,12 +101,7 @@ def _finding(sheet: pd.DataFrame, noun: str, when: str) -> str:
 
 def _guided_search(view: View, audits: dict[CellResult, dict[int, Values]]) -> str:
     """A sentence if test samples guided a search, where no caption says so from the settings."""
-    runs = [
-        counts
-        for cell, seeds in audits.items()
-        if not view.words.leaks(cell.settings.benchmark.fields)
-        for counts in seeds.values()
-    ]
+    runs = [each for cell, seeds in audits.items() if not cell.leaks for each in seeds.values()]
     if not (guided := sum(each["test_guided_search"] for each in runs)):
         return ""
     tested = sum(each["test"] for each in runs)

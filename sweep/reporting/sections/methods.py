@@ -77,7 +77,7 @@ def methods(view: View, tables: Sequence[Table] = ()) -> Section:
 def _definitions(view: View) -> str:
     formulas = (f"{name} is {each.formula}." for name, each in view.stored.metrics.items())
     return " ".join(
-        [captions.matrix(view), *formulas, *dict.fromkeys(view.words.other_names.values())]
+        [view.words.matrix(view), *formulas, *dict.fromkeys(view.words.other_names.values())]
     )
 
 
@@ -155,7 +155,7 @@ def _optimisers(view: View) -> str:
     users: dict[str, list[str]] = defaultdict(list)
     for cell in (each for each in view.cells if each.settings.has_gnn):
         fields = cell.settings.active
-        own = next((r.row["own_optimiser"] for r in cell.runs if r.row and r.measures), None)
+        own = next((row["own_optimiser"] for row in cell.done_rows.values()), None)
         name = own or _OPTIMISERS.get(fields.get("optimiser", ""), "custom")
         phrase = f"a new {name} optimiser at each stage"
         if "keep_optimiser" not in fields:  # it trains a model of its own, or none

@@ -19,7 +19,7 @@ from sweep.reporting.document import Entry, Section, Table
 from sweep.reporting.figures.future import over_time
 from sweep.reporting.figures.stages import by_stage
 from sweep.reporting.inference import Estimate
-from sweep.reporting.layout import Filled
+from sweep.reporting.layout import Filled, padded
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult, Stored, read_folders
 
@@ -37,7 +37,7 @@ def names_of(spec: TableSpec) -> words.Names:
 
 
 def own_tables(view: View) -> Section:
-    """Each with the figure of its own rows. Raises `InputError` for one that cannot be made."""
+    """The tables, each with a figure of its rows. Raises `InputError` if one cannot be made."""
     tables, figures = [], []
     for name, spec in view.tables.items():
         with words.naming(names_of(spec)):
@@ -92,7 +92,7 @@ class _Column:
 
     @cached_property
     def standings(self) -> tuple[set[CellResult], set[CellResult]]:
-        """Among the rows shown. The seeds of different data form no pairs, so those have none."""
+        """The best rows and those near them. Different data form no pairs, and have none."""
         return (
             (set(), set()) if self.view.compare == "dataset" else standings(self.view, self.metric)
         )
@@ -120,7 +120,6 @@ class _Layout:
                 lines.append((stub, [self._gap(each, key, base) for each in self._columns]))
         corner = _entry(spec, spec.row_axis, words.axis(spec.row_axis))
         header = [(corner,), *(each.heading for each in self._columns)]
-        depth = max(map(len, header))
         records = [
             {spec.row_axis: stub.text}
             | {
@@ -135,13 +134,15 @@ class _Layout:
             name=f"own-{name}",
             title=spec.caption.strip().removesuffix(".") or "Results in percent",
             caption=self._key([entry for row in rows for entry in row]),
-            header=[(Entry(""),) * (depth - len(each)) + each for each in header],
+            header=padded(header),
             rows=rows,
             stubs=1,
             data=pd.DataFrame(records),
             lead=3,
             label=spec.label or f"tab:{name}",
-            foreign=captions.marks(*(each.view for each in self._sweeps)) if spec.sweeps else None,
+            foreign=captions.marks(*(each.view.stored for each in self._sweeps))
+            if spec.sweeps
+            else None,
         )
 
     def _stub(self, key: str) -> Entry:
@@ -197,9 +198,7 @@ class _Layout:
             f"{_SPREADS[spec.spread]} over n = {seeds} seeds, in percent.",
             "Differences are paired by seed." if spec.baseline is not None else "",
             captions.bold(*views) if any(each.bold for each in entries) else "",
-            "†: cannot be told from the best."
-            if any("†" in each.marks for each in entries)
-            else "",
+            captions.NEAR_BEST if any("†" in each.marks for each in entries) else "",
             Collapses.of(run for v in views for cell in v.cells for run in cell.runs).key,
             f"The rows {captions.OTHER_TESTS}" if any(map(different_test_sets, views)) else "",
             captions.covered(*views) if spec.spread == "interval" else "",

@@ -51,7 +51,7 @@ def _section(view: View, paper: PublishedPaper) -> Section:
 
 
 def _cells(view: View, table: PublishedTable) -> list[CellResult]:
-    """Those that train a GNN, as the papers do, and follow the table's protocol."""
+    """The cells that train a GNN, as the papers do, and follow the table's protocol."""
     return [
         cell
         for cell in view.cells
@@ -81,7 +81,7 @@ def _beside(view: View, paper: PublishedPaper, table: PublishedTable, metrics: l
 
     def fill(cell: CellResult) -> dict[str, Filled]:
         places: dict[str, Filled] = {}
-        for metric in metrics if any(cell is each for each in cells) else []:
+        for metric in metrics if cell in cells else []:
             start = f"{captions.heading(metric)} " if len(metrics) > 1 else ""
             places[f"{start}ours"] = _ours(view, table, cell, metric)
             # A plug-in that has the name of a built-in strategy is another method.
@@ -168,7 +168,7 @@ def _ours(view: View, table: PublishedTable, cell: CellResult, metric: str) -> F
 
 
 def _runs(table: PublishedTable, cell: CellResult) -> list[Run]:
-    """Those behind our figure."""
+    """The runs behind our figure."""
     if table.over:
         return [run for _, runs in cell.first_runs if _status(runs) == "done" for run in runs]
     return _runs_at(cell, table.at) if table.at else cell.runs

@@ -1,6 +1,6 @@
 """The main tables: one for each metric, over the seeds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -37,30 +37,25 @@ def stage_by_stage(draw: Callable[[View], list[Figure]], view: View) -> Section:
 def overview(view: View) -> Table:
     """Quality, forgetting and cost in one table."""
     metrics = list(dict.fromkeys([*view.main, *({"FM"} & view.stored.metrics.keys())]))
-    ranked = {metric: _ranked(view, metric) for metric in metrics}
+    ranking = _Ranking(view, metrics)
     lines = [
-        (
-            view.named(cell),
-            {captions.heading(m): place(cell) for m, (place, _) in ranked.items()}
-            | mean_costs(cell, "Seconds", "MB held"),
-        )
+        (view.named(cell), ranking.places(cell, metrics) | mean_costs(cell, "Seconds", "MB held"))
         for cell in view.cells
     ]
-    sentences = map(max, zip(*(key for _, key in ranked.values()), strict=True))
-    caption = " ".join([*sentences, captions.other_name(view, *metrics)])
+    caption = f"{ranking.key} {captions.other_name(view, *metrics)}"
     return listing(lines, name="overview", title="Quality in percent, and cost", caption=caption)
 
 
 def _metric(view: View, metric: str) -> Table:
-    place, key = _ranked(view, metric)
+    ranking = _Ranking(view, [metric])
     lead = metric == view.main[0] and not view.words.side_by_side
     return pivot(
         view,
-        lambda cell: {"": place(cell)},
+        lambda cell: {"": ranking.place(cell, metric)},
         partial(memory_held, view) if lead else None,
         name=metric.lower(),
         title=f"{view.stored.metrics[metric].title} ({captions.heading(metric)}), in percent",
-        caption=" ".join([*key, captions.other_name(view, metric), _held(view) * lead]),
+        caption=f"{ranking.key} {captions.other_name(view, metric)} {_held(view) * lead}",
         lead=lead,
         terminal=metric in (("Final",) if view.words.side_by_side else view.main),
     )
@@ -70,24 +65,22 @@ def _side_by_side(view: View) -> Table:
     """The CCC paper's layout. With two classes accuracy can hide the rare one, so F1 joins."""
     metrics = view.words.side_by_side
     binary = {name: each for name, each in view.stored.datasets.items() if len(each.classes) == 2}
-    ranked = {metric: _ranked(view, metric) for metric in [*metrics, *["F1"] * bool(binary)]}
-
-    def fill(cell: CellResult) -> dict[str, Filled]:
-        shown = [m for m in ranked if m != "F1" or cell.settings.benchmark.dataset in binary]
-        return {captions.heading(metric): ranked[metric][0](cell) for metric in shown}
-
-    sentences = []
+    ranking, of_f1 = _Ranking(view, [*metrics, *["F1"] * bool(binary)]), ""
     if binary:
         classes = words.listed(f"{each.classes[1]} in {each.name}" for each in binary.values())
-        sentences.append(f"F1 is that of the class {classes}, after the last stage.")
-    sentences += map(max, zip(*(key for _, key in ranked.values()), strict=True))
+        of_f1 = f"F1 is that of the class {classes}, after the last stage."
+
+    def fill(cell: CellResult) -> dict[str, Filled]:
+        has_f1 = cell.settings.benchmark.dataset in binary
+        return ranking.places(cell, [*metrics, "F1"] if has_f1 else metrics)
+
     return pivot(
         view,
         fill,
         partial(memory_held, view),
         name="-".join(metrics).lower(),
         title="Performance and forgetting, in percent",
-        caption=" ".join(filter(None, [*sentences, _held(view)])),
+        caption=f"{of_f1} {ranking.key} {_held(view)}",
         terminal=True,
         lead=1,
     )
@@ -99,31 +92,43 @@ def _held(view: View) -> str:
     return sentence if memory_held(view, []) else ""
 
 
-def _ranked(view: View, metric: str) -> tuple[Callable[[CellResult], Filled], list[str]]:
-    """What a cell prints, and the sentences that explain it: empty where one does not apply."""
-    best, near = standings(view, metric)
+class _Ranking:
+    """The entries of some metrics, with the best in bold and † on those near it."""
 
-    def place(cell: CellResult) -> Filled:
-        entry, data = over_seeds(view, cell, metric)
+    def __init__(self, view: View, metrics: Sequence[str]) -> None:
+        self._view = view
+        self._standings = {metric: standings(view, metric) for metric in metrics}
+
+    def places(self, cell: CellResult, metrics: Sequence[str]) -> dict[str, Filled]:
+        return {captions.heading(metric): self.place(cell, metric) for metric in metrics}
+
+    def place(self, cell: CellResult, metric: str) -> Filled:
+        best, near = self._standings[metric]
+        entry, data = over_seeds(self._view, cell, metric)
         flags = {
             "best": cell in best,
             "not told from best": cell in near,
             "predicts one class": any(each.one_class_predicted for each in cell.done.values()),
         }
         remarks = [name for name, applies in flags.items() if applies]
-        if note := captions.shortfall(view, cell, metric):
+        if note := captions.shortfall(self._view, cell, metric):
             remarks.append(note)
         entry = replace(entry, bold=cell in best, marks="†" if cell in near else entry.marks)
         return Filled(entry, data | {"note": "; ".join(remarks)})
 
-    return place, [
-        captions.over_seeds(view),
-        captions.bold(view) if best else "",
-        "†: cannot be told from the best." if near else "",
-        captions.collapses(view),
-        captions.shared_runs(view),
-        f"The {view.other} {captions.OTHER_TESTS}" if different_test_sets(view) else "",
-    ]
+    @property
+    def key(self) -> str:
+        """The sentences of a caption that explain the entries."""
+        view, found = self._view, self._standings.values()
+        sentences = [
+            captions.over_seeds(view),
+            captions.bold(view) if any(best for best, _ in found) else "",
+            captions.NEAR_BEST if any(near for _, near in found) else "",
+            captions.collapses(view),
+            captions.shared_runs(view),
+            f"The {view.other} {captions.OTHER_TESTS}" if different_test_sets(view) else "",
+        ]
+        return " ".join(filter(None, sentences))
 
 
 def _intervals(view: View, metric: str) -> Table:

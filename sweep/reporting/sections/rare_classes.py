@@ -19,7 +19,7 @@ _MOST_PRINTED = 12  # classes; of more, the table has the worst and the CSV file
 
 
 def rare_classes(view: View) -> Section:
-    """All of it is on the test samples after the last stage."""
+    """The tables by class, all on the test samples after the last stage."""
     if not (cells := [cell for cell in view.cells if cell.done]):
         return Section("Classes")
     recalls = {cell: _recalls(view, cell) for cell in cells}

@@ -1,16 +1,15 @@
 """What the search chose."""
 
 import math
-from statistics import fmean
 
 from sweep.reporting import captions, words
+from sweep.reporting.cautions import range_note
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Entry, Section, Table
 from sweep.reporting.figures.search import landscapes
 from sweep.reporting.inference import Estimate, differences
 from sweep.reporting.layout import Filled, Line, listing, over_seeds, value
 from sweep.reporting.sections.importance import field_importances
-from sweep.reporting.validation import doubt, validation
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult, Run
 from sweep.storage.trial import validation_score
@@ -81,8 +80,8 @@ def _rounded(chosen: object) -> str:
 
 
 def _tie_break(cells: list[CellResult]) -> str:
-    """A trial that ranks its samples has no validation loss."""
-    runs = (run for cell in cells for _, runs in cell.search for run in runs)
+    """What decided ties. A trial that ranks its samples has no validation loss to do that."""
+    runs = (run for cell in cells for run in cell.search_runs)
     losses = [validation_score(run.row, "loss") for run in runs if run.row and run.measures]
     if losses and all(map(math.isnan, losses)):
         return "the setting that was tried first"
@@ -98,8 +97,7 @@ def _places(cell: CellResult, fields: list[str]) -> dict[str, Filled]:
     for name in fields:
         chosen = (cell.chosen or {}).get(name)
         places[name] = value(words.NOTHING if chosen is None else _rounded(chosen), chosen)
-    scores = [validation(cell, runs) for point, runs in cell.search if point == cell.chosen]
-    score = fmean(scores) if scores else math.nan
+    score = cell.validation(_winning_runs(cell))
     tried = [runs for _, runs in cell.first_runs if all(run.row for run in runs)]
     failed = sum(any(run.status == "failed" for run in runs) for runs in tried)
     left = cell.grid.tries(cell.plan) - len(tried)
@@ -112,5 +110,5 @@ def _places(cell: CellResult, fields: list[str]) -> dict[str, Filled]:
         f"Validation {cell.grid.objective}": Filled(entry, {"": 100 * score} | collapses.columns()),
         "Seeds": value(str(seeds := len(_winning_runs(cell))), seeds),
         "Tried": Filled(Entry(str(len(tried)), note=note), counts),
-        "Ranges": value(doubt(cell).note, doubt(cell).note),
+        "Ranges": value(ranges := range_note(cell), ranges),
     }

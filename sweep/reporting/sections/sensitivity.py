@@ -10,7 +10,7 @@ _FEWEST = 3  # values of an axis, for a figure that nobody asked for
 
 
 def sensitivities(view: View) -> Section:
-    """Those that the user named, and the main metric along each numeric axis."""
+    """The figures that the user named, and the main metric along each numeric axis."""
     numeric = [
         axis
         for axis in view.axes

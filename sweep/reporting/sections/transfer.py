@@ -39,7 +39,7 @@ def transfer(view: View) -> Section:
 
 
 def intransigence(cell: CellResult, upper: CellResult) -> list[float]:
-    """For each seed that both finished."""
+    """Intransigence against the upper baseline, for each seed that both finished."""
     pairs = ((each.r, upper.done[seed].r) for seed, each in cell.done.items() if seed in upper.done)
     gaps = (best.diagonal() - own.diagonal() for own, best in pairs if own.shape == best.shape)
     return [float(np.nanmean(each)) for each in gaps if not np.isnan(each).all()]

@@ -18,7 +18,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from cgl.io.request import Data
 from sweep.config.grid_files import load_grid
 from sweep.config.sources import open_sources
-from sweep.execution.ledger import Ledger
+from sweep.execution.recorder import Recorder
 from sweep.execution.runner import Runner
 from sweep.storage.trial import Record
 from sweep.storage.writer import open_store
@@ -36,10 +36,10 @@ def test_a_results_folder_needs_no_links(data, tmp_path, monkeypatch):
     for name in ("symlink", "link"):
         monkeypatch.setattr(os, name, refuse)
     with open_store(runner.out, runner.manifest) as store:
-        ledger = Ledger(store, runner.manifest, schedule := runner.schedule())
+        recorder = Recorder(store, runner.manifest, schedule := runner.schedule())
         for trial in iter(schedule.take, None):
             row = trial.row(status="done", val_acc=trial.settings.training.epochs / 4, val_loss=0)
-            ledger.enter(trial, Record(row), 1)
+            recorder.enter(trial, Record(row), 1)
     storage = JournalStorage(JournalFileBackend(str(runner.out / "optuna.log")))
     assert optuna.load_study(study_name=None, storage=storage).best_params == {"epochs": 2}
 

@@ -7,7 +7,7 @@ import pytest
 
 from cgl.training.sharing import Trained
 from sweep.execution.cluster import connect
-from sweep.storage.trial import Relatives
+from sweep.storage.trial import Family
 
 pytestmark = pytest.mark.long
 
@@ -19,16 +19,16 @@ def test_the_store_keeps_what_is_likely_within_its_bound_and_frees_the_rest():
         from sweep.execution.dataset_cache import _start_catalogue
         from sweep.execution.shared_training import SharedTrainings, WorkerStore
 
-        catalogue, relatives = _start_catalogue(), Relatives("family", frozenset({1}))
+        catalogue, family = _start_catalogue(), Family("family", frozenset({1}))
         shared = SharedTrainings(catalogue, most_bytes=2000)
 
         def new_trial():
-            return WorkerStore(catalogue, relatives, "processor")
+            return WorkerStore(catalogue, family, "processor")
 
         def held_after(key, likely, seconds=1.0):
             store = new_trial()
             store.put(key, Trained({"w": np.ones(1000, np.uint8)}, {}, seconds), likely)
-            shared.add(SimpleNamespace(relatives=relatives), store.contribution)
+            shared.add(SimpleNamespace(family=family), store.contribution)
             assert not store.contribution.trainings
             return "".join(filter(new_trial().get, "abcde"))
 

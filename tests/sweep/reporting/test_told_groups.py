@@ -37,4 +37,4 @@ def test_the_row_is_marked_in_every_format_and_is_never_the_best(store, tmp_path
 
     highest = max(view.cells, key=lambda cell: sum(cell.values("ACC").values()))
     best, near = standings(view, "ACC")
-    assert view.told(highest) and best and highest not in best | near
+    assert highest.told_test_groups and best and highest not in best | near

@@ -192,8 +192,8 @@ def test_no_two_workers_train_alike_while_there_is_other_work_and_none_stays_idl
         for each in [("retraining", 300), ("naive", 300), ("naive", 100), ("retraining", 100)]
         for _ in search["lr"]
     ]
-    assert running[0].relatives.epochs == {100, 300}
-    assert running[0].relatives.family != running[1].relatives.family
+    assert running[0].family.epochs == {100, 300}
+    assert running[0].family.name != running[1].family.name
 
 
 def test_a_trial_that_let_others_go_first_has_its_turn_when_the_longer_one_ends():
@@ -204,15 +204,15 @@ def test_a_trial_that_let_others_go_first_has_its_turn_when_the_longer_one_ends(
     schedule.put_back(taken[1])
     assert schedule.take().id == taken[1].id
     schedule.finish(peak_at_one_hundredth(taken[1]))
-    assert schedule.take().relatives.family == taken[1].relatives.family
+    assert schedule.take().family.name == taken[1].family.name
 
 
 def test_training_is_needed_until_no_trial_can_use_it():
     schedule = schedule_of(axes={"strategy": ["naive", "ewc", "kar"]}, search=LISTS)
     families, released = set(), set()
     for trial in iter(schedule.take, None):
-        assert trial.relatives.family not in released
-        families.add(trial.relatives.family)
+        assert trial.family.name not in released
+        families.add(trial.family.name)
         schedule.finish(peak_at_one_hundredth(trial))
         released |= {each for each in families if not schedule.families.needs(each)}
     assert released == families
@@ -233,5 +233,5 @@ def test_an_estimate_leaves_out_the_trials_that_longer_ones_cover(fixed, epochs)
 def test_trials_that_can_share_nothing_are_not_asked_to():
     schedule = schedule_of(search=RANGES, sampler="tpe", budget=8)
     for trial in iter(schedule.take, None):
-        assert trial.relatives is None
+        assert trial.family is None
         schedule.finish(peak_at_one_hundredth(trial))

@@ -47,8 +47,8 @@ def test_edges_and_what_widening_makes_of_them(field, choices, value, end, wider
 )
 def test_only_the_ranges_in_doubt_are_widened(truth, note, wider):
     schedule, _ = searched(grid := grid_of(search={"lr": [0.001, 0.01, 0.1]}), noisy(truth))
-    assert [doubt.note for _, doubt in schedule.doubts()] == [note]
-    assert widened_grid(grid, schedule.doubts()).search == grid.search | wider
+    assert [check.note for _, check in schedule.range_checks()] == [note]
+    assert widened_grid(grid, schedule.range_checks()).search == grid.search | wider
 
 
 @pytest.mark.parametrize("sampler", ["grid", "gp", "tpe", "random"])
@@ -58,7 +58,7 @@ def test_a_wider_search_keeps_its_trials_and_finds_what_lay_outside(sampler):
     grid, result, stored = grid_of(**keys), noisy(lambda lr: peak(lr, at=1e-4)), {}
     narrow, _ = searched(grid, result, stored)
     before, kept = narrow.runs[0].entry, set(stored)
-    wide, ran = searched(widened_grid(grid, narrow.doubts()), result, stored)
+    wide, ran = searched(widened_grid(grid, narrow.range_checks()), result, stored)
     after = wide.runs[0].entry
     assert (after.narrow.chosen, after.narrow.confirm) == (before.chosen, before.confirm)
     assert kept <= wide.used.keys() and kept.isdisjoint(row["trial"] for row in ran)

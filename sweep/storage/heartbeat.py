@@ -20,8 +20,8 @@ class RunningTrial(BaseModel):
     seconds: float
 
 
-class Pulse(BaseModel):
-    """Rewritten every few seconds."""
+class Heartbeat(BaseModel):
+    """The running trials and the time left. A sweep writes it anew every few seconds."""
 
     time: float
     trials: list[RunningTrial]
@@ -35,8 +35,8 @@ class Pulse(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
-        """The folder's, if a sweep is running in it."""
+        """The folder's heartbeat, or None if no sweep is running in it."""
         with suppress(OSError, ValidationError):
-            pulse = cls.model_validate_json((folder / FILE).read_bytes())
-            return pulse if time.time() - pulse.time < _STALE_SECONDS else None
+            found = cls.model_validate_json((folder / FILE).read_bytes())
+            return found if time.time() - found.time < _STALE_SECONDS else None
         return None

@@ -8,15 +8,15 @@ from sweep.execution.progress import Progress, Running
 from sweep.execution.time_limit import Deadline
 from sweep.search.journal import Journal
 from sweep.search.schedule import Schedule
-from sweep.storage import pulse
+from sweep.storage import heartbeat
 from sweep.storage.manifest import Manifest
 from sweep.storage.trial import Record, Trial
 from sweep.storage.writer import Store
 
-_MANIFEST_SECONDS, _PULSE_SECONDS = 5, 2
+_MANIFEST_SECONDS, _HEARTBEAT_SECONDS = 5, 2
 
 
-class Ledger:
+class Recorder:
     """Keeps the folder, the schedule and the progress bar in step."""
 
     def __init__(
@@ -29,7 +29,7 @@ class Ledger:
         self._journal = Journal(store.folder, manifest.grid)
         self._journal.update(schedule.runs, schedule.used.values())
         self._progress: Progress | None = None
-        self._pulsed = 0.0
+        self._last_beat = 0.0
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -45,7 +45,7 @@ class Ledger:
                 self._write_manifest()
             raise
         finally:
-            for name in (pulse.FILE, f".{pulse.FILE}"):
+            for name in (heartbeat.FILE, f".{heartbeat.FILE}"):
                 (self.store.folder / name).unlink(missing_ok=True)
         self._write_manifest()
 
@@ -60,7 +60,7 @@ class Ledger:
             self._write_manifest()
 
     def watch(self, running: Iterable[Running]) -> None:
-        """Keep the progress bar and the folder's pulse alive while these trials run.
+        """Keep the progress bar and the folder's heartbeat alive while these trials run.
 
         Raises `OutOfTimeError` when the time limit has come.
         """
@@ -69,13 +69,15 @@ class Ledger:
         if not self._progress:
             return
         self._progress.watch(running := list(running))
-        if abs((now := time.time()) - self._pulsed) > _PULSE_SECONDS:
-            self._pulsed, left = now, self._progress.seconds_left()
+        if abs((now := time.time()) - self._last_beat) > _HEARTBEAT_SECONDS:
+            self._last_beat, left = now, self._progress.seconds_left()
             trials = [
-                pulse.RunningTrial(trial=trial.id, name=trial.name, stage=stage, seconds=seconds)
+                heartbeat.RunningTrial(
+                    trial=trial.id, name=trial.name, stage=stage, seconds=seconds
+                )
                 for trial, seconds, stage in running
             ]
-            pulse.Pulse(time=now, trials=trials, seconds_left=left).write(self.store.folder)
+            heartbeat.Heartbeat(time=now, trials=trials, seconds_left=left).write(self.store.folder)
 
     def _write_manifest(self) -> None:
         self.store.write_manifest(self.manifest)
