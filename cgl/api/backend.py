@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
@@ -28,10 +28,6 @@ class Prepared(NamedTuple):
 
 class Backend(Protocol[Samples]):
     """Runs the GNN of one trial on any samples."""
-
-    @property
-    def reused(self) -> Callable[..., Any]:
-        """As `StageContext.reused`."""
 
     def prepared(self, samples: Samples, in_torch: bool = False) -> Prepared:
         """The samples in the trial's engine, or in the `torch` engine."""

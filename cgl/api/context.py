@@ -1,5 +1,6 @@
 """What a strategy may know as a stage begins. Nothing in it comes from a later stage."""
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -32,6 +33,7 @@ class StageContext:
     _seed: int
     #: In the task scenario: the stage that brought each class, or 0 if it is yet to come.
     tasks: np.ndarray | None = None
+    _reused: Callable[..., Any] = operator.call
 
     def random(self, purpose: str) -> np.random.Generator:
         """A generator for this seed, stage and purpose. Draws from it shift no other."""
@@ -76,9 +78,9 @@ class StageContext:
         be numbers, text, arrays, graphs, `VisibleFields`, and tuples, lists, dictionaries and
         dataclasses of these. With any other, it is computed each time, and so it is if it runs the
         model or draws from torch's own generator. The table of costs counts the full time in every
-        trial. Only a trial with a GNN can use this.
+        trial.
         """
-        return current_backend().reused(function, *arguments)
+        return self._reused(function, *arguments)
 
     def new_model(self, **changes: Any) -> Any:
         """A fresh torch model of the trial's GNN, with other values of fields such as `width`."""

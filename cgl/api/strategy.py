@@ -74,9 +74,6 @@ class Strategy(Part):
     sample_kinds: ClassVar[Sequence[str]] = ()
     #: Why it cannot run where samples are separate subgraphs, if it cannot.
     needs_shared_graph: ClassVar[str] = ""
-    #: Whether it asks for the GNN's logits, embeddings or gradients in order to choose samples, so
-    #: that no other `learner` can serve it.
-    reads_model: ClassVar[bool] = False
     #: By kind of sample, its fields that have a meaning only there.
     task_fields: ClassVar[dict[str, Sequence[str]]] = {}
     #: By kind of sample, other defaults for its fields.

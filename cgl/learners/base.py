@@ -1,6 +1,9 @@
 """What the loop over stages asks of anything that learns, be it a GNN, an estimator or a rule."""
 
+import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +16,7 @@ from cgl.api.strategy import Strategy
 from cgl.api.terms import LARGEST, State
 from cgl.common.errors import DivergedError
 from cgl.graphs.sample_set import Footprint
+from cgl.learners.reuse import Reuse
 from cgl.settings import Settings
 from cgl.tasks.base import Task
 from cgl.tasks.dataset import Dataset
@@ -43,9 +47,11 @@ class Learner(ABC):
         self._task, self._hooks = settings.task, settings.strategy.declared.hooks
         self.strategy: Strategy = settings.make(settings.strategy)
         self.weights: State = {}
+        self._reuse = Reuse(settings.strategy.declared.digest)
 
     def begin(self, context: StageContext) -> None:
         """Enter a stage. Until `fit`, `logits` answers with the model that the last one left."""
+        context._reused, self._seconds = self._reuse, 0.0
         self.strategy.stage_context = context
 
     @abstractmethod
@@ -68,6 +74,17 @@ class Learner(ABC):
         """Become the learner that gave this state, after the stage of `context`."""
         self.strategy.stage_context, self.weights = context, state["weights"]
         self.strategy.load_state_dict(state["strategy"])
+
+    @property
+    def _seconds_saved(self) -> float:
+        return self._reuse.seconds_saved
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        """Work that another trial did counts with the time that it took there."""
+        start, saved = time.perf_counter(), self._seconds_saved
+        yield
+        self._seconds += time.perf_counter() - start + self._seconds_saved - saved
 
     def _trained_ids(self, chosen: Samples) -> np.ndarray:
         """For the leak audit. What a strategy makes or learns may draw on all it was offered."""

@@ -1,7 +1,6 @@
 """A scikit-learn classifier as the learner, which each stage fits afresh."""
 
 import inspect
-import time
 from dataclasses import replace
 from typing import Any
 
@@ -51,19 +50,19 @@ class EstimatorLearner(Learner):
     def fit(self, goes_on: bool) -> Training:
         strategy, context = self.strategy, self.strategy.stage_context
         estimator = self._new_estimator(context.stage)  # its imports are not timed
-        start, chosen = time.perf_counter(), selected(strategy, context)
-        if len(chosen):  # or else it stays as it was
-            check_selection(chosen, self._task, context.classes)
-            self._fitted_on = context.stage, self._inputs(chosen), chosen.labels.copy()
-            self._sample_weight = chosen.weights.copy() if (chosen.weights != 1).any() else None
-            self._estimator = self._fitted(estimator, *self._fitted_on[1:])
-        strategy.after_training({}, chosen)
-        held = len(chosen) + int(strategy.kept())
-        if len(chosen) and goes_on:
-            strategy.remember({}, chosen, context.random("order").permutation(len(chosen)))
-        seconds, ids = time.perf_counter() - start, self._trained_ids(chosen)
-        steps, parameters = strategy.own_costs() or (0, None)
-        return Training(ids, seconds, held, steps, parameters=parameters)
+        with self._timed():
+            chosen = selected(strategy, context)
+            if len(chosen):  # or else it stays as it was
+                check_selection(chosen, self._task, context.classes)
+                self._fitted_on = context.stage, self._inputs(chosen), chosen.labels.copy()
+                self._sample_weight = chosen.weights.copy() if (chosen.weights != 1).any() else None
+                self._estimator = self._fitted(estimator, *self._fitted_on[1:])
+            strategy.after_training({}, chosen)
+            held = len(chosen) + int(strategy.kept())
+            if len(chosen) and goes_on:
+                strategy.remember({}, chosen, context.random("order").permutation(len(chosen)))
+        ids, (steps, parameters) = self._trained_ids(chosen), strategy.own_costs() or (0, None)
+        return Training(ids, self._seconds, held, steps, parameters=parameters)
 
     def logits(self, samples: Samples) -> np.ndarray:
         logits = self.untrained_logits(samples)

@@ -75,7 +75,6 @@ class Declaration(BaseModel):
     centres: Literal["new", "reappearing", "all"] = "new"
     restarts: bool = False
     told_test_groups: bool = False
-    reads_model: bool = False
     hooks: list[str] = []  # those that it defines
     sample_kinds: list[str] = []
     needs_shared_graph: str = ""

@@ -29,10 +29,10 @@ def estimator_named(name: str, parts: Mapping[tuple[Kind, str], Declaration]) ->
 
 def check_strategy_of_estimator(strategy: Declaration, learner: str) -> None:
     """Raise `InputError` unless the strategy does no more than choose samples."""
-    hooks = set(strategy.hooks) - set(ESTIMATOR_HOOKS)
-    if hooks or strategy.reads_model:
-        cause = f"its {min(hooks)} needs a GNN" if hooks else "it reads what a GNN makes of samples"
-        raise InputError(f"{strategy.name} cannot have learner = {learner}, since {cause}")
+    if hooks := set(strategy.hooks) - set(ESTIMATOR_HOOKS):
+        raise InputError(
+            f"{strategy.name} cannot have learner = {learner}, since its {min(hooks)} needs a GNN"
+        )
 
 
 @cache

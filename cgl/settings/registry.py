@@ -33,7 +33,6 @@ _TRAITS = {
             "centres",
             "restarts",
             "told_test_groups",
-            "reads_model",
             "sample_kinds",
             "needs_shared_graph",
         ),

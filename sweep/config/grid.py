@@ -254,7 +254,7 @@ class Grid(Checked):
             if both := names & more:
                 raise ValueError(f"{min(both)} is under both {one} and {other}")
         if not self.objective:
-            default = self.words.main[0] if self.words.tests_future else "ACC"
+            default = "ACC" if "ACC" in self.words.metrics else self.words.main[0]
             object.__setattr__(self, "objective", default)
         if self.objective not in self.words.metrics:
             raise ValueError(unknown("objective", self.objective, self.words.metrics))

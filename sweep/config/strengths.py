@@ -24,7 +24,7 @@ def with_strengths(grid: Grid) -> Grid:
             for name, own in ranges.items():
                 if grid.sampler == "grid":
                     count = _VALUES_OF_ONE if len(ranges) == 1 else _VALUES_OF_SEVERAL
-                    values = own.spread(count, strategy.values[name])
+                    values = own.spread(count, settings.flat[name])
                     added[name] = _joined(added.get(name), values)
                 else:
                     added[name] = _joined(added.get(name), own)
@@ -46,11 +46,11 @@ def with_strengths(grid: Grid) -> Grid:
 
 
 def _declared(settings: Settings, named: set[str]) -> dict[str, Range]:
-    """The ranges of those fields of the strategy that bear on it and are not `named`."""
-    strategy = settings.strategy
+    """The ranges of the fields of the strategy and learner that bear on it, unless `named`."""
     return {
         name: Range.parse(spec.searched)
-        for name, spec in strategy.declared.fields.items()
+        for part in filter(None, (settings.strategy, settings.learner))
+        for name, spec in part.declared.fields.items()
         if spec.searched and name not in named and name not in settings.idle_fields()
     }
 

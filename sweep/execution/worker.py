@@ -12,7 +12,7 @@ from typing import Any
 import ray
 import torch
 
-from cgl.learners.gnn.reuse import keep_results
+from cgl.learners.reuse import keep_results
 from cgl.plugins import loading
 from cgl.plugins.bundle import Bundle
 from cgl.settings import schema_of

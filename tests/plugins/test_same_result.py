@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sweep
-from cgl.learners.gnn import reuse
+from cgl.learners import reuse
 from cgl.settings import identity, schema_of
 from sweep.config.grid_files import declarations
 from sweep.storage.migration import former_ids

@@ -20,6 +20,11 @@ class SquaredError(NodeEngine):
         return (errors.square() * self._weight[batch.samples]).mean()
 
 
+class Numbers(NodeDataset):
+    def members(self):
+        return super().members().assign(label=0)  # the stored labels are classes
+
+
 class RegressionScoring(Scoring):
     def scores(self):
         stage, found = self.context.stage, []
@@ -35,7 +40,7 @@ class RegressionScoring(Scoring):
 
 class NodeRegression(Task):
     name = "number"
-    dataset = NodeDataset
+    dataset = Numbers
     scoring = RegressionScoring
 
     def model(self, recipe):
@@ -71,4 +76,5 @@ class Sums(plugin.Benchmark):
         graph = Data(x=x, edge_index=np.empty((2, 0), int), y=labels)
         nodes = plugin.node_dataset(graph, stage, self.random_split(labels, stage, seed), 1)
         shown = np.where(nodes.steps.label == 0, numbers, -1).astype(np.float32)
-        return replace(nodes, label=numbers, steps=replace(nodes.steps, label=shown))
+        steps = replace(nodes.steps, label=shown)
+        return Numbers(**vars(nodes) | {"label": numbers, "steps": steps})

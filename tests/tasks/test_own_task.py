@@ -24,7 +24,7 @@ def test_it_learns_and_the_strategies_forget_as_they_should():
     naive, retraining = (run(strategy=name) for name in ("naive", "retraining"))
     assert set(naive.metrics) == {"R2", "R2-BWT"} and naive.engine == "torch"
     assert retraining.metrics["R2"] > 0.9 and naive.metrics["R2-BWT"] < -0.3
-    ewc = run(strategy="ewc", ewc_lambda=100, importance_nodes=20)
+    ewc = run(strategy="ewc", ewc_lambda=100)
     assert ewc.metrics["R2-BWT"] > naive.metrics["R2-BWT"] + 0.1
 
 

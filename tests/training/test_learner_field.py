@@ -14,6 +14,7 @@ from cgl.training.loop import StageSequence, run_sequence
 from sweep.checks.examples import built_in_examples
 from sweep.config.grid import Grid
 from sweep.config.sources import build
+from sweep.config.strengths import with_strengths
 
 LINEAR = "sklearn.linear_model.LogisticRegression"
 
@@ -81,6 +82,7 @@ def test_an_id_covers_the_learner_and_its_fields_and_no_field_of_a_gnn():
 def test_a_grid_searches_a_learners_strengths_and_not_the_gnns_fields():
     axes = {"learner": ["gnn", "boosted_trees"]}
     grid = Grid.parse({"fixed": {"strategy": "replay"}, "axes": axes, "search": {"lr": [0.1, 1]}})
+    grid = with_strengths(grid)
     assert [set(cell.space) for cell in grid.cells] == [{"lr"}, {"trees_rounds", "trees_leaves"}]
     assert not any(cell.is_reference for cell in grid.cells)
 

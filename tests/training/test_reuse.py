@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from cgl.learners.gnn import reuse
+from cgl.learners import reuse
 from cgl.strategies import known
 from tests import small_streams as small
 from tests.training.other_values import OTHER_VALUES

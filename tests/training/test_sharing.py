@@ -14,7 +14,8 @@ from cgl.api.terms import Lesson, LogitTargets, Pull, SoftTargets
 from cgl.common.errors import DivergedError
 from cgl.engines.interface import Hooks
 from cgl.graphs.node_graph import NodeGraph
-from cgl.learners.gnn.sharing import Hasher, SharedTraining, may_share
+from cgl.learners.gnn.sharing import SharedTraining, may_share
+from cgl.learners.hashing import Hasher
 from cgl.plugins.loading import load_named
 from cgl.settings import parse_settings, schema_of
 from cgl.tasks.node.samples import NodeSamples

@@ -14,7 +14,6 @@ from cgl.engines.interface import Hooks, Watcher
 from cgl.learners.base import check_selection
 from cgl.learners.gnn.engines import Engines
 from cgl.learners.gnn.models import build_model
-from cgl.learners.gnn.reuse import Reuse
 from cgl.learners.gnn.sharing import SharedTraining, TrainingStore, may_share
 from cgl.models.network import Network
 from cgl.settings import Settings
@@ -40,7 +39,6 @@ class GNNBackend:
         self.own_optimiser: str | None = None  # as `StageOptimiser.own_classes` last gave it
         self._prepared: WeakKeyDictionary[Samples, dict[bool, tuple[bytes, Prepared]]]
         self._prepared = WeakKeyDictionary()
-        self.reused = Reuse(settings.strategy.declared.digest)
         self._shared: SharedTraining | None = None
         if store is not None and may_share(settings):
             problem = self._sizes, dataset.tasks, device
@@ -49,7 +47,7 @@ class GNNBackend:
     @property
     def seconds_saved(self) -> float:
         """How much longer its training so far would have taken without other trials' work."""
-        return self.reused.seconds_saved + (self._shared.seconds_saved if self._shared else 0.0)
+        return self._shared.seconds_saved if self._shared else 0.0
 
     def forget_extra_inputs(self) -> None:
         """Forget the further inputs of the classifier, which change from stage to stage."""

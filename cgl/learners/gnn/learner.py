@@ -1,8 +1,6 @@
 """The learner that trains a GNN as its strategy says."""
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from functools import cached_property
 from typing import Any
 
@@ -62,7 +60,7 @@ class GNNLearner(Learner):
         super().begin(context)
         self._warm_up(context.offered)
         self._memory_use = MemoryUse(self.strategy)
-        self._seconds, self._steps_before = 0.0, self.backend.steps
+        self._steps_before = self.backend.steps
         self._last_weights = self.weights
         context.state = _copy(self.weights)
         # Further inputs of the classifier are made in `select`, and scoring needs them.
@@ -145,12 +143,9 @@ class GNNLearner(Learner):
         with self.backend.engines.models.loaded(self.weights) as model:
             return OwnParameters(self.strategy, type(model), self._device)
 
-    @contextmanager
-    def _timed(self) -> Iterator[None]:
-        """Training that another trial did counts with the time that it took there."""
-        start, saved = time.perf_counter(), self.backend.seconds_saved
-        yield
-        self._seconds += time.perf_counter() - start + self.backend.seconds_saved - saved
+    @property
+    def _seconds_saved(self) -> float:
+        return super()._seconds_saved + self.backend.seconds_saved
 
     def _choose(self, context: StageContext) -> Samples:
         """Let the strategy change the model, and select its samples."""

@@ -17,7 +17,7 @@ import torch
 
 from cgl.api.backend import BackendWatch, using
 from cgl.api.part import VisibleFields
-from cgl.learners.gnn.sharing import Hasher, NotDataError
+from cgl.learners.hashing import Hasher, NotDataError
 
 T = TypeVar("T")
 MOST_BYTES = 2**27  # in each worker
