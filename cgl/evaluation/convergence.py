@@ -27,12 +27,12 @@ def changes(curve: np.ndarray) -> np.ndarray:
     return np.diff(curve, prepend=np.nan)
 
 
-def calm_spans(curve: np.ndarray, epsilon: float, k: int) -> list[tuple[int, int]]:
+def stable_spans(curve: np.ndarray, epsilon: float, k: int) -> list[tuple[int, int]]:
     """The first and last stage (from 1) of each maximal run of `k` or more with |Δ| ≤ ε."""
     spans, stage = [], 1
-    for calm, run in groupby((np.abs(changes(curve)) <= epsilon + _ROUNDING).tolist()):
+    for stable, run in groupby((np.abs(changes(curve)) <= epsilon + _ROUNDING).tolist()):
         length = len(list(run))
-        if calm and length >= k:
+        if stable and length >= k:
             spans.append((stage, stage + length - 1))
         stage += length
     return spans
@@ -41,7 +41,7 @@ def calm_spans(curve: np.ndarray, epsilon: float, k: int) -> list[tuple[int, int
 def converged_spans(
     curve: np.ndarray, epsilon: float, k: int, collapse: Collapse
 ) -> list[tuple[int, int]]:
-    """`calm_spans`, without the calm of a model that predicts one class.
+    """`stable_spans`, except where a model is stable because it predicts one class.
 
     A run that ends collapsed has none. In one that recovers, no change to or from a collapsed
     stage counts.
@@ -49,7 +49,7 @@ def converged_spans(
     if collapse.lasting:
         return []
     collapsed = np.isin(np.arange(1, len(curve) + 1), collapse.stages)
-    return calm_spans(np.where(collapsed, np.nan, curve), epsilon, k)
+    return stable_spans(np.where(collapsed, np.nan, curve), epsilon, k)
 
 
 def influence(r: np.ndarray) -> np.ndarray:
@@ -74,7 +74,7 @@ def acc_change_terms(r: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def why_acc_moved(r: np.ndarray) -> dict[str, np.ndarray]:
-    """`influence` and `acc_change_terms` at each stage, where R may have holes.
+    """`influence` and `acc_change_terms` at each stage, where R may have undefined entries.
 
     They need a complete matrix. So stages that brought no held-out sample are left out of it, and
     it ends before the first stage in which a group has lost all its samples.

@@ -73,7 +73,7 @@ _FINAL_MEAN = Definition("Final mean", 1, "the mean of M[T, j] over all stages j
 def reduced_definitions(
     name: str, description: str, reductions: Iterable[str]
 ) -> dict[str, Definition]:
-    """Those of a benchmark's own metric. The reduction `""` is the mean after the last stage."""
+    """The definitions of a benchmark's own metric. The reduction `""` is its final mean."""
     found = {}
     for reduction in reductions:
         plain = REDUCTIONS[reduction] if reduction else _FINAL_MEAN
@@ -100,6 +100,6 @@ def margin_of(metric: str, level: float) -> float:
 
 
 def least_of(metric: str) -> int:
-    """Its lowest possible value."""
+    """The metric's lowest possible value."""
     known = DEFINITIONS.get(metric) or REDUCTIONS.get(metric.rpartition("-")[2], _FINAL_MEAN)
     return known.least

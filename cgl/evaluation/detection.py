@@ -17,21 +17,21 @@ _STEPS = 10  # a precision is measured if one negative weighs at most a tenth of
 
 
 def at_real_share(labels: np.ndarray, probabilities: np.ndarray, share: float) -> Ranking:
-    """The ranking, with the negatives weighted so. With the share 0, the data keep their own."""
+    """The ranking, with negatives weighted to give the positives this share, unless it is 0."""
     hits, alarms = Ranking.of(labels == 1, probabilities[:, 1])
     weight = hits.sum() * (1 - share) / (share * alarms.sum()) if share else 1
     return Ranking(hits, alarms * weight)
 
 
 def average_precision(labels: np.ndarray, probabilities: np.ndarray, share: float) -> float:
-    """As scikit-learn's `average_precision_score`, with those weights."""
+    """As scikit-learn's `average_precision_score`, with the weights of `at_real_share`."""
     if labels.min() == labels.max():
         return math.nan
     return at_real_share(labels, probabilities, share).average_precision
 
 
 def fewest_negatives(rate: float) -> int:
-    """How many it takes to measure this false-alarm rate: enough to allow one false alarm."""
+    """The negatives that it takes to measure this false-alarm rate: enough to allow one alarm."""
     return math.ceil(round(1 / rate, 9))
 
 

@@ -1,12 +1,13 @@
-"""Pure functions from a trial's predictions to its metrics. definitions.py words them.
+"""From a trial's predictions to its metrics. definitions.py has their titles and formulas.
 
 R[i, j] is the score on stage j's held-out samples after training on stage i. Arrays count stages
-from 0 and hold NaN wherever a value is undefined. On a stream that includes each group with no
-held-out node, which means leave out. A stage can also be scored before it is trained on: NEXT and
-AUT are taken of those entries, and every other metric leaves them out.
+from 0 and hold NaN wherever a value is undefined, such as for a stage of a stream that has no
+held-out node. A mean skips those entries. A stage can also be scored before it is trained on: NEXT
+and AUT are taken of those entries, and every other metric leaves them out.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self, TypeAlias
 
@@ -26,7 +27,7 @@ def stage_scores(predictions: pd.DataFrame, balanced: bool) -> pd.DataFrame:
     `forgotten` counts the samples that were right one stage earlier and are wrong now.
     """
     if predictions.empty:  # where samples are ranked, and none is classified
-        return pd.DataFrame(columns=[*_TEST_SET, *History.__dataclass_fields__])
+        return pd.DataFrame(columns=[*_TEST_SET, *ScoreMatrices.__dataclass_fields__])
     rows = predictions.assign(correct=predictions["label"] == predictions["predicted"])
     rows = rows.sort_values("trained", kind="stable")
     was_correct = rows.groupby(["scored", "split", "sample"])["correct"].shift(fill_value=False)
@@ -45,7 +46,7 @@ def accuracy(logits: np.ndarray, y: np.ndarray, balanced: bool) -> float:
 
 
 @dataclass(frozen=True)
-class History:
+class ScoreMatrices:
     """The `stage_scores` of one trial and one split, as [trained, scored] matrices."""
 
     accuracy: np.ndarray  # R
@@ -73,28 +74,36 @@ class History:
         }
 
 
+History = ScoreMatrices
+
+
 def sequence_metrics(scores: Columns, metrics: Columns) -> dict[str, float]:
-    """All that one split's rows of the tables `scores` and `metrics` reduce to.
+    """The metrics of a whole sequence, from one split's rows of the tables `scores` and `metrics`.
 
     A metric's plain name is its mean on the next stage if it is taken there, and else its mean
     after the last stage.
     """
     found = {}
     if len(scores["trained"]):
-        found = History.of(scores).final() | _ahead(scores, "accuracy")
-    columns = {name: np.asarray(metrics[name]) for name in ("trained", "scored", "value")}
-    names = np.asarray(metrics["metric"])
-    for name in dict.fromkeys(names):
-        own = {column: values[names == name] for column, values in columns.items()}
+        found = ScoreMatrices.of(scores).final() | _next_and_aut(scores, "accuracy")
+    for name, own in by_metric(metrics):
         if own["scored"][0] == ALL_STAGES:
             found[name] = float(own["value"][own["trained"].argmax()])
             continue
         matrix = _matrix(own, "value")
-        reduced = {"BWT": float(bwt(matrix)[-1])} | _ahead(own, "value")
+        reduced = {"BWT": float(bwt(matrix)[-1])} | _next_and_aut(own, "value")
         looks_ahead = (own["scored"] > own["trained"]).any()
         found[name] = reduced.get("NEXT", math.nan) if looks_ahead else float(acc(matrix)[-1])
         found |= {f"{name}-{reduction}": value for reduction, value in reduced.items()}
     return found
+
+
+def by_metric(metrics: Columns) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
+    """Each metric's name, and its rows of the table `metrics`."""
+    columns = {name: np.asarray(metrics[name]) for name in ("trained", "scored", "value")}
+    names = np.asarray(metrics["metric"])
+    for name in dict.fromkeys(names):
+        yield name, {column: values[names == name] for column, values in columns.items()}
 
 
 def validation_metrics(
@@ -118,14 +127,12 @@ def next_stage(rows: Columns, column: str) -> dict[int, float]:
     return dict(sorted(zip(scored[ahead].tolist(), values[ahead].tolist(), strict=True)))
 
 
-def area_under_time(values: np.ndarray) -> float:
-    """AUT (Pendlebury et al., 2019): the mean over neighbouring stages of their mean value."""
-    return _mean((values[:-1] + values[1:]) / 2)
-
-
-def _ahead(rows: Columns, column: str) -> dict[str, float]:
+def _next_and_aut(rows: Columns, column: str) -> dict[str, float]:
+    """AUT (Pendlebury et al., 2019) is the mean over neighbouring stages of their mean value."""
     values = np.array(list(next_stage(rows, column).values()))
-    return {"NEXT": _mean(values), "AUT": area_under_time(values)} if len(values) else {}
+    if not len(values):
+        return {}
+    return {"NEXT": _mean(values), "AUT": _mean((values[:-1] + values[1:]) / 2)}
 
 
 def _matrix(rows: Columns, column: str) -> np.ndarray:

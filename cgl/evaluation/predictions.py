@@ -15,7 +15,7 @@ LEAST_CHANCE = 1e-12
 
 
 class Evaluation(NamedTuple):
-    """Held-out samples, as the model of one stage judged them."""
+    """The logits that the model of one stage gave to some held-out samples."""
 
     trained: int
     scored: np.ndarray  # the stage that each came from
@@ -30,19 +30,19 @@ class Outcome:
     """The predictions of one sequence, and what they cost."""
 
     predictions: pd.DataFrame  # as `predictions_of` gives them
-    ranks: pd.DataFrame  # this and the next as the stored tables of their names
-    metrics: pd.DataFrame
+    ranks: pd.DataFrame  # the stored table `ranks`
+    metrics: pd.DataFrame  # the stored table `metrics`
     train_seconds: float  # choosing, training and importances; not scoring or compiling
     steps: int
     samples_held: int  # the most that any stage trained on or kept
     state: dict[str, np.ndarray]  # the final weights
     trained: pd.DataFrame  # as `first_trained` gives it
-    nodes_held: int | None  # the most of earlier stages that any stage needed, with neighbours
+    nodes_held: int | None  # the most old nodes that any stage needed, neighbours included
     bytes_held: int | None
     parameters: int | None  # of the last model
     own_optimiser: str | None  # the classes of the strategy's optimiser and schedule, if it has any
-    forward: pd.DataFrame  # these two as the stored tables of their names
-    losses: pd.DataFrame
+    forward: pd.DataFrame  # the stored table `forward`
+    losses: pd.DataFrame  # the stored table `losses`
 
     @property
     def scores(self) -> pd.Series:
@@ -51,7 +51,7 @@ class Outcome:
 
 
 def within_task(logits: np.ndarray, tasks: np.ndarray | None, origins: np.ndarray) -> np.ndarray:
-    """The logits, with −∞ for the classes of other stages if the dataset tells samples' stages."""
+    """In the task scenario, give −∞ to the classes that are not of a sample's own stage."""
     return logits if tasks is None else np.where(tasks + 1 == origins[:, None], logits, -np.inf)
 
 
@@ -68,12 +68,12 @@ def predictions_of(evaluations: list[Evaluation]) -> pd.DataFrame:
         return pd.DataFrame()
     last = evaluations[-1].trained
     stages = groupby((each for each in evaluations if len(each.y)), lambda each: each.trained)
-    parts = [_columns(_joined(list(own)), trained == last) for trained, own in stages]
+    parts = [_columns(joined(list(own)), trained == last) for trained, own in stages]
     return pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
 
 
-def _joined(evaluations: list[Evaluation]) -> Evaluation:
-    """One stage's evaluations as one, since each alone is too small for NumPy to pay."""
+def joined(evaluations: list[Evaluation]) -> Evaluation:
+    """One stage's evaluations as one, since NumPy is slow on many small arrays."""
     trained, *arrays = zip(*evaluations, strict=True)
     return Evaluation(trained[0], *map(np.concatenate, arrays))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from cgl.evaluation.predictions import NO_CLASS, Evaluation
+from cgl.evaluation.predictions import NO_CLASS, Evaluation, joined
 
 #: In place of the stage that samples came from, where those of all stages so far are pooled.
 ALL_STAGES = 0
@@ -62,9 +62,10 @@ CLASSIFICATION = (
 
 
 class Ranking(NamedTuple):
-    """Samples by falling score, with those of equal score together, as scikit-learn has them.
+    """The positives and the negatives at each threshold, from the highest score to the lowest.
 
-    Its own functions check their input, which would take most of a report's time.
+    Ties are treated as in scikit-learn. We do not call its functions, since their checks of the
+    input would take most of a report's time.
     """
 
     hits: np.ndarray  # at each distinct score, the positives
@@ -78,9 +79,9 @@ class Ranking(NamedTuple):
 
     @classmethod
     def by_class(cls, labels: np.ndarray, probabilities: np.ndarray) -> "Ranking":
-        """A row for each class against the rest, with zeros at its end. Its scores are means.
+        """A row for each class against the rest, padded with zeros. Metrics are means of the rows.
 
-        It takes all classes at once, since a sequence has hundreds of small sets.
+        This is `of` for all classes at once, which is faster on a sequence's many small sets.
         """
         classes = _classes(labels, probabilities)[:, None]
         order = np.argsort(-probabilities.T[classes[:, 0]], axis=1)
@@ -109,7 +110,7 @@ class Ranking(NamedTuple):
 def pooled_metrics(
     labels: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray
 ) -> dict[str, float]:
-    """Those that are taken of the samples of all stages together."""
+    """The metrics that are taken of the samples of all stages together."""
     found = {"Final": float(np.mean(labels == predicted))}
     if labels.min() == labels.max():
         return found | dict.fromkeys(("F1", "ROC-AUC", "AP"), math.nan)
@@ -128,11 +129,7 @@ def stage_metrics(evaluations: list[Evaluation], metrics: Sequence[Metric]) -> l
     """
     if not evaluations:
         return []
-    trained = evaluations[0].trained
-    scored, split, y, logits = (
-        np.concatenate([getattr(each, name) for each in evaluations])
-        for name in ("scored", "split", "y", "logits")
-    )
+    trained, scored, split, _, y, logits = joined(evaluations)
     probabilities = np.nan_to_num(softmax(logits.astype(np.float64), axis=1))
     found = []
     for name in np.unique(split).tolist():

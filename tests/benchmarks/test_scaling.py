@@ -13,7 +13,7 @@ import sweep
 from cgl.benchmarks.classes.benchmark import ClassBenchmark
 from cgl.benchmarks.nodes.benchmark import NodeBenchmark
 from cgl.benchmarks.scaling import scaled_by_stage
-from cgl.evaluation.metrics import History, stage_scores
+from cgl.evaluation.metrics import ScoreMatrices, stage_scores
 from cgl.training.loop import run_sequence
 from tests import small_streams
 from tests.benchmarks.classes import graphs
@@ -78,7 +78,7 @@ def test_a_column_in_the_millions_does_not_spoil_the_default_run(small, make, ki
     def acc(data, **fields):
         outcome = small.run(data, strategy="joint", epochs=60, **fields)
         tested = outcome.predictions.query("split == 'test'")
-        return History.of(stage_scores(tested, balanced=False)).final()["ACC"]
+        return ScoreMatrices.of(stage_scores(tested, balanced=False)).final()["ACC"]
 
     clean = make()
     x = clean.x.copy()

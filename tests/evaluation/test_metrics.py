@@ -7,12 +7,12 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
 from cgl.evaluation.convergence import (
     acc_change_terms,
-    calm_spans,
     changes,
     influence,
+    stable_spans,
     why_acc_moved,
 )
-from cgl.evaluation.metrics import History, acc, bwt, max_forgetting, stage_scores
+from cgl.evaluation.metrics import ScoreMatrices, acc, bwt, max_forgetting, stage_scores
 
 nan = np.nan
 WORKED = np.array(
@@ -29,10 +29,10 @@ def test_the_worked_example():
     np.testing.assert_allclose(acc(WORKED), [0.90, 0.85, 0.86, 0.87])
     np.testing.assert_allclose(bwt(WORKED), [nan, -0.10, 0, 0.02 / 3], atol=1e-15)
     assert max_forgetting(WORKED) == pytest.approx(0.01)
-    assert calm_spans(acc(WORKED), 0.01, 2) == [(3, 4)]  # changes of exactly ε
-    assert calm_spans(acc(WORKED), 0.01, 3) == []
-    assert calm_spans(acc(WORKED), 0.0099, 2) == []
-    assert calm_spans(bwt(WORKED), 0.01, 2) == []
+    assert stable_spans(acc(WORKED), 0.01, 2) == [(3, 4)]  # changes of exactly ε
+    assert stable_spans(acc(WORKED), 0.01, 3) == []
+    assert stable_spans(acc(WORKED), 0.0099, 2) == []
+    assert stable_spans(bwt(WORKED), 0.01, 2) == []
 
 
 def test_fm_counts_samples_and_not_net_change():
@@ -41,7 +41,7 @@ def test_fm_counts_samples_and_not_net_change():
     rows += [(2, 1, name, name != "a") for name in "abcde"] + [(2, 2, "a", False)]
     frame = pd.DataFrame(rows, columns=["trained", "scored", "sample", "predicted"])
     scores = stage_scores(frame.assign(split="test", label=1, loss=0.0), balanced=False)
-    final = History.of(scores).final()
+    final = ScoreMatrices.of(scores).final()
     assert (final["BWT"], final["FM"]) == (0, 0.25)
     assert final["PM"] == pytest.approx((4 / 5 + 4 / 6) / 2)
 
@@ -71,7 +71,7 @@ def test_the_identities_of_the_kar_paper(seed, stages):
 def test_spans_are_the_union_of_all_calm_windows(points, epsilon, k):
     calm = [t for t in range(2, len(points) + 1) if abs(points[t - 1] - points[t - 2]) <= epsilon]
     covered = {t + d for t in calm if set(range(t, t + k)) <= set(calm) for d in range(k)}
-    spans = calm_spans(0.7 + np.array(points) / 100, epsilon / 100, k)
+    spans = stable_spans(0.7 + np.array(points) / 100, epsilon / 100, k)
     assert {t for first, last in spans for t in range(first, last + 1)} == covered
     assert not any(last + 1 in covered for _, last in spans)
 

@@ -9,7 +9,7 @@ from cgl.api.datasets import SubgraphDataset
 from cgl.benchmarks.nodes.benchmark import NodeBenchmark
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
 from cgl.data.graphs import Graphs
-from cgl.evaluation.metrics import History, stage_scores
+from cgl.evaluation.metrics import ScoreMatrices, stage_scores
 from cgl.io.stream import NEVER, Stream
 from cgl.io.transactions.network import TransactionNetwork
 from cgl.settings import schema_of
@@ -30,7 +30,7 @@ def accuracies(data, seed=0, plugins=(), **fields):
             settings.benchmark.fields, settings.strategy.declared.centres, seed
         )
     tested = run_sequence(data, settings, seed).predictions.query("split == 'test'")
-    return History.of(stage_scores(tested, balanced=False)).accuracy
+    return ScoreMatrices.of(stage_scores(tested, balanced=False)).accuracy
 
 
 def stream_of(x, y, step, pairs=(), part=None):

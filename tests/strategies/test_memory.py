@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from cgl.api import Reservoir
 from cgl.api.samples import samples_of
-from cgl.evaluation.metrics import History, stage_scores
+from cgl.evaluation.metrics import ScoreMatrices, stage_scores
 from cgl.settings import schema_of
 from cgl.strategies import known
 from cgl.strategies.cat.condensing import RealNodes, condense, encoder
@@ -26,7 +26,7 @@ WITH_BUDGET = [p.name for p in schema_of().parts.values() if "memory_budget" in 
 def final(**fields):
     fields = {"epochs": 40, "dropout": 0, "edges": "drop", "width": 16} | fields
     tested = run(small_graph(features=32), **fields).predictions.query("split == 'test'")
-    return History.of(stage_scores(tested, balanced=True)).final()
+    return ScoreMatrices.of(stage_scores(tested, balanced=True)).final()
 
 
 @pytest.mark.parametrize("strategy", [*(each for each in WITH_BUDGET if each != "gem"), "joint"])
