@@ -6,7 +6,7 @@ from cgl import api
 
 
 def only(settings: api.VisibleFields, names: Iterable[str]) -> api.VisibleFields:
-    """Those of these fields that bear on the trial. Reading any other raises an error."""
+    """The named fields, as far as they bear on the trial. Reading any other raises an error."""
     return api.VisibleFields(
         {name: vars(settings)[name] for name in names if name in vars(settings)}
     )

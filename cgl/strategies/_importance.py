@@ -53,6 +53,6 @@ class Anchored(UsesImportance):
 def with_anchor(
     pull: api.Pull | None, strength: float, importance: api.State, anchor: api.State
 ) -> api.Pull:
-    """The pull so far, if there is one, and a further one towards `anchor`."""
+    """Add strength · Σ_i importance_i (θ_i − anchor_i)² to the penalty so far, if there is one."""
     further = api.Pull({name: strength * each for name, each in importance.items()}, anchor)
     return further if pull is None else pull + further

@@ -49,7 +49,7 @@ class ContinualGNN(api.Strategy):
         super().__init__(settings)
         self.memory = api.Memory(settings.memory_budget, settings.memory_per)
         self.memory.store(nodes=np.empty(0, np.int64))  # they are read from the current graph
-        self._offers = np.empty((2, 0), np.int32)  # the class and the stage of each so far
+        self._offers = np.empty((2, 0), np.int32)  # a column (class, stage) for each node offered
         self.pull: api.Pull | None = None
 
     def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
@@ -60,8 +60,8 @@ class ContinualGNN(api.Strategy):
         if self._offers.size:  # the weights have been trained
             nodes = np.union1d(nodes, self.affected(step, nodes))
             old = memory if len(memory) else step.trainable(np.arange(step.first_new))
-            self.pull = self._anchor(context.nodes(old))
-        self._hold(self._refilled(step, memory, np.setdiff1d(nodes, memory)))
+            self.pull = self._penalty(context.nodes(old))
+        self._replace_memory(self._refilled(step, memory, np.setdiff1d(nodes, memory)))
         chosen = context.nodes(np.union1d(nodes, memory))
         return chosen.class_balanced() if context.balanced else chosen
 
@@ -82,7 +82,7 @@ class ContinualGNN(api.Strategy):
         top = np.argsort(-score, kind="stable")[: int(self.settings.continualgnn_ratio * count)]
         return step.trainable(candidates[top])
 
-    def _anchor(self, old: api.Samples) -> api.Pull | None:
+    def _penalty(self, old: api.Samples) -> api.Pull | None:
         if not (len(old) and self.settings.continualgnn_lambda):
             return None
         state, half = self.stage_context.state, self.settings.continualgnn_lambda / 2
@@ -100,7 +100,7 @@ class ContinualGNN(api.Strategy):
         now, then = (log_softmax(z[:, known], axis=1) for z in (after, before))
         return np.abs(now - then).sum(axis=1)
 
-    def _hold(self, nodes: np.ndarray) -> None:
+    def _replace_memory(self, nodes: np.ndarray) -> None:
         context, memory = self.stage_context, self.memory
         new = np.setdiff1d(nodes, memory.columns["nodes"])
         memory.keep(np.isin(memory.columns["nodes"], nodes))
@@ -124,7 +124,8 @@ class ContinualGNN(api.Strategy):
             held, new = (random.permutation(n[step.label[n] == label]) for n in (memory, nodes))
             slots = np.concatenate([held, new])[: quotas[label]]
             rest = new[max(quotas[label] - len(held), 0) :]
-            boost = 1 + settings.continualgnn_alpha * expit(10 * _discord(step, rest) - 5)
+            unlike = _share_of_other_classes(step, rest)
+            boost = 1 + settings.continualgnn_alpha * expit(10 * unlike - 5)
             chance = settings.continualgnn_p * quotas[label] / counts[label] * boost
             for node in rest[random.random(len(rest)) < chance]:
                 slots[random.integers(len(slots))] = node
@@ -132,8 +133,8 @@ class ContinualGNN(api.Strategy):
         return np.concatenate(kept)
 
 
-def _discord(step: api.Step, nodes: np.ndarray) -> np.ndarray:
-    """The share of another class among the training nodes around each node, itself included."""
+def _share_of_other_classes(step: api.Step, nodes: np.ndarray) -> np.ndarray:
+    """The share of other classes among the training nodes around each node, itself included."""
     links = step.graph.adjacency[nodes].tocoo()
     around, owner = step.label[links.col], links.row
     known = around >= 0

@@ -53,7 +53,7 @@ class DERPlusPlus(api.Strategy):
     def __init__(self, settings: api.VisibleFields) -> None:
         super().__init__(settings)
         self.memory = api.Memory(settings.memory_budget, settings.memory_per)
-        self._seen = np.empty((2, 0), np.int32)  # the classes of each stage, above that stage
+        self._seen = np.empty((2, 0), np.int32)  # a column (class, stage) for each pair seen so far
 
     def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
         classes = np.unique(offered.labels)
@@ -129,7 +129,7 @@ class DERPlusPlusAtStageEnd(api.Strategy):
     def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
         if not (self.memory.samples and len(offered)):
             return offered
-        return sum_of_means(offered, self.memory.samples.weighted(1), self.settings.derpp_beta)
+        return sum_of_means(offered, self.memory.samples.weighted(1), (1, self.settings.derpp_beta))
 
     def lesson(self, stage: int, state: api.State, samples: api.Samples) -> api.Lesson:
         held = len(self.memory)

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from cgl import api
+from cgl.strategies._weights import sum_of_means
 from cgl.strategies.replay import without_edges
 
 _CANDIDATES, _OTHERS = 128, 16_384  # the sides of a block of distances
@@ -68,7 +69,7 @@ class ERGNN(api.Strategy):
         chosen = offered
         for part in filter(len, parts):
             part = part.class_balanced() if self.stage_context.balanced else part
-            chosen = mixed(chosen, part, beta)
+            chosen = sum_of_means(chosen, part, (beta, 1 - beta))
         return chosen
 
     def _refill(self, stage: int, offered: api.Samples) -> None:
@@ -80,7 +81,7 @@ class ERGNN(api.Strategy):
         memory.compact()
 
     def _best_first(self, current: api.Samples, candidates: api.Samples) -> np.ndarray:
-        """The candidates' positions. Classes that share their places take turns."""
+        """The candidates' positions, the best first. Classes that share their places take turns."""
         turn = np.empty(len(candidates), np.int64)
         for label in np.unique(candidates.labels):
             own = np.flatnonzero(candidates.labels == label)
@@ -101,13 +102,6 @@ class ERGNN(api.Strategy):
             others = current[~same].propagated(0)
             return count_near(x, others, settings.ergnn_distance, self.memory.budget)
         return np.zeros(len(candidates))
-
-
-def mixed(first: api.Samples, second: api.Samples, share: float) -> api.Samples:
-    """Both, weighted so that the loss is `share` · L_first + (1 − `share`) · L_second."""
-    size = len(first) + len(second)
-    first = first.weighted(first.weights * share * size / len(first))
-    return first + second.weighted(second.weights * (1 - share) * size / len(second))
 
 
 def count_near(

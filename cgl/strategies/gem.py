@@ -32,7 +32,7 @@ class GEMAllClasses(api.Strategy):
     def __init__(self, settings: api.VisibleFields) -> None:
         super().__init__(settings)
         self.memory = api.Memory(settings.memory_budget, settings.memory_per)
-        self._by_stage: dict[int, api.Samples] = {}  # the memory, as the rows of G divide it
+        self._by_stage: dict[int, api.Samples] = {}  # each stage's memory, which gives a row of G
 
     def remember(self, state: api.State, samples: api.Samples, order: np.ndarray) -> None:
         context, memory = self.stage_context, self.memory
@@ -53,7 +53,7 @@ class GEMAllClasses(api.Strategy):
         return len(self.memory)
 
     def _chosen(self, samples: api.Samples, order: np.ndarray) -> api.Samples:
-        """Those that a stage keeps, where the budget is for each stage."""
+        """The samples that a stage keeps, where the budget is for each stage."""
         return samples.subset(order[: self.memory.budget])
 
     def _weighted(self, memory: api.Samples) -> api.Samples:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # reports read the fields, and do without torch
 
 #: The GNNs whose hidden units are independent rows of their weights, so that rows can be added.
 _WIDENED = ("gcn", "gcn_sum", "sage")
-_WIDEST = 1024  # that the field `width` allows
+_WIDEST = 1024  # the upper bound of the field `width`
 
 
 class PIGNN(api.Strategy):
@@ -95,7 +95,7 @@ class PIGNN(api.Strategy):
             return offered
         remembered = self._remembered(self.stage_context.step)
         current = offered + remembered[~np.isin(remembered.ids, offered.ids)]
-        return sum_of_means(current, remembered, self.settings.pignn_lambda)
+        return sum_of_means(current, remembered, (1, self.settings.pignn_lambda))
 
     def lesson(self, stage: int, state: api.State, samples: api.Samples) -> api.Lesson:
         frozen = {}
@@ -122,7 +122,7 @@ class PIGNN(api.Strategy):
         remembered = self._remembered(context.previous)
         if not (len(remembered) and settings.pignn_epochs):
             return state
-        samples = sum_of_means(remembered, self._changed(), -settings.pignn_beta)
+        samples = sum_of_means(remembered, self._changed(), (1, -settings.pignn_beta))
         random, positions = context.random("rectify"), np.arange(len(samples))
         orders = random.permuted(np.tile(positions, (settings.pignn_epochs, 1)), axis=1)
         masks = {name: self._unconnected(name, each.shape) for name, each in state.items()}

@@ -15,7 +15,7 @@ from cgl.strategies._fields import only
 if TYPE_CHECKING:  # reports read the fields, and do without torch
     from torch import Tensor
 
-_OTHER_STAGE = 1e4  # is taken from the logits of every head but the chosen one
+_OTHER_STAGE = 1e4  # is subtracted from the logits of every head but the chosen one
 _TEMPERATURE = 0.5  # GRACE's
 _OF_GRACE = ("width", "tpp_pretraining", "tpp_edge_drop", "tpp_feature_drop", "tpp_contrast_nodes")
 _NOT_READ = (
@@ -250,12 +250,12 @@ def _without_isolated(
 
 
 def _contrast(one: Tensor, other: Tensor) -> Tensor:
-    """The cross-entropy of finding a node's twin among all else in two views, in either one."""
+    """GRACE's InfoNCE loss. A node's positive is its row in the other view, in both directions."""
     across = one @ other.T / _TEMPERATURE
-    rivals, total = across.exp(), -across.diag().mean()
+    negatives, total = across.exp(), -across.diag().mean()
     for view, dim in ((one, 1), (other, 0)):
         within = (view @ view.T / _TEMPERATURE).exp()
-        total = total + (rivals.sum(dim) + within.sum(1) - within.diag()).log().mean() / 2
+        total = total + (negatives.sum(dim) + within.sum(1) - within.diag()).log().mean() / 2
     return total
 
 

@@ -83,7 +83,7 @@ class TWP(TwoStrengths):
             self.pull = with_anchor(self.pull, strength, importance, state)
 
     def _with_the_other_new_nodes(self, samples: api.Samples) -> api.Samples:
-        """So that a covers the stage's whole graph. They have the weight 0, so L stays as it is."""
+        """Add them with the weight 0: the coefficients then cover the graph, and L is unchanged."""
         if (step := self.stage_context.step) is None:
             return samples
         rows = np.setdiff1d(np.arange(step.first_new, len(step.graph)), samples.nodes)

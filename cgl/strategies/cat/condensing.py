@@ -81,7 +81,7 @@ class _RealMeans:
 def _gradient(
     x: np.ndarray, quotas: np.ndarray, weight: np.ndarray, wanted: np.ndarray
 ) -> np.ndarray:
-    """By x, of the sum over the classes of ‖the mean encoding of their rows − wanted‖²."""
+    """The gradient by x of Σ_c ‖the mean encoding of class c's rows − wanted_c‖²."""
     h = x @ weight
     lengths, counts = _rectify(h)[:, None], quotas[:, None].astype(np.float32)
     units = h / lengths

@@ -21,7 +21,7 @@ class PaddedRows(NamedTuple):
 
     @classmethod
     def of(cls, x: csr_array) -> "PaddedRows":
-        """Those of any matrix."""
+        """Pad the rows of `x`."""
         missing = -np.diff(x.indptr) % 4
         ends, ptr = np.repeat(x.indptr[1:], missing), x.indptr + np.append(0, missing.cumsum())
         columns, values = np.insert(x.indices, ends, 0), np.insert(x.data, ends, 0)
@@ -47,7 +47,7 @@ def scale(levels: np.ndarray, factor: float, out: np.ndarray) -> None:
 def adam(
     x: np.ndarray, g: np.ndarray, mean: np.ndarray, square: np.ndarray, lr: float, step: float
 ) -> None:
-    """The step of this number, from 1, with the defaults of `torch.optim.Adam`."""
+    """One step on x, with the defaults of `torch.optim.Adam`. `step` counts from 1."""
     rate, unbias = np.float32(lr / (1 - 0.9**step)), np.float32((1 - 0.999**step) ** -0.5)
     for i in range(len(x)):
         mean[i] = np.float32(0.9) * mean[i] + np.float32(0.1) * g[i]

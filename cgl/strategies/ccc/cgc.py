@@ -79,7 +79,7 @@ def _spectral(pool: np.ndarray, size: int, seed: int) -> np.ndarray:
     """Subspace clustering's embedding, under a squared affinity that is never built."""
 
     def leading(matrix: np.ndarray, count: int) -> np.ndarray:
-        """Unscaled singular vectors would give a direction of noise the say of any other."""
+        """The leading singular vectors, scaled by their values so that noise counts for little."""
         vectors, values, _ = randomized_svd(matrix, count, n_iter=2, random_state=seed)
         return vectors * (values / (values[0] or 1))
 

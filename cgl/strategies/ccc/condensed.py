@@ -1,4 +1,4 @@
-"""A snapshot, shrunk to a few labelled nodes that are joined by likeness."""
+"""A snapshot, shrunk to a few labelled nodes with edges between the similar ones."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ _ROUNDING = 1e-6  # so that equal rows have a similarity of at least 1
 
 @dataclass(frozen=True, eq=False)
 class Condensed:
-    """Its features lie in the space of Â²X."""
+    """A condensed graph and its labels. Its features lie in the space of Â²X."""
 
     graph: NodeGraph
     y: np.ndarray
@@ -41,7 +41,7 @@ class Condensed:
 
 
 def condense(step: Step, settings: VisibleFields, random: np.random.Generator) -> Condensed:
-    """From the training labels alone. The step must have one."""
+    """Condense a snapshot, using its training labels alone. It must have at least one."""
     nodes, propagated = step.trainable(), Propagated(step.graph)
     classes, y, counts = np.unique(step.label[nodes], return_inverse=True, return_counts=True)
     quotas = class_quotas(counts, min(settings.ccc_ratio, settings.ccc_max_nodes / len(nodes)))

@@ -42,7 +42,7 @@ class EvolvingLayer(nn.Module):
 
 
 class EvolveGCN(nn.Module):
-    """Two layers, and a linear head that only training uses.
+    """Two layers, and the weights of a linear head, which only `gradient.py` applies.
 
     The GRU is square in a layer's inputs, so features wider than `width` are projected first.
     """
@@ -56,10 +56,6 @@ class EvolveGCN(nn.Module):
         self.head = nn.Parameter(torch.zeros(classes, width))
         self.head_bias = nn.Parameter(torch.zeros(classes))
         self.known = torch.zeros(classes, dtype=torch.bool)  # the classes that it has trained on
-
-    def classify(self, h: Tensor) -> Tensor:
-        """The logits of embeddings. A class that has not arrived yet has −∞."""
-        return torch.addmm(torch.where(self.known, self.head_bias, -torch.inf), h, self.head.T)
 
     def forward(self, snapshots: Sequence[tuple[Any, Tensor]]) -> list[Tensor]:
         """The embeddings of each snapshot, given as its Â and its features."""

@@ -1,7 +1,8 @@
 """The gradient of `EvolveGCN`'s loss in NumPy. On matrices this small, autograd is mostly overhead.
 
-Each function of the way forward returns its result and its way back. That takes the gradient of the
-result, adds to the gradients of the parameters, and returns those of the inputs.
+Each function of the forward pass returns its result and a backward function. That function takes
+the gradient of the result, adds to the gradients of the parameters, and returns those of the
+inputs. `by_x` names the gradient of the loss with respect to x.
 """
 
 from collections.abc import Callable, Sequence
@@ -37,14 +38,14 @@ def set_gradients(
         for layer in layers:
             h = layer.forward(adjacency, h, model.activation)
         embeddings.append(h)
-    slopes = np.split(_classified(model, np.vstack(embeddings), y), starts)
-    for number in reversed(range(len(slopes))):
+    gradients = np.split(_classified(model, np.vstack(embeddings), y), starts)
+    for number in reversed(range(len(gradients))):
         for layer in reversed(layers):
-            slopes[number] = layer.backward(slopes[number])
+            gradients[number] = layer.backward(gradients[number])
     for layer in layers:
         layer.finish()
     if projects:
-        by_projection += np.vstack(slopes).T @ x
+        by_projection += np.vstack(gradients).T @ x
 
 
 def _arrays(module: torch.nn.Module) -> dict[str, tuple[ndarray, ndarray]]:
@@ -65,13 +66,13 @@ def _classified(model: EvolveGCN, h: ndarray, y: ndarray) -> ndarray:
 
 
 class _Layer:
-    """One layer on its way through the snapshots, and back from the last."""
+    """One layer's forward pass through the snapshots, and its backward pass from the last one."""
 
     def __init__(self, layer: EvolvingLayer) -> None:
         self._kind, self._own = layer.kind, _arrays(layer)
         self._weight = self._own["first"][0]
         self._by_weight = np.zeros_like(self._weight)  # from the later snapshots
-        self._ways_back: list[Callable[[ndarray], ndarray]] = []
+        self._backward_functions: list[Callable[[ndarray], ndarray]] = []
         if self._kind == "evolve_h":
             scorer = self._own["scorer"][0][0]
             self._length = np.linalg.norm(scorer)
@@ -97,15 +98,15 @@ class _Layer:
                     self._by_weight += by_z
             return by_h
 
-        self._ways_back.append(back)
+        self._backward_functions.append(back)
         return summed * slope
 
     def backward(self, g: ndarray) -> ndarray:
-        """From the gradient of the last snapshot that is left, to that of its inputs."""
-        return self._ways_back.pop()(g)
+        """Undo the latest `forward`: from the gradient of its embeddings to that of its inputs."""
+        return self._backward_functions.pop()(g)
 
     def finish(self) -> None:
-        """Hand on what all snapshots have added up."""
+        """Write the gradients that were summed over all snapshots to the parameters."""
         self._own["first"][1][:] = self._by_weight
         if self._kind == "evolve_h":
             across = self._by_unit - self._unit * (self._unit @ self._by_unit)

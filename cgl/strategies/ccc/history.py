@@ -14,7 +14,7 @@ from cgl.strategies.ccc.gradient import set_gradients
 
 
 class History:
-    """Lives on the CPU, since its graphs are small."""
+    """The condensed snapshots and their encoder. It stays on the CPU, since they are small."""
 
     def __init__(self, settings: VisibleFields) -> None:
         self._settings = settings
@@ -26,7 +26,7 @@ class History:
         return sum(len(each.y) for each in self._snapshots)
 
     def add(self, step: Step, context: StageContext) -> None:
-        """Condense a snapshot that is now past, and train on over all such, in order."""
+        """Condense a past snapshot, and train the encoder further on all condensed ones."""
         if not len(step.trainable()):
             return
         settings, random = self._settings, context.random("history")
