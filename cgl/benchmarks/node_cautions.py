@@ -96,11 +96,11 @@ def class_order_notes(arrival: np.ndarray, label: np.ndarray) -> list[str]:
     arrival, label = arrival[label != UNLABELLED], label[label != UNLABELLED]
     if len(label) < _FEWEST_NODES:
         return []
-    counts = _crossed(arrival, label)
+    counts = _contingency_table(arrival, label)
     most = min(_entropy(counts.sum(axis=0)), _entropy(counts.sum(axis=1)))
-    shuffled = _crossed(arrival, random_stream(0, "class order").permutation(label))
-    chance = _information(shuffled)
-    if most - chance < 1e-9 or _information(counts) - chance < _ORDERED * (most - chance):
+    shuffled = _contingency_table(arrival, random_stream(0, "class order").permutation(label))
+    chance = _mutual_information(shuffled)
+    if most - chance < 1e-9 or _mutual_information(counts) - chance < _ORDERED * (most - chance):
         return []
     return [
         f"The stages are nearly ordered by class: {counts.max(axis=1).sum() / len(label):.0%} of "
@@ -140,7 +140,7 @@ def _column_scores(x: Features, label: np.ndarray) -> np.ndarray:
     return scores
 
 
-def _crossed(stage: np.ndarray, label: np.ndarray) -> np.ndarray:
+def _contingency_table(stage: np.ndarray, label: np.ndarray) -> np.ndarray:
     counts = np.zeros((stage.max() + 1, label.max() + 1))
     np.add.at(counts, (stage, label), 1)
     return counts
@@ -150,7 +150,7 @@ def _entropy(counts: np.ndarray) -> float:
     return float(entr(counts / counts.sum()).sum())
 
 
-def _information(counts: np.ndarray) -> float:
+def _mutual_information(counts: np.ndarray) -> float:
     return _entropy(counts.sum(axis=0)) + _entropy(counts.sum(axis=1)) - _entropy(counts)
 
 

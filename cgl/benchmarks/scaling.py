@@ -50,13 +50,13 @@ class Scaling:
         """
         count = x.shape[0]
         means = np.asarray(x.astype(np.float64).sum(axis=0)) / count
-        shift = np.where(2 * _filled(x) > count, means, 0)
+        shift = np.where(2 * _nonzero_counts(x) > count, means, 0)
         squares = np.asarray((_shifted(x, shift) ** 2).sum(axis=0))
         return cls(shift, np.where(squares > 0, np.sqrt(squares / count), 1))
 
     @property
     def columns(self) -> np.ndarray:
-        """Those that it changes."""
+        """The columns that it changes."""
         return np.flatnonzero((self.shift != 0) | (self.scale != 1))
 
     def applied(self, x: Features) -> Features:
@@ -72,7 +72,7 @@ class Scaling:
 
 
 def standardised(x: Features) -> Features:
-    """Every column, over all these nodes."""
+    """Standardise every column, over all these nodes."""
     return Scaling.standardising(x).applied(x) if x.shape[0] else x
 
 
@@ -94,11 +94,9 @@ def needed_scalings(x: Features, sizes: Sequence[int]) -> Iterator[Scaling]:
     for start, end in pairwise([0, *sizes]):
         if end > start and width:
             new = x[start:end]
-            low, high = (
-                np.minimum(low, _flat(new.min(axis=0))),
-                np.maximum(high, _flat(new.max(axis=0))),
-            )
-            filled += _filled(new)
+            low = np.minimum(low, _flat(new.min(axis=0)))
+            high = np.maximum(high, _flat(new.max(axis=0)))
+            filled += _nonzero_counts(new)
             peak = np.maximum(high - scaling.shift, scaling.shift - low) / scaling.scale
             mostly_zero = 2 * filled <= end
             large = peak >= np.where(mostly_zero | (scaling.scale != 1), _HUGE, _LARGE)
@@ -129,7 +127,7 @@ def _shifted(x: Features, shift: np.ndarray) -> Features:
     return sparse.csr_array(x.astype(np.float64) - shifts)
 
 
-def _filled(x: Features) -> np.ndarray:
+def _nonzero_counts(x: Features) -> np.ndarray:
     return np.asarray((x != 0).sum(axis=0))
 
 

@@ -15,7 +15,7 @@ from cgl.api.building import growing_dataset
 from cgl.api.datasets import SPLITS, Dataset, NodeDataset
 from cgl.api.strategy import Centres
 from cgl.benchmarks.classes.giveaway import stages_given_away
-from cgl.benchmarks.classes.order import Plan
+from cgl.benchmarks.classes.order import ClassOrder
 from cgl.benchmarks.classes.scaled_steps import ScaledSteps
 from cgl.benchmarks.classes.words import ClassWords
 from cgl.benchmarks.node_cautions import label_notes, leak_notes, scale_notes
@@ -104,10 +104,10 @@ class ClassBenchmark(Benchmark[ClassFields]):
         return {"a graph": (synthetic_graph(nodes=300, edges=800, classes=6), fields)}
 
     def notes(self, settings: ClassFields, centres: Centres) -> list[str]:
-        data, plan = self.data, Plan(self.data, settings, seed=0)
-        arrived = replace(data, x=data.x[plan.nodes()])
-        scales = scale_notes(arrived, plan.nodes_so_far(), settings.auto_scale)
-        return [*data.notes, *self._cautions, *scales, *plan.notes()]
+        data, order = self.data, ClassOrder(self.data, settings, seed=0)
+        arrived = replace(data, x=data.x[order.nodes()])
+        scales = scale_notes(arrived, order.nodes_so_far(), settings.auto_scale)
+        return [*data.notes, *self._cautions, *scales, *order.notes()]
 
     @cached_property
     def _cautions(self) -> list[str]:
@@ -115,24 +115,24 @@ class ClassBenchmark(Benchmark[ClassFields]):
 
     def build(self, settings: ClassFields, centres: Centres, seed: int) -> NodeDataset:
         """All strategies share it, whatever their `centres`: each chooses its nodes as it runs."""
-        data, plan = self.data, Plan(self.data, settings, seed)
-        nodes, apart = plan.nodes(), settings.edges == "drop"
+        data, order = self.data, ClassOrder(self.data, settings, seed)
+        nodes, apart = order.nodes(), settings.edges == "drop"
         y = data.label[nodes]
-        stage, links = plan.stage_of_class[y], data.links[nodes][:, nodes]
+        stage, links = order.stage_of_class[y], data.links[nodes][:, nodes]
         if apart:
             _drop_edges_between(links, stage)
         links.sort_indices()
-        whole, part = NodeGraph(data.x[nodes], normalised_pattern(links)), plan.split(y)
+        whole, part = NodeGraph(data.x[nodes], normalised_pattern(links)), order.split(y)
         dataset = growing_dataset(whole, data.names[nodes], y, stage, part, len(self.classes))
         if settings.auto_scale:
-            features = scaled_by_stage(whole.x, plan.nodes_so_far())
+            features = scaled_by_stage(whole.x, order.nodes_so_far())
             if features[-1] is not whole.x:
                 dataset = replace(dataset, steps=ScaledSteps(dataset.steps, features))
                 whole = replace(whole, x=features[-1])
         return replace(
             dataset,
             balanced=settings.balance == "weight",
-            tasks=plan.stage_of_class if settings.scenario == "task" else None,
+            tasks=order.stage_of_class if settings.scenario == "task" else None,
             stages_given_away=stages_given_away(whole, stage, part) if apart else None,
             classes_are_new=True,
         )
@@ -143,20 +143,20 @@ class ClassBenchmark(Benchmark[ClassFields]):
         """On the whole graph, since no stage holds a node that has no label."""
         if settings.scenario == "task":
             raise InputError("a task-incremental model must be told each node's stage")
-        data, plan, x = self.data, Plan(self.data, settings, seed), self.data.x
+        data, order, x = self.data, ClassOrder(self.data, settings, seed), self.data.x
         if settings.auto_scale:
-            *_, last = needed_scalings(x[plan.nodes()], plan.nodes_so_far())
+            *_, last = needed_scalings(x[order.nodes()], order.nodes_so_far())
             x = last.applied(x)
         graph = NodeGraph(x, normalised_pattern(data.links), data.names)
         yield unlabelled_samples(graph, np.flatnonzero(wanted(data.names, data.label)))
 
     def summary(self, settings: ClassFields) -> dict[str, Any]:
-        data, plan = self.data, Plan(self.data, settings, seed=0)
+        data, order = self.data, ClassOrder(self.data, settings, seed=0)
         dataset = self.build(settings, "new", seed=0)
         stages = []
         for number, step in enumerate(dataset.steps):
             parts = dataset.part[step.first_new : len(step.graph)]
-            own = np.flatnonzero(plan.stage_of_class == number)
+            own = np.flatnonzero(order.stage_of_class == number)
             row = {"stage": number + 1, "classes": [data.classes[each] for each in own]}
             row |= {name: int((parts == index).sum()) for index, name in enumerate(SPLITS)}
             stages.append(row | {"edges_so_far": step.graph.edge_count})
@@ -164,8 +164,8 @@ class ClassBenchmark(Benchmark[ClassFields]):
             "synthetic": data.synthetic,
             "features": data.x.shape[1],
             "classes": data.classes,
-            "class_counts": dict(zip(data.classes, plan.sizes.tolist(), strict=True)),
-            "dropped_classes": [data.classes[c] for c in np.flatnonzero(plan.stage_of_class < 0)],
+            "class_counts": dict(zip(data.classes, order.sizes.tolist(), strict=True)),
+            "dropped_classes": [data.classes[c] for c in np.flatnonzero(order.stage_of_class < 0)],
             "stages": stages,
             "notes": self.notes(settings, "new"),
         }

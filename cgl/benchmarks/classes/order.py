@@ -14,30 +14,27 @@ from cgl.io.static.graph import StaticGraph
 _DROPPED = -1
 
 
-class Plan:
+class ClassOrder:
     """The stages of one seed. Raises `InputError` if the classes cannot make two of them."""
 
     def __init__(self, data: StaticGraph, settings: Any, seed: int) -> None:
         self._data, self._settings, self._seed = data, settings, seed
         self.sizes = np.bincount(data.label[data.label != UNLABELLED], minlength=len(data.classes))
-        usable, each = (
-            np.flatnonzero(self.sizes >= settings.min_class_size),
-            settings.classes_per_stage,
-        )
-        if len(usable) < 2 * each:
+        usable = np.flatnonzero(self.sizes >= settings.min_class_size)
+        per_stage = settings.classes_per_stage
+        in_stages = len(usable) // per_stage * per_stage
+        if len(usable) < 2 * per_stage:
             raise InputError(
-                f"two stages of {each} classes need {2 * each}, and the data have {len(usable)} "
-                f"with at least {settings.min_class_size} nodes; lower classes_per_stage"
+                f"two stages of {per_stage} classes need {2 * per_stage}, and the data have "
+                f"{len(usable)} with at least {settings.min_class_size} nodes; lower "
+                "classes_per_stage"
             )
-        if settings.scenario == "task" and each == 1:
+        if settings.scenario == "task" and per_stage == 1:
             raise InputError(
                 "a task of one class leaves nothing to predict; raise classes_per_stage"
             )
         # A random order can leave over any class, so then all must be large enough to split.
-        needed = (
-            usable if settings.class_order == "random" else usable[: len(usable) // each * each]
-        )
-        for label in needed:
+        for label in usable if settings.class_order == "random" else usable[:in_stages]:
             if sum(self._held_out(label)) >= (size := self.sizes[label]):
                 raise InputError(
                     f"the class {data.classes[label]} has {size} nodes, too few for a training, a "
@@ -45,10 +42,10 @@ class Plan:
                 )
         if settings.class_order == "random":
             usable = stream(seed, "class order").permutation(usable)
-        used, self._left_over = np.split(usable, [len(usable) // each * each])
+        used, self._left_over = np.split(usable, [in_stages])
         #: From 0, and −1 for a class that is dropped.
         self.stage_of_class = np.full(len(data.classes), _DROPPED)
-        self.stage_of_class[used] = np.arange(len(used)) // each
+        self.stage_of_class[used] = np.arange(len(used)) // per_stage
 
     def nodes(self) -> np.ndarray:
         """The nodes that take part, in order of arrival."""
@@ -59,12 +56,11 @@ class Plan:
     def nodes_so_far(self) -> list[int]:
         """How many of them have arrived by the end of each stage."""
         used = self.stage_of_class != _DROPPED
-        return (
-            np.bincount(self.stage_of_class[used], self.sizes[used]).cumsum().astype(int).tolist()
-        )
+        new = np.bincount(self.stage_of_class[used], self.sizes[used])
+        return new.cumsum().astype(int).tolist()
 
     def split(self, y: np.ndarray) -> np.ndarray:
-        """The split of each node, drawn class by class, so that no other class has a say.
+        """The split of each node, drawn class by class, so that no other class affects it.
 
         Validation comes from `split_seed`, so no seed tests a node that guided a search.
         """

@@ -21,7 +21,7 @@ from cgl.benchmarks.nodes.timeline import Timeline
 from cgl.benchmarks.nodes.words import NodeFutureWords, NodeWords
 from cgl.benchmarks.scaling import ScalingFields, scaled_by_stage, standardised
 from cgl.benchmarks.transactions.fields import NetworkFields
-from cgl.benchmarks.transactions.stages import History
+from cgl.benchmarks.transactions.stages import StageCache
 from cgl.common.arrays import UNLABELLED
 from cgl.common.errors import InputError
 from cgl.common.once import Once
@@ -76,7 +76,7 @@ class NodeBenchmark(Benchmark[NodeFields]):
 
     def __init__(self, data: TransactionNetwork | Stream) -> None:
         self.data = data
-        self._source = data if isinstance(data, Stream) else History(data)
+        self._source = data if isinstance(data, Stream) else StageCache(data)
         self.classes = self._source.classes
         self._timelines: Once[Timeline] = Once()
 
@@ -175,8 +175,9 @@ class NodeBenchmark(Benchmark[NodeFields]):
         unused = _OF_NETWORKS if isinstance(self._source, Stream) else ()
         if line.part is not None:
             unused += ("val_share", "test_share", "split_seed")
-        ignored = ", ".join(settings.model_dump(include=set(unused), exclude_defaults=True))
-        return [*line.notes, *[f"These fields do not bear on the data: {ignored}."] * bool(ignored)]
+        if ignored := ", ".join(settings.model_dump(include=set(unused), exclude_defaults=True)):
+            return [*line.notes, f"These fields do not bear on the data: {ignored}."]
+        return list(line.notes)
 
     def build(self, settings: NodeFields, centres: Centres, seed: int) -> NodeDataset:
         """All strategies share it, whatever their `centres`: each chooses its nodes as it runs."""
@@ -194,7 +195,7 @@ class NodeBenchmark(Benchmark[NodeFields]):
 
 
 def _steps(line: Timeline, known_from: np.ndarray) -> list[Step]:
-    """Each shows the labels of the present nodes that may be trained on from that stage on."""
+    """Each stage's snapshot. It shows a present node's label from the stage `known_from` on."""
     steps = []
     for stage, (graph, changed) in enumerate(zip(line.graphs, line.changed, strict=True)):
         first_new, so_far = np.searchsorted(line.lives[0], [stage, stage + 1]).tolist()
@@ -225,7 +226,7 @@ def _future_dataset(line: Timeline, classes: int, settings: NodeFields) -> Futur
 
 
 def _drawn_split(names: np.ndarray, settings: NodeFields, seed: int) -> np.ndarray:
-    """By a hash of each node's name, so that neither a label nor another node has a say.
+    """Split by a hash of each node's name, so that no label and no other node affects it.
 
     Validation comes from `split_seed`, so no seed tests a node that guided a search.
     """

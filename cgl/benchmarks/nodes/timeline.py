@@ -27,11 +27,11 @@ from cgl.io.transactions.network import NORMAL, PHISHING
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """Nodes are in order of arrival. Stages count from 0."""
+    """The snapshots of all stages. Nodes are in order of arrival, and stages count from 0."""
 
     names: np.ndarray
     label: np.ndarray
-    part: np.ndarray | None
+    part: np.ndarray | None  # the data's own split, if they have one
     lives: np.ndarray  # [2, N] the stage in which each node is added, and removed
     graphs: list[NodeGraph]
     changed: list[np.ndarray]
@@ -44,7 +44,7 @@ class Timeline:
 
 
 def of_stream(data: Stream, stages: int) -> Timeline:
-    """The moments are dealt into `stages` runs of near-equal length."""
+    """Group the stream's steps into `stages` stages, each with nearly equally many."""
     if stages > data.moments:
         raise InputError(f"the stream has {data.moments} steps, fewer than the {stages} stages")
     starts = [run[0] for run in np.array_split(np.arange(data.moments), stages)]
@@ -87,7 +87,7 @@ def of_network(stages: Stages, settings: NetworkFields) -> Timeline:
         merged = MergedGraph(edges, slice(stages.bounds[stage + 1]), settings.degrees)
         x = merged.features(order[: adjacency.shape[0]], log=True, label_feature=False)[:, 1:]
         graphs.append(NodeGraph(np.ascontiguousarray(x), adjacency))
-    changed = [np.sort(row[stages.active(stage)]) for stage in range(count)]
+    changed = [np.sort(row[accounts]) for accounts in stages.active]
     label, notes = _with_negatives(network.label[order].astype(np.int64), lives[0])
     notes += (*network.notes(), *class_order_notes(lives[0], label))
     return Timeline(network.accounts[order].astype(str), label, None, lives, graphs, changed, notes)

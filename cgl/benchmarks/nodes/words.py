@@ -15,20 +15,15 @@ from cgl.api.words import (
 )
 from cgl.benchmarks.transactions.fields import NETWORK_PHRASES
 from cgl.common.phrases import listed
+from cgl.evaluation.definitions import DEFINITIONS
 
-_OF_CLASSES = (
-    "on the test nodes after the last stage: of the second class where there are two, else the "
-    "mean over the classes tested, each against the rest"
-)
 _FORMULAS = {
+    name: DEFINITIONS[name].formula.replace("test samples", "test nodes")
+    for name in ("FM", "F1", "ROC-AUC", "AP")
+} | {
     "Final": "the accuracy on all test nodes of the last stage",
     "ACC": "the mean of R[T, j] over the stages j that have test nodes left",
     "PM": "the accuracy on all test nodes present in a stage, averaged over the stages",
-    "FM": "the share of the test nodes classified correctly after one stage that are wrong after "
-    "the next, averaged over the steps",
-    "F1": f"the F1 score {_OF_CLASSES}",
-    "ROC-AUC": f"the area under the ROC curve {_OF_CLASSES}",
-    "AP": f"the average precision {_OF_CLASSES}",
 }
 
 

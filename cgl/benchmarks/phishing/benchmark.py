@@ -1,12 +1,13 @@
 """Assemble stage datasets, sharing the work that seeds and strategies have in common."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from cgl.api.benchmark import Benchmark, LoadedData, Wanted
-from cgl.api.datasets import SPLITS, Dataset, SubgraphDataset
+from cgl.api.datasets import HELD_OUT, SPLITS, Dataset, SubgraphDataset
 from cgl.api.strategy import Centres
 from cgl.api.words import ReportWords
 from cgl.benchmarks.phishing.cautions import cautions, check_sample_size, scarce_normals
@@ -19,7 +20,7 @@ from cgl.benchmarks.phishing.fields import (
     PhishingFields,
 )
 from cgl.benchmarks.phishing.future import (
-    Calendar,
+    LabelSchedule,
     cut_accounts,
     future_dataset,
     observed,
@@ -30,7 +31,7 @@ from cgl.benchmarks.phishing.summary import network_text, summarise
 from cgl.benchmarks.phishing.words import PhishingFutureWords, PhishingWords
 from cgl.benchmarks.transactions.merged_edges import MergedEdges
 from cgl.benchmarks.transactions.merged_graph import MergedGraph
-from cgl.benchmarks.transactions.stages import History, Stages
+from cgl.benchmarks.transactions.stages import StageCache, Stages
 from cgl.benchmarks.transactions.timed_graph import TimedGraph
 from cgl.common.errors import InputError
 from cgl.common.once import Once
@@ -41,7 +42,7 @@ from cgl.evaluation.detection import detection_metrics
 from cgl.evaluation.scoring import Metric
 from cgl.io.loading import load_data
 from cgl.io.request import Data
-from cgl.io.transactions.network import PHISHING, TransactionNetwork
+from cgl.io.transactions.network import TransactionNetwork
 from cgl.io.transactions.synthetic import synthetic_network
 
 _RANKED_TOGETHER = 20_000
@@ -52,7 +53,7 @@ class PhishingBenchmark(Benchmark[PhishingFields]):
 
     name = "phishing"
     sample_kind = "subgraph"
-    classes = History.classes
+    classes = StageCache.classes
     Fields = PhishingFields
     unused_fields = (
         ({"edges": ["keep"]}, ["drop_old_to_old"]),
@@ -74,11 +75,11 @@ class PhishingBenchmark(Benchmark[PhishingFields]):
                 "use --grid ccc, or benchmark = nodes in a grid of your own"
             )
         self.data = self.network = network
-        self.history = History(network)
+        self.stage_cache = StageCache(network)
         self._graphs: Once[MergedGraph] = Once()
-        self._pairs: Once[MergedEdges] = Once()
+        self._merged_edges: Once[MergedEdges] = Once()
         self._selections: Once[Selection] = Once()
-        self._calendars: Once[Calendar] = Once()
+        self._schedules: Once[LabelSchedule] = Once()
         self._timed_samples: Once[Graphs] = Once()
 
     @classmethod
@@ -114,7 +115,7 @@ class PhishingBenchmark(Benchmark[PhishingFields]):
 
     def stages(self, settings: PhishingFields) -> Stages:
         """The chosen component, cut into stages."""
-        return self.history.stages(settings)
+        return self.stage_cache.stages(settings)
 
     def select(self, settings: PhishingFields, centres: Centres, seed: int) -> Selection:
         """Choose the centres alone: the quick part of `build`, and the only one that can refuse."""
@@ -142,7 +143,7 @@ class PhishingBenchmark(Benchmark[PhishingFields]):
         """What the user should know. Raises `InputError` if the data cannot be used."""
         if settings.heldout == "future":
             check_sample_size(self.stages(settings), settings)
-            return self._calendar(settings).notes() + self.network.notes()
+            return self._schedule(settings).notes() + self.network.notes()
         notes = self.select(settings, centres, seed=0).notes
         check_sample_size(self.stages(settings), settings)
         return notes + cautions(self.stages(settings), settings)
@@ -150,12 +151,11 @@ class PhishingBenchmark(Benchmark[PhishingFields]):
     def build(self, settings: PhishingFields, centres: Centres, seed: int) -> SubgraphDataset:
         """The samples of every stage, for strategies that train on `centres`."""
         if settings.heldout == "future":
-            every, calendar = self._judged(settings, seed), self._calendar(settings)
-            return future_dataset(every, calendar, settings, centres)
+            every, schedule = self._future_samples(settings, seed), self._schedule(settings)
+            return future_dataset(every, schedule, settings, centres)
         whole = centres != "new" or settings.train_graph == "accumulated"
-        accumulated = dict.fromkeys(SPLITS, whole or settings.heldout == "shared") | {
-            "train": whole
-        }
+        accumulated = dict.fromkeys(HELD_OUT, whole or settings.heldout == "shared")
+        accumulated["train"] = whole
         return SubgraphDataset(
             [
                 {
@@ -174,9 +174,7 @@ class PhishingBenchmark(Benchmark[PhishingFields]):
 
         Under the protocol `future` it is cut when the account is judged, as for training.
         """
-        if (
-            settings.edges == "keep"
-        ):  # else the stages decide the edges, and they are the component's
+        if settings.edges == "keep":  # `drop` needs the stages, which are cut from the component
             settings = settings.model_copy(update={"component": "all"})
         settings, stages = settings.model_copy(update={"balance": "cut"}), self.stages(settings)
         accounts = np.flatnonzero(wanted(stages.network.accounts, stages.network.label))
@@ -192,24 +190,20 @@ class PhishingBenchmark(Benchmark[PhishingFields]):
         return usable_from(network, settings) if settings.heldout == "future" else network.born
 
     def _edges(self, stages: Stages) -> MergedEdges:
-        return self._pairs.get(stages.network, lambda: MergedEdges(stages.network))
+        return self._merged_edges.get(stages.network, lambda: MergedEdges(stages.network))
 
-    def _calendar(self, settings: PhishingFields) -> Calendar:
-        stages = self.stages(settings)
-        return self._calendars.get(settings.model_dump_json(), lambda: Calendar(stages, settings))
+    def _schedule(self, settings: PhishingFields) -> LabelSchedule:
+        key = settings.model_dump_json()
+        return self._schedules.get(key, lambda: LabelSchedule(self.stages(settings), settings))
 
-    def _judged(self, settings: PhishingFields, seed: int) -> Graphs:
+    def _future_samples(self, settings: PhishingFields, seed: int) -> Graphs:
         """The sample of every account under the protocol `future`. All delays share them."""
-        stages, salt = self.stages(settings), subseed(seed, "neighbours") * (settings.hops > 1)
+        stages = self.stages(settings)
+        salt = subseed(seed, "neighbours") if settings.hops > 1 else 0  # one hop draws nothing
 
         def make() -> Graphs:
-            return cut_accounts(
-                TimedGraph(self._edges(stages)),
-                self._calendar(settings).accounts,
-                stages,
-                settings,
-                salt,
-            )
+            graph, accounts = TimedGraph(self._edges(stages)), self._schedule(settings).accounts
+            return cut_accounts(graph, accounts, stages, settings, salt)
 
         key = settings.model_dump_json(exclude={"label_delay", "search_stages", *SCORING_FIELDS})
         return self._timed_samples.get((key, salt), make)
@@ -237,20 +231,11 @@ class PhishingBenchmark(Benchmark[PhishingFields]):
     ) -> Graphs:
         network = self.stages(settings).network
         graph = self._graph(settings, 0 if accumulated else stage, stage)
-        nodes, edges, node_ptr, edge_ptr = graph.cut(
-            centres, settings.hops, settings.max_neighbours, subseed(seed, "neighbours")
-        )
-        y = (network.label[centres] == PHISHING).astype(np.int64)
-        weight = (
-            len(y) / (2 * np.bincount(y)[y]) if settings.balance == "weight" else np.ones(len(y))
-        )
-        return Graphs(
-            x=graph.features(nodes, settings.features == "log", settings.label_feature),
-            edges=edges,
-            node_ptr=node_ptr,
-            edge_ptr=edge_ptr,
-            centre=np.flatnonzero(nodes == np.repeat(centres, np.diff(node_ptr))),
-            y=y,
-            weight=weight.astype(np.float32),
-            names=network.accounts[centres].astype(str),
-        )
+        salt = subseed(seed, "neighbours")
+        cut = graph.cut(centres, settings.hops, settings.max_neighbours, salt)
+        x = graph.features(cut.nodes, settings.features == "log", settings.label_feature)
+        samples = cut.samples(network, centres, x)
+        if settings.balance != "weight":
+            return samples
+        weight = len(samples) / (2 * np.bincount(samples.y)[samples.y])
+        return replace(samples, weight=weight.astype(np.float32))

@@ -14,9 +14,9 @@ _FEWEST_TESTED = 10
 
 
 def cautions(stages: Stages, settings: PhishingFields) -> list[str]:
-    """What the files held that the network does not, and which stages are too small."""
+    """The notes on what was dropped from the files, and a warning if stages are too small."""
     label, notes = stages.network.label, stages.network.notes()
-    phishing = np.bincount(stages.origin[label == PHISHING], minlength=stages.count)
+    phishing = stages.new_by_stage(label == PHISHING)
     if len(tiny := np.flatnonzero(2 * phishing * settings.test_share < _FEWEST_TESTED)):
         notes.append(
             f"{len(tiny)} of the {stages.count} stages have so few phishing accounts that fewer "
@@ -27,12 +27,12 @@ def cautions(stages: Stages, settings: PhishingFields) -> list[str]:
 
 
 def scarce_normals(stages: Stages, settings: PhishingFields) -> list[str]:
-    """A warning for who has yet to choose a protocol. `negatives=normal` has notes of its own."""
+    """Warn that `strict` would lack negatives. With `negatives=normal`, `select` warns instead."""
     label = stages.network.label
-    new = [np.bincount(stages.origin[label == k], None, stages.count) for k in (NORMAL, PHISHING)]
-    if settings.negatives == "normal" or not (short := int((new[0] < new[1]).sum())):
+    normal, phishing = stages.new_by_stage(label == NORMAL), stages.new_by_stage(label == PHISHING)
+    if settings.negatives == "normal" or not (short := int((normal < phishing).sum())):
         return []
-    if not new[0].any():
+    if not normal.any():
         return ["No account is labelled normal, so every protocol draws unlabelled negatives."]
     return [
         f"{short} of the {stages.count} stages have fewer new accounts labelled normal than "

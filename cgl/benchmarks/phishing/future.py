@@ -10,7 +10,7 @@ from cgl.api.datasets import HELD_OUT
 from cgl.api.future import FutureSubgraphs, check_arrivals, check_search_stages
 from cgl.api.strategy import Centres
 from cgl.benchmarks.phishing.fields import PhishingFields
-from cgl.benchmarks.phishing.selection import candidates
+from cgl.benchmarks.phishing.selection import candidates, negatives_are_labelled
 from cgl.benchmarks.transactions.stages import Stages
 from cgl.benchmarks.transactions.timed_graph import TimedGraph
 from cgl.common.errors import InputError
@@ -19,7 +19,7 @@ from cgl.common.randomness import subseed
 from cgl.data.graphs import Graphs
 from cgl.data.sample_set import class_weights
 from cgl.evaluation.detection import fewest_negatives, negatives_needed
-from cgl.io.transactions.network import NORMAL, PHISHING, TransactionNetwork
+from cgl.io.transactions.network import TransactionNetwork
 
 _DAY = 86_400
 _OBSERVE = re.compile(r"stage|(?P<days>\d+(\.\d+)?) ?(d|days?)|(?P<count>\d+) ?(tx|transactions?)")
@@ -63,7 +63,7 @@ def usable_from(network: TransactionNetwork, settings: PhishingFields) -> np.nda
     return np.maximum(known, network.born + observed(settings.observe)[0] * _DAY)
 
 
-class Calendar:
+class LabelSchedule:
     """For each account, the stages in which it is tested and trained on. Stages count from 0 here.
 
     Only the label and the moment of an account go into its sample, and the sample is not offered
@@ -75,25 +75,26 @@ class Calendar:
         check_search_stages(settings.search_stages, stages.count)
         if problem := network.reading.date_problem:
             raise InputError(f"{problem}. To ignore that column, give --column reported=")
-        negative, self._phishing = candidates(stages, settings)
-        self._by_label = settings.negatives == "normal" and (network.label == NORMAL).any()
+        negative, phishing = candidates(stages, settings)
+        self._negatives_labelled = negatives_are_labelled(stages, settings)
         # Where any account can be a negative, so can a phishing one that is not yet reported.
-        self._drawn = self._draw(negative if self._by_label else np.ones(len(negative), bool))
+        self._drawn = self._draw(negative if self._negatives_labelled else np.ones_like(negative))
         #: The accounts that are ever used. All arrays below have an entry for each of them.
-        self.accounts = np.flatnonzero(self._phishing | self._drawn)
-        self.origin, born = stages.origin[self.accounts], stages.first[self.accounts]
-        self.label = self._phishing[self.accounts].astype(np.int64)
+        self.accounts = np.flatnonzero(phishing | self._drawn)
+        self.origin, born = stages.origin[self.accounts], network.born[self.accounts]
+        self.label = phishing[self.accounts].astype(np.int64)
         dates = np.nan if network.reported is None else network.reported[self.accounts]
         self.dated_early = int(np.sum(dates < born))
         #: The stage at whose end it can be trained on with its true label. It may never come.
         self.known_in = self._stage_at(usable_from(network, settings)[self.accounts])
         days = max(settings.label_delay, observed(settings.observe)[0])
+        # The stage at whose end it can be trained on as a negative, for want of a report.
         self._drawn_in = self._stage_at(born + days * _DAY)
 
     def training(self, stage: int, centres: Centres) -> tuple[np.ndarray, np.ndarray]:
         """The positions of a stage's training accounts, and their labels as it knows them."""
         arrives = self.known_in
-        if not self._by_label:
+        if not self._negatives_labelled:
             arrives = np.where(self.label == 1, arrives, self._drawn_in)
             unreported = self._drawn[self.accounts] & (self.known_in > stage)
             arrives = np.where(unreported, self._drawn_in, arrives)
@@ -101,11 +102,11 @@ class Calendar:
         if centres == "all":
             chosen = arrives <= stage
         elif centres == "reappearing":
-            chosen |= (arrives < stage) & np.isin(self.accounts, self._stages.active(stage))
+            chosen |= (arrives < stage) & np.isin(self.accounts, self._stages.active[stage])
         return np.flatnonzero(chosen), (self.label * (self.known_in <= stage))[chosen]
 
     def scored(self, stage: int, split: str) -> tuple[np.ndarray, np.ndarray]:
-        """As `training`, for those that the model of the stage before is scored on."""
+        """As `training`, for the stage's new accounts that the previous stage's model scores."""
         search_stages, new = self._settings.search_stages, (self.origin == stage) & (stage > 0)
         if split == "test":
             chosen = np.flatnonzero(new & (stage >= search_stages))
@@ -133,15 +134,11 @@ class Calendar:
                 "test must come from the same time; lower `stages`, or set negatives=any"
             )
         notes = []
-        if not self._by_label:
-            start = (
-                "Negatives"
-                if settings.negatives == "any"
-                else "No account is labelled normal. Negatives"
-            )
+        if not self._negatives_labelled:
+            cause = "" if settings.negatives == "any" else "No account is labelled normal. "
             notes.append(
-                f"{start} are drawn from all accounts, so a phishing account can be trained on as "
-                "a negative until its label arrives."
+                f"{cause}Negatives are drawn from all accounts, so a phishing account can be "
+                "trained on as a negative until its label arrives."
             )
         if empty := [s + 1 for s in range(count - 1) if not len(self.training(s, "new")[0])]:
             notes.append(
@@ -180,15 +177,15 @@ class Calendar:
         members = np.flatnonzero(pool)
         names = pd.util.hash_array(self._stages.network.accounts[members], categorize=False)
         salt = np.uint64(subseed(self._settings.split_seed, "negatives"))
-        tickets, origin = pd.util.hash_array(names ^ salt), self._stages.origin[members]
+        keys, origin = pd.util.hash_array(names ^ salt), self._stages.origin[members]
         drawn, most = np.zeros(len(pool), bool), self._settings.most_negatives
         for stage in range(self._stages.count):
             own = np.flatnonzero(origin == stage)
-            drawn[members[own[np.argsort(tickets[own])[:most]]]] = True
+            drawn[members[own[np.argsort(keys[own])[:most]]]] = True
         return drawn
 
     def _stage_at(self, times: np.ndarray) -> np.ndarray:
-        """A time after the last transaction is past the last stage."""
+        """The stage of each time. A time after the last transaction is past the last stage."""
         stage = np.searchsorted(self._stages.start, times, side="right") - 1
         return stage + (times > self._stages.network.time[-1])
 
@@ -198,26 +195,14 @@ def cut_accounts(
 ) -> Graphs:
     """The sample of each of these accounts, at the moment when it is judged."""
     moments = moments_of(stages, settings.observe, centres)
-    nodes, edges, node_ptr, edge_ptr = graph.cut(
-        centres, moments, settings.hops, settings.max_neighbours, salt
-    )
-    sizes = np.diff(node_ptr)
-    return Graphs(
-        x=graph.features(
-            nodes, np.repeat(moments, sizes), settings.degrees, settings.features == "log"
-        ),
-        edges=edges,
-        node_ptr=node_ptr,
-        edge_ptr=edge_ptr,
-        centre=np.flatnonzero(nodes == np.repeat(centres, sizes)),
-        y=(stages.network.label[centres] == PHISHING).astype(np.int64),
-        weight=np.ones(len(centres), np.float32),
-        names=stages.network.accounts[centres].astype(str),
-    )
+    cut = graph.cut(centres, moments, settings.hops, settings.max_neighbours, salt)
+    node_moments = np.repeat(moments, np.diff(cut.node_ptr))
+    x = graph.features(cut.nodes, node_moments, settings.degrees, settings.features == "log")
+    return cut.samples(stages.network, centres, x)
 
 
 def future_dataset(
-    every: Graphs, calendar: Calendar, settings: PhishingFields, centres: Centres
+    every: Graphs, schedule: LabelSchedule, settings: PhishingFields, centres: Centres
 ) -> FutureSubgraphs:
     """From the samples that `cut_accounts` gave. The classes of a set weigh the same."""
 
@@ -225,8 +210,8 @@ def future_dataset(
         return replace(every[chosen], y=y, weight=class_weights(y).astype(np.float32))
 
     stages = [
-        {"train": samples(*calendar.training(stage, centres))}
-        | {split: samples(*calendar.scored(stage, split)) for split in HELD_OUT}
+        {"train": samples(*schedule.training(stage, centres))}
+        | {split: samples(*schedule.scored(stage, split)) for split in HELD_OUT}
         for stage in range(settings.stages)
     ]
     return FutureSubgraphs(stages, search_stages=settings.search_stages)

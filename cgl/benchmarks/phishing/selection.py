@@ -23,11 +23,16 @@ class Selection:
     notes: list[str]
 
 
+def negatives_are_labelled(stages: Stages, settings: PhishingFields) -> bool:
+    """Whether negatives are accounts labelled normal. If there is none, any account can be one."""
+    return settings.negatives == "normal" and bool((stages.network.label == NORMAL).any())
+
+
 def candidates(stages: Stages, settings: PhishingFields) -> tuple[np.ndarray, np.ndarray]:
     """Masks of the accounts that may serve as negatives, and as positives."""
     label = stages.network.label
-    only_normal = settings.negatives == "normal" and (label == NORMAL).any()
-    return (label == NORMAL if only_normal else label != PHISHING), label == PHISHING
+    negative = label == NORMAL if negatives_are_labelled(stages, settings) else label != PHISHING
+    return negative, label == PHISHING
 
 
 def select(stages: Stages, settings: PhishingFields, centres: Centres, seed: int) -> Selection:
@@ -38,7 +43,7 @@ def select(stages: Stages, settings: PhishingFields, centres: Centres, seed: int
         strict = settings.model_copy(update=PROTOCOLS["strict"] | {"subsample": "none"})
         chosen = _shrink(chosen, select(stages, strict, centres, seed).stages, stages, seed)
     notes = []
-    if settings.negatives == "normal" and not (stages.network.label == NORMAL).any():
+    if settings.negatives == "normal" and not negatives_are_labelled(stages, settings):
         notes.append("No account is labelled normal, so any unlabelled one may be a negative.")
     remedy = {"cut": "phishing accounts were cut to match", "weight": "the classes are weighted"}
     for kind, short in selector.short.items():
@@ -50,20 +55,22 @@ def select(stages: Stages, settings: PhishingFields, centres: Centres, seed: int
     return Selection(chosen, notes)
 
 
-def _shrink(chosen: list[Parts], model: list[Parts], stages: Stages, seed: int) -> list[Parts]:
-    """Cut each set at random to the size of `model`'s, keeping its classes balanced."""
+def _shrink(chosen: list[Parts], strict: list[Parts], stages: Stages, seed: int) -> list[Parts]:
+    """Cut each set at random to the size that it has in `strict`, keeping its classes balanced."""
     phishing = stages.network.label == PHISHING
 
     def cut(stage: int, part: int) -> np.ndarray:
         accounts = stream(seed, "subsample", stage, part).permutation(chosen[stage][part])
         positive = phishing[accounts]
         turn = np.where(positive, np.cumsum(positive), np.cumsum(~positive))
-        return np.sort(accounts[np.argsort(turn, kind="stable")][: len(model[stage][part])])
+        return np.sort(accounts[np.argsort(turn, kind="stable")][: len(strict[stage][part])])
 
     return [[cut(stage, part) for part in range(len(SPLITS))] for stage in range(len(chosen))]
 
 
 class _Selector:
+    """Chooses the centres stage by stage, and notes in `short` where negatives ran out."""
+
     def __init__(self, stages: Stages, settings: PhishingFields, seed: int) -> None:
         self._stages, self._settings, self._seed = stages, settings, seed
         self._classes = candidates(stages, settings)
@@ -76,7 +83,7 @@ class _Selector:
         arrivals = self._stages.arrivals[stage]
         self._check(stage, arrivals)
         if self._settings.split == "account":
-            self._assign_for_good(stage, arrivals)
+            self._split_by_account(stage, arrivals)
         self._new.append(self._match(arrivals, stage, stage))
 
         earlier = [np.empty(0, np.int64)]
@@ -114,7 +121,7 @@ class _Selector:
         val = min(max(1, round(self._settings.val_share * count)), count - 2)
         return val, min(max(1, round(self._settings.test_share * count)), count - 1 - val)
 
-    def _assign_for_good(self, stage: int, arrivals: np.ndarray) -> None:
+    def _split_by_account(self, stage: int, arrivals: np.ndarray) -> None:
         """Validation comes from `split_seed`, so no seed tests an account that guided a search."""
         for label, mask in enumerate(self._classes):
             shuffle = stream(self._settings.split_seed, "validation", stage, label)

@@ -8,45 +8,34 @@ from tabulate import tabulate
 
 from cgl.benchmarks.phishing.fields import PhishingFields
 from cgl.benchmarks.phishing.selection import candidates
-from cgl.io.transactions.network import NORMAL, TransactionNetwork
+from cgl.io.transactions.network import NORMAL
 
 
 def summarise(benchmark: Any, settings: PhishingFields) -> dict[str, Any]:
     """Plain numbers about the chosen component and its stages, as `describe --json` prints."""
     stages = benchmark.stages(settings)
-    network = stages.network
+    network, reading = stages.network, stages.network.reading
     kept = np.append(0, np.cumsum(stages.survives_drop(settings.drop_old_to_old)))
-
-    def new(mask: np.ndarray) -> list[int]:
-        return np.bincount(stages.origin[mask], minlength=stages.count).tolist()
 
     return {
         "synthetic": network.synthetic,
         **network.counts(),
         "self_transfers": int((network.sender == network.receiver).sum()),
         "components": int(network.components.max()) + 1,
-        "largest_component": benchmark.history.largest_component.counts(),
+        "largest_component": benchmark.stage_cache.largest_component.counts(),
         "unmatched_labels": network.unmatched_labels,
-        **reading_of(network),
-        "stage_start": [int(t) if t.is_integer() else t for t in stages.start.tolist()],
-        "stage_transactions": np.diff(stages.bounds).tolist(),
-        "stage_transactions_without_inter_stage": np.diff(kept[stages.bounds]).tolist(),
-        "stage_active_accounts": [len(stages.active(i)) for i in range(stages.count)],
-        "stage_new_labelled_normal": new(network.label == NORMAL),
-        "stage_new_negatives": new(candidates(stages, settings)[0]),
-        "reappearing": stages.reappearing().tolist(),
-    }
-
-
-def reading_of(network: TransactionNetwork) -> dict[str, Any]:
-    """What was read and dropped, and what the amounts add up to."""
-    reading = network.reading
-    return {
         "files_read": reading.files,
         "rows_read": reading.rows,
         "dropped": reading.dropped,
         "total_value": float(network.amount.sum()),
         "value_unit": reading.value_unit,
+        "stage_start": [int(t) if t.is_integer() else t for t in stages.start.tolist()],
+        "stage_transactions": np.diff(stages.bounds).tolist(),
+        "stage_transactions_without_inter_stage": np.diff(kept[stages.bounds]).tolist(),
+        "stage_active_accounts": list(map(len, stages.active)),
+        "stage_new_labelled_normal": stages.new_by_stage(network.label == NORMAL).tolist(),
+        "stage_new_negatives": stages.new_by_stage(candidates(stages, settings)[0]).tolist(),
+        "reappearing": stages.reappearing().tolist(),
     }
 
 
@@ -54,10 +43,9 @@ def network_text(summary: dict[str, Any]) -> str:
     """Format the summary for a terminal."""
     reappearing = summary["reappearing"]
     numbers = range(1, len(reappearing) + 1)
-    epoch = datetime.fromtimestamp(0, UTC)
     stages = {
         "stage": numbers,
-        "starts\n(UTC)": [_day(epoch, seconds) for seconds in summary["stage_start"]],
+        "starts\n(UTC)": [_day(seconds) for seconds in summary["stage_start"]],
         "transactions": summary["stage_transactions"],
         "kept by\nedges=drop": summary["stage_transactions_without_inter_stage"],
         "active\naccounts": summary["stage_active_accounts"],
@@ -86,8 +74,8 @@ def network_text(summary: dict[str, Any]) -> str:
     )
 
 
-def _day(epoch: datetime, seconds: float) -> str:
+def _day(seconds: float) -> str:
     try:
-        return f"{epoch + timedelta(seconds=seconds):%Y-%m-%d}"
+        return f"{datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds):%Y-%m-%d}"
     except OverflowError:
         return f"{seconds:g}"

@@ -100,11 +100,8 @@ class PhishingWords(ReportWords):
         return _PHRASES["negatives"]["any"] if unlabelled else self.say(facts, "negatives")
 
     def methods(self, facts: Facts) -> str:
-        say, names, negatives = (
-            partial(self.say, facts),
-            self.networks(facts),
-            self.negatives(facts),
-        )
+        say = partial(self.say, facts)
+        names, negatives = self.networks(facts), self.negatives(facts)
         return (
             f"We used {names} and cut {say('component')} into "
             f"{say('stages')} stages with {say('partition')}. Transactions between "

@@ -47,7 +47,7 @@ class NetworkFields(Fields):
 
 
 def implied_by_starts(values: dict[str, Any]) -> dict[str, Any]:
-    """The values that `stage_starts` decides. It gets one spelling, so that it has one id."""
+    """The values that `stage_starts` decides. It is respelt, so that equal times give equal ids."""
     starts = moments(values["stage_starts"])
     if starts:
         return {"stage_starts": all_written(starts), "stages": len(starts), "partition": "given"}

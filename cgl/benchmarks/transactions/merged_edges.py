@@ -11,9 +11,10 @@ from cgl.io.transactions.network import TransactionNetwork
 
 
 class MergedEdges:
-    """An edge is a sender and a receiver with any transaction; a link is an edge seen from one end.
+    """One edge for each sender and receiver that have a transaction, and a list of half-edges.
 
-    Edges are in order of (source, target), and links in order of (end, other end).
+    Edges are in order of (source, target). Each has two half-edges, one at either end. Those at
+    account i are `half_ptr[i]:half_ptr[i + 1]`, in order of their other end.
     """
 
     def __init__(self, network: TransactionNetwork) -> None:
@@ -21,15 +22,15 @@ class MergedEdges:
         self.source, self.target, self.edge_of = network.edges  # the last, of each transaction
         ends = np.concatenate([self.source, self.target])
         others = np.concatenate([self.target, self.source])
-        links = ends.astype(np.int64) * size + others
-        order = sorted_order(links)
-        links = links[order]
-        self.link_edge = order.astype(np.int32) % len(self)
-        self.link_other = others[order]
-        self.link_ptr = pointers(ends, size)
-        # Two equal links are an edge and its reverse. A self-transfer is its own.
-        twin = np.flatnonzero(links[1:] == links[:-1])
-        one, other = self.link_edge[twin], self.link_edge[twin + 1]
+        keys = ends.astype(np.int64) * size + others
+        order = sorted_order(keys)
+        keys = keys[order]
+        self.edge_of_half = order.astype(np.int32) % len(self)
+        self.other_end = others[order]
+        self.half_ptr = pointers(ends, size)
+        # Two half-edges with equal keys are an edge and its reverse. A self-transfer is its own.
+        twin = np.flatnonzero(keys[1:] == keys[:-1])
+        one, other = self.edge_of_half[twin], self.edge_of_half[twin + 1]
         self.reverse = np.full(len(self), -1, np.int32)
         self.reverse[one], self.reverse[other] = other, one
         self.two_way = np.flatnonzero(self.reverse >= 0)  # the edges that have a reverse

@@ -1,13 +1,15 @@
 """One merged graph, its node features, and the samples that are cut from it."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cgl.benchmarks.transactions.merged_edges import MergedEdges
 from cgl.common.arrays import distinct, pointers, spans
-from cgl.io.transactions.network import PHISHING
+from cgl.data.graphs import Graphs
+from cgl.io.transactions.network import PHISHING, TransactionNetwork
 
 FEATURES = (
     "label",
@@ -21,6 +23,28 @@ FEATURES = (
 )
 
 
+class Subgraphs(NamedTuple):
+    """The accounts and the edges around some centres, laid out as in `Graphs`."""
+
+    nodes: np.ndarray
+    edges: np.ndarray
+    node_ptr: np.ndarray
+    edge_ptr: np.ndarray
+
+    def samples(self, network: TransactionNetwork, centres: np.ndarray, x: np.ndarray) -> Graphs:
+        """With `x` as the features of `nodes`. Each has its centre's label, and the weight 1."""
+        return Graphs(
+            x=x,
+            edges=self.edges,
+            node_ptr=self.node_ptr,
+            edge_ptr=self.edge_ptr,
+            centre=np.flatnonzero(self.nodes == np.repeat(centres, np.diff(self.node_ptr))),
+            y=(network.label[centres] == PHISHING).astype(np.int64),
+            weight=np.ones(len(centres), np.float32),
+            names=network.accounts[centres].astype(str),
+        )
+
+
 class MergedGraph:
     """The graph of some transactions, with parallel edges merged and their amounts summed.
 
@@ -28,14 +52,14 @@ class MergedGraph:
     so that all merged graphs of a large network fit in memory together.
     """
 
-    def __init__(self, pairs: MergedEdges, rows: slice | np.ndarray, degrees: str) -> None:
-        self._pairs, self._network = pairs, pairs.network
-        size, edge = len(self._network.accounts), pairs.edge_of[rows].astype(np.intp)
-        self._has = np.zeros(len(pairs), bool)
+    def __init__(self, merged: MergedEdges, rows: slice | np.ndarray, degrees: str) -> None:
+        self._merged, self._network = merged, merged.network
+        size, edge = len(self._network.accounts), merged.edge_of[rows].astype(np.intp)
+        self._has = np.zeros(len(merged), bool)
         self._has[edge] = True
         edges = np.flatnonzero(self._has)
-        amount = np.bincount(edge, self._network.amount[rows], len(pairs))[edges]
-        accounts = [each[edges].astype(np.intp) for each in (pairs.target, pairs.source)]
+        amount = np.bincount(edge, self._network.amount[rows], len(merged))[edges]
+        accounts = [each[edges].astype(np.intp) for each in (merged.target, merged.source)]
         seen = np.zeros(size + 1, bool)  # the last stands for all others, and gets a row of 0s
         seen[accounts[0]] = seen[accounts[1]] = seen[size] = True
         active = np.flatnonzero(seen)
@@ -47,8 +71,9 @@ class MergedGraph:
             return [np.bincount(end, weights, len(active)) for end in ends]
 
         degree = totals(None)
-        mutual = pairs.two_way[self._has[pairs.two_way] & self._has[pairs.reverse[pairs.two_way]]]
-        neighbours = np.add(*degree) - np.bincount(row[pairs.source[mutual]], None, len(active))
+        two_way = merged.two_way
+        mutual = two_way[self._has[two_way] & self._has[merged.reverse[two_way]]]
+        neighbours = np.add(*degree) - np.bincount(row[merged.source[mutual]], None, len(active))
         if degrees == "transactions":
             degree = totals(np.bincount(edge)[edges])
         self._active = active.astype(np.int32)
@@ -62,27 +87,25 @@ class MergedGraph:
         label = (self._network.label[nodes] == PHISHING) & label_feature
         return feature_rows(label, self._counts[row], self._amounts[row], log)
 
-    def cut(
-        self, centres: np.ndarray, hops: int, max_neighbours: int, salt: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """One sample per centre: its accounts and its edges, with the pointers of `Graphs`.
+    def cut(self, centres: np.ndarray, hops: int, max_neighbours: int, salt: int) -> Subgraphs:
+        """The subgraph around each centre.
 
         A sample holds every edge that touches an account fewer than `hops` steps from the centre.
         With more than one hop, an account leads to `max_neighbours` others at most.
         """
-        pairs, most = self._pairs, max_neighbours if hops > 1 else None
+        merged, most = self._merged, max_neighbours if hops > 1 else None
 
         def follow(reached: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             accounts, which = np.unique(reached, return_inverse=True)  # a hub is in many samples
-            links, owner = spans(pairs.link_ptr, accounts)
-            present = self._has[pairs.link_edge[links]]
-            links, owner = followed_links(
-                pairs, accounts, links[present], owner[present], most, salt
+            halves, owner = spans(merged.half_ptr, accounts)
+            present = self._has[merged.edge_of_half[halves]]
+            halves, owner = sampled_halves(
+                merged, accounts, halves[present], owner[present], most, salt
             )
             chosen, position = spans(pointers(owner, len(accounts)), which)
-            return links[chosen], position
+            return halves[chosen], position
 
-        return cut_samples(pairs, centres, hops, follow)
+        return cut_subgraphs(merged, centres, hops, follow)
 
 
 def feature_rows(
@@ -94,31 +117,31 @@ def feature_rows(
         return np.column_stack([label, np.log1p(numbers) if log else numbers]).astype(np.float32)
 
 
-def cut_samples(
-    pairs: MergedEdges,
+def cut_subgraphs(
+    merged: MergedEdges,
     centres: np.ndarray,
     hops: int,
     follow: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]],
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+) -> Subgraphs:
     """Walk out from each centre.
 
-    `follow` gets accounts and the sample that each is in. It returns the links that lead on from
-    them, and for each link the position of its account.
+    `follow` gets accounts and the sample that each is in. It returns the half-edges that lead on
+    from them, and for each half-edge the position of its account.
     """
-    size, edge_count = len(pairs.network.accounts), len(pairs)
+    size, edge_count = len(merged.network.accounts), len(merged)
     # Nodes are kept as sample * size + account, and edges as sample * edge_count + edge.
     nodes = frontier = np.arange(len(centres)) * size + centres
     edges = np.empty(0, np.int64)
     for _ in range(hops):
-        links, position = follow(frontier % size, frontier // size)
+        halves, position = follow(frontier % size, frontier // size)
         sample = frontier[position] // size
-        edges = distinct(edges, sample * edge_count + pairs.link_edge[links])
-        reached = distinct(sample * size + pairs.link_other[links])
+        edges = distinct(edges, sample * edge_count + merged.edge_of_half[halves])
+        reached = distinct(sample * size + merged.other_end[halves])
         frontier = reached[~np.isin(reached, nodes, assume_unique=True)]
         nodes = distinct(nodes, frontier)
     owner, edge = np.divmod(edges, edge_count)
-    ends = owner * size + np.stack([pairs.source[edge], pairs.target[edge]])
-    return (
+    ends = owner * size + np.stack([merged.source[edge], merged.target[edge]])
+    return Subgraphs(
         nodes % size,
         np.searchsorted(nodes, ends),
         pointers(nodes // size, len(centres)),
@@ -126,21 +149,22 @@ def cut_samples(
     )
 
 
-def followed_links(
-    pairs: MergedEdges,
+def sampled_halves(
+    merged: MergedEdges,
     accounts: np.ndarray,
-    links: np.ndarray,
+    halves: np.ndarray,
     owner: np.ndarray,
     most: int | None,
     salt: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The links to the first `most` in a seeded shuffle of each account's neighbours, and owners.
+    """Keep the half-edges to the first `most` in a seeded shuffle of each account's neighbours.
 
+    `owner` has the position in `accounts` of each half-edge's account, and is filtered with them.
     The shuffle hashes names, not indices, which accounts of later stages would shift.
     """
     if most is None:
-        return links, owner
-    other, names = pairs.link_other[links], pairs.name_hash
+        return halves, owner
+    other, names = merged.other_end[halves], merged.name_hash
     first = (np.diff(owner, prepend=-1) != 0) | (np.diff(other, prepend=-1) != 0)
     owners = owner[first]
     own = pd.util.hash_array(names[accounts] ^ np.uint64(salt))[owners]
@@ -148,4 +172,4 @@ def followed_links(
     rank = np.empty(len(order), np.int64)
     rank[order] = np.arange(len(order)) - np.searchsorted(owners, owners)
     kept = rank[np.cumsum(first) - 1] < most
-    return links[kept], owner[kept]
+    return halves[kept], owner[kept]

@@ -24,7 +24,7 @@ def moment(text: str, place: str) -> float:
 
 
 def moments(text: str, place: str = "stage_starts") -> tuple[float, ...]:
-    """Those of a text that lists them in rising order, between spaces or commas."""
+    """The moments of a text that lists them in rising order, between spaces or commas."""
     found = tuple(moment(each, place) for each in text.replace(",", " ").split())
     for earlier, later in pairwise(found):
         if later <= earlier:

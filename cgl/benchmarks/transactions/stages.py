@@ -26,23 +26,21 @@ class Stages:
                 "seconds), so the log cannot be cut into stages; check its column of times, which "
                 "a spreadsheet may have rounded, or name another with --column timestamp=NAME"
             )
-        #: The time of each account's first transaction.
-        self.first = first = network.born
-        arrivals = np.sort(first[network.label == PHISHING])
+        arrivals = np.sort(network.born[network.label == PHISHING])
         if len(arrivals) < count:
             raise InputError(
                 f"the data has {len(arrivals)} phishing accounts with a transaction, "
                 f"fewer than the {count} stages; check the labels, or lower `stages`"
             )
         if starts:
-            self.start = _given(starts, network.time)
+            self.start = _given_starts(starts, network.time)
         elif partition == "positives":
             self.start = np.array([run[0] for run in np.array_split(arrivals, count)])
         else:
             self.start = np.linspace(network.time[0], network.time[-1], count, endpoint=False)
         self.start[0] = network.time[0]
         #: The stage in which each account is new.
-        self.origin = np.searchsorted(self.start, first, side="right") - 1
+        self.origin = np.searchsorted(self.start, network.born, side="right") - 1
         self._short_origin = self.origin.astype(np.int16)
         #: Stage i holds the transactions `bounds[i]:bounds[i + 1]`.
         self.bounds = np.append(np.searchsorted(network.time, self.start), len(network.time))
@@ -53,9 +51,13 @@ class Stages:
         """For each stage, the accounts that are new in it, in order."""
         return self._by_origin(np.arange(len(self.origin)))
 
+    def new_by_stage(self, accounts: np.ndarray) -> np.ndarray:
+        """How many of these accounts, given as a mask or as indices, are new in each stage."""
+        return np.bincount(self.origin[accounts], minlength=self.count)
+
     def returning(self, stage: int) -> list[np.ndarray]:
         """For each earlier stage, those of its `arrivals` that transact in `stage`."""
-        return self._returning.get(stage, lambda: self._by_origin(self.active(stage))[:stage])
+        return self._returning.get(stage, lambda: self._by_origin(self.active[stage])[:stage])
 
     def _by_origin(self, accounts: np.ndarray) -> list[np.ndarray]:
         origin = self._short_origin[accounts]  # NumPy sorts short integers in one pass
@@ -65,12 +67,9 @@ class Stages:
             np.searchsorted(origin[order], np.arange(1, self.count, dtype=np.int16)),
         )
 
-    def active(self, stage: int) -> np.ndarray:
-        """The accounts that transact in `stage`, in order."""
-        return self._active[stage]
-
     @cached_property
-    def _active(self) -> list[np.ndarray]:
+    def active(self) -> list[np.ndarray]:
+        """For each stage, the accounts that transact in it, in order."""
         found = []
         for first, last in pairwise(self.bounds):
             seen = np.zeros(len(self.origin), bool)
@@ -92,11 +91,10 @@ class Stages:
     def reappearing(self) -> np.ndarray:
         """[j, i] counts the phishing accounts that are new in stage j and active in stage i."""
         phishing = self.network.label == PHISHING
-        origins = (self.origin[now[phishing[now]]] for now in map(self.active, range(self.count)))
-        return np.stack([np.bincount(each, minlength=self.count) for each in origins], axis=1)
+        return np.stack([self.new_by_stage(now[phishing[now]]) for now in self.active], axis=1)
 
 
-def _given(text: str, time: np.ndarray) -> np.ndarray:
+def _given_starts(text: str, time: np.ndarray) -> np.ndarray:
     starts = np.array(moments(text))
     if time[0] < starts[0]:
         raise InputError(
@@ -112,8 +110,8 @@ def _given(text: str, time: np.ndarray) -> np.ndarray:
     return starts
 
 
-class History:
-    """A network, which is cut into stages once for each way that settings ask for."""
+class StageCache:
+    """Cuts a network into stages, and keeps the result for all settings that cut it alike."""
 
     classes = ("normal", "phishing")
 
@@ -131,3 +129,6 @@ class History:
         network = self.network if settings.component == "all" else self.largest_component
         key = (network, settings.stages, settings.partition, settings.stage_starts)
         return self._stages.get(key, lambda: Stages(*key))
+
+
+History = StageCache

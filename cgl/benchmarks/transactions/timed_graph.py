@@ -6,46 +6,51 @@ import numpy as np
 import pandas as pd
 
 from cgl.benchmarks.transactions.merged_edges import MergedEdges
-from cgl.benchmarks.transactions.merged_graph import cut_samples, feature_rows, followed_links
+from cgl.benchmarks.transactions.merged_graph import (
+    Subgraphs,
+    cut_subgraphs,
+    feature_rows,
+    sampled_halves,
+)
 from cgl.common.arrays import spans
 
 
 class TimedGraph:
-    """Gives what a `MergedGraph` of the first transactions would, without one for each moment.
+    """Gives the samples of a `MergedGraph` of the transactions before any moment, but builds none.
 
     A moment is the number of transactions that have happened, since they are in order of time.
     """
 
-    def __init__(self, pairs: MergedEdges) -> None:
-        self._pairs, self._network = pairs, pairs.network
+    def __init__(self, merged: MergedEdges) -> None:
+        self._merged, self._network = merged, merged.network
 
     def cut(
         self, centres: np.ndarray, moments: np.ndarray, hops: int, max_neighbours: int, salt: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    ) -> Subgraphs:
         """As `MergedGraph.cut`, with a moment for each centre."""
-        pairs, most = self._pairs, max_neighbours if hops > 1 else None
+        merged, most = self._merged, max_neighbours if hops > 1 else None
 
         def follow(accounts: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            links, owner = spans(pairs.link_ptr, accounts)
-            present = self._first[pairs.link_edge[links]] < moments[samples][owner]
-            return followed_links(pairs, accounts, links[present], owner[present], most, salt)
+            halves, owner = spans(merged.half_ptr, accounts)
+            present = self._first[merged.edge_of_half[halves]] < moments[samples][owner]
+            return sampled_halves(merged, accounts, halves[present], owner[present], most, salt)
 
-        return cut_samples(pairs, centres, hops, follow)
+        return cut_subgraphs(merged, centres, hops, follow)
 
     def features(
         self, nodes: np.ndarray, moments: np.ndarray, degrees: str, log: bool
     ) -> np.ndarray:
         """As `MergedGraph.features`, with a moment for each node, and never with the label."""
-        network, pairs, first = self._network, self._pairs, self._first
+        network, merged, first = self._network, self._merged, self._first
         totals = _Totals(nodes, moments, len(network.accounts), len(network.time))
         rows = np.arange(len(network.time))
         amounts = [
             totals.of(end, rows, network.amount) for end in (network.receiver, network.sender)
         ]
-        incoming, outgoing = (totals.of(end, first) for end in (pairs.target, pairs.source))
-        two_way = pairs.two_way
-        both_exist = np.maximum(first[two_way], first[pairs.reverse[two_way]])
-        neighbours = incoming + outgoing - totals.of(pairs.source[two_way], both_exist)
+        incoming, outgoing = (totals.of(end, first) for end in (merged.target, merged.source))
+        two_way = merged.two_way
+        both_exist = np.maximum(first[two_way], first[merged.reverse[two_way]])
+        neighbours = incoming + outgoing - totals.of(merged.source[two_way], both_exist)
         if degrees == "transactions":
             incoming, outgoing = (
                 totals.of(end, rows) for end in (network.receiver, network.sender)
@@ -56,8 +61,8 @@ class TimedGraph:
     @cached_property
     def _first(self) -> np.ndarray:
         """The first transaction of each edge."""
-        edge_of = self._pairs.edge_of
-        first = np.full(len(self._pairs), len(edge_of))
+        edge_of = self._merged.edge_of
+        first = np.full(len(self._merged), len(edge_of))
         np.minimum.at(first, edge_of, np.arange(len(edge_of)))
         return first
 
