@@ -64,16 +64,17 @@ class Bundle:
                 raise InputError(f"{path}: Python cannot import a file with a dot in its name")
             module, root, within = path.stem, path.resolve().parent, ""
         elif all(map(str.isidentifier, name.split("."))):
-            module, within = name, name.partition(".")[0]
-            root = _root_of(name, home)
-            within *= root != home.resolve()  # its neighbours are other installed packages
+            module, root = name, _root_of(name, home)
+            # What lies beside an installed package is other packages, and no part of the plug-in.
+            within = "" if root == home.resolve() else name.partition(".")[0]
         else:
             raise InputError(f"the plug-in {name!r} is neither a .py file nor a module's name")
         files: dict[str, bytes] = {}
         _collect(root, module, within, files)
-        if not any(str(each) in files for each in _candidates(module)):
+        bundle = cls(module, files, root)
+        if not bundle.holds(module):
             raise InputError(f"the plug-in {name} has no source file of its own in {root}")
-        return cls(module, files, root)
+        return bundle
 
     @cached_property
     def digest(self) -> str:
@@ -90,7 +91,7 @@ class Bundle:
         return Bundle(self.module, self.files, folder / self.digest)
 
     @property
-    def _tops(self) -> set[str]:
+    def _top_level_names(self) -> set[str]:
         return {Path(name).parts[0].removesuffix(".py") for name in self.files}
 
     def holds(self, module: str) -> bool:
@@ -99,7 +100,7 @@ class Bundle:
 
     def check_names(self) -> None:
         """Raise `InputError` if loading it would replace a module that is no plug-in's."""
-        for top in self._tops - _imported:
+        for top in self._top_level_names - _imported:
             own = {root / each for root in {self.root, *_added} for each in _candidates(top)}
             spec = find_spec(top)
             if spec and spec.origin and Path(spec.origin).resolve() not in map(Path.resolve, own):
@@ -107,7 +108,7 @@ class Bundle:
 
     def load(self) -> ModuleType:
         """Import it afresh, so that neither older code nor an earlier trial's state remains."""
-        _imported.update(tops := self._tops)
+        _imported.update(tops := self._top_level_names)
         for name in [name for name in sys.modules if name.partition(".")[0] in tops]:
             del sys.modules[name]
         if str(self.root) not in sys.path:
@@ -149,7 +150,10 @@ def _candidates(module: str) -> list[Path]:
 
 
 def _collect(root: Path, module: str, within: str, files: dict[str, bytes]) -> None:
-    """Add the files below `root` that importing `module` can run, inside functions too."""
+    """Add the files below `root` that importing `module` can run, inside functions too.
+
+    If `within` names a package, only the files of that package are added.
+    """
     parts = module.split(".")
     if parts[0] in _OURS or (within and parts[0] != within):
         return

@@ -11,7 +11,7 @@ _ALIKE = 0.8  # as `difflib` measures it
 
 
 def check_spelling(plugin: type, bundle: Bundle) -> None:
-    """Raise `InputError` for a name that is nearly one of a base class of ours, and is never used.
+    """Raise `InputError` for an unused name that is nearly that of a hook or a known attribute.
 
     A helper is legal under any name, since the plug-in's own code uses it.
     """
