@@ -74,9 +74,6 @@ class ScoreMatrices:
         }
 
 
-History = ScoreMatrices
-
-
 def sequence_metrics(scores: Columns, metrics: Columns) -> dict[str, float]:
     """The metrics of a whole sequence, from one split's rows of the tables `scores` and `metrics`.
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from cgl.benchmarks.transactions.moments import written
-from cgl.benchmarks.transactions.stages import History
+from cgl.benchmarks.transactions.stages import StageCache
 from cgl.common.arrays import UNLABELLED
 from cgl.common.errors import InputError
 from cgl.common.phrases import typed
@@ -86,7 +86,7 @@ class TrainingPlan:
         return pd.util.hash_array(self.network.accounts, categorize=False)
 
     def _usual_starts(self, settings: Settings) -> list[float]:
-        stages = History(self.network).stages(settings.benchmark.fields)
+        stages = StageCache(self.network).stages(settings.benchmark.fields)
         later = stages.start[np.diff(stages.bounds) > 0][1:]
         return [float(self.network.time[0]), *later.tolist()]
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from cgl.evaluation.collapse import Collapse
 from cgl.evaluation.detection import measured_values
-from cgl.evaluation.metrics import History, next_stage, sequence_metrics
+from cgl.evaluation.metrics import ScoreMatrices, by_metric, next_stage, sequence_metrics
 from cgl.evaluation.scoring import pooled_metrics
 
 
@@ -46,7 +46,7 @@ class Measures:
         reduced, ahead = sequence_metrics(tested, own), _ahead(tested, own)
         if not len(tested["trained"]):  # it ranks, or its search stopped before the tested stages
             return cls(reduced, np.empty((0, 0)), np.empty(0), False, False, Counter(), ahead=ahead)
-        history = History.of(tested)
+        history = ScoreMatrices.of(tested)
         last = predictions.filter(pc.equal(predictions["trained"], len(history.accuracy)))
         columns = tested_columns(last, "scored", "label", "predicted", "probabilities")
         scored, label, predicted, chances = columns.values()
@@ -78,8 +78,7 @@ def _ahead(
     scores: dict[str, np.ndarray], metrics: dict[str, np.ndarray]
 ) -> dict[str, dict[int, float]]:
     found = {"NEXT": next_stage(scores, "accuracy")}
-    for name in dict.fromkeys(metrics["metric"]):
-        own = {column: values[metrics["metric"] == name] for column, values in metrics.items()}
+    for name, own in by_metric(metrics):
         found[name] = found[f"{name}-NEXT"] = next_stage(own, "value")
     return found
 

@@ -7,7 +7,6 @@ import pandas as pd
 
 from cgl.benchmarks.nodes.benchmark import NodeBenchmark
 from cgl.benchmarks.phishing.benchmark import PhishingBenchmark
-from cgl.data.graphs import Graphs
 from cgl.evaluation.metrics import ScoreMatrices, stage_scores
 from cgl.io.stream import NEVER, Stream
 from cgl.io.transactions.network import TransactionNetwork

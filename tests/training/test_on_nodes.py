@@ -6,7 +6,7 @@ import pytest
 
 from cgl import strategies
 from cgl.common.errors import DivergedError, InputError
-from cgl.evaluation.metrics import History, stage_scores
+from cgl.evaluation.metrics import ScoreMatrices, stage_scores
 from cgl.io.stream import NEVER, Stream
 from cgl.settings import parse_settings, schema_of
 from tests.small_streams import STEPS, build, run, same, small_stream
@@ -93,7 +93,7 @@ def test_empty_steps_a_late_class_and_a_tiny_history_all_work(awkward, strategy)
     assert set(found.query("trained == 1")["predicted"]) == {-1}
     assert 2 not in set(found.query("trained < 5")["predicted"])
     assert np.isfinite(found["loss"]).all()
-    history = History.of(stage_scores(found.query("split == 'test'"), balanced=False))
+    history = ScoreMatrices.of(stage_scores(found.query("split == 'test'"), balanced=False))
     assert np.isnan(history.accuracy[-1]).tolist() == [False, True, True, True, False]
     assert history.final()["ACC"] == history.accuracy[-1, [0, 4]].mean()
 

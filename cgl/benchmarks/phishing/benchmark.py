@@ -6,8 +6,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cgl.api.benchmark import Benchmark, LoadedData, Wanted
-from cgl.api.datasets import HELD_OUT, SPLITS, Dataset, SubgraphDataset
 from cgl.api.strategy import Centres
 from cgl.benchmarks.base import Benchmark, LoadedData
 from cgl.benchmarks.phishing.cautions import cautions, check_sample_size, scarce_normals
@@ -45,7 +43,7 @@ from cgl.io.request import Data
 from cgl.io.transactions.network import TransactionNetwork
 from cgl.io.transactions.synthetic import synthetic_network
 from cgl.tasks.base import Wanted
-from cgl.tasks.dataset import SPLITS, Dataset
+from cgl.tasks.dataset import HELD_OUT, SPLITS, Dataset
 from cgl.tasks.graph.dataset import SubgraphDataset
 from cgl.tasks.graph.samples import Graphs
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from cgl.benchmarks.transactions.merged_edges import MergedEdges
 from cgl.common.arrays import distinct, pointers, spans
-from cgl.data.graphs import Graphs
 from cgl.io.transactions.network import PHISHING, TransactionNetwork
+from cgl.tasks.graph.samples import Graphs
 
 FEATURES = (
     "label",

@@ -129,6 +129,3 @@ class StageCache:
         network = self.network if settings.component == "all" else self.largest_component
         key = (network, settings.stages, settings.partition, settings.stage_starts)
         return self._stages.get(key, lambda: Stages(*key))
-
-
-History = StageCache
