@@ -1,47 +1,35 @@
 """The cells of a CSV, JSON or Parquet file, a workbook or a DataFrame, for DuckDB to query.
 
-A workbook must have one sheet. CSV, JSON and JSON Lines may be compressed as `.gz`, `.zst`, `.bz2`,
-`.xz` or `.zip`, and are then unpacked into the temporary folder while they are read.
+A workbook must have one sheet.
 """
 
 from __future__ import annotations
 
 import glob
-import lzma
 import os
 import tempfile
-import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
 
 from cgl.common.errors import InputError
 from cgl.io import json_rows, limits, other_kinds
-from cgl.io.delimited import Merit, find_delimiter, open_delimited
+from cgl.io.database import connect
+from cgl.io.text import DELIMITERS, PACKED, Dialect, Merit, Text, dialect_of, open_text, unpacked
 
 if TYPE_CHECKING:  # synthetic and cached data do without DuckDB
     import duckdb
 
 PLAIN_TEXT = (".csv", ".tsv", ".txt")
-_PARQUET = (".parquet", ".pq")
-_WORKBOOKS = (".xlsx", ".xls", ".ods")
-_PACKED = (".gz", ".zst", ".bz2", ".xz", ".zip")
-TABLE_ENDINGS = (*PLAIN_TEXT, *json_rows.ENDINGS, *_PARQUET, *_WORKBOOKS, *_PACKED)
-
-_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": ""}
-# The lenient mode lets titles, ragged rows and mixed line ends pass. `Table` refuses ragged rows
-# itself, and `Delimited` has settled every quote. No unquoted cell can equal the `nullstr`.
-_CSV = """read_csv($paths, auto_detect = false, header = false, delim = $delimiter, quote = '"',
-    escape = '"', comment = '', columns = $columns, null_padding = true, strict_mode = false,
-    nullstr = chr(10), allow_quoted_nulls = false, parallel = false, filename = true,
-    hive_partitioning = false, max_line_size = $room, buffer_size = $room)"""
-_SPARE = 2  # columns beyond the last, in which a long line shows
+PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xls", ".ods")
+TABLE_ENDINGS = (*PLAIN_TEXT, *json_rows.ENDINGS, *PARQUET, *WORKBOOKS, *PACKED)
 
 
 @dataclass(frozen=True)
@@ -57,22 +45,12 @@ Source = list[Path] | Frame
 
 
 @dataclass(frozen=True)
-class TextFile:
-    """A CSV file as the user named it, and where its unpacked text lies."""
-
-    name: Path
-    path: Path
-    delimiter: bytes
-
-    def line_of_row(self, row: int) -> int:
-        """The line, from 1, on which this row begins. Rows count from 0, without blank lines."""
-        with open_delimited(self.name, self.path, self.delimiter) as text:
-            return text.line_of_row(row)
-
-
-@dataclass(frozen=True)
 class Cells:
-    """A relation with the columns c0, c1, …. In text, NULL is a field that the line lacks."""
+    """A relation with the columns c0, c1, …. In text, NULL is a field that the line lacks.
+
+    Queries run over `cells`, and over `numbered`, which adds `row`, from 0. Whatever DuckDB cannot
+    read is raised as `InputError`.
+    """
 
     database: duckdb.DuckDBPyConnection
     name: str
@@ -80,26 +58,34 @@ class Cells:
     relation: str
     arguments: dict[str, Any]
     headers: list[str] | None = None  # None where the header is one of the rows
-    text_files: tuple[TextFile, ...] = ()
+    text: Text | None = None
     nested: frozenset[int] = frozenset()  # the columns in which JSON holds lists or objects
     api_reply: bool = False  # whether it is a saved reply of Etherscan's API
 
     @cached_property
     def numbers(self) -> set[int]:
         """The columns of numbers that are the same as doubles and as the doubles of their text."""
-        kinds = [] if self.text_files else self.query("FROM cells LIMIT 0").types
+        kinds = [] if self.text else self._query("FROM cells LIMIT 0").types
         return {i for i, kind in enumerate(kinds) if str(kind) in ("DOUBLE", "BIGINT", "INTEGER")}
 
-    @cached_property
-    def file_starts(self) -> list[int]:
-        """The first row of each file."""
-        if len(self.text_files) < 2:
-            return [0]
-        firsts = self.query("SELECT min(row) FROM numbered GROUP BY filename ORDER BY 1")
-        return [row for (row,) in firsts.fetchall()]
+    def fetch(self, sql: str) -> list[tuple[Any, ...]]:
+        """The rows of a short result."""
+        with _refusing(self.name, self.text):
+            return self._query(sql).fetchall()
 
-    def query(self, sql: str) -> duckdb.DuckDBPyRelation:
-        """Run SQL over `cells`, and over `numbered`, which adds `row`, from 0."""
+    def batches(self, sql: str, size: int = 1 << 17) -> Iterator[pa.RecordBatch]:
+        """The rows of a query that keeps them all, in at least one batch."""
+        rows = 0
+        with _refusing(self.name, self.text), self._query(sql).to_arrow_reader(size) as reader:
+            for batch in reader:
+                limits.check_rows(self.name, rows := rows + len(batch))
+                yield batch
+            if not rows:
+                yield pa.RecordBatch.from_pylist([], reader.schema)
+            if self.text:
+                self.text.check_line_breaks(rows)
+
+    def _query(self, sql: str) -> duckdb.DuckDBPyRelation:
         names = ", ".join(f"c{i}" for i in range(self.width))
         return self.database.sql(
             f"""WITH cells AS NOT MATERIALIZED (FROM {self.relation} AS t({names})),
@@ -108,139 +94,101 @@ class Cells:
             params=self.arguments,
         )
 
-    def converted(self, texts: pa.Array, sql: str) -> pa.ChunkedArray:
-        """As the function `converted`, which takes longer to start. A query may be under way."""
-        return _converted(self.database.cursor(), texts, sql)
-
 
 @contextmanager
-def open_cells(source: Source, merit: Merit = len) -> Iterator[Cells]:
-    """Whatever DuckDB cannot read within the block is raised as `InputError`.
-
-    `merit` knows the header of a CSV file, and so its delimiter.
-    """
+def _refusing(name: str, text: Text | None = None) -> Iterator[None]:
     import duckdb
     from python_calamine import CalamineError
 
+    try:
+        yield
+    except (duckdb.Error, pa.ArrowException, CalamineError, OSError) as error:
+        if text:
+            raise text.fault(error) from None
+        cause = " ".join(str(error).split())[:400]
+        raise InputError(f"{name}: cannot be read as a table: {cause}") from None
+
+
+@contextmanager
+def open_cells(
+    source: Source, merit: Merit = len, delimiters: Sequence[str] = DELIMITERS
+) -> Iterator[Cells]:
+    """`merit` knows the header of a text file, and so which of the `delimiters` it has."""
     name = source.name if isinstance(source, Frame) else str(source[0])
-    texts: Sequence[TextFile] = ()
     with ExitStack() as stack:
-        try:
-            database = stack.enter_context(duckdb.connect(config=_OFFLINE))
-            database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        database = stack.enter_context(connect())
+        with _refusing(name):
             if isinstance(source, Frame):
                 headers = list(map(str, source.table.columns))
                 cells = _of_frame(database, name, source.table, headers)
+            elif (form := form_of(source[0])) == "workbook":
+                cells = _of_frame(database, name, _only_sheet(source[0]), None)
+            elif form == "parquet":
+                cells = _of_parquet(database, source[0], stack)
+            elif form == "json":
+                cells = _of_json(database, source[0])
             else:
-                cells = _of_files(database, source, merit, stack)
-            texts = cells.text_files
-            yield cells
-        except (duckdb.Error, pa.ArrowException, CalamineError, OSError) as error:
-            cause = " ".join(str(error).split("Possible")[0].split())
-            if "unicode" in cause.lower():
-                cause = (
-                    f"it is not UTF-8 text; save it as CSV UTF-8 ({cause.split(' Original')[0]})"
-                )
-            if len(texts) > 1:
-                for each in texts:  # the one at fault raises
-                    with open_cells([each.name], merit) as alone:
-                        alone.query("SELECT max(COLUMNS(*)) FROM cells").fetchall()
-            elif texts:
-                with open_delimited(texts[0].name, texts[0].path, texts[0].delimiter) as text:
-                    text.check_row_sizes()
-            raise InputError(f"{name}: cannot be read as a table: {cause[:400]}") from None
+                dialect = dialect_of(source[0], merit, delimiters)
+                cells = _of_text(database, stack.enter_context(open_text(source, dialect)))
+        yield cells
 
 
-def converted(texts: pa.Array | pd.Series, sql: str) -> pa.ChunkedArray:
-    """What the SQL over `{0}` makes of each of these texts."""
-    import duckdb
-
-    return _converted(duckdb.connect(config=_OFFLINE), texts, sql)
-
-
-def _converted(
-    database: duckdb.DuckDBPyConnection, texts: pa.Array | pd.Series, sql: str
-) -> pa.ChunkedArray:
-    with database:
-        database.execute("SET enable_progress_bar = false")
-        database.register("texts", pa.table({"text": texts}))
-        query = database.sql(f"SELECT {sql.replace('{0}', 'text')} FROM texts")
-        return query.to_arrow_table().column(0)
+@contextmanager
+def open_lines(path: Path) -> Iterator[Cells]:
+    """A text file, with each line that is not blank as one cell."""
+    with connect() as database, open_text([path], Dialect()) as text:
+        yield _of_text(database, text)
 
 
-def _of_files(
-    database: duckdb.DuckDBPyConnection, paths: list[Path], merit: Merit, stack: ExitStack
-) -> Cells:
-    path, ending = paths[0], paths[0].suffix.lower()
-    if not path.is_file():
-        raise InputError(f"{path}: no such file")
-    if kind := other_kinds.by_ending(path):
+def form_of(path: Path) -> str:
+    """`workbook`, `parquet`, `json` or `text`. Raises `InputError` for a file that is no table."""
+    if path.is_file() and (kind := other_kinds.by_ending(path)):
         raise InputError(f"{path}: is {kind}")
-    scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-    actual = [_unpacked(path, scratch / "unpacked")] if ending in _PACKED else paths
-    if not actual[0].stat().st_size:
-        raise InputError(f"{path}: is empty")
-    if ending in _WORKBOOKS:
-        return _of_frame(database, str(path), _only_sheet(path), None)
-    if ending in _PARQUET:
-        return _of_parquet(database, path, scratch)
-    with actual[0].open("rb") as file:
-        beginning = file.read(1024)
+    with unpacked(path) as file:
+        if not (beginning := file.read(1024)):
+            raise InputError(f"{path}: is empty")
+    if (ending := path.suffix.lower()) in (*WORKBOOKS, *PARQUET):
+        return "parquet" if ending in PARQUET else "workbook"
     if kind := other_kinds.by_beginning(beginning):
         raise InputError(f"{path}: is {kind}")
-    if is_json(path, beginning):
-        return _of_json(database, str(path), actual[0])
-    delimiter, header_width, width = find_delimiter(path, actual[0], merit)
-    files = [TextFile(name, each, delimiter) for name, each in zip(paths, actual, strict=True)]
-    regular = []
-    for number, each in enumerate(files):
-        copy = scratch / f"regular-{number}"
-        with open_delimited(each.name, each.path, delimiter) as text:
-            regular.append(copy if text.write_regular(copy, header_width) else each.path)
-    longest = min(limits.MOST_ROW_BYTES, max(each.stat().st_size for each in regular))
-    arguments = {
-        "paths": _patterns(regular, scratch),
-        "delimiter": delimiter.decode(),
-        "columns": {f"c{i}": "VARCHAR" for i in range(width + _SPARE)},
-        "room": longest + 1024,
-    }
-    return Cells(database, str(path), width + _SPARE, _CSV, arguments, None, tuple(files))
-
-
-def _of_parquet(database: duckdb.DuckDBPyConnection, path: Path, scratch: Path) -> Cells:
-    relation = "read_parquet($path, hive_partitioning = false)"
-    named = {"path": _patterns([path], scratch)[0]}
-    headers = [row[0] for row in database.execute(f"DESCRIBE FROM {relation}", named).fetchall()]
-    limits.check_columns(str(path), len(headers))
-    cells = Cells(database, str(path), len(headers), relation, named, headers)
-    limits.check_rows(str(path), cells.query("SELECT count(*) FROM cells").fetchall()[0][0])
-    return cells
+    return "json" if is_json(path, beginning) else "text"
 
 
 def is_json(path: Path, beginning: bytes = b"") -> bool:
     """Whether a file's name or its first bytes say that it holds JSON."""
-    unpacked = path.with_suffix("") if path.suffix.lower() in _PACKED else path
-    named = unpacked.suffix.lower() in json_rows.ENDINGS
-    return named or bool(json_rows.BEGINNING.match(beginning))
+    inner = path.with_suffix("") if path.suffix.lower() in PACKED else path
+    return inner.suffix.lower() in json_rows.ENDINGS or bool(json_rows.BEGINNING.match(beginning))
 
 
-def _patterns(paths: list[Path], scratch: Path) -> list[str]:
-    """A glob for each file that matches it alone, since DuckDB takes every name for a glob."""
-    patterns = []
-    for number, path in enumerate(each.absolute() for each in paths):
-        if os.sep != "\\" and "\\" in str(path):  # where DuckDB would split a glob
-            (link := scratch / f"{number}{path.suffix}").symlink_to(path)
-            path = link
-        patterns.append(glob.escape(str(path)))
-    return patterns
+def _of_text(database: duckdb.DuckDBPyConnection, text: Text) -> Cells:
+    name, width = str(text.paths[0]), text.dialect.width
+    return Cells(database, name, width, text.relation, text.arguments, text=text)
 
 
-def _of_json(database: duckdb.DuckDBPyConnection, name: str, path: Path) -> Cells:
-    limits.check_bytes(name, path.stat().st_size, limits.MOST_JSON_BYTES)
-    with path.open("rb") as file:
-        rows = json_rows.read_json(name, file)
+def _of_parquet(database: duckdb.DuckDBPyConnection, path: Path, stack: ExitStack) -> Cells:
+    name, path = str(path), path.absolute()
+    if os.sep != "\\" and "\\" in str(path):  # DuckDB takes a name for a glob, and splits it there
+        link = Path(stack.enter_context(tempfile.TemporaryDirectory()), "table.parquet")
+        link.symlink_to(path)
+        path = link
+    relation = "read_parquet($path, hive_partitioning = false)"
+    named = {"path": glob.escape(str(path))}
+    headers = [row[0] for row in database.execute(f"DESCRIBE FROM {relation}", named).fetchall()]
+    limits.check_columns(name, len(headers))
+    cells = Cells(database, name, len(headers), relation, named, headers)
+    limits.check_rows(name, cells.fetch("SELECT count(*) FROM cells")[0][0])
+    return cells
+
+
+def _of_json(database: duckdb.DuckDBPyConnection, path: Path) -> Cells:
+    content = bytearray()
+    with unpacked(path) as file:
+        while block := file.read(1 << 24):
+            content += block
+            limits.check_bytes(str(path), len(content), limits.MOST_JSON_BYTES)
+    rows = json_rows.read_json(str(path), content)
     headers = rows.table.column_names
-    cells = _of_columns(database, name, rows.table.columns, headers)
+    cells = _of_columns(database, str(path), rows.table.columns, headers)
     nested = frozenset(map(headers.index, rows.nested))
     return replace(cells, nested=nested, api_reply=rows.api_reply)
 
@@ -276,28 +224,3 @@ def _only_sheet(path: Path) -> pd.DataFrame:
     if len(filled) > 1:
         raise InputError(f"{path}: has the sheets {list(filled)}; save the one to read by itself")
     return next(iter(filled.values()), pd.DataFrame())
-
-
-def _unpacked(path: Path, target: Path) -> Path:
-    try:
-        with _packed(path) as packed, target.open("wb") as file:
-            while block := packed.read(1 << 24):
-                file.write(block)
-                limits.check_bytes(f"{path}, unpacked", file.tell())
-    except (EOFError, lzma.LZMAError, zipfile.BadZipFile, RuntimeError) as error:
-        raise InputError(f"{path}: cannot be unpacked: {error}") from None
-    return target
-
-
-def _packed(path: Path) -> IO[bytes]:
-    if (ending := path.suffix.lower()) == ".xz":
-        return lzma.open(path)
-    if ending != ".zip":
-        return pa.input_stream(
-            path.absolute(), {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}[ending]
-        )
-    with zipfile.ZipFile(path) as archive:
-        members = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-        if len(members) != 1:
-            raise InputError(f"{path}: holds {len(members)} files; unpack it, and name its folder")
-        return archive.open(members[0])

@@ -13,6 +13,7 @@ refused.
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -49,6 +50,9 @@ _ISO = r"^[0-9]{4}[-/][-/0-9T :.]+"
 _CERTAIN_ISO = _ISO + r"(Z|UTC|[+][0-9:]+| [A-Za-z]+/[-+/\w]+)?$"
 #: The formats of dates that are written as one number, by their digits.
 _DIGITS_ONLY = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_NUMBERS = ", ".join(f"TRY_CAST({text} AS DOUBLE)" for text in number_readings(None).values())
+#: Whether a cell that holds a time holds a date, and no number.
+IS_DATE = Kind(f"{{0}} IS NOT NULL AND coalesce({_NUMBERS}) IS NULL", "any text")
 
 
 def times(unit: str | None, decimal: str | None, order: str | None) -> list[Kind]:
@@ -74,6 +78,21 @@ def times(unit: str | None, decimal: str | None, order: str | None) -> list[Kind
         sql = f"CASE WHEN regexp_matches({{0}}, '{guard}') THEN {_in_utc(parsed)} END"
         kinds.append(kind(f"coalesce({iso}, {sql})", option=option))
     return kinds
+
+
+def ordered_times(
+    unit: str | None, decimal: str | None, order: str | None, typed: bool
+) -> list[Kind]:
+    """As `times`, where only their order matters, so that a number with no unit stays as it is.
+
+    The real numbers of a `typed` table have a point, whatever its text has.
+    """
+    ways = times(unit or "s", None, None)[:typed] + times(unit or "s", decimal, order)
+    expected = (
+        "a time like those of the other rows: a number, or a date such as 2018-04-03 12:00:00 "
+        "(for other forms, give --date-order or --decimal)"
+    )
+    return [replace(way, expected=expected) for way in ways]
 
 
 def with_dates_of_digits(seconds: pd.Series) -> pd.Series:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 
 import pyarrow as pa
 
@@ -36,10 +36,10 @@ class JsonRows:
     api_reply: bool  # whether the file is a saved reply of Etherscan's API
 
 
-def read_json(name: str, file: IO[bytes]) -> JsonRows:
+def read_json(name: str, content: bytearray) -> JsonRows:
     """Read objects, lists of objects, lists of addresses, or an object that holds such lists."""
     found = JsonRows(pa.table({}), set(), api_reply=False)
-    rows = (row for value in _values(name, file) for row in _rows(name, value, found))
+    rows = (row for value in _values(name, content) for row in _rows(name, value, found))
     tables = []
     while batch := list(islice(rows, _BATCH)):
         keys = dict.fromkeys(key for row in batch for key in row)
@@ -63,7 +63,7 @@ def _check_keys(name: str, keys: int, in_fullest_row: int) -> None:
         )
 
 
-def _values(name: str, file: IO[bytes]) -> Iterator[Any]:
+def _values(name: str, content: bytearray) -> Iterator[Any]:
     """The file's one value, or those that follow each other as in JSON Lines."""
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -77,7 +77,7 @@ def _values(name: str, file: IO[bytes]) -> Iterator[Any]:
         parse_int=str, parse_float=str, parse_constant=_constant, object_pairs_hook=without_repeats
     )
     try:
-        text, end = file.read().decode("utf-8-sig"), 0
+        text, end = content.decode("utf-8-sig"), 0
         while start := _NEXT_VALUE.search(text, end):
             value, end = decoder.raw_decode(text, start.start())
             yield value

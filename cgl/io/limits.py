@@ -7,7 +7,6 @@ Limits:
     MOST_BYTES: Bytes in all files together
     MOST_PICKLE_BYTES: Bytes in a pickle
     MOST_JSON_BYTES: Bytes in one JSON file, once it is unpacked
-    MOST_EDGE_LIST_BYTES: Bytes in a list of timed edges
     MOST_SAMPLE_NODES: Nodes in one sample
 """
 
@@ -19,7 +18,6 @@ MOST_ROW_BYTES = 16 * 10**6  # of one row of a CSV file
 MOST_BYTES = 50 * 10**9
 MOST_PICKLE_BYTES = 4 * 10**9  # in memory, a graph takes several times its file
 MOST_JSON_BYTES = 4 * 10**9  # it is parsed in memory too
-MOST_EDGE_LIST_BYTES = 4 * 10**9  # and so is this
 MOST_SAMPLE_NODES = 1_000_000
 
 

@@ -18,6 +18,7 @@ CAUSES = {
     "above_header": "above the header",
     "header": "that repeat the header",
     "empty": "with only empty cells",
+    "comments": "that are comments",
     "delegatecall": "of the type delegatecall (which moves no ether)",
     "callcode": "of the type callcode (which moves no ether)",
     "staticcall": "of the type staticcall (which moves no ether)",

@@ -12,6 +12,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from itertools import combinations
 from pathlib import Path
 from typing import NoReturn
@@ -22,17 +23,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cgl.common.errors import InputError
-from cgl.io import ids, limits, other_kinds
+from cgl.io import ids, other_kinds
 from cgl.io.cells import Cells, Source, open_cells
-from cgl.io.delimited import HEAD_ROWS, Merit
+from cgl.io.database import converted
 from cgl.io.row_counts import RowCount
+from cgl.io.text import DELIMITERS, HEAD_ROWS, Merit
 from cgl.io.values import Kind
 
 _HEAD_CELLS = 200_000  # so that fewer rows of a very wide table are searched for the header
-_BATCH = 1 << 17
-_SKIP, _BLANK, _RAGGED = 1, 2, 3  # what a row can be, other than data
+_SKIP, _BLANK, _RAGGED, _COMMENT = 1, 2, 3, 4  # what a row can be, other than data
 _TRIMMED = "nullif(trim({0}), '')"
-_LEFT_OUT = {_SKIP: "header", _BLANK: "empty"}
+_LEFT_OUT = {_SKIP: "header", _BLANK: "empty", _COMMENT: "comments"}
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Column:
     beside: Sequence[int] = ()  # other columns whose `Table.text` the kinds use
 
 
+@lru_cache(maxsize=4096)
 def bare(header: str) -> str:
     """A header without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", header.lower())
@@ -59,10 +61,13 @@ class Table:
         self._cells, self.name, self._merit = cells, cells.name, merit
         self.has_own_header = cells.headers is not None
         self.api_reply = cells.api_reply
+        self.delimiter = cells.text.dialect.delimiter if cells.text else None
+        #: SQL over the cells c0, c1, … for the lines of a text file that are comments.
+        self.comment = "false"
         rows = [cells.headers or []]
         if not self.has_own_header:
             count = min(HEAD_ROWS, _HEAD_CELLS // cells.width)
-            found = cells.query(f"FROM cells LIMIT {count}").fetchall()
+            found = cells.fetch(f"FROM cells LIMIT {count}")
             rows = [[c for c in row[: cells.width] if c is not None] for row in found]
         #: The first rows, among which to look for the header.
         self.head = [[cell.strip() for cell in row] for row in rows]
@@ -123,7 +128,7 @@ class Table:
         """Whether a data row meets this SQL condition on the `text` of these columns."""
         columns = {str(position): Column(position, []) for position in positions}
         rows = f"FROM {self._texts(columns, True)} WHERE sort = 0 AND ({condition})"
-        return bool(self._cells.query(f"SELECT 1 {rows} LIMIT 1").fetchall())
+        return bool(self._cells.fetch(f"SELECT 1 {rows} LIMIT 1"))
 
     def read(self, columns: Mapping[str, Column]) -> pd.DataFrame:
         """These columns, indexed by row. Empty rows and repeats of the header are left out."""
@@ -157,7 +162,7 @@ class Table:
         It takes one plain query, however many columns there are.
         """
         selected = ", ".join(f"c{position}" for position in positions)
-        table = self._cells.query(f"SELECT {selected} FROM cells").to_arrow_table()
+        table = pa.Table.from_batches(self._cells.batches(f"SELECT {selected} FROM cells"))
         table = table.slice(self.above)
         if rows is not None and len(rows) < len(table):
             table = table.take(rows.to_numpy() - 1)
@@ -165,33 +170,30 @@ class Table:
 
     def row_counts(self) -> list[RowCount]:
         """For each file, its rows and those that the last `read` left out."""
-        names = [each.name.name for each in self._cells.text_files] or [Path(self.name).name]
+        paths = self._cells.text.paths if self._cells.text else [Path(self.name)]
         counts = []
-        for name, sorts in zip(
-            names, np.split(self._sorts, self._cells.file_starts[1:]), strict=True
-        ):
+        for path, sorts in zip(paths, np.split(self._sorts, self._file_starts[1:]), strict=True):
             left_out = {
                 cause: np.count_nonzero(sorts[self.above :] == sort)
                 for sort, cause in _LEFT_OUT.items()
             }
-            count = RowCount(name, len(sorts) - self._header_rows)
+            count = RowCount(path.name, len(sorts) - self._header_rows)
             counts.append(count.dropping(above_header=self.above - self._header_rows, **left_out))
         return counts
 
     def file_of(self, rows: pd.Index) -> np.ndarray:
         """The file of each of these rows, as a position among the `row_counts`."""
-        if len(starts := self._cells.file_starts) == 1:
+        if len(starts := self._file_starts) == 1:
             return np.broadcast_to(np.int32(0), len(rows))
         return (np.searchsorted(starts, rows + self.above - 1, "right") - 1).astype(np.int32)
 
     def place(self, row: int) -> str:
         """The file and its row, and in a CSV file the line too."""
         cells, at = self._cells, int(row) + self.above - 1
-        if not cells.text_files:
+        if not cells.text:
             return f"{self.name}, " + (f"data row {row}" if cells.headers else f"row {at + 1}")
-        number = bisect_right(cells.file_starts, at) - 1
-        file, first = cells.text_files[number], cells.file_starts[number]
-        return f"{file.name}, line {file.line_of_row(at - first)}, data row {row - first}"
+        first = self._file_starts[bisect_right(self._file_starts, at) - 1]
+        return f"{cells.text.place(at)}, data row {row - first}"
 
     def refuse_cell(self, row: int, position: int, cause: str | Callable[[str], str]) -> NoReturn:
         """Raise `InputError` with the text of this cell, on which the `cause` may depend."""
@@ -205,19 +207,24 @@ class Table:
         if bad.any():
             raise InputError(f"{self.place(row := bad.idxmax())}: {cause(row)}")
 
+    @cached_property
+    def _file_starts(self) -> list[int]:
+        return self._cells.text.file_starts() if self._cells.text else [0]
+
     def _texts(self, columns: Mapping[str, Column], numbered: bool) -> str:
         """A subquery with the trimmed text t<position> of each column, and each row's `sort`.
 
         No name or value from the file enters the SQL unquoted.
         """
         positions = _positions(columns)
-        cases = f"WHEN coalesce({', '.join(f't{p}' for p in positions)}) IS NULL THEN {_BLANK}"
+        cases = f"WHEN {self.comment} THEN {_COMMENT}"
+        cases += f" WHEN coalesce({', '.join(f't{p}' for p in positions)}) IS NULL THEN {_BLANK}"
         if self._repeats:
             names = [self.headers[p].replace("'", "''") for p in positions]
             same = (f"t{p} = '{name}'" for p, name in zip(positions, names, strict=True))
             cases += f" WHEN {' AND '.join(same)} THEN {_SKIP}"
         ragged = "false"
-        if self._cells.text_files:
+        if self._cells.text:
             last = max(i for i, header in enumerate(self.headers) if header)
             beyond = map(self._text, range(len(self.headers), self._cells.width))
             ragged = f"c{last} IS NULL OR coalesce({', '.join([*beyond, 'NULL'])}) IS NOT NULL"
@@ -233,44 +240,33 @@ class Table:
             f"CAST(c{c.position} AS VARCHAR)" if i in raw else c.kinds[0].over(f"t{c.position}")
             for i, c in enumerate(columns.values())
         )
-        query = self._cells.query(self._quick(values, columns))
-        batches, rows, sorts, seen = [], [np.empty(0, np.int32)], [np.empty(0, np.int8)], 0
-        with query.to_arrow_reader(_BATCH) as reader:
-            schema = reader.schema
-            for batch in _joined(reader):
-                row = np.arange(seen, seen := seen + len(batch), dtype=np.int32) + 1 - self.above
-                limits.check_rows(self.name, seen)
-                sort = np.where(row < 1, _SKIP, batch.column(len(columns)).to_numpy())
-                sorts.append(sort)
-                if (ragged := sort == _RAGGED).any():
-                    return int(row[ragged.argmax()]), None
-                if sort.any():
-                    batch, row = batch.filter(sort == 0), row[sort == 0]
-                for i, kind in raw.items():
-                    batch = batch.set_column(i, schema.field(i), self._ids(batch[i], kind))
-                if bad := [
-                    (int(row[column.is_null().index(True).as_py()]), name)
-                    for name, column in zip(columns, batch.columns, strict=False)
-                    if column.null_count
-                ]:
-                    return min(bad, key=lambda each: each[0])
-                batches.append(batch)
-                rows.append(row)
+        batches, rows, sorts, seen = [], [], [], 0
+        for batch in self._cells.batches(self._quick(values, columns)):
+            row = np.arange(seen, seen := seen + len(batch), dtype=np.int32) + 1 - self.above
+            sort = np.where(row < 1, _SKIP, batch.column(len(columns)).to_numpy())
+            sorts.append(sort)
+            if (ragged := sort == _RAGGED).any():
+                return int(row[ragged.argmax()]), None
+            if sort.any():
+                batch, row = batch.filter(sort == 0), row[sort == 0]
+            for i, kind in raw.items():
+                batch = batch.set_column(i, batch.field(i), _ids(batch[i], kind))
+            if bad := [
+                (int(row[column.is_null().index(True).as_py()]), name)
+                for name, column in zip(columns, batch.columns, strict=False)
+                if column.null_count
+            ]:
+                return min(bad, key=lambda each: each[0])
+            batches.append(batch)
+            rows.append(row)
         self._sorts = np.concatenate(sorts)
         if (self._sorts == _BLANK).any():
             self._check_blanks(columns)
-        table = pa.Table.from_batches(batches, schema).select(range(len(columns)))
+        table = pa.Table.from_batches(batches).select(range(len(columns)))
         return table.rename_columns(list(columns)).to_pandas().set_axis(np.concatenate(rows))
 
     def _holds_ids(self, column: Column) -> bool:
         return column.kinds[0].keeps_final_ids and column.position not in self._cells.numbers
-
-    def _ids(self, cells: pa.Array, kind: Kind) -> pa.Array:
-        """Most ids are in their final form already, so SQL gets only the others."""
-        if not (odd := ~ids.in_final_form(cells)).any():
-            return cells
-        found = self._cells.converted(cells.filter(odd), kind.over(_TRIMMED))
-        return pc.replace_with_mask(cells, odd, found.combine_chunks().cast(cells.type))
 
     def _quick(self, values: str, columns: Mapping[str, Column]) -> str:
         """The query for the SQL `values` and `sort`, sparing the work that cannot change a cell.
@@ -278,7 +274,7 @@ class Table:
         A stored number need not be written out as text and read again.
         """
         cells = self._cells
-        if cells.text_files or self._repeats:
+        if cells.text or self._repeats:
             return f"SELECT {values}, sort FROM {self._texts(columns, False)}"
         for position in cells.numbers:
             number = f"CAST(c{position} AS DOUBLE)"
@@ -301,7 +297,7 @@ class Table:
         counts = [f"count(*) - count(k{i})" for i in range(len(kinds))]
         counts += [f"min(CASE WHEN k{i} != k{j} THEN row END)" for i, j in pairs]
         rows = f"SELECT row, {ways} FROM {self._texts(columns, True)} WHERE sort = 0"
-        (found,) = self._cells.query(f"SELECT {', '.join(counts)} FROM ({rows})").fetchall()
+        (found,) = self._cells.fetch(f"SELECT {', '.join(counts)} FROM ({rows})")
         misses, differences = found[: len(kinds)], found[len(kinds) :]
         for (i, j), at in zip(pairs, differences, strict=True):
             if at is not None and not misses[i] and not misses[j]:
@@ -313,7 +309,7 @@ class Table:
         """A row that is empty in the columns that we read must be empty in the others too."""
         anything = f"trim(concat({', '.join(f'c{p}' for p in range(self._cells.width))})) != ''"
         rows = f"FROM {self._texts(columns, True)} WHERE sort = {_BLANK} AND {anything}"
-        if (at := self._cells.query(f"SELECT min(row) {rows}").fetchall()[0][0]) is not None:
+        if (at := self._cells.fetch(f"SELECT min(row) {rows}")[0][0]) is not None:
             first = next(iter(columns.values()))
             self.refuse_cell(at + 1 - self.above, first.position, first.kinds[0].cause)
 
@@ -324,28 +320,25 @@ class Table:
 
     def _row(self, row: int, cells: str = "COLUMNS('^c[0-9]+$')") -> tuple[str | None, ...]:
         sql = f"SELECT {cells}::VARCHAR FROM cells LIMIT 1 OFFSET {row + self.above - 1}"
-        return self._cells.query(sql).fetchall()[0]
+        return self._cells.fetch(sql)[0]
 
     def _refuse_ragged(self, row: int) -> NoReturn:
         fields, expected = sum(cell is not None for cell in self._row(row)), len(self.headers)
+        first = "header" if self._header_rows else "first row"
         fewer = "is the file cut off, or does a cell with a line break lack its quotes?"
         more = 'does a cell lack its quotes, or is a quote in it not written as ""?'
         raise InputError(
             f"{self.place(row)}: has {'fewer' if fields < expected else 'more'} fields than the "
-            f"{expected} of the header; {fewer if fields < expected else more}"
+            f"{expected} of the {first}; {fewer if fields < expected else more}"
         )
 
 
-def _joined(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
-    """Its rows in large batches. DuckDB ends a batch with each file, however short that is."""
-    waiting, rows = [], 0
-    for batch in reader:
-        waiting.append(batch)
-        rows += len(batch)
-        if rows >= _BATCH // 2:
-            yield from pa.Table.from_batches(waiting).combine_chunks().to_batches()
-            waiting, rows = [], 0
-    yield from pa.Table.from_batches(waiting, reader.schema).combine_chunks().to_batches()
+def _ids(cells: pa.Array, kind: Kind) -> pa.Array:
+    """Most ids are in their final form already, so SQL gets only the others."""
+    if not (odd := ~ids.in_final_form(cells)).any():
+        return cells
+    found = converted(cells.filter(odd), kind.over(_TRIMMED))
+    return pc.replace_with_mask(cells, odd, found.combine_chunks().cast(cells.type))
 
 
 def _positions(columns: Mapping[str, Column]) -> list[int]:
@@ -361,9 +354,11 @@ def stacked(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
 
 
 @contextmanager
-def open_table(source: Source, merit: Merit) -> Iterator[Table]:
+def open_table(
+    source: Source, merit: Merit, delimiters: Sequence[str] = DELIMITERS
+) -> Iterator[Table]:
     """The table, for the length of the block. `merit` knows its header, yet to be found."""
-    with open_cells(source, merit) as cells:
+    with open_cells(source, merit, delimiters) as cells:
         yield Table(cells, merit)
 
 

@@ -76,11 +76,11 @@ def blocks() -> Iterator[str]:
     yield from topic("Scaling", f"{_BENCHMARKS}.scaling")
     yield from topic("Warnings", f"{_BENCHMARKS}.node_cautions")
     yield "## Timed edges"
-    yield from map(details, (f"{_DATA}.edge_lists", f"{_BENCHMARKS}.links.reading"))
+    yield from map(details, (f"{_DATA}.edge_tables", f"{_BENCHMARKS}.links.reading"))
     yield "## Tables and spellings"
     yield "A table can be a CSV, JSON, JSON Lines or Parquet file, a workbook or a DataFrame."
     yield from (details(f"{_DATA}.{name}") for name in ("cells", "tables", "ids"))
-    yield from topic("CSV", f"{_DATA}.delimited")
+    yield from topic("CSV", f"{_DATA}.text")
     yield from topic("JSON", f"{_DATA}.json_rows")
     yield from topic("Dates", dates.__name__)
     zones = ", ".join(f"`{name}` ({hours:+g})" for name, hours in dates.ZONES.items())

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cgl.common import sorting
-from cgl.io.cells import Frame, converted
+from cgl.io.cells import Frame
+from cgl.io.database import converted
 from cgl.io.ids import in_final_form
 from cgl.io.tables import Column, open_table
 from cgl.io.transactions.log_values import RECEIVER

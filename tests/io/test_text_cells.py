@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import re
 import tempfile
 from pathlib import Path
 
@@ -41,6 +42,7 @@ def logs(draw):
 @settings(max_examples=6)
 @given(logs(), st.sampled_from(",;\t|"), st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
 def test_every_writer_gives_the_transactions_back(table, delimiter, quoting):
+    table = table.replace("\r", "\r\n", regex=True)  # pandas would leave a lone one unquoted
     arrow = pa.Table.from_pandas(table)
     dialect = pyarrow.csv.WriteOptions(delimiter=delimiter)
     writers = {
@@ -67,8 +69,9 @@ def test_each_cell_is_what_pythons_csv_wrote(rows, delimiter):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         with_csv(pd.DataFrame(rows, columns=["a", "b"]), path, delimiter=delimiter)
+        rows = [tuple(re.sub("\r\n?", "\n", cell) for cell in row) for row in rows]
         with open_cells([path], lambda row: row == ["a", "b"]) as cells:
-            assert cells.query("SELECT c0, c1 FROM cells").fetchall() == [("a", "b"), *rows]
+            assert cells.fetch("SELECT c0, c1 FROM cells") == [("a", "b"), *rows]
 
 
 def typed(memos, place=4):
@@ -83,33 +86,47 @@ def typed(memos, place=4):
     [
         (["'90s club", "a", "'tis", "b"], 1),
         (["'90s club", "a", "the Smiths'", "b"], 4),
-        (['"best gift', "a", '"for you', "b"], 1),
-        (['"best gift', "a", "b", '"for you'], 4),
-        (['"hello" she said', '"a, b"', '"open', '5" disk'], 0),
+        (["a", '"a, b"', 'an "open', '5" disk'], 0),
         (['"c:\\"', '"a, b"', "d:\\", "e"], 2),
         ([' "a, b" ', '  "c"', "d", "e"], 2),
         (['"one\ntwo, three, four, five, six"', "a", '"x,\ny,,,,\nz,,,,"', "b"], 4),
-        (["a\rb", '"c"', "\r\rd", "e\r"], 0),
         (['"' + "a,\n" * 800_000 + '"', "a", "b", "c"], 4),
         (["a" * 2_200_000, "a", "b", "c"], 1),
     ],
-    ids=range(11),
+    ids=range(8),
 )
 def test_memos_cost_no_row(tmp_path, memos, place):
     assert load(saved(tmp_path / "log.csv", typed(memos, place))).fingerprint == fingerprint()
 
 
 @pytest.mark.parametrize(
-    ("memos", "place", "lines"),
-    [(['"a', "b", 'c"', "d"], 1, "2 to 4"), (['5" disk', '"', '"', "d"], 4, "3 to 4")],
+    ("memos", "place", "line"),
+    [(['"a', "b", 'c"', "d"], 1, 2), (['5" disk', '"', '"', "d"], 4, 3)],
 )
-def test_stray_quotes_that_pair_up_are_refused(tmp_path, memos, place, lines):
-    with pytest.raises(InputError, match=f"log.csv, lines {lines}: can be read as . rows"):
+def test_stray_quotes_that_pair_up_are_refused(tmp_path, memos, place, line):
+    with pytest.raises(InputError, match=f"log.csv, line {line}: .* can be read as . rows"):
         load(saved(tmp_path / "log.csv", typed(memos, place)))
 
 
+@pytest.mark.parametrize("place", [0, 2, 4, 5])
+@pytest.mark.parametrize("memo", ['"best gift', '"hello" she said'])
+def test_a_quote_that_does_not_end_its_cell_is_refused(tmp_path, memo, place):
+    """At the place 5 it stands in a column that has no header."""
+    text = typed(["a", memo, "c", "d"], min(place, 4)).replace(",memo", "," if place == 5 else ",m")
+    saved(tmp_path / "a.csv", text.replace(memo, "b"))
+    saved(tmp_path / "b.csv", text)
+    with pytest.raises(InputError, match=r"b.csv, line 3: a cell begins with a quote"):
+        load(tmp_path)
+
+
+def test_text_that_is_not_utf8_is_refused_with_its_line(tmp_path):
+    text = typed(['"a\n\nb"', "b", "c", "d"]).replace(f"\n{C}", "\nRené")
+    with pytest.raises(InputError, match=r"log.csv, line 6: is not UTF-8"):
+        load(saved(tmp_path / "log.csv", text.encode("latin-1")))
+
+
 def test_the_line_is_right_below_cells_of_several_lines(tmp_path):
-    text = typed(['"a\n\nb"', '"x', "y", "z"]).replace(f"\n{C}", "\n\n")
+    text = typed(['"a\n\nb"', "x", "y", "z"]).replace(f"\n{C}", "\n\n")
     for name, content in (("log.csv", text), ("log.csv.gz", gzip.compress(text.encode()))):
         with pytest.raises(InputError, match=f"{name}, line 7, data row 3: column 'from' is empty"):
             load(saved(tmp_path / name, content))

@@ -16,27 +16,28 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from cgl.benchmarks.links.synthetic import synthetic_edges
 from cgl.common.errors import InputError
-from cgl.io import edge_lists, limits
-from cgl.io.cells import Frame
+from cgl.io import edge_tables, limits
+from cgl.io.cells import Frame, Source, form_of
 from cgl.io.edge_lists import EdgeList
 from cgl.io.finding import name_of, paths_of
 from cgl.io.request import Data, is_pyg_graph, options_of
 from cgl.io.stream import NEVER, Stream
 from cgl.io.streams import read_stream
-from cgl.io.streams.named import Named
+from cgl.io.streams.named import open_named
 from cgl.io.tables import bare, only_file
 from cgl.io.transactions import pickles
 from cgl.io.transactions.folders import find
 from cgl.io.transactions.logs import read_transactions
 
-_TEXT = (".txt", ".csv", ".tsv", ".edges", ".dat", "")
 #: A table with such a column is a log of transactions, some of whose rows do not count.
 _OF_TRANSACTIONS = ("value", "amount", "tokenvalue", "quantity", "hash", "txhash", "iserror")
+_OF_ANY_TABLE = {
+    *("column from", "column to", "column timestamp"),
+    *("time_unit", "decimal", "date_order"),
+}
 
 
 def read_edges(request: Data) -> EdgeList:
@@ -57,14 +58,16 @@ def read_edges(request: Data) -> EdgeList:
             return replace(found, notes=(*found.notes, note))
         if stream := read_stream(paths[0], request):
             return _of_stream(str(paths[0]), stream)
-    return _plain_list(request) or _of_transactions(request)
+    if table := _edge_table(request):
+        return edge_tables.read(table, request)
+    return _of_transactions(request)
 
 
 def is_bare_list(path: Path) -> bool:
     """Whether it is a text file that begins with three or four numbers, as SNAP's do."""
-    if not (path.is_file() and _is_text(path)):
+    if not _is_table(path) or form_of(path) != "text":
         return False
-    head = edge_lists.first_row(path)
+    head = edge_tables.first_row([path], {})
     return len(head) in (3, 4) and all(
         cell.lstrip("-").replace(".", "").isdecimal() for cell in head
     )
@@ -93,32 +96,32 @@ def of_pyg(graph: Any) -> EdgeList:
 
 
 def _has_labels(folder: Path) -> bool:
-    return any(folder.glob("nodes.*")) and Named(only_file(folder, "nodes"), "id").has("label")
+    if not any(folder.glob("nodes.*")):
+        return False
+    with open_named(only_file(folder, "nodes"), "id") as nodes:
+        return nodes.has("label")
 
 
-def _is_text(path: Path) -> bool:
-    return Path(path.name.lower().removesuffix(".gz")).suffix in _TEXT
+def _is_table(path: Path) -> bool:
+    """Whether it is a file that may be a list of edges. JSON is read as transactions."""
+    if not path.is_file() or path.suffix.lower() in pickles.ENDINGS:
+        return False
+    try:
+        return form_of(path) != "json"
+    except InputError:  # the reader of transactions says what is wrong with it
+        return False
 
 
-def _plain_list(request: Data) -> EdgeList | None:
+def _edge_table(request: Data) -> Source | None:
     """One table that is no log of transactions. An option that only a log has asks for one."""
-    source, paths, columns = request.source, paths_of(request), request.columns
-    if set(options_of(request)) - {"column from", "column to", "column timestamp"}:
+    if set(options_of(request)) - _OF_ANY_TABLE:
         return None
-    if len(paths) == 1 and paths[0].is_file() and _is_text(paths[0]):
-        head = edge_lists.first_row(paths[0])
-        is_log = _names_a_log(head) or (len(head) == 1 and "{" in head[0])
-        has_title = len(head) == 1 and not head[0].isdecimal()
-        return None if is_log or has_title else edge_lists.read_text(paths[0], columns)
-    if len(paths) == 1 and paths[0].is_file() and paths[0].suffix.lower() == ".parquet":
-        try:
-            header = pq.read_schema(paths[0]).names
-            source = None if _names_a_log(header) else pd.read_parquet(paths[0])
-        except (pa.ArrowException, OSError):
-            return None  # the reader of transactions says what is wrong with it
-    if isinstance(source, pd.DataFrame) and not _names_a_log(list(map(str, source.columns))):
-        return edge_lists.read_frame(name_of(request), source, columns)
-    return None
+    source: Source = paths_of(request)
+    if isinstance(request.source, pd.DataFrame):
+        source = Frame(name_of(request), request.source)
+    elif len(paths := paths_of(request)) != 1 or not _is_table(paths[0]):
+        return None
+    return None if _names_a_log(edge_tables.first_row(source, request.columns)) else source
 
 
 def _names_a_log(header: list[str]) -> bool:
@@ -144,7 +147,6 @@ def _of_transactions(request: Data) -> EdgeList:
     elif not files:
         raise InputError("the list of data files is empty")
     elif len(files) == 1 and files[0].suffix.lower() in pickles.ENDINGS:
-        limits.check_bytes(name, files[0].stat().st_size, limits.MOST_PICKLE_BYTES)
         source = Frame(name, pickles.read_graph(files[0])[0])
     read = read_transactions(source, request, name, needs_labels=False)
     ends, names = pd.factorize(pd.concat([read.table["from"], read.table["to"]]))

@@ -4,7 +4,6 @@ A folder holds `NAME.content` and `NAME.cites`, or `out1_node_feature_label.txt`
 `out1_graph_edges.txt`, directly or in `raw/`.
 """
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +12,16 @@ from scipy.sparse import csr_array
 
 from cgl.common.arrays import Features
 from cgl.common.errors import InputError
-from cgl.io.numbers import filled_lines, parse_numbers
+from cgl.io.numbers import parse_numbers, read_lines, refuse_line
 from cgl.io.row_counts import RowCount
 from cgl.io.static.graph import StaticGraph
 from cgl.io.stream import classes_of
+from cgl.io.text import BLANKS
 
 GEOM_NODES, _GEOM_EDGES = "out1_node_feature_label.txt", "out1_graph_edges.txt"
 _MOST_FEATURES = 10**7
+#: An id, the features and a class. Between tabs, a class may hold spaces.
+_BY_TABS, _BY_SPACES = r"^([^\t]+?) *\t(.*\S.*)\t *(.+)$", r"^(\S+) +(.+) (\S+)$"
 
 
 def read_linqs(folder: Path) -> StaticGraph:
@@ -30,10 +32,10 @@ def read_linqs(folder: Path) -> StaticGraph:
     content, *others = sorted(folder.glob("*.content"))
     if others:
         raise InputError(f"holds {content.name} and {others[0].name}; give each graph a folder")
-    lines, names, features, labels = _nodes(content, list(filled_lines(content)))
-    x = parse_numbers(content, zip(lines, features, strict=True), None).values
+    names, features, labels = _nodes(content, _lines(content))
+    x = parse_numbers(content, [features], BLANKS).values
     cites = content.with_suffix(".cites")
-    ends = _ends(cites, list(filled_lines(cites)), names)
+    ends = _ends(cites, _lines(cites), names)
     known = (ends >= 0).all(axis=0)
     if not known.any():
         raise InputError(f"{cites}: no line joins two nodes of {content.name}")
@@ -48,17 +50,16 @@ def read_geom_gcn(folder: Path) -> StaticGraph:
     """
     path = folder / GEOM_NODES
     header, rows = _below_header(path)
-    lines, names, features, labels = _nodes(path, rows)
+    names, features, labels = _nodes(path, rows)
     x: Features
     if "feature_amount" in header:
-        x = _ones_at(path, zip(lines, features, strict=True))
+        x = _ones_at(path, features)
     else:
-        x = parse_numbers(path, zip(lines, features, strict=True), ",").values
+        x = parse_numbers(path, [features], ",").values
     _, rows = _below_header(folder / _GEOM_EDGES)
     ends = _ends(folder / _GEOM_EDGES, rows, names)
-    if (unknown := (ends < 0).any(axis=0)).any():
-        line = rows[unknown.argmax()][0]
-        raise InputError(f"{folder / _GEOM_EDGES}, line {line}: names a node not in {GEOM_NODES}")
+    unknown = pd.Series((ends < 0).any(axis=0), rows.index)
+    _refuse(folder / _GEOM_EDGES, unknown, f"names a node not in {GEOM_NODES}")
     # The lines are in any order, and PyG sorts the nodes by their numbers.
     order = np.lexsort((names, np.strings.str_len(names)))
     edges = RowCount(_GEOM_EDGES, len(rows))
@@ -78,55 +79,45 @@ def _graph(
     return StaticGraph.of(x, ends, y, names, classes, inputs=inputs)
 
 
-def _below_header(path: Path) -> tuple[str, list[tuple[int, str]]]:
-    rows = list(filled_lines(path))
-    if rows and "node_id" in rows[0][1]:
-        return rows[0][1], rows[1:]
-    return "", rows
+def _lines(path: Path) -> pd.Series:
+    return pd.concat(read_lines(path))
 
 
-def _nodes(
-    path: Path, rows: list[tuple[int, str]]
-) -> tuple[list[int], np.ndarray, list[str], np.ndarray]:
-    """The line, the id, the text of the features and the class of each node."""
-    if not rows:
+def _refuse(path: Path, bad: pd.Series, cause: str) -> None:
+    if bad.any():
+        refuse_line(path, bad.idxmax(), cause)
+
+
+def _below_header(path: Path) -> tuple[str, pd.Series]:
+    lines = _lines(path)
+    if len(lines) and "node_id" in lines.iloc[0]:
+        return lines.iloc[0], lines.iloc[1:]
+    return "", lines
+
+
+def _nodes(path: Path, lines: pd.Series) -> tuple[np.ndarray, pd.Series, np.ndarray]:
+    """The id, the text of the features and the class of each node."""
+    if lines.empty:
         raise InputError(f"{path}: lists no node")
-    found: dict[str, tuple[int, str, str]] = {}
-    for line, text in rows:
-        gap = "\t" if "\t" in text else None  # between tabs, a class may hold spaces
-        name, *rest = text.strip().split(gap, 1)
-        fields = [field.strip() for field in "".join(rest).rsplit(gap, 1)]
-        if len(fields) < 2 or not fields[0]:
-            raise InputError(f"{path}, line {line}: expected an id, features and a class")
-        if (name := name.strip()) in found:
-            raise InputError(f"{path}, line {line}: node {name[:80]} is listed twice")
-        found[name] = line, fields[0], fields[1]
-    lines, features, labels = zip(*found.values(), strict=True)
-    return list(lines), np.array(list(found)), list(features), np.array(labels)
+    cells = lines.str.extract(_BY_TABS if "\t" in lines.iloc[0] else _BY_SPACES)
+    _refuse(path, cells[0].isna(), "expected an id, features and a class")
+    _refuse(path, cells[0].duplicated(), "its node is listed twice")
+    return np.array(cells[0].tolist()), cells[1], np.array(cells[2].tolist())
 
 
-def _ends(path: Path, rows: list[tuple[int, str]], names: np.ndarray) -> np.ndarray:
+def _ends(path: Path, lines: pd.Series, names: np.ndarray) -> np.ndarray:
     """[2, E] positions among `names`, and −1 for any other node."""
-    ids = []
-    for line, text in rows:
-        if len(pair := text.split()) != 2:
-            raise InputError(f"{path}, line {line}: expected the ids of two nodes")
-        ids += pair
-    if not ids:
+    if lines.empty:
         raise InputError(f"{path}: lists no edge")
-    return pd.Index(names).get_indexer(ids).reshape(-1, 2).T
+    pairs = lines.str.split()
+    _refuse(path, pairs.str.len() != 2, "expected the ids of two nodes")
+    return pd.Index(names).get_indexer(pairs.explode()).reshape(-1, 2).T
 
 
-def _ones_at(path: Path, rows: Iterator[tuple[int, str]]) -> csr_array:
-    places, starts = [], [0]
-    for line, text in rows:
-        cells = [cell.strip() for cell in text.split(",")]
-        if not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
-            raise InputError(f"{path}, line {line}: expected the numbers of features, from 0")
-        if max(own := sorted(set(map(int, cells)))) >= _MOST_FEATURES:
-            raise InputError(
-                f"{path}, line {line}: is past the limit of {_MOST_FEATURES:,} features"
-            )
-        places += own
-        starts.append(len(places))
-    return csr_array((np.ones(len(places), np.float32), places, starts))
+def _ones_at(path: Path, features: pd.Series) -> csr_array:
+    cells = features.str.split(",").explode().str.strip()
+    _refuse(path, ~cells.str.fullmatch("[0-9]{1,18}"), "expected the numbers of features, from 0")
+    places = cells.astype(np.int64)
+    _refuse(path, places >= _MOST_FEATURES, f"is past the limit of {_MOST_FEATURES:,} features")
+    nodes = features.index.get_indexer(places.index)
+    return csr_array((np.ones(len(places), bool), (nodes, places)))

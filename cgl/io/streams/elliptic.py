@@ -13,7 +13,7 @@ import pandas as pd
 from cgl.common.errors import InputError
 from cgl.io.numbers import read_numbers
 from cgl.io.stream import NEVER, Stream
-from cgl.io.streams.named import Named
+from cgl.io.streams.named import open_named
 from cgl.io.values import Kind
 
 _FEATURES = "elliptic_txs_features.csv"
@@ -36,21 +36,22 @@ def read(folder: Path) -> Stream:
     time = nodes.whole(1)
     added = time - time.min()
 
-    file = Named(folder / "elliptic_txs_classes.csv", "txid")
-    rows = file.read({"txid": _ID, "class": _CLASS})
-    classes = rows.drop_duplicates()
-    file.refuse(classes["txid"].duplicated(), lambda r: f"{classes['txid'][r]} has two classes")
     labels = np.full(len(known), "", object)
     written = labels.copy()
-    listed = file.positions(classes["txid"], known, _FEATURES)
-    labels[listed] = classes["class"]
-    written[listed] = file.texts("class")[classes.index]
-    repeats = len(rows) - len(classes)
-    tables = [(nodes.count, np.arange(len(known))), (file.count.dropping(repeated=repeats), listed)]
+    with open_named(folder / "elliptic_txs_classes.csv", "txid") as file:
+        rows = file.named({"txid": _ID, "class": _CLASS})
+        classes = rows.drop_duplicates()
+        file.refuse(classes["txid"].duplicated(), lambda r: f"{classes['txid'][r]} has two classes")
+        listed = file.positions(classes["txid"], known, _FEATURES)
+        labels[listed] = classes["class"]
+        written[listed] = file.texts("class")[classes.index]
+        count = file.row_counts()[0].dropping(repeated=len(rows) - len(classes))
+    tables = [(nodes.count, np.arange(len(known))), (count, listed)]
 
-    file = Named(folder / "elliptic_txs_edgelist.csv", "txid1")
-    table = file.read({"txid1": _ID, "txid2": _ID})
-    ends = np.stack([file.positions(table[name], known, _FEATURES) for name in table])
+    with open_named(folder / "elliptic_txs_edgelist.csv", "txid1") as file:
+        table = file.named({"txid1": _ID, "txid2": _ID})
+        ends = np.stack([file.positions(table[name], known, _FEATURES) for name in table])
+        (count,) = file.row_counts()
     edges = np.vstack([ends, added[ends].max(axis=0), np.full(len(table), NEVER)])
     lives = np.stack([added, np.full(len(known), NEVER)])
     x = nodes.values[:, 2:].astype(np.float32)
@@ -58,4 +59,4 @@ def read(folder: Path) -> Stream:
     stream = Stream.of(
         known.to_numpy(), labels, None, x, lives, edges, steps, written_labels=written
     )
-    return stream.counting(known.to_numpy(), tables, file.count)
+    return stream.counting(known.to_numpy(), tables, count)

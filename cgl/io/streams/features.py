@@ -11,9 +11,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from cgl.io import values
-from cgl.io.cells import converted
+from cgl.io.cells import PARQUET
+from cgl.io.database import converted
 from cgl.io.streams.named import Named
 from cgl.io.tables import Table, stacked
 
@@ -30,7 +32,13 @@ _LARGEST = 3.4e38
 
 def split_off_indexes(file: Named, headers: Mapping[int, str]) -> tuple[dict[int, str], list[str]]:
     """Divide these columns into the features and the indexes that were saved with the table."""
-    declared = file.pandas_indexes()
+    declared = []
+    if file.path.suffix.lower() in PARQUET:
+        with file.path.open("rb") as content:
+            saved = pq.read_schema(content).pandas_metadata or {}
+        declared = [
+            each.lower() for each in saved.get("index_columns", []) if isinstance(each, str)
+        ]
 
     def is_index(name: str) -> bool:
         if name in declared or _UNNAMED.fullmatch(name):
@@ -52,27 +60,26 @@ def read_features(
     One mark holds for the whole file, so a column of 1.500 beside one of 0,5 means 1500. All text
     is converted as one column, since the time of a query grows with the square of its width.
     """
-    with file.open() as table:
-        columns = table.stored(positions, rows)
-        x = np.full((len(rows), len(columns)), np.nan, np.float32)
-        as_text = np.array([not _holds_numbers(column.type) for column in columns])
-        for i in np.flatnonzero(~as_text):
-            numbers = columns[i].cast(pa.float64(), safe=False).to_numpy()
-            x[:, i] = np.where(np.abs(numbers) < _LARGEST, numbers, np.nan)
-        if decimal is None or file.is_typed:
-            x[:, as_text] = _numbers([columns[i] for i in np.flatnonzero(as_text)], "{0}", len(x))
-        found = pd.DataFrame(x, rows, positions, copy=False)
-        if not np.isnan(x).any():
-            if decimal is None:
-                file.refuse_thousands_points(found)
-            return x, decimal
-        if file.is_typed:  # its real numbers have a point, whatever its text has
-            as_text &= np.isnan(x).any(axis=0)
-        texts, ways = [columns[i] for i in np.flatnonzero(as_text)], {}
-        for mark in [decimal] if decimal else values.DECIMALS:
-            x[:, as_text] = _numbers(texts, _with_mark(mark), len(x))
-            ways[mark] = pd.DataFrame(x, rows, positions, copy=True)
-        return _settled(table, ways)
+    columns = file.stored(positions, rows)
+    x = np.full((len(rows), len(columns)), np.nan, np.float32)
+    as_text = np.array([not _holds_numbers(column.type) for column in columns])
+    for i in np.flatnonzero(~as_text):
+        numbers = columns[i].cast(pa.float64(), safe=False).to_numpy()
+        x[:, i] = np.where(np.abs(numbers) < _LARGEST, numbers, np.nan)
+    if decimal is None or file.is_typed:
+        x[:, as_text] = _numbers([columns[i] for i in np.flatnonzero(as_text)], "{0}", len(x))
+    found = pd.DataFrame(x, rows, positions, copy=False)
+    if not np.isnan(x).any():
+        if decimal is None:
+            file.refuse_thousands_points(found)
+        return x, decimal
+    if file.is_typed:  # its real numbers have a point, whatever its text has
+        as_text &= np.isnan(x).any(axis=0)
+    texts, ways = [columns[i] for i in np.flatnonzero(as_text)], {}
+    for mark in [decimal] if decimal else values.DECIMALS:
+        x[:, as_text] = _numbers(texts, _with_mark(mark), len(x))
+        ways[mark] = pd.DataFrame(x, rows, positions, copy=True)
+    return _settled(file, ways)
 
 
 def _holds_numbers(kind: pa.DataType) -> bool:

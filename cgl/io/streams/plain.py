@@ -20,7 +20,7 @@ from cgl.io.request import Data
 from cgl.io.stream import NEVER, Stream
 from cgl.io.streams import times
 from cgl.io.streams.features import read_features, split_off_indexes
-from cgl.io.streams.named import Named
+from cgl.io.streams.named import Named, open_named
 from cgl.io.tables import only_file
 from cgl.io.values import ADDRESS, Kind
 
@@ -42,24 +42,28 @@ _EDGE_COLUMNS = ("source", "target", *times.COLUMNS)
 
 def read(folder: Path, data: Data, needs_times: bool = True) -> Stream:
     """With no time of its own, a node comes with its first edge, and an edge with its later end."""
-    node_file = Named(only_file(folder, "nodes"), "id")
-    edge_file = Named(only_file(folder, "edges"), "source")
-    with node_file.open():
-        nodes, written_labels = _nodes(node_file), node_file.texts("label").to_numpy()
-        features, indexes = split_off_indexes(node_file, node_file.others(_NODE_COLUMNS))
-        x = None
-        if features:
-            x, decimal = read_features(node_file, list(features), nodes.index, data.decimal)
-            data = replace(data, decimal=decimal)
-        columns = times.read_times(node_file, data)
-    with edge_file.open():
-        edges = edge_file.read({"source": ADDRESS, "target": ADDRESS})
-        columns += times.read_times(edge_file, data)
-        ignored = edge_file.others(_EDGE_COLUMNS)
+    with (
+        open_named(only_file(folder, "nodes"), "id") as node_file,
+        open_named(only_file(folder, "edges"), "source") as edge_file,
+    ):
+        return _read(node_file, edge_file, data, needs_times)
+
+
+def _read(node_file: Named, edge_file: Named, data: Data, needs_times: bool) -> Stream:
+    nodes, written_labels = _nodes(node_file), node_file.texts("label").to_numpy()
+    features, indexes = split_off_indexes(node_file, node_file.others(_NODE_COLUMNS))
+    x = None
+    if features:
+        x, decimal = read_features(node_file, list(features), nodes.index, data.decimal)
+        data = replace(data, decimal=decimal)
+    columns = times.read_times(node_file, data)
+    edges = edge_file.named({"source": ADDRESS, "target": ADDRESS})
+    columns += times.read_times(edge_file, data)
+    ignored = edge_file.others(_EDGE_COLUMNS)
     if not node_file.has("time") and not edge_file.has("time"):
         if needs_times:
             raise InputError(
-                f"{folder}: neither {node_file.path.name} nor {edge_file.path.name} has a 'time'; "
+                f"neither {node_file.path.name} nor {edge_file.path.name} has a 'time'; "
                 "a graph without times is read with benchmark = classes"
             )
         nodes, columns = nodes.assign(time=0.0), []
@@ -111,16 +115,15 @@ def read(folder: Path, data: Data, needs_times: bool = True) -> Stream:
         written_labels=written_labels,
     )
     stream = replace(stream, notes=(*stream.notes, *notes), feature_names=tuple(features.values()))
-    return stream.counting(
-        known.to_numpy(), [(node_file.count, np.arange(len(known)))], edge_file.count
-    )
+    (of_nodes,), (of_edges,) = node_file.row_counts(), edge_file.row_counts()
+    return stream.counting(known.to_numpy(), [(of_nodes, np.arange(len(known)))], of_edges)
 
 
 def _nodes(file: Named) -> pd.DataFrame:
     kinds = {"id": ADDRESS, "label": _LABEL}
     if file.has("split"):
         kinds["split"] = _SPLIT
-    nodes = file.read(kinds)
+    nodes = file.named(kinds)
 
     def twice(row: int) -> str:
         same = nodes[nodes["id"] == nodes["id"][row]]

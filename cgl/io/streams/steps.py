@@ -15,19 +15,22 @@ from cgl.io.numbers import Numbers, read_numbers
 from cgl.io.row_counts import total
 from cgl.io.stream import NEVER, NO_SPLIT, Stream
 from cgl.io.streams.features import row_number_notes
+from cgl.io.text import BLANKS
 
 _ALL, _FIRST = slice(None), slice(1)
 
 
 def read(folder: Path) -> Stream:
     """A node exists from the first step in which an edge touches it."""
-    steps = [read_numbers(path, None, 2) for path in _step_files(folder / "stream_edges")]
-    labels = read_numbers(folder / "labels", None, 2)
+    steps = [read_numbers(path, BLANKS, 2) for path in _step_files(folder / "stream_edges")]
+    labels = read_numbers(folder / "labels", BLANKS, 2)
     validation = "valid_nodes" if (folder / "valid_nodes").exists() else "val_nodes"
-    splits = [read_numbers(folder / n, None, 1) for n in ("train_nodes", validation, "test_nodes")]
+    splits = [
+        read_numbers(folder / n, BLANKS, 1) for n in ("train_nodes", validation, "test_nodes")
+    ]
     x, tables = None, []
     if (folder / "attributes").exists():
-        attributes = read_numbers(folder / "attributes", None)
+        attributes = read_numbers(folder / "attributes", BLANKS)
         x = attributes.values
         tables.append((attributes.count, np.arange(len(x))))
         known, source = pd.RangeIndex(len(x)), f"attributes, which has {len(x):,} rows"
@@ -49,7 +52,7 @@ def read(folder: Path) -> Stream:
         _check_split(split, nodes, part, splits)
         part[nodes] = index
     notes = () if x is None else row_number_notes("attributes", x)
-    if empty := [each.path.name for each in steps if not each.lines]:
+    if empty := [each.path.name for each in steps if not len(each.rows)]:
         notes += (f"The files of these steps are empty: {', '.join(empty)}.",)
     tables += [(each.count, each.nodes(_FIRST, known, source)) for each in (labels, *splits)]
     names = known.to_numpy()

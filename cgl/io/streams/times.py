@@ -16,13 +16,8 @@ from cgl.common.errors import InputError
 from cgl.io import dates, values
 from cgl.io.request import Data
 from cgl.io.streams.named import Named
-from cgl.io.values import Kind
 
 COLUMNS = ("time", "removed")
-_EXPECTED = (
-    "a time like those of the other rows: a number, or a date such as 2018-04-03 12:00:00 "
-    "(for other forms, give --date-order or --decimal)"
-)
 _UNIX_FROM = 1e8  # Unix seconds have been larger than this since 1973
 _MILLISECONDS = 1e11, 1e14  # the sizes that are taken for milliseconds in transactions, too
 # One clock leaves no gap of this ratio below its Unix times. The nearest two clocks, days
@@ -47,13 +42,9 @@ class TimeColumn:
 
 def read_times(file: Named, data: Data) -> list[TimeColumn]:
     """Those of the two columns that the file has. A number stays as it is unless it has a unit."""
-    unit = data.time_unit or "s"
-    ways = dates.times(unit, data.decimal, data.date_order)
-    if file.is_typed:  # its real numbers have a point, whatever its text has
-        ways = [dates.times(unit, None, None)[0], *ways]
-    timed = [replace(way, expected=_EXPECTED) for way in ways]
+    ways = dates.ordered_times(data.time_unit, data.decimal, data.date_order, file.is_typed)
     optional = [
-        replace(way.unless("{0} IS NULL", "'inf'::DOUBLE"), expected=f"nothing, or {_EXPECTED}")
+        replace(way.unless("{0} IS NULL", "'inf'::DOUBLE"), expected=f"nothing, or {way.expected}")
         for way in ways
     ]
     names = [name for name in COLUMNS if file.has(name)]
@@ -61,15 +52,10 @@ def read_times(file: Named, data: Data) -> list[TimeColumn]:
         return []
     # The key is read along, so that a row with an empty time is not taken for an empty row.
     key = {file.key: values.ADDRESS}
-    times = file.read(key | {name: timed if name == "time" else optional for name in names})
+    times = file.named(key | {name: ways if name == "time" else optional for name in names})
     if data.decimal is None and data.time_unit is None:
-        with file.open() as table:
-            file.refuse_thousands_points(times[names].rename(columns=table.need))
-    numbers = ", ".join(
-        f"TRY_CAST({text} AS DOUBLE)" for text in values.number_readings(None).values()
-    )
-    is_date = Kind(f"{{0}} IS NOT NULL AND coalesce({numbers}) IS NULL", _EXPECTED)
-    dated = file.read(key | dict.fromkeys(names, is_date))
+        file.refuse_thousands_points(times[names].rename(columns=file.need))
+    dated = file.named(key | dict.fromkeys(names, dates.IS_DATE))
     return [TimeColumn(file, name, times[name], dated[name]) for name in names]
 
 

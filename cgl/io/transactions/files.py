@@ -32,10 +32,8 @@ def load_network(data: Data) -> TransactionNetwork:
     files = found.files + found.label_files
     limits.check_bytes(name_of(data), sum(path.stat().st_size for path in files))
     graphs = [path for path in found.files if path.suffix.lower() in pickles.ENDINGS]
-    for path in graphs:
-        limits.check_bytes(str(path), path.stat().st_size, limits.MOST_PICKLE_BYTES)
-        if len(found.files) > 1:
-            raise InputError(f"{path}: a pickled graph is read alone; name just it with --data")
+    if graphs and len(found.files) > 1:
+        raise InputError(f"{graphs[0]}: a pickled graph is read alone; name just it with --data")
     all_in_files = found.files and (data.labels is None or found.label_files)
     if data.cache and all_in_files:
         names = [path.name for path in files]  # which the counts of rows and the notes quote

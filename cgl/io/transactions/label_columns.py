@@ -17,10 +17,10 @@ import pandas as pd
 
 from cgl.common.errors import InputError
 from cgl.io import values
-from cgl.io.cells import converted
-from cgl.io.delimited import Merit
+from cgl.io.database import converted
 from cgl.io.request import Data
 from cgl.io.tables import Column, Table, bare, stacked
+from cgl.io.text import Merit
 from cgl.io.transactions import log_values
 from cgl.io.transactions.network import PHISHING
 

@@ -55,11 +55,10 @@ def read_parts(
     """Thousands of small files are read in one go, where they begin with the same header."""
     groups: list[Source] = [sources] if isinstance(sources, Frame) else [*_alike(sources)]
     for group in groups:
-        files = group if isinstance(group, list) else []
         with open_table(group, partial(header_merit, data=data)) as table:
             table.find_header()
-            if table.above > 1 and len(files) > 1:
-                groups += [[path] for path in files]  # what they share is only a title
+            if table.above > 1 and isinstance(group, list) and len(group) > 1:
+                groups += [[path] for path in group]  # what they share is only a title
             else:
                 yield _read(table, data, needs_labels, notes)
 

@@ -81,6 +81,7 @@ def _bytes(content: bytes | str) -> bytes:
 
 def read_graph(path: Path) -> tuple[pd.DataFrame, pd.Series]:
     """Its transactions, and the label of each phishing account. `isp` = 0 is no label."""
+    limits.check_bytes(str(path), path.stat().st_size, limits.MOST_PICKLE_BYTES)
     collecting = gc.isenabled()
     gc.disable()  # or it would walk tens of millions of dictionaries, again and again
     try:

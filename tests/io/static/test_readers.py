@@ -149,7 +149,7 @@ def test_citations_of_papers_that_linqs_does_not_describe_are_counted(tmp_path):
     assert (graph.names.tolist(), graph.classes) == (["bo99", "007"], ["Neural Networks", "Theory"])
     assert (graph.counts()["edges"], graph.inputs[1].dropped) == (1, {"unknown_nodes": 1})
     saved(tmp_path / "g.content", "a 0 1 x\n\nb 1 y\n")
-    with pytest.raises(sweep.InputError, match=r"g.content, line 3: the number of columns"):
+    with pytest.raises(sweep.InputError, match=r"g.content, line 3: has 1 values, not 2"):
         load_graph(sweep.Data(tmp_path))
 
 

@@ -199,7 +199,10 @@ def test_parquet_gives_the_same_network(read, tmp_path):
         ({"transactions": CLEAN.replace("1500086400", "")}, "line 3.*'timestamp' is empty"),
         ({"transactions": "A title\n\n" + CLEAN.replace(",0\n", ",\n")}, "line 5, data row 2"),
         ({"transactions": CLEAN.replace("\n", ",x\n") + ",,,,x"}, "line 5.*'from' is empty"),
-        ({"transactions": CLEAN.replace("2000\n", '"20')}, "line 4: ends in a quote.*cut off"),
+        (
+            {"transactions": CLEAN.replace("2000\n", '"20')},
+            "line 4: a cell begins with a quote.*cut off",
+        ),
         ({"labels": "address,type\n0xaa,normal\n"}, "no column 'label'.*--column label=NAME"),
         ({"labels": "address,label\nx,1\n"}, "none of its 1 addresses"),
     ],
