@@ -31,10 +31,17 @@ class Timeline:
     #: first meet, and 0 for a self-loop.
     first_rows: csr_array
     features: Sequence[Features] | None  # as each stage ends, unless the data have none
+    is_target: np.ndarray | None  # [nodes] on the targets' side, if the graph has two sides
+    directed: bool
 
     def size(self, stage: int) -> int:
         """How many nodes the graph before this stage has."""
         return int(self.known[max(stage - 2, 0)])
+
+    def candidates(self, stage: int) -> np.ndarray:
+        """Those of these nodes that can be an edge's target, in rising order."""
+        nodes = np.arange(self.size(stage), dtype=np.int32)
+        return nodes if self.is_target is None else nodes[self.is_target[: len(nodes)]]
 
     def rows(self, stage: int) -> np.ndarray:
         """[2, rows]: the edges of this stage."""

@@ -15,6 +15,7 @@ from sweep.config.grid_files import load_grid
 from sweep.reporting.options import Options
 from sweep.reporting.publish import publish
 from tests.benchmarks.links.streams import FIELDS, table
+from tests.benchmarks.links.test_sides import ratings
 from tests.commands import inline
 
 pytestmark = pytest.mark.slow
@@ -138,3 +139,14 @@ def test_predict_lists_the_likeliest_nodes_that_are_no_neighbours_yet(folder, tm
     assert not any(map(graph.has_edge, learnt["id"], learnt["neighbour"]))
     with pytest.raises(InputError, match="--share needs a sweep that classifies the accounts"):
         sweep.predict(folder, {"strategy": "kar"}, path, share=0.1)
+
+
+def test_predict_lists_items_for_users_where_there_are_two_sides(store, tmp_path):
+    rows = ratings(rows=200).eval("movieId = movieId + 1000")
+    rows.to_csv(path := tmp_path / "ratings.csv", index=False)
+    fixed = FIELDS | {"strategy": "popularity", "epochs": None, "width": None}
+    folder = store(tmp_path / "sweep", fixed, read_edges(sweep.Data(path)))
+    found = sweep.predict(folder, {}, path, top=12)[["id", "neighbour"]].astype(int)
+    every = {(user, item) for user in rows["userId"] for item in rows["movieId"]}
+    taken = set(zip(rows["userId"], rows["movieId"], strict=True))
+    assert set(found.itertuples(index=False)) == every - taken

@@ -42,7 +42,7 @@ class LinkFields(ScalingFields):
         held_out_share: The share of the pairs that never train, with which old stages are scored.
         negatives_per_target: How many random negatives a stage draws for each training target.
         rivals: How many random rivals a target is ranked among, or 0 for all. It is 100 by default
-            on a stream of more than 10,000 nodes.
+            where more than 10,000 nodes can be a target.
         hits_k: The k of Hits@k.
     """
 
@@ -102,7 +102,9 @@ class LinkBenchmark(Benchmark[LinkFields]):
             raise InputError("a strategy with extra_inputs cannot run on pairs of nodes")
 
     def defaults(self) -> dict[str, int]:
-        return {"rivals": _SAMPLE} if len(self.data.names) > _MOST_RANKED else {}
+        data = self.data
+        candidates = len(data.names) if data.is_target is None else data.is_target.sum()
+        return {"rivals": _SAMPLE} if candidates > _MOST_RANKED else {}
 
     def stages(self, settings: LinkFields) -> list[Targets]:
         """All seeds and strategies share them, and their timeline."""
@@ -130,16 +132,22 @@ class LinkBenchmark(Benchmark[LinkFields]):
 
     def notes(self, settings: LinkFields, centres: Centres) -> list[str]:
         later = self._usable_stages(settings)[1:]
-        left_out, rows = (
-            sum(each.left_out for each in later),
-            len(self.data.time) - later[0].timeline.bounds[1],
-        )
+        left_out = sum(each.left_out for each in later)
+        rows = len(self.data.time) - later[0].timeline.bounds[1]
         notes = [
             *self.data.notes,
             f"Of the {rows:,} edges after the first stage, {left_out:,} have an end with no edge "
             f"in an earlier stage, and are not predicted. The others make "
             f"{sum(len(each) for each in later):,} distinct targets.",
         ]
+        counts = np.concatenate([each.rival_counts() for each in later])
+        if alone := np.sum(counts == 0):
+            notes.append(
+                f"{alone:,} targets have a source that links to all the nodes that it could. They "
+                "train with no negative, and no metric has them."
+            )
+        if few := np.sum((counts > 0) & (counts < settings.rivals)):
+            notes.append(f"{few:,} targets have fewer rivals than the sample, and meet them all.")
         if self.data.x is None:
             notes.append("The data have no node features, so structural ones (degrees) stand in.")
         if empty := [str(each.number) for each in later if not len(each)]:
@@ -166,6 +174,8 @@ class LinkBenchmark(Benchmark[LinkFields]):
             notes = [f"A sweep would be refused: {error}."]
         data = self.data
         head = {"synthetic": data.synthetic, "nodes": len(data.names), "edges": len(data.time)}
+        targets = None if data.is_target is None else int(data.is_target.sum())
+        head |= {"target_nodes": targets, "directed": data.directed, "reading": [*data.reading]}
         return head | {"rivals": settings.rivals, "stages": rows, "notes": notes}
 
     def summary_text(self, summary: dict[str, Any]) -> str:
@@ -178,10 +188,10 @@ class LinkBenchmark(Benchmark[LinkFields]):
             name: name.replace("_", "\n", 1).replace("_", " ") for name in summary["stages"][0]
         }
         table = tabulate(summary["stages"], headers, intfmt=",", floatfmt=".15g")
-        return "\n\n".join([head, table, *summary["notes"]])
+        return "\n\n".join([" ".join([head, *summary["reading"]]), table, *summary["notes"]])
 
     def _usable_stages(self, settings: LinkFields) -> list[Targets]:
-        stages, needed = self.stages(settings), max(settings.rivals, 1)
+        stages = self.stages(settings)
         check_search_stages(settings.search_stages, len(stages))
         if not any(len(each) for each in stages[settings.search_stages :]):
             raise InputError(
@@ -195,13 +205,15 @@ class LinkBenchmark(Benchmark[LinkFields]):
                 f"the first {settings.search_stages} stages have no target, so the first tested "
                 "stage would have no trained model; raise search_stages"
             )
-        for each in (stage for stage in stages if len(stage)):
-            source, possible = each.fewest_rivals()
-            if possible < needed:
-                remedy = "lower `rivals`" if possible else "more stages would give it fewer targets"
-                raise InputError(
-                    f"in stage {each.number}, the node {self.data.names[source]} has too few "
-                    f"possible negatives: {possible:,} of the {each.size:,} known nodes, "
-                    f"where it needs {needed:,}; {remedy}"
-                )
+        tested = np.concatenate([each.rival_counts() for each in stages[settings.search_stages :]])
+        if not tested.any():
+            raise InputError(
+                "every tested source links to all the nodes that it could, so no target has a "
+                "rival; more stages would give each fewer targets"
+            )
+        if tested.max() < settings.rivals:
+            raise InputError(
+                f"no tested target has more than {tested.max():,} possible rivals, where it needs "
+                f"{settings.rivals:,}; lower `rivals`"
+            )
         return stages

@@ -45,4 +45,7 @@ def timeline_of(data: EdgeList, bounds: np.ndarray, auto_scale: bool) -> Timelin
     if data.x is not None:
         features = scaled_by_stage(data.x, known.tolist()) if auto_scale else [data.x] * len(known)
     first_rows = first_meetings(data.ends, len(data.names))
-    return Timeline(data.names, data.ends, data.time, bounds, known, first_rows, features)
+    edges = data.names, data.ends, data.time
+    # Where the graph has two sides, an edge always leads from the first to the second.
+    directed = data.directed or data.is_target is not None
+    return Timeline(*edges, bounds, known, first_rows, features, data.is_target, directed)

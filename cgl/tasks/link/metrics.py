@@ -28,7 +28,10 @@ DESCRIPTIONS = (
 
 
 def link_metrics(ranks: Columns, k: int) -> dict[str, float]:
-    """From one evaluation's rows of the table `ranks`. A metric of no target is NaN."""
+    """From one evaluation's rows of the table `ranks`. Targets with no rival are left out.
+
+    A metric of no target is NaN.
+    """
     found: dict[str, float] = {}
     for prefix, column in (("", ""), ("historical-", "historical_")):
         rank = np.asarray(ranks[f"{column}rank"], np.float64)
@@ -38,6 +41,7 @@ def link_metrics(ranks: Columns, k: int) -> dict[str, float]:
         found |= {prefix + name: value for name, value in zip(_PLAIN, values, strict=True)}
     reciprocal, repeated = 1 / np.asarray(ranks["rank"], np.float64), np.asarray(ranks["repeated"])
     for name, own in (("new-MRR", ~repeated), ("repeated-MRR", repeated)):
+        own = own & ~np.isnan(reciprocal)
         found[name] = float(reciprocal[own].mean()) if own.any() else math.nan
     return found
 

@@ -17,38 +17,41 @@ _PAIRS_AT_ONCE, _MOST_PAIRS = 2**21, 10**10
 
 
 def new_neighbours(query: Query) -> pd.DataFrame:
-    """Train each seed's model through all stages, and score each node with every other."""
+    """Train each seed's model through all stages, and score each source with every candidate."""
     first = query.dataset(0)
     assert isinstance(first, LinkDataset)
     timeline, stage = first.timeline, len(first) + 1
-    graph = timeline.graph(stage)
-    sources = np.flatnonzero(query.wanted(timeline.names, np.full(len(graph), UNLABELLED)))
+    graph, candidates = timeline.graph(stage), timeline.candidates(stage)
+    wanted = query.wanted(timeline.names, np.full(len(graph), UNLABELLED))
+    sources = np.flatnonzero(wanted if timeline.is_target is None else wanted & ~timeline.is_target)
     query.check_found(timeline.names[sources])
-    if len(sources) * len(graph) > _MOST_PAIRS:
+    if len(sources) * len(candidates) > _MOST_PAIRS:
         raise InputError(
-            f"{len(sources):,} nodes with {len(graph):,} candidates each are more than the limit "
-            f"of {_MOST_PAIRS:,} pairs; list the nodes that you need with --accounts"
+            f"{len(sources):,} nodes with {len(candidates):,} candidates each are more than the "
+            f"limit of {_MOST_PAIRS:,} pairs; list the nodes that you need with --accounts"
         )
     seeds = range(1 if query.is_rule else query.seeds)
     models = [query.trained(query.dataset(seed) if seed else first, seed) for seed in seeds]
-    size, tables = max(_PAIRS_AT_ONCE // len(graph), 1), []
+    size, tables = max(_PAIRS_AT_ONCE // len(candidates), 1), []
     for piece in np.split(sources, range(size, len(sources), size)):
-        ends = np.repeat(piece, len(graph)), np.tile(np.arange(len(graph)), len(piece))
+        ends = np.repeat(piece, len(candidates)), np.tile(candidates, len(piece))
         pairs = PairSamples.of(timeline, ends, stage, UNLABELLED)
         scores = np.array([link_scores(logits(pairs)) for logits in models], np.float64)
         scores = scores if query.is_rule else expit(scores)
         by_source = scores.reshape(len(models), len(piece), -1)
-        tables.append(_likeliest(graph, piece, by_source, query.options["top"] or _TOP))
+        tables.append(_likeliest(graph, piece, candidates, by_source, query.options["top"] or _TOP))
     return pd.concat(tables).sort_values(["id", "rank"], ignore_index=True)
 
 
-def _likeliest(graph: NodeGraph, sources: np.ndarray, scores: np.ndarray, top: int) -> pd.DataFrame:
-    """From [seeds, sources, nodes] scores. Of equal ones, the node that arrived first leads."""
+def _likeliest(
+    graph: NodeGraph, sources: np.ndarray, candidates: np.ndarray, scores: np.ndarray, top: int
+) -> pd.DataFrame:
+    """From [seeds, sources, candidates] scores. Of equal ones, the earliest node leads."""
     assert graph.names is not None
     means = scores.mean(axis=0)
-    means[graph.adjacency[sources].nonzero()] = -np.inf  # its neighbours, and the node itself
+    means[graph.adjacency[sources][:, candidates].nonzero()] = -np.inf  # itself and its neighbours
     best = np.argsort(-means, axis=1, kind="stable")[:, :top]
     row, place = np.nonzero(np.take_along_axis(means, best, axis=1) > -np.inf)
     own = pd.DataFrame(scores[:, row, best[row, place]])
-    ends = {"id": graph.names[sources[row]], "neighbour": graph.names[best[row, place]]}
+    ends = {"id": graph.names[sources[row]], "neighbour": graph.names[candidates[best[row, place]]]}
     return pd.DataFrame(ends | {"rank": place + 1, "mean": own.mean(), "std": own.std()})

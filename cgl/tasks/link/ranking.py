@@ -33,12 +33,15 @@ class Ranker:
     def __init__(self, stage: Targets, sample: int, seed: int) -> None:
         self._stage, self._keys, size = stage, stage.keys, stage.size
         random = stream(seed, "rivals", stage.number)
-        # A source reads this circle of all nodes from a start of its own, until it has enough.
-        self._circle = random.permutation(size).astype(np.int32)
-        self._place, self._starts = np.argsort(self._circle), random.integers(size, size=size)
+        # A source reads this circle of all candidates from a start of its own, until it has enough.
+        candidates = stage.timeline.candidates(stage.number)
+        self._circle = candidates[random.permutation(len(candidates))]
+        self._place = np.full(size, -1)  # of each node in the circle
+        self._place[self._circle] = np.arange(len(candidates))
+        self._starts = random.integers(len(candidates), size=size)
         self._draws = random.random((2, len(self._keys)))
         self._target_ptr = np.searchsorted(stage.ends[0], np.arange(size + 1))
-        self._sample = sample or size
+        self._sample = sample or len(candidates)
 
     def ranks(self, chosen: np.ndarray, logits: Logits) -> dict[str, np.ndarray]:
         """Columns of the table `ranks`, for the targets at these positions in rising order."""
@@ -48,11 +51,12 @@ class Ranker:
         return {"repeated": stage.repeated[chosen]} | columns
 
     def random_rivals(self, sources: np.ndarray) -> Rivals:
-        """Known nodes other than the source and its targets, without replacement."""
+        """Candidates other than the source and its targets, without replacement."""
         size, starts = len(self._circle), self._starts[sources]
         targets, owner = spans(self._target_ptr, sources)
-        barred = np.append(self._stage.ends[1, targets], sources)
-        owner = np.append(owner, np.arange(len(sources)))
+        candidates = np.flatnonzero(self._place[sources] >= 0)  # those that could meet themselves
+        barred = np.append(self._stage.ends[1, targets], sources[candidates])
+        owner = np.append(owner, candidates)
         steps = (self._place[barred] - starts[owner]) % size
         order = np.lexsort((steps, owner))
         owner, steps = owner[order], steps[order]
@@ -72,7 +76,7 @@ class Ranker:
         adjacency = self._stage.graph.adjacency
         entries, owner = spans(adjacency.indptr, sources)
         nodes, source = adjacency.indices[entries], sources[owner].astype(np.int64)
-        free = (nodes != source) & ~_among(source * len(self._circle) + nodes, self._keys)
+        free = (nodes != source) & ~_among(source * self._stage.size + nodes, self._keys)
         return Rivals(owner[free], nodes[free])
 
     def _pieces(self, chosen: np.ndarray) -> Iterator[np.ndarray]:

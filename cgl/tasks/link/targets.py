@@ -13,7 +13,11 @@ from cgl.tasks.link.samples import LINK, NO_LINK, PairSamples
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """The distinct ordered pairs of a stage whose two ends have an edge in an earlier one."""
+    """The distinct ordered pairs of a stage whose two ends have an edge in an earlier one.
+
+    An edge with no direction is a target in both. The *rivals* of a source are the stage's
+    candidates other than itself and its targets.
+    """
 
     number: int  # of the stage, from 1
     timeline: Timeline
@@ -26,7 +30,9 @@ class Targets:
         """The first stage has none."""
         rows, size = timeline.rows(stage), timeline.size(stage)
         inside = rows[:, (rows < size).all(axis=0) & (stage > 1)].astype(np.int64)
-        ends = np.stack(np.divmod(distinct(inside[0] * size + inside[1]), size)).astype(np.int32)
+        ways = [inside] if timeline.directed else [inside, inside[::-1]]
+        keys = distinct(*(sources * size + targets for sources, targets in ways))
+        ends = np.stack(np.divmod(keys, size)).astype(np.int32)
         met = timeline.first_rows[ends[0], ends[1]] if ends.size else np.empty(0)
         left_out = rows.shape[1] - inside.shape[1]
         return cls(stage, timeline, ends, met <= timeline.bounds[stage - 1], left_out)
@@ -54,27 +60,31 @@ class Targets:
         """A number for each target, in rising order."""
         return self.ends[0].astype(np.int64) * self.size + self.ends[1]
 
-    def fewest_rivals(self) -> tuple[int, int]:
-        """The source with the fewest possible negatives, and how many it has."""
-        targets = np.bincount(self.ends[0], minlength=1)
-        return int(targets.argmax()), self.size - 1 - int(targets.max())
+    def rival_counts(self) -> np.ndarray:
+        """For each target, how many rivals its source has. A hub can have none."""
+        candidates, sources = self.timeline.candidates(self.number), self.ends[0]
+        own = np.bincount(sources, minlength=1)[sources] + np.isin(sources, candidates)
+        return len(candidates) - own
 
     def with_negatives(
         self, chosen: np.ndarray, count: int, random: np.random.Generator
     ) -> PairSamples:
         """The chosen targets, and for each `count` uniform draws among its source's rivals."""
         sources, targets = self.ends[:, chosen]
-        owners = np.repeat(sources, count)
+        owners = np.repeat(sources[self.rival_counts()[chosen] > 0], count)
         ends = np.append(sources, owners), np.append(targets, self._negatives(owners, random))
         y = np.repeat([LINK, NO_LINK], [len(sources), len(owners)])
         return PairSamples.of(self.timeline, ends, self.number, y)
 
     def _negatives(self, sources: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """For each source, a known node other than itself and its targets."""
-        size, sources = self.size, sources.astype(np.int64)
-        barred = np.sort(np.append(self.keys, np.arange(size) * (size + 1)))
-        ptr = np.searchsorted(barred, np.arange(size + 1) * size)
+        """A rival of each source. A pair's number is source × candidates + its target's place."""
+        candidates, sources = self.timeline.candidates(self.number), sources.astype(np.int64)
+        width = len(candidates)
+        targets = self.ends[0].astype(np.int64) * width + np.searchsorted(candidates, self.ends[1])
+        loops = candidates.astype(np.int64) * width + np.arange(width)
+        barred = np.sort(np.append(targets, loops))
+        ptr = np.searchsorted(barred, np.arange(self.size + 1) * width)
         # Counting only the free pairs of all sources in order, the draw is one of a source's own.
-        free = sources * size - ptr[sources] + random.integers(size - np.diff(ptr)[sources])
+        free = sources * width - ptr[sources] + random.integers(width - np.diff(ptr)[sources])
         keys = free + np.searchsorted(barred - np.arange(len(barred)), free, side="right")
-        return (keys % size).astype(np.int32)
+        return candidates[keys % width]
