@@ -4,6 +4,8 @@ from cgl import strategies
 from cgl.api import (
     Batch,
     DivergedError,
+    Edges,
+    Events,
     Features,
     Field,
     Fields,
@@ -13,6 +15,7 @@ from cgl.api import (
     MemoryFields,
     MemoryPer,
     NodeGraph,
+    Pairs,
     Projection,
     Pull,
     Reservoir,
@@ -26,7 +29,7 @@ from cgl.api import (
     VisibleFields,
     strength,
 )
-from cgl.api.model import Model
+from cgl.api.model import Model, PairModel
 from cgl.api.reader import Reader
 from cgl.benchmarks.base import Benchmark
 from cgl.common.errors import InputError, unknown
@@ -38,6 +41,8 @@ __all__ = [
     "Batch",
     "Benchmark",
     "DivergedError",
+    "Edges",
+    "Events",
     "Features",
     "Field",
     "Fields",
@@ -49,6 +54,8 @@ __all__ = [
     "Metric",
     "Model",
     "NodeGraph",
+    "PairModel",
+    "Pairs",
     "Projection",
     "Pull",
     "Reader",

@@ -16,10 +16,13 @@ from cgl.api.terms import Lesson, LogitTargets, Projection, Pull, Quantity, Soft
 from cgl.common.arrays import Features
 from cgl.common.errors import DivergedError
 from cgl.graphs.node_graph import NodeGraph, Step
+from cgl.graphs.pairs import Edges, Events, Pairs
 
 __all__ = [
     "Batch",
     "DivergedError",
+    "Edges",
+    "Events",
     "Features",
     "Field",
     "Fields",
@@ -29,6 +32,7 @@ __all__ = [
     "MemoryFields",
     "MemoryPer",
     "NodeGraph",
+    "Pairs",
     "Projection",
     "Pull",
     "Quantity",

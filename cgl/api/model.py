@@ -1,8 +1,13 @@
-"""The base class of a user's GNN."""
+"""The base classes of a user's models."""
 
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
 import torch
 
 from cgl.api.part import Part, VisibleFields
+from cgl.graphs.pairs import Pairs
 
 
 class Model(Part, torch.nn.Module):
@@ -21,3 +26,28 @@ class Model(Part, torch.nn.Module):
 
     def __init__(self, settings: VisibleFields, features: int, classes: int) -> None:
         torch.nn.Module.__init__(self)
+
+
+class PairModel(Model):
+    """The whole model of a pair of nodes, which the field `gnn` can name on the benchmark `links`.
+
+    `inputs` reads the pairs' history into arrays, and `forward` gets a batch of their rows as
+    tensors, one argument for each array. It returns the [pairs] log-odds of a link, or else
+    [pairs, width] embeddings, to which the product adds a linear classifier. It trains in batches
+    of `batch_size` pairs, with the defaults of the built-in model `history`. TWP protects the
+    log-odds, as the coefficient of the pair's edge.
+    """
+
+    sample_kinds: ClassVar[Sequence[str]] = ("pair",)
+
+    def __init__(self, settings: VisibleFields, example: Pairs) -> None:
+        """`example` is one pair with no history, from whose `inputs` their shapes can be read."""
+        torch.nn.Module.__init__(self)
+
+    def inputs(self, pairs: Pairs) -> np.ndarray | Sequence[np.ndarray]:
+        """Return one or more arrays with a row for each pair. By default it is `pairs.features()`.
+
+        A row must depend on its own pair alone, and on no weight that is trained, since it can be
+        kept for a whole stage. Floating-point arrays become single-precision tensors.
+        """
+        return pairs.features()

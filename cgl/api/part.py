@@ -38,7 +38,7 @@ class Part:
     display_name: ClassVar[str] = ""  # what tables call a strategy or a model, if not its name
     #: Pairs of a condition and the fields that have no effect under it, such as
     #: `({"sampler": ["random"]}, ["distance"])`. There they are neither searched nor hashed.
-    #: A strategy may also name fields of the model and of the training.
+    #: A strategy or a model may also name fields of the model and of the training.
     unused_fields: ClassVar[Sequence[tuple[dict[str, list[Any]], Sequence[str]]]] = ()
     #: Raised by a change that alters a built-in part's results. A plug-in's code is hashed instead.
     behaviour_version: ClassVar[int] = 1

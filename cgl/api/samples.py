@@ -8,8 +8,9 @@ import numpy as np
 
 from cgl.api.backend import current_backend
 from cgl.api.terms import Lesson, Quantity, State
-from cgl.common.arrays import UNLABELLED, Features, spans, stacked
+from cgl.common.arrays import UNLABELLED, Features, dense, spans, stacked
 from cgl.graphs.node_graph import NodeGraph
+from cgl.graphs.pairs import Pairs
 from cgl.graphs.sample_set import PairReader, SampleSet, class_weights
 
 
@@ -85,7 +86,7 @@ class Samples:
     @property
     def features(self) -> np.ndarray:
         """[samples, features]: those of each sample's own node, or the sum over a whole graph's."""
-        return _dense(self.propagated(0))
+        return dense(self.propagated(0))
 
     def propagated(self, steps: int) -> Features:
         """[samples, features]: each sample's row of Â^steps X, sparse where the data are sparse."""
@@ -94,6 +95,18 @@ class Samples:
     def neighbour_means(self) -> Features:
         """[samples, features]: the mean over each sample's neighbours, or zeros if it has none."""
         return self._gathered(lambda each, at: each.neighbour_means(at))
+
+    def table(self, with_neighbours: bool = False) -> Features:
+        """[samples, columns] for a classifier that reads no graph.
+
+        They are each sample's own features, and `with_neighbours` also its `neighbour_means`. Those
+        of a pair are always the `Pairs.features` of its history.
+        """
+        return self._gathered(lambda each, at: each.table(at, with_neighbours))
+
+    def of_histories(self, read: Callable[[Pairs], np.ndarray]) -> np.ndarray:
+        """Where samples are pairs: a row for each, from `read(pairs)`."""
+        return self._gathered(lambda each, at: read(each.pairs(at)))
 
     def of_pairs(self, read: PairReader) -> np.ndarray:
         """Where samples are pairs: a row for each, from `read(graph, sources, targets)`."""
@@ -225,7 +238,3 @@ def _groups(samples: Samples) -> Iterator[tuple[SampleSet, np.ndarray]]:
             first = np.sort(np.unique(places, return_index=True)[1])
             yield each, rows[first]
             rows = np.delete(rows, first)
-
-
-def _dense(rows: Features) -> np.ndarray:
-    return rows if isinstance(rows, np.ndarray) else rows.toarray()

@@ -210,4 +210,4 @@ class Strategy(Part):
 
     def estimator_inputs(self, samples: Samples) -> Features:
         """Return the [samples, inputs] matrix that the classifier of `make_estimator` reads."""
-        return samples.propagated(0)
+        return samples.table()

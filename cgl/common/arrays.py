@@ -34,3 +34,8 @@ def stacked(pieces: list[Any]) -> Any:
     if all(isinstance(each, np.ndarray) for each in pieces):
         return np.concatenate(pieces)
     return vstack([csr_array(each) for each in pieces])
+
+
+def dense(rows: Features) -> np.ndarray:
+    """The same matrix as a NumPy array."""
+    return rows if isinstance(rows, np.ndarray) else rows.toarray()

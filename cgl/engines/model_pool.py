@@ -24,6 +24,7 @@ class ModelPool:
         self.device, self._lean = torch.device(device), lean
         self._patterns: dict[Any, Any] = {}  # by the shapes of their weights
         self._free: dict[Any, list[Any]] = {}
+        self.first = model  # for what a model knows apart from its weights
         self.edited_state = self._add(model)
 
     @contextmanager

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from cgl.common.arrays import Features
+from cgl.common.arrays import Features, dense
 from cgl.graphs.node_graph import NodeGraph, Step
+from cgl.graphs.pairs import Pairs
 
 EDGE_BYTES, LABEL_BYTES = 8, 4
 #: From a graph and the sources and targets of some pairs in it, a row for each pair.
@@ -123,6 +124,17 @@ class SampleSet(ABC):
     def with_features(self, x: np.ndarray) -> Self:
         """The same samples, with this matrix in place of that of `graph`."""
         raise NotImplementedError
+
+    def table(self, chosen: np.ndarray, with_neighbours: bool) -> Features:
+        """As `Samples.table`."""
+        own = self.propagated(0, chosen)
+        return (
+            np.hstack([dense(own), dense(self.neighbour_means(chosen))]) if with_neighbours else own
+        )
+
+    def pairs(self, chosen: np.ndarray) -> Pairs:
+        """The chosen samples with their history."""
+        raise ValueError(f"these samples are of the kind {self.kind}, and not pairs")
 
     def of_pairs(self, read: PairReader, chosen: np.ndarray) -> np.ndarray:
         """As `Samples.of_pairs`."""

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from cgl.common.arrays import Features
+from cgl.graphs.history import History
 from cgl.graphs.node_graph import NodeGraph
 from cgl.graphs.structure import structural_features
 
@@ -33,6 +34,8 @@ class Timeline:
     features: Sequence[Features] | None  # as each stage ends, unless the data have none
     is_target: np.ndarray | None  # [nodes] on the targets' side, if the graph has two sides
     directed: bool
+    edge_x: np.ndarray | None  # [rows, features]
+    history: History
 
     def size(self, stage: int) -> int:
         """How many nodes the graph before this stage has."""

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from cgl import gnns
-from cgl.api.model import Model
 from cgl.api.network_settings import ModelSettings
+from cgl.graphs.sample_set import SampleSet
 from cgl.models.encoded import Encoded
 from cgl.models.network import Network
 from cgl.models.stacked import Stacked
@@ -19,8 +20,9 @@ class Recipe:
     features: int  # the width of the input
     classes: int  # that of the logits
     extra: int  # how many further inputs the classifier has
-    plugin: Callable[[], Model] | None  # makes a user's model, if the field names one
+    plugin: Callable[..., Any] | None  # makes a model with a class of its own, if that is named
     encodes: bool  # whether the model gives node embeddings, and not logits
+    example: SampleSet | None = None  # as `Dataset.example`
 
     def on_nodes(
         self, stacked: type[Stacked] = Stacked, encoded: type[Encoded] = Encoded
@@ -28,5 +30,5 @@ class Recipe:
         """A built-in GNN or a user's encoder, in one of these classes. They classify nodes."""
         sizes = self.features, self.classes, self.extra
         if self.plugin:
-            return encoded(self.plugin(), *sizes)
+            return encoded(self.plugin(self.features, self.classes), *sizes)
         return stacked(gnns.known()[self.settings.gnn], self.settings, *sizes)

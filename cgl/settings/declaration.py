@@ -85,7 +85,9 @@ class Declaration(BaseModel):
     base: str = ""  # of a plug-in: the built-in strategy that it derives from
 
     # Of a model:
-    encodes: bool = False  # whether it gives node embeddings, and not the logits of subgraphs
+    encodes: bool = (
+        False  # whether it gives node embeddings, and not what belongs to a whole sample
+    )
 
     # Of a benchmark:
     sample_kind: str = "node"

@@ -44,8 +44,9 @@ _TRAITS = {
 
 @cache
 def built_in() -> list[Declaration]:
-    """The benchmarks and strategies that ship with the product."""
+    """The benchmarks, tasks' models and strategies that ship with the product."""
     found = [register("benchmark", each) for each in benchmarks.known().values()]
+    found += [register("gnn", model) for task in TASKS.values() for model in task.models]
     return found + [register("strategy", each) for each in strategies.known().values()]
 
 
@@ -66,7 +67,8 @@ def register(kind: Kind, cls: Any, digest: str = "") -> Declaration:
             traits["base"] = next((vars(e)["name"] for e in ours if "name" in vars(e)), "")
     elif kind == "gnn":
         traits["display_name"] = vars(cls).get("display_name", "")
-        traits["encodes"] = not _takes(cls.forward, 5)
+        traits["sample_kinds"] = getattr(cls, "sample_kinds", ())
+        traits["encodes"] = not (traits["sample_kinds"] or _takes(cls.forward, 5))
     elif kind == "benchmark":
         traits["description"] = " ".join((cls.__doc__ or "").split())
         traits["metrics"] = _metrics(cls.metrics)
@@ -77,7 +79,7 @@ def register(kind: Kind, cls: Any, digest: str = "") -> Declaration:
         )
     except ValidationError as error:
         raise InputError("{loc[0]}: {msg}".format_map(error.errors()[0])) from None
-    common = COMMON_FIELDS if kind == "strategy" else {}
+    common = COMMON_FIELDS if kind in ("strategy", "gnn") else {}
     named = set(declared.torch_fields).union(
         *declared.task_fields.values(), *declared.task_defaults.values()
     )

@@ -199,7 +199,11 @@ class _Resolver:
         self._schema, self._benchmark, self._given = schema, benchmark, given
         defaults = schema.defaults(benchmark.name)
         for_built_ins = {n: v for n, v in given.items() if n not in schema.taken_by_plugins}
-        self._set = defaults.under(for_built_ins) | for_built_ins
+        model = schema.parts.get(("gnn", given.get("gnn", "")))
+        # A plug-in that is a task's own model starts from the presets of the default model.
+        follows = model and model.is_plugin and model.sample_kinds
+        choices = for_built_ins | ({"gnn": defaults.values["gnn"]} if follows else {})
+        self._set = defaults.under(choices) | for_built_ins
         self._built_in = defaults.values | self._set
         self._strategy = schema.parts["strategy", self._built_in["strategy"]]
 

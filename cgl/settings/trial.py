@@ -49,7 +49,7 @@ class Settings:
     strategy: StrategySettings
     network: NetworkSettings | None  # None unless a GNN learns
     learner: PartSettings | None  # if the field of this name chooses an estimator
-    model_plugin: PartSettings | None  # if `model.gnn` names one
+    model_plugin: PartSettings | None  # if `model.gnn` names a plug-in, or a task's own model
     #: The same values by the names that users write, for stored rows and for reports.
     flat: Values
     schema: FieldNames
@@ -114,7 +114,7 @@ class Settings:
                 f"{strategy.name} cannot run on the {self.benchmark.name} benchmark: "
                 f"{strategy.declared.needs_shared_graph}"
             )
-        for part in (each.declared for each in (strategy, self.learner) if each):
+        for part in (each.declared for each in (strategy, self.learner, self.model_plugin) if each):
             kinds = part.sample_kinds or ["node"] * bool(part.needs_shared_graph)
             if kinds and task.name not in kinds:
                 raise InputError(
@@ -136,7 +136,8 @@ class Settings:
                 "best_epoch needs validation samples of the stage that trains, and a protocol that "
                 "tests on the future holds none out; search epochs instead"
             )
-        if self.model_plugin and not self.model_plugin.declared.encodes:
+        own = self.model_plugin.declared if self.model_plugin else None
+        if own and not (own.encodes or own.sample_kinds):
             remedy = "give it a forward(x, edge_index) that returns node embeddings"
             if task.shares_graph:
                 raise InputError(
@@ -242,6 +243,17 @@ class Settings:
         """Whether its strategy, learner or model is a plug-in, whose code sees held-out samples."""
         return bool(self.plugins.keys() & {"strategy", "learner", "gnn"})
 
+    @property
+    def graph_layers(self) -> int:
+        """How many hops of a graph its model reads. A task's own model has no such layers."""
+        own = self.model_plugin and self.model_plugin.declared.sample_kinds
+        return 0 if own else self.model.layers
+
+    @property
+    def _declared_unused(self) -> set[str]:
+        own = self.model_plugin
+        return self.strategy.unused | (own.declared.unused(own.values) if own else set())
+
     @cached_property
     def active_model(self) -> Values:
         """The model's fields that can change this trial's result."""
@@ -252,7 +264,7 @@ class Settings:
             idle.add("headless")
         elif not (self.gnn and self.gnn.has_attention):
             idle.add("heads")
-        return self.model.model_dump(exclude=idle | self.strategy.unused)
+        return self.model.model_dump(exclude=idle | self._declared_unused)
 
     @cached_property
     def active_training(self) -> Values:
@@ -260,6 +272,8 @@ class Settings:
         if not self.has_gnn:
             return {}
         idle = self.benchmark.fields_of_other_tasks
+        if self.graph_layers and self.benchmark.task.shares_graph:
+            idle.add("batch_size")  # a GNN takes all samples of a shared graph at once
         if not self.training.sample_above:
             idle |= SAMPLING_FIELDS
         if self.on_gpu is False or self.training.engine == "compiled":
@@ -271,7 +285,7 @@ class Settings:
             idle.add("momentum")
         if "make_schedule" in hooks:
             idle.add("schedule")
-        return self.training.model_dump(exclude=idle | self.strategy.unused)
+        return self.training.model_dump(exclude=idle | self._declared_unused)
 
     @cached_property
     def active(self) -> Values:

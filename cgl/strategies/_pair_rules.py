@@ -16,3 +16,16 @@ class PairRule(api.Strategy):
 
     def fixed_logits(self, samples: api.Samples) -> np.ndarray:
         return np.column_stack([np.zeros(len(samples)), samples.of_pairs(self.scores)])
+
+
+class HistoryRule(api.Strategy):
+    """Scores a pair from the events before its moment, with no training."""
+
+    sample_kinds = ("pair",)
+
+    def scores(self, pairs: api.Pairs) -> np.ndarray:
+        """[pairs]: the higher, the likelier a link. Only their order in single precision counts."""
+        raise NotImplementedError
+
+    def fixed_logits(self, samples: api.Samples) -> np.ndarray:
+        return np.column_stack([np.zeros(len(samples)), samples.of_histories(self.scores)])

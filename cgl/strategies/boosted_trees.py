@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from cgl import api
 
@@ -13,9 +12,9 @@ _LEAF_SAMPLES = 20  # the least that scikit-learn puts into a leaf
 class BoostedTrees(api.Strategy):
     """Gradient boosting (Friedman, 2001), fitted on all samples so far.
 
-    It reads each sample's own features, and their mean over its neighbours. The trees are those of
-    scikit-learn's `HistGradientBoostingClassifier`. A leaf holds at least 20 samples, or half as
-    many as the rarest class has if that is fewer.
+    It reads each sample's own features, and their mean over its neighbours. Of a pair, it reads the
+    features of its history. The trees are scikit-learn's `HistGradientBoostingClassifier`. A leaf
+    holds at least 20 samples, or half as many as the rarest class has if that is fewer.
 
     Fields:
         trees_rounds: How many rounds of boosting it runs.
@@ -24,7 +23,7 @@ class BoostedTrees(api.Strategy):
 
     name = "boosted_trees"
     display_name = "Boosted trees"
-    sample_kinds = ("node", "subgraph")
+    sample_kinds = ("node", "subgraph", "pair")
     centres = "all"
     behaviour_version = 2
 
@@ -32,9 +31,8 @@ class BoostedTrees(api.Strategy):
         trees_rounds: int = api.strength(100, 30, 300, ge=1, le=10**5)
         trees_leaves: int = api.strength(31, 4, 63, ge=2, le=10**4)
 
-    def estimator_inputs(self, samples: api.Samples) -> np.ndarray:
-        around = samples.neighbour_means()
-        return np.hstack([samples.features, sparse.csr_array(around).toarray()])
+    def estimator_inputs(self, samples: api.Samples) -> api.Features:
+        return samples.table(with_neighbours=True)
 
     def make_estimator(self, seed: int) -> Any:
         from sklearn.ensemble import HistGradientBoostingClassifier  # slow to import

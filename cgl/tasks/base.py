@@ -16,6 +16,7 @@ import pandas as pd
 
 from cgl.api.context import StageContext
 from cgl.api.network_settings import NetworkSettings
+from cgl.api.part import Part
 from cgl.api.samples import Samples
 from cgl.common.errors import InputError
 from cgl.evaluation.predictions import Evaluation
@@ -120,6 +121,8 @@ class Task(ABC):
     #: Whether a sample is a row of the graph, which a plug-in could misuse as an input.
     samples_are_rows: ClassVar[bool] = False
 
+    #: Further values of the field `gnn`, which serve this task alone.
+    models: ClassVar[Sequence[type[Part]]] = ()
     dataset: ClassVar[type[Any]] = Dataset  # what a benchmark's `build` must return
     scoring: ClassVar[type[Scoring]]
     #: The arguments of `sweep.predict` that `predict` reads, beside those that all tasks have.

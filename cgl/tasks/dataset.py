@@ -50,6 +50,11 @@ class Dataset(ABC):
     def features(self) -> int:
         """How many features each node has."""
 
+    @property
+    def example(self) -> SampleSet | None:
+        """One sample that tells nothing of the data, if a model needs one to learn its shapes."""
+        return None
+
     @abstractmethod
     def largest_feature(self, stage: int) -> float:
         """The largest size of a feature in this stage."""

@@ -20,7 +20,8 @@ NOTHING = "–"
 LEAK = "LEAK"  # the note on a strategy that is told which test samples belong together
 _PRINTED = {
     "strategy": {each.name: each.display_name for each in built_in() if each.kind == "strategy"},
-    "gnn": {name: gnn.display_name for name, gnn in gnns.known().items()},
+    "gnn": {name: gnn.display_name for name, gnn in gnns.known().items()}
+    | {each.name: each.display_name for each in built_in() if each.kind == "gnn"},
 }
 _AXES = {
     "strategy": "Strategy",

@@ -34,6 +34,9 @@ Columns:
     negative_score: The same for the one random rival that AP and ROC-AUC set beside the target.
     probabilities: Those of all classes. With more than two, only the last stage has them.
     rivals: How many the target was ranked among. With none, its rank is empty.
+    ties: How many of those have the target's very score.
+    new_rank: Of a target that is not `repeated`, its rank among the rivals that have never had an
+        edge with its source.
     before, untrained: The test accuracy on a stage just before training on it, and that of an
         untrained model.
     loss: In `losses`, the mean cross-entropy of the epoch's batches, without a strategy's terms.
@@ -68,6 +71,7 @@ def _schema(**columns: Any) -> pa.Schema:
 
 _TEST_SET = {"trial": str, "trained": int, "scored": int, "split": str}
 _AMONG_RIVALS = {"rank": pa.float32(), "rivals": pa.int32(), "negative_score": pa.float32()}
+_AMONG_RIVALS |= {"ties": pa.int32()}
 SCHEMAS = {
     "trials": _schema(
         trial=str,
@@ -117,6 +121,7 @@ SCHEMAS = {
             for prefix in ("", "historical_")
             for name, kind in _AMONG_RIVALS.items()
         },
+        new_rank=pa.float32(),
     ),
     "trained": _schema(trial=str, stage=int, sample=str),
     "forward": _schema(trial=str, stage=int, before=float, untrained=float),
@@ -127,6 +132,7 @@ SCHEMAS = {
 
 #: A trial has no part in these if it is older than the table, or has no rows in it.
 OPTIONAL = ("metrics", "ranks", "trained", "forward", "losses")
+_LATER_RANKS = ("ties", "historical_ties", "new_rank")  # which are empty in older trials
 _UNTOLD = ("trained", "forward", "losses")
 _NO_ROWS = {table: SCHEMAS[table].empty_table() for table in OPTIONAL}
 
@@ -173,6 +179,9 @@ def read_part(folder: Path, table: str, key: str, columns: list[str] | None = No
             rows = [_FILLS | migrated_row(row) for row in part.to_pylist()]
             columns_now = {name: [row[name] for row in rows] for name in schema.names}
             part = pa.Table.from_pydict(columns_now, schema)
+        if table == "ranks" and not columns:
+            for each in map(schema.field, set(_LATER_RANKS) - set(part.column_names)):
+                part = part.append_column(each, pa.nulls(len(part), each.type))
         return part.select(columns or schema.names)
     except (pa.ArrowException, OSError, KeyError, UnicodeDecodeError) as error:
         # The row of a trial from before format 6 does not say that it had a part in these.

@@ -26,6 +26,8 @@ from cgl.io.request import Data
 from cgl.tasks.link.targets import Targets
 
 _MOST_RANKED, _SAMPLE = 10_000, 100  # a graph of more nodes has a sample of rivals
+_OF_HISTORY = {"negatives_per_target": 20, "epochs": 10, "lr": 0.003, "schedule": "cosine"}
+_OF_HISTORY |= {"batch_size": 512, "width": 64, "dropout": 0.1, "weight_decay": 0.0003}
 
 
 class LinkFields(ScalingFields):
@@ -41,6 +43,8 @@ class LinkFields(ScalingFields):
         search_stages: How many of the first stages the search may see. The tables use the others.
         held_out_share: The share of the pairs that never train, with which old stages are scored.
         negatives_per_target: How many random negatives a stage draws for each training target.
+        train_repeated: Whether targets whose two ends have had an edge are trained on. Without
+            them, a model learns to find new neighbours, as `cgl-sweep predict` lists them.
         rivals: How many random rivals a target is ranked among, or 0 for all. It is 100 by default
             where more than 10,000 nodes can be a target.
         hits_k: The k of Hits@k.
@@ -52,6 +56,7 @@ class LinkFields(ScalingFields):
     search_stages: int = Field(3, ge=1, le=1000)
     held_out_share: float = Field(0.1, gt=0, lt=1)
     negatives_per_target: int = Field(1, ge=1, le=1000)
+    train_repeated: bool = True
     rivals: int = Field(0, ge=0, le=10**7)
     hits_k: int = Field(10, ge=1)
 
@@ -65,7 +70,9 @@ class LinkBenchmark(Benchmark[LinkFields]):
     classes = ("no link", "link")
     metrics = ()  # those of classification; its dataset takes others of the ranks
     words = LinkWords
-    common_defaults = {"epochs": 100, "dropout": 0.0}  # noqa: RUF012
+    common_defaults = {"gnn": "history", "epochs": 100, "dropout": 0.0}  # noqa: RUF012
+    presets = {"gnn": {"history": _OF_HISTORY}}  # noqa: RUF012
+    behaviour_version = 2
 
     def __init__(self, data: EdgeList) -> None:
         self.data = data
@@ -126,7 +133,12 @@ class LinkBenchmark(Benchmark[LinkFields]):
         for stage in stages:  # by the two names, so in all stages and both directions alike
             pairs = hashes[stage.ends].sum(axis=0, dtype=np.uint64)
             held_out.append(pd.util.hash_array(pairs ^ salt) / 2.0**64 < settings.held_out_share)
-        sizes = settings.negatives_per_target, settings.rivals, settings.hits_k
+        sizes = (
+            settings.negatives_per_target,
+            settings.train_repeated,
+            settings.rivals,
+            settings.hits_k,
+        )
         schedule = settings.look_back_every, settings.search_stages
         return LiveUpdate(stages[0].timeline, stages, held_out, seed, *sizes, *schedule)
 
@@ -149,7 +161,9 @@ class LinkBenchmark(Benchmark[LinkFields]):
         if few := np.sum((counts > 0) & (counts < settings.rivals)):
             notes.append(f"{few:,} targets have fewer rivals than the sample, and meet them all.")
         if self.data.x is None:
-            notes.append("The data have no node features, so structural ones (degrees) stand in.")
+            notes.append(
+                "The data have no node features, so a GNN reads structural ones (degrees)."
+            )
         if empty := [str(each.number) for each in later if not len(each)]:
             notes.append(f"These stages have no target, and no mean has them: {', '.join(empty)}.")
         return notes

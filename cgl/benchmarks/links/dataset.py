@@ -35,6 +35,7 @@ class LiveUpdate(LinkDataset):
     held_out: list[np.ndarray]  # for each stage, whether each target never trains
     seed: int
     negatives: int  # for each training target
+    train_repeated: bool
     rivals: int  # 0 for all
     hits_k: int
     look_back_every: int
@@ -45,7 +46,7 @@ class LiveUpdate(LinkDataset):
         parts, active = [], np.zeros(len(self.timeline.names), bool)
         active[self.timeline.rows(stage)] = True
         for each in self.stages[stage - 1 if scope.centres == "new" else 0 : stage]:
-            chosen = ~self.held_out[each.number - 1]
+            chosen = self._trainable(each)
             if scope.centres == "reappearing":
                 chosen &= active[each.ends].any(axis=0)
             random = stream(self.seed, "negatives", stage, each.number)
@@ -80,11 +81,11 @@ class LiveUpdate(LinkDataset):
     def members(self) -> pd.DataFrame:
         """Every target is ranked, and those that are not held out then train."""
         tables = []
-        for each, held_out in zip(self.stages, self.held_out, strict=True):
+        for each in self.stages:
             names = PairSamples.of(self.timeline, [*each.ends], each.number, LINK).names
             table = pd.DataFrame({"stage": each.number, "sample": names, "label": LINK})
             tables.append(table.assign(split=self._split(each.number)))
-            tables.append(table[~held_out].assign(split="train"))
+            tables.append(table[self._trainable(each)].assign(split="train"))
         return pd.concat(tables)
 
     def test_digest(self) -> str:
@@ -93,6 +94,9 @@ class LiveUpdate(LinkDataset):
             if self._split(each.number) == "test":
                 digest.update(each.ends.tobytes() + held_out.tobytes())
         return digest.hexdigest()[:16]
+
+    def _trainable(self, targets: Targets) -> np.ndarray:
+        return ~self.held_out[targets.number - 1] & (self.train_repeated | ~targets.repeated)
 
     def _split(self, stage: int) -> str:
         return "val" if stage <= self.search_stages else "test"

@@ -4,6 +4,7 @@ import numpy as np
 
 from cgl.benchmarks.scaling import scaled_by_stage
 from cgl.common.errors import InputError
+from cgl.graphs.history import History
 from cgl.graphs.timeline import Timeline, first_meetings
 from cgl.io.edge_lists import EdgeList
 
@@ -44,8 +45,19 @@ def timeline_of(data: EdgeList, bounds: np.ndarray, auto_scale: bool) -> Timelin
     features = None
     if data.x is not None:
         features = scaled_by_stage(data.x, known.tolist()) if auto_scale else [data.x] * len(known)
-    first_rows = first_meetings(data.ends, len(data.names))
-    edges = data.names, data.ends, data.time
+    size = len(data.names)
     # Where the graph has two sides, an edge always leads from the first to the second.
     directed = data.directed or data.is_target is not None
-    return Timeline(*edges, bounds, known, first_rows, features, data.is_target, directed)
+    return Timeline(
+        names=data.names,
+        ends=data.ends,
+        time=data.time.astype(np.float64, copy=False),
+        bounds=bounds,
+        known=known,
+        first_rows=first_meetings(data.ends, size),
+        features=features,
+        is_target=data.is_target,
+        directed=directed,
+        edge_x=data.edge_x,
+        history=History.of(data.ends, size, directed),
+    )

@@ -16,7 +16,9 @@ class LinkWords(ReportWords):
     main: tuple[str, ...] = ("MRR", "historical-MRR", "new-MRR", "MRR-BWT")
     quality = "MRR"
     across = "dataset"
-    references: tuple[str, ...] = ("edgebank", "popularity", "common_neighbours")
+    references: tuple[str, ...] = (
+        *("edgebank", "recency", "popularity", "decayed_popularity", "common_neighbours"),
+    )
     rivalled_by_references = True
     scale_fields: tuple[str, ...] = ("rivals", "hits_k")
 

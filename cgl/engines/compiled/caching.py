@@ -4,10 +4,9 @@ import ast
 import hashlib
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import filelock
 from numba.core.caching import FunctionCache
@@ -45,19 +44,6 @@ def turn_at(function: Callable[..., None], wait: bool) -> Iterator[bool]:
         except (OSError, RuntimeError):  # a file system that has no locks, or no writable folder
             pass
         yield has_turn
-
-
-def compiled(function: Callable[..., None], compiler: Callable[..., Any]) -> Any:
-    """What `compiler(cache=…)` makes of the function. No fault of the cache is fatal.
-
-    A damaged file is replaced. Where nothing can be written, each process compiles for itself.
-    """
-    with suppress(Exception):  # reading a damaged pickle can raise anything
-        return compiler(cache=True)(function)
-    with suppress(Exception):
-        FunctionCache(function).flush()
-        return compiler(cache=True)(function)
-    return compiler(cache=False)(function)
 
 
 @cache

@@ -19,7 +19,8 @@ from numba import cfunc, from_dtype, types
 from numba.extending import intrinsic
 from numpy import ndarray
 
-from cgl.engines.compiled.caching import compiled, digest_of, turn_at
+from cgl.common.jit import compiled
+from cgl.engines.compiled.caching import digest_of, turn_at
 from cgl.engines.compiled.simd import OPTIONS, inlined
 from cgl.engines.cores import trial_threads
 

@@ -35,6 +35,7 @@ class Engines:
         device: Where torch computes.
         extra: How many further inputs the classifier has.
         tasks: The task of each class, if a sample's loss runs over its own task's classes alone.
+        example: As `Dataset.example`.
     """
 
     def __init__(
@@ -45,14 +46,16 @@ class Engines:
         device: str = "cpu",
         extra: int = 0,
         tasks: np.ndarray | None = None,
+        example: SampleSet | None = None,
     ) -> None:
         self._settings, self._sizes = settings, (features, classes)
         self._device, self._extra, self._tasks = device, extra, tasks
+        self._example = example
         self._on_torch = settings.training.on_torch  # also once the model has outgrown the kernels
 
     def initial_state(self, seed: int) -> State:
         """Fresh weights."""
-        return initial_state(self._settings, *self._sizes, seed, self._extra)
+        return initial_state(self._settings, *self._sizes, seed, self._extra, self._example)
 
     def of(
         self, sets: Sequence[SampleSet], extra: np.ndarray | None = None, in_torch: bool = False
@@ -106,8 +109,8 @@ class Engines:
     def models(self) -> ModelPool:
         """The torch models. Engines first need them at different times, so they shift no draw."""
         with torch.random.fork_rng(devices=[]):
-            model = build_model(self._settings, *self._sizes, self._extra)
-        return ModelPool(model, self._device, lean=not self._settings.model_plugin)
+            model = build_model(self._settings, *self._sizes, self._extra, self._example)
+        return ModelPool(model, self._device, lean="gnn" not in self._settings.plugins)
 
     @cached_property
     def _layout(self) -> "Layout":

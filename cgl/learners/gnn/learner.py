@@ -94,7 +94,7 @@ class GNNLearner(Learner):
             self._seconds,
             len(chosen) + kept,
             steps,
-            self._memory_use.footprint(revisited, self._settings.model.layers, kept),
+            self._memory_use.footprint(revisited, self._settings.graph_layers, kept),
             parameters,
             losses,
             self.backend.own_optimiser,

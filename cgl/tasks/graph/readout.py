@@ -48,7 +48,7 @@ class PooledEncoded(Encoded):
 def pooled_model(recipe: Recipe) -> nn.Module:
     """A user's model that pools and classifies by itself stays as it is."""
     if recipe.plugin and not recipe.encodes:
-        return recipe.plugin()
+        return recipe.plugin(recipe.features, recipe.classes)
     with_head = recipe.settings.model_copy(update={"headless": False})
     return replace(recipe, settings=with_head).on_nodes(Pooled, PooledEncoded)
 

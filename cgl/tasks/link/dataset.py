@@ -4,6 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
+from cgl.common.arrays import UNLABELLED
 from cgl.graphs.node_graph import Step
 from cgl.graphs.sample_set import SampleSet
 from cgl.graphs.timeline import Timeline
@@ -24,6 +25,11 @@ class LinkDataset(Dataset):
     @property
     def features(self) -> int:
         return self.timeline.graph(1).x.shape[1]
+
+    @property
+    def example(self) -> PairSamples:
+        """The first edge, before which nothing has happened."""
+        return PairSamples.of(self.timeline, [*self.timeline.ends[:, :1]], 1, UNLABELLED)
 
     def largest_feature(self, stage: int) -> float:
         return float(abs(self.timeline.graph(stage).x).max())

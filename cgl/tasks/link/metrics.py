@@ -9,7 +9,7 @@ from cgl.evaluation.scoring import Ranking
 
 _PLAIN = {
     "MRR": "the mean of 1 / rank",
-    "Hits@k": "the share of the targets whose rank is at most k = hits_k",
+    "Hits@k": "the share of the targets that are among the first k = hits_k, on average over the orders of ties",
     "AP": "the average precision of the targets beside one random rival each",
     "ROC-AUC": "the chance that a target scores above one of those rivals, where a tie counts half",
 }
@@ -22,6 +22,7 @@ DESCRIPTIONS = (
     }
     | {
         "new-MRR": "MRR for the targets whose two ends have never had an edge",
+        "new-only-MRR": "new-MRR among the rivals alone that have never had an edge with the source",
         "repeated-MRR": "MRR for the targets whose two ends have had an edge",
     }
 )
@@ -37,19 +38,23 @@ def link_metrics(ranks: Columns, k: int) -> dict[str, float]:
         rank = np.asarray(ranks[f"{column}rank"], np.float64)
         has_rivals = ~np.isnan(rank)
         scores = np.column_stack([ranks["score"], ranks[f"{column}negative_score"]])[has_rivals]
-        values = _against(rank[has_rivals], scores, k)
+        ties = np.asarray(ranks[f"{column}ties"], np.float64)[has_rivals]
+        values = _against(rank[has_rivals], ties, scores, k)
         found |= {prefix + name: value for name, value in zip(_PLAIN, values, strict=True)}
-    reciprocal, repeated = 1 / np.asarray(ranks["rank"], np.float64), np.asarray(ranks["repeated"])
-    for name, own in (("new-MRR", ~repeated), ("repeated-MRR", repeated)):
-        own = own & ~np.isnan(reciprocal)
-        found[name] = float(reciprocal[own].mean()) if own.any() else math.nan
+    rank, repeated = np.asarray(ranks["rank"]), np.asarray(ranks["repeated"])
+    subsets = rank[~repeated], np.asarray(ranks["new_rank"]), rank[repeated]
+    for name, own in zip(("new-MRR", "new-only-MRR", "repeated-MRR"), subsets, strict=True):
+        own = own[~np.isnan(own)].astype(np.float64)
+        found[name] = float(np.mean(1 / own)) if len(own) else math.nan
     return found
 
 
-def _against(rank: np.ndarray, scores: np.ndarray, k: int) -> list[float]:
+def _against(rank: np.ndarray, ties: np.ndarray, scores: np.ndarray, k: int) -> list[float]:
     """`scores` has each target's own, beside that of its negative."""
     if not len(rank):
         return [math.nan] * len(_PLAIN)
     curve = Ranking.of(np.tile([True, False], len(rank)), scores.ravel())
-    means = float(np.mean(1 / rank)), float(np.mean(rank <= k))
+    hits = np.clip((k + 1 - rank + ties / 2) / (ties + 1), 0, 1)
+    hits = np.where(np.isnan(ties), rank <= k, hits)  # older trials did not store their ties
+    means = float(np.mean(1 / rank)), float(np.mean(hits))
     return [*means, curve.average_precision, curve.roc_auc]

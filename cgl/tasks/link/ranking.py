@@ -104,11 +104,21 @@ class Ranker:
             ptr = np.searchsorted(rivals.owner, np.arange(len(sources) + 1))
             counts = np.diff(ptr)[owner]
             drawn = np.where(counts > 0, ptr[owner] + (draws * counts).astype(np.int64), -1)
-            rank = _ranks(_sortable(owner, own), _sortable(rivals.owner, scores), ptr[owner + 1])
+            rank, ties = _ranks(_sortable(owner, own), rivals.owner, scores)
             columns[f"{prefix}rank"] = np.where(counts > 0, rank, np.nan).astype(np.float32)
+            columns[f"{prefix}ties"] = ties.astype(np.int32)
             columns[f"{prefix}rivals"] = counts.astype(np.int32)
             columns[f"{prefix}negative_score"] = np.append(scores, np.float32(np.nan))[drawn]
-        return columns
+        new = ~self._have_met(sources, groups[1])
+        rank = _ranks(_sortable(owner, own), groups[1].owner[new], others[0][new])[0]
+        has_new = np.bincount(groups[1].owner[new], minlength=len(sources))[owner] > 0
+        rank = np.where(has_new & ~stage.repeated[chosen], rank, np.nan)
+        return columns | {"new_rank": rank.astype(np.float32)}
+
+    def _have_met(self, sources: np.ndarray, rivals: Rivals) -> np.ndarray:
+        """Whether each rival has an edge with its source."""
+        met = self._stage.graph.adjacency[sources][rivals.owner, rivals.nodes]
+        return met != 0 if len(rivals.nodes) else np.empty(0, bool)
 
 
 def link_scores(logits: np.ndarray) -> np.ndarray:
@@ -123,11 +133,17 @@ def _sortable(owner: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return (owner.astype(np.int64) << 32) + np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
 
 
-def _ranks(targets: np.ndarray, rivals: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """1 + the rivals that score higher + half of those that tie. `ends` is where its rivals end."""
-    rivals = np.sort(rivals)
+def _ranks(
+    targets: np.ndarray, owner: np.ndarray, scores: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """1 + the rivals that score higher + half of those that tie, and how many tie.
+
+    `targets` are `_sortable`. The others give each rival's owner, in rising order, and its score.
+    """
+    rivals = np.sort(_sortable(owner, scores))
+    ends = np.searchsorted(owner, (targets + 2**31) >> 32, side="right")
     below, not_above = (np.searchsorted(rivals, targets, side) for side in ("left", "right"))
-    return 1 + (ends - not_above) + (not_above - below) / 2
+    return 1 + (ends - not_above) + (not_above - below) / 2, not_above - below
 
 
 def _among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:

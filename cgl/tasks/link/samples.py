@@ -8,18 +8,21 @@ from typing import Self
 import numpy as np
 from scipy.sparse import block_diag
 
-from cgl.common.arrays import stacked
+from cgl.common.arrays import Features, stacked
 from cgl.graphs.node_graph import NodeGraph
+from cgl.graphs.pairs import Pairs
 from cgl.graphs.sample_set import EDGE_BYTES, LABEL_BYTES, Footprint, PairReader, SampleSet
 from cgl.graphs.timeline import Timeline
 
 NO_LINK, LINK = 0, 1
-_COLUMNS = ("sources", "targets", "stages", "y", "weight")
 
 
 @dataclass(frozen=True, eq=False)
 class PairSamples(SampleSet):
-    """Ordered pairs. Each is read on the graph that stood before the stage which it belongs to."""
+    """Ordered pairs. Each is read on the graph that stood before the stage which it belongs to.
+
+    Its history ends there too, unless the pair has a time of its own.
+    """
 
     kind = "pair"
 
@@ -29,6 +32,7 @@ class PairSamples(SampleSet):
     stages: np.ndarray  # from 1
     y: np.ndarray
     weight: np.ndarray
+    times: np.ndarray | None = None  # each knows the events strictly before its own
 
     @classmethod
     def of(
@@ -40,12 +44,19 @@ class PairSamples(SampleSet):
         return cls(timeline, ends[0], ends[1], stages, labels, np.ones(count, np.float32))
 
     def __getitem__(self, chosen: np.ndarray) -> Self:
-        return type(self)(self.timeline, *(getattr(self, name)[chosen] for name in _COLUMNS))
+        return type(self)(self.timeline, *(column[chosen] for column in self._columns))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        columns = (np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS)
-        return cls(parts[-1].timeline, *columns)
+        if len(parts) == 1:
+            return parts[0]
+        columns = zip(*(part._columns for part in parts), strict=True)
+        return cls(parts[-1].timeline, *map(np.concatenate, columns))
+
+    @property
+    def _columns(self) -> list[np.ndarray]:
+        always = [self.sources, self.targets, self.stages, self.y, self.weight]
+        return always if self.times is None else [*always, self.times]
 
     @property
     def names(self) -> np.ndarray:
@@ -78,6 +89,18 @@ class PairSamples(SampleSet):
         stages, place = np.unique(self.stages, return_inverse=True)
         return self.sources + np.cumsum([0, *map(self.timeline.size, stages)])[place]
 
+    def pairs(self, chosen: np.ndarray) -> Pairs:
+        line, stages = self.timeline, self.stages[chosen]
+        if self.times is None:
+            cuts = line.bounds[stages - 1]
+            times = line.time[np.maximum(cuts - 1, 0)]
+        else:
+            cuts = np.searchsorted(line.time, times := self.times[chosen])
+        return Pairs(self.sources[chosen], self.targets[chosen], times, cuts, stages, line)
+
+    def table(self, chosen: np.ndarray, with_neighbours: bool) -> Features:
+        return self.pairs(chosen).features()
+
     def of_pairs(self, read: PairReader, chosen: np.ndarray) -> np.ndarray:
         rows, places = [], []
         for graph, own in self.by_stage(chosen):
@@ -93,7 +116,7 @@ class PairSamples(SampleSet):
         """Each pair with its label, and what the GNN reads of both ends in each stage's graph."""
         every = self.joined([each[np.unique(positions)] for each, positions in others])
         nodes, size = 0, (EDGE_BYTES + LABEL_BYTES) * len(every)
-        for graph, own in every.by_stage(np.arange(len(every))) if len(every) else ():
+        for graph, own in every.by_stage(np.arange(len(every))) if layers and len(every) else ():
             read = Footprint.around(
                 graph, np.union1d(every.sources[own], every.targets[own]), layers
             )
@@ -103,4 +126,7 @@ class PairSamples(SampleSet):
     def distinct(self) -> tuple[np.ndarray, np.ndarray]:
         size = len(self.timeline.names)
         keys = (self.stages.astype(np.int64) * size + self.sources) * size + self.targets
+        if self.times is not None:
+            pair, time = (np.unique(each, return_inverse=True)[1] for each in (keys, self.times))
+            keys = time * len(self) + pair
         return np.unique(keys, return_index=True, return_inverse=True)[1:]
