@@ -19,6 +19,8 @@ _HELP = {
     "decimal": "the decimal mark, where the numbers leave it open",
     "date_order": "of dates such as 03/04/2018",
     "overlap": "for equal rows of different files that have no hashes: count them once, or all",
+    "sides": "whether the sources and targets of timed edges are one set of nodes, or two",
+    "direction": "of timed edges (default: directed, unless the layout says otherwise)",
 }
 
 
@@ -36,8 +38,8 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="PATH",
-        help="files, globs or folders of transactions, a node stream's folder, or a static graph "
-        "(default: synthetic data)",
+        help="files, globs or folders of transactions, a node stream's folder, a static graph, or "
+        "a list of timed edges (default: synthetic data)",
     )
     add("--labels", type=Path, metavar="FILE", help="address and label, or phishing addresses")
     add("--column", action="append", default=[], metavar="ROLE=NAME", help=", ".join(ROLES))

@@ -31,8 +31,10 @@ def _main() -> int:
     given = {name: values[0] for name, values in changes.items()}
     schema = schema_of(declarations(args.plugin, Path()))
     request = below(data_of(args), schema.parse(given).benchmark.dataset)
+    # A table that has no known column of amounts is still a log, once the user names one.
+    is_open = "reader" not in given and "value" not in request.columns
     for name, each in benchmarks.known().items():
-        if each.claims(request) and "reader" not in given:
+        if is_open and each.claims(request):
             given.setdefault("benchmark", name)
     data = read(request, schema.parse(given))
     if "benchmark" not in given:

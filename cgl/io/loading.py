@@ -17,6 +17,8 @@ def load_data(
 ) -> TransactionNetwork | Stream:
     """Whichever `data` holds. With no source, what `synthetic` makes."""
     paths = paths_of(data)
+    if data.sides or data.direction:
+        raise InputError("--sides and --direction are for timed edges, with benchmark = links")
     if data.source is None:
         _no_options(data, "needs --data: the synthetic data are not read from a file")
         return synthetic()

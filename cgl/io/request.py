@@ -32,6 +32,8 @@ CHOICES = {
     "decimal": list(DECIMALS),
     "date_order": list(DATE_ORDERS),
     "overlap": ["merge", "keep"],
+    "sides": ["one", "two"],
+    "direction": ["directed", "undirected"],
 }
 #: The options that say how to read a table, other than `columns`.
 OPTIONS = (*CHOICES, "chain", "token", "token_decimals")
@@ -51,6 +53,8 @@ class Data:
     and `chain` is the name or the number of the one chain.
     `overlap` says whether equal rows of different files that have no hashes count once (`merge`)
     or each time (`keep`).
+    For timed edges, `sides` says whether sources and targets are `one` set of nodes or `two`, and
+    `direction` whether the edges are `directed` or `undirected`.
     """
 
     source: Name | Sequence[Name] | pd.DataFrame | None = None
@@ -65,14 +69,16 @@ class Data:
     token: str | None = None
     token_decimals: int | None = None
     overlap: str | None = None
+    sides: str | None = None
+    direction: str | None = None
     cache: bool = True
 
     def __post_init__(self) -> None:
         for role, name in self.columns.items():
             if role not in ROLES:
                 raise InputError(f"--column: {unknown('role', role, ROLES)}")
-            if not name and role not in _OPTIONAL:
-                raise InputError(f"--column {role}=: name a column")
+            if not isinstance(name, str) or (not name and role not in _OPTIONAL):
+                raise InputError(f"--column {role}=: name a column, as text")
         for option, choices in CHOICES.items():
             if (value := getattr(self, option)) not in (None, *choices):
                 raise InputError(unknown(option, value, choices))
@@ -88,7 +94,7 @@ class Data:
 
 
 def options_of(data: Data) -> dict[str, str]:
-    """The options for reading transactions that were given."""
+    """The options for reading that were given."""
     given = {option: getattr(data, option) for option in OPTIONS}
     columns = {f"column {role}": name for role, name in data.columns.items()}
     return columns | {option: str(value) for option, value in given.items() if value is not None}

@@ -36,6 +36,7 @@ CAUSES = {
     "self_loops": "from a node to itself",
     "repeated_edges": "that repeat an edge, in either direction",
     "unknown_nodes": "that name a node with no features",
+    "removals": "that remove an edge",
     "zeros": "with the weight 0",
 }
 _MOST_LISTED = 12

@@ -85,12 +85,12 @@ class Table:
         """Take the first row of the highest merit for the header, and skip any title above it."""
         merits = [(self._merit(row), len(row) - row.count("") > 1) for row in self.head]
         best = merits.index(max(merits))
-        self.start(0 if self.has_own_header else best + 1, self.head[best])
-        self._repeats = not self.has_own_header
+        above = 0 if self.has_own_header else best + 1
+        self.start(above, self.head[best], repeats=not self.has_own_header)
 
-    def start(self, above: int, headers: list[str]) -> None:
-        """Say where the data begin, and what their columns are called."""
-        self.above, self.headers = above, headers
+    def start(self, above: int, headers: list[str], repeats: bool = False) -> None:
+        """Say where the data begin, what their columns are called, and if the header may recur."""
+        self.above, self.headers, self._repeats = above, headers, repeats
         self._header_rows = int(above > 0 and self.head[above - 1] == headers)
 
     def find(self, *names: str) -> int | None:
@@ -99,7 +99,11 @@ class Table:
             for form in (str.lower, bare):
                 found = [i for i, h in enumerate(self.headers) if h and form(h) == form(name)]
                 if len(found) > 1:
-                    raise InputError(f"{self.name}: more than one column is called {name!r}")
+                    places = " and ".join(str(i + 1) for i in found)
+                    raise InputError(
+                        f"{self.name}: more than one column is called {name!r}, at the positions "
+                        + places
+                    )
                 if found:
                     return found[0]
         return None
@@ -114,6 +118,16 @@ class Table:
                 f"{self.name}: no column {names[0]!r}; its columns are {shown}{remedy}"
             )
         return position
+
+    def given(self, role: str, name: str) -> int:
+        """The column that `--column` names, by its header or else by its position from 1.
+
+        A "header" that holds numbers is a row of data, so no position counts below it.
+        """
+        is_position = name.isdecimal() and 1 <= int(name) <= len(self.headers)
+        if is_position and not any(re.match(r"-?[0-9]", header) for header in self.headers):
+            return int(name) - 1
+        return self.need(name, remedy=f". Name it with --column {role}=NAME")
 
     def other_kind(self) -> str | None:
         """What the table is, if it has the name or the columns of one that is not read."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cgl.io import dates, limits, row_counts
+from cgl.io.edges import layouts as edge_layouts
 from cgl.io.transactions import label_columns, labels, layouts, log_values
 from scripts.reference.docstrings import as_code, details, entries, listing, sections, table, topic
 
@@ -66,6 +67,14 @@ def _static_graphs() -> Iterator[str]:
     yield from topic("The synthetic graph", f"{_STATIC}.synthetic")
 
 
+def _timed_edges() -> Iterator[str]:
+    yield details(f"{_BENCHMARKS}.links.reading")
+    yield from topic("Tables of edges", edge_layouts.__name__, f"{_DATA}.edges.tables")
+    yield table(["Sources", "Targets"], [list(map(as_code, pair)) for pair in edge_layouts.ENDS])
+    yield f"The times are under one of {as_code(edge_layouts.TIMES)}."
+    yield from topic("Sides and direction", f"{_DATA}.edges.sides")
+
+
 def blocks() -> Iterator[str]:
     """The paragraphs and tables of the page."""
     yield from ("# Input layouts", "[Reading data](../input.md) shows how to use them.")
@@ -75,8 +84,7 @@ def blocks() -> Iterator[str]:
     yield from topic("Features for nodes that have none", f"{_BENCHMARKS}.structure")
     yield from topic("Scaling", f"{_BENCHMARKS}.scaling")
     yield from topic("Warnings", f"{_BENCHMARKS}.node_cautions")
-    yield "## Timed edges"
-    yield from map(details, (f"{_DATA}.edge_tables", f"{_BENCHMARKS}.links.reading"))
+    yield from ("## Timed edges", *_timed_edges())
     yield "## Tables and spellings"
     yield "A table can be a CSV, JSON, JSON Lines or Parquet file, a workbook or a DataFrame."
     yield from (details(f"{_DATA}.{name}") for name in ("cells", "tables", "ids"))

@@ -1,13 +1,12 @@
 """Any data that have timed edges, as one list of them.
 
-A text or Parquet file with a header, or a DataFrame, is read by names such as `source`, `target`
-and `time`, or `src`, `dst` and `ts`. Others need `--column from=…`, `to=…` and `timestamp=…`. A
-table with values, amounts or hashes is read as transactions.
+A text or Parquet file, a workbook or a DataFrame is a table of edges. A table with values, amounts
+or hashes is read as transactions, and so is JSON. Self-loops are dropped and counted.
 
 A node stream brings its features. Its edges count in both directions, and its removals are ignored.
 If its folder has no labelled table of nodes, the table of edges is read alone, with its direction.
-Of PyG's `TemporalData`, or a `Data` with `edge_time`, the features `x` are used and the messages
-are not.
+Of PyG's `TemporalData`, or a `Data` with `edge_time`, `x` gives the features of the nodes, and
+`msg` those of the edges.
 """
 
 from dataclasses import replace
@@ -19,11 +18,13 @@ import pandas as pd
 
 from cgl.benchmarks.links.synthetic import synthetic_edges
 from cgl.common.errors import InputError
-from cgl.io import edge_tables, limits
+from cgl.io import limits
 from cgl.io.cells import Frame, Source, form_of
 from cgl.io.edge_lists import EdgeList
+from cgl.io.edges import layouts, sides, tables
 from cgl.io.finding import name_of, paths_of
 from cgl.io.request import Data, is_pyg_graph, options_of
+from cgl.io.row_counts import RowCount
 from cgl.io.stream import NEVER, Stream
 from cgl.io.streams import read_stream
 from cgl.io.streams.named import open_named
@@ -32,16 +33,19 @@ from cgl.io.transactions import pickles
 from cgl.io.transactions.folders import find
 from cgl.io.transactions.logs import read_transactions
 
-#: A table with such a column is a log of transactions, some of whose rows do not count.
-_OF_TRANSACTIONS = ("value", "amount", "tokenvalue", "quantity", "hash", "txhash", "iserror")
 _OF_ANY_TABLE = {
     *("column from", "column to", "column timestamp"),
-    *("time_unit", "decimal", "date_order"),
+    *("time_unit", "decimal", "date_order", "sides", "direction"),
 }
 
 
 def read_edges(request: Data) -> EdgeList:
-    """Raises `InputError` for data that have no times, or only one."""
+    """Without self-loops. Raises `InputError` for data that have no times, or only one."""
+    return read_rows(request).without_loops()
+
+
+def read_rows(request: Data) -> EdgeList:
+    """Every row, with self-loops, and with the rows of one time in the order of the data."""
     source, paths = request.source, paths_of(request)
     if request.labels is not None:
         raise InputError("--labels: the benchmark links reads no labels")
@@ -50,32 +54,35 @@ def read_edges(request: Data) -> EdgeList:
             raise InputError("a reading option needs --data: the synthetic data are in no file")
         return synthetic_edges()
     if is_pyg_graph(source):
-        return of_pyg(source)
+        return _of_pyg(source, request)
     if len(paths) == 1 and paths[0].is_dir() and not any(paths[0].glob("transactions.*")):
         if any(paths[0].glob("edges.*")) and not _has_labels(paths[0]):
-            found = read_edges(replace(request, source=only_file(paths[0], "edges")))
+            found = read_rows(replace(request, source=only_file(paths[0], "edges")))
             note = "With no labelled table of nodes, the folder's table of edges is read alone."
             return replace(found, notes=(*found.notes, note))
         if stream := read_stream(paths[0], request):
-            return _of_stream(str(paths[0]), stream)
+            return _of_stream(str(paths[0]), stream, request)
     if table := _edge_table(request):
-        return edge_tables.read(table, request)
+        return tables.read(table, request)
     return _of_transactions(request)
 
 
 def is_bare_list(path: Path) -> bool:
-    """Whether it is a text file that begins with three or four numbers, as SNAP's do."""
-    if not _is_table(path) or form_of(path) != "text":
+    """Whether it is a table that can only be one of timed edges. A weight could be an amount."""
+    if not _is_table(path):
         return False
-    head = edge_tables.first_row([path], {})
-    return len(head) in (3, 4) and all(
-        cell.lstrip("-").replace(".", "").isdecimal() for cell in head
-    )
+    header = tables.header_of([path], {})
+    if not header:
+        return True
+    return layouts.names_edges(header) and "weight" not in map(bare, header)
 
 
 def of_pyg(graph: Any) -> EdgeList:
     """A `TemporalData`, or a `Data` whose edges have an `edge_time` or a `time`."""
+    return _of_pyg(graph, Data()).without_loops()
 
+
+def _of_pyg(graph: Any, request: Data) -> EdgeList:
     def array(name: str) -> np.ndarray:
         return graph[name].detach().cpu().numpy()
 
@@ -92,7 +99,17 @@ def of_pyg(graph: Any) -> EdgeList:
         if x.ndim != 2 or names.min() < 0 or names.max() >= len(x) or not np.isfinite(x).all():
             raise InputError("the PyG data's x needs a row of finite numbers for each node")
         x = x[names]
-    return EdgeList.of("the PyG data", names, places.reshape(2, -1), times[0], x)
+    edge_x = array("msg").astype(np.float32) if "msg" in keys else None
+    if edge_x is not None:
+        edge_x = edge_x[:, None] if edge_x.ndim == 1 else edge_x
+        if edge_x.ndim != 2 or len(edge_x) != len(times[0]) or not np.isfinite(edge_x).all():
+            raise InputError("the PyG data's msg needs a row of finite numbers for each edge")
+        edge_x = edge_x if edge_x.size else None
+    ends = places.reshape(2, -1)
+    found = sides.with_header(ends)
+    return sides.edge_list(
+        "the PyG data", names, ends, times[0], request, found, x=x, edge_x=edge_x
+    )
 
 
 def _has_labels(folder: Path) -> bool:
@@ -121,21 +138,22 @@ def _edge_table(request: Data) -> Source | None:
         source = Frame(name_of(request), request.source)
     elif len(paths := paths_of(request)) != 1 or not _is_table(paths[0]):
         return None
-    return None if _names_a_log(edge_tables.first_row(source, request.columns)) else source
+    return None if layouts.is_log(tables.header_of(source, request.columns)) else source
 
 
-def _names_a_log(header: list[str]) -> bool:
-    return any(bare(each).startswith(_OF_TRANSACTIONS) for each in header)
-
-
-def _of_stream(name: str, stream: Stream) -> EdgeList:
+def _of_stream(name: str, stream: Stream, request: Data) -> EdgeList:
     """A stream's edges have no direction, so each is a row in both."""
+    if request.sides == "two" or request.direction == "directed":
+        raise InputError(
+            f"{name}: a node stream has one side and no direction; name its table of edges instead"
+        )
     ends, time = np.hstack([stream.edges[:2], stream.edges[1::-1]]), np.tile(stream.edges[2], 2)
-    found = EdgeList.of(name, stream.names, ends, time, stream.x)
+    found = EdgeList.as_written(name, stream.names, ends, time, x=stream.x, inputs=stream.inputs)
     notes = [*stream.notes, "The edges of a node stream have no direction, so each counts in both."]
     if (stream.edges[3] != NEVER).any():
         notes.append("The stream removes edges. Here they stay in the graph.")
-    return replace(found, synthetic=stream.synthetic, notes=tuple(notes), inputs=stream.inputs)
+    reading = ("The graph has one side and no direction, because it is a node stream.",)
+    return replace(found, synthetic=stream.synthetic, notes=tuple(notes), reading=reading)
 
 
 def _of_transactions(request: Data) -> EdgeList:
@@ -151,7 +169,15 @@ def _of_transactions(request: Data) -> EdgeList:
     read = read_transactions(source, request, name, needs_labels=False)
     ends, names = pd.factorize(pd.concat([read.table["from"], read.table["to"]]))
     time = read.table["timestamp"].to_numpy(np.float64)
-    found = EdgeList.of(name, names.to_numpy(), ends.reshape(2, -1), time)
-    made_up = any((path.parent / "SYNTHETIC").exists() for path in files[:1])
-    loops = replace(found.inputs[0], name="all that were kept")
-    return replace(found, synthetic=made_up, notes=tuple(read.notes), inputs=(*read.files, loops))
+    return sides.edge_list(
+        name,
+        names.to_numpy(),
+        ends.reshape(2, -1),
+        time,
+        request,
+        sides.Sides(False, "an account can both send and receive"),
+        synthetic=any((path.parent / "SYNTHETIC").exists() for path in files[:1]),
+        notes=tuple(read.notes),
+        inputs=(*read.files, RowCount("all that were kept", len(time))),
+        reading=tuple(read.columns),
+    )

@@ -48,7 +48,9 @@ def _has_tables(path: Path) -> bool:
 def load_graph(data: Data) -> StaticGraph:
     """Whichever layout `data` has. With no source, a synthetic graph."""
     if data.labels is not None or options_of(data).keys() - _TABLE_OPTIONS:
-        raise InputError("--labels and the options for transactions do not apply to a graph")
+        raise InputError(
+            "--labels and the options for transactions or links do not apply to a graph"
+        )
     if data.source is None:
         return synthetic_graph()
     if is_pyg_graph(data.source):

@@ -6,7 +6,8 @@ means success. A saved reply of Etherscan's API is read too, unless it is an err
 rows does not matter, and a value of 0 is kept.
 
 A column is found by its header, and of several headers for one role the first is taken. `--column
-ROLE=NAME` names another, and `--column ROLE=` ignores an optional one.
+ROLE=NAME` names another, by its header or its position from 1, and `--column ROLE=` ignores an
+optional one.
 
 Roles:
     from: The sender. Letter case is ignored in hexadecimal addresses, and kept in other ids.
@@ -173,20 +174,23 @@ def _coin_coming_in(header: str) -> str:
 
 
 def _positions(table: Table, data: Data) -> dict[str, int]:
+    named = {r: table.given(r, data.columns[r]) for r in HEADERS if data.columns.get(r)}
     found: dict[str, int] = {}
-    named = {table.find(data.columns[role]) for role in HEADERS if data.columns.get(role)}
     for role in HEADERS:
+        if role in named:
+            found[role] = named[role]
+            continue
         names = _names(role, data)
-        if role == "value" and role not in data.columns:
+        if role == "value":
             names += tuple(filter(_coin_coming_in, table.headers))
         if role == "from" and table.find(*names) is None and _lists_accounts(table):
             raise InputError(
                 f"{table.name}: lists accounts, not transactions; if these are the labels, name "
                 "the file with --labels. Otherwise name the sender with --column from=NAME"
             )
-        if role in NEEDED or data.columns.get(role):
+        if role in NEEDED:
             found[role] = table.need(*names, remedy=f". Name it with --column {role}=NAME")
-        elif (position := table.find(*names)) is not None and position not in named:
+        elif (position := table.find(*names)) is not None and position not in named.values():
             found[role] = position
     if "hash" in found and (position := table.find(*PLACE_IN_TRANSACTION)) is not None:
         found["index"] = position

@@ -47,6 +47,7 @@ class Part:
     scale: Scale
     labels: pd.Series
     failure_advice: str  # how to read the table otherwise, if too many rows seem to have failed
+    headers: dict[str, str]  # by role
 
 
 def read_parts(
@@ -112,6 +113,7 @@ def _read(table: Table, data: Data, needs_labels: bool, notes: list[str]) -> Par
         layout.scale,
         labels_in_log(table, rows) if needs_labels else no_labels(),
         _failure_advice(rows, headers),
+        headers,
     )
 
 

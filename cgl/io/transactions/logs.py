@@ -41,6 +41,7 @@ class Transactions:
     labels: pd.Series  # those that stand in the log itself, if they were asked for
     files: list[RowCount]
     notes: list[str]
+    columns: list[str]  # sentences that say which were taken for the ends and the times
 
 
 def read_transactions(
@@ -76,6 +77,8 @@ def read_transactions(
     for part in parts if needs_labels else []:
         labels = merged(labels, part.labels, f"{part.name} and the files before it")
     scales = {part.scale for part in parts}
+    taken = "The sources are in {from!r}, the targets in {to!r}, and the times in {timestamp!r}."
+    columns = dict.fromkeys(taken.format_map(part.headers) for part in parts)
     del parts, part
     table = selected(every[NEEDED], cause == 0) if cause.any() else every[NEEDED]
     notes += _scale_notes(unit, scales, table["value"].max(), data)
@@ -85,6 +88,7 @@ def read_transactions(
         labels[labels == PHISHING],
         _with_causes(files, every["file"].to_numpy(), cause),
         list(dict.fromkeys(notes)),
+        list(columns),
     )
 
 

@@ -92,7 +92,7 @@ def test_dates_are_times(tmp_path):
 def test_a_bad_file_is_named_with_its_fault(text, message, tmp_path):
     (path := tmp_path / "edges.txt").write_text(text)
     with pytest.raises(InputError, match=f"edges.txt.*{message}"):
-        read(path)
+        read(path, sides="one")
 
 
 def test_pyg_data_need_times():

@@ -1,0 +1,123 @@
+"""A table of timed edges, row by row.
+
+The rows may be unsorted. A time is a number in any unit, or a date. A line that begins with `#` or
+`%` is a comment if a space follows that mark or if the line has no time. Otherwise the mark is a
+part of an id.
+"""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from cgl.common.errors import InputError
+from cgl.io import dates
+from cgl.io.cells import Frame, Source, form_of
+from cgl.io.edge_lists import EdgeList
+from cgl.io.edges import layouts, sides
+from cgl.io.edges.layouts import Columns, Layout
+from cgl.io.request import Data
+from cgl.io.tables import Column, Table, open_table
+from cgl.io.text import BLANKS, first_rows
+from cgl.io.values import ADDRESS, Kind
+
+_DELIMITERS = ("::", "\t", ";", ",", "|", BLANKS)
+_NUMBER = "TRY_CAST({0} AS DOUBLE)"
+_FEATURE = Kind(f"CASE WHEN abs({_NUMBER}) < 3.4e38 THEN {_NUMBER}::FLOAT END", "a finite number")
+_REMOVES = Kind(f"{_NUMBER} = -1", "a weight")
+
+
+def header_of(source: Source, columns: Columns) -> list[str]:
+    """The table's header, which is empty if it has none."""
+    if isinstance(source, Frame):
+        return list(map(str, source.table.columns))
+    merit = partial(layouts.header_merit, columns=columns)
+    if form_of(source[0]) == "text":  # of which only the beginning is read
+        delimiter, rows = first_rows(source[0], merit, _DELIMITERS)
+        return layouts.header_in(rows, delimiter, columns)[1]
+    with open_table(source, merit) as table:
+        own = table.head[0] if table.has_own_header else None
+        return own or layouts.header_in(table.head, None, columns)[1]
+
+
+def read(source: Source, data: Data) -> EdgeList:
+    """As `EdgeList.as_written`. Raises `InputError` for a row that is no edge."""
+    merit = partial(layouts.header_merit, columns=data.columns)
+    with open_table(source, merit, _delimiters(source)) as table:
+        layout = layouts.layout_of(table, data.columns)
+        rows = _rows(table, layout, data)
+        (count,) = table.row_counts()
+    notes: tuple[str, ...] = ()
+    if layout.removals is not None and (removed := rows["removes"].sum()):
+        rows, count = rows[~rows["removes"]], count.dropping(removals=removed)
+        notes = (f"{removed:,} rows have the weight −1, which removes an edge. Here it stays.",)
+    codes, ids = pd.factorize(pd.concat([rows["from"], rows["to"]]))
+    names, ends = ids.to_numpy(), codes.reshape(2, -1)
+    if layout.sides or layout.has_header:
+        found = layout.sides or sides.with_header(ends)
+    else:
+        found = sides.without_header(table.name, names, ends, data, placed=bool(data.columns))
+    features = rows[[f"x{position}" for position in layout.features]]
+    return sides.edge_list(
+        table.name,
+        names,
+        ends,
+        rows["time"].to_numpy(),
+        data,
+        found,
+        layout.undirected_because,
+        edge_x=features.to_numpy(np.float32) if layout.features else None,
+        notes=notes,
+        inputs=(count,),
+        reading=_columns_taken(table, layout),
+    )
+
+
+def _delimiters(source: Source) -> tuple[str, ...]:
+    """KONECT may begin with tabs alone, and go on with spaces."""
+    if isinstance(source, Frame) or form_of(source[0]) != "text":
+        return _DELIMITERS
+    is_konect = layouts.konect_words(str(source[0]), first_rows(source[0], len, [BLANKS])[1])
+    return (";", ",", BLANKS) if is_konect else _DELIMITERS
+
+
+def _rows(table: Table, layout: Layout, data: Data) -> pd.DataFrame:
+    source, target, time = layout.roles
+    if table.delimiter:
+        table.comment = f"""regexp_matches(c0, '^\\s*[#%]') AND (
+            regexp_matches(c0, '{layouts.SURELY_COMMENT}')
+            OR c{time} IS NULL OR regexp_full_match(c{time}, '[^0-9]+'))"""
+    ways = dates.ordered_times(data.time_unit, data.decimal, data.date_order, not table.delimiter)
+    columns = {"from": Column(source, [ADDRESS]), "to": Column(target, [ADDRESS])}
+    for end, bank in zip(("from", "to"), layout.banks, strict=False):
+        account = Kind(f"{table.text(bank)} || '/' || {{0}}", "an account, beside its bank")
+        columns[end] = Column(bank + 1, [account], beside=[bank])
+    columns |= {"time": Column(time, ways), "is_date": Column(time, [dates.IS_DATE])}
+    columns |= {f"x{position}": Column(position, [_FEATURE]) for position in layout.features}
+    if layout.removals is not None:
+        columns["removes"] = Column(layout.removals, [_REMOVES])
+    rows = table.read(columns)
+    if rows.empty:
+        raise InputError(f"{table.name}: has no rows below its header")
+    if (odd := rows["is_date"] != rows["is_date"].iloc[0]).any():
+        table.refuse_cell(odd.idxmax(), time, "all times must be numbers, or all be dates")
+    if not layout.has_header and not rows["to"].str.startswith(("#", "%")).any():
+        cause = "may be a comment or an edge. Put a space after its mark, or give the file a header"
+        table.refuse(rows["from"].str.startswith(("#", "%")), lambda _: cause)
+    return rows
+
+
+def _columns_taken(table: Table, layout: Layout) -> tuple[str, ...]:
+    def called(position: int) -> str:
+        header = table.headers[position][:60] if layout.has_header else ""
+        return f"column {position + 1}" + f" ({header})" * bool(header)
+
+    source, target, time = map(called, layout.roles)
+    said = [f"The sources are in {source}, the targets in {target}, and the times in {time}."]
+    if layout.banks:
+        said.append("A node is an account together with the bank that stands before it.")
+    if layout.features:
+        said.append(f"The last {len(layout.features):,} cells of a row are the edge's features.")
+    if layout.removals is not None:
+        said.append(f"A weight of −1 in {called(layout.removals)} marks a removal, and no edge.")
+    return tuple(said)
