@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from cgl.common.errors import InputError
 from cgl.io import json_rows, limits, other_kinds
-from cgl.io.database import connect
+from cgl.io.database import connect, start
 from cgl.io.text import DELIMITERS, PACKED, Dialect, Merit, Text, dialect_of, open_text, unpacked
 
 if TYPE_CHECKING:  # synthetic and cached data do without DuckDB
@@ -116,7 +116,7 @@ def open_cells(
     """`merit` knows the header of a text file, and so which of the `delimiters` it has."""
     name = source.name if isinstance(source, Frame) else str(source[0])
     with ExitStack() as stack:
-        database = stack.enter_context(connect())
+        database = stack.enter_context(start())
         with _refusing(name):
             if isinstance(source, Frame):
                 headers = list(map(str, source.table.columns))

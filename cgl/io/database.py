@@ -12,19 +12,20 @@ if TYPE_CHECKING:  # synthetic and cached data do without DuckDB
     import duckdb
 
 
-@cache
-def _database() -> duckdb.DuckDBPyConnection:
-    """Starting one takes longer than reading a small file."""
+def start() -> duckdb.DuckDBPyConnection:
+    """A new database, which gives its memory back when it is closed."""
     import duckdb
 
     database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
-    database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL enable_external_file_cache = false")
-    return database
+    return database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+
+
+_shared = cache(start)
 
 
 def connect() -> duckdb.DuckDBPyConnection:
-    """A connection that sees no table of any other."""
-    return _database().cursor().execute("SET enable_progress_bar = false")
+    """A connection for work that needs little memory. Starting takes longer than most of that."""
+    return _shared().cursor().execute("SET enable_progress_bar = false")
 
 
 def converted(texts: pa.Array | pd.Series, sql: str) -> pa.ChunkedArray:

@@ -24,7 +24,7 @@ import pyarrow.compute as pc
 
 from cgl.common.errors import InputError
 from cgl.io import ids, other_kinds
-from cgl.io.cells import Cells, Source, open_cells
+from cgl.io.cells import Cells, Source, is_json, open_cells
 from cgl.io.database import converted
 from cgl.io.row_counts import RowCount
 from cgl.io.text import DELIMITERS, HEAD_ROWS, Merit
@@ -33,6 +33,8 @@ from cgl.io.values import Kind
 _HEAD_CELLS = 200_000  # so that fewer rows of a very wide table are searched for the header
 _SKIP, _BLANK, _RAGGED, _COMMENT = 1, 2, 3, 4  # what a row can be, other than data
 _TRIMMED = "nullif(trim({0}), '')"
+_WHOLE = "-?[0-9]+"
+_GROUPED = r"-?[1-9][0-9]{0,2}\.[0-9]{2}"  # all of 1.200 but its last digit
 _LEFT_OUT = {_SKIP: "header", _BLANK: "empty", _COMMENT: "comments"}
 
 
@@ -62,6 +64,8 @@ class Table:
         self.has_own_header = cells.headers is not None
         self.api_reply = cells.api_reply
         self.delimiter = cells.text.dialect.delimiter if cells.text else None
+        #: Whether it can hold numbers as such, and not only as text.
+        self.is_typed = not cells.text and not is_json(Path(self.name))
         #: SQL over the cells c0, c1, … for the lines of a text file that are comments.
         self.comment = "false"
         rows = [cells.headers or []]
@@ -220,6 +224,30 @@ class Table:
         """Raise `InputError` for the first row that is `bad`, if any is."""
         if bad.any():
             raise InputError(f"{self.place(row := bad.idxmax())}: {cause(row)}")
+
+    def refuse_thousands_points(self, numbers: pd.DataFrame) -> None:
+        """Raise `InputError` if a column that was read with decimal points is like 950, 1.200.
+
+        A program that writes the zeros of 1.200 as decimals would also write 950.000.
+        The columns of `numbers` are called by their positions.
+        """
+        if self.is_typed:
+            return
+        finite = numbers.where(np.isfinite(numbers))
+        fits = (finite.abs().max() < 1000) & (finite % 1 == 0).any()
+        fits &= ~((finite.abs() < 1) & (finite != 0)).any() & (finite > 1).any()
+        if not (positions := list(numbers.columns[fits])):
+            return
+        texts = stacked(self.stored(positions, numbers.index))
+        whole_or_grouped, whole, padded = (
+            pc.match_substring_regex(texts, f"^(?:{form})$").to_numpy().reshape(len(positions), -1)
+            for form in (rf"(?:{_WHOLE}|{_GROUPED}[0-9])?", _WHOLE, f"{_GROUPED}0")
+        )
+        doubtful = whole_or_grouped.all(axis=1) & whole.any(axis=1) & padded.any(axis=1)
+        if doubtful.any():
+            column = doubtful.argmax()
+            cause = "that can be read in two ways: give --decimal point or --decimal comma"
+            self.refuse_cell(numbers.index[padded[column].argmax()], positions[column], cause)
 
     @cached_property
     def _file_starts(self) -> list[int]:

@@ -183,6 +183,7 @@ def test_ibms_accounts_belong_to_their_banks(read, tmp_path):
     edges = read(AML, "HI-Small_Trans.csv")
     start = pd.Timestamp("2022-09-01 00:20").timestamp()
     assert rows_of(edges) == [("010/80A", "020/80A", start), ("020/80A", "010/80B", start + 60)]
+    assert read(AML.replace(",", "\t")).fingerprint == edges.fingerprint
     columns = {"from": "3", "to": "5", "value": "Amount Received"}
     log = load(tmp_path / "HI-Small_Trans.csv", ["80B"], columns=columns)
     assert log.accounts[log.receiver].tolist() == ["80A", "80B"]
@@ -206,12 +207,15 @@ def test_a_position_never_makes_a_header_of_a_logs_first_row(tmp_path):
         ("a.txt", lines("{0} {1} 150000{2} {0}"), {"sides": "one"}, "last may not be the time"),
         ("a.txt", lines("{} {} {}"), {"columns": {"from": "4"}}, "no column '4'"),
         ("a.txt", lines("{} {} {}"), {"columns": {"from": "3"}}, "one column is named for two"),
+        ("a.csv", "1,2,5,\n2,1,4,\n", {"sides": "one"}, "last may not be the time"),
+        ("a.csv", "u,v,t\na,b,950\nb,c,1.200\n", {}, "line 3.*--decimal point or"),
+        ("a.csv", "u,v,t\na,b,1\n#b,c,n/a\n", {}, "line 3.*holds 'n/a'"),
         ("a.txt", "a b 1\n#b c 2\n", {}, "line 2.*may be a comment or an edge"),
         ("a.txt", "a b 2018-01-01\nb c 2018\n", {}, "line 2.*all times must be numbers, or"),
         ("a.csv", JODIE + "1,1,5,0,1,2\n1,2,6,0,1\n", {}, "line 3.*fewer fields"),
         ("a.csv", JODIE + "1,1,5,0,1,2\n1,2,6,0,1,nan\n", {}, "line 3.*'feature 2' holds 'nan'"),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_what_could_be_misread_is_refused(read, name, text, options, message):
     with pytest.raises(InputError, match=f"{name}.*{message}"):

@@ -102,7 +102,7 @@ def header_in(rows: list[Row], delimiter: str | None, columns: Columns) -> tuple
         names = rows[at][delimiter == BLANKS and rows[at][:1] in (["#"], ["%"]) :]
         if _width(names) == width and _roles_named(names, columns) == len(ROLES):
             return at + 1, names
-    return above, []
+    return edges[0], []
 
 
 def is_log(header: Row) -> bool:
@@ -115,7 +115,7 @@ def is_log(header: Row) -> bool:
 
 def names_edges(header: Row) -> bool:
     """Whether this header has the columns of timed edges, and is none of transactions."""
-    return not is_log(header) and (bool(_banks(header)) or _roles_named(header, {}) == len(ROLES))
+    return not is_log(header) and _roles_named(header, {}) == len(ROLES)
 
 
 def konect_words(name: str, rows: list[Row]) -> tuple[str, ...] | None:
@@ -190,7 +190,9 @@ def _by_position(table: Table, above: int, columns: Columns, is_konect: bool) ->
     table.start(above, [str(i + 1) for i in range(width)])
     found = {role: table.given(role, columns[role]) for role in ROLES if role in columns}
     if "timestamp" not in found:
-        found["timestamp"] = _usual_time(table.name, rows[0][:width], is_konect)
+        # In `1,2,5,` the time may be missing, and 5 a rating.
+        unsure = len(rows[0]) > width == 3 and table.delimiter in (",", ";")
+        found["timestamp"] = _usual_time(table.name, rows[0][: width + unsure], is_konect)
     others = (i for i in range(width) if i not in found.values())
     roles = [found[role] if role in found else next(others) for role in ROLES]
     movielens = table.delimiter == "::" or Path(table.name.lower()).name == "u.data"
@@ -232,7 +234,8 @@ def _named(row: Row, names: list[Sequence[str]], columns: Columns) -> int:
 
 
 def _roles_named(row: Row, columns: Columns) -> int:
-    return max(_named(row, [*pair, TIMES], columns) for pair in ENDS)
+    pairs = [[[bank] for bank in _BANKS]] if _banks(row) else ENDS
+    return max(_named(row, [*pair, TIMES], columns) for pair in pairs)
 
 
 def _width(row: Row) -> int:

@@ -1,8 +1,8 @@
 """A table of timed edges, row by row.
 
 The rows may be unsorted. A time is a number in any unit, or a date. A line that begins with `#` or
-`%` is a comment if a space follows that mark or if the line has no time. Otherwise the mark is a
-part of an id.
+`%` is a comment if a space follows that mark, or if the line is too short to have a time. Otherwise
+the mark is a part of an id.
 """
 
 from functools import partial
@@ -47,6 +47,8 @@ def read(source: Source, data: Data) -> EdgeList:
         layout = layouts.layout_of(table, data.columns)
         rows = _rows(table, layout, data)
         (count,) = table.row_counts()
+    if not layout.has_header:
+        count = count.dropping(above_header=-table.above, comments=table.above)
     notes: tuple[str, ...] = ()
     if layout.removals is not None and (removed := rows["removes"].sum()):
         rows, count = rows[~rows["removes"]], count.dropping(removals=removed)
@@ -84,10 +86,9 @@ def _delimiters(source: Source) -> tuple[str, ...]:
 def _rows(table: Table, layout: Layout, data: Data) -> pd.DataFrame:
     source, target, time = layout.roles
     if table.delimiter:
-        table.comment = f"""regexp_matches(c0, '^\\s*[#%]') AND (
-            regexp_matches(c0, '{layouts.SURELY_COMMENT}')
-            OR c{time} IS NULL OR regexp_full_match(c{time}, '[^0-9]+'))"""
-    ways = dates.ordered_times(data.time_unit, data.decimal, data.date_order, not table.delimiter)
+        surely = f"regexp_matches(c0, '{layouts.SURELY_COMMENT}') OR c{time} IS NULL"
+        table.comment = f"regexp_matches(c0, '^\\s*[#%]') AND ({surely})"
+    ways = dates.ordered_times(data.time_unit, data.decimal, data.date_order, table.is_typed)
     columns = {"from": Column(source, [ADDRESS]), "to": Column(target, [ADDRESS])}
     for end, bank in zip(("from", "to"), layout.banks, strict=False):
         account = Kind(f"{table.text(bank)} || '/' || {{0}}", "an account, beside its bank")
@@ -101,6 +102,8 @@ def _rows(table: Table, layout: Layout, data: Data) -> pd.DataFrame:
         raise InputError(f"{table.name}: has no rows below its header")
     if (odd := rows["is_date"] != rows["is_date"].iloc[0]).any():
         table.refuse_cell(odd.idxmax(), time, "all times must be numbers, or all be dates")
+    if data.decimal is None and data.time_unit is None:
+        table.refuse_thousands_points(rows[["time"]].set_axis([time], axis=1))
     if not layout.has_header and not rows["to"].str.startswith(("#", "%")).any():
         cause = "may be a comment or an edge. Put a space after its mark, or give the file a header"
         table.refuse(rows["from"].str.startswith(("#", "%")), lambda _: cause)

@@ -40,7 +40,7 @@ def read_linqs(folder: Path) -> StaticGraph:
     if not known.any():
         raise InputError(f"{cites}: no line joins two nodes of {content.name}")
     edges = RowCount(cites.name, ends.shape[1]).dropping(unknown_nodes=(~known).sum())
-    return _graph(x, ends[:, known], names, labels, content, edges)
+    return _graph(x, ends[:, known], names, np.array(labels.tolist()), content, edges)
 
 
 def read_geom_gcn(folder: Path) -> StaticGraph:
@@ -50,7 +50,8 @@ def read_geom_gcn(folder: Path) -> StaticGraph:
     """
     path = folder / GEOM_NODES
     header, rows = _below_header(path)
-    names, features, labels = _nodes(path, rows)
+    names, features, classes = _nodes(path, rows)
+    labels = parse_numbers(path, [classes], BLANKS, 1).whole(0).astype(str)
     x: Features
     if "feature_amount" in header:
         x = _ones_at(path, features)
@@ -90,19 +91,19 @@ def _refuse(path: Path, bad: pd.Series, cause: str) -> None:
 
 def _below_header(path: Path) -> tuple[str, pd.Series]:
     lines = _lines(path)
-    if len(lines) and "node_id" in lines.iloc[0]:
-        return lines.iloc[0], lines.iloc[1:]
+    if len(lines) and "node_id" in (header := lines.iloc[0].lower()):
+        return header, lines.iloc[1:]
     return "", lines
 
 
-def _nodes(path: Path, lines: pd.Series) -> tuple[np.ndarray, pd.Series, np.ndarray]:
+def _nodes(path: Path, lines: pd.Series) -> tuple[np.ndarray, pd.Series, pd.Series]:
     """The id, the text of the features and the class of each node."""
     if lines.empty:
         raise InputError(f"{path}: lists no node")
     cells = lines.str.extract(_BY_TABS if "\t" in lines.iloc[0] else _BY_SPACES)
     _refuse(path, cells[0].isna(), "expected an id, features and a class")
     _refuse(path, cells[0].duplicated(), "its node is listed twice")
-    return np.array(cells[0].tolist()), cells[1], np.array(cells[2].tolist())
+    return np.array(cells[0].tolist()), cells[1], cells[2]
 
 
 def _ends(path: Path, lines: pd.Series, names: np.ndarray) -> np.ndarray:

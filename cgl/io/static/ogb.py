@@ -3,16 +3,16 @@
 It holds `edge.csv.gz`, `node-feat.csv.gz` and `node-label.csv.gz`, directly or in `raw/`.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from cgl.common.errors import InputError
 from cgl.io import other_kinds
 from cgl.io.numbers import read_numbers
-from cgl.io.row_counts import RowCount
 from cgl.io.static.graph import StaticGraph
+from cgl.io.streams.ogb import read_beside, read_ends
 
 _NOTE = "OGB's own split is not used: each class is split anew."
 
@@ -26,15 +26,9 @@ def read(raw: Path) -> StaticGraph:
             f"seems to be a graph of OGB without node features, as ogbn-proteins is; this "
             f"benchmark needs them, in a {path.name}"
         )
-    x = read_numbers(path, ",").values.astype(np.float32)
-    labels = read_numbers(raw / "node-label.csv.gz", ",", 1)
-    if len(labels.values) != len(x):
-        raise InputError(
-            f"{labels.path}: has {len(labels.values):,} rows, and node-feat.csv.gz has {len(x):,}"
-        )
-    source = f"node-feat.csv.gz, which has {len(x):,} rows"
-    edges = read_numbers(raw / "edge.csv.gz", ",", 2)
-    ends = edges.nodes(slice(None), pd.RangeIndex(len(x)), source)
-    inputs = RowCount(path.name, len(x)), labels.count, edges.count
-    del edges  # which takes gigabytes for a large graph
-    return StaticGraph.of(x, ends.T, labels.whole(0), notes=(_NOTE,), inputs=inputs)
+    features = read_numbers(path, ",")
+    features = replace(features, values=features.values.astype(np.float32))  # half the memory
+    labels = read_beside(features, "node-label.csv.gz", 1)
+    ends, of_edges = read_ends(features)
+    inputs = features.count, labels.count, of_edges
+    return StaticGraph.of(features.values, ends, labels.whole(0), notes=(_NOTE,), inputs=inputs)

@@ -6,16 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from cgl.common.errors import InputError
-from cgl.io.cells import PARQUET, WORKBOOKS, Cells, open_cells
-from cgl.io.tables import Column, Table, bare, stacked
+from cgl.io.cells import Cells, open_cells
+from cgl.io.tables import Column, Table, bare
 from cgl.io.text import Merit
 from cgl.io.values import ADDRESS, TEXT, Kind
-
-_WHOLE = "-?[0-9]+"
-_GROUPED = r"-?[1-9][0-9]{0,2}\.[0-9]{2}"  # all of 1.200 but its last digit
 
 
 class Named(Table):
@@ -25,8 +21,6 @@ class Named(Table):
         super().__init__(cells, merit)
         self.find_header()
         self.path, self.key = Path(self.name), key
-        #: Whether the file can hold numbers as such, and not only as text.
-        self.is_typed = self.path.suffix.lower() in (*PARQUET, *WORKBOOKS)
 
     def has(self, name: str) -> bool:
         """Whether it has this column, in any letter case, spacing and punctuation."""
@@ -52,30 +46,6 @@ class Named(Table):
         if rows.empty:
             raise InputError(f"{self.path}: has no rows below its header")
         return rows
-
-    def refuse_thousands_points(self, numbers: pd.DataFrame) -> None:
-        """Raise `InputError` if a column that was read with decimal points is like 950, 1.200.
-
-        A program that writes the zeros of 1.200 as decimals would also write 950.000.
-        The columns of `numbers` are called by their positions.
-        """
-        if self.is_typed:
-            return
-        finite = numbers.where(np.isfinite(numbers))
-        fits = (finite.abs().max() < 1000) & (finite % 1 == 0).any()
-        fits &= ~((finite.abs() < 1) & (finite != 0)).any() & (finite > 1).any()
-        if not (positions := list(numbers.columns[fits])):
-            return
-        texts = stacked(self.stored(positions, numbers.index))
-        whole_or_grouped, whole, padded = (
-            pc.match_substring_regex(texts, f"^(?:{form})$").to_numpy().reshape(len(positions), -1)
-            for form in (rf"(?:{_WHOLE}|{_GROUPED}[0-9])?", _WHOLE, f"{_GROUPED}0")
-        )
-        doubtful = whole_or_grouped.all(axis=1) & whole.any(axis=1) & padded.any(axis=1)
-        if doubtful.any():
-            column = doubtful.argmax()
-            cause = "that can be read in two ways: give --decimal point or --decimal comma"
-            self.refuse_cell(numbers.index[padded[column].argmax()], positions[column], cause)
 
     def positions(self, ids: pd.Series, known: pd.Index, source: str) -> np.ndarray:
         """Where each of a column's nodes stands among `known`, which come from `source`."""

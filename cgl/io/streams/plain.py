@@ -28,7 +28,7 @@ _LABEL = Kind(
     """CASE WHEN {0} IS NULL OR TRY_CAST({0} AS DOUBLE) = -1
                  OR regexp_full_match({0}, '[-\u2212]1([.,]0+)?')
                  OR lower({0}) IN ('unknown', 'nan', 'na', 'n/a', 'null') THEN ''
-            ELSE regexp_replace({0}, '^([0-9]+)[.,]0+$', '\\1') END""",
+            ELSE regexp_replace(nfc_normalize({0}), '^([0-9]+)[.,]0+$', '\\1') END""",
     "a class",
 )
 _SPLIT = Kind(

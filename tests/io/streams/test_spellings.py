@@ -85,6 +85,10 @@ def test_an_index_is_never_a_feature(nodes, save):
     assert_is_the_stream(read(nodes, save=save))
 
 
+def test_a_class_is_the_same_with_its_accent_stored_apart():
+    assert read(NODES.assign(label=["\u00e9", "y", "e\u0301", "y"])).classes == ["y", "\u00e9"]
+
+
 def test_parquet_knows_an_index_of_any_name():
     data = read(SHUFFLED.rename_axis("Paper"), save=parquet)
     assert_is_the_stream(data)
