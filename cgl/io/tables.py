@@ -24,7 +24,7 @@ import pyarrow.compute as pc
 
 from cgl.common.errors import InputError
 from cgl.io import ids, other_kinds
-from cgl.io.cells import Cells, Source, open_cells
+from cgl.io.cells import Cells, Source, is_json, open_cells
 from cgl.io.database import converted
 from cgl.io.row_counts import RowCount
 from cgl.io.text import DELIMITERS, HEAD_ROWS, Merit
@@ -33,6 +33,8 @@ from cgl.io.values import Kind
 _HEAD_CELLS = 200_000  # so that fewer rows of a very wide table are searched for the header
 _SKIP, _BLANK, _RAGGED, _COMMENT = 1, 2, 3, 4  # what a row can be, other than data
 _TRIMMED = "nullif(trim({0}), '')"
+_WHOLE = "-?[0-9]+"
+_GROUPED = r"-?[1-9][0-9]{0,2}\.[0-9]{2}"  # all of 1.200 but its last digit
 _LEFT_OUT = {_SKIP: "header", _BLANK: "empty", _COMMENT: "comments"}
 
 
@@ -62,6 +64,8 @@ class Table:
         self.has_own_header = cells.headers is not None
         self.api_reply = cells.api_reply
         self.delimiter = cells.text.dialect.delimiter if cells.text else None
+        #: Whether it can hold numbers as such, and not only as text.
+        self.is_typed = not cells.text and not is_json(Path(self.name))
         #: SQL over the cells c0, c1, … for the lines of a text file that are comments.
         self.comment = "false"
         rows = [cells.headers or []]
@@ -85,12 +89,12 @@ class Table:
         """Take the first row of the highest merit for the header, and skip any title above it."""
         merits = [(self._merit(row), len(row) - row.count("") > 1) for row in self.head]
         best = merits.index(max(merits))
-        self.start(0 if self.has_own_header else best + 1, self.head[best])
-        self._repeats = not self.has_own_header
+        above = 0 if self.has_own_header else best + 1
+        self.start(above, self.head[best], repeats=not self.has_own_header)
 
-    def start(self, above: int, headers: list[str]) -> None:
-        """Say where the data begin, and what their columns are called."""
-        self.above, self.headers = above, headers
+    def start(self, above: int, headers: list[str], repeats: bool = False) -> None:
+        """Say where the data begin, what their columns are called, and if the header may recur."""
+        self.above, self.headers, self._repeats = above, headers, repeats
         self._header_rows = int(above > 0 and self.head[above - 1] == headers)
 
     def find(self, *names: str) -> int | None:
@@ -99,7 +103,11 @@ class Table:
             for form in (str.lower, bare):
                 found = [i for i, h in enumerate(self.headers) if h and form(h) == form(name)]
                 if len(found) > 1:
-                    raise InputError(f"{self.name}: more than one column is called {name!r}")
+                    places = " and ".join(str(i + 1) for i in found)
+                    raise InputError(
+                        f"{self.name}: more than one column is called {name!r}, at the positions "
+                        + places
+                    )
                 if found:
                     return found[0]
         return None
@@ -114,6 +122,16 @@ class Table:
                 f"{self.name}: no column {names[0]!r}; its columns are {shown}{remedy}"
             )
         return position
+
+    def given(self, role: str, name: str) -> int:
+        """The column that `--column` names, by its header or else by its position from 1.
+
+        A "header" that holds numbers is a row of data, so no position counts below it.
+        """
+        is_position = name.isdecimal() and 1 <= int(name) <= len(self.headers)
+        if is_position and not any(re.match(r"-?[0-9]", header) for header in self.headers):
+            return int(name) - 1
+        return self.need(name, remedy=f". Name it with --column {role}=NAME")
 
     def other_kind(self) -> str | None:
         """What the table is, if it has the name or the columns of one that is not read."""
@@ -206,6 +224,30 @@ class Table:
         """Raise `InputError` for the first row that is `bad`, if any is."""
         if bad.any():
             raise InputError(f"{self.place(row := bad.idxmax())}: {cause(row)}")
+
+    def refuse_thousands_points(self, numbers: pd.DataFrame) -> None:
+        """Raise `InputError` if a column that was read with decimal points is like 950, 1.200.
+
+        A program that writes the zeros of 1.200 as decimals would also write 950.000.
+        The columns of `numbers` are called by their positions.
+        """
+        if self.is_typed:
+            return
+        finite = numbers.where(np.isfinite(numbers))
+        fits = (finite.abs().max() < 1000) & (finite % 1 == 0).any()
+        fits &= ~((finite.abs() < 1) & (finite != 0)).any() & (finite > 1).any()
+        if not (positions := list(numbers.columns[fits])):
+            return
+        texts = stacked(self.stored(positions, numbers.index))
+        whole_or_grouped, whole, padded = (
+            pc.match_substring_regex(texts, f"^(?:{form})$").to_numpy().reshape(len(positions), -1)
+            for form in (rf"(?:{_WHOLE}|{_GROUPED}[0-9])?", _WHOLE, f"{_GROUPED}0")
+        )
+        doubtful = whole_or_grouped.all(axis=1) & whole.any(axis=1) & padded.any(axis=1)
+        if doubtful.any():
+            column = doubtful.argmax()
+            cause = "that can be read in two ways: give --decimal point or --decimal comma"
+            self.refuse_cell(numbers.index[padded[column].argmax()], positions[column], cause)
 
     @cached_property
     def _file_starts(self) -> list[int]:
