@@ -8,8 +8,8 @@ from typing import Any
 
 from cgl.evaluation.definitions import sign_of
 from sweep.reporting.collapses import Collapses
-from sweep.reporting.inference import ALPHA, ROUNDING, Estimate, differences, holm
-from sweep.reporting.uncertainty import Pair, difference, margin_for, mean_difference
+from sweep.reporting.inference import ALPHA, ROUNDING, Estimate, holm
+from sweep.reporting.uncertainty import Pair, margin_for, mean_difference, shared_seeds
 from sweep.reporting.view import Group, View
 from sweep.storage.reader import CellResult, Run
 
@@ -60,8 +60,23 @@ def family(estimates: Sequence[Estimate], margins: Sequence[float]) -> list[Test
 
 def paired_runs(first: CellResult, second: CellResult, metric: str) -> list[Run]:
     """The runs of both cells that enter their paired difference."""
-    seeds = differences(first.values(metric), second.values(metric))
+    seeds = shared_seeds([(first, second)], metric)
     return [run for cell in (first, second) for run in cell.runs if run.seed in seeds]
+
+
+def collapses_by_side(pairs: Sequence[Pair], metric: str) -> dict[str, Collapses]:
+    """The collapses among the runs behind the `first` and the `second` side of a difference."""
+    seeds = shared_seeds(pairs, metric)
+    return {
+        side: Collapses.of(run for pair in pairs for run in pair[i].runs if run.seed in seeds)
+        for i, side in enumerate(("first", "second"))
+    }
+
+
+def mean_tests(contrasts: Sequence[list[Pair]], metric: str, margin: float | None) -> list[Test]:
+    """Test the mean difference of each list of pairs, all as one family."""
+    estimates = [mean_difference(pairs, metric) for pairs in contrasts]
+    return family(estimates, [margin_for(pairs, metric, margin) for pairs in contrasts])
 
 
 def pair_tests(pairs: Iterable[Pair], metric: str, margin: float | None) -> dict[Pair, Test]:
@@ -70,9 +85,7 @@ def pair_tests(pairs: Iterable[Pair], metric: str, margin: float | None) -> dict
     It leaves out the pairs whose scores are not on one scale.
     """
     pairs = [(a, b) for a, b in pairs if a.scale == b.scale]
-    estimates = [difference(*pair, metric) for pair in pairs]
-    margins = [margin_for([pair], metric, margin) for pair in pairs]
-    return dict(zip(pairs, family(estimates, margins), strict=True))
+    return dict(zip(pairs, mean_tests([[pair] for pair in pairs], metric, margin), strict=True))
 
 
 def method_tests(group: Group, metric: str, margin: float | None) -> dict[Pair, Test]:
@@ -112,45 +125,18 @@ def standings(view: View, metric: str) -> tuple[set[CellResult], set[CellResult]
     return best, near
 
 
-@dataclass(frozen=True)
-class Effect:
-    """One value of an axis minus another, over all pairs of cells that differ only in that."""
+def pairs_along(view: View, axis: str, level: Any, base: Any) -> list[Pair] | None:
+    """The pairs of methods that differ only in having `level` or `base` on this axis.
 
-    difference: Estimate
-    margin: float
-    by_seed: list[float]
-    cells_used: int  # the pairs that have results
-    cells: int
-    on_other_scale: bool  # whether the two values give scores that cannot be compared
-    first_runs: list[Run]
-    second_runs: list[Run]
-
-
-def effect(view: View, axis: str, level: Any, base: Any, metric: str) -> Effect:
-    """`level` minus `base`, averaged within each seed over all else that both have in common.
-
-    A seed counts only if each pair of cells with results has it, so that all seeds average over
-    the same cells. A cell that ignores the axis is left out: it would be compared with itself.
+    A method that ignores the axis is left out, since it would be compared with itself. Returns
+    None if the two values give scores that are not on one scale.
     """
     sides: dict[Any, dict[str, CellResult]] = {level: {}, base: {}}
     for cell in view.methods:
         if cell.labels[axis] in sides:
             sides[cell.labels[axis]][repr(view.named(cell) | {axis: None})] = cell
     pairs = [(cell, sides[base][key]) for key, cell in sides[level].items() if key in sides[base]]
-    gaps = {
-        (a, b): differences(a.values(metric), b.values(metric))
-        for a, b in pairs
-        if a.scale == b.scale and not (axis in a.plan.idle_fields and axis in b.plan.idle_fields)
-    }
-    usable = {pair: each for pair, each in gaps.items() if each}
-    seeds = sorted(set.intersection(*map(set, usable.values()))) if usable else []
-    return Effect(
-        difference=mean_difference(list(usable), metric),
-        margin=margin_for(list(usable), metric, view.options.margin),
-        by_seed=[fmean(each[seed] for each in usable.values()) for seed in seeds],
-        cells_used=len(usable),
-        cells=len(gaps),
-        on_other_scale=bool(pairs) and all(a.scale != b.scale for a, b in pairs),
-        first_runs=[run for cell, _ in usable for run in cell.runs if run.seed in seeds],
-        second_runs=[run for _, cell in usable for run in cell.runs if run.seed in seeds],
-    )
+    comparable = [(a, b) for a, b in pairs if a.scale == b.scale]
+    if pairs and not comparable:
+        return None
+    return [(a, b) for a, b in comparable if axis not in a.plan.idle_fields & b.plan.idle_fields]

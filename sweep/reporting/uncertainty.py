@@ -29,6 +29,12 @@ def difference(first: CellResult, second: CellResult, metric: str) -> Estimate:
     return mean_difference([(first, second)], metric)
 
 
+def shared_seeds(pairs: Sequence[Pair], metric: str) -> list[int]:
+    """The seeds for which all cells of these pairs have a value."""
+    seeds = [set(cell.values(metric)) for pair in pairs for cell in pair]
+    return sorted(set.intersection(*seeds)) if seeds else []
+
+
 def mean_difference(pairs: Sequence[Pair], metric: str) -> Estimate:
     """The mean of several differences, over the seeds that all their cells have."""
     signs = ((sign, cell) for pair in pairs for sign, cell in zip((1, -1), pair, strict=True))

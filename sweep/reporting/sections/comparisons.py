@@ -1,6 +1,7 @@
 """Paired comparisons, and the effect of each axis."""
 
-from typing import Any, NamedTuple
+from statistics import fmean
+from typing import NamedTuple, Self
 
 import pandas as pd
 
@@ -10,9 +11,10 @@ from sweep.reporting.cautions import different_test_sets
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.comparing import (
     Test,
-    effect,
-    family,
+    collapses_by_side,
+    mean_tests,
     method_tests,
+    pairs_along,
     reference_tests,
 )
 from sweep.reporting.document import Entry, Section, Table
@@ -27,6 +29,7 @@ from sweep.reporting.layout import (
     pivot,
     value,
 )
+from sweep.reporting.uncertainty import Pair, shared_seeds
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult
 
@@ -39,6 +42,13 @@ class Comparison(NamedTuple):
     test: Test
     by_seed: list[float]
     collapses: dict[str, Collapses]  # by side
+
+    @classmethod
+    def of(cls, where: Values, which: Values, test: Test, pairs: list[Pair], metric: str) -> Self:
+        """From the test of the mean difference of these pairs."""
+        gaps = [differences(a.values(metric), b.values(metric)) for a, b in pairs]
+        by_seed = [fmean(each[seed] for each in gaps) for seed in shared_seeds(pairs, metric)]
+        return cls(where, which, test, by_seed, collapses_by_side(pairs, metric))
 
 
 Compared = list[Comparison]
@@ -63,31 +73,27 @@ def _pairs(view: View, metric: str) -> Compared:
     for group in view.groups:
         tests = method_tests(group, metric, margin) | reference_tests(group, metric, margin)
         for (a, b), test in tests.items():
-            gaps = differences(a.values(metric), b.values(metric))
-            sides = {"first": a, "second": b}
-            which = {side: cell.labels[axis] for side, cell in sides.items()}
-            collapses = {
-                side: Collapses.of(run for run in cell.runs if run.seed in gaps)
-                for side, cell in sides.items()
-            }
-            found.append(Comparison(group.labels, which, test, list(gaps.values()), collapses))
+            which = {"first": a.labels[axis], "second": b.labels[axis]}
+            found.append(Comparison.of(group.labels, which, test, [(a, b)], metric))
     return found
 
 
 def _effects(view: View, metric: str) -> Compared:
+    """Each value of an axis minus its first, averaged within each seed over the pairs of cells.
+
+    A seed counts only if each pair with results has it, so all seeds average over the same cells.
+    """
     found: Compared = []
     for axis in (name for name in view.axes if name != "dataset"):  # its seeds form no pairs
         levels = [v for v in view.levels[axis] if any(c.labels[axis] == v for c in view.methods)]
-        effects = [effect(view, axis, level, levels[0], metric) for level in levels[1:]]
-        tests = family([each.difference for each in effects], [each.margin for each in effects])
-        for level, each, test in zip(levels[1:], effects, tests, strict=True):
-            if each.on_other_scale:
-                continue
-            which: dict[str, Any] = {"first": level, "second": levels[0]}
-            which |= {"cells_used": each.cells_used, "cells": each.cells}
-            runs = {"first": each.first_runs, "second": each.second_runs}
-            collapses = {side: Collapses.of(runs[side]) for side in runs}
-            found.append(Comparison({"axis": axis}, which, test, each.by_seed, collapses))
+        every = {level: pairs_along(view, axis, level, levels[0]) for level in levels[1:]}
+        comparable = {level: pairs for level, pairs in every.items() if pairs is not None}
+        usable = [[p for p in pairs if shared_seeds([p], metric)] for pairs in comparable.values()]
+        tests = mean_tests(usable, metric, view.options.margin)
+        for level, pairs, test in zip(comparable, usable, tests, strict=True):
+            which = {"first": level, "second": levels[0]}
+            which |= {"cells_used": len(pairs), "cells": len(comparable[level])}
+            found.append(Comparison.of({"axis": axis}, which, test, pairs, metric))
     return found
 
 

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 from sweep.reporting import captions, words
 from sweep.reporting.collapses import Collapses
-from sweep.reporting.comparing import method_tests
+from sweep.reporting.comparing import collapses_by_side, method_tests
 from sweep.reporting.document import Entry, Table
 from sweep.reporting.inference import differences, median
 from sweep.reporting.layout import Filled, Line, listing, paired_difference, value
 from sweep.reporting.published import Contrast
 from sweep.reporting.view import View
-from sweep.storage.reader import CellResult
 
 
 def contrasts(view: View, contrast: Contrast) -> list[Table]:
@@ -39,21 +38,14 @@ def _lines(view: View, strategy: str, metrics: list[str]) -> list[Line]:
                 places[f"{heading} / difference"] = Filled(entry, data | {"median": 100 * middle})
                 places[f"{heading} / p"] = value(words.p_value(test.p_holm), test.p_holm)
             if any(Collapses.of(cell.runs).note for cell in view.cells):
-                note = _collapses(own, other, metrics[0])
+                sides = collapses_by_side([(own, other)], metrics[0]).values()
+                names = (words.lone_label("strategy", c.labels["strategy"]) for c in (own, other))
+                named = zip(names, sides, strict=True)
+                note = "; ".join(f"{name.text}: {each.note}" for name, each in named if each.note)
                 places["Collapses"] = Filled(Entry("", note=note), {"": note or "none"})
             name = f"{_name(strategy)} − {_name(other.settings.strategy.name)}"
             lines.append((group.labels | {"Contrast": name}, places))
     return lines
-
-
-def _collapses(first: CellResult, second: CellResult, metric: str) -> str:
-    """The collapses on each side of a paired difference."""
-    seeds = differences(first.values(metric), second.values(metric))
-    notes = []
-    for cell in (first, second):
-        if note := Collapses.of(run for run in cell.runs if run.seed in seeds).note:
-            notes.append(f"{words.lone_label('strategy', cell.labels['strategy']).text}: {note}")
-    return "; ".join(notes)
 
 
 def _table(view: View, contrast: Contrast, lines: list[Line]) -> Table:

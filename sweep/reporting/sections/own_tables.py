@@ -130,6 +130,7 @@ class _Layout:
             for stub, places in lines
         ]
         rows = [[stub, *(each.entry for each in places)] for stub, places in lines]
+        marks = captions.marks(*(each.view.stored for each in self._sweeps))
         return Table(
             name=f"own-{name}",
             title=spec.caption.strip().removesuffix(".") or "Results in percent",
@@ -140,9 +141,7 @@ class _Layout:
             data=pd.DataFrame(records),
             lead=3,
             label=spec.label or f"tab:{name}",
-            foreign=captions.marks(*(each.view.stored for each in self._sweeps))
-            if spec.sweeps
-            else None,
+            foreign=marks if spec.sweeps else None,
         )
 
     def _stub(self, key: str) -> Entry:
