@@ -48,7 +48,6 @@ class Progress:
     def __init__(self, schedule: Schedule, objective: str, synthetic: bool = False) -> None:
         self._schedule, self._objective, self._synthetic = schedule, objective, synthetic
         self._has_shown_table = False
-        self._rows = {row["trial"]: row for row in schedule.used.values()}
         self._best: dict[CellRun, float] = {}  # each cell's best mean over seeds
         self._note_scores(schedule.runs)
         self._rates: dict[CellRun, list[float]] = defaultdict(list)  # seconds for each unit of cost
@@ -72,7 +71,6 @@ class Progress:
         if row["status"] == "done":  # any other says nothing of the pace
             for run in served:
                 self._rates[run].append(seconds / cost(trial.settings))
-        self._rows[row["trial"]] = row
         self._note_scores(served)
         if not self._has_shown_table and is_due(self._schedule, self._best):
             self._has_shown_table = True
@@ -128,7 +126,8 @@ class Progress:
 
     def _note_scores(self, runs: Iterable[CellRun]) -> None:
         for run in runs:
-            if not math.isnan(best := best_validation(run.entry, self._rows, self._objective)):
+            best = best_validation(run.entry, self._schedule.rows, self._objective)
+            if not math.isnan(best):
                 self._best[run] = best
 
     def _best_score(self) -> str:

@@ -8,7 +8,7 @@ from sweep.execution.progress import Progress, Running
 from sweep.execution.time_limit import Deadline
 from sweep.search.journal import Journal
 from sweep.search.schedule import Schedule
-from sweep.storage import heartbeat
+from sweep.storage.heartbeat import Heartbeat, RunningTrial
 from sweep.storage.manifest import Manifest
 from sweep.storage.trial import Record, Trial
 from sweep.storage.writer import Store
@@ -26,8 +26,7 @@ class Recorder:
         self._deadline = deadline
         manifest.cells = [run.entry for run in schedule.runs]  # these fill in as it runs
         self._write_manifest()
-        self._journal = Journal(store.folder, manifest.grid)
-        self._journal.update(schedule.runs, schedule.used.values())
+        self._journal = Journal(store.folder, schedule)
         self._progress: Progress | None = None
         self._last_beat = 0.0
 
@@ -45,15 +44,14 @@ class Recorder:
                 self._write_manifest()
             raise
         finally:
-            for name in (heartbeat.FILE, f".{heartbeat.FILE}"):
-                (self.store.folder / name).unlink(missing_ok=True)
+            Heartbeat.remove(self.store.folder)
         self._write_manifest()
 
     def enter(self, trial: Trial, record: Record, seconds: float) -> None:
         """Store the record first, so that nothing which follows can lose it."""
         self.store.add(record)
         served = self._schedule.finish(record.row)
-        self._journal.update(served, [record.row])
+        self._journal.update(served)
         if self._progress:
             self._progress.update(served, trial, seconds, record.row)
         if time.monotonic() - self._written > _MANIFEST_SECONDS:
@@ -72,12 +70,10 @@ class Recorder:
         if abs((now := time.time()) - self._last_beat) > _HEARTBEAT_SECONDS:
             self._last_beat, left = now, self._progress.seconds_left()
             trials = [
-                heartbeat.RunningTrial(
-                    trial=trial.id, name=trial.name, stage=stage, seconds=seconds
-                )
+                RunningTrial(trial=trial.id, name=trial.name, stage=stage, seconds=seconds)
                 for trial, seconds, stage in running
             ]
-            heartbeat.Heartbeat(time=now, trials=trials, seconds_left=left).write(self.store.folder)
+            Heartbeat(time=now, trials=trials, seconds_left=left).write(self.store.folder)
 
     def _write_manifest(self) -> None:
         self.store.write_manifest(self.manifest)

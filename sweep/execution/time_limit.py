@@ -114,7 +114,7 @@ class _Pace:
     """
 
     def __init__(self, after: Schedule, stored: set[str], seconds: float) -> None:
-        rows = {row["trial"]: row for row in after.used.values() if row["status"] == "done"}
+        rows = {key: row for key, row in after.rows.items() if row["status"] == "done"}
         self._rates: dict[str, float] = {}
         for run in after.runs:
             if own := [rows[key]["train_seconds"] for key in run.entry.confirm if key in rows]:

@@ -9,11 +9,10 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, Jou
 from optuna.trial import TrialState
 
 from cgl.evaluation.definitions import sign_of
-from sweep.config.grid import Grid
 from sweep.search.cell_run import CellRun
+from sweep.search.schedule import Schedule
 from sweep.search.study import distributions, mean_score, score_of
 from sweep.storage.manifest import Tried
-from sweep.storage.trial import Row
 
 FILE = "optuna.log"
 
@@ -24,19 +23,19 @@ class Journal:
     A setting has the score that the sampler saw: its mean over the `search_seeds`, before any race.
     """
 
-    def __init__(self, folder: Path, grid: Grid) -> None:
+    def __init__(self, folder: Path, schedule: Schedule) -> None:
         for stale in folder.glob(f"{FILE}*"):
             if stale.name == FILE or ".lock" in stale.suffixes:  # Optuna's, left by a crash
                 stale.unlink()
-        self._path, self._objective, self._seeds = folder / FILE, grid.objective, grid.search_seeds
+        self._path, self._rows = folder / FILE, schedule.rows
+        self._objective, self._seeds = schedule.grid.objective, schedule.grid.search_seeds
         self._storage: JournalStorage | None = None
         self._studies: dict[CellRun, optuna.Study] = {}
         self._written: dict[CellRun, int] = defaultdict(int)
-        self._rows: dict[str, Row] = {}
+        self.update(schedule.runs)
 
-    def update(self, runs: Iterable[CellRun], rows: Iterable[Row]) -> None:
+    def update(self, runs: Iterable[CellRun]) -> None:
         """Add the settings that these cells have tried in full, in the order drawn."""
-        self._rows |= {row["trial"]: row for row in rows if row["phase"] == "search"}
         for run in runs:
             decided = run.pruner.decided if run.pruner else None
             for tried in run.entry.search[self._written[run] : decided]:

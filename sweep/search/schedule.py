@@ -37,6 +37,7 @@ class Schedule:
         self.grid = grid
         self.runs = [CellRun(cell, grid, planner) for cell in grid.cells]
         self.used: dict[str, Row] = {}  # the finished trials that this sweep rests on, by job
+        self.rows: dict[str, Row] = {}  # the same by their stored ids, which cells' entries list
         self.failures = 0  # those that this command has seen
         self._stored = stored
         self._batches = {run: run.batches(self.used) for run in self.runs}
@@ -89,9 +90,9 @@ class Schedule:
 
     def range_checks(self) -> Iterator[tuple[Cell, RangeCheck]]:
         """For each cell of a finished schedule, why its ranges may be too narrow."""
-        rows, objective = {row["trial"]: row for row in self.used.values()}, self.grid.objective
+        objective = self.grid.objective
         for run in self.runs:
-            scores = search_scores(run.entry, rows, objective)
+            scores = search_scores(run.entry, self.rows, objective)
             yield run.cell, check_ranges(run.cell, run.entry.chosen, scores, objective)
 
     def needs(self, dataset_key: str) -> bool:
@@ -130,7 +131,7 @@ class Schedule:
     def finish(self, row: Row) -> list[CellRun]:
         """Take a trial's result. Returns the cells that it serves."""
         job = self._take_back(row["trial"], done=True).job
-        self.used[job.key] = row
+        self.used[job.key] = self.rows[row["trial"]] = row
         self.failures += (failed := row["status"] == "failed")
         self._claims[job.trial.dataset_key] -= 1
         served = self._awaited.pop(job.key)
@@ -168,8 +169,9 @@ class Schedule:
         for batch in self._batches[run]:
             for job in batch:
                 row = job.trial.among(self._stored)
-                if row and job.key not in self._awaited and job.is_served_by(row):
-                    self.used.setdefault(job.key, row)
+                is_new = job.key not in self._awaited and job.key not in self.used
+                if row and is_new and job.is_served_by(row):
+                    self.used[job.key] = self.rows[row["trial"]] = row
                 if job.key in self.used and job.is_served_by(self.used[job.key]):
                     run.settle(job.key, self.used[job.key])
                 elif job.key not in run.waiting:

@@ -33,6 +33,12 @@ class Heartbeat(BaseModel):
             (unfinished := folder / f".{FILE}").write_text(self.model_dump_json(), "utf-8")
             unfinished.replace(folder / FILE)
 
+    @staticmethod
+    def remove(folder: Path) -> None:
+        """The sweep has ended."""
+        for name in (FILE, f".{FILE}"):
+            (folder / name).unlink(missing_ok=True)
+
     @classmethod
     def read(cls, folder: Path) -> Self | None:
         """The folder's heartbeat, or None if no sweep is running in it."""
