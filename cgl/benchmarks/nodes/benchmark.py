@@ -20,6 +20,7 @@ from cgl.benchmarks.nodes.words import NodeFutureWords, NodeWords
 from cgl.benchmarks.scaling import ScalingFields, scaled_by_stage, standardised
 from cgl.benchmarks.transactions.fields import NetworkFields
 from cgl.benchmarks.transactions.stages import StageCache
+from cgl.benchmarks.words import ReportWords
 from cgl.common.arrays import UNLABELLED
 from cgl.common.errors import InputError
 from cgl.common.once import Once

@@ -16,7 +16,11 @@ from cgl.common.errors import InputError
 from cgl.common.phrases import listed
 from cgl.common.randomness import subseed
 from cgl.evaluation.detection import fewest_negatives, negatives_needed
+from cgl.graphs.sample_set import class_weights
 from cgl.io.transactions.network import TransactionNetwork
+from cgl.tasks.dataset import HELD_OUT
+from cgl.tasks.graph.dataset import FutureSubgraphs
+from cgl.tasks.graph.samples import Graphs
 
 _DAY = 86_400
 _OBSERVE = re.compile(r"stage|(?P<days>\d+(\.\d+)?) ?(d|days?)|(?P<count>\d+) ?(tx|transactions?)")

@@ -9,7 +9,7 @@ from cgl.evaluation.scoring import Ranking
 
 _PLAIN = {
     "MRR": "the mean of 1 / rank",
-    "Hits@k": "the share of the targets that are among the first k = hits_k, on average over the orders of ties",
+    "Hits@k": "the share of the targets among the first k = hits_k, over all orders of ties",
     "AP": "the average precision of the targets beside one random rival each",
     "ROC-AUC": "the chance that a target scores above one of those rivals, where a tie counts half",
 }
@@ -22,7 +22,7 @@ DESCRIPTIONS = (
     }
     | {
         "new-MRR": "MRR for the targets whose two ends have never had an edge",
-        "new-only-MRR": "new-MRR among the rivals alone that have never had an edge with the source",
+        "new-only-MRR": "new-MRR against only the rivals that have never had an edge with the source",
         "repeated-MRR": "MRR for the targets whose two ends have had an edge",
     }
 )
