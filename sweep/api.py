@@ -19,7 +19,6 @@ from cgl.settings import Settings, schema_of
 from cgl.settings.declaration import Declaration
 from cgl.settings.defaults import Defaults
 from sweep.config.call_text import call_text
-from sweep.config.durations import seconds_of, too_short
 from sweep.config.grid import Grid
 from sweep.config.grid_files import check_read, declarations
 from sweep.results import Results, load
@@ -143,7 +142,7 @@ def run_sweep(
     A range is given as text, as in `"0.001..0.1"`, or as the dictionary of a grid file. The process
     must not already be connected to Ray.
     """
-    end = time_limit is not None and time.monotonic() + seconds_of(time_limit)
+    start = time.monotonic()
     from sweep.config.machines import Machines
     from sweep.config.sources import open_sources
     from sweep.execution.continuing import open_grid
@@ -153,6 +152,7 @@ def run_sweep(
     from sweep.reporting.options import Options
     from sweep.reporting.publish import publish
 
+    deadline = None if time_limit is None else Deadline(time_limit, start)
     machines = Machines(
         address, gpus_per_trial, workers, gpus_only, wait_for_nodes, trial_timeout, cpus_per_trial
     )
@@ -170,9 +170,7 @@ def run_sweep(
     arguments |= {"time_limit": time_limit, "widen": widen or None}
     arguments |= {n: each for n, each in vars(machines).items() if each != getattr(Machines, n)}
     call = call_text("sweep.run_sweep", grid, arguments)
-    schedule = runner.run(machines, trackers, call, Deadline(end) if end else None, widen)
-    if time_limit and not (schedule.finished or schedule.hopeless):
-        raise InputError(too_short(time_limit))
+    runner.run(machines, trackers, call, deadline, widen)
     publish([runner.out], Options(verbose=verbose))
     return load(runner.out)
 

@@ -8,10 +8,8 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cgl.common.errors import InputError
 from search_spaces import built_in
 from sweep.cli import add_data_options, add_plugin_option, as_called, data_of, exit_with
-from sweep.config.durations import seconds_of, too_short
 from sweep.config.machines import Machines
 from sweep.execution.memory import long_lived
 
@@ -122,7 +120,6 @@ def _dry_run(runner: "Runner", machines: Machines) -> None:
 
 def _main() -> int:
     start, args = time.monotonic(), _arguments()
-    end = args.time_limit is not None and start + seconds_of(args.time_limit)
     machines = Machines(
         args.address,
         args.gpus_per_trial,
@@ -142,6 +139,7 @@ def _main() -> int:
         from sweep.execution.trackers import trackers_of
         from sweep.storage.trial import method_of
 
+    deadline = None if args.time_limit is None else Deadline(args.time_limit, start)
     trackers = trackers_of(args.track)
     seeds = [] if args.seeds is None else [f"seeds={args.seeds}"]
     name, grid, folder = open_grid(args.grid, read_changes(args.set + seeds), args.plugin)
@@ -152,17 +150,15 @@ def _main() -> int:
         return 0
 
     command = f"{as_called('run')} {shlex.join(sys.argv[1:])}"
-    schedule = runner.run(machines, trackers, command, Deadline(end) if end else None, args.widen)
+    schedule = runner.run(machines, trackers, command, deadline, args.widen)
     if schedule.finished:
         with long_lived():  # Matplotlib can wait until there are results
             from sweep.reporting.options import Options
             from sweep.reporting.publish import publish
 
         publish([runner.out], Options(verbose=args.verbose))
-    elif schedule.hopeless or not end:
-        print("Stopped early, since every cell fails.", file=sys.stderr)
     else:
-        raise InputError(too_short(args.time_limit))
+        print("Stopped early, since every cell fails.", file=sys.stderr)
     rows = schedule.used.values()
     failed = [row for row in rows if row["status"] == "failed"]
     if failed:

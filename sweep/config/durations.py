@@ -15,11 +15,3 @@ def seconds_of(limit: str) -> float:
     if not (re.fullmatch(f"(?:{_PART})+", text) and seconds):
         raise InputError(f"--time-limit {limit}: give a time with its unit, such as 20m or 1h30m")
     return seconds
-
-
-def too_short(limit: str) -> str:
-    """The error where the time ran out before there was any whole table."""
-    return (
-        f"--time-limit {limit}: was too short for one setting and one seed in every cell, so there "
-        "is no table yet. What has finished is stored, and the same command goes on from there"
-    )

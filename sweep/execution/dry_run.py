@@ -103,7 +103,7 @@ def cost_table(by_method: dict[tuple[str, str], float]) -> str:
 
 def _kind(settings: Settings) -> tuple[str, str]:
     """Trials of one kind take much the same time for an epoch."""
-    named = {"gnn", "engine", "layers", "width", "heads", "batch_size"}
+    named = {"learner", "gnn", "engine", "layers", "width", "heads", "batch_size"}
     benchmark = settings.benchmark
     if settings.engine != "compiled" or settings.plugins or benchmark.task.shares_graph:
         own = (part.values for part in settings.declared_parts if part is not benchmark)

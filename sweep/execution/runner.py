@@ -89,7 +89,7 @@ class Runner:
     ) -> Schedule:
         """Run the missing trials, or with a `deadline` as many as make a whole table in time.
 
-        The schedule is then finished, unless it is hopeless or there was no time for any table.
+        The schedule is then finished or hopeless. Raises `InputError` if no table was in time.
         """
         with ExitStack() as stack:
             executor = Executor(
@@ -103,6 +103,12 @@ class Runner:
             schedule = self._run_in_time(executor, schedule)
             if widen and schedule.finished and not (schedule.grid.effort or self._grid.narrow):
                 schedule = self._run_in_time(executor, self.schedule(self._widened(schedule)))
+        if deadline and not (schedule.finished or schedule.hopeless):
+            raise InputError(
+                f"--time-limit {deadline.limit}: was too short for one setting and one seed in "
+                "every cell, so there is no table yet. What has finished is stored, and the same "
+                "command goes on from there"
+            )
         return schedule
 
     def _run_in_time(self, executor: Executor, schedule: Schedule) -> Schedule:

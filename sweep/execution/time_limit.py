@@ -11,6 +11,7 @@ import statistics
 import time
 from collections.abc import Callable
 
+from sweep.config.durations import seconds_of
 from sweep.config.grid import USUAL_SEEDS, Effort, Grid
 from sweep.search.cell_run import CellRun
 from sweep.search.cost import cost
@@ -28,8 +29,8 @@ class OutOfTimeError(Exception):
 class Deadline:
     """The moment by which the command must have ended, on the clock `time.monotonic`."""
 
-    def __init__(self, end: float) -> None:
-        self._end = end
+    def __init__(self, limit: str, start: float) -> None:
+        self.limit, self._end = limit, start + seconds_of(limit)
 
     @property
     def has_passed(self) -> bool:

@@ -22,7 +22,7 @@ DESCRIPTIONS = (
     }
     | {
         "new-MRR": "MRR for the targets whose two ends have never had an edge",
-        "new-only-MRR": "new-MRR against only the rivals that have never had an edge with the source",
+        "new-only-MRR": "new-MRR against only the rivals that the source has had no edge with",
         "repeated-MRR": "MRR for the targets whose two ends have had an edge",
     }
 )

@@ -37,8 +37,11 @@ def test_a_reference_row_alone_ranks_every_target_as_plain_python_does(name):
             ranks = (
                 rank(score[v], [score[w] for w in each]) for each in (rivals, rivals & near[u])
             )
-            expected.append((stage, u, v, v in near[u], len(rivals), *ranks))
+            ties = [score[w] for w in rivals].count(score[v])
+            new = rank(score[v], [score[w] for w in rivals - near[u] if v not in near[u]])
+            expected.append((stage, u, v, v in near[u], len(rivals), *ranks, ties, new))
     columns = ["scored", "source", "target", "repeated", "rivals", "rank", "historical_rank"]
+    columns += ["ties", "new_rank"]
     expected = pd.DataFrame(sorted(expected), columns=columns)
     fields = {"benchmark": "links", "stages": 5, "search_stages": 1, "strategy": name}
     result = sweep.run_sequence(fields, sweep.Data(rows))
@@ -50,6 +53,9 @@ def test_a_reference_row_alone_ranks_every_target_as_plain_python_does(name):
 
 
 def metrics_of(rows, k):
+    def hits(rank, ties):
+        return np.mean(np.arange(ties + 1) + rank - ties / 2 <= k)
+
     found = {}
     for prefix in ("", "historical_"):
         own, name = rows.dropna(subset=f"{prefix}rank"), prefix.replace("_", "-")
@@ -58,11 +64,12 @@ def metrics_of(rows, k):
             [*own["score"], *own[f"{prefix}negative_score"]],
         )
         found[f"{name}MRR"] = np.mean(1 / own[f"{prefix}rank"])
-        found[f"{name}Hits@k"] = np.mean(own[f"{prefix}rank"] <= k)
+        found[f"{name}Hits@k"] = np.mean([*map(hits, own[f"{prefix}rank"], own[f"{prefix}ties"])])
         found[f"{name}AP"] = average_precision_score(labels, scores)
         found[f"{name}ROC-AUC"] = roc_auc_score(labels, scores)
     for name, own in (("new", ~rows["repeated"]), ("repeated", rows["repeated"])):
         found[f"{name}-MRR"] = np.mean(1 / rows["rank"][own])
+    found["new-only-MRR"] = np.mean(1 / rows["new_rank"].dropna())
     return pd.Series(found)
 
 
@@ -207,7 +214,7 @@ def star(leaves, times):
 @pytest.mark.parametrize(
     ("rows", "fields", "message"),
     [
-        (table().drop(columns="time"), {}, "has no times"),
+        (table().drop(columns="time"), {}, "no column 'time'"),
         (table().assign(time=7), {}, "all edges have the same time"),
         (table().eval("time = time // 50"), {}, "stage 1 of 5 would have no edge"),
         (table()[:4], {}, "4 edges are too few for 5 stages"),

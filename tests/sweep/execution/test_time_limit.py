@@ -33,7 +33,7 @@ def limited(whole, seconds, stored):
         patch.setattr(time_limit.time, "monotonic", lambda: clock[0])
         for name in ("_END_SECONDS", "_CELL_SECONDS", "_TRIAL_SECONDS"):
             patch.setattr(time_limit, name, 0)
-        deadline = Deadline(seconds)
+        deadline = Deadline("1s", start=seconds - 1)
 
         def run(schedule):
             def timed(trial):
