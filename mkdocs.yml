@@ -25,6 +25,7 @@ nav:
       - input.md
       - tables.md
       - plugins.md
+      - pair-model.md
       - predict.md
       - results.md
       - python.md

@@ -15,6 +15,7 @@ class ModelSettings(Fields):
     Fields:
         gnn: `gcn`, `gat`, `gatv2`, `gin`, `sage` (GraphSAGE), a plug-in, or `gcn_sum`. That is
             CGLB's GCN, which sums over a node and its neighbours, with no normalising and no bias.
+            On links it can be a model of a pair's history, such as the default `history`.
         layers: How many convolutions the GNN has.
         width: The width of each convolution, or of each of its heads.
         headless: On nodes, let the last convolution give the logits, with no linear layer after it.
@@ -46,7 +47,7 @@ class TrainingSettings(Fields):
             stage, which needs the engine `torch`.
         keep_optimiser: Let each stage start from the optimiser's moments of the last one, as CGLB
             does, and not from a new optimiser.
-        batch_size: How many subgraphs a step takes.
+        batch_size: How many subgraphs a step takes, or how many pairs for a model of a pair.
         clip_norm: Scale the gradient down to this norm, as `clip_grad_norm_` does. 0 switches that
             off.
         weight_decay: As torch's optimisers have it. Adam and SGD add this multiple of the weights

@@ -19,6 +19,7 @@ from cgl.settings import Settings, parse_settings
 from cgl.settings.parts import COMMON_FIELDS, Choices
 from cgl.settings.registry import spec_of
 from cgl.tasks.link.metrics import DESCRIPTIONS
+from cgl.tasks.link.task import LinkTask
 from scripts.reference.docstrings import details, entries, sections, table, topic, typed, values_of
 from search_spaces import built_in
 from sweep.config.grid import Grid
@@ -178,8 +179,9 @@ def blocks() -> Iterator[str]:
 
     yield from ("## Fields of every trial", _FIELDS)
     homes: list[type] = [Choices, ModelSettings, TrainingSettings]
-    on_classes = {"on `classes`": parse_settings({"benchmark": "classes"})}
-    yield fields(COMMON_FIELDS, homes, parse_settings({}), on_classes)
+    elsewhere = {"on `classes`": parse_settings({"benchmark": "classes"})}
+    elsewhere["on `links`"] = parse_settings({"benchmark": "links"})
+    yield fields(COMMON_FIELDS, homes, parse_settings({}), elsewhere)
     benchmark: Any
     for name, benchmark in benchmarks.known().items():
         yield f"## Fields of the benchmark `{name}`"
@@ -188,6 +190,13 @@ def blocks() -> Iterator[str]:
 
     yield from ("## Metrics", *_metrics(), "## GNNs", details(gnns.__name__))
     yield from (f"**`{name}`**: {sections(gnn)['']}" for name, gnn in gnns.known().items())
+    yield from ("## Models of a pair", "On `links`, the field `gnn` can also name one of these.")
+    for model in LinkTask.models:
+        yield from (f"### `{model.name}`", sections(model)[""])
+        if infos := getattr(model, "Fields", api.Fields).model_fields:
+            on_links = parse_settings({"benchmark": "links", "gnn": model.name})
+            yield fields(infos, model.__mro__, on_links, {})
+    yield from topic("The features of a pair", "cgl.graphs.pair_features")
 
     yield from (
         "## Strategies",
@@ -201,6 +210,7 @@ def blocks() -> Iterator[str]:
                 "on nodes": on_nodes,
                 "under `paper`": allowed(strategy=name, protocol="paper"),
             }
+            first = allowed(strategy=name) or on_nodes or allowed(strategy=name, benchmark="links")
             homes = [*strategy.__mro__, *api.Memory.Fields.__mro__]
-            yield fields(infos, homes, allowed(strategy=name) or on_nodes, others)
+            yield fields(infos, homes, first, others)
         yield f"**Checked against:** {sections(strategy).get('Checked against', _NO_PEER)}"

@@ -22,7 +22,7 @@ _PUBLIC = {
 }
 #: The product makes these, so their constructors are not shown.
 _GIVEN = {"Batch", "NodeGraph", "Results", "Samples", "SequenceResult", "StageContext", "Step"}
-_GIVEN |= {"VisibleFields"}
+_GIVEN |= {"Edges", "Events", "Pairs", "VisibleFields"}
 _ALIASES = {
     "Features": "A [rows, features] matrix: a NumPy array, or a SciPy array if it is sparse.",
     "Field": "Pydantic's `Field`, which takes a default and bounds.",

@@ -81,7 +81,7 @@ def blocks() -> Iterator[str]:
     yield from ("## Transactions", *_transactions(), "## Labels", *_labels())
     yield from ("## Node streams", *_streams(), "## Static graphs", *_static_graphs())
     yield "## Node features"
-    yield from topic("Features for nodes that have none", f"{_BENCHMARKS}.structure")
+    yield from topic("Features for nodes that have none", "cgl.graphs.structure")
     yield from topic("Scaling", f"{_BENCHMARKS}.scaling")
     yield from topic("Warnings", f"{_BENCHMARKS}.node_cautions")
     yield from ("## Timed edges", *_timed_edges())

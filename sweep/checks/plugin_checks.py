@@ -65,7 +65,8 @@ def _on_each_example(example: Example, settings: Settings) -> Iterator[tuple[str
     place = f"on the {settings.benchmark.name} benchmark, with {example.name}"
     yield f"repeats itself {place}", partial(_repeats, example, settings)
     hooks = set(settings.strategy.declared.hooks)
-    sees_held_out = not settings.has_gnn or hooks & {"predict", "extra_inputs"}
+    sees_held_out = not (settings.has_gnn and settings.graph_layers)
+    sees_held_out |= bool(hooks & {"predict", "extra_inputs"})
     if sees_held_out:
         yield f"judges each held-out sample alone {place}", partial(judged_alone, example, settings)
         if settings.benchmark.task.samples_are_rows:

@@ -58,7 +58,7 @@ def test_training_and_scoring_equal_a_stock_loop(engine, gnn, width):
     ],
 )
 def test_a_strategy_gives_one_result_on_both_engines_and_not_naives(strategy, fields):
-    common = {"lr": 0.02, "stages": 4}
+    common = {"gnn": "gcn", "lr": 0.02, "stages": 4}
     compiled, plain = (
         run(table(), strategy=strategy, engine=engine, **fields, **common).ranks["score"]
         for engine in ("compiled", "torch")

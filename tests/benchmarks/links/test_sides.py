@@ -1,7 +1,5 @@
 """Graphs with two sides, with no direction, and with a hub, against plain Python."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,8 +22,8 @@ def ratings(seed=0, rows=600):
     return pd.DataFrame(columns).assign(timestamp=np.arange(rows))
 
 
-def prepared(rows, seed=0, changes=None, **fields):
-    data = replace(LinkBenchmark.load(sweep.Data(rows)), **changes or {})
+def prepared(rows, seed=0, direction=None, **fields):
+    data = LinkBenchmark.load(sweep.Data(rows, direction=direction))
     chosen = parse_settings(FIELDS | fields)
     return LinkBenchmark(data).build(chosen.benchmark.fields, "new", seed), chosen
 
@@ -58,7 +56,7 @@ def test_with_no_direction_the_order_of_the_ends_changes_nothing_and_no_edge_is_
     flipped, some = rows.copy(), np.random.default_rng(0).random(len(rows)) < 0.5
     flipped.loc[some, ["source", "target"]] = rows.loc[some, ["target", "source"]].to_numpy()
     fields = {"strategy": "naive", "engine": "torch", "negatives_per_target": 30}
-    one, other = (prepared(each, 0, {"directed": False}, **fields) for each in (rows, flipped))
+    one, other = (prepared(each, direction="undirected", **fields) for each in (rows, flipped))
     pd.testing.assert_frame_equal(*(run_sequence(*each, 0).ranks for each in (one, other)))
     names = one[0].timeline.names
     for number, _, _, targets in plain_stages(rows):
