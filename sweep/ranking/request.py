@@ -49,7 +49,7 @@ class Request:
         """A mask of the listed ones, or else of the unlabelled ones. The dates play no part."""
         if self.accounts is None:
             return self.labelled_too | (labels == UNLABELLED)
-        return _stripped(names).isin(self.accounts)
+        return _stripped(names).isin(_stripped(self.accounts))
 
     def check_found(self, names: np.ndarray) -> None:
         """Say if there is nothing to rank, or if listed accounts are not among these."""
@@ -57,7 +57,7 @@ class Request:
             if not len(names):
                 raise InputError("every sample has a label; to rank them all, add --labelled-too")
             return
-        missing = self.accounts[~self.accounts.isin(_stripped(names))]
+        missing = self.accounts[~_stripped(self.accounts).isin(_stripped(names))]
         if len(missing) == len(self.accounts):
             raise InputError(f"--accounts: the data have none of them, such as {missing[0]!r}")
         if len(missing):
@@ -79,6 +79,6 @@ def as_moments(given: str | Iterable[Moment]) -> tuple[float, ...]:
     return moments(as_text(given), "--stage-starts")
 
 
-def _stripped(names: np.ndarray) -> pd.Index:
-    """An id in the data can end in a tab or a line break, which a listed one has lost."""
-    return pd.Index(names, dtype="str").str.strip()
+def _stripped(names: np.ndarray | pd.Index) -> pd.Index:
+    """An id as a list gives it back: with no blank at its ends, and with one kind of line break."""
+    return pd.Index(names, dtype="str").str.strip().str.replace("\r\n?", "\n", regex=True)

@@ -103,6 +103,8 @@ def test_sides_that_share_no_id_keep_their_ids(read):
     assert table.is_target.tolist() == (table.file_ids > 12).tolist()
     assert rows_of(table) == [(str(u), str(v), t) for u, v, t in rows]
     assert read_edges(Data(TemporalData(*torch.tensor(rows).T))).fingerprint == table.fingerprint
+    log = "from,to,time,value,isError,user,item\n" + lines("{},{},{},1,0,a,b", rows)
+    assert read(log + "13,1,9,1,1,a,b\n").fingerprint == table.fingerprint
     assert read(lines("{} {} {}", rows), sides="two").fingerprint == table.fingerprint
     assert read(lines("{} {} {}", rows), columns={"from": "1"}).fingerprint == table.fingerprint
 

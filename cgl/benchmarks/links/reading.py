@@ -167,15 +167,16 @@ def _of_transactions(request: Data) -> EdgeList:
     elif len(files) == 1 and files[0].suffix.lower() in pickles.ENDINGS:
         source = Frame(name, pickles.read_graph(files[0])[0])
     read = read_transactions(source, request, name, needs_labels=False)
-    ends, names = pd.factorize(pd.concat([read.table["from"], read.table["to"]]))
+    codes, names = pd.factorize(pd.concat([read.table["from"], read.table["to"]]))
+    ends = codes.reshape(2, -1)
     time = read.table["timestamp"].to_numpy(np.float64)
     return sides.edge_list(
         name,
         names.to_numpy(),
-        ends.reshape(2, -1),
+        ends,
         time,
         request,
-        sides.Sides(False, "an account can both send and receive"),
+        sides.with_header(ends),
         synthetic=any((path.parent / "SYNTHETIC").exists() for path in files[:1]),
         notes=tuple(read.notes),
         inputs=(*read.files, RowCount("all that were kept", len(time))),

@@ -107,10 +107,10 @@ def header_in(rows: list[Row], delimiter: str | None, columns: Columns) -> tuple
 
 def is_log(header: Row) -> bool:
     """Whether this header is one of transactions, and of no layout of edges."""
-    cells = set(map(bare, header))
-    if _banks(header) or all(not cells.isdisjoint(map(bare, names)) for names in ENDS[1]):
+    usual, users_and_items = (_named(header, [*pair], {}) == 2 for pair in ENDS[:2])
+    if _banks(header) or (users_and_items and not usual):
         return False
-    return any(cell.startswith(_OF_TRANSACTIONS) for cell in cells)
+    return any(bare(cell).startswith(_OF_TRANSACTIONS) for cell in header)
 
 
 def names_edges(header: Row) -> bool:
@@ -203,7 +203,10 @@ def _usual_time(name: str, row: Row, is_konect: bool) -> int:
     """Where the times are, by the first row of a file with no header."""
     if is_konect:
         if len(row) < 4:
-            raise InputError(f"{name}: has no times; in KONECT's files a third column is a weight")
+            raise InputError(
+                f"{name}: has no times; in KONECT's files a third column is a weight. If it is a "
+                "time here, give --column timestamp=3"
+            )
         return 3
     time_before_weight = re.fullmatch(
         r"1\d{9}(\d{3})?(\.\d*)? -?\d{1,5}(\.\d*)?", " ".join(row[2:])

@@ -2,8 +2,9 @@
 
 On two sides, as with users and items, source 7 and target 7 are two nodes. If the sides share an
 id, the nodes are named like `source:7` and `target:7`. `--sides one` or `--sides two` settles the
-matter, and otherwise the layout does. Failing that, a table with a header and PyG's data have two
-sides if no id is both a source and a target. Transactions and node streams have one.
+matter, and otherwise the layout does. Failing that, transactions, a table with a header and PyG's
+data have two sides if they have 20 rows or more and no id is both a source and a target. A node
+stream has one.
 
 A file with no header is refused until `--sides` is given, unless its data show one side: the ends
 share ids that are no numbers, or share numbers far more often than by chance; edges are answered
@@ -28,6 +29,7 @@ BY_POSITION = (
     "name the columns by their positions, such as --column timestamp=1 --column from=2 "
     "--column to=3 for SocioPatterns' lists"
 )
+_FEWEST_ROWS = 20  # fewer may well share no id by chance
 _HARDLY_ANY = 0.05  # of the ids of the end that has fewer
 _FAR_MORE = 2.5  # times as often as by chance
 _MANY = 7  # what chance gives this often is absent in under one file of a thousand
@@ -45,6 +47,8 @@ def with_header(ends: np.ndarray) -> Sides:
     """For columns that are known to hold the sources and the targets."""
     if _shared(ends).any():
         return Sides(False, "some ids are both sources and targets")
+    if ends.shape[1] < _FEWEST_ROWS:
+        return Sides(False, "it has too few rows to show two")
     return Sides(True, "no id is both a source and a target")
 
 

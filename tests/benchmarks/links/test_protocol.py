@@ -206,7 +206,7 @@ def star(leaves, times):
 @pytest.mark.parametrize(
     ("rows", "fields", "message"),
     [
-        (table().drop(columns="time"), {}, "has no times"),
+        (table().drop(columns="time"), {}, "no column 'time'"),
         (table().assign(time=7), {}, "all edges have the same time"),
         (table().eval("time = time // 50"), {}, "stage 1 of 5 would have no edge"),
         (table()[:4], {}, "4 edges are too few for 5 stages"),

@@ -157,9 +157,9 @@ def test_a_class_of_geom_gcn_is_a_number_and_ogb_needs_edges(tmp_path):
     saved(tmp_path / "g/out1_node_feature_label.txt", "NODE_ID\tF\tY\n0\t1,0\t1\n1\t0,1\tn/a\n")
     with pytest.raises(sweep.InputError, match=r"label.txt, line 3: value 1 is 'n/a'"):
         load_graph(sweep.Data(tmp_path / "g"))
-    saved(next(write_ogb(tmp_path / "o").rglob("edge.csv.gz")), gzip.compress(b""))
+    saved(next(write_ogb(tmp_path).rglob("edge.csv.gz")), gzip.compress(b""))
     with pytest.raises(sweep.InputError, match=r"edge.csv.gz: is empty"):
-        load_graph(sweep.Data(tmp_path / "o"))
+        load_graph(sweep.Data(tmp_path))
 
 
 def test_elliptics_unknown_is_no_class(tmp_path):

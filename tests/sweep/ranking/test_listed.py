@@ -97,5 +97,5 @@ def test_a_list_can_come_through_a_pipe(tmp_path):
 
 def test_a_list_in_another_encoding_is_refused(tmp_path):
     (path := tmp_path / "list.txt").write_text("id\ncafé\n", encoding="utf-16")
-    with pytest.raises(sweep.InputError, match=r"--accounts .*list\.txt: .*UTF-8"):
+    with pytest.raises(sweep.InputError, match=r"--accounts .*list\.txt.*UTF-8"):
         listed_ids(path)
