@@ -21,7 +21,16 @@ import pyarrow as pa
 from cgl.common.errors import InputError
 from cgl.io import json_rows, limits, other_kinds
 from cgl.io.database import connect, start
-from cgl.io.text import DELIMITERS, PACKED, Dialect, Merit, Text, dialect_of, open_text, unpacked
+from cgl.io.text import (
+    DELIMITERS,
+    PACKED,
+    Dialect,
+    HeaderScore,
+    Text,
+    dialect_of,
+    open_text,
+    unpacked,
+)
 
 if TYPE_CHECKING:  # synthetic and cached data do without DuckDB
     import duckdb
@@ -111,9 +120,9 @@ def _refusing(name: str, text: Text | None = None) -> Iterator[None]:
 
 @contextmanager
 def open_cells(
-    source: Source, merit: Merit = len, delimiters: Sequence[str] = DELIMITERS
+    source: Source, score: HeaderScore = len, delimiters: Sequence[str] = DELIMITERS
 ) -> Iterator[Cells]:
-    """`merit` knows the header of a text file, and so which of the `delimiters` it has."""
+    """`score` knows the header of a text file, and so which of the `delimiters` it has."""
     name = source.name if isinstance(source, Frame) else str(source[0])
     with ExitStack() as stack:
         database = stack.enter_context(start())
@@ -128,7 +137,7 @@ def open_cells(
             elif form == "json":
                 cells = _of_json(database, source[0])
             else:
-                dialect = dialect_of(source[0], merit, delimiters)
+                dialect = dialect_of(source[0], score, delimiters)
                 cells = _of_text(database, stack.enter_context(open_text(source, dialect)))
         yield cells
 

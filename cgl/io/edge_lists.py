@@ -71,10 +71,13 @@ class EdgeList:
     def without_loops(self) -> Self:
         """With no self-loop, and with the rows of one time in order of their ends.
 
-        The order of a file's rows then makes no difference.
+        The order of a file's rows then makes no difference, and neither does that of the two ends
+        of an edge with no direction.
         """
         loops = self.ends[0] == self.ends[1]
         kept = self._with_rows(np.flatnonzero(~loops))._renumbered() if loops.any() else self
+        if not kept.directed and kept.is_target is None:
+            kept = replace(kept, ends=np.sort(kept.ends, axis=0))
         pairs = kept.ends[0].astype(np.int64) * len(kept.names) + kept.ends[1]
         counted = (each.dropping(self_loops=loops.sum()) for each in self.inputs[-1:])
         kept = replace(kept, inputs=(*self.inputs[:-1], *counted))

@@ -27,7 +27,7 @@ from cgl.io import ids, other_kinds
 from cgl.io.cells import Cells, Source, is_json, open_cells
 from cgl.io.database import converted
 from cgl.io.row_counts import RowCount
-from cgl.io.text import DELIMITERS, HEAD_ROWS, Merit
+from cgl.io.text import DELIMITERS, HEAD_ROWS, HeaderScore
 from cgl.io.values import Kind
 
 _HEAD_CELLS = 200_000  # so that fewer rows of a very wide table are searched for the header
@@ -59,8 +59,8 @@ def bare(header: str) -> str:
 class Table:
     """Cells below a header. Rows count from 1 there, and on through all files."""
 
-    def __init__(self, cells: Cells, merit: Merit) -> None:
-        self._cells, self.name, self._merit = cells, cells.name, merit
+    def __init__(self, cells: Cells, score: HeaderScore) -> None:
+        self._cells, self.name, self._score = cells, cells.name, score
         self.has_own_header = cells.headers is not None
         self.api_reply = cells.api_reply
         self.delimiter = cells.text.dialect.delimiter if cells.text else None
@@ -86,8 +86,8 @@ class Table:
         self._sorts = np.empty(0, np.int8)  # of every row, as the last `read` found them
 
     def find_header(self) -> None:
-        """Take the first row of the highest merit for the header, and skip any title above it."""
-        merits = [(self._merit(row), len(row) - row.count("") > 1) for row in self.head]
+        """Take the first row of the highest score for the header, and skip any title above it."""
+        merits = [(self._score(row), len(row) - row.count("") > 1) for row in self.head]
         best = merits.index(max(merits))
         above = 0 if self.has_own_header else best + 1
         self.start(above, self.head[best], repeats=not self.has_own_header)
@@ -397,11 +397,11 @@ def stacked(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
 
 @contextmanager
 def open_table(
-    source: Source, merit: Merit, delimiters: Sequence[str] = DELIMITERS
+    source: Source, score: HeaderScore, delimiters: Sequence[str] = DELIMITERS
 ) -> Iterator[Table]:
-    """The table, for the length of the block. `merit` knows its header, yet to be found."""
-    with open_cells(source, merit, delimiters) as cells:
-        yield Table(cells, merit)
+    """The table, for the length of the block. `score` knows its header, yet to be found."""
+    with open_cells(source, score, delimiters) as cells:
+        yield Table(cells, score)
 
 
 def only_file(folder: Path, stem: str, remedy: str = "keep one") -> Path:

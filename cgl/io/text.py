@@ -57,7 +57,7 @@ _FAULTS = {
 }
 
 #: How well a row would do as the header. 0 means that it names no known column.
-Merit = Callable[[list[str]], int]
+HeaderScore = Callable[[list[str]], int]
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def _blocks(path: Path) -> Iterator[str]:
 
 
 def first_rows(
-    path: Path, merit: Merit, delimiters: Sequence[str] = DELIMITERS
+    path: Path, score: HeaderScore, delimiters: Sequence[str] = DELIMITERS
 ) -> tuple[str, list[list[str]]]:
     """The delimiter that gives the best header, and the first lines as it splits them.
 
@@ -119,19 +119,19 @@ def first_rows(
 
     def fitness(delimiter: str) -> tuple[int, int]:
         rows = split(delimiter)
-        best, several = max(((merit(row), len(row) > 1) for row in rows), default=(0, False))
+        best, several = max(((score(row), len(row) > 1) for row in rows), default=(0, False))
         return best, sum(len(row) > 1 for row in rows) if several else 0
 
     delimiter = max(delimiters, key=fitness)
     return delimiter, split(delimiter)
 
 
-def dialect_of(path: Path, merit: Merit, delimiters: Sequence[str]) -> Dialect:
+def dialect_of(path: Path, score: HeaderScore, delimiters: Sequence[str]) -> Dialect:
     """With room for the header, for most rows, and for a title that is somewhat wider."""
-    delimiter, rows = first_rows(path, merit, delimiters)
+    delimiter, rows = first_rows(path, score, delimiters)
     if not rows:
         raise InputError(f"{path}: is empty")
-    usual = max(len(max(rows, key=merit)), median_high(map(len, rows)))
+    usual = max(len(max(rows, key=score)), median_high(map(len, rows)))
     limits.check_columns(str(path), usual)
     return Dialect(delimiter, min(max(map(len, rows)), usual + HEAD_ROWS) + _SPARE)
 

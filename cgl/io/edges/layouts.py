@@ -73,7 +73,7 @@ class Layout:
     removals: int | None = None  # the column in which −1 removes an edge
 
 
-def header_merit(row: Row, columns: Columns) -> int:
+def header_score(row: Row, columns: Columns) -> int:
     """More than 1 for a header, by the roles that it names, and 1 for a row that is an edge."""
     if not row or not row[0].startswith(("#", "%")):
         named = _roles_named(row, columns)
@@ -84,7 +84,7 @@ def header_merit(row: Row, columns: Columns) -> int:
 
 def header_in(rows: list[Row], delimiter: str | None, columns: Columns) -> tuple[int, Row]:
     """How many of these first rows come before the edges, and the header, which may be empty."""
-    merits = [header_merit(row, columns) for row in rows]
+    merits = [header_score(row, columns) for row in rows]
     if max(merits, default=0) > 1:
         return (at := merits.index(max(merits))) + 1, rows[at]
     lines = [i for i, row in enumerate(rows) if not _is_comment(row)]

@@ -31,19 +31,19 @@ def header_of(source: Source, columns: Columns) -> list[str]:
     """The table's header, which is empty if it has none."""
     if isinstance(source, Frame):
         return list(map(str, source.table.columns))
-    merit = partial(layouts.header_merit, columns=columns)
+    score = partial(layouts.header_score, columns=columns)
     if form_of(source[0]) == "text":  # of which only the beginning is read
-        delimiter, rows = first_rows(source[0], merit, _DELIMITERS)
+        delimiter, rows = first_rows(source[0], score, _DELIMITERS)
         return layouts.header_in(rows, delimiter, columns)[1]
-    with open_table(source, merit) as table:
+    with open_table(source, score) as table:
         own = table.head[0] if table.has_own_header else None
         return own or layouts.header_in(table.head, None, columns)[1]
 
 
 def read(source: Source, data: Data) -> EdgeList:
     """As `EdgeList.as_written`. Raises `InputError` for a row that is no edge."""
-    merit = partial(layouts.header_merit, columns=data.columns)
-    with open_table(source, merit, _delimiters(source)) as table:
+    score = partial(layouts.header_score, columns=data.columns)
+    with open_table(source, score, _delimiters(source)) as table:
         layout = layouts.layout_of(table, data.columns)
         rows = _rows(table, layout, data)
         (count,) = table.row_counts()

@@ -10,15 +10,15 @@ import pandas as pd
 from cgl.common.errors import InputError
 from cgl.io.cells import Cells, open_cells
 from cgl.io.tables import Column, Table, bare
-from cgl.io.text import Merit
+from cgl.io.text import HeaderScore
 from cgl.io.values import ADDRESS, TEXT, Kind
 
 
 class Named(Table):
     """A file whose header names the column `key`."""
 
-    def __init__(self, cells: Cells, merit: Merit, key: str) -> None:
-        super().__init__(cells, merit)
+    def __init__(self, cells: Cells, score: HeaderScore, key: str) -> None:
+        super().__init__(cells, score)
         self.find_header()
         self.path, self.key = Path(self.name), key
 
@@ -59,8 +59,8 @@ class Named(Table):
 def open_named(path: Path, key: str) -> Iterator[Named]:
     """The table, for the length of the block."""
 
-    def merit(row: list[str]) -> bool:
+    def score(row: list[str]) -> bool:
         return key in map(bare, row)
 
-    with open_cells([path], merit) as cells:
-        yield Named(cells, merit, key)
+    with open_cells([path], score) as cells:
+        yield Named(cells, score, key)

@@ -20,7 +20,7 @@ from cgl.io import values
 from cgl.io.database import converted
 from cgl.io.request import Data
 from cgl.io.tables import Column, Table, bare, stacked
-from cgl.io.text import Merit
+from cgl.io.text import HeaderScore
 from cgl.io.transactions import log_values
 from cgl.io.transactions.network import PHISHING
 
@@ -43,9 +43,9 @@ _TOTALS = r"(?i)^(sum of [0-9,]+ |(grand )?(totals?|sum):?$)"
 _TOTALS_WITHIN = 5  # a row of totals says so in one of this many first cells
 
 
-def header_merit(data: Data) -> Merit:
+def header_score(data: Data) -> HeaderScore:
     """How surely a row is the header of a table of labels."""
-    return partial(_merit, names=set(map(bare, _address_names(data))), data=data)
+    return partial(_score, names=set(map(bare, _address_names(data))), data=data)
 
 
 def label_columns(table: Table, data: Data) -> dict[str, Column]:
@@ -69,7 +69,7 @@ def _address_names(data: Data) -> tuple[str, ...]:
     return (data.columns["address"],) if "address" in data.columns else ADDRESS_HEADERS
 
 
-def _merit(row: list[str], names: set[str], data: Data) -> int:
+def _score(row: list[str], names: set[str], data: Data) -> int:
     if not names.isdisjoint(map(bare, row)):
         return 2
     return int("address" not in data.columns and bool(_ending_in_address(row)))
@@ -79,7 +79,7 @@ def _positions(table: Table, data: Data) -> dict[str, int]:
     address = _address_names(data)
     label = (data.columns["label"],) if "label" in data.columns else LABEL_HEADERS
     loosely = "address" not in data.columns
-    unknown_header = loosely and not any(map(header_merit(data), table.head))
+    unknown_header = loosely and not any(map(header_score(data), table.head))
     if unknown_header and (found := _without_header(table)):
         return {"address": 0} if label == ("",) else found
     table.find_header()

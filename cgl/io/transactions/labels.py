@@ -20,7 +20,7 @@ from cgl.io.ids import whole_ids
 from cgl.io.request import Data
 from cgl.io.row_counts import RowCount
 from cgl.io.tables import Column, Table, open_table
-from cgl.io.transactions.label_columns import header_merit, label_columns
+from cgl.io.transactions.label_columns import header_score, label_columns
 from cgl.io.transactions.network import PHISHING
 
 REPORTED_HEADERS = ("reported", "reported_at", "report_date", "date_reported", "label_date", "date")
@@ -28,7 +28,7 @@ REPORTED_HEADERS = ("reported", "reported_at", "report_date", "date_reported", "
 
 def read_labels(source: Source, data: Data, notes: list[str]) -> tuple[pd.Series, RowCount]:
     """1 or 0 by address, and the count of rows. An address with two labels is refused."""
-    with open_table(source, header_merit(data)) as table:
+    with open_table(source, header_score(data)) as table:
         every = table.read(label_columns(table, data))
         (count,) = table.row_counts()
     listed = every[every["address"] != ""]
@@ -61,7 +61,7 @@ def read_labels(source: Source, data: Data, notes: list[str]) -> tuple[pd.Series
 def read_report_dates(source: Source, data: Data) -> pd.Series:
     """By address, the Unix seconds at which its label was first reported, if a column has them."""
     names = (data.columns["reported"],) if "reported" in data.columns else REPORTED_HEADERS
-    with open_table(source, header_merit(data)) as table:
+    with open_table(source, header_score(data)) as table:
         columns = label_columns(table, data)
         if names == ("",) or (names is REPORTED_HEADERS and table.find(*names) is None):
             return pd.Series([], pd.Index([], "str"), float)

@@ -112,7 +112,7 @@ class Layout:
     scale: Scale
 
 
-def header_merit(row: list[str], data: Data) -> int:
+def header_score(row: list[str], data: Data) -> int:
     """How many of the needed columns this row names."""
     cells = set(map(bare, row))
     return sum(not cells.isdisjoint(map(bare, _names(role, data))) for role in NEEDED)

@@ -23,7 +23,7 @@ from cgl.io.transactions.layouts import (
     UNKNOWN_STATUS,
     Layout,
     Scale,
-    header_merit,
+    header_score,
     layout_of,
 )
 from cgl.io.transactions.repeats import NO_INDEX
@@ -56,7 +56,7 @@ def read_parts(
     """Thousands of small files are read in one go, where they begin with the same header."""
     groups: list[Source] = [sources] if isinstance(sources, Frame) else [*_alike(sources)]
     for group in groups:
-        with open_table(group, partial(header_merit, data=data)) as table:
+        with open_table(group, partial(header_score, data=data)) as table:
             table.find_header()
             if table.above > 1 and isinstance(group, list) and len(group) > 1:
                 groups += [[path] for path in group]  # what they share is only a title

@@ -32,7 +32,7 @@ class BestEpoch:
     ) -> None:
         self._logits, self._y = logits, y
         self._weight = 1 / np.bincount(self._y)[self._y] if balanced else None
-        self._patience, self._best, self._merit = patience, 0, (-np.inf, -np.inf)
+        self._patience, self._best, self._score = patience, 0, (-np.inf, -np.inf)
         self._own = own
         self.own_parameters: list[tuple[Tensor, Tensor]] = []  # as they were in the best epoch
         self.epochs = 0  # how many have run
@@ -46,7 +46,7 @@ class BestEpoch:
             accuracy = np.average(logits.argmax(axis=1) == self._y, weights=self._weight)
             log_p = np.nan_to_num(log_p, neginf=np.log(LEAST_CHANCE))
             fit = np.average(log_p, weights=self._weight)
-            if (merit := (round(accuracy, 12), fit)) > self._merit:
-                self._best, self._merit, self.state = self.epochs, merit, state
+            if (score := (round(accuracy, 12), fit)) > self._score:
+                self._best, self._score, self.state = self.epochs, score, state
                 self.own_parameters = self._own.copy() if self._own else []
         return 0 < self._patience <= self.epochs - self._best

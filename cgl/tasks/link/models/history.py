@@ -4,10 +4,13 @@ from itertools import pairwise
 
 import numpy as np
 from torch import Tensor, nn
+from torch_geometric.nn import BatchNorm
 
 from cgl.api.model import PairModel
 from cgl.api.part import VisibleFields
 from cgl.graphs.pairs import Pairs
+
+_LEAST_VARIANCE = 0.04  # so that a feature which few pairs have is not blown up
 
 
 class HistoryMLP(PairModel):
@@ -16,6 +19,9 @@ class HistoryMLP(PairModel):
     def __init__(self, settings: VisibleFields, example: Pairs) -> None:
         super().__init__(settings, example)
         widths = [self.inputs(example).shape[1], *[settings.width] * settings.layers]
+        self.norm = BatchNorm(
+            widths[0], eps=_LEAST_VARIANCE, affine=False, allow_single_element=True
+        )
         self.layers = nn.ModuleList(nn.Linear(*each) for each in pairwise(widths))
         self.dropout = nn.Dropout(settings.dropout)
 
@@ -28,6 +34,7 @@ class HistoryMLP(PairModel):
         return np.column_stack([pairs.features(), cosine])
 
     def forward(self, h: Tensor) -> Tensor:
+        h = self.norm(h)
         for layer in self.layers:
             h = self.dropout(layer(h).relu())
         return h
