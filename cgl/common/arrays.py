@@ -1,5 +1,6 @@
 """Features and labels as arrays, and lists of different lengths kept in one flat array."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -39,3 +40,20 @@ def stacked(pieces: list[Any]) -> Any:
 def dense(rows: Features) -> np.ndarray:
     """The same matrix as a NumPy array."""
     return rows if isinstance(rows, np.ndarray) else rows.toarray()
+
+
+def bisected(
+    first: np.ndarray, end: np.ndarray, comes_before: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """Many binary searches at once, each in a range of places of its own.
+
+    `comes_before(searches, places)` says whether the item at each place is before the one sought.
+    """
+    low, high = first.copy(), end.copy()
+    active = np.flatnonzero(low < high)
+    while len(active):
+        middle = (low[active] + high[active]) // 2
+        before = comes_before(active, middle)
+        low[active[before]], high[active[~before]] = middle[before] + 1, middle[~before]
+        active = active[low[active] < high[active]]
+    return low

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cgl.common.arrays import pointers
+from cgl.common.arrays import bisected, pointers
 
 
 class RowLists(NamedTuple):
@@ -24,14 +24,8 @@ class RowLists(NamedTuple):
 
     def stops(self, owners: np.ndarray, cuts: np.ndarray) -> np.ndarray:
         """For each owner, the place in `rows` at which its rows before its cut end."""
-        low, high = self.ptr[owners], self.ptr[owners + 1]
-        active = np.flatnonzero(low < high)
-        while len(active):
-            middle = (low[active] + high[active]) // 2
-            before = self.rows[middle] < cuts[active]
-            low[active[before]], high[active[~before]] = middle[before] + 1, middle[~before]
-            active = active[low[active] < high[active]]
-        return low
+        first, end = self.ptr[owners], self.ptr[owners + 1]
+        return bisected(first, end, lambda own, places: self.rows[places] < cuts[own])
 
     def latest(self, owners: np.ndarray, cuts: np.ndarray, count: int) -> np.ndarray:
         """[owners, count]: their last rows before their cuts, the newest first, and then −1."""

@@ -65,3 +65,11 @@ def test_a_strategy_gives_one_result_on_both_engines_and_not_naives(strategy, fi
     )
     naive = run(table(), strategy="naive", engine="compiled", **common).ranks["score"]
     assert np.abs(compiled - plain).max() < 0.05 * np.abs(compiled - naive).max()
+
+
+@pytest.mark.parametrize("strategy", ["retraining", "gem"])
+def test_adding_up_the_gradient_by_stage_changes_nothing(strategy, monkeypatch):
+    fields = {"gnn": "gcn", "engine": "compiled", "strategy": strategy, "lr": 0.02}
+    whole = run(table(), **fields).ranks["score"]
+    monkeypatch.setattr("cgl.tasks.link.compiled._TRAINED_AT_ONCE", 0)
+    np.testing.assert_allclose(run(table(), **fields).ranks["score"], whole, atol=1e-4)

@@ -22,6 +22,7 @@ from cgl.tasks.link.compiled_readout import projected, read_out
 from cgl.tasks.link.samples import PairSamples
 
 _SCORED_AT_ONCE = 2**11  # pairs, whose rows then stay in the processor's cache
+_TRAINED_AT_ONCE = 2**19  # pairs, each of which takes about a kilobyte in a pass
 
 
 class PairInputs(NodeInputs):
@@ -65,7 +66,21 @@ class CompiledPairEngine(CompiledEngine):
     def _epochs(
         self, weights: Weights, record: Pass, after: Calls, orders: ndarray, size: int
     ) -> Iterator[None]:
-        return whole_epochs(weights, record, after, orders, self._all)
+        if len(self) <= _TRAINED_AT_ONCE or weights.gradient is None:
+            yield from whole_epochs(weights, record, after, orders, self._all)
+            return
+        for order in orders:  # still one step on all pairs, whose gradient is added up by stage
+            shares, total = (
+                np.bincount(order, minlength=len(self)) / len(order),
+                self._layout.pack({}),
+            )
+            for inputs in self._by_stage:
+                inputs.shares[:, 0], own = shares[inputs.samples], self._layout.pack({})
+                record(Program(weights._replace(gradient=own)), inputs)
+                total += own
+            weights.gradient[:] = total
+            after.run()
+            yield
 
     def _mean_squares(
         self, weights: Weights, of: Quantity, known: ndarray, order: ndarray, size: int
@@ -82,6 +97,11 @@ class CompiledPairEngine(CompiledEngine):
     @cached_property
     def _all(self) -> PairInputs:
         return self._inputs(np.arange(len(self)))
+
+    @cached_property
+    def _by_stage(self) -> list[PairInputs]:
+        stages = self._samples.stages
+        return [self._inputs(np.flatnonzero(stages == each)) for each in np.unique(stages)]
 
     def _inputs(self, chosen: ndarray) -> PairInputs:
         """For some samples, in rising order."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgl.common.arrays import UNLABELLED, spans
+from cgl.common.arrays import UNLABELLED, bisected, spans
 from cgl.common.randomness import stream
 from cgl.tasks.base import Logits
 from cgl.tasks.link.samples import LINK, NO_LINK, PairSamples
@@ -101,7 +101,9 @@ class Ranker:
         columns = {"score": own}
         kinds = zip(("", "historical_"), groups[1:], others, self._draws[:, chosen], strict=True)
         for prefix, rivals, scores, draws in kinds:
-            ptr = np.searchsorted(rivals.owner, np.arange(len(sources) + 1))
+            ptr = np.searchsorted(
+                rivals.owner, np.arange(len(sources) + 1, dtype=rivals.owner.dtype)
+            )
             counts = np.diff(ptr)[owner]
             drawn = np.where(counts > 0, ptr[owner] + (draws * counts).astype(np.int64), -1)
             rank, ties = _ranks(_sortable(owner, own), rivals.owner, scores)
@@ -109,16 +111,27 @@ class Ranker:
             columns[f"{prefix}ties"] = ties.astype(np.int32)
             columns[f"{prefix}rivals"] = counts.astype(np.int32)
             columns[f"{prefix}negative_score"] = np.append(scores, np.float32(np.nan))[drawn]
-        new = ~self._have_met(sources, groups[1])
-        rank = _ranks(_sortable(owner, own), groups[1].owner[new], others[0][new])[0]
-        has_new = np.bincount(groups[1].owner[new], minlength=len(sources))[owner] > 0
-        rank = np.where(has_new & ~stage.repeated[chosen], rank, np.nan)
+        met = self._have_met(sources, *groups[1:])
+        among_met = _ranks(_sortable(owner, own), groups[1].owner[met], others[0][met])[0]
+        counts = np.bincount(groups[1].owner[met], minlength=len(sources))[owner]
+        is_new = (columns["rivals"] > counts) & ~stage.repeated[chosen]
+        rank = np.where(is_new, columns["rank"] + 1 - among_met, np.nan)
         return columns | {"new_rank": rank.astype(np.float32)}
 
-    def _have_met(self, sources: np.ndarray, rivals: Rivals) -> np.ndarray:
-        """Whether each rival has an edge with its source."""
-        met = self._stage.graph.adjacency[sources][rivals.owner, rivals.nodes]
-        return met != 0 if len(rivals.nodes) else np.empty(0, bool)
+    def _have_met(self, sources: np.ndarray, rivals: Rivals, historical: Rivals) -> np.ndarray:
+        """The positions of the random rivals that are historical ones too, in rising order."""
+        size, starts = len(self._circle), self._starts[sources[historical.owner]]
+        steps = (self._place[historical.nodes] - starts) % size
+
+        def comes_before(own: np.ndarray, places: np.ndarray) -> np.ndarray:
+            return (self._place[rivals.nodes[places]] - starts[own]) % size < steps[own]
+
+        # A source's random rivals stand in the order in which it meets them along the circle.
+        ptr = np.searchsorted(rivals.owner, np.arange(len(sources) + 1, dtype=np.int32))
+        end = ptr[historical.owner + 1]
+        found = bisected(ptr[historical.owner], end, comes_before)
+        inside = found < end
+        return np.sort(found[inside][rivals.nodes[found[inside]] == historical.nodes[inside]])
 
 
 def link_scores(logits: np.ndarray) -> np.ndarray:
@@ -141,7 +154,7 @@ def _ranks(
     `targets` are `_sortable`. The others give each rival's owner, in rising order, and its score.
     """
     rivals = np.sort(_sortable(owner, scores))
-    ends = np.searchsorted(owner, (targets + 2**31) >> 32, side="right")
+    ends = np.searchsorted(owner, ((targets + 2**31) >> 32).astype(owner.dtype), side="right")
     below, not_above = (np.searchsorted(rivals, targets, side) for side in ("left", "right"))
     return 1 + (ends - not_above) + (not_above - below) / 2, not_above - below
 
