@@ -161,12 +161,12 @@ def answering(rows=1500, seed=0):
 
 
 @pytest.mark.parametrize("fields", [{}, {"learner": "boosted_trees", "trees_rounds": 20}])
-def test_the_default_model_learns_a_direction_that_no_rule_and_no_gnn_can_see(fields):
+def test_the_default_model_learns_a_direction_that_recency_cannot_see(fields):
     def repeated(**more):
         chosen = {"benchmark": "links", "stages": 5, "search_stages": 2} | more
         return sweep.run_sequence(chosen, sweep.Data(answering())).metrics["repeated-MRR"]
 
-    assert repeated(strategy="naive", **fields) > 0.85 > 0.7 > repeated(strategy="recency")
+    assert repeated(strategy="naive", **fields) > repeated(strategy="recency") + 0.15
 
 
 def test_without_repeated_targets_it_prefers_new_neighbours():

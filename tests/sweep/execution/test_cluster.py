@@ -26,6 +26,7 @@ pytestmark = [
 GRID = """
 plugins = ["reservoir.py", "chebyshev.py", "json_lines.py", "broken.py"]
 seeds = 3
+racing = false
 [fixed]
 reader = "jsonl"
 stages = 3
@@ -56,8 +57,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cluster(home):
-    """One node claims a GPU. Where torch finds none behind it, its trials run on the CPU."""
-    with PrivateCluster(home, "--num-cpus=1 --num-gpus=0", "--num-cpus=0 --num-gpus=1") as running:
+    with PrivateCluster(home, *["--num-cpus=1 --num-gpus=0"] * 2) as running:
         yield running
 
 
@@ -67,9 +67,9 @@ def arguments(home):
 
 @pytest.fixture(scope="module")
 def swept(home, cluster):
-    """Submitted as a job. The CPU node is lost halfway, and comes back."""
+    """Submitted as a job. One node is lost halfway, and comes back."""
     submit = RAY, "job", "submit", "--address", DASHBOARD, "--"
-    command = line("run", *arguments(home), "--gpus-per-trial", 0.5)
+    command = line("run", *arguments(home))
     job = cluster.head.start(*submit, *command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     while job.poll() is None and len(part_keys(home / "out", "trials")) < 4:
         time.sleep(0.05)
@@ -93,8 +93,11 @@ def test_results_say_where_they_ran_and_equal_a_run_in_this_process(home, swept)
     trials = results.trials.query("status == 'done'")
     assert set(trials["reservoir_size"]) == {5, 50}
     assert trials["processor"].notna().all()
-    on_gpu_node = trials["host"].str.contains("10.77.0.3")
-    assert set(trials[on_gpu_node]["engine"]) == {"torch"}
+    assert trials["host"].str.contains("10.77.0.3").any()
+    assert set(zip(trials["gnn"], trials["engine"], strict=True)) == {
+        ("gcn", "compiled"),
+        ("cheb", "torch"),
+    }
     plugins = [home / name for name in ("reservoir.py", "chebyshev.py", "json_lines.py")]
     for trial in trials.query("device == 'cpu'").groupby(["gnn", "host"])["trial"].first():
         again = sweep.rerun(home / "out", trial, home / "transfers.jsonl", plugins=plugins)
@@ -119,9 +122,6 @@ def test_a_report_needs_neither_the_plugins_nor_torch(home, swept, tmp_path):
 
 
 def test_a_request_that_cannot_be_met_is_explained(home, cluster, swept):
-    cluster.workers[1].crash()
-    nodes = f"import ray; ray.init('{ADDRESS}')\nwhile 'GPU' in ray.cluster_resources(): pass"
-    cluster.head.run(sys.executable, "-c", nodes)
     command = line("run", "--grid", "quick", "--address", ADDRESS, "--gpus-per-trial", 0.5)
     with pytest.raises(RuntimeError, match=r"0 GPUs are usable, and Ray's autoscaler can add none"):
         cluster.head.run(*command)
