@@ -1,6 +1,6 @@
 """The `torch` engine for a model of a pair's history: shuffled batches of its inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -50,9 +50,21 @@ class HistoryEngine(TorchEngine):
                 found[piece] = torch.cat([model(*each) for each in parts]).cpu().numpy()
         return found
 
+    def _epochs(self, orders: np.ndarray, step: Callable[[HistoryBatch], None]) -> Iterator[None]:
+        """A model that replays events gets its runs in order of time, each shuffled in itself.
+
+        It would else replay the whole stream for every run.
+        """
+        fits = len(self) <= self._rows_in(_MOST_KEPT_BYTES)
+        if not fits and getattr(self._network.encoder, "replays_events", False):
+            by_time = np.argsort(np.concatenate([*map(_moments, self._sets)]), kind="stable")
+            runs = np.argsort(by_time) // self._run_length(self.batch_size or len(self))
+            orders = np.take_along_axis(orders, np.argsort(runs[orders], kind="stable"), axis=1)
+        return super()._epochs(orders, step)
+
     def _batches(self, order: np.ndarray, size: int) -> Iterator[HistoryBatch]:
         fits = len(self) <= self._rows_in(_MOST_KEPT_BYTES)
-        for run in self._pieces(order, size * max(self._rows_in(_MOST_KEPT_BYTES) // size, 1)):
+        for run in self._pieces(order, self._run_length(size)):
             samples = self._tensor(np.ascontiguousarray(run))
             inputs = self._all if fits else self._read(run)
             places = samples if fits else torch.arange(len(run), device=self._device)
@@ -77,8 +89,7 @@ class HistoryEngine(TorchEngine):
         for number in np.flatnonzero(np.bincount(which)):
             samples, places = self._sets[number], np.flatnonzero(which == number)
             own = chosen[places] - self._starts[number]
-            moments = samples.stages if samples.times is None else samples.times
-            by_time = np.argsort(moments[own], kind="stable")  # for a model that replays events
+            by_time = np.argsort(_moments(samples)[own], kind="stable")  # for a model that replays
             for piece in self._pieces(by_time, self._rows_in(_READ_AT_ONCE)):
                 arrays = self._network.inputs(samples.pairs(own[piece]))
                 found = found or [np.empty((len(chosen), *a.shape[1:]), a.dtype) for a in arrays]
@@ -86,9 +97,16 @@ class HistoryEngine(TorchEngine):
                     whole[places[piece]] = part
         return [*map(self._tensor, found)]
 
+    def _run_length(self, batch_size: int) -> int:
+        return batch_size * max(self._rows_in(_MOST_KEPT_BYTES) // batch_size, 1)
+
     def _rows_in(self, size: int) -> int:
         return max(size // self._network.row_bytes, 1)
 
     @staticmethod
     def _pieces(positions: np.ndarray, size: int) -> list[np.ndarray]:
         return np.split(positions, range(size, len(positions), size))
+
+
+def _moments(samples: PairSamples) -> np.ndarray:
+    return samples.stages if samples.times is None else samples.times
