@@ -140,7 +140,13 @@ class Samples:
         if not len(self):
             return self
         parts, positions = sets_of(self)
-        return samples_of(parts[0].joined(parts))[np.argsort(positions)]
+        # Pairs of the training part can lie on a timeline of their own, and must stay there.
+        homes = [each.storage if each.kind == "pair" else None for each in parts]
+        numbers = np.array([homes.index(home) for home in homes])
+        groups = ([parts[i] for i in np.flatnonzero(numbers == n)] for n in np.unique(numbers))
+        first, *others = (samples_of(each[0].joined(each)) for each in groups)
+        order = np.argsort(np.repeat(numbers, [*map(len, parts)]), kind="stable")
+        return sum(others, first)[np.argsort(positions[order])]
 
     def logits(self, state: State) -> np.ndarray:
         """[samples, classes] under the weights `state`, in evaluation mode.

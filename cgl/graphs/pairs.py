@@ -126,6 +126,19 @@ class Pairs:
         for cut, positions in zip(cuts, np.split(order, firsts[1:]), strict=False):
             yield positions, Edges(*(each[:cut] for each in columns))
 
+    def by_stage(self) -> Iterator[tuple[np.ndarray, Edges]]:
+        """For each stage in order: the positions of its pairs, and the events of earlier stages.
+
+        They are what a model knows that takes up a stage at a time. So they lack any events that
+        the protocol withholds from training, and can include some of a pair's own moment.
+        """
+        line = self._timeline
+        columns = *line.ends, line.time, self._edge_features()
+        for stage in np.unique(self._stages):
+            stop = line.bounds[stage - 1]
+            rows = slice(stop) if line.withheld is None else np.flatnonzero(~line.withheld[:stop])
+            yield np.flatnonzero(self._stages == stage), Edges(*(each[rows] for each in columns))
+
     def _end(self, name: str) -> np.ndarray:
         if name not in ("source", "target"):
             raise ValueError(unknown("end of a pair", name, ("source", "target")))

@@ -8,10 +8,15 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from cgl.common.arrays import Features
+from cgl.common.errors import InputError
 from cgl.graphs.history import History
 from cgl.graphs.node_graph import NodeGraph
 from cgl.graphs.structure import structural_features
 
+NO_GRAPHS = (
+    "the protocol dyglib reads each pair at its own time, so its stages have no graph. A GNN, a "
+    "rule that reads a graph, and `predict` all need one; use protocol = live for them"
+)
 _GRAPHS_KEPT = 2  # a stage trains on its own graph, and is then tested on the next
 
 
@@ -29,13 +34,15 @@ class Timeline:
     bounds: np.ndarray  # [stages + 1] the first row of each stage, and the number of rows
     known: np.ndarray  # [stages] how many nodes there are once each stage has ended
     #: The final undirected graph with self-loops. An entry is 1 + the row in which its two nodes
-    #: first meet, and 0 for a self-loop.
+    #: first meet, and 0 for a self-loop. It is empty where pairs have times of their own.
     first_rows: csr_array
     features: Sequence[Features] | None  # as each stage ends, unless the data have none
     is_target: np.ndarray | None  # [nodes] on the targets' side, if the graph has two sides
     directed: bool
     edge_x: np.ndarray | None  # [rows, features]
     history: History
+    #: [rows] whether training may not see each, where it reads a timeline of its own without them.
+    withheld: np.ndarray | None = None
 
     def size(self, stage: int) -> int:
         """How many nodes the graph before this stage has."""
@@ -52,6 +59,8 @@ class Timeline:
 
     def graph(self, stage: int) -> NodeGraph:
         """That of all edges before this stage. The first stage, which has none, gets its own."""
+        if not self.first_rows.shape[0]:
+            raise InputError(NO_GRAPHS)
         kept, stage = _graphs.setdefault(self, {}), max(stage, 2)
         graph = kept[stage] = kept.pop(stage) if stage in kept else self._cut(stage)
         for oldest in [*kept][:-_GRAPHS_KEPT]:

@@ -4,7 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,10 @@ class Training:
     parameters: int | None = None
     losses: dict[int, float] = field(default_factory=dict)  # by epoch, thinned
     optimiser: str | None = None  # the classes of a strategy's own optimiser and schedule
+
+    def at_rest(self) -> "Training":
+        """That of a later stage which leaves the model as it is."""
+        return replace(self, samples=self.samples[:0], seconds=0.0, steps=0, losses={})
 
 
 class Learner(ABC):

@@ -25,6 +25,13 @@ class Scope(NamedTuple):
     region_hops: int = 2
 
 
+class Update(NamedTuple):
+    """How a small stage trains a model that earlier stages have trained."""
+
+    epochs: int
+    lr_factor: float  # of the trial's learning rate
+
+
 class Dataset(ABC):
     """All that the loop over stages asks of the data. Stages count from 1.
 
@@ -63,9 +70,21 @@ class Dataset(ABC):
         """The graph that this stage's samples share, if they share one."""
         return None
 
+    def trains(self, stage: int) -> bool:
+        """If not, no hook of training runs, and the model stays as the stage before left it."""
+        return True
+
+    def update(self, stage: int) -> Update | None:
+        """What replaces the trial's own training in this stage, unless its strategy restarts."""
+        return None
+
     @abstractmethod
     def offered(self, stage: int, scope: Scope, step: Step | None) -> SampleSet:
         """The training samples that the scope selects."""
+
+    def offered_apart(self, stage: int, scope: Scope) -> Sequence[SampleSet]:
+        """Any further ones, which cannot form one set with those."""
+        return []
 
     @abstractmethod
     def is_revisited(self, stage: int, step: Step | None, samples: SampleSet) -> np.ndarray:

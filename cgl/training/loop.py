@@ -16,7 +16,7 @@ from cgl.engines.modes import deterministic, one_fast_thread
 from cgl.evaluation.predictions import Outcome
 from cgl.graphs.node_graph import Step
 from cgl.graphs.sample_set import SampleSet
-from cgl.learners.base import Learner
+from cgl.learners.base import Learner, Training
 from cgl.learners.estimator import EstimatorLearner
 from cgl.learners.gnn.learner import GNNLearner
 from cgl.learners.gnn.sharing import TrainingStore
@@ -60,6 +60,7 @@ class StageSequence:
             self._learner = _learner_of(dataset, settings, seed, device, store)
         self.stage = 0  # the last that has been trained
         self._step: Step | None = None
+        self._resting = Training(np.empty(0, str), 0.0, 0)  # of a stage that trains nothing
 
     def __iter__(self) -> Self:
         return self
@@ -115,9 +116,15 @@ class StageSequence:
     def _run(self, context: StageContext) -> StageResult:
         stage, learner, dataset = context.stage, self._learner, self._dataset
         scoring = self._settings.task.scoring(dataset, context, self._predictor(), self._metrics)
-        learner.begin(context)
-        ahead = scoring.forward_transfer()
-        training = learner.fit(goes_on=self._open_ended or stage < len(dataset))
+        ahead = None
+        if dataset.trains(stage):
+            learner.begin(context)
+            ahead = scoring.forward_transfer()
+            goes_on = self._open_ended or (stage < len(dataset) and dataset.trains(stage + 1))
+            training = learner.fit(goes_on)
+            self._resting = training.at_rest()
+        else:
+            training = self._resting
         found = scoring.scores()
         return StageResult(
             stage, found.evaluations, found.metrics, learner.weights, training, ahead, found.ranks
@@ -177,6 +184,7 @@ def context_of(
     """What a strategy may know as this stage begins. The learner fills in its starting weights."""
     step = dataset.step(stage)
     offered = samples_of(dataset.offered(stage, settings.scope, step))
+    offered = sum(map(samples_of, dataset.offered_apart(stage, settings.scope)), offered)
     balanced, tasks = settings.benchmark.balanced, dataset.tasks
     if tasks is not None:
         tasks = np.where(tasks < stage, tasks + 1, 0)

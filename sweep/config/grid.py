@@ -16,6 +16,7 @@ from cgl.settings import Schema, Settings, schema_of
 from cgl.settings.declaration import Declaration
 from cgl.settings.defaults import Defaults
 from cgl.settings.identity import description
+from sweep.config.dyglib import check_dyglib, follows_dyglib
 from sweep.config.presentation import FigureSpec, TableSpec, parse_figures, parse_tables
 from sweep.config.space import Range, Space, every_point, size
 
@@ -110,8 +111,8 @@ class Grid(Checked):
             strategies declare, for the fields that it does not name. It is on, unless the results
             folder began without it.
         objective: The metric by which the search judges a setting on validation data. It can be any
-            of the benchmark's but FWT. The default is ACC, NEXT under the protocol `future`, and
-            MRR on links.
+            of the benchmark's but FWT. The default is ACC, NEXT under the protocol `future`, MRR
+            on links, and AP under the protocol `dyglib`.
         pruner: With `halving`, the search stops hopeless trials early.
         prune_after: The first stage after which it judges them.
         plugins: The plug-ins to load, as files beside the grid or as modules.
@@ -362,9 +363,12 @@ class Grid(Checked):
             )
         corners = list(Cell({}, fields, space, self.settings_schema, space).corners())
         if any(type(each.words) is not type(self.words) for each in corners):
+            own = "dyglib" if self.benchmark == "links" else "future"
             raise InputError(
-                "the protocol future belongs under [fixed]: its tables mix with no other"
+                f"the protocol {own} belongs under [fixed]: its tables mix with no other"
             )
+        for each in filter(follows_dyglib, corners):
+            check_dyglib(each)
         built_in = [each.benchmark for each in corners if not each.benchmark.declared.is_plugin]
         searched = [each.active.get("search_stages", math.inf) for each in built_in]
         least = self.words.first_scored + self.objective.endswith(("AUT", "BWT"))

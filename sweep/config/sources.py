@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from cgl.benchmarks.base import Benchmark
+from cgl.benchmarks.links.benchmark import RowsAsWritten
 from cgl.common.errors import InputError
 from cgl.io.finding import name_of, paths_of
 from cgl.io.request import Data
@@ -15,6 +16,7 @@ from cgl.io.transactions.network import TransactionNetwork
 from cgl.settings import Settings
 from cgl.tasks.dataset import Dataset
 from sweep.config.data_entry import DataEntry
+from sweep.config.dyglib import follows_dyglib
 from sweep.config.grid import Grid
 
 
@@ -100,11 +102,12 @@ def open_sources(grid: Grid, data: Data) -> dict[str, Source]:
 
 def read(data: Data, settings: Settings) -> Any:
     """With the reader that the settings name, or else the built-in ones."""
+    loader = RowsAsWritten if follows_dyglib(settings) else settings.benchmark.code
     if not settings.benchmark.reader:
-        return settings.benchmark.code.load(data)
+        return loader.load(data)
     from cgl.plugins import reading  # imports torch
 
-    return reading.read(data, settings.benchmark.reader, settings.benchmark.code)
+    return reading.read(data, settings.benchmark.reader, loader)
 
 
 def _open(name: str, data: Data, grid: Grid) -> Source:

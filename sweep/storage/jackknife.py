@@ -9,6 +9,7 @@ between runs stay paired. On links a group takes all targets of a source, which 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cgl.benchmarks.links.dyglib.metrics import batch_metrics
 from cgl.evaluation.detection import measured_values
 from cgl.evaluation.metrics import sequence_metrics
 from cgl.evaluation.scoring import pooled_metrics
@@ -38,7 +40,9 @@ def without_each_group(folder: Path, trial: str, benchmark: BenchmarkSettings) -
     """By metric, its [groups] values. It lacks the metrics that the stored tables cannot give."""
     ranks = _tested(read_part(folder, "ranks", trial))
     if len(ranks):
-        found = list(_of_ranks(ranks.to_pandas(), benchmark.values["hits_k"]))
+        of_live = partial(link_metrics, k=benchmark.values["hits_k"])
+        metrics_of = batch_metrics if benchmark.values["protocol"] == "dyglib" else of_live
+        found = list(_of_ranks(ranks.to_pandas(), metrics_of))
     else:
         found = list(_of_predictions(_tested(read_part(folder, "predictions", trial)), benchmark))
     values = {name: np.array([each.get(name, math.nan) for each in found]) for name in found[0]}
@@ -53,14 +57,16 @@ def _groups(names: pd.Series) -> np.ndarray:
     return pd.util.hash_array(names.to_numpy(object)) % GROUPS
 
 
-def _of_ranks(ranks: pd.DataFrame, k: int) -> Iterator[dict[str, float]]:
+def _of_ranks(
+    ranks: pd.DataFrame, metrics_of: Callable[[pd.DataFrame], dict[str, float]]
+) -> Iterator[dict[str, float]]:
     group = _groups(ranks["source"])
     numbers = ranks.select_dtypes(["number", "bool"])
     # No metric reads an old stage between its own training and the last one.
     read = (ranks["scored"] >= ranks["trained"]) | (ranks["trained"] == ranks["trained"].max())
     sets = _sets(ranks, read.to_numpy())
     for each in range(GROUPS):
-        own = _own_metrics(sets, group != each, lambda rows: link_metrics(numbers.take(rows), k))
+        own = _own_metrics(sets, group != each, lambda rows: metrics_of(numbers.take(rows)))
         yield sequence_metrics(_NO_ROWS, own)
 
 

@@ -58,6 +58,8 @@ def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
         grid["fixed"].setdefault("search_stages", 1)  # they were tested from the second stage on
     if grid["fixed"].get("benchmark") == "nodes":  # it had no protocol but the one that is strict
         grid["field_defaults"]["values"]["protocol"] = "strict"
+    if grid["fixed"].get("benchmark") == "links":
+        grid["field_defaults"]["values"]["protocol"] = "live"
     return manifest
 
 
@@ -115,6 +117,8 @@ def migrated_row(row: dict[str, Any]) -> dict[str, Any]:
         row = _changed(row, {"gnn": None, "engine": None})
     if row.get("benchmark") == "nodes" and row.get("protocol") != "future":
         row = _changed(row, {"protocol": "strict"})  # it held the phishing benchmark's default
+    if row.get("benchmark") == "links" and row.get("protocol") != "dyglib":
+        row = _changed(row, {"protocol": "live"})
     if "exam" in row:
         row = row | {"test_digest": row["exam"]}
     return row

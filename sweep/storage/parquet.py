@@ -8,6 +8,7 @@ Tables:
     metrics: A row for each value of one of the benchmark's own metrics.
     predictions: A row for each prediction.
     ranks: A row for each ranked target of `links`, which has no `scores` or `predictions`.
+        Under the protocol `dyglib` it is a scored event, with its negatives' scores and no rank.
     trained: A row for each sample that a trial trained on, with the first `stage` in which it did.
     forward: A row for each stage from the second on.
     losses: A row for each recorded epoch, of which a stage has at most 24.
@@ -122,6 +123,7 @@ SCHEMAS = {
             for name, kind in _AMONG_RIVALS.items()
         },
         new_rank=pa.float32(),
+        inductive_negative_score=pa.float32(),
     ),
     "trained": _schema(trial=str, stage=int, sample=str),
     "forward": _schema(trial=str, stage=int, before=float, untrained=float),
@@ -132,7 +134,8 @@ SCHEMAS = {
 
 #: A trial has no part in these if it is older than the table, or has no rows in it.
 OPTIONAL = ("metrics", "ranks", "trained", "forward", "losses")
-_LATER_RANKS = ("ties", "historical_ties", "new_rank")  # which are empty in older trials
+#: These are empty in older trials.
+_LATER_RANKS = ("ties", "historical_ties", "new_rank", "inductive_negative_score")
 _UNTOLD = ("trained", "forward", "losses")
 _NO_ROWS = {table: SCHEMAS[table].empty_table() for table in OPTIONAL}
 
@@ -140,7 +143,7 @@ _NO_ROWS = {table: SCHEMAS[table].empty_table() for table in OPTIONAL}
 def table_of(name: str, frame: pd.DataFrame, **constants: str) -> pa.Table:
     """These rows in the schema of the table `name`, with one value for each column of `constants`.
 
-    A frame with no rows needs no columns.
+    A frame with no rows needs no columns, and one of `ranks` only those of its protocol.
     """
     schema = SCHEMAS[name]
     if frame.empty:
@@ -148,6 +151,8 @@ def table_of(name: str, frame: pd.DataFrame, **constants: str) -> pa.Table:
     columns = [
         pa.repeat(pa.scalar(constants[each.name], each.type), len(frame))
         if each.name in constants
+        else pa.nulls(len(frame), each.type)
+        if name == "ranks" and each.name not in frame
         else pa.array(frame[each.name], each.type, from_pandas=True)
         for each in schema
     ]

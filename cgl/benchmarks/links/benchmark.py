@@ -1,7 +1,7 @@
 """The link benchmark: each stage's edges are predicted from the graph before it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,27 +13,41 @@ from cgl.benchmarks.base import Benchmark, LoadedData
 from cgl.benchmarks.future import check_search_stages
 from cgl.benchmarks.links import reading
 from cgl.benchmarks.links.dataset import LiveUpdate
+from cgl.benchmarks.links.dyglib import summary as dyglib_summary
+from cgl.benchmarks.links.dyglib.dataset import Batches
+from cgl.benchmarks.links.dyglib.split import Split
+from cgl.benchmarks.links.dyglib.words import DyGLibWords
 from cgl.benchmarks.links.stages import MOST_STAGES, bounds_of, periods_of, timeline_of
 from cgl.benchmarks.links.synthetic import synthetic_edges
 from cgl.benchmarks.links.words import LinkWords
 from cgl.benchmarks.scaling import ScalingFields
+from cgl.benchmarks.words import ReportWords
 from cgl.common.errors import InputError
 from cgl.common.once import Once
 from cgl.common.randomness import subseed
 from cgl.io.edge_lists import EdgeList
 from cgl.io.finding import paths_of
 from cgl.io.request import Data
+from cgl.tasks.dataset import Update
+from cgl.tasks.link.dataset import LinkDataset
 from cgl.tasks.link.targets import Targets
 
 _MOST_RANKED, _SAMPLE = 10_000, 100  # a graph of more nodes has a sample of rivals
 _OF_HISTORY = {"negatives_per_target": 20, "epochs": 10, "lr": 0.003, "schedule": "cosine"}
 _OF_HISTORY |= {"batch_size": 512, "width": 64, "dropout": 0.1, "weight_decay": 0.0003}
 
+_OF_LIVE = ["stages", "stage_length", "look_back_every", "search_stages", "held_out_share"]
+_OF_LIVE += ["train_repeated", "rivals", "hits_k"]
+_OF_ONLINE = ["online_epochs", "online_lr_factor"]
+_OF_DYGLIB = {"edgebank_directed": True}
+
 
 class LinkFields(ScalingFields):
     """The settings of the link benchmark.
 
     Fields:
+        protocol: `live` ranks each stage's links from the stages before it. `dyglib` is that of
+            DyGLib's published tables, which scores every event at its own time.
         stages: How many stages of nearly equal size the edges are cut into.
         stage_length: If above 0, a stage is a period of this length, and `stages` has no effect. It
             is in the unit of the data's times, so a week of Unix seconds or of dates is 604800.
@@ -48,8 +62,14 @@ class LinkFields(ScalingFields):
         rivals: How many random rivals a target is ranked among, or 0 for all. It is 100 by default
             where more than 10,000 nodes can be a target.
         hits_k: The k of Hits@k.
+        events_per_batch: Under `dyglib`, the size of a batch of validation or of test.
+        online: Under `dyglib`, whether a strategy goes on learning from each batch once that has
+            been scored. The published models did not.
+        online_epochs: For how many epochs it does so. A strategy that restarts trains in full.
+        online_lr_factor: The share of `lr` at which it does so.
     """
 
+    protocol: Literal["live", "dyglib"] = "live"
     stages: int = Field(10, ge=1, le=MOST_STAGES)
     stage_length: float = Field(0.0, ge=0)
     look_back_every: int = Field(0, ge=0)
@@ -59,6 +79,10 @@ class LinkFields(ScalingFields):
     train_repeated: bool = True
     rivals: int = Field(0, ge=0, le=10**7)
     hits_k: int = Field(10, ge=1)
+    events_per_batch: int = Field(200, ge=1)
+    online: bool = False
+    online_epochs: int = Field(1, ge=1, le=10**4)
+    online_lr_factor: float = Field(0.1, gt=0, le=100)
 
 
 class LinkBenchmark(Benchmark[LinkFields]):
@@ -71,12 +95,18 @@ class LinkBenchmark(Benchmark[LinkFields]):
     metrics = ()  # those of classification; its dataset takes others of the ranks
     words = LinkWords
     common_defaults = {"gnn": "history", "epochs": 100, "dropout": 0.0}  # noqa: RUF012
-    presets = {"gnn": {"history": _OF_HISTORY}}  # noqa: RUF012
+    presets = {"gnn": {"history": _OF_HISTORY}, "protocol": {"dyglib": _OF_DYGLIB}}  # noqa: RUF012
+    unused_fields = (
+        ({"protocol": ["live"]}, ["events_per_batch", "online", *_OF_ONLINE]),
+        ({"protocol": ["dyglib"]}, _OF_LIVE),
+        ({"online": [False]}, _OF_ONLINE),
+    )
     behaviour_version = 2
 
     def __init__(self, data: EdgeList) -> None:
         self.data = data
         self._stages: Once[list[Targets]] = Once()
+        self._splits: Once[Split] = Once()
 
     @classmethod
     def load(cls, request: Data) -> EdgeList:
@@ -97,7 +127,15 @@ class LinkBenchmark(Benchmark[LinkFields]):
         return {"a stream of edges": (synthetic_edges(nodes=80, edges=600), fields)}
 
     @classmethod
+    def words_for(cls, given: Mapping[str, Any]) -> type[ReportWords]:
+        return DyGLibWords if given.get("protocol") == "dyglib" else LinkWords
+
+    @classmethod
     def check(cls, values: Mapping[str, Any], hooks: Sequence[str]) -> None:
+        if "extra_inputs" in hooks:
+            raise InputError("a strategy with extra_inputs cannot run on pairs of nodes")
+        if values["protocol"] == "dyglib":
+            return
         if not values["stage_length"]:
             check_search_stages(values["search_stages"], values["stages"])
         if values["search_stages"] < 2 and "fixed_logits" not in hooks:
@@ -105,8 +143,6 @@ class LinkBenchmark(Benchmark[LinkFields]):
                 "search_stages = 1 tests the second stage, before which no model has trained; "
                 "only reference rows that need no training can have it"
             )
-        if "extra_inputs" in hooks:
-            raise InputError("a strategy with extra_inputs cannot run on pairs of nodes")
 
     def defaults(self) -> dict[str, int]:
         data = self.data
@@ -124,8 +160,18 @@ class LinkBenchmark(Benchmark[LinkFields]):
 
         return self._stages.get((settings.stages, settings.stage_length, settings.auto_scale), cut)
 
-    def build(self, settings: LinkFields, centres: Centres, seed: int) -> LiveUpdate:
+    def split(self, settings: LinkFields) -> Split:
+        """That of DyGLib, with its negatives. All seeds and strategies share it."""
+        key = settings.events_per_batch, settings.auto_scale
+        return self._splits.get(key, lambda: Split.of(self.data, *key))
+
+    def build(self, settings: LinkFields, centres: Centres, seed: int) -> LinkDataset:
         """All strategies share it, whatever their `centres`."""
+        if settings.protocol == "dyglib":
+            split, negatives = self.split(settings), settings.negatives_per_target
+            update = Update(settings.online_epochs, settings.online_lr_factor)
+            online = update if settings.online else None
+            return Batches(split.timeline, split, seed, negatives, online, split.last_validation)
         stages = self._usable_stages(settings)
         hashes = pd.util.hash_array(self.data.names.astype(object))
         salt = np.uint64(subseed(seed, "held out"))
@@ -143,6 +189,8 @@ class LinkBenchmark(Benchmark[LinkFields]):
         return LiveUpdate(stages[0].timeline, stages, held_out, seed, *sizes, *schedule)
 
     def notes(self, settings: LinkFields, centres: Centres) -> list[str]:
+        if settings.protocol == "dyglib":
+            return dyglib_summary.notes_of(self.data, self.split(settings))
         later = self._usable_stages(settings)[1:]
         left_out = sum(each.left_out for each in later)
         rows = len(self.data.time) - later[0].timeline.bounds[1]
@@ -169,6 +217,13 @@ class LinkBenchmark(Benchmark[LinkFields]):
         return notes
 
     def summary(self, settings: LinkFields) -> dict[str, Any]:
+        data = self.data
+        head = {"synthetic": data.synthetic, "nodes": len(data.names), "edges": len(data.time)}
+        targets = None if data.is_target is None else int(data.is_target.sum())
+        head |= {"target_nodes": targets, "directed": data.directed, "reading": [*data.reading]}
+        if settings.protocol == "dyglib":
+            parts = dyglib_summary.parts_of(self.split(settings))
+            return head | {"parts": parts, "notes": self.notes(settings, "new")}
         rows = [
             {
                 "stage": each.number,
@@ -186,13 +241,11 @@ class LinkBenchmark(Benchmark[LinkFields]):
             notes = self.notes(settings, "new")
         except InputError as error:  # the stages are what the user needs to see in order to mend it
             notes = [f"A sweep would be refused: {error}."]
-        data = self.data
-        head = {"synthetic": data.synthetic, "nodes": len(data.names), "edges": len(data.time)}
-        targets = None if data.is_target is None else int(data.is_target.sum())
-        head |= {"target_nodes": targets, "directed": data.directed, "reading": [*data.reading]}
         return head | {"rivals": settings.rivals, "stages": rows, "notes": notes}
 
     def summary_text(self, summary: dict[str, Any]) -> str:
+        if "parts" in summary:
+            return dyglib_summary.text_of(summary)
         rivals = f"{summary['rivals']:,} sampled" if summary["rivals"] else "all"
         head = "SYNTHETIC data. " * summary["synthetic"] + (
             f"{summary['edges']:,} timed edges among {summary['nodes']:,} nodes. A target is "
@@ -231,3 +284,15 @@ class LinkBenchmark(Benchmark[LinkFields]):
                 f"{settings.rivals:,}; lower `rivals`"
             )
         return stages
+
+
+class RowsAsWritten(LinkBenchmark):
+    """Loads data for the protocol `dyglib`, to which self-loops and the order of rows matter."""
+
+    @classmethod
+    def load(cls, request: Data) -> EdgeList:
+        return reading.read_rows(request)
+
+    @classmethod
+    def load_pyg(cls, graph: Any) -> EdgeList:
+        return reading.rows_of_pyg(graph, Data())

@@ -54,7 +54,7 @@ def read_rows(request: Data) -> EdgeList:
             raise InputError("a reading option needs --data: the synthetic data are in no file")
         return synthetic_edges()
     if is_pyg_graph(source):
-        return _of_pyg(source, request)
+        return rows_of_pyg(source, request)
     if len(paths) == 1 and paths[0].is_dir() and not any(paths[0].glob("transactions.*")):
         if any(paths[0].glob("edges.*")) and not _has_labels(paths[0]):
             found = read_rows(replace(request, source=only_file(paths[0], "edges")))
@@ -79,10 +79,12 @@ def is_bare_list(path: Path) -> bool:
 
 def of_pyg(graph: Any) -> EdgeList:
     """A `TemporalData`, or a `Data` whose edges have an `edge_time` or a `time`."""
-    return _of_pyg(graph, Data()).without_loops()
+    return rows_of_pyg(graph, Data()).without_loops()
 
 
-def _of_pyg(graph: Any, request: Data) -> EdgeList:
+def rows_of_pyg(graph: Any, request: Data) -> EdgeList:
+    """As `read_rows`."""
+
     def array(name: str) -> np.ndarray:
         return graph[name].detach().cpu().numpy()
 

@@ -178,18 +178,23 @@ class GNNLearner(Learner):
             kept_optimiser=self._optimiser if self._settings.training.keep_optimiser else None,
         )
         engine, positions, _ = backend.prepared(chosen)
-        epochs, count = self._settings.training.epochs, len(chosen)
+        training, count = self._settings.training, len(chosen)
+        update = None if self._settings.strategy.declared.restarts else self._dataset.update(stage)
+        epochs = update.epochs if update else training.epochs
+        changes = {"lr": training.lr * update.lr_factor} if update else None
         # Where an epoch is one batch, one order serves all epochs.
         orders = epoch_orders(count, epochs if engine.batch_size else 1, self._seed, stage)
         orders = np.broadcast_to(positions[orders], (epochs, count))
         best, seed = self._best_epoch(context), subseed(self._seed, "dropout", stage)
         with own.training() if own else nullcontext():
-            self.weights = backend.train(chosen, self.weights, lesson, orders, seed, best, hooks)
+            self.weights = backend.train(
+                chosen, self.weights, lesson, orders, seed, best, hooks, changes=changes
+            )
         if best:
             self.weights = best.state or self.weights
             restore(best.own_parameters)
             backend.steps -= (epochs - best.epochs) * backend.steps_per_epoch(chosen, count)
-        return orders[0].copy(), engine.losses
+        return orders[0].copy(), {} if update else engine.losses
 
     def _best_epoch(self, context: StageContext) -> BestEpoch | None:
         settings, dataset = self._settings, self._dataset

@@ -50,6 +50,8 @@ class PairSamples(SampleSet):
     def joined(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
+        if len({part.storage for part in parts}) > 1:
+            raise ValueError("pairs of different timelines cannot form one set")
         columns = zip(*(part._columns for part in parts), strict=True)
         return cls(parts[-1].timeline, *map(np.concatenate, columns))
 
@@ -60,8 +62,15 @@ class PairSamples(SampleSet):
 
     @property
     def names(self) -> np.ndarray:
-        """Such as `4:alice>bob`, since the same two nodes can be a sample of several stages."""
+        """Such as `4:alice>bob`, since the same two nodes can be a sample of several stages.
+
+        A pair that has a time is known by that instead, as in `alice>bob@17.0`.
+        """
         names = self.timeline.names
+        if self.times is not None:
+            ends = np.char.add(np.char.add(names[self.sources], ">"), names[self.targets])
+            times, place = np.unique(self.times, return_inverse=True)
+            return np.char.add(ends, np.array([f"@{each}" for each in times.tolist()], str)[place])
         stages = np.array([f"{stage}:" for stage in range(self.stages.max(initial=0) + 1)])
         sources = np.char.add(stages[self.stages], names[self.sources])
         return np.char.add(np.char.add(sources, ">"), names[self.targets])
@@ -110,7 +119,8 @@ class PairSamples(SampleSet):
 
     @property
     def storage(self) -> Hashable:
-        return PairSamples  # a trial has one timeline, of which a loaded state holds a copy
+        """A loaded state holds copies of a trial's timelines. Of two, just one withholds rows."""
+        return PairSamples, self.timeline.withheld is None
 
     def footprint(self, others: Sequence[tuple[Self, np.ndarray]], layers: int) -> Footprint:
         """Each pair with its label, and what the GNN reads of both ends in each stage's graph."""
