@@ -23,6 +23,8 @@ from cgl.training.loop import StageSequence
 
 NODES, EVENTS, DECAY, BATCH = 9, 60, 0.05, 7
 SMALL = {"width": 8, "tpnet_neighbours": 4, "tpnet_dim": 16, "tpnet_batch": BATCH}
+LEARNING = {"benchmark": "links", "strategy": "naive", "gnn": "tpnet", "epochs": 4} | SMALL
+LEARNING |= {"negatives_per_target": 2, "batch_size": 64, "tpnet_dim": 64}
 
 
 def events(seed):
@@ -114,7 +116,7 @@ def plain_logit(model, data, source, target, moment):
 @pytest.mark.parametrize(("bfloat16", "tolerance"), [(False, 1e-4), (True, 0.05)])
 @torch.no_grad()
 def test_the_logits_are_those_of_the_plain_network(bfloat16, tolerance):
-    pairs = pairs_of(data := events(1), [141, 106, 120, 112, 133])
+    pairs = pairs_of(data := events(1), [141, 110, 120, 114, 133])
     model, every = model_of(pairs, tpnet_bfloat16=bfloat16), pairs()
     for each in model.parameters():
         each += 0.1 * torch.randn_like(each)
@@ -172,12 +174,30 @@ def test_an_epoch_whose_inputs_are_not_kept_takes_up_each_event_once(monkeypatch
     assert epochs[-1] and all(len(each) == len(set(each)) for each in epochs)
 
 
-def test_it_learns(tmp_path):
+@pytest.fixture
+def stream_file(tmp_path):
     data = synthetic_edges(48, 600)
     np.savetxt(path := tmp_path / "synthetic.txt", np.vstack([data.ends, data.time]).T, "%d")
-    fields = {"benchmark": "links", "strategy": "naive", "gnn": "tpnet", "stages": 4, "epochs": 4}
-    fields |= SMALL | {"negatives_per_target": 2, "batch_size": 64, "tpnet_dim": 64}
+    return path
+
+
+def test_it_learns(stream_file):
     trained, untrained = (
-        sweep.run_sequence(fields | {"lr": lr}, path).metrics for lr in (0.01, 1e-12)
+        sweep.run_sequence(LEARNING | {"stages": 4, "lr": lr}, stream_file).metrics
+        for lr in (0.01, 1e-12)
     )
     assert trained["ROC-AUC"] > 0.8 and trained["MRR"] > 3 * untrained["MRR"]
+
+
+def test_it_learns_under_the_protocol_of_dyglib(stream_file):
+    fields = LEARNING | {"protocol": "dyglib", "events_per_batch": 30, "lr": 0.01}
+    found = sweep.run_sequence(fields | {"schedule": "cosine"}, stream_file).metrics
+    assert found["ROC-AUC"] > 0.75  # the default model has 0.8 on this stream
+
+
+def test_the_order_in_which_nodes_will_arrive_changes_no_input():
+    data = events(6)
+    pairs = pairs_of(data, [data.time[2]] * 2)()
+    pairs = replace(pairs, sources=np.array([6, 8]), targets=np.array([7, 5]))
+    for each in model_of(pairs_of(data, [100])).inputs(pairs):
+        np.testing.assert_array_equal(each[0], each[1])

@@ -65,6 +65,7 @@ class TPNetModel(BuiltInPairModel):
     - The walks and the mixer read one history. In testing, their walks lack the events that were
       held out of training, which their mixer sees.
     - The random vectors are the same in all epochs and seeds. Theirs are drawn in each epoch.
+    - Ends with no event yet share one random vector as sources, and one as targets.
     - A missing event is dated to the stream's first event. Theirs is dated to the time 0.
     - The last mixer's last linear map comes after the mean over the events, and has no dropout.
     """

@@ -11,7 +11,13 @@ from torch.nn.functional import linear
 from cgl.api.model import PairModel
 from cgl.api.part import VisibleFields
 from cgl.graphs.pairs import Events, Pairs
-from cgl.tasks.link.models.walk_projections import LENGTHS, PADDING, WalkProjections
+from cgl.tasks.link.models.walk_projections import (
+    LENGTHS,
+    NEW_SOURCE,
+    NEW_TARGET,
+    PADDING,
+    WalkProjections,
+)
 
 _TIME_WIDTH, _WALK_WIDTH = 100, (2 * LENGTHS) ** 2
 _UPPER = np.triu_indices(LENGTHS)
@@ -27,7 +33,7 @@ class TPNet(PairModel):
     def __init__(self, settings: VisibleFields, example: Pairs) -> None:
         super().__init__(settings, example)
         width, self.neighbours = settings.width, settings.tpnet_neighbours
-        self.bfloat16 = settings.tpnet_bfloat16
+        self.in_bfloat16 = settings.tpnet_bfloat16
         self.walks = WalkProjections(settings.tpnet_dim, settings.tpnet_decay, settings.tpnet_batch)
         self.frequencies = nn.Parameter(torch.logspace(0, -9, _TIME_WIDTH))
         self.phases = nn.Parameter(torch.zeros(_TIME_WIDTH))
@@ -53,7 +59,12 @@ class TPNet(PairModel):
         both = zip(*(pairs.latest(end, self.neighbours) for end in _ENDS), strict=True)
         events = Events(*(np.hstack([each[:, ::-1] for each in ends]) for ends in both))
         partners = np.where(events.present, events.partners, PADDING)
-        nodes = np.column_stack([pairs.sources, pairs.targets, partners])
+        # The number of a node that has yet to arrive depends on later events.
+        source_known, target_known = events.present[:, [self.neighbours - 1, -1]].T
+        sources = np.where(source_known, pairs.sources, NEW_SOURCE)
+        targets = np.where(target_known, pairs.targets, NEW_TARGET)
+        targets = np.where(pairs.sources == pairs.targets, sources, targets)
+        nodes = np.column_stack([sources, targets, partners])
         own = np.empty((*nodes.shape, len(_UPPER[0])), np.float32)
         across = np.empty((*nodes.shape, 2, LENGTHS**2), np.float32)
         for positions in self.walks.follow(pairs):
@@ -77,7 +88,7 @@ class TPNet(PairModel):
         """
         size = len(own) if own.is_cuda else _PAIRS_AT_ONCE
         parts = [each.split(size) for each in (own, across, log_elapsed, features)]
-        with torch.autocast(own.device.type, torch.bfloat16, self.bfloat16):
+        with torch.autocast(own.device.type, torch.bfloat16, self.in_bfloat16):
             ends = torch.cat([self._encoded_ends(*each) for each in zip(*parts, strict=True)])
         walks = self.walk_encoder(own[:, 0], across[:, 0, 1], own[:, 1])
         return self.decode(torch.cat([ends, walks], dim=1))[:, 0]

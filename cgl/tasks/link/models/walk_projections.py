@@ -11,7 +11,9 @@ from cgl.common.randomness import stream
 from cgl.graphs.pairs import Edges, Pairs
 
 LENGTHS = 4  # walks have 0 to 3 edges
-PADDING = -1  # a node with no event, which stands in for missing neighbours
+#: Nodes with no event. They stand in for missing neighbours, and for ends that have yet to arrive.
+PADDING, NEW_SOURCE, NEW_TARGET = -1, -2, -3
+_STAND_INS = 3
 
 
 class WalkProjections:
@@ -23,6 +25,10 @@ class WalkProjections:
 
     A node's sums are decayed when they are read, so a batch costs no more in a large graph.
     """
+
+    _sums: np.ndarray  # [stand-ins + nodes, LENGTHS, dim]
+    _written: np.ndarray  # the time to which each row is decayed, or infinity if it has no walk
+    _taken: Edges | None  # the events that are in the sums
 
     def __init__(self, dim: int, decay: float, batch: int) -> None:
         self._dim, self._decay, self._batch = dim, decay, batch
@@ -51,10 +57,11 @@ class WalkProjections:
 
     def of(self, nodes: np.ndarray) -> np.ndarray:
         """[nodes, LENGTHS, dim], in double precision, since their products can be very large."""
-        self._make_room(nodes.max() + 2)
-        ages = np.maximum(self._now - self._written[nodes + 1], 0)
+        rows = nodes + _STAND_INS
+        self._make_room(rows.max() + 1)
+        ages = np.maximum(self._now - self._written[rows], 0)
         factors = np.exp(-self._decay * ages[:, None] * np.arange(LENGTHS))
-        return self._sums[nodes + 1] * factors[..., None]
+        return self._sums[rows] * factors[..., None]
 
     def _add(self, edges: Edges) -> None:
         self._now = edges.times[-1]
@@ -63,7 +70,7 @@ class WalkProjections:
         steps = csr_array((weights, (places, np.roll(places, len(edges.times)))))
         sums = self.of(nodes)
         sums[:, 1:] += (steps @ sums[:, :-1].reshape(len(nodes), -1)).reshape(sums[:, 1:].shape)
-        self._sums[nodes + 1], self._written[nodes + 1] = sums, self._now
+        self._sums[nodes + _STAND_INS], self._written[nodes + _STAND_INS] = sums, self._now
 
     def _make_room(self, rows: int) -> None:
         """A node's random vector depends on its number alone, however the table grows."""
@@ -75,10 +82,10 @@ class WalkProjections:
 
     def _restart(self) -> None:
         self._random = stream(0, "walk projections")
-        self._sums = np.empty((0, LENGTHS, self._dim), np.float32)  # the first is the padding's
-        self._written = np.empty(0)  # the time to which each row is decayed, or infinity
+        self._sums = np.empty((0, LENGTHS, self._dim), np.float32)
+        self._written = np.empty(0)
         self._now = 0.0
-        self._taken: Edges | None = None
+        self._taken = None
 
 
 def _extends(edges: Edges, earlier: Edges) -> bool:
