@@ -21,6 +21,7 @@ from scripts.benchmark import (
     reports,
     search,
     sweeps,
+    temporal_peers,
     training,
 )
 from scripts.benchmark.timing import MISSES
@@ -28,24 +29,30 @@ from scripts.benchmark.timing import MISSES
 GNNS = list(training.COMPILED)
 ARGUMENTS: dict[str, dict[str, Any]] = {
     "--against": {"type": Path, "metavar": "CHECKOUT", "help": "time its code too, in turns"},
+    "--ap": {"nargs": "+", "type": float, "default": [90.0, 96.0], "help": "on validation, in %%"},
     "--avalanche": {"metavar": "PYTHON", "help": "see peer_avalanche.py"},
     "--cells": {"type": Path, "nargs": "+", "default": [], "help": "further recorded cells"},
     "--data": {"help": "transactions; default: synthetic ones"},
     "--device": {"default": "cpu"},
     "--dgl": {"metavar": "PYTHON", "help": "see peer_dgl.py"},
+    "--dyglib": {"type": temporal_peers.checkout, "metavar": "CHECKOUT", "help": "of DyGLib"},
     "--engine": {"nargs": "+", "help": "default: torch, and compiled or on a GPU graphed"},
     "--epochs": {"type": int, "default": 20, "help": "of each stage; `torch` always has 2"},
+    "--events": {"metavar": "FILE", "help": "timed edges; default: synthetic ones"},
     "--gnn": {"nargs": "+", "choices": GNNS, "default": GNNS},
     "--graph": {"help": "a static graph; default: a synthetic one"},
     "--keep": {"type": Path, "metavar": "FOLDER", "help": "where the sweeps are stored, once"},
     "--labels": {"metavar": "FILE"},
+    "--limit": {"type": float, "default": 600.0, "help": "CPU seconds for each peer; 0 for none"},
     "--out": {"type": Path, "default": search.HOME, "help": "for the tables and the figure"},
     "--pickle": {"action": "store_true", "help": "read MulDiGraph.pkl, not Parquet"},
     "--processes": {"nargs": "+", "type": int, "default": [1, 4, 8]},
     "--scale": {"type": float, "default": 1.0, "help": "a share of the full size"},
+    "--settings-of": {"choices": ["uci", "enron"], "default": "uci", "help": "for the peers"},
     "--stages": {"type": int, "default": 1},
     "--strategy": {"nargs": "+"},
     "--stream": {"nargs": "+", "help": "default: a synthetic one"},
+    "--tpnet": {"type": temporal_peers.checkout, "metavar": "CHECKOUT", "help": "of TPNet"},
     "folder": {"type": Path, "help": "where the networks are made, once (1 GB; pickled 2.5 GB)"},
     "like": {"choices": large_graphs.SIZES},
 }
@@ -73,6 +80,11 @@ COMMANDS: dict[str, tuple[Benchmark, str, dict[str, object]]] = {
     "cores": (large_graphs.cores, "--scale --epochs", {}),
     "links": (links.beside_stock, "--stream --epochs", {"epochs": 100}),
     "links-growth": (links.growth, "--scale --epochs", {"epochs": 10, "rounds": 1}),
+    "dyglib": (
+        temporal_peers.beside_peers,
+        "--events --dyglib --tpnet --settings-of --ap --limit",
+        {"rounds": 1},
+    ),
     "scale": (large_networks.scale, "folder --pickle --scale --against", {"rounds": 1}),
     "kar-published": (
         published_grid.published_grid,
