@@ -86,6 +86,12 @@ SWEEPS = {
         {"dataset": ["CollegeMsg.txt", "soc-sign-bitcoinotc.csv.gz"]},
         ["mrr", "historical-mrr", "new-mrr", "ap", "chosen", "leaks"],
     ),
+    "dyglib": Sweep(
+        "dyglib",
+        "links",
+        {"dataset": ["CollegeMsg.txt", "ml_enron.csv.gz"]},
+        ["dyglib-*", "ap", "historical-ap", "inductive-ap", "cost", "leaks"],
+    ),
 }
 
 
@@ -195,7 +201,7 @@ def main(arguments: list[str] | None = None, published: Path = RESULTS) -> None:
     add("--cora", type=Path, help="Cora as a stream")
     add("--streams", type=Path, help="a folder that holds the stream cora")
     add("--graph", type=Path, help="Cora as a static graph, such as cora.npz")
-    add("--links", type=Path, help="a folder that holds SNAP's CollegeMsg and Bitcoin OTC files")
+    add("--links", type=Path, help="a folder that holds CollegeMsg, Bitcoin OTC and DyGLib's Enron")
     add("--stored", type=Path, metavar="DIR", help="publish this sweep, and run none")
     args = parser.parse_args(arguments)
     names = args.names or list(SWEEPS)

@@ -244,6 +244,8 @@ class Grid(Checked):
             raise ValueError("benchmark takes one value, under [fixed]: their tables do not mix")
         if "reader" in varied.union(*roles.values()):
             raise ValueError("reader takes one value, under [fixed]")
+        if "online" in roles["search"] and self.fixed.get("protocol") == "dyglib":
+            raise ValueError("online cannot be searched, since tables mark the rows that have it")
         if "dataset" in varied | roles["search"]:
             raise ValueError("dataset belongs under [fixed] or [axes]")
         if "" in self.axes.get("dataset", ()):

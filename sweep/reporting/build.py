@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from sweep.config.dyglib import learns_online
 from sweep.reporting import captions, words
 from sweep.reporting.cautions import warnings
 from sweep.reporting.document import Document, Entry, Section
@@ -20,6 +21,7 @@ from sweep.reporting.sections.beaten import beaten_by_references
 from sweep.reporting.sections.comparisons import comparisons
 from sweep.reporting.sections.convergence import convergence
 from sweep.reporting.sections.cost import cost
+from sweep.reporting.sections.dyglib import beside_dyglib
 from sweep.reporting.sections.future import next_stages
 from sweep.reporting.sections.leaks import leak_audit
 from sweep.reporting.sections.methods import methods
@@ -87,6 +89,7 @@ def _sections(view: View) -> list[Section]:
     figures = [figure for each in stages for figure in made[each].figures]
     return [
         replace(made[_overview], figures=figures[:1]),
+        beside_dyglib(view),
         *(made[each] for each in _RESULTS if each in made),
         *(published(view) if looks_back else ()),
         made[chosen_settings],
@@ -103,7 +106,8 @@ def _overview(view: View) -> Section:
 def _names(view: View) -> words.Names:
     """The plug-ins' display names, and over them those of the paper's tables, the first on top.
 
-    A strategy that is told the test groups carries a note wherever a table names it.
+    A strategy that is told the test groups carries a note wherever a table names it. So does a
+    row that learns online, unless its name or the axis `online` says so.
     """
     plugins = (p for each in view.stored.manifests.values() for p in each.grid.plugins)
     names = {(p.kind, p.name): Entry(p.display_name or p.name, typed=p.name) for p in plugins}
@@ -113,6 +117,12 @@ def _names(view: View) -> words.Names:
     for spec in reversed(list(view.tables.values())):
         found |= {key: replace(entry, typed=key[1]) for key, entry in names_of(spec).items()}
     with words.naming(found):
+        for cell in (each for each in view.cells if learns_online(each.settings)):
+            variant = cell.grid.variants.get(cell.labels.get("variant", ""), {})
+            axis = "variant" if "online" in variant else view.method_axis
+            name = words.label(axis, cell.labels[axis])
+            if "online" not in view.axes and not name.text.endswith("-online"):
+                found[axis, words.typed(cell.labels[axis])] = replace(name, note=words.ONLINE)
         for cell in (each for each in view.cells if each.told_test_groups):
             for axis in {"strategy", view.method_axis} & cell.labels.keys():
                 name = words.label(axis, cell.labels[axis])

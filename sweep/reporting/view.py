@@ -112,6 +112,14 @@ class View:
         """What the user was told about the data."""
         return [note for each in self.stored.manifests.values() for note in each.notes]
 
+    def was_noted(self, dataset: str, start: str) -> bool:
+        """Whether a note on this dataset begins with these words."""
+        for manifest in self.stored.manifests.values():
+            if dataset in manifest.datasets:
+                prefix = f"{dataset}: " if len(manifest.datasets) > 1 else ""
+                return any(note.startswith(prefix + start) for note in manifest.notes)
+        return False
+
     def stage_counts(self, dataset: str | None = None) -> str:
         """How many stages the sequences have, such as `10` or `5 or 10`."""
         cells = (cell for cell in self.cells if dataset in (None, cell.settings.benchmark.dataset))

@@ -18,6 +18,7 @@ from sweep.reporting.inference import Estimate
 
 NOTHING = "–"
 LEAK = "LEAK"  # the note on a strategy that is told which test samples belong together
+ONLINE = "online"  # the note on a row that goes on learning through the test period
 _PRINTED = {
     "strategy": {each.name: each.display_name for each in built_in() if each.kind == "strategy"},
     "gnn": {name: gnn.display_name for name, gnn in gnns.known().items()}

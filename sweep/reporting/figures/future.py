@@ -12,6 +12,9 @@ from sweep.reporting.figures.canvas import for_each_group, look, stacked
 from sweep.reporting.inference import Estimate
 from sweep.reporting.view import Group, View
 
+#: With more tested stages, a line has only some markers, and a table shows periods.
+MOST_STAGES_SHOWN = 20
+
 
 def over_time(view: View) -> list[Figure]:
     """The first main metric on each tested stage."""
@@ -38,7 +41,8 @@ def _over_time(view: View, group: Group) -> Canvas | None:
     canvas, (panel,) = stacked(view, group, cells, [2.0], lines=True)
     for cell in cells:
         values = cell.by_stage(metric)
-        panel.plot(list(values), [100 * np.mean(v) for v in values.values()], **look(view, cell))
+        style = look(view, cell) | ({"markevery": 0.15} if len(values) > MOST_STAGES_SHOWN else {})
+        panel.plot(list(values), [100 * np.mean(v) for v in values.values()], **style)
     panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     panel.set(xlabel="Stage tested", ylabel=f"{metric} (%)")
     return canvas

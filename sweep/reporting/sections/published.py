@@ -231,21 +231,13 @@ def _data_caveats(view: View, paper: PublishedPaper) -> list[str]:
                 f"Our {data.name} is matched with the paper's {name} by its name alone, so its "
                 "nodes, steps and split may differ."
             )
-            if _has_no_features(view, dataset):
+            if view.was_noted(dataset, _NO_FEATURES):
                 sentences.append(
                     "It has no node features, so degrees stand in for them, and our scores on it "
                     "are not comparable with scores from real features."
                 )
     same = all(map(paper.dataset_like, view.datasets.values()))
     return sentences if same or not paper.on_other_data else [*sentences, paper.on_other_data]
-
-
-def _has_no_features(view: View, dataset: str) -> bool:
-    for manifest in view.stored.manifests.values():
-        if dataset in manifest.datasets:
-            prefix = f"{dataset}: " if len(manifest.datasets) > 1 else ""
-            return any(note.startswith(prefix + _NO_FEATURES) for note in manifest.notes)
-    return False
 
 
 def _departures(paper: PublishedPaper, cells: list[CellResult]) -> str:

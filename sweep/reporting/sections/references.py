@@ -54,6 +54,8 @@ def references(view: View) -> Section:
         for field in ("strategy", "gnn", "benchmark")
         if field not in cell.settings.plugins
     }
+    benchmarks = (cell.settings.benchmark.built_in_fields for cell in view.cells)
+    used |= {f"protocol = {each.get('protocol')}" for each in benchmarks}
     cited = {key: each for key, each in sorted(papers().items()) if used & set(each.cited_for)}
     if not cited:
         return Section("References")

@@ -105,8 +105,9 @@ class Batches(LinkDataset):
         self, events: PairSamples, targets: np.ndarray, stage: int, scope: Scope
     ) -> PairSamples:
         """A negative keeps an event's source and time, and may happen to be an event too."""
-        if scope.centres == "reappearing":
-            active = np.isin([events.sources, events.targets], self.timeline.rows(stage))
+        if scope.centres == "reappearing" and stage > 1:
+            new = self._learned(stage, stage)
+            active = np.isin([events.sources, events.targets], [new.sources, new.targets])
             events = events[active.any(axis=0)]
         random = stream(self.seed, "negatives", stage, int(events.timeline is self.timeline))
         copies = events[np.repeat(np.arange(len(events)), self.negatives)]

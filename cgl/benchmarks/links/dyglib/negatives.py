@@ -83,7 +83,7 @@ class Negatives:
 
 
 def _drawn(size: int, barred: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-    """Numbers below `size` other than the sorted `barred`. They are distinct if there are enough."""
+    """Numbers below `size` other than the sorted `barred`. They are distinct if enough are."""
     free = size - len(barred)
     places = random.choice(free, count, replace=free < count)
     return places + np.searchsorted(barred - np.arange(len(barred)), places, side="right")

@@ -7,6 +7,9 @@ from tabulate import tabulate
 from cgl.benchmarks.links.dyglib.split import Split
 from cgl.io.edge_lists import EdgeList
 
+#: A manifest records this in a note, and nowhere else.
+NO_EDGE_FEATURES = "The data have no edge features."
+
 
 def notes_of(data: EdgeList, split: Split) -> list[str]:
     """What the user should know."""
@@ -17,6 +20,8 @@ def notes_of(data: EdgeList, split: Split) -> list[str]:
         f"test. A further {split.timeline.bounds[1] - trained:,} of the training period have one "
         f"of the {len(split.held_out):,} held-out nodes as an end, and are not trained on.",
     ]
+    if data.edge_x is None:
+        notes.append(NO_EDGE_FEATURES)
     if data.file_ids is None:
         notes.append(
             "The ids are not distinct whole numbers, so the nodes count from 1 as they arrive. "
