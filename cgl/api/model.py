@@ -39,6 +39,8 @@ class PairModel(Model):
     """
 
     sample_kinds: ClassVar[Sequence[str]] = ("pair",)
+    #: Whether `inputs` replays events. Inputs too large to keep then train in order of time.
+    replays_events: ClassVar[bool] = False
 
     def __init__(self, settings: VisibleFields, example: Pairs) -> None:
         """`example` is one pair with no history, from whose `inputs` their shapes can be read."""

@@ -35,11 +35,13 @@ from cgl.tasks.link.targets import Targets
 _MOST_RANKED, _SAMPLE = 10_000, 100  # a graph of more nodes has a sample of rivals
 _OF_HISTORY = {"negatives_per_target": 20, "epochs": 10, "lr": 0.003, "schedule": "cosine"}
 _OF_HISTORY |= {"batch_size": 512, "width": 64, "dropout": 0.2, "weight_decay": 0.0001}
+_OF_TPNET = {"negatives_per_target": 3, "epochs": 12, "lr": 0.0005, "schedule": "cosine"}
+_OF_TPNET |= {"batch_size": 400, "width": 172, "dropout": 0.1}
 
 _OF_LIVE = ["stages", "stage_length", "look_back_every", "search_stages", "held_out_share"]
 _OF_LIVE += ["train_repeated", "rivals", "hits_k"]
 _OF_ONLINE = ["online_epochs", "online_lr_factor"]
-_OF_DYGLIB = {"edgebank_directed": True}
+_OF_DYGLIB = {"edgebank_directed": True, "negatives_per_target": 3}
 
 
 class LinkFields(ScalingFields):
@@ -95,7 +97,10 @@ class LinkBenchmark(Benchmark[LinkFields]):
     metrics = ()  # those of classification; its dataset takes others of the ranks
     words = LinkWords
     common_defaults = {"gnn": "history", "epochs": 100, "dropout": 0.0}  # noqa: RUF012
-    presets = {"gnn": {"history": _OF_HISTORY}, "protocol": {"dyglib": _OF_DYGLIB}}  # noqa: RUF012
+    presets = {
+        "gnn": {"history": _OF_HISTORY, "tpnet": _OF_TPNET},
+        "protocol": {"dyglib": _OF_DYGLIB},
+    }  # noqa: RUF012
     unused_fields = (
         ({"protocol": ["live"]}, ["events_per_batch", "online", *_OF_ONLINE]),
         ({"protocol": ["dyglib"]}, _OF_LIVE),

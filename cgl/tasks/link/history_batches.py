@@ -56,7 +56,7 @@ class HistoryEngine(TorchEngine):
         It would else replay the whole stream for every run.
         """
         fits = len(self) <= self._rows_in(_MOST_KEPT_BYTES)
-        if not fits and getattr(self._network.encoder, "replays_events", False):
+        if not fits and self._network.encoder.replays_events:
             by_time = np.argsort(np.concatenate([*map(_moments, self._sets)]), kind="stable")
             runs = np.argsort(by_time) // self._run_length(self.batch_size or len(self))
             orders = np.take_along_axis(orders, np.argsort(runs[orders], kind="stable"), axis=1)
@@ -92,6 +92,8 @@ class HistoryEngine(TorchEngine):
             by_time = np.argsort(_moments(samples)[own], kind="stable")  # for a model that replays
             for piece in self._pieces(by_time, self._rows_in(_READ_AT_ONCE)):
                 arrays = self._network.inputs(samples.pairs(own[piece]))
+                if len(piece) == len(chosen) and (np.diff(piece) == 1).all():
+                    return [*map(self._tensor, map(np.ascontiguousarray, arrays))]
                 found = found or [np.empty((len(chosen), *a.shape[1:]), a.dtype) for a in arrays]
                 for whole, part in zip(found, arrays, strict=True):
                     whole[places[piece]] = part
