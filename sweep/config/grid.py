@@ -365,9 +365,10 @@ class Grid(Checked):
             )
         corners = list(Cell({}, fields, space, self.settings_schema, space).corners())
         if any(type(each.words) is not type(self.words) for each in corners):
-            own = "dyglib" if self.benchmark == "links" else "future"
+            protocols = self.settings_schema.parts["benchmark", self.benchmark].fields["protocol"]
+            apart = "dyglib" if "dyglib" in protocols.choices else "future"
             raise InputError(
-                f"the protocol {own} belongs under [fixed]: its tables mix with no other"
+                f"the protocol {apart} belongs under [fixed]: its tables mix with no other"
             )
         for each in filter(follows_dyglib, corners):
             check_dyglib(each)

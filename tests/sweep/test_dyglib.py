@@ -1,6 +1,7 @@
 """A sweep under DyGLib's protocol, from its search to its report."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from sweep.reporting.options import Options
 from sweep.reporting.publish import publish
 from sweep.reporting.sections import dyglib
 from sweep.storage.jackknife import GROUPS, without_each_group
+from sweep.storage.migration import migrated, migrated_row
 from tests.benchmarks.links.test_dyglib import FIELDS, MODEL, events, plain
 from tests.commands import inline
 
@@ -118,3 +120,13 @@ def test_the_protocol_is_fixed_online_is_not_searched_and_the_other_protocols_fi
         Grid.parse({"fixed": FIELDS, "search": {"online": [False, True]}})
     assert {"stages", "rivals", "online_epochs"} <= parse_settings(FIELDS).idle_fields()
     assert {"online", "events_per_batch"} <= parse_settings({"benchmark": "links"}).idle_fields()
+
+
+def test_links_that_were_stored_before_they_had_protocols_are_live():
+    manifest = json.loads((Path(__file__).parents[2] / "results/links/manifest.json").read_text())
+    manifest["grid"]["field_defaults"]["values"].pop("protocol", None)
+    grid = Grid.parse(migrated(manifest)["grid"])
+    assert {each.active["protocol"] for each in grid.corners()} == {"live"}
+    row = {"benchmark": "links", "memory_per": "class", "engine": "torch", "settings": "{}"}
+    assert migrated_row(row | {"protocol": None})["protocol"] == "live"
+    assert migrated_row(row | {"protocol": "dyglib"})["protocol"] == "dyglib"

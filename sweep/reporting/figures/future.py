@@ -1,6 +1,8 @@
 """Figures of a sweep that tests each stage before it trains on it."""
 
+from collections.abc import Sequence
 from functools import partial
+from statistics import fmean
 
 import numpy as np
 from matplotlib.figure import Figure as Canvas
@@ -12,15 +14,28 @@ from sweep.reporting.figures.canvas import for_each_group, look, stacked
 from sweep.reporting.inference import Estimate
 from sweep.reporting.view import Group, View
 
-#: With more tested stages, a line has only some markers, and a table shows periods.
-MOST_STAGES_SHOWN = 20
+_MOST_STAGES, _PERIODS = 20, 10
+IN_PERIODS = (
+    f" The tested stages are averaged in {_PERIODS} periods of nearly equal size, and "
+    "next-stages.csv has each stage."
+)
+
+
+def is_long(view: View) -> bool:
+    """Whether too many stages are tested to show each."""
+    return any(len(cell.by_stage(view.main[0])) > _MOST_STAGES for cell in view.cells)
+
+
+def period_means(by_stage: Sequence[float]) -> list[float]:
+    """The means of some runs of stages, in order of time."""
+    return [fmean(each) for each in np.array_split(by_stage, min(_PERIODS, len(by_stage)))]
 
 
 def over_time(view: View) -> list[Figure]:
     """The first main metric on each tested stage."""
     caption = (
         f"The score behind {view.main[0]} on each tested stage, of the model that the stage before "
-        f"left. Means over n = {words.counted(view.seeds, 'seed')}."
+        f"left. Means over n = {words.counted(view.seeds, 'seed')}.{IN_PERIODS * is_long(view)}"
     )
     return for_each_group(view, "next", caption, _over_time)
 
@@ -41,8 +56,9 @@ def _over_time(view: View, group: Group) -> Canvas | None:
     canvas, (panel,) = stacked(view, group, cells, [2.0], lines=True)
     for cell in cells:
         values = cell.by_stage(metric)
-        style = look(view, cell) | ({"markevery": 0.15} if len(values) > MOST_STAGES_SHOWN else {})
-        panel.plot(list(values), [100 * np.mean(v) for v in values.values()], **style)
+        stages, means = list(values), [100 * np.mean(v) for v in values.values()]
+        points = map(period_means, (stages, means)) if is_long(view) else (stages, means)
+        panel.plot(*points, **look(view, cell))
     panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     panel.set(xlabel="Stage tested", ylabel=f"{metric} (%)")
     return canvas

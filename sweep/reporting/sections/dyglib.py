@@ -102,7 +102,7 @@ def _table(view: View, matched: Matched, metric: str) -> Table:
         name=f"dyglib-{name}-{metric}".lower(),
         title=f"{captions.heading(metric)} on {name} beside the published figures, in percent",
         caption=" ".join(filter(None, sentences)),
-        terminal=metric == "AP",
+        lead=2 * (metric == "AP"),
     )
 
 

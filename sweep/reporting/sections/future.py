@@ -8,14 +8,13 @@ from scipy.special import ndtri
 
 from sweep.reporting import words
 from sweep.reporting.document import Entry, Section, Table
-from sweep.reporting.figures.future import MOST_STAGES_SHOWN, along, over_time
+from sweep.reporting.figures.future import IN_PERIODS, along, is_long, over_time, period_means
 from sweep.reporting.layout import Filled, Line, listing, value
 from sweep.reporting.sections.precision import precision_by_stage
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult
 
 _TIMING_AXES = ("variant", "label_delay", "observe")
-_PERIODS = 10
 
 
 def next_stages(view: View) -> Section:
@@ -83,24 +82,20 @@ def _by_stage(view: View, cells: list[CellResult]) -> Table:
 
 def _means_by_stage(view: View, cells: list[CellResult], metric: str) -> Table:
     lines: list[Line] = []
-    is_long = max(len(cell.by_stage(metric)) for cell in cells) > MOST_STAGES_SHOWN
+    in_periods = is_long(view)
     for cell in cells:
         means = {stage: fmean(values) for stage, values in cell.by_stage(metric).items()}
         named = {f"Stage tested / {stage}": mean for stage, mean in means.items()}
-        if is_long:
-            periods = np.array_split([*means.values()], min(_PERIODS, len(means)))
-            named = {f"Period / {n}": fmean(each) for n, each in enumerate(periods, 1)}
+        if in_periods:
+            periods = period_means([*means.values()])
+            named = {f"Period / {n}": each for n, each in enumerate(periods, 1)}
         places = {name: value(words.percent(mean), 100 * mean) for name, mean in named.items()}
         lines.append((view.named(cell), places))
-    periods_are = (
-        f" The tested stages are cut into {_PERIODS} periods of nearly equal numbers, in order of "
-        "time, and next-stages.csv has each stage."
-    )
     return listing(
         lines,
         name="next-by-stage",
-        title=f"{metric} {'in each period' if is_long else 'on each tested stage'}, in percent",
-        caption=f"Means over {words.counted(view.seeds, 'seed')}.{periods_are * is_long}",
+        title=f"{metric} {'in each period' if in_periods else 'on each tested stage'}, in percent",
+        caption=f"Means over {words.counted(view.seeds, 'seed')}.{IN_PERIODS * in_periods}",
     )
 
 

@@ -108,7 +108,7 @@ class Batches(LinkDataset):
         if scope.centres == "reappearing" and stage > 1:
             new = self._learned(stage, stage)
             active = np.isin([events.sources, events.targets], [new.sources, new.targets])
-            events = events[active.any(axis=0)]
+            events = events[active[0] | active[1]]
         random = stream(self.seed, "negatives", stage, int(events.timeline is self.timeline))
         copies = events[np.repeat(np.arange(len(events)), self.negatives)]
         drawn, y = random.choice(targets, len(copies)), np.full_like(copies.y, NO_LINK)

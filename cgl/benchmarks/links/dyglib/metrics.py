@@ -15,7 +15,8 @@ KINDS = {
 
 def batch_metrics(ranks: Columns) -> dict[str, float]:
     """AP and ROC-AUC against each kind of negative, from a batch's rows of the table `ranks`."""
-    found, scores = {}, np.asarray(ranks["score"])
+    found: dict[str, float] = {}
+    scores = np.asarray(ranks["score"])
     for prefix, column in KINDS.values():
         curve = Ranking.of(np.repeat([True, False], len(scores)), np.append(scores, ranks[column]))
         found |= {f"{prefix}AP": curve.average_precision, f"{prefix}ROC-AUC": curve.roc_auc}
