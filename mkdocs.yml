@@ -42,6 +42,7 @@ nav:
       - streams.md
       - classes.md
       - links.md
+      - dyglib.md
       - strategies.md
       - search.md
       - metrics.md

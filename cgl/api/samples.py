@@ -140,8 +140,7 @@ class Samples:
         if not len(self):
             return self
         parts, positions = sets_of(self)
-        # Pairs of the training part can lie on a timeline of their own, and must stay there.
-        homes = [each.storage if each.kind == "pair" else None for each in parts]
+        homes = [each.joins_with for each in parts]
         numbers = np.array([homes.index(home) for home in homes])
         groups = ([parts[i] for i in np.flatnonzero(numbers == n)] for n in np.unique(numbers))
         first, *others = (samples_of(each[0].joined(each)) for each in groups)

@@ -88,6 +88,11 @@ class SampleSet(ABC):
     def joined(cls, parts: Sequence[Self]) -> Self:
         """The samples of all parts in order, as one set that holds only what they need."""
 
+    @property
+    def joins_with(self) -> Hashable:
+        """It is equal for all sets that can be `joined`."""
+        return None
+
     @classmethod
     def made(cls, content: PackedGraphs, y: np.ndarray, names: np.ndarray) -> Self:
         """Samples of a strategy's own making, each of the weight 1."""

@@ -56,8 +56,12 @@ def growth(options: argparse.Namespace) -> Iterator[str]:
 
 
 def _prepared(data: EdgeList, **fields: object) -> tuple[LiveUpdate, Settings]:
-    settings = parse_settings({"benchmark": "links", "strategy": "naive"} | fields).settled()
-    return LinkBenchmark(data).build(settings.benchmark.fields, "new", 0), settings
+    settings = parse_settings(
+        {"benchmark": "links", "strategy": "naive", "gnn": "gcn"} | fields
+    ).settled()
+    dataset = LinkBenchmark(data).build(settings.benchmark.fields, "new", 0)
+    assert isinstance(dataset, LiveUpdate)
+    return dataset, settings
 
 
 def _large(edges: int, epochs: int) -> Measured:

@@ -195,7 +195,7 @@ def blocks() -> Iterator[str]:
         yield from (f"### `{model.name}`", sections(model)[""])
         if infos := getattr(model, "Fields", api.Fields).model_fields:
             on_links = parse_settings({"benchmark": "links", "gnn": model.name})
-            yield fields(infos, model.__mro__, on_links, {})
+            yield fields(infos, model.Fields.__mro__, on_links, {})
     yield from topic("The features of a pair", "cgl.graphs.pair_features")
 
     yield from (

@@ -34,7 +34,8 @@ SMALLER = {
     "deploy": f"{_TWO_ROWS} variant='first day'",
     "ccc": f"{_TWO_ROWS} budget=1",
     "class-il": "strategy=naive,replay edges=keep budget=1 width=8",
-    "links": _TWO_ROWS,
+    "links": "strategy=naive,kar references=false",
+    "dyglib": "variant=history,recency",
     "width.toml": "budget=1",
     "ablation.toml": "references=false",
 }

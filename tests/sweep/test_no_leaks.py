@@ -56,7 +56,7 @@ def excesses(name, wanted):
 
 
 # Links have no labels to shuffle. tests/benchmarks/links/ gives them random edges instead.
-@pytest.mark.parametrize("name", sorted(set(built_in()) - {"kar-published", "links"}))
+@pytest.mark.parametrize("name", sorted(set(built_in()) - {"kar-published", "links", "dyglib"}))
 def test_a_grid_that_claims_no_leak_finds_chance(name):
     found = excesses(name, lambda leaks: not leaks)
     assert found

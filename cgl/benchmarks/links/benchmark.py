@@ -34,7 +34,7 @@ from cgl.tasks.link.targets import Targets
 
 _MOST_RANKED, _SAMPLE = 10_000, 100  # a graph of more nodes has a sample of rivals
 _OF_HISTORY = {"negatives_per_target": 20, "epochs": 10, "lr": 0.003, "schedule": "cosine"}
-_OF_HISTORY |= {"batch_size": 512, "width": 64, "dropout": 0.2, "weight_decay": 0.0001}
+_OF_HISTORY |= {"batch_size": 512, "width": 64, "dropout": 0.2}
 _OF_TPNET = {"negatives_per_target": 3, "epochs": 12, "lr": 0.0005, "schedule": "cosine"}
 _OF_TPNET |= {"batch_size": 400, "width": 172, "dropout": 0.1}
 

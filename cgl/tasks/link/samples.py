@@ -56,6 +56,10 @@ class PairSamples(SampleSet):
         return cls(parts[-1].timeline, *map(np.concatenate, columns))
 
     @property
+    def joins_with(self) -> Hashable:
+        return self.storage  # pairs must stay on their own timeline
+
+    @property
     def _columns(self) -> list[np.ndarray]:
         always = [self.sources, self.targets, self.stages, self.y, self.weight]
         return always if self.times is None else [*always, self.times]

@@ -148,6 +148,6 @@ def test_it_is_refused_in_a_file_and_in_one_sequence_too(tmp_path):
         sweep.run_sequence({"strategy": "twp", "twp_beta": 0.1})
 
 
-@pytest.mark.parametrize("name", built_in())
+@pytest.mark.parametrize("name", sorted(set(built_in()) - {"dyglib"}))  # its variants set strategy
 def test_set_can_narrow_a_grid_to_a_row_that_reads_few_of_its_fields(name):
     assert "naive" in spaces(grid(name, "strategy=naive"))
