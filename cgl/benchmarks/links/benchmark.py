@@ -42,6 +42,10 @@ _OF_LIVE = ["stages", "stage_length", "look_back_every", "search_stages", "held_
 _OF_LIVE += ["train_repeated", "rivals", "hits_k"]
 _OF_ONLINE = ["online_epochs", "online_lr_factor"]
 _OF_DYGLIB = {"edgebank_directed": True, "negatives_per_target": 3}
+_PRESETS: dict[str, dict[str, dict[str, Any]]] = {
+    "gnn": {"history": _OF_HISTORY, "tpnet": _OF_TPNET},
+    "protocol": {"dyglib": _OF_DYGLIB},
+}
 
 
 class LinkFields(ScalingFields):
@@ -97,10 +101,7 @@ class LinkBenchmark(Benchmark[LinkFields]):
     metrics = ()  # those of classification; its dataset takes others of the ranks
     words = LinkWords
     common_defaults = {"gnn": "history", "epochs": 100, "dropout": 0.0}  # noqa: RUF012
-    presets = {
-        "gnn": {"history": _OF_HISTORY, "tpnet": _OF_TPNET},
-        "protocol": {"dyglib": _OF_DYGLIB},
-    }  # noqa: RUF012
+    presets = _PRESETS
     unused_fields = (
         ({"protocol": ["live"]}, ["events_per_batch", "online", *_OF_ONLINE]),
         ({"protocol": ["dyglib"]}, _OF_LIVE),
