@@ -41,9 +41,12 @@ class History(NamedTuple):
     met: RowLists  # by node, the rows in which it has an edge with another for the first time
     contacts: RowLists  # by ordered pair. One further owner, the last, stands for all others
     pair_keys: np.ndarray  # source × nodes + target of those pairs, in rising order
+    #: [rows] the first row of a later time. Ages count from it, so that the order in which the rows
+    #: of one time happen to stand has no effect.
+    later: np.ndarray
 
     @classmethod
-    def of(cls, ends: np.ndarray, size: int, directed: bool) -> Self:
+    def of(cls, ends: np.ndarray, time: np.ndarray, size: int, directed: bool) -> Self:
         """From [2, rows] edges in order of time, among `size` nodes."""
         rows = np.arange(ends.shape[1], dtype=np.int32)
         low, high = np.sort(ends, axis=0)
@@ -56,7 +59,8 @@ class History(NamedTuple):
         keys, pair = np.unique(sources.astype(np.int64) * size + targets, return_inverse=True)
         sent = RowLists.of(sources, rows, size)
         received = RowLists.of(targets, rows, size) if directed else sent
-        return cls(sent, received, met, RowLists.of(pair, rows, len(keys) + 1), keys)
+        later = np.searchsorted(time, time, side="right").astype(np.int32)
+        return cls(sent, received, met, RowLists.of(pair, rows, len(keys) + 1), keys, later)
 
     def pairs(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Each ordered pair as an owner of `contacts`."""

@@ -10,6 +10,9 @@ is also given in time, as a multiple of the mean gap between the edges so far.
   for its first meetings with other nodes.
 - The walks of two and of three edges between the two ends, over each node's 64 latest partners.
   They are counted plainly, weighted by the degrees on the way, and weighted by how recent they are.
+
+Events of one time count alike, in whatever order they stand. If only some partners of one time
+would be among the 64, none is.
 """
 
 from functools import cache, partial
@@ -55,7 +58,7 @@ def pair_features(
     order = np.lexsort((u, now, cuts))  # so that what a source or a moment shares is found once
     queries = np.stack([u, v, history.pairs(u, v), history.pairs(v, u), cuts]).astype(np.int32)
     lists = history.sent, history.received, history.met, history.contacts
-    arrays = [each for own in lists for each in own]
+    arrays = [*(each for own in lists for each in own), history.later]
     _kernel()(*arrays, edges[0], edges[1], time, queries, np.array(now, np.float64), order, out)
     np.log1p(out, out=out)
     out *= _SCALE
@@ -70,7 +73,7 @@ def _kernel() -> Any:
 
     whole, real = array(numba.int32), array(numba.float64)
     queries, order, out = array(numba.int32, 2), array(numba.int64), array(numba.float32, 2, False)
-    signature = numba.void(*[whole] * 10, real, queries, real, order, out)
+    signature = numba.void(*[whole] * 11, real, queries, real, order, out)
     return compiled(_fill, partial(numba.njit, signature, nogil=True))
 
 
@@ -90,16 +93,16 @@ def _stop(ptr: Any, rows: Any, owner: int, cut: int) -> int:
 @_inlined
 def _describe(ptr: Any, rows: Any, owner: int, time: Any, moment: Any, out: Any) -> int:
     """Write the count and the ages of one list. Returns its latest row, or −1."""
-    cut, now, gap = moment
+    cut, now, gap, later = moment
     first, stop = ptr[owner], _stop(ptr, rows, owner, cut)
     out[0], out[1:_OF_LIST] = stop - first, _NEVER
     if stop == first:
         return -1
     out[1] = min((now - time[rows[stop - 1]]) / gap * _FINE, _NEVER)
-    out[2] = min(cut - rows[first], _NEVER)
+    out[2] = min(cut + 1 - later[rows[first]], _NEVER)
     for column, latest in enumerate(_LATEST):
         if stop - latest >= first:
-            out[3 + column] = min(cut - rows[stop - latest], _NEVER)
+            out[3 + column] = min(cut + 1 - later[rows[stop - latest]], _NEVER)
     return rows[stop - 1]
 
 
@@ -112,6 +115,7 @@ def _fill(
     met: Any,
     contact_ptr: Any,
     contacts: Any,
+    later: Any,
     sources: Any,
     targets: Any,
     time: Any,
@@ -128,7 +132,7 @@ def _fill(
     for i in order:
         u, v, cut, now = queries[0, i], queries[1, i], queries[4, i], nows[i]
         span = time[cut - 1] - time[0] if cut else 0.0
-        moment = cut, now, span / cut if span else 1.0
+        moment = cut, now, span / cut if span else 1.0, later
         is_new_moment = last < 0 or cut != queries[4, last] or now != nows[last]
         epoch += is_new_moment
         for side, node in enumerate((u, v)):
@@ -145,8 +149,8 @@ def _fill(
             own[_OF_LIST:_OF_DIRECTION] = _NEVER
             if row >= 0:
                 for side, node in enumerate((u, v)):
-                    had_sent = _stop(sent_ptr, sent, node, row + 1) - sent_ptr[node]
-                    had_got = _stop(received_ptr, received, node, row + 1) - received_ptr[node]
+                    had_sent = _stop(sent_ptr, sent, node, later[row]) - sent_ptr[node]
+                    had_got = _stop(received_ptr, received, node, later[row]) - received_ptr[node]
                     own[_OF_LIST + 2 * side] = nodes[node, 0] - had_sent
                     own[_OF_LIST + 2 * side + 1] = nodes[node, _OF_LIST] - had_got
 
@@ -154,26 +158,26 @@ def _fill(
             for k in range(count):
                 walks[reached[k]] = 0
             count, stop = 0, met_ptr[u] + int(nodes[u, 2 * _OF_LIST])
-            for a in range(max(met_ptr[u], stop - _PARTNERS), stop):
+            for a in range(_first_partner(met, later, met_ptr[u], stop), stop):
                 w = sources[met[a]] + targets[met[a]] - u
                 end = _stop(met_ptr, met, w, cut)
-                share, fresh = 1 / (end - met_ptr[w]), _freshness(cut, met[a])
+                share, fresh = 1 / (end - met_ptr[w]), _freshness(cut, later[met[a]])
                 if walks[w, 0] + walks[w, 3] == 0:
                     reached[count], count = w, count + 1
                 walks[w, 0], walks[w, 1], walks[w, 2] = 1, share, fresh
-                for b in range(max(met_ptr[w], end - _PARTNERS), end):
+                for b in range(_first_partner(met, later, met_ptr[w], end), end):
                     x = sources[met[b]] + targets[met[b]] - w
                     if x != u:
                         if walks[x, 0] + walks[x, 3] == 0:
                             reached[count], count = x, count + 1
                         walks[x, 3] += 1
                         walks[x, 4] += share
-                        walks[x, 5] += fresh * _freshness(cut, met[b])
+                        walks[x, 5] += fresh * _freshness(cut, later[met[b]])
         sums[:], stop, last = 0, met_ptr[v] + int(nodes[v, 2 * _OF_LIST]), i
-        for b in range(max(met_ptr[v], stop - _PARTNERS), stop):
+        for b in range(_first_partner(met, later, met_ptr[v], stop), stop):
             x = sources[met[b]] + targets[met[b]] - v
             if walks[x, 0] + walks[x, 3]:
-                fresh = _freshness(cut, met[b])
+                fresh = _freshness(cut, later[met[b]])
                 for first in (0, _WALKS):
                     sums[first] += walks[x, first]
                     sums[first + 1] += _FINE * walks[x, first + 1]
@@ -183,6 +187,15 @@ def _fill(
 
 
 @_inlined
-def _freshness(cut: int, row: int) -> float:
-    """1 for the latest row, and a half for one that lies a twentieth of the stream back."""
-    return cut / (cut + 20.0 * (cut - row))
+def _freshness(cut: int, later: int) -> float:
+    """Nearly 1 for the latest row, and a half for one that lies a twentieth of the stream back."""
+    return cut / (cut + 20.0 * (cut + 1 - later))
+
+
+@_inlined
+def _first_partner(met: Any, later: Any, first: int, stop: int) -> int:
+    """Where a node's latest partners begin, among its places from `first` to `stop`."""
+    place = max(first, stop - _PARTNERS)
+    while first < place < stop and later[met[place]] == later[met[place - 1]]:
+        place += 1
+    return place

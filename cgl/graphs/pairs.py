@@ -75,7 +75,10 @@ class Pairs:
         return pair_features(line.history, line.ends, line.time, ends, self._cuts, self.times)
 
     def latest(self, of: Literal["source", "target", "pair"], count: int) -> Events:
-        """The last events that the source or the target took part in, or that joined the two."""
+        """The last events that the source or the target took part in, or that joined the two.
+
+        A self-loop counts at both of its ends. The order among events of one time means nothing.
+        """
         line, history = self._timeline, self._timeline.history
         if of == "pair":
             own, ends = self.sources, (self.sources, self.targets)
@@ -91,19 +94,20 @@ class Pairs:
             partners=present * (sources + targets - own[:, None]),
             outgoing=present & ((sources == own[:, None]) | (not line.directed)),
             elapsed=present * (self.times[:, None] - line.time[rows]),
-            ages=present * (self._cuts[:, None] - _later_rows(line.time, rows)),
+            ages=present * (self._cuts[:, None] - history.later[rows]),
             features=present[..., None] * self._edge_features()[rows],
         )
 
     def activity(self, of: Literal["source", "target"], half_life: float = np.inf) -> np.ndarray:
-        """[pairs]: how many events that end took part in.
+        """[pairs]: how many events that end took part in, where a self-loop counts twice.
 
         An event's weight halves with every `half_life` events of the whole stream after it.
         """
         line, span = self._timeline, len(self._timeline.time) + 1
         keys, place = np.unique(self._end(of) * np.int64(span) + self._cuts, return_inverse=True)
         lists = [line.history.sent, line.history.received][: 1 + line.directed]
-        sums = [_decayed(each, *np.divmod(keys, span), half_life) for each in lists]
+        later = line.history.later
+        sums = [_decayed(each, later, *np.divmod(keys, span), half_life) for each in lists]
         return np.sum(sums, axis=0)[place]
 
     def node_features(self, of: Literal["source", "target"]) -> np.ndarray:
@@ -149,17 +153,14 @@ class Pairs:
         return np.empty((len(line.time), 0), np.float32) if line.edge_x is None else line.edge_x
 
 
-def _later_rows(time: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The first row whose time is after that of each of these."""
-    return np.searchsorted(time, time[rows], side="right")
-
-
-def _decayed(lists: RowLists, owners: np.ndarray, cuts: np.ndarray, half_life: float) -> np.ndarray:
+def _decayed(
+    lists: RowLists, later: np.ndarray, owners: np.ndarray, cuts: np.ndarray, half_life: float
+) -> np.ndarray:
     """For each owner, the sum of the weights of its rows before its cut."""
     bounds = np.column_stack([lists.ptr[owners], lists.stops(owners, cuts)])
     sums, piece = np.zeros(len(owners)), np.cumsum(np.diff(bounds)) // _EVENTS_AT_ONCE
     for own in np.split(np.arange(len(owners)), np.flatnonzero(np.diff(piece)) + 1):
         places, owner = spans(bounds.ravel(), 2 * own)
-        weights = 0.5 ** ((cuts[own][owner] - 1 - lists.rows[places]) / half_life)
+        weights = 0.5 ** ((cuts[own][owner] - later[lists.rows[places]]) / half_life)
         sums[own] = np.bincount(owner, weights, len(own))
     return sums

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from cgl.api.strategy import LEARNER_HOOKS
 from cgl.tasks.known import TASKS
 
 Kind = Literal["strategy", "gnn", "benchmark", "reader"]  # the field that takes its name
@@ -110,6 +111,11 @@ class Declaration(BaseModel):
     def task(self) -> TaskTraits:
         """A benchmark's."""
         return self.own_task or _BUILT_IN_TASKS[self.sample_kind]
+
+    @property
+    def has_own_learner(self) -> bool:
+        """Whether a strategy brings an estimator or a rule, and so reads no `learner` or `gnn`."""
+        return not set(LEARNER_HOOKS).isdisjoint(self.hooks)
 
     @property
     def is_plugin(self) -> bool:

@@ -38,6 +38,7 @@ def check_strategy_of_estimator(strategy: Declaration, learner: str) -> None:
 @cache
 def _of_scikit_learn(name: str) -> Declaration:
     from sklearn.base import ClassifierMixin  # slow to import
+    from sklearn.utils.validation import has_fit_parameter
 
     try:
         kind = pkgutil.resolve_name(name)
@@ -50,6 +51,11 @@ def _of_scikit_learn(name: str) -> Declaration:
         raise InputError(
             f"learner = {name}: it needs the argument {needed[0]}; return it from the "
             "make_estimator of a plug-in, and name that"
+        )
+    if not has_fit_parameter(kind, "sample_weight"):
+        raise InputError(
+            f"learner = {name}: its fit takes no sample_weight, with which strategies and "
+            "benchmarks balance the classes"
         )
 
     class Named(Strategy):

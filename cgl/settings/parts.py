@@ -6,7 +6,6 @@ from typing import Any
 
 from cgl.api.network_settings import ModelSettings, TrainingSettings
 from cgl.api.part import Fields, VisibleFields
-from cgl.api.strategy import LEARNER_HOOKS
 from cgl.settings.declaration import Declaration, TaskTraits, Values, class_of
 from cgl.tasks.dataset import Scope
 from cgl.tasks.known import TASKS
@@ -109,11 +108,6 @@ class BenchmarkSettings(PartSettings):
 @dataclass(frozen=True, eq=False)
 class StrategySettings(PartSettings):
     """The continual-learning method."""
-
-    @property
-    def has_own_learner(self) -> bool:
-        """Whether it brings an estimator or a rule, and so reads neither `learner` nor `gnn`."""
-        return not set(LEARNER_HOOKS).isdisjoint(self.declared.hooks)
 
     @property
     def unused(self) -> set[str]:

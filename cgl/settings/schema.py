@@ -33,6 +33,7 @@ from cgl.settings.parts import (
 )
 from cgl.settings.registry import built_in
 from cgl.settings.trial import Settings
+from cgl.tasks.known import TASKS
 
 _Part = TypeVar("_Part", ModelSettings, TrainingSettings)
 
@@ -199,19 +200,21 @@ class _Resolver:
         self._schema, self._benchmark, self._given = schema, benchmark, given
         defaults = schema.defaults(benchmark.name)
         for_built_ins = {n: v for n, v in given.items() if n not in schema.taken_by_plugins}
-        model = schema.parts.get(("gnn", given.get("gnn", "")))
-        # A plug-in that is a task's own model starts from the presets of the default model.
-        follows = model and model.is_plugin and model.sample_kinds
-        choices = for_built_ins | ({"gnn": defaults.values["gnn"]} if follows else {})
-        self._set = defaults.under(choices) | for_built_ins
+        chosen = defaults.values | for_built_ins
+        self._strategy = schema.parts["strategy", chosen["strategy"]]
+        model = schema.parts.get(("gnn", chosen["gnn"]))
+        if self._strategy.has_own_learner or chosen["learner"] != GNN:
+            chosen["gnn"] = defaults.values["gnn"]  # so that it is one row beside every model
+        elif model and model.is_plugin and model.sample_kinds:
+            chosen["gnn"] = TASKS[model.sample_kinds[0]].models[0].name  # whose presets it takes
+        self._set = defaults.under(chosen) | for_built_ins
         self._built_in = defaults.values | self._set
-        self._strategy = schema.parts["strategy", self._built_in["strategy"]]
 
     def settings(self) -> Settings:
         values, parts = self._built_in, self._schema.parts
         strategy = StrategySettings(*self._resolved(self._strategy))
         learner = None
-        if strategy.has_own_learner:
+        if strategy.declared.has_own_learner:
             values |= {"learner": None}
         elif values["learner"] != GNN:
             learner = PartSettings(*self._resolved(estimator_named(values["learner"], parts)))

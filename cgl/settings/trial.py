@@ -293,7 +293,7 @@ class Settings:
         taken = self.schema.taken_by_plugins
         names = {"benchmark", "dataset", "reader", "strategy"}
         names |= {*self.active_model, *self.active_training} - taken
-        if not self.strategy.has_own_learner:
+        if not self.strategy.declared.has_own_learner:
             names |= {"learner"} - taken
         for part in self.declared_parts:
             names |= part.active.keys() - (set() if part.declared.is_plugin else taken)

@@ -121,7 +121,7 @@ class Task(ABC):
     #: Whether a sample is a row of the graph, which a plug-in could misuse as an input.
     samples_are_rows: ClassVar[bool] = False
 
-    #: Further values of the field `gnn`, which serve this task alone.
+    #: Further values of the field `gnn`, which serve this task alone. The first is the default.
     models: ClassVar[Sequence[type[Part]]] = ()
     dataset: ClassVar[type[Any]] = Dataset  # what a benchmark's `build` must return
     scoring: ClassVar[type[Scoring]]

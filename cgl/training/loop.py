@@ -146,7 +146,9 @@ class StageSequence:
             described["benchmark"][-1].pop(name, None)
         further = further_versions(self._settings)
         name, version, fields = described["strategy"]
-        earlier = sum(each - 1 for each in strategy.declared.versions) * strategy.has_own_learner
+        earlier = (
+            sum(each - 1 for each in strategy.declared.versions) * strategy.declared.has_own_learner
+        )
         return [
             digest(described | {"strategy": [name, each, fields]}, self._seed, *further)
             for each in range(version - earlier, version + 1)

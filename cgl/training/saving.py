@@ -26,10 +26,10 @@ _MAPPINGS: dict[str, Any] = {each.__name__: each for each in (dict, OrderedDict)
 _PACKAGES = ("cgl.", "torch.nn.modules.")
 #: Where the classes are now that the models of earlier releases name.
 _MOVED = {
-    ("cgl.tasks.graph.samples", "Graphs"): "cgl.tasks.graph.samples",
-    ("cgl.graphs.node_graph", "NodeGraph"): "cgl.graphs.node_graph",
-    ("cgl.graphs.node_graph", "NodeSamples"): "cgl.tasks.node.samples",
-    ("cgl.graphs.node_graph", "Step"): "cgl.graphs.node_graph",
+    ("cgl.data.graphs", "Graphs"): "cgl.tasks.graph.samples",
+    ("cgl.data.node_graphs", "NodeGraph"): "cgl.graphs.node_graph",
+    ("cgl.data.node_graphs", "NodeSamples"): "cgl.tasks.node.samples",
+    ("cgl.data.node_graphs", "Step"): "cgl.graphs.node_graph",
 }
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import ray
 import torch
+from ray.exceptions import RayError
 
 from cgl.learners.reuse import keep_results
 from cgl.plugins import loading
@@ -26,7 +27,7 @@ from sweep.execution.shared_training import WorkerStore
 from sweep.storage.manifest import hardware
 from sweep.storage.trial import Trial
 
-_RUN_HERE = ("strategy", "gnn")  # the driver has run the reader and the benchmark
+_RUN_HERE = ("strategy", "gnn", "benchmark")  # a benchmark has metrics, and can have a task
 
 
 class Worker:
@@ -69,7 +70,8 @@ class Worker:
         self, trial: Trial, device: str, store: WorkerStore | None
     ) -> Generator[Metrics, None, Reply]:
         # A failure to fetch is no fault of the trial's. It ends the actor, for a retry.
-        dataset, bundles = ray.get(ray.get(self._catalogue.get.remote(trial.dataset_key)))
+        stored, code = ray.get(self._catalogue.get.remote(trial.dataset_key))
+        bundles = ray.get(code)
 
         def announce(stage: int) -> None:
             set_worker_title(f"{trial.name} stage {stage}/{len(dataset)}")
@@ -83,10 +85,13 @@ class Worker:
                 ]
                 for bundle in own:
                     loading.load(bundle)
+                dataset = ray.get(stored)  # it can be of a class of that code
                 reports = stages_of(trial, dataset, device, announce, store, self._cpus)
                 while not (report := next(reports)).record:
                     yield report.metrics
                 return Reply(self._device, report.record, metrics=report.metrics)
+            except RayError:
+                raise
             except Exception as error:  # one broken trial must not stop the sweep
                 if (culprit := blame(error, self._gpus)) == "device":
                     return Reply(self._device, fault=first_line(error), then="end")

@@ -18,6 +18,7 @@ from collections.abc import Iterable
 from importlib import resources
 from typing import Any
 
+from cgl.benchmarks.links.benchmark import LinkBenchmark
 from cgl.settings import Settings
 from cgl.settings.declaration import Declaration, Values
 from cgl.settings.identity import BEHAVIOUR, digest, gnn_version, torch_changes
@@ -60,6 +61,9 @@ def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
         grid["field_defaults"]["values"]["protocol"] = "strict"
     if grid["fixed"].get("benchmark") == "links":
         grid["field_defaults"]["values"]["protocol"] = "live"
+        # A folder from before the models of a pair has no presets, and used none of these.
+        if not grid["field_defaults"]["presets"]:
+            grid["field_defaults"]["presets"] = LinkBenchmark.presets
     return manifest
 
 

@@ -5,15 +5,23 @@ from pathlib import Path
 import pytest
 
 import sweep
-from cgl.benchmarks.base import Files
 from cgl.common.errors import InputError
-from sweep.config.grid_files import declarations
-from sweep.reporting.options import Options
-from sweep.reporting.publish import publish
-from tests.sweep.conftest import store  # noqa: F401
+from tests.commands import command
 
 PLUGIN = str(Path(__file__).with_name("regression.py"))
 FIELDS = {"benchmark": "sums", "epochs": 100, "lr": 0.02, "dropout": 0}
+GRID = """
+seeds = 2
+racing = false
+[fixed]
+benchmark = "sums"
+epochs = 30
+dropout = 0
+[axes]
+strategy = ["naive", "retraining"]
+[search]
+lr = [1e-5, 0.02]
+"""
 
 
 def run(**fields):
@@ -34,12 +42,12 @@ def test_it_has_no_kernels_and_says_so():
 
 
 @pytest.mark.slow
-def test_a_search_and_a_report_use_its_metric(store, tmp_path):  # noqa: F811
-    options = {"axes": {"strategy": ["naive", "retraining"]}, "search": {"lr": [1e-5, 0.02]}}
-    fixed, plugins = FIELDS | {"stages": None, "epochs": 30}, declarations([PLUGIN], Path())
-    store(tmp_path, fixed, Files([]), plugins=plugins, racing=False, **options)
-    publish([tmp_path], Options())
-    results = sweep.load(tmp_path)
+@pytest.mark.long
+def test_a_sweep_on_ray_searches_and_reports_by_its_metric(tmp_path):
+    (tmp_path / "grid.toml").write_text(GRID)
+    done = command("run", "--grid", "grid.toml", "--plugin", PLUGIN, "--out", "out", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    results = sweep.load(tmp_path := tmp_path / "out")
     assert set(results.trials.query("phase == 'confirm'")["lr"]) == {0.02}
     mean = results.runs.groupby("strategy")["R2"].mean()["retraining"]
     assert f"{100 * mean:.1f} ±" in (tmp_path / "report/tables/r2.md").read_text("utf-8")

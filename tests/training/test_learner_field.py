@@ -65,7 +65,9 @@ def test_every_strategy_runs_with_an_estimator_or_is_refused_at_once(strategy):
     except InputError as error:
         assert f"{strategy} cannot have learner = majority" in str(error)
     else:
-        assert settings.strategy.has_own_learner or len(run_sequence(dataset, settings, 0).metrics)
+        assert settings.strategy.declared.has_own_learner or len(
+            run_sequence(dataset, settings, 0).metrics
+        )
 
 
 def test_an_id_covers_the_learner_and_its_fields_and_no_field_of_a_gnn():
@@ -114,6 +116,7 @@ class Mine(plugin.Strategy):
         ({"learner": "sklearn.svm.Nothing"}, "no such class"),
         ({"learner": "sklearn.svm.SVR"}, "no classifier"),
         ({"learner": "sklearn.ensemble.VotingClassifier"}, "needs the argument estimators"),
+        ({"learner": "sklearn.neighbors.KNeighborsClassifier"}, "takes no sample_weight"),
         ({"learner": LINEAR, "strategy": "ewc"}, "its lesson needs a GNN"),
     ],
 )

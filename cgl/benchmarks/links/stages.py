@@ -59,5 +59,5 @@ def timeline_of(data: EdgeList, bounds: np.ndarray, auto_scale: bool) -> Timelin
         is_target=data.is_target,
         directed=directed,
         edge_x=data.edge_x,
-        history=History.of(data.ends, size, directed),
+        history=History.of(data.ends, data.time, size, directed),
     )

@@ -30,6 +30,10 @@ def across_settings(view: View) -> Section:
         if sum(bool(cell.values(metric)) for cell in group.ranked) == len(methods)
         and len(group.by_test_set) == 1
     ]
+    are_all = len(whole) == len(view.groups)
+    # A setting that ignores an axis, as an estimator does the GNN, counts once.
+    by_trials = {tuple(map(_trials, group.ranked)): group for group in reversed(whole)}
+    whole = [group for group in whole if any(group is each for each in by_trials.values())]
     if len(whole) < 2 or len(methods) < 2:
         return Section("Across settings")
     cells = {
@@ -37,14 +41,14 @@ def across_settings(view: View) -> Section:
     }
     varying = [a for a in view.axes[:-1] if len({repr(g.labels[a]) for g in whole}) > 1]
     over = f"Over {len(whole)} settings of {words.listed(varying)}"
-    over += (
-        "."
-        if len(whole) == len(view.groups)
-        else ", in which all have results on the same test set."
-    )
+    over += "." if are_all else ", in which all have results on the same test set."
     over += f" {captions.collapses(view)}"
     tables = [_ranks(view, cells, metric, over), _improvement(view, cells, metric, over)]
     return Section("Across settings", tables=tables)
+
+
+def _trials(cell: CellResult) -> tuple[str, ...]:
+    return tuple(run.row["trial"] for run in cell.runs if run.row)
 
 
 def _values(cells: list[CellResult], metric: str) -> list[np.ndarray]:
@@ -55,7 +59,7 @@ def _interval(cells: list[CellResult], metric: str) -> tuple[float, float]:
     """A method that ignores an axis has the same runs in several settings. They are one stratum."""
     by_trials = defaultdict(list)
     for cell in cells:
-        by_trials[tuple(run.row["trial"] for run in cell.runs if run.row)].append(cell)
+        by_trials[_trials(cell)].append(cell)
     distinct = [same[0] for same in by_trials.values()]
     estimates = (estimate(cell, metric) for cell in distinct)
     shifts = [(each.search_variance + each.sample_variance) ** 0.5 for each in estimates]

@@ -92,7 +92,8 @@ def _table(view: View, matched: Matched, metric: str) -> Table:
     sentences = [
         f"Our {data.name} has the counts of the paper's {name}. Ours: {captions.over_seeds(view)}",
         f"The published EdgeBank has another memory in each column: {memories}.",
-        "Our random negatives are DyGLib's very draws, and the others are drawn by its rules.",
+        "If the file has DyGLib's ids, our random negatives are its very draws. The others are "
+        "drawn by its rules.",
         "No published model learned during validation or test.",
         f"The published models read {name}'s edge features, and ours had none."
         * (stream.had_edge_features and view.was_noted(dataset, NO_EDGE_FEATURES)),

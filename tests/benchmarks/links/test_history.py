@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,6 +13,8 @@ from cgl import strategies
 from cgl.benchmarks.links.stages import timeline_of
 from cgl.graphs import pair_features
 from cgl.io.edge_lists import EdgeList
+from cgl.settings import parse_settings, schema_of
+from cgl.settings.declaration import Declaration
 from cgl.tasks.link.metrics import link_metrics
 from cgl.tasks.link.samples import PairSamples
 from tests.benchmarks.links.streams import run, table
@@ -35,6 +38,10 @@ def every_pair(line, times):
     apart = sources != targets
     samples = PairSamples.of(line, [sources[apart], targets[apart]], 2, 0)
     return replace(samples, times=times[apart].astype(float)).pairs(np.arange(apart.sum()))
+
+
+def last_of_its_time(row):
+    return row // 4 * 4 + 3
 
 
 def before(line, time):
@@ -65,12 +72,16 @@ def test_the_latest_events_and_the_activity_are_those_of_a_plain_list(seed, dire
             found = zip(*(column[i].ravel() for column in latest[of][1:]), strict=True)
             assert [*found] == expected + [(0,) * 5] * (3 - len(expected))
             assert latest[of].present[i].sum() == len(expected)
-        weights = [0.5 ** ((len(past) - 1 - row) / 10) for row, *ends in past if v in ends]
+        weights = [
+            0.5 ** ((len(past) - last_of_its_time(row) - 1) / 10)
+            for row, *ends in past
+            if v in ends
+        ]
         assert activity[i] == pytest.approx(sum(weights))
 
 
 def plain_features(line, u, v, time):
-    past, never = before(line, time), 1e6
+    past, never = [(last_of_its_time(row), a, b) for row, a, b in before(line, time)], 1e6
     cut, met = len(past), {}
     for row, a, b in past:
         met.setdefault(frozenset((a, b)), row)
@@ -127,6 +138,36 @@ def test_no_later_event_changes_anything_that_a_pair_can_ask(seed, moment, direc
     assert not np.array_equal(one.edge_x, other.edge_x)
     for each, again in zip(answers(one), answers(other), strict=True):
         np.testing.assert_array_equal(each, again)
+
+
+@settings(max_examples=5)
+@given(st.integers(0, 99))
+def test_the_names_of_nodes_change_no_feature_where_times_tie(seed):
+    """The hub has more partners than the walks take, some of them at one time."""
+    random = np.random.default_rng(seed)
+    ends = np.hstack([random.integers(1, 90, (2, 300)), [np.zeros(89, int), np.arange(1, 90)]])
+    time, found = random.integers(4, size=ends.shape[1]).astype(float), []
+    for names in (np.arange(90), random.permutation(90)):
+        data = EdgeList.of("", names, ends, time)
+        line = timeline_of(data, np.array([0, len(data.time)]), False)
+        nodes = pd.Index(data.names).get_indexer(names.astype(str))
+        pairs = PairSamples.of(line, [nodes[:3].repeat(90), np.tile(nodes, 3)], 2, 0)
+        pairs = pairs.pairs(np.arange(270))
+        found.append(np.column_stack([pairs.features(), pairs.activity("target", 10)]))
+    np.testing.assert_allclose(*found, atol=1e-4)
+
+
+def test_rows_without_a_gnn_and_plug_ins_take_the_defaults_of_the_default_model():
+    for fields in ({"strategy": "boosted_trees"}, {"learner": "boosted_trees"}):
+        chosen = parse_settings({"benchmark": "links", "gnn": "gcn"} | fields)
+        assert chosen.flat["negatives_per_target"] == 20
+    own = Declaration(kind="gnn", name="own", digest="1", sample_kinds=["pair"])
+    encoder = Declaration(kind="gnn", name="encoder", digest="2", encodes=True)
+    schema = schema_of([own, encoder])
+    epochs = [
+        schema.parse({"benchmark": "links", "gnn": n}).flat["epochs"] for n in schema.names("gnn")
+    ]
+    assert epochs[-4:] == [10, 12, 10, 100] and set(epochs[:-4]) == {100}
 
 
 def test_recency_orders_pairs_by_their_last_contact_and_then_by_the_target():

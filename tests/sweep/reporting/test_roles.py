@@ -188,3 +188,9 @@ def test_a_dry_run_gives_it_a_column_of_its_own(path, data, tmp_path):
     _, _, header, _, naive, mine, *_ = done.stdout.splitlines()
     assert header.split() == ["strategy", "gcn", "gin", "no", "GNN"]
     assert len(naive.split()) == 3 and len(mine.split()) == 2 and len(mine) == len(header)
+
+
+def test_a_learner_that_ignores_the_gnn_is_one_setting_across_settings(store, tmp_path):
+    axes = {"strategy": ["naive", "kar"], "learner": ["gnn", "nearest_mean"], "gnn": AXES["gnn"]}
+    view = View.of(read_folders([store(tmp_path, FIXED, axes=axes)]), Options(compare="strategy"))
+    assert "Over 3 settings" in across_settings(view).tables[0].caption

@@ -78,7 +78,7 @@ class Split:
             is_target=data.is_target,
             directed=True,
             edge_x=data.edge_x,
-            history=History.of(ends, size, directed=True),
+            history=History.of(ends, time, size, directed=True),
             withheld=withheld,
         )
         training = _first_stage(timeline, kept)
@@ -112,6 +112,6 @@ def _first_stage(timeline: Timeline, rows: np.ndarray) -> Timeline:
         bounds=np.array([0, len(rows)]),
         known=timeline.known[:1],
         edge_x=None if timeline.edge_x is None else timeline.edge_x[rows],
-        history=History.of(ends, len(timeline.names), directed=True),
+        history=History.of(ends, timeline.time[rows], len(timeline.names), directed=True),
         withheld=None,
     )
