@@ -4,6 +4,7 @@ import io
 import subprocess
 import sys
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -112,6 +113,8 @@ np.save(sys.argv[1] + "/logits.npy", logits_of([*rest][-1]))
 
 def test_a_plug_in_resumes_with_its_own_modules_and_objects(tmp_path):
     body = """
+from pathlib import Path
+
 import numpy as np, torch
 class Tally:
     count = 0
@@ -195,3 +198,14 @@ def test_a_saved_state_is_a_copy_and_keeps_what_is_shared():
     assert loaded["one"] is loaded["other"][0]
     assert loaded["one"].tolist() == [0, 1, 2]
     assert loaded[5] == (0.5, {"a"})
+
+
+def test_a_memory_of_nodes_that_the_first_format_saved_goes_on_as_it_did():
+    """The release 0.2.0 saved this state after two stages of synthetic data, and then went on."""
+    kept = Path(__file__).parents[1] / "stored_formats/models-1/synthetic-nodes-state"
+    settings = small.settings(strategy="replay", memory_budget=3, engine="torch", dropout=0)
+    sequence = StageSequence(small.build(), settings, 0)
+    sequence.load_state_dict(dict(np.load(kept.with_suffix(".npz"))))
+    results, expected = [*sequence], np.loadtxt(kept.with_suffix(".csv"), delimiter=",")
+    assert [each.stage for each in results] == [3, 4]
+    np.testing.assert_allclose(results[-1].evaluations[0].logits[:12], expected, atol=1e-4)

@@ -192,5 +192,5 @@ def test_a_dry_run_gives_it_a_column_of_its_own(path, data, tmp_path):
 
 def test_a_learner_that_ignores_the_gnn_is_one_setting_across_settings(store, tmp_path):
     axes = {"strategy": ["naive", "kar"], "learner": ["gnn", "nearest_mean"], "gnn": AXES["gnn"]}
-    view = View.of(read_folders([store(tmp_path, FIXED, axes=axes)]), Options(compare="strategy"))
+    view = view_of(store(tmp_path, FIXED, axes=axes), compare="strategy")
     assert "Over 3 settings" in across_settings(view).tables[0].caption
