@@ -136,7 +136,9 @@ def _links(source: np.ndarray, target: np.ndarray, size: int) -> sparse.csr_arra
     if 2 * len(source) + size > _MOST_ENTRIES:
         raise InputError(f"has more than the limit of {_MOST_ENTRIES // 2:,} edges")
     for ends in (source, target):
-        if ends.size and (ends.dtype.kind not in "iu" or ends.min() < 0 or ends.max() >= size):
+        if ends.size and ends.dtype.kind not in "iu":
+            raise InputError(f"the ends of the edges must be stored as integers, not {ends.dtype}")
+        if ends.size and (ends.min() < 0 or ends.max() >= size):
             raise InputError(f"an edge names a node that is not among 0 to {size - 1}")
     own = np.arange(size)
     pairs = (source, target, own), (target, source, own)

@@ -24,6 +24,11 @@ from cgl.io.row_counts import RowCount
 from cgl.io.static.graph import OWN_SPLIT_NOTE, StaticGraph
 
 _PARTS = ("data", "indices", "indptr", "shape")
+_LAYOUTS = (
+    "a graph needs either node_features, node_labels and edges, or else labels, the CSR arrays "
+    "adj_data, adj_indices, adj_indptr and adj_shape, and the same four for attr_ or a dense "
+    "attr_matrix"
+)
 
 
 class _PickledError(InputError):
@@ -52,6 +57,8 @@ def _of_edge_list(arrays: Any) -> StaticGraph:
 
 
 def _of_matrices(arrays: Any) -> StaticGraph:
+    if not any(key.startswith("attr_") for key in arrays):
+        raise InputError(f"has the arrays {', '.join(arrays) or '(none)'}; {_LAYOUTS}")
     notes: list[str] = []
     if "attr_matrix" in arrays and "attr_data" not in arrays:
         x: Any = _array(arrays, "attr_matrix")
@@ -84,7 +91,12 @@ def _matrix(arrays: Any, prefix: str) -> csr_array:
 
 def _names(arrays: Any, key: str, notes: list[str]) -> np.ndarray | None:
     try:
-        return _array(arrays, key).astype(str) if key in arrays else None
+        if key not in arrays:
+            return None
+        names = _array(arrays, key)
+        return np.char.decode(names, "utf-8") if names.dtype.kind == "S" else names.astype(str)
+    except UnicodeDecodeError:
+        raise InputError(f"the array {key} is not UTF-8 text") from None
     except _PickledError:
         notes.append(f"The array {key} is pickled and was not loaded; numbers stand in for it.")
         return None

@@ -41,7 +41,8 @@ def read(raw: Path) -> Stream:
     written = labels.whole(0).astype(str)
     text = np.where(written == "-1", "", written)
     x = features.values.astype(np.float32) if features else None
-    notes = (_NOTE, *(() if x is None else row_number_notes(path.name, x)))
+    missing = f"No feature file was found: the folder has no {path.name}."
+    notes = (_NOTE, *((missing,) if x is None else row_number_notes(path.name, x)))
     names = np.arange(len(added))
     stream = Stream.of(names, text, None, x, lives, edges, len(years), notes, written)
     tables = [(each.count, names) for each in (dated, labels, features) if each]

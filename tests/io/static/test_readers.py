@@ -213,6 +213,24 @@ def test_counts_of_words_become_ones_as_in_pyg(tmp_path):
     assert "set to 1" in ours.notes[0]
 
 
+def test_names_in_an_npz_may_be_utf8_bytes(tmp_path):
+    path = write_npz(tmp_path / "g.npz", class_names=np.char.encode(list("abcé"), "utf-8"))
+    assert load_graph(sweep.Data(path)).classes == list("abcé")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"x": X, "y": Y, "edge_index": ENDS}, "x, y, edge_index; .*node_features.*adj_data"),
+        ({"node_features": X, "node_labels": Y, "edges": ENDS / 1}, "integers, not float64"),
+    ],
+)
+def test_an_npz_of_other_arrays_is_told_what_is_needed(tmp_path, arrays, message):
+    np.savez(tmp_path / "g.npz", **arrays)
+    with pytest.raises(sweep.InputError, match=message):
+        load_graph(sweep.Data(tmp_path / "g.npz"))
+
+
 class Trap:
     def __reduce__(self):
         return pytest.fail, ("a pickled object was loaded",)
@@ -234,6 +252,7 @@ def test_pickled_extras_are_never_loaded(tmp_path):
         ({"labels": Y[1:]}, "40 nodes and labels of the shape"),
         ({"labels": Y / 2}, "a label must be a whole number"),
         ({"class_names": np.array(["a", "b"])}, "only 2 have a name"),
+        ({"class_names": np.array([b"\xe9"] * 4)}, "class_names is not UTF-8"),
         ({"node_names": np.array(["a"] * SIZE)}, "no name twice"),
         ({"adj_shape": [SIZE, 5]}, "make no CSR matrix"),
         ({"x": np.where(np.eye(SIZE, 30, -7), np.nan, X)}, r"feature 0 of node 7 .* is nan"),

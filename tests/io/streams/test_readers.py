@@ -112,6 +112,12 @@ def test_elliptic_is_what_pyg_reads(read):
     assert data.lives[0].tolist() == [0, 0, 1, 1]
 
 
+def test_ogb_says_that_it_found_no_feature_file(read):
+    note = "No feature file was found: the folder has no node-feat.csv.gz."
+    assert note in read(OGB | {"raw/node-feat.csv.gz": None}).notes
+    assert note not in read(OGB).notes
+
+
 def test_ogb(read):
     data = read(OGB)
     assert (data.names.tolist(), data.classes) == (["1", "2", "0"], ["9", "10"])
