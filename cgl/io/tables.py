@@ -70,7 +70,8 @@ class Table:
         self.comment = "false"
         rows = [cells.headers or []]
         if not self.has_own_header:
-            count = min(HEAD_ROWS, _HEAD_CELLS // cells.width)
+            most = cells.text.dialect.head if cells.text else HEAD_ROWS
+            count = min(most, _HEAD_CELLS // cells.width)
             found = cells.fetch(f"FROM cells LIMIT {count}")
             rows = [[c for c in row[: cells.width] if c is not None] for row in found]
         #: The first rows, among which to look for the header.

@@ -19,7 +19,7 @@ import zipfile
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from statistics import median_high
@@ -31,7 +31,8 @@ from cgl.common.errors import InputError
 from cgl.io import limits
 from cgl.io.database import connect
 
-HEAD_ROWS = 100  # the header is among this many rows
+HEAD_ROWS = 100  # the header is among this many rows, below any comments
+MARKS = ("#", "%")  # with which a comment begins
 DELIMITERS = (",", ";", "\t", "|")
 BLANKS = " "  # as a delimiter, it stands for any run of spaces and tabs
 PACKED = (".gz", ".zst", ".bz2", ".xz", ".zip")
@@ -39,13 +40,17 @@ PACKED = (".gz", ".zst", ".bz2", ".xz", ".zip")
 #: and say nothing. With the quote in this line, such a file is an error.
 END = '\x1cend"of file'
 _BLOCK = 1 << 18  # characters
+_MOST_COMMENTS = 1000  # lines above the first row
 _SPARE = 2  # columns beyond the last, in which a long line shows
 # Titles are padded, and `Table` refuses any other short row. No unquoted cell equals the `nullstr`.
 _READ = """read_csv($path, auto_detect = false, header = false, delim = $delimiter, quote = $quote,
     escape = $quote, comment = '', columns = $columns, null_padding = true, strict_mode = true,
     nullstr = chr(10), allow_quoted_nulls = false, parallel = false, hive_partitioning = false,
     max_line_size = $room, buffer_size = $room, store_rejects = $explain)"""
-_BETWEEN_BLANKS = "list_filter(string_split(replace(c0, chr(9), ' '), ' '), lambda f: f != '')"
+_FIELD = r'(?:"[^"]*"|\S)+'  # between blanks, unless they are in quotes
+_BETWEEN_BLANKS = f"""CASE WHEN contains(c0, '"')
+    THEN [regexp_replace(f, '^"(.*)"$', '\\1') FOR f IN regexp_extract_all(c0, '{_FIELD}')]
+    ELSE list_filter(string_split(replace(c0, chr(9), ' '), ' '), lambda f: f != '') END"""
 #: What each of DuckDB's errors means.
 _FAULTS = {
     "INVALID ENCODING": "is not UTF-8 text; save it as CSV UTF-8",
@@ -66,6 +71,7 @@ class Dialect:
 
     delimiter: str = ""
     width: int = 1  # a row has at most this many cells
+    head: int = HEAD_ROWS  # the header is among this many rows
 
 
 @contextmanager
@@ -100,7 +106,7 @@ def _blocks(path: Path) -> Iterator[str]:
     with unpacked(path) as file:
         text = io.TextIOWrapper(file, "utf-8-sig", "surrogateescape")
         while block := text.read(_BLOCK):
-            yield block
+            yield block + text.readline(_BLOCK)
 
 
 def first_rows(
@@ -111,10 +117,13 @@ def first_rows(
     The header decides, so that no text in the rows can. Where no row names a known column, the
     delimiter that splits most rows is taken. Quotes play no part, so these are not yet the cells.
     """
-    lines = [line for line in next(_blocks(path), "").split("\n") if line.strip()][:HEAD_ROWS]
+    lines = [line for line in next(_blocks(path), "").split("\n") if line.strip()]
+    first = (i for i, line in enumerate(lines[:_MOST_COMMENTS]) if not line.startswith(MARKS))
+    lines = lines[: next(first, 0) + HEAD_ROWS]
 
     def split(delimiter: str) -> list[list[str]]:
-        rows = (line.split(None if delimiter == BLANKS else delimiter) for line in lines)
+        blanks = delimiter == BLANKS
+        rows = (re.findall(_FIELD, line) if blanks else line.split(delimiter) for line in lines)
         return [[cell.strip(' \t"') for cell in row] for row in rows]
 
     def fitness(delimiter: str) -> tuple[int, int]:
@@ -133,14 +142,16 @@ def dialect_of(path: Path, score: HeaderScore, delimiters: Sequence[str]) -> Dia
         raise InputError(f"{path}: is empty")
     usual = max(len(max(rows, key=score)), median_high(map(len, rows)))
     limits.check_columns(str(path), usual)
-    return Dialect(delimiter, min(max(map(len, rows)), usual + HEAD_ROWS) + _SPARE)
+    width = min(max(map(len, rows)), usual + HEAD_ROWS) + _SPARE
+    return Dialect(delimiter, width, max(len(rows), HEAD_ROWS))
 
 
 class Text:
     """Files, one after the other in a copy that has one kind of line end, as DuckDB needs it."""
 
     def __init__(self, paths: Sequence[Path], dialect: Dialect, copy: Path) -> None:
-        self.paths, self.dialect, self._copy = paths, dialect, copy
+        self.paths, self._copy, width = paths, copy, dialect.width
+        self._is_csv = dialect.delimiter not in ("", BLANKS)
         self._first_lines, lines, size = [], 0, 0
         with copy.open("w", encoding="utf-8", errors="surrogateescape", newline="\n") as file:
             for path in paths:
@@ -150,12 +161,15 @@ class Text:
                     size += file.write(block)
                     lines += block.count("\n")
                     limits.check_bytes(f"{path}, unpacked", size)
+                    if self._is_csv:  # a comment may hold more delimiters than a row
+                        for comment in re.findall("\n[#%].*", "\n" + block):
+                            width = max(width, comment.count(dialect.delimiter) + 1)
                 end = "\n" * (block[-1] != "\n") + f"{END}\n"
                 file.write(end)
                 lines += end.count("\n")
         #: How many lines the files have.
         self.lines = lines - len(paths)
-        self._is_csv = dialect.delimiter not in ("", BLANKS)
+        self.dialect = dialect = replace(dialect, width=min(width, dialect.width + HEAD_ROWS))
         #: The values of the parameters in `relation`.
         self.arguments: dict[str, Any] = {
             "path": glob.escape(str(copy)),

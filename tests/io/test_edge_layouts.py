@@ -1,6 +1,8 @@
 """Edge lists as they are published: their columns, their sides and their direction."""
 
 import json
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -8,10 +10,13 @@ import pytest
 import torch
 from torch_geometric.data import TemporalData
 
+from cgl.benchmarks.links.benchmark import LinkBenchmark
 from cgl.benchmarks.links.reading import read_edges, read_rows
 from cgl.common.errors import InputError
 from cgl.io.loading import load_data
 from cgl.io.request import Data
+from cgl.tasks.link.prediction import _wanted_sources
+from sweep.prediction.request import Request
 from tests.commands import inline
 from tests.io.transactions.logs import LOG, load, saved
 
@@ -20,6 +25,7 @@ ROWS = [(i % 12 + 1, i // 12 + 1, 5000 + 20 * i) for i in range(120)]
 APART = [(f"source:{u}", f"target:{v}", t) for u, v, t in ROWS]
 TOGETHER = [(str(u), str(v), t) for u, v, t in ROWS if u != v]
 JODIE = "user_id,item_id,timestamp,state_label,comma_separated_list_of_features\n"
+ANIME = "user_id,anime_id,time\n" + "".join(f"{u},{v},{t}\n" for u, v, t in ROWS)
 TIME_FIRST = {"timestamp": "1", "from": "2", "to": "3"}
 
 
@@ -55,8 +61,10 @@ def read(tmp_path):
         ("a.edges", lines("{} {} {}"), {"sides": "two"}, "--sides two"),
         ("a.csv", "source,target,time\n" + lines("{},{},{}"), {"sides": "two"}, "--sides two"),
         ("t.csv", "from,to,time,value\n" + lines("{},{},{},1"), {"sides": "two"}, "--sides two"),
+        ("m.tsv", "ACTIONID\tUSERID\tTARGETID\tTIMESTAMP\n" + lines("0\t{}\t{}\t{}"), {}, "MOOC"),
+        ("a.csv", ANIME, {"sides": "two", "columns": {"to": "anime_id"}}, "--sides two"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_user_7_and_item_7_are_two_nodes(read, name, text, options, because):
     edges = read(text, name, **options)
@@ -87,8 +95,15 @@ def test_user_7_and_item_7_are_two_nodes(read, name, text, options, because):
         ("a.csv", "Messages from 2004\n\nsrc,dst,ts\n" + lines("{},{},{}"), {}),
         ("a.csv", "sep=;\nsrc;dst;ts\n" + lines("{};{};{},0"), {}),
         ("a.txt", "All our messages in 2004\n" + lines("{} {} {}"), {"sides": "one"}),
+        ("a.txt", '"from" "to" "time"\n' + lines('"{}" "{}" {}'), {}),
+        ("a.txt", "# src dst time\n# Nodes: 12\n" + lines("{} {} {}"), {}),
+        (
+            "a.csv",
+            "from_user,to_user,time\n" + lines("{},{},{}"),
+            {"columns": {"from": "1", "to": "2"}},
+        ),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_one_side(read, name, text, options):
     edges = read(text, name, **options)
@@ -145,7 +160,8 @@ def test_sides_direction_and_features_each_change_the_fingerprint(read):
 
 def test_konect_says_that_edges_have_no_direction(read):
     text = "% sym positive\n" + lines("{} {} 1 {}")
-    assert (rows_of(read(text)), read(text).directed) == (TOGETHER, False)
+    assert [({u, v}, t) for u, v, t in rows_of(read(text))] == [({u, v}, t) for u, v, t in TOGETHER]
+    assert not read(text).directed
     assert read(text).reading[-1].endswith("no direction, because KONECT's first line says sym.")
     assert read(text, direction="directed").directed
 
@@ -164,6 +180,42 @@ def test_ids_may_begin_with_a_hash(read, header):
     edges = read(header + "#a,#b,1\n# a remark, in passing\n#b,c,2\n%d,#a,3\n#end\n")
     assert rows_of(edges) == [("#a", "#b", 1), ("#b", "c", 2), ("%d", "#a", 3)]
     assert dropped(edges) == {"comments": 2}
+
+
+def test_below_a_header_a_full_row_with_a_time_is_an_edge(read):
+    edges = read('u,v,t\n#,a,1\n"# 5",a,2\n# one, two, three\nb,a,3\n')
+    assert rows_of(edges) == [("#", "a", 1), ("# 5", "a", 2), ("b", "a", 3)]
+    assert dropped(edges) == {"comments": 1}
+
+
+def test_quotes_between_blanks_hold_one_cell(read):
+    edges = read('"from" "to" "time"\n"Ann Lee" "b" "1970-01-01 00:01"\n"b" c 1970-01-02\n')
+    assert rows_of(edges) == [("Ann Lee", "b", 60), ("b", "c", 86400)]
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "at", "comment"),
+    [
+        (" ", 110, "#second part of file\n"),
+        (" ", 110, "#second part here\n"),
+        (",", 110, "# part two, made on Monday, by Ann, Bob, Cy, and Di\n"),
+        (" ", 0, "# licence line\n" * 120),
+        (",", 0, "# licence line\n" * 120),
+        (" ", 0, "%12 12 1200\n"),
+        (" ", 0, "Messages of 12\n"),
+    ],
+    ids=range(7),
+)
+def test_comments_and_titles_are_counted_and_do_no_harm(read, delimiter, at, comment):
+    form = delimiter.join(["{}"] * 3)
+    edges = read(lines(form, ROWS[:at]) + comment + lines(form, ROWS[at:]), sides="one")
+    assert rows_of(edges) == TOGETHER
+    assert dropped(edges) == {"comments": comment.count("\n"), "self_loops": 10}
+
+
+@pytest.mark.parametrize("first", [("-1", "3", 7), ("admin", "3", 7), ("admin", "root", 4999)])
+def test_an_odd_first_id_makes_no_header(read, first):
+    assert rows_of(read(lines("{} {} {}", [first, *ROWS]), sides="one")) == [first, *TOGETHER]
 
 
 def test_dates_in_any_form(read):
@@ -216,8 +268,21 @@ def test_a_position_never_makes_a_header_of_a_logs_first_row(tmp_path):
         ("a.txt", "a b 2018-01-01\nb c 2018\n", {}, "line 2.*all times must be numbers, or"),
         ("a.csv", JODIE + "1,1,5,0,1,2\n1,2,6,0,1\n", {}, "line 3.*fewer fields"),
         ("a.csv", JODIE + "1,1,5,0,1,2\n1,2,6,0,1,nan\n", {}, "line 3.*'feature 2' holds 'nan'"),
+        ("a.csv", ANIME, {"columns": {"to": "anime_id"}}, "'user_id' names users.*--sides two"),
+        (
+            "a.inter",
+            "user_id:token,item_id:token,t\n" + lines("{},{},{}"),
+            {"columns": {"from": "1", "to": "2"}},
+            "names users",
+        ),
+        ("a.txt", lines("{2} {0} {1}"), {"columns": {"timestamp": "3"}}, "share 0 of 12 ids"),
+        ("a.txt", lines("0 {1} {2}"), {"sides": "one"}, "ids. To settle.*from=1 --column to=2"),
+        ("a.txt", "u v t\na b 1\n# part 2\n", {}, "line 3.*may be a comment or an edge"),
+        ("a.txt", lines("{} {} 2018-04-03 12:00:00"), {}, "needs a T.*tabs or commas"),
+        ("a.txt", lines("{} {} 2018-04-03 12:00"), {"columns": {"timestamp": "3"}}, "needs a T"),
+        ("a.txt", "u v t\n" + lines("{} {} 03/04/2018 9:00"), {}, "needs a T"),
     ],
-    ids=range(16),
+    ids=range(24),
 )
 def test_what_could_be_misread_is_refused(read, name, text, options, message):
     with pytest.raises(InputError, match=f"{name}.*{message}"):
@@ -239,6 +304,18 @@ def test_two_sides_are_never_taken_for_one(read, sizes):
     for seed in range(3):
         with pytest.raises(InputError, match="--sides two"):
             read(listed(*random_ends(seed, *sizes)))
+
+
+@pytest.mark.parametrize("spread", [2, 8, 30])
+def test_nor_are_two_sides_that_are_numbered_by_arrival(read, spread):
+    ends = np.random.default_rng(0).normal(np.linspace(0, 300, 5000), spread, (2, 5000))
+    with pytest.raises(InputError, match="--sides two"):
+        read(listed(*(pd.factorize(each.astype(int))[0] for each in ends)))
+
+
+def test_nor_are_two_sides_with_one_far_number(read):
+    with pytest.raises(InputError, match="--sides two"):
+        read(listed(*(np.append(each, 999_999) for each in random_ends(0))))
 
 
 def test_data_that_show_one_side_need_no_option(read):
@@ -270,6 +347,34 @@ def test_describe_takes_the_options_and_knows_the_layouts(tmp_path):
 
     assert nodes("a.csv", JODIE + lines("{},{},{},0,1,2")) == 22
     assert nodes("a.dat", lines("{2} {0} {1}"), "--column", "timestamp=1", "--sides", "one") == 12
+
+
+@pytest.mark.parametrize(
+    ("header", "options", "claimed"),
+    [
+        ("a,b,time", {}, False),
+        ("a,b,time", {"columns": {"from": "a", "to": "b"}}, True),
+        ("a,b,when", {"columns": TIME_FIRST}, True),
+        ("a,b,time,amount", {"columns": {"from": "a", "to": "b"}}, False),
+        ("source,target,time,weight", {}, False),
+        ("source,target,time,weight", {"sides": "two"}, True),
+        ("id1,id2,contact_time", {"direction": "undirected"}, True),
+    ],
+)
+def test_the_options_help_to_pick_the_benchmark(tmp_path, header, options, claimed):
+    path = saved(tmp_path / "a.csv", header + "\n" + lines("{},{},{}"))
+    assert LinkBenchmark.claims(Data(path, **options)) == claimed
+
+
+def test_a_source_may_be_listed_by_its_name_or_by_its_own_id(read, capsys):
+    edges = read(lines("{} {} {}"), sides="two")
+    listing = SimpleNamespace(accounts=pd.Index(["7", "source:8", "target:9"]))
+    query = SimpleNamespace(
+        wanted=partial(Request.wanted, listing), check_found=partial(Request.check_found, listing)
+    )
+    found = _wanted_sources(query, edges.names, edges.is_target)
+    assert sorted(edges.names[found]) == ["source:7", "source:8"]
+    assert "lack: 1, such as 'target:9'" in capsys.readouterr().err
 
 
 def test_other_benchmarks_refuse_the_options():

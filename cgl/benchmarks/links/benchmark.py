@@ -26,7 +26,6 @@ from cgl.common.errors import InputError
 from cgl.common.once import Once
 from cgl.common.randomness import subseed
 from cgl.io.edge_lists import EdgeList
-from cgl.io.finding import paths_of
 from cgl.io.request import Data
 from cgl.tasks.dataset import Update
 from cgl.tasks.link.dataset import LinkDataset
@@ -124,8 +123,7 @@ class LinkBenchmark(Benchmark[LinkFields]):
 
     @classmethod
     def claims(cls, request: Data) -> bool:
-        paths = paths_of(request)
-        return len(paths) == 1 and request.labels is None and reading.is_bare_list(paths[0])
+        return request.labels is None and reading.is_bare_list(request)
 
     @classmethod
     def small_examples(cls) -> dict[str, tuple[LoadedData, dict[str, Any]]]:

@@ -67,14 +67,15 @@ def read_rows(request: Data) -> EdgeList:
     return _of_transactions(request)
 
 
-def is_bare_list(path: Path) -> bool:
-    """Whether it is a table that can only be one of timed edges. A weight could be an amount."""
-    if not _is_table(path):
-        return False
-    header = tables.header_of([path], {})
-    if not header:
+def is_bare_list(request: Data) -> bool:
+    """Whether the data, with these options, can only be timed edges. A weight may be an amount."""
+    if request.sides or request.direction:
         return True
-    return layouts.names_edges(header) and "weight" not in map(bare, header)
+    if not (table := _edge_table(request)):
+        return False
+    if not (header := tables.header_of(table, request.columns)):
+        return True
+    return layouts.names_edges(header, request.columns) and "weight" not in map(bare, header)
 
 
 def of_pyg(graph: Any) -> EdgeList:

@@ -6,9 +6,9 @@ from 1. Other columns are ignored.
 
 With no header, a row is `source target time` or `source target rating time`, as SNAP has them.
 MovieLens's `u.data` and `ratings.dat` are of that kind, with two sides. So is a table whose
-headers name users and items, such as `userId` and `movieId`. In JODIE's files, the cells under
-`comma_separated_list_of_features` are the edge's features. In IBM's AML transactions, a node is a
-bank together with an account.
+headers name users and items, such as `userId` and `movieId`, and SNAP's MOOC actions. In JODIE's
+files, the cells under `comma_separated_list_of_features` are the edge's features. In IBM's AML
+transactions, a node is a bank together with an account.
 
 KONECT's files begin with `% asym`, `% sym` (no direction) or `% bip` (two sides), or are named
 `out.NAME`. Their third column is a weight, and their fourth the time. Unless the first line says
@@ -19,13 +19,14 @@ counted, and the edge stays in the graph.
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from cgl.common.errors import InputError
 from cgl.io.cells import TABLE_ENDINGS
 from cgl.io.edges.sides import BY_POSITION, Sides
 from cgl.io.tables import Table, bare
-from cgl.io.text import BLANKS
+from cgl.io.text import BLANKS, MARKS
 
 ROLES = ("from", "to", "timestamp")
 USERS = ("user", "customer", "reviewer", "buyer", "student", "visitor")
@@ -41,6 +42,7 @@ ENDS = (
     ),
     tuple(tuple(word + end for word in words for end in ("_id", "")) for words in (USERS, ITEMS)),
     (("i", "node1", "id1"), ("j", "node2", "id2")),
+    (("user_id",), ("target_id",)),
 )
 TIMES = (
     *("time", "timestamp", "t", "ts", "unixts", "unixtime", "date", "datetime"),
@@ -50,9 +52,12 @@ TIMES = (
 _OF_TRANSACTIONS = ("value", "amount", "tokenvalue", "quantity", "hash", "txhash", "iserror")
 _BANKS = ("frombank", "tobank")  # each stands before its `Account`
 _MANY_CELLS = "commaseparatedlistoffeatures"
+_MOOC = ["actionid", "userid", "targetid", "timestamp"]
 _KONECT = re.compile(r"% ?(sym|asym|bip)\b ?(\w*)")
 _NEGATIVE_WEIGHTS = ("signed", "multisigned", "weighted", "multiweighted")
-_TIME = re.compile(r"[-+]?[0-9]|[a-zA-Z]{3,9}[-. ]+[0-9]{1,2}\W+[0-9]{4}")
+_DATE_AND_CLOCK = re.compile(r"\w+[-/.]\w+[-/.]\d+ \d\d?:\d\d")
+#: How a time begins.
+TIME = re.compile(r"[-+]?[0-9]|[a-zA-Z]{3,9}[-. ]+[0-9]{1,2}\W+[0-9]{4}")
 #: Of a line that begins with `#` or `%`, a first cell that is surely no id.
 SURELY_COMMENT = r"^\s*[#%]+(\s|$)|:$"
 
@@ -67,6 +72,7 @@ class Layout:
     roles: list[int]  # of the sources, the targets and the times
     has_header: bool
     sides: Sides | None = None
+    users: str = ""  # the header of the one end that names users, if only one does
     undirected_because: str = ""
     banks: Sequence[int] = ()  # of the sources and of the targets
     features: Sequence[int] = ()
@@ -75,7 +81,7 @@ class Layout:
 
 def header_score(row: Row, columns: Columns) -> int:
     """More than 1 for a header, by the roles that it names, and 1 for a row that is an edge."""
-    if not row or not row[0].startswith(("#", "%")):
+    if not row or not row[0].startswith(MARKS):
         named = _roles_named(row, columns)
         if named == len(ROLES) or (named > 1 and not _is_edge(row)):
             return named
@@ -91,8 +97,11 @@ def header_in(rows: list[Row], delimiter: str | None, columns: Columns) -> tuple
     edges = [i for i in lines if merits[i] or not re.search(r"[^\W\d]", "".join(rows[i]))]
     if not edges:
         return (lines[0] + 1, rows[lines[0]]) if lines else (len(rows), [])
-    if len(edges) > 10 and [i for i in edges if not rows[i][0].isdecimal()] == edges[:1]:
-        del edges[0]  # a title such as "Messages in 2004"
+    odd = [i for i in edges if not rows[i][0].isdecimal()]
+    if len(edges) - len(odd) >= 10 and odd == edges[: len(odd)]:
+        numbered = [rows[i] for i in edges[len(odd) :]]
+        titles = list(takewhile(lambda i: _is_title(rows[i], numbered), odd))
+        lines, edges = ([i for i in each if i not in titles] for each in (lines, edges))
     width = _width(rows[edges[0]])
     above = max((i + 1 for i in lines if i < edges[0]), default=0)
     last = rows[above - 1] if above else []
@@ -113,9 +122,11 @@ def is_log(header: Row) -> bool:
     return any(bare(cell).startswith(_OF_TRANSACTIONS) for cell in header)
 
 
-def names_edges(header: Row) -> bool:
-    """Whether this header has the columns of timed edges, and is none of transactions."""
-    return not is_log(header) and _roles_named(header, {}) == len(ROLES)
+def names_edges(header: Row, columns: Columns) -> bool:
+    """Whether this header has the columns of timed edges, under their usual or given names."""
+    at = {str(i + 1): cell for i, cell in enumerate(header)}
+    names = {role: at.get(name, name) for role, name in columns.items()}
+    return _roles_named(header, names) == len(ROLES)
 
 
 def konect_words(name: str, rows: list[Row]) -> tuple[str, ...] | None:
@@ -140,6 +151,8 @@ def layout_of(table: Table, columns: Columns) -> Layout:
         layout = _by_position(table, above, columns, konect is not None)
     if len(set(layout.roles)) < len(ROLES):
         raise InputError(f"{table.name}: one column is named for two roles; check --column")
+    if table.delimiter == BLANKS:
+        _check_clock(table, layout.roles[2])
     if konect is None:
         return layout
     graph, weights = konect
@@ -169,6 +182,9 @@ def _by_header(table: Table, columns: Columns) -> Layout:
     sides = None
     if sum(items) == 1:
         sides = Sides(True, f"the headers {source!r} and {target!r} name two kinds of node")
+    elif list(map(bare, headers)) == _MOOC:
+        sides = Sides(True, "it is the layout of SNAP's MOOC actions")
+    users = [each for each in (source, target) if any(word in bare(each) for word in USERS)]
     features = range(0)
     if bare(headers[(last := _width(headers) - 1)]) == _MANY_CELLS:
         if table.has_own_header:
@@ -179,7 +195,8 @@ def _by_header(table: Table, columns: Columns) -> Layout:
         features = range(last, _width(next(filter(any, table.head[table.above :]), [])))
         table.headers = [*headers[:last], *(f"feature {i + 1}" for i in range(len(features)))]
     of_accounts = banks if [each + 1 for each in banks] == roles[:2] else ()
-    return Layout(roles, True, sides, banks=of_accounts, features=features)
+    of_users = users[0] if len(users) == 1 else ""
+    return Layout(roles, True, sides, of_users, banks=of_accounts, features=features)
 
 
 def _by_position(table: Table, above: int, columns: Columns, is_konect: bool) -> Layout:
@@ -211,12 +228,24 @@ def _usual_time(name: str, row: Row, is_konect: bool) -> int:
     time_before_weight = re.fullmatch(
         r"1\d{9}(\d{3})?(\.\d*)? -?\d{1,5}(\.\d*)?", " ".join(row[2:])
     )
-    if len(row) > 4 or time_before_weight or not _TIME.match(row[-1]):
+    if len(row) > 4 or time_before_weight or not TIME.match(row[-1]):
         raise InputError(
             f"{name}: has {len(row)} columns and no header, and the last may not be the time; "
             + BY_POSITION
         )
     return len(row) - 1
+
+
+def _check_clock(table: Table, time: int) -> None:
+    """Blanks would make two columns of a date and its clock."""
+    for row in table.head[table.above :]:
+        for both in map(" ".join, pairwise(row[max(time - 1, 0) : time + 2])):
+            if _DATE_AND_CLOCK.match(both) and not _is_comment(row):
+                raise InputError(
+                    f"{table.name}: spaces divide its columns, and also the time {both!r}. Such a "
+                    "date needs a T before its clock, as in 2018-04-03T12:00:00, or tabs or commas "
+                    "between the columns"
+                )
 
 
 def _banks(header: Row) -> list[int]:
@@ -249,11 +278,19 @@ def _is_edge(row: Row) -> bool:
     """A cell of two numbers shows that the row was not split at all of its blanks."""
     if _width(row) < len(ROLES) or any(re.fullmatch(r"\d+\s+\d+", cell) for cell in row[:4]):
         return False
-    return any(map(_TIME.match, row))
+    return any(map(TIME.match, row))
+
+
+def _is_title(row: Row, edges: list[Row]) -> bool:
+    """Such as `Messages in 2004` or `%40 40 400`, above these edges between numbered nodes."""
+    if row[0].startswith(MARKS) or (width := _width(row)) != _width(edges[0]):
+        return True
+    ends_alike = any(len(row[width - 1]) == len(each[_width(each) - 1]) for each in edges)
+    return not ends_alike and not any(map(TIME.match, row[:2]))
 
 
 def _is_comment(row: Row) -> bool:
     """Or is empty."""
-    if not any(row) or not row[0].startswith(("#", "%")):
+    if not any(row) or not row[0].startswith(MARKS):
         return not any(row)
     return bool(re.search(SURELY_COMMENT, row[0])) or not _is_edge(row)

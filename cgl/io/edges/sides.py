@@ -4,12 +4,13 @@ On two sides, as with users and items, source 7 and target 7 are two nodes. If t
 id, the nodes are named like `source:7` and `target:7`. `--sides one` or `--sides two` settles the
 matter, and otherwise the layout does. Failing that, transactions, a table with a header and PyG's
 data have two sides if they have 20 rows or more and no id is both a source and a target. A node
-stream has one.
+stream has one. If only one end's header names users and the ends share ids, `--sides` is needed.
 
 A file with no header is refused until `--sides` is given, unless its data show one side: the ends
 share ids that are no numbers, or share numbers far more often than by chance; edges are answered
-far more often than by chance; or no row joins a number to itself, where chance would give many. If
-its ends share hardly any id, its columns may also be in another order.
+far more often than by chance, also in proportion to the rows that join a number to itself; or no
+row does so, where chance would give many. If its ends share hardly any id, its columns may also be
+in another order.
 
 Edges have a direction unless `--direction undirected` or the layout says that they have none.
 """
@@ -26,8 +27,12 @@ from cgl.io.request import Data
 
 #: How to name the columns of a file with no header.
 BY_POSITION = (
-    "name the columns by their positions, such as --column timestamp=1 --column from=2 "
-    "--column to=3 for SocioPatterns' lists"
+    "name the columns by their positions, such as --column from=1 --column to=2 --column "
+    "timestamp=3, or --column timestamp=1 --column from=2 --column to=3 for SocioPatterns' lists"
+)
+_WHICH = (
+    "is both a source and a target. Give --sides one if that is one node, or --sides two if the "
+    "two columns are numbered apart, as users and items are"
 )
 _FEWEST_ROWS = 20  # fewer may well share no id by chance
 _HARDLY_ANY = 0.05  # of the ids of the end that has fewer
@@ -52,28 +57,36 @@ def with_header(ends: np.ndarray) -> Sides:
     return Sides(True, "no id is both a source and a target")
 
 
+def of_users(name: str, names: np.ndarray, ends: np.ndarray, data: Data, header: str) -> Sides:
+    """As `with_header`, where this header names users, and the other end may hold items."""
+    if (shared := _shared(ends)).any() and not data.sides:
+        raise InputError(
+            f"{name}: only the header {header!r} names users, and {names[shared.argmax()]} {_WHICH}"
+        )
+    return with_header(ends)
+
+
 def without_header(
     name: str, names: np.ndarray, ends: np.ndarray, data: Data, placed: bool
 ) -> Sides:
-    """Raises `InputError` unless the data or `data.sides` tell. `placed`: columns were named."""
+    """Raises `InputError` unless the data or `data.sides` tell. `placed`: an end was named."""
     shared = _shared(ends)
     fewest = min(np.count_nonzero(np.bincount(each)) for each in ends)
     if shared.sum() <= _HARDLY_ANY * fewest and not placed and data.sides != "two":
+        ask = (
+            "If they are two sides, such as users and items, give --sides two. Otherwise give "
+            "--sides one, and"
+        )
         raise InputError(
-            f"{name}: has no header, and its first two columns share {shared.sum():,} of "
-            f"{fewest:,} ids. If they are two sides, such as users and items, give --sides two. "
-            f"Otherwise give --sides one, and {BY_POSITION}"
+            f"{name}: has no header, and the columns taken for its ends share {shared.sum():,} of "
+            f"{fewest:,} ids. {'To settle their order,' if data.sides else ask} {BY_POSITION}"
         )
     if data.sides or not shared.any():
         return with_header(ends)
     if because := _sign_of_one_side(names, ends, shared):
         return Sides(False, because)
     order = "" if placed else f". If the first two columns are not the ends, also {BY_POSITION}"
-    raise InputError(
-        f"{name}: has no header, and {names[shared.argmax()]} is both a source and a target. Give "
-        "--sides one if that is one node, or --sides two if the two columns are numbered apart, "
-        f"as users and items are{order}"
-    )
+    raise InputError(f"{name}: has no header, and {names[shared.argmax()]} {_WHICH}{order}")
 
 
 def edge_list(
@@ -145,16 +158,24 @@ def _sign_of_one_side(names: np.ndarray, ends: np.ndarray, shared: np.ndarray) -
 
     source, target = pairs[:, pairs[0] != pairs[1]]
     answered = np.isin(target * size + source, keys).sum()
-    if answered > _FAR_MORE * by_chance(target, source) + 2 * _MANY:
+    loops, chance_loops = len(keys) - len(source), by_chance(*[np.flatnonzero(shared)] * 2)
+    # Two sides that are numbered by arrival join near numbers, which adds both loops and answers.
+    nearness = max(loops / chance_loops, 1)
+    if answered > _FAR_MORE * nearness * by_chance(target, source) + 2 * _MANY:
         return "edges are answered far more often than by chance"
-    if len(source) == len(keys) and by_chance(*[np.flatnonzero(shared)] * 2) >= _MANY:
+    if not loops and chance_loops >= _MANY:
         return "no row joins a number to itself, as some would on two sides"
     # Drawn at random from the range in which both have numbers, the two would share this many.
     numbers = pd.to_numeric(names, errors="coerce").astype(float)
     ours, theirs = (numbers[(each > 0) & np.isfinite(numbers)] for each in (sent, received))
-    low, high = max(ours.min(), theirs.min()), min(ours.max(), theirs.max())
-    counts = [np.count_nonzero((each >= low) & (each <= high)) for each in (ours, theirs)]
+    # The range leaves out the extremes, since one far number would make it look sparse.
+    lows, highs = zip(
+        *(np.quantile(each, (0.1, 0.9), method="nearest") for each in (ours, theirs)), strict=True
+    )
+    low, high = max(lows), min(highs)
+    within = (numbers >= low) & (numbers <= high)
+    counts = [np.count_nonzero(each[within]) for each in (sent, received)]
     expected = counts[0] * counts[1] / max(high - low + 1, 1)
-    if shared.sum() > max(_FAR_MORE * expected + _MANY, 0.5 * min(counts)):
+    if shared[within].sum() > max(_FAR_MORE * expected + _MANY, 0.5 * min(counts)):
         return "sources and targets share far more numbers than by chance"
     return ""

@@ -1,8 +1,8 @@
 """A table of timed edges, row by row.
 
 The rows may be unsorted. A time is a number in any unit, or a date. A line that begins with `#` or
-`%` is a comment if a space follows that mark, or if the line is too short to have a time. Otherwise
-the mark is a part of an id.
+`%` is a comment if a space follows that mark, or if the line has no time. Otherwise the mark is a
+part of an id. Below a header, a row of full width that has a time is never a comment.
 """
 
 from functools import partial
@@ -18,7 +18,7 @@ from cgl.io.edges import layouts, sides
 from cgl.io.edges.layouts import Columns, Layout
 from cgl.io.request import Data
 from cgl.io.tables import Column, Table, open_table
-from cgl.io.text import BLANKS, first_rows
+from cgl.io.text import BLANKS, MARKS, first_rows
 from cgl.io.values import ADDRESS, Kind
 
 _DELIMITERS = ("::", "\t", ";", ",", "|", BLANKS)
@@ -55,10 +55,15 @@ def read(source: Source, data: Data) -> EdgeList:
         notes = (f"{removed:,} rows have the weight −1, which removes an edge. Here it stays.",)
     codes, ids = pd.factorize(pd.concat([rows["from"], rows["to"]]))
     names, ends = ids.to_numpy(), codes.reshape(2, -1)
-    if layout.sides or layout.has_header:
-        found = layout.sides or sides.with_header(ends)
+    if layout.sides:
+        found = layout.sides
+    elif layout.users:
+        found = sides.of_users(table.name, names, ends, data, layout.users)
+    elif layout.has_header:
+        found = sides.with_header(ends)
     else:
-        found = sides.without_header(table.name, names, ends, data, placed=bool(data.columns))
+        placed = "from" in data.columns or "to" in data.columns
+        found = sides.without_header(table.name, names, ends, data, placed)
     features = rows[[f"x{position}" for position in layout.features]]
     return sides.edge_list(
         table.name,
@@ -83,11 +88,27 @@ def _delimiters(source: Source) -> tuple[str, ...]:
     return (";", ",", BLANKS) if is_konect else _DELIMITERS
 
 
+def _comment(table: Table, layout: Layout) -> str:
+    """SQL for the lines that are comments."""
+    time, width = f"c{layout.roles[2]}", len(table.headers)
+    surely = f"regexp_matches(c0, '{layouts.SURELY_COMMENT}')"
+    timed = f"regexp_matches(coalesce(trim({time}), ''), '^(?:{layouts.TIME.pattern})')"
+    comment = f"{surely} OR NOT {timed}"
+    # Between blanks, a header may itself be one of several comments.
+    among_comments = table.delimiter == BLANKS and "".join(table.head[table.above - 1]).startswith(
+        MARKS
+    )
+    if layout.has_header and not among_comments:
+        last = max(i for i, header in enumerate(table.headers) if header)
+        full = f"c{last} IS NOT NULL AND coalesce(trim(c{width}), '') = ''"
+        comment = f"if({full}, {surely} AND NOT {timed}, {comment})"
+    return f"regexp_matches(c0, '^\\s*[#%]') AND ({comment})"
+
+
 def _rows(table: Table, layout: Layout, data: Data) -> pd.DataFrame:
     source, target, time = layout.roles
     if table.delimiter:
-        surely = f"regexp_matches(c0, '{layouts.SURELY_COMMENT}') OR c{time} IS NULL"
-        table.comment = f"regexp_matches(c0, '^\\s*[#%]') AND ({surely})"
+        table.comment = _comment(table, layout)
     ways = dates.ordered_times(data.time_unit, data.decimal, data.date_order, table.is_typed)
     columns = {"from": Column(source, [ADDRESS]), "to": Column(target, [ADDRESS])}
     for end, bank in zip(("from", "to"), layout.banks, strict=False):
@@ -104,9 +125,12 @@ def _rows(table: Table, layout: Layout, data: Data) -> pd.DataFrame:
         table.refuse_cell(odd.idxmax(), time, "all times must be numbers, or all be dates")
     if data.decimal is None and data.time_unit is None:
         table.refuse_thousands_points(rows[["time"]].set_axis([time], axis=1))
-    if not layout.has_header and not rows["to"].str.startswith(("#", "%")).any():
+    if not layout.has_header and not rows["to"].str.startswith(MARKS).any():
         cause = "may be a comment or an edge. Put a space after its mark, or give the file a header"
-        table.refuse(rows["from"].str.startswith(("#", "%")), lambda _: cause)
+        table.refuse(rows["from"].str.startswith(MARKS), lambda _: cause)
+    elif table.delimiter == BLANKS and not rows["to"].isin(MARKS).any():  # such as `# part 2`
+        cause = "may be a comment or an edge. Delete it, or put tabs or commas between the columns"
+        table.refuse(rows["from"].isin(MARKS), lambda _: cause)
     return rows
 
 

@@ -22,9 +22,7 @@ def new_neighbours(query: Query) -> pd.DataFrame:
     assert isinstance(first, LinkDataset)
     timeline, stage = first.timeline, len(first) + 1
     graph, candidates = timeline.graph(stage), timeline.candidates(stage)
-    wanted = query.wanted(timeline.names, np.full(len(graph), UNLABELLED))
-    sources = np.flatnonzero(wanted if timeline.is_target is None else wanted & ~timeline.is_target)
-    query.check_found(timeline.names[sources])
+    sources = _wanted_sources(query, timeline.names, timeline.is_target)
     if len(sources) * len(candidates) > _MOST_PAIRS:
         raise InputError(
             f"{len(sources):,} nodes with {len(candidates):,} candidates each are more than the "
@@ -41,6 +39,18 @@ def new_neighbours(query: Query) -> pd.DataFrame:
         by_source = scores.reshape(len(models), len(piece), -1)
         tables.append(_likeliest(graph, piece, candidates, by_source, query.options["top"] or _TOP))
     return pd.concat(tables).sort_values(["id", "rank"], ignore_index=True)
+
+
+def _wanted_sources(query: Query, names: np.ndarray, is_target: np.ndarray | None) -> np.ndarray:
+    """On two sides, the node `source:7` may also be listed by its own id, `7`."""
+    sources, spellings = np.arange(len(names)), [names]
+    if is_target is not None:
+        sources = sources[~is_target]
+        spellings.append(pd.Index(names).astype(str).str.removeprefix("source:").to_numpy())
+    labels = np.full(len(sources), UNLABELLED)
+    sources = sources[np.any([query.wanted(each[sources], labels) for each in spellings], axis=0)]
+    query.check_found(np.concatenate([each[sources] for each in spellings]))
+    return sources
 
 
 def _likeliest(
