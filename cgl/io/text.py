@@ -6,19 +6,22 @@ that splits the header into known names. Line ends, a byte-order mark, a title a
 empty rows need no option. If two stray quotes would make one cell of several whole rows, the file
 is refused.
 
-A file may be compressed as `.gz`, `.zst`, `.bz2`, `.xz` or `.zip`. While it is read, its unpacked
-text takes room in the temporary folder.
+A file may be compressed as `.gz`, `.zst`, `.bz2`, `.xz` or `.zip`. A single uncompressed file with
+Unix line ends and no quotes is read in place. Any other text takes room in the temporary folder,
+unpacked, while it is read.
 """
 
+import codecs
 import glob
 import io
 import lzma
+import os
 import re
 import tempfile
 import zipfile
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -46,7 +49,7 @@ _SPARE = 2  # columns beyond the last, in which a long line shows
 _READ = """read_csv($path, auto_detect = false, header = false, delim = $delimiter, quote = $quote,
     escape = $quote, comment = '', columns = $columns, null_padding = true, strict_mode = true,
     nullstr = chr(10), allow_quoted_nulls = false, parallel = false, hive_partitioning = false,
-    max_line_size = $room, buffer_size = $room, store_rejects = $explain)"""
+    compression = 'none', max_line_size = $room, buffer_size = $room, store_rejects = $explain)"""
 _FIELD = r'(?:"[^"]*"|\S)+'  # between blanks, unless they are in quotes
 _BETWEEN_BLANKS = f"""CASE WHEN contains(c0, '"')
     THEN [regexp_replace(f, '^"(.*)"$', '\\1') FOR f IN regexp_extract_all(c0, '{_FIELD}')]
@@ -147,13 +150,17 @@ def dialect_of(path: Path, score: HeaderScore, delimiters: Sequence[str]) -> Dia
 
 
 class Text:
-    """Files, one after the other in a copy that has one kind of line end, as DuckDB needs it."""
+    """Files, one after the other in a copy that has one kind of line end, as DuckDB needs it.
 
-    def __init__(self, paths: Sequence[Path], dialect: Dialect, copy: Path) -> None:
-        self.paths, self._copy, width = paths, copy, dialect.width
+    With no `copy`, the one file is read in place.
+    """
+
+    def __init__(self, paths: Sequence[Path], dialect: Dialect, copy: Path | None) -> None:
+        self.paths, self._file, width = paths, copy or paths[0].absolute(), dialect.width
         self._is_csv = dialect.delimiter not in ("", BLANKS)
         self._first_lines, lines, size = [], 0, 0
-        with copy.open("w", encoding="utf-8", errors="surrogateescape", newline="\n") as file:
+        written = copy or Path(os.devnull)
+        with written.open("w", encoding="utf-8", errors="surrogateescape", newline="\n") as file:
             for path in paths:
                 self._first_lines.append(lines)
                 block = "\n"
@@ -172,11 +179,11 @@ class Text:
         self.dialect = dialect = replace(dialect, width=min(width, dialect.width + HEAD_ROWS))
         #: The values of the parameters in `relation`.
         self.arguments: dict[str, Any] = {
-            "path": glob.escape(str(copy)),
+            "path": glob.escape(str(self._file)),
             "delimiter": dialect.delimiter * self._is_csv,
             "quote": '"' * self._is_csv,
             "columns": {f"c{i}": "VARCHAR" for i in range(dialect.width if self._is_csv else 1)},
-            "room": min(limits.MOST_ROW_BYTES, copy.stat().st_size) + 1024,
+            "room": min(limits.MOST_ROW_BYTES, self._file.stat().st_size) + 1024,
             "explain": False,
         }
 
@@ -237,7 +244,7 @@ class Text:
         except (duckdb.Error, ValueError):
             said = " ".join(str(error).split("Possible")[0].split())[:400]
             return InputError(f"{self.paths[0]}: cannot be read as a table: {said}")
-        with self._copy.open("rb") as file:
+        with self._file.open("rb") as file:
             line = next(n for n, text in enumerate(file) if (position := position - len(text)) < 0)
         cause = _FAULTS.get(kind, f"{too_long}, or a quote is not closed")
         return InputError(f"{self._place(line)}: {cause}")
@@ -258,9 +265,9 @@ class Text:
         return {row[-1]: [cell for cell in row[:-1] if cell is not None] for row in found}
 
     def _line_of(self, row: int) -> int:
-        """The line of the copy, from 0, on which this row of `numbered` begins."""
+        """The line of the whole text, from 0, on which this row of `numbered` begins."""
         breaks = {at: "".join(cells).count("\n") for at, cells in self._with_line_breaks().items()}
-        with self._copy.open("rb") as file:
+        with self._file.open("rb") as file:
             lines = enumerate(file)
             for at in range(row + 1):
                 number = next(n for n, line in lines if line != b"\n")
@@ -272,8 +279,34 @@ class Text:
         return f"{self.paths[file]}, line {line - self._first_lines[file] + 1}"
 
 
+def _is_plain(path: Path) -> bool:
+    """Whether DuckDB reads the same rows from the file itself as from its copy."""
+    name = path.absolute().as_posix()  # DuckDB needs it as Unicode, and splits it at a backslash
+    if path.suffix.lower() in PACKED or "\\" in name or not name.isprintable():
+        return False
+    last = b""
+    with unpacked(path) as file:
+        while block := file.read(_BLOCK):
+            if b'"' in block or b"\r" in block or block.startswith(codecs.BOM_UTF8):
+                return False
+            last = block
+    return last.endswith(b"\n")
+
+
 @contextmanager
 def open_text(paths: Sequence[Path], dialect: Dialect) -> Iterator[Text]:
     """The files' text, for the length of the block."""
-    with tempfile.TemporaryDirectory() as scratch:
-        yield Text(paths, dialect, Path(scratch, "text"))
+    if len(paths) == 1 and _is_plain(paths[0]):
+        yield Text(paths, dialect, None)
+        return
+    with ExitStack() as stack:
+        try:
+            scratch = stack.enter_context(tempfile.TemporaryDirectory())
+            text = Text(paths, dialect, Path(scratch, "text"))
+        except OSError as error:
+            folder = f" {tempfile.tempdir}" if tempfile.tempdir else ""  # unset if none is usable
+            raise InputError(
+                f"{paths[0]}: is read through a copy, which cannot be written in the temporary "
+                f"folder{folder}: {error.strerror}. Make room there, or set TMPDIR"
+            ) from None
+        yield text
