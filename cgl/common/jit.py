@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from numba.core.caching import FunctionCache
@@ -18,3 +19,8 @@ def compiled(function: Callable[..., None], compiler: Callable[..., Any]) -> Any
         FunctionCache(function).flush()
         return compiler(cache=True)(function)
     return compiler(cache=False)(function)
+
+
+def cache_folder(function: Callable[..., None]) -> Path:
+    """Where Numba keeps the function's code. Raises `RuntimeError` if no folder is writable."""
+    return Path(FunctionCache(function).cache_path)

@@ -54,4 +54,4 @@ def test_the_disk_may_be_full(folder, monkeypatch):
 
 
 def test_one_module_holds_all_use_of_the_cache():
-    assert imports(r"\bcache=True") == ["caching.py"]
+    assert imports(r"\bcache=True|numba\.core\.caching|enable_caching") == ["jit.py"]

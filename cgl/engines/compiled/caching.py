@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 
 import filelock
-from numba.core.caching import FunctionCache
 
+from cgl.common.jit import cache_folder
 from cgl.engines.compiled.simd import TARGET
 
 _FOLDER = Path(__file__).parent
@@ -37,7 +37,7 @@ def turn_at(function: Callable[..., None], wait: bool) -> Iterator[bool]:
     with ExitStack() as stack:
         has_turn = True
         try:
-            path = Path(FunctionCache(function).cache_path, f"{function.__qualname__}.lock")
+            path = cache_folder(function) / f"{function.__qualname__}.lock"
             stack.enter_context(filelock.FileLock(path, _PATIENCE_SECONDS if wait else 0))
         except filelock.Timeout:
             has_turn = wait
