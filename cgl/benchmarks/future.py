@@ -53,6 +53,7 @@ class FutureWords(ReportWords):
     """List it first among the bases of a benchmark's words for the protocol `future`."""
 
     tests_future = True
+    separate_protocol = "future"
     main: tuple[str, ...] = ("NEXT", "AUT")
     quality = "NEXT"
     side_by_side: tuple[str, ...] = ()

@@ -52,6 +52,8 @@ class ReportWords:
     #: Whether each stage is scored before it is trained on, so that its samples later train too.
     tests_future = False
     first_scored = 2  # if so, the first stage that a trained model can be scored on
+    #: The name of the protocol that these words are for, if its tables mix with no other's.
+    separate_protocol = ""
     #: The metrics that get intervals and tests. The first stands for quality.
     main: tuple[str, ...] = ("ACC", "BWT", "FM")
     quality = "Final ACC"  # that first one, on the axis of a figure

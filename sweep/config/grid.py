@@ -364,9 +364,8 @@ class Grid(Checked):
                 f"stage_starts takes the place of {min(replaced)}, so that cannot vary"
             )
         corners = list(Cell({}, fields, space, self.settings_schema, space).corners())
-        if any(type(each.words) is not type(self.words) for each in corners):
-            protocols = self.settings_schema.parts["benchmark", self.benchmark].fields["protocol"]
-            apart = "dyglib" if "dyglib" in protocols.choices else "future"
+        if others := [each.words for each in corners if type(each.words) is not type(self.words)]:
+            apart = others[0].separate_protocol or self.words.separate_protocol
             raise InputError(
                 f"the protocol {apart} belongs under [fixed]: its tables mix with no other"
             )

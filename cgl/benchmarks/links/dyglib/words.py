@@ -13,6 +13,7 @@ class DyGLibWords(ReportWords):
 
     sample = "event"
     tests_future = True
+    separate_protocol = "dyglib"
     main: tuple[str, ...] = ("AP", "historical-AP", "inductive-AP")
     quality = "AP"
     across = "dataset"
