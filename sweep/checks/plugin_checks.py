@@ -81,9 +81,11 @@ def _strategy(subject: _Subject) -> Iterator[tuple[str, Check]]:
         gnn = next(each for each in gnns.known().values() if each.normalises)
         other = subject.settings(example, engine="torch", gnn=gnn.name)
         yield f"runs on the torch engine, with {gnn.display_name}", partial(_runs, example, other)
-        if not settings.needs_torch:
+        # A model of pairs' history runs on torch alone, so a GNN takes its place here.
+        model = settings.model.gnn if settings.graph_layers else "gcn"
+        if not subject.settings(example, gnn=model).needs_torch:
             promise = "gives one result on the compiled and the torch engine"
-            yield promise, partial(_engines_agree, subject, example)
+            yield promise, partial(_engines_agree, subject, example, model)
 
 
 def _model(subject: _Subject) -> Iterator[tuple[str, Check]]:
@@ -139,10 +141,10 @@ def _repeats(example: Example, settings: Settings) -> str:
     )
 
 
-def _engines_agree(subject: _Subject, example: Example) -> str:
+def _engines_agree(subject: _Subject, example: Example, gnn: str) -> str:
     """Without dropout, the engines differ only in rounding, which a few epochs leave small."""
     fast, plain = (
-        example.run(subject.settings(example, engine=engine, dropout=0)).scores
+        example.run(subject.settings(example, gnn=gnn, engine=engine, dropout=0)).scores
         for engine in ("compiled", "torch")
     )
     if (gap := np.abs(fast - plain).mean()) <= _ROUNDING:

@@ -10,6 +10,8 @@ from cgl.learners.gnn.engines import Engines
 from cgl.learners.gnn.models import build_model
 from cgl.tasks.dataset import Scope
 from tests.benchmarks.links.streams import build, run, table
+from tests.commands import inline
+from tests.plugins.test_plugins import plugin
 
 pytestmark = pytest.mark.slow
 
@@ -73,3 +75,9 @@ def test_adding_up_the_gradient_by_stage_changes_nothing(strategy, monkeypatch):
     whole = run(table(), **fields).ranks["score"]
     monkeypatch.setattr("cgl.tasks.link.compiled._TRAINED_AT_ONCE", 0)
     np.testing.assert_allclose(run(table(), **fields).ranks["score"], whole, atol=1e-4)
+
+
+def test_check_compares_the_engines_for_a_strategy_that_takes_pairs_alone(tmp_path):
+    path = plugin(tmp_path, "class Mine(Strategy):\n    name, sample_kinds = 'mine', ('pair',)")
+    done = inline("check", path)
+    assert done.returncode == 0 and "on the compiled and the torch engine" in done.stdout
