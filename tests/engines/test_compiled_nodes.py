@@ -11,10 +11,10 @@ from scipy import sparse, stats
 from cgl.api.terms import Lesson
 from cgl.common.errors import DivergedError
 from cgl.engines.compiled import activation, linear, row_kernels
-from cgl.engines.compiled import nodes as node_engine
 from cgl.engines.compiled.program import Rows
 from cgl.graphs.node_graph import NodeGraph
 from cgl.learners.gnn.engines import Engines
+from cgl.tasks.node import compiled as node_engine
 from cgl.tasks.node.compiled import CompiledNodeEngine
 from cgl.tasks.node.samples import NodeSamples
 from tests import small_streams as small

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array, random_array
 
 from cgl.common.sparse import Sparse
-from cgl.engines import node_batches
 from cgl.engines.modes import deterministic
+from cgl.tasks.node import batches as node_batches
 from tests.benchmarks.classes import graphs
 
 

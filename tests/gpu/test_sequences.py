@@ -22,6 +22,7 @@ from cgl.models import edges
 from cgl.plugins.loading import load_named
 from cgl.settings import parse_settings, schema_of
 from cgl.tasks.graph import graphed
+from cgl.tasks.known import TASKS
 from cgl.training import loop, saving
 from cgl.training.loop import StageSequence
 from scripts.benchmark import stock, trials
@@ -97,6 +98,12 @@ def has_terms(strategy):
     return "lesson" in schema_of().parts["strategy", strategy].hooks
 
 
+def models_of(benchmark):
+    """The GNNs, and the models that its task has of its own."""
+    task = TASKS[benchmarks.known()[benchmark].sample_kind]
+    return [*gnns.known(), *(each.name for each in task.models)]
+
+
 def cases(every_run):
     """Each strategy on each benchmark and engine, with every GNN and every example of its data.
 
@@ -106,7 +113,7 @@ def cases(every_run):
     found, turns = [], count()
     for benchmark, engine in product(benchmarks.known(), ("torch", "graphed")):
         examples = [name for name, each in EXAMPLES.items() if each.benchmark.name == benchmark]
-        pairs = list(product(gnns.known(), examples))
+        pairs = list(product(models_of(benchmark), examples))
         for strategy in trainable(examples[0], engine):
             if every_run and engine == "graphed" and not has_terms(strategy):
                 continue
@@ -161,7 +168,7 @@ def test_the_cases_of_every_run_leave_out_no_part():
         taking = strategies.taking(benchmark.sample_kind)
         trained = {s for s in taking if parse_settings({"benchmark": name, "strategy": s}).has_gnn}
         assert {strategy for _, _, strategy, _ in own} == trained
-        assert {gnn for *_, gnn in own} == set(gnns.known())
+        assert {gnn for *_, gnn in own} == set(models_of(name))
 
 
 @pytest.mark.long
@@ -180,6 +187,7 @@ def test_each_form_of_a_strategy_agrees(example, strategy, name, value):
         ("transactions", {"engine": "graphed", "gnn": "gin", "clip_norm": 0.1, "best_epoch": True}),
         ("transactions", {"engine": "graphed", "gnn": "gat", "strategy": "lwf"}),
         ("a stream of edges", {"gnn": "gatv2"}),
+        ("a stream of edges", {"gnn": "history"}),
     ],
 )
 def test_the_engines_and_their_options_agree_with_the_cpu(example, fields):
@@ -250,7 +258,7 @@ def asking_the_host(self, values, batch):
 PLANTED = {
     "a loss term's constants stay on the CPU": (
         (Objective, "_tensor", on_the_cpu),
-        ("a stream of edges", {"strategy": "ewc"}),
+        ("a stream of edges", {"strategy": "ewc", "gnn": "gcn"}),
         "mixes the GPU with a CPU tensor",
     ),
     "a new tensor names no device": (

@@ -60,7 +60,7 @@ class Mine(Strategy):
     draws = []
     for engine in ("compiled", "torch"):
         with pytest.raises(sweep.DivergedError, match=r"stage 2: \(0\.\d+") as error:
-            run(benchmark, plugin(tmp_path, body), strategy="mine", engine=engine)
+            run(benchmark, plugin(tmp_path, body), strategy="mine", gnn="gcn", engine=engine)
         draws.append(str(error.value))
     assert draws[0] == draws[1]
 

@@ -1,5 +1,6 @@
 import ast
 import pickle
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
@@ -46,18 +47,35 @@ def test_an_id_follows_the_value_of_each_field_and_not_its_default(benchmark, st
         strategy = strategy.replace("no_graph", "edgebank")
         base |= {"best_epoch": False, "patience": 0, "strategy": strategy}
     today, defaults = parse_settings(base).settled(), schema_of().defaults(benchmark)
-    free = today.active.keys() - {*base, "dataset", "reader", "protocol", "scenario"}
+    # These strategies need gradients, so they take no other learner. It has its own test below.
+    free = today.active.keys() - {*base, "dataset", "reader", "protocol", "scenario", "learner"}
     specs = schema_of().fields | today.benchmark.declared.fields
     assert len(free) > (2 if strategy == "edgebank" else 6)
     for field in free:
         other = another_value(specs[field], today.flat[field])
         values = defaults.values | {field: other}
         own = {strategy: {field: other}} if field in MEMORY_DEFAULTS else {}
-        changes = {"values": values, "presets": {}, "strategies": own}
+        presets = deepcopy(defaults.presets)
+        for preset in (each for choices in presets.values() for each in choices.values()):
+            preset.pop(field, None)
+        changes = {"values": values, "presets": presets, "strategies": own}
         moved = schema_of([], defaults.model_copy(update=changes))
         given = f"{strategy}.{field}" if own else field
         assert name(schema=moved, **base) == name(**base | {given: other}) != name(**base), field
         assert name(schema=moved, **base | {given: today.flat[field]}) == name(**base), field
+
+
+@pytest.mark.parametrize("benchmark", schema_of().names("benchmark"))
+def test_an_id_follows_the_learner_and_not_its_default(benchmark):
+    base, defaults = {"benchmark": benchmark, "strategy": "replay"}, schema_of().defaults(benchmark)
+    found = {name(**base)}
+    for other in ("boosted_trees", "sklearn.svm.SVC", "sklearn.linear_model.LogisticRegression"):
+        values = defaults.values | {"learner": other}
+        moved = schema_of([], defaults.model_copy(update={"values": values}))
+        assert name(schema=moved, **base) == name(**base, learner=other)
+        assert name(schema=moved, **base, learner=defaults.values["learner"]) == name(**base)
+        found.add(name(**base, learner=other))
+    assert len(found) == 4
 
 
 def test_each_part_holds_its_own_fields_alone():

@@ -1,7 +1,10 @@
 """Each method does what it is for, on synthetic data where the answer is clear."""
 
+import numpy as np
+import pandas as pd
 import pytest
 
+import sweep
 from cgl import gnns, strategies
 from tests.strategies.constructed import (
     a_cue_reverses,
@@ -117,8 +120,38 @@ def test_ccc_reads_a_class_from_history_when_nothing_else_can_tell_it(update):
     assert near[1, 0] < 0.8 and everywhere[1, 0] > 0.9
 
 
+USERS = [f"user {i}" for i in range(20)]
+
+
+def mrr(past, future, strategy, **fields):
+    """Of a rule that knows the edges of `past`, in their order, on those of `future`."""
+    rows = pd.DataFrame([*past, *future], columns=["source", "target"])
+    rows["time"] = [*range(len(past)), *[1000] * len(future)]
+    fields |= {"benchmark": "links", "strategy": strategy, "stage_length": 1000, "search_stages": 1}
+    return sweep.run_sequence(fields, sweep.Data(rows)).metrics["MRR"]
+
+
+def test_recency_finds_the_last_partner_among_all_who_have_met():
+    """Each user has met all ten items once, so to EdgeBank they tie at the rank 5.5."""
+    pairs = [(user, f"item {i}") for user in USERS for i in range(10)]
+    past = [pairs[i] for i in np.random.default_rng(0).permutation(len(pairs))]
+    last, first = dict(past).items(), dict(reversed(past)).items()
+    assert mrr(past, last, "recency") == 1
+    assert mrr(past, first, "recency") == pytest.approx(1 / 10)
+    assert mrr(past, last, "edgebank") == pytest.approx(1 / 5.5)
+
+
+def test_decayed_popularity_prefers_the_new_favourite_to_one_with_more_events():
+    old, new = ([(user, item) for user in USERS] for item in ("old", "new"))
+    past = 10 * old + 2 * new
+    assert mrr(past, new, "decayed_popularity", popularity_half_life=20) == 1
+    assert mrr(past, new, "decayed_popularity", popularity_half_life=10_000) == 1 / 2
+    assert mrr(past, new, "popularity") == 1 / 2
+
+
 def test_every_strategy_is_among_these():
     others = {"naive", "ccc", "majority", "no_graph", "nearest_mean", "joint", *WITH_BUDGET}
     others |= {"frozen", "window", "boosted_trees"}  # in test_deployment_rows.py
     others |= {"edgebank", "popularity", "common_neighbours"}  # in benchmarks/links/
+    others |= {"recency", "decayed_popularity"}  # just above
     assert {*REGULARISERS, *REPLAYERS, *OWN_CLASSIFIERS, *others} == set(strategies.known())

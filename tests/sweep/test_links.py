@@ -21,9 +21,18 @@ from tests.commands import inline
 pytestmark = pytest.mark.slow
 
 
+RULES = ["edgebank", "recency", "popularity", "decayed_popularity", "common_neighbours"]
+
+
+@pytest.fixture(scope="module", params=["gcn", "history"])
+def gnn(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def folder(store, tmp_path_factory):
+def folder(store, tmp_path_factory, gnn):
     fixed = FIELDS | {"search_stages": 3, "engine": "torch", "rivals": 9, "held_out_share": 0.3}
+    fixed |= {"gnn": gnn}
     options = {"axes": {"strategy": ["naive", "kar"]}, "search": {"lr": [0.001, 0.03]}}
     data, home = read_edges(sweep.Data(table())), tmp_path_factory.mktemp("links")
     return store(home, fixed, data, references=True, **options)
@@ -33,7 +42,7 @@ def test_the_tables_follow_from_the_ranks_of_stages_that_no_search_saw(folder):
     results = sweep.load(folder)
     ranks, searched = results.ranks, results.trials.query("phase == 'search'")["trial"]
     assert set(ranks["scored"][ranks["trial"].isin(searched)]) == {2, 3}
-    assert len(results.runs) == 10
+    assert sorted(results.runs["strategy"]) == sorted(2 * ["naive", "kar", *RULES])
     for _, run in results.runs.iterrows():
         own = ranks[ranks["trial"] == run["trial"]].query("split == 'test' and scored > trained")
         by_stage = (1 / own["rank"]).groupby(own["scored"]).mean()
@@ -42,12 +51,15 @@ def test_the_tables_follow_from_the_ranks_of_stages_that_no_search_saw(folder):
     assert ranks["rivals"].eq(9).all()
 
 
-def test_the_report_gives_the_sample_and_says_when_a_rule_wins(folder):
+def test_the_report_gives_the_sample_and_says_when_a_rule_wins(folder, gnn):
     publish([folder], Options())
     text = (folder / "report/report.md").read_text("utf-8")
     means = sweep.load(folder).runs.groupby("strategy")["MRR"].mean()
-    assert means.idxmax() == "edgebank"
-    assert f"has the highest mean MRR: EdgeBank ({100 * means.max():.1f})" in text
+    if gnn == "gcn":
+        assert means.idxmax() == "recency"
+        assert f"has the highest mean MRR: Recency ({100 * means.max():.1f})" in text
+    else:
+        assert means.idxmax() not in RULES and "has the highest mean MRR" not in text
     assert "Ties in the search go to the setting that was tried first." in text
     assert "ranked among 9 sampled rivals" in text
     assert "No held-out pair was trained on in an earlier stage." in text
@@ -97,14 +109,15 @@ def test_rows_of_one_grid_test_the_same_stages():
         _ = Grid.parse({"fixed": FIELDS, "search": {"lr": [0.1, 1]}}).cells
 
 
-def test_a_rule_and_a_gnn_that_run_alone_are_tested_on_the_same_targets():
+def test_a_rule_and_a_model_that_run_alone_are_tested_on_the_same_targets(gnn):
     fields, data = {"benchmark": "links", "stages": 5, "epochs": 1}, sweep.Data(table())
-    rule, gnn = (
+    fields |= {"gnn": gnn}
+    rule, model = (
         sweep.run_sequence(fields | {"strategy": name}, data).ranks.query("split == 'test'")
         for name in ("edgebank", "naive")
     )
     columns = ["trained", "scored", "source", "target"]
-    assert set(rule["scored"]) == {4, 5} and rule[columns].equals(gnn[columns])
+    assert set(rule["scored"]) == {4, 5} and rule[columns].equals(model[columns])
 
 
 def test_a_folder_of_rules_alone_from_format_5_keeps_the_stages_that_it_tested(store, tmp_path):

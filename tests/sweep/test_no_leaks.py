@@ -1,4 +1,4 @@
-"""With the labels shuffled there is nothing to learn, so any score above chance is a leak."""
+"""Shuffled labels and random edges hold nothing to learn, so any score above chance is a leak."""
 
 import io
 from dataclasses import replace
@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 from sklearn.metrics import recall_score
 
+import sweep
 from cgl.io.transactions.synthetic import synthetic_network
+from cgl.tasks.link.samples import PairSamples
 from cgl.training.loop import run_sequence
 from search_spaces import built_in
 from sweep.config.grid_files import load_grid
@@ -33,9 +35,28 @@ BRIEF |= {"cat_steps": 3, "cat_width": 16, "ccc_epochs": 2, "tpp_pretraining": 2
 MOST_ERRORS = 3.5  # standard errors above chance
 
 
+def excesses_on_random_edges(grid):
+    """For each cell: by how many standard errors its ROC-AUC lies above chance.
+
+    Only random negatives count. A historical one has occurred before, which even noise can show.
+    """
+    source, target = np.random.default_rng(0).integers(1, 101, (2, 2000))
+    rows = pd.DataFrame({"source": source, "target": target, "time": np.arange(2000) // 3})
+    brief, found = {"epochs": 4, "lr": 0.02, "width": 16, "negatives_per_target": 2}, {}
+    for cell in grid.cells:
+        live = {} if "protocol" in cell.fields else {"stages": 4, "search_stages": 2, "rivals": 5}
+        result = sweep.run_sequence(cell.fields | brief | live, sweep.Data(rows))
+        tested = len(result.ranks.query("split == 'test' and scored > trained"))
+        error = np.sqrt(1 / (6 * tested))  # of Mann and Whitney's statistic, with equal groups
+        found[repr(cell.labels)] = (result.metrics["ROC-AUC"] - 0.5) / error
+    return found
+
+
 def excesses(name, wanted):
     """For each wanted cell: by how many standard errors its last mean recall lies above chance."""
     grid = load_grid(name, {})
+    if grid.benchmark == "links":  # which have no labels to shuffle
+        return excesses_on_random_edges(grid)
     data = DATA[grid.benchmark]()
     data = replace(data, label=np.random.default_rng(0).permutation(data.label))
     source, found = Source.of("shuffled", data, next(grid.cells[0].corners())), {}
@@ -55,8 +76,7 @@ def excesses(name, wanted):
     return found
 
 
-# Links have no labels to shuffle. tests/benchmarks/links/ gives them random edges instead.
-@pytest.mark.parametrize("name", sorted(set(built_in()) - {"kar-published", "links", "dyglib"}))
+@pytest.mark.parametrize("name", sorted(set(built_in()) - {"kar-published"}))
 def test_a_grid_that_claims_no_leak_finds_chance(name):
     found = excesses(name, lambda leaks: not leaks)
     assert found
@@ -66,6 +86,15 @@ def test_a_grid_that_claims_no_leak_finds_chance(name):
 def test_the_same_check_sees_the_leak_of_the_published_protocol():
     found = excesses("kar-published", bool)
     assert len(found) == 12 and np.median(list(found.values())) > MOST_ERRORS
+
+
+def test_the_same_check_sees_a_pair_that_knows_the_events_of_its_own_time(monkeypatch):
+    def too_late(self, chosen, pairs=PairSamples.pairs):
+        return pairs(self if self.times is None else replace(self, times=self.times + 0.5), chosen)
+
+    monkeypatch.setattr(PairSamples, "pairs", too_late)
+    found = excesses_on_random_edges(load_grid("dyglib", {"variant": ["history", "recency"]}))
+    assert len(found) == 2 and min(found.values()) > MOST_ERRORS
 
 
 @pytest.mark.parametrize(

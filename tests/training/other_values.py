@@ -3,6 +3,8 @@
 OTHER_VALUES = {
     "trees_leaves": 2,
     "window_stages": 1,
+    "edgebank_memory": "window",
+    "edgebank_directed": True,
     "memory_budget": 2,
     "replay_in_memory": True,
     "ssm_hops": 1,

@@ -119,7 +119,7 @@ def test_divergence_names_its_stage(fields):
         ({"strategy": "ergnn"}, "without their edges"),
         ({"strategy": "continualgnn"}, "one shared graph"),
         ({"strategy": "derpp", "engine": "compiled"}, "derpp has a loss of its own"),
-        ({"benchmark": "nodes", "engine": "graphed"}, "serves subgraphs alone"),
+        ({"benchmark": "nodes", "engine": "graphed"}, "graphed does not serve nodes"),
     ],
 )
 def test_a_pairing_that_makes_no_sense_is_refused_with_the_reason(fields, reason):

@@ -16,6 +16,7 @@ OWN_FIELDS = [
     (name, field)
     for name, each in strategies.known().items()
     for field in schema_of().parts["strategy", name].fields
+    if name in strategies.taking("subgraph")  # tests/benchmarks/links/ has the rules for pairs
     if not each.needs_shared_graph and field not in schema_of().foreign_fields("phishing")
     if field != "trees_leaves"  # these samples are too few for more than two leaves
 ]

@@ -82,6 +82,12 @@ def test_every_strategy_resumes_on_every_benchmark(benchmark, strategy):
     assert_resumes(lambda: sequence(benchmark, strategy=strategy))
 
 
+@pytest.mark.parametrize("engine", ["torch", pytest.param("compiled", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("strategy", ["kar", "replay", "gem", "lwf"])
+def test_a_gnn_resumes_on_links(strategy, engine):
+    assert_resumes(lambda: sequence("links", strategy=strategy, gnn="gcn", engine=engine))
+
+
 @pytest.mark.parametrize("optimiser", ["adam", "sgd"])
 def test_a_kept_optimiser_resumes(optimiser):
     assert_resumes(

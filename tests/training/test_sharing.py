@@ -91,14 +91,20 @@ def test_strategies_share_the_stages_that_they_train_alike(engine):
         *({"gnn": gnn, "batch_size": 7, "heads": 2} for gnn in ("gcn", "gat", "gatv2", "gin")),
         {"benchmark": "nodes", "sample_above": 1, "batch_nodes": 20, "fanout": 2},
         {"benchmark": "classes"},
-        {"benchmark": "links"},
+        {"benchmark": "links", "gnn": "gcn"},
     ],
-    ids=lambda fields: fields.get("gnn") or fields["benchmark"],
+    ids=lambda fields: fields.get("benchmark") or fields["gnn"],
 )
 def test_a_short_stage_is_the_start_of_a_long_one(engine, fields):
     store, short = Store(), settings_of(strategy="retraining", engine=engine, epochs=1, **fields)
     stages = run(short.changed(epochs=3), store)
     assert taken_from(store, short) == sum(each.training.steps > 0 for each in stages) > 1
+
+
+@pytest.mark.parametrize("gnn", ["history", "tpnet"])
+def test_a_model_of_history_shares_nothing_since_no_key_holds_its_own_fields(gnn):
+    assert may_share(settings_of("links", strategy="naive", gnn="gcn"))
+    assert not may_share(settings_of("links", strategy="naive", gnn=gnn))
 
 
 def test_a_short_trial_keeps_the_losses_of_its_own_epochs_and_its_full_seconds():

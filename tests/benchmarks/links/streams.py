@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import sweep
 from cgl.benchmarks.links.benchmark import LinkBenchmark
@@ -12,6 +13,13 @@ from cgl.benchmarks.links.synthetic import synthetic_edges
 from cgl.settings import parse_settings
 
 FIELDS = {"benchmark": "links", "stages": 5, "search_stages": 2, "epochs": 3, "width": 8}
+#: The default model, and a GNN on each engine.
+MODELS = {
+    "history": {"gnn": "history"},
+    "gcn-torch": {"gnn": "gcn", "engine": "torch"},
+    "gcn-compiled": {"gnn": "gcn", "engine": "compiled"},
+}
+EACH_MODEL = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
 
 
 def table(nodes=48, edges=400, seed=0):

@@ -205,7 +205,9 @@ def test_the_online_rate_is_a_share_of_the_trials_own():
         fields = {"strategy": "naive", "online": True, "online_lr_factor": factor, "lr": 0.01}
         sequence = StageSequence(*build(events(), **MODEL, **fields), 0)
         before, after = next(sequence).state, next(sequence).state
-        return max(np.abs(after[n] - before[n]).max() for n in before if before[n].dtype != bool)
+        # BatchNorm's running statistics follow the data, and no optimiser moves them.
+        trained = [name for name in before if name.endswith(("weight", "bias"))]
+        return max(np.abs(after[name] - before[name]).max() for name in trained)
 
     assert [first_step(1), first_step(0.2)] == pytest.approx([0.01, 0.002], rel=0.01)  # as Adam's
 

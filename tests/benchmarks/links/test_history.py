@@ -18,6 +18,7 @@ from cgl.settings.declaration import Declaration
 from cgl.tasks.link.metrics import link_metrics
 from cgl.tasks.link.samples import PairSamples
 from tests.benchmarks.links.streams import run, table
+from tests.training.other_values import OTHER_VALUES
 
 NODES, ROWS = 9, 80
 
@@ -182,6 +183,21 @@ def test_recency_orders_pairs_by_their_last_contact_and_then_by_the_target():
     scores = strategies.known()["recency"](None).scores(pairs).astype(np.float32)
     expected = np.unique(keys, axis=0, return_inverse=True)[1]
     assert np.unique(scores, return_inverse=True)[1].tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(
+    ("rule", "field"),
+    [
+        (name, field)
+        for name, each in strategies.known().items()
+        for field in schema_of().parts["strategy", name].fields
+        if each.sample_kinds == ("pair",)
+    ],
+)
+def test_every_option_of_a_rule_changes_its_ranks(rule, field):
+    changes = {}, {field: OTHER_VALUES.get(field, 5.0)}
+    usual, other = (run(table(), strategy=rule, **each).ranks["rank"] for each in changes)
+    assert not usual.equals(other)
 
 
 def test_a_constant_score_has_the_hits_of_chance():

@@ -12,7 +12,7 @@ import sweep
 from cgl.common.errors import InputError
 from cgl.tasks.dataset import Scope
 from cgl.tasks.link.ranking import Ranker
-from tests.benchmarks.links.streams import build, plain_stages, run, table
+from tests.benchmarks.links.streams import EACH_MODEL, build, plain_stages, run, table
 
 RULES = {
     "edgebank": lambda u, v, near, activity: v in near[u],
@@ -146,6 +146,7 @@ def rewritten_from(rows, stage, seed):
     return rows.sample(frac=1, random_state=seed)
 
 
+@pytest.mark.parametrize("gnn", ["history", "gcn"])
 @settings(max_examples=10, phases=[Phase.generate])
 @given(
     st.integers(4, 5),
@@ -153,8 +154,8 @@ def rewritten_from(rows, stage, seed):
     st.sampled_from([0, 5]),
     st.integers(0, 99),
 )
-def test_no_later_edge_changes_an_earlier_score(stage, strategy, rivals, seed):
-    fields = {"strategy": strategy, "rivals": rivals, "engine": "torch"}
+def test_no_later_edge_changes_an_earlier_score(gnn, stage, strategy, rivals, seed):
+    fields = {"strategy": strategy, "gnn": gnn, "rivals": rivals, "engine": "torch"}
     fields |= {"importance": "batch"} if strategy == "ewc" else {}
     before, after = (
         run(rows, seed, **fields).ranks for rows in (table(), rewritten_from(table(), stage, seed))
@@ -165,12 +166,13 @@ def test_no_later_edge_changes_an_earlier_score(stage, strategy, rivals, seed):
     assert not before.equals(after)
 
 
-def test_a_predicted_edge_carries_no_message():
+@EACH_MODEL
+def test_a_predicted_edge_carries_no_message(model):
     rows = table()
     other = rewritten_from(rows, 5, 0).sort_index()
     other[-30:] = rows[-30:]
     scores = [
-        run(each, strategy="naive", engine="torch").ranks.query("trained == 4 and scored == 5")
+        run(each, strategy="naive", **model).ranks.query("trained == 4 and scored == 5")
         for each in (rows, other)
     ]
     both = scores[0].merge(scores[1], on=["source", "target"])
@@ -197,8 +199,9 @@ def test_ranking_in_pieces_changes_nothing(monkeypatch):
     pd.testing.assert_frame_equal(run(table(), strategy="common_neighbours", rivals=9).ranks, whole)
 
 
-def test_a_model_learns_links_and_finds_chance_where_there_are_none():
-    fields = {"strategy": "naive", "engine": "torch", "epochs": 30, "lr": 0.02}
+@EACH_MODEL
+def test_a_model_learns_links_and_finds_chance_where_there_are_none(model):
+    fields = {"strategy": "naive", "epochs": 30, "lr": 0.02} | model
     rows = table(nodes=160, edges=2000)
     assert run(rows, **fields).metrics["ROC-AUC"] > 0.6
     random = np.random.default_rng(0).integers(160, size=(len(rows), 2)).astype(str)
@@ -245,8 +248,9 @@ def test_each_stages_graph_is_that_of_networkx():
         assert graph.activity.tolist() == [activity[name] for name in graph.names]
 
 
-def test_looking_back_at_every_stage_changes_no_metric():
-    fields = {"strategy": "naive", "engine": "torch", "held_out_share": 0.4}
+@EACH_MODEL
+def test_looking_back_at_every_stage_changes_no_metric(model):
+    fields = {"strategy": "naive", "held_out_share": 0.4} | model
     rare, always = (run(table(), look_back_every=each, **fields) for each in (0, 1))
     assert rare.metrics == always.metrics and rare.metrics["MRR-BWT"] != 0
     looks = [set(each.ranks.query("scored < trained")["trained"]) for each in (rare, always)]

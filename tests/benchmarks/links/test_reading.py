@@ -11,7 +11,7 @@ from torch_geometric.data import Data, TemporalData
 import sweep
 from cgl.benchmarks.links.reading import read_edges
 from cgl.common.errors import InputError
-from tests.benchmarks.links.streams import run, table
+from tests.benchmarks.links.streams import MODELS, run, table
 from tests.commands import inline
 
 ROWS = table().replace("n", "", regex=True).eval("time = time + 1500000000.5")
@@ -63,7 +63,8 @@ def test_a_node_stream_brings_its_features(tmp_path):
     found = read(tmp_path / "s")
     assert len(found.time) == 2 * len(ROWS)
     assert found.x[:, 0].tolist() == (found.names.astype(int) + 1).tolist()
-    assert np.isfinite(run(tmp_path / "s", engine="torch").metrics["MRR"])
+    for model in MODELS.values():
+        assert np.isfinite(run(tmp_path / "s", **model).metrics["MRR"])
 
 
 def test_dates_are_times(tmp_path):

@@ -12,7 +12,7 @@ from cgl.settings import parse_settings
 from cgl.tasks.dataset import Scope
 from cgl.tasks.link.ranking import Ranker
 from cgl.training.loop import run_sequence
-from tests.benchmarks.links.streams import FIELDS, plain_stages, run, table
+from tests.benchmarks.links.streams import EACH_MODEL, FIELDS, plain_stages, run, table
 
 
 def ratings(seed=0, rows=600):
@@ -51,11 +51,12 @@ def test_on_noise_with_two_sides_a_degree_is_no_better_than_chance():
     assert found["ROC-AUC"] == pytest.approx(0.5, abs=0.05)
 
 
-def test_with_no_direction_the_order_of_the_ends_changes_nothing_and_no_edge_is_a_negative():
+@EACH_MODEL
+def test_with_no_direction_the_order_of_the_ends_changes_nothing_and_no_edge_is_a_negative(model):
     rows = table()
     flipped, some = rows.copy(), np.random.default_rng(0).random(len(rows)) < 0.5
     flipped.loc[some, ["source", "target"]] = rows.loc[some, ["target", "source"]].to_numpy()
-    fields = {"strategy": "naive", "engine": "torch", "negatives_per_target": 30}
+    fields = {"strategy": "naive", "negatives_per_target": 30} | model
     one, other = (prepared(each, direction="undirected", **fields) for each in (rows, flipped))
     pd.testing.assert_frame_equal(*(run_sequence(*each, 0).ranks for each in (one, other)))
     names = one[0].timeline.names
@@ -65,13 +66,14 @@ def test_with_no_direction_the_order_of_the_ends_changes_nothing_and_no_edge_is_
         assert [(u, v) in targets or (v, u) in targets for u, v in pairs] == [*offered.y]
 
 
-def test_a_hub_that_links_to_every_node_is_left_out_of_the_metrics():
+@EACH_MODEL
+def test_a_hub_that_links_to_every_node_is_left_out_of_the_metrics(model):
     rows = table()
     nodes = pd.concat([rows["source"], rows["target"]]).unique()
     spokes = pd.DataFrame({"source": "hub", "target": nodes, "time": rows["time"].max()})
     first = pd.DataFrame({"source": ["hub"], "target": rows["source"][:1], "time": 0})
     rows = pd.concat([first, rows, spokes])
-    result = run(rows, strategy="naive", engine="torch")
+    result = run(rows, strategy="naive", **model)
     ahead = result.ranks.query("split == 'test' and scored > trained")
     assert (ahead["rank"].isna() == (ahead["source"] == "hub")).all() and ahead["rank"].hasnans
     for metric, own in (("MRR", ahead), ("new-MRR", ahead[~ahead["repeated"]])):

@@ -67,7 +67,7 @@ def test_every_weight_of_a_loss_term_has_a_range_that_holds_its_defaults():
     for part in (each for each in parts() if each.kind == "strategy"):
         for name, spec in part.fields.items():
             assert spec.searched or "lambda" not in name, name
-            defaults = spec.default, part.node_defaults.get(name, spec.default)
+            defaults = spec.default, *(d[name] for d in part.task_defaults.values() if name in d)
             assert not spec.searched or all(
                 spec.searched["low"] <= each <= spec.searched["high"] for each in defaults
             )
@@ -151,3 +151,9 @@ def test_it_is_refused_in_a_file_and_in_one_sequence_too(tmp_path):
 @pytest.mark.parametrize("name", sorted(set(built_in()) - {"dyglib"}))  # its variants set strategy
 def test_set_can_narrow_a_grid_to_a_row_that_reads_few_of_its_fields(name):
     assert "naive" in spaces(grid(name, "strategy=naive"))
+
+
+def test_a_grid_whose_variants_set_the_strategy_is_narrowed_by_variant():
+    assert set(spaces(grid("dyglib", "variant=recency"))) == {"recency"}
+    with pytest.raises(sweep.InputError, match="choose among them with --set variant="):
+        grid("dyglib", "strategy=naive")

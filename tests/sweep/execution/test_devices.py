@@ -116,9 +116,10 @@ def test_the_check_leaves_out_no_combination_that_a_grid_may_hold():
         (benchmark, name, gnn)
         for benchmark, kind in benchmarks.known().items()
         for name in strategies.taking(kind.sample_kind)
-        for gnn in gnns.known()
+        for gnn in [*gnns.known(), *["history", "tpnet"] * (benchmark == "links")]
         if name not in ("majority", "no_graph", "nearest_mean", "boosted_trees")
-        if name not in ("edgebank", "popularity", "common_neighbours")
+        if name not in ("edgebank", "recency", "popularity", "decayed_popularity")
+        if name != "common_neighbours"
     }
 
 

@@ -144,7 +144,7 @@ def test_nodes_of_many_classes_get_their_likeliest_class(store, tmp_path):
     assert whole.label[int(first)] == 3
     listed = sweep.predict(tmp_path, data=sweep.Data(graph), accounts=[5, 6], seeds=1)
     assert sorted(listed["id"]) == ["5", "6"]
-    with pytest.raises(sweep.InputError, match="--share needs a network of transactions"):
+    with pytest.raises(sweep.InputError, match=r"--share needs a sweep .* network of transactions"):
         sweep.predict(tmp_path, data=sweep.Data(graph), share=0.1)
 
 
