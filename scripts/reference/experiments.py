@@ -193,9 +193,10 @@ def blocks() -> Iterator[str]:
     yield from ("## Models of a pair", "On `links`, the field `gnn` can also name one of these.")
     for model in LinkTask.models:
         yield from (f"### `{model.name}`", sections(model)[""])
-        if infos := getattr(model, "Fields", api.Fields).model_fields:
+        own = getattr(model, "Fields", api.Fields)
+        if infos := own.model_fields:
             on_links = parse_settings({"benchmark": "links", "gnn": model.name})
-            yield fields(infos, model.Fields.__mro__, on_links, {})
+            yield fields(infos, own.mro(), on_links, {})
     yield from topic("The features of a pair", "cgl.graphs.pair_features")
 
     yield from (
