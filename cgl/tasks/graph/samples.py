@@ -27,6 +27,7 @@ class Graphs(SampleSet):
     y: np.ndarray  # [G] class
     weight: np.ndarray  # [G] float32 weight in the loss
     names: np.ndarray  # [G] the centre account
+    edge_x: np.ndarray | None = None  # [E, D] float32, if the edges have features
 
     @cached_property
     def graph(self) -> NodeGraph:
@@ -50,6 +51,7 @@ class Graphs(SampleSet):
             pointers(edge_owner, len(chosen)),
             self.centre[chosen] + shift,
             *(each[chosen] for each in (self.y, self.weight, self.names)),
+            None if self.edge_x is None else self.edge_x[edges],
         )
 
     @classmethod
@@ -68,6 +70,7 @@ class Graphs(SampleSet):
                 np.concatenate([getattr(p, name) for p in parts])
                 for name in ("y", "weight", "names")
             ),
+            _joined_edge_features(parts),
         )
 
     @classmethod
@@ -83,10 +86,18 @@ class Graphs(SampleSet):
         chosen = distinct(*(positions for _, positions in others))
         nodes, edges = (np.diff(ptr)[chosen].sum() for ptr in (self.node_ptr, self.edge_ptr))
         features = nodes * self.x.shape[1] * self.x.itemsize
+        if self.edge_x is not None:
+            features += edges * self.edge_x.shape[1] * self.edge_x.itemsize
         return Footprint(nodes, features + EDGE_BYTES * edges + LABEL_BYTES * len(chosen))
 
     def edges_around(self, position: int, nodes: np.ndarray) -> np.ndarray:
         return self.edges[:, self.edge_ptr[position] : self.edge_ptr[position + 1]]
+
+    def edge_features(self, width: int) -> np.ndarray:
+        """[E, width], with zeros if the edges have none."""
+        if self.edge_x is None:
+            return np.zeros((self.edges.shape[1], width), np.float32)
+        return self.edge_x
 
     def with_features(self, x: np.ndarray) -> Self:
         return replace(self, x=x)
@@ -94,6 +105,13 @@ class Graphs(SampleSet):
     def propagated(self, steps: int, chosen: np.ndarray) -> Features:
         # A sample's own features need no `graph`, which takes time to build.
         return super().propagated(steps, chosen) if steps else self.x[self.centre[chosen]]
+
+
+def _joined_edge_features(parts: Sequence[Graphs]) -> np.ndarray | None:
+    """Graphs that a strategy made have none, and get zeros."""
+    if not (widths := [each.edge_x.shape[1] for each in parts if each.edge_x is not None]):
+        return None
+    return np.concatenate([each.edge_features(widths[0]) for each in parts])
 
 
 class WholeGraphs(Graphs):

@@ -1,0 +1,1 @@
+"""Sources of many small graphs, each of which has its own labels."""
