@@ -25,7 +25,8 @@ _OPTIONAL = (
     "label",
     "reported",
 )
-ROLES = ("from", "to", "timestamp", "value", "address", *_OPTIONAL)
+MOLECULE_ROLES = ("smiles", "id")  # which only a table of molecules has
+ROLES = ("from", "to", "timestamp", "value", "address", *_OPTIONAL, *MOLECULE_ROLES)
 CHOICES = {
     "value_unit": list(VALUE_UNITS),
     "time_unit": list(TIME_UNITS),

@@ -38,6 +38,7 @@ CAUSES = {
     "unknown_nodes": "that name a node with no features",
     "removals": "that remove an edge",
     "zeros": "with the weight 0",
+    "bad_smiles": "whose SMILES is missing or cannot be parsed",
 }
 _MOST_LISTED = 12
 

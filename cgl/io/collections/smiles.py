@@ -1,0 +1,174 @@
+"""A table with a column of SMILES and columns of labels, as in MoleculeNet.
+
+The labels are the columns of 0 and 1, or else the one column of classes. Columns of ids, names and
+measurements are passed over, and named in a note. If that leaves a doubt, choose the labels with
+`--column label=NAME`, or `label=NAME,NAME` for several; put a name with a comma in double quotes.
+`--column smiles=NAME` names the molecules' column, and `--column id=NAME` that of their ids.
+Without a column of distinct ids, a molecule is called by its row, from 1.
+
+Rows keep their order, also those with no label. A row whose SMILES cannot be parsed is dropped and
+counted, and if most rows are such, the table is refused.
+"""
+
+import csv
+import re
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from cgl.common.arrays import UNLABELLED
+from cgl.common.errors import InputError
+from cgl.io import limits
+from cgl.io.cells import Source
+from cgl.io.collections import molecules
+from cgl.io.collections.collection import GraphCollection
+from cgl.io.collections.labels import LabelColumn, classes_of
+from cgl.io.tables import Column, Table, bare, open_table
+from cgl.io.values import TEXT
+
+#: The headers of a column of SMILES. The last counts only where no other is there.
+HEADERS = ("smiles", "cano_smiles", "canonical_smiles", "isomeric_smiles", "smiles_string", "mol")
+_ID = re.compile(r"(?i)(.*[\W_])?(mol|compound|chembl|c)?id|name")
+_NO_LABELS = re.compile(r"(?i)|unnamed: \d+|index|num|no\.?|row|split|set|fold")
+_MOST_SHOWN = 8
+
+
+def header_score(row: list[str], columns: Mapping[str, str]) -> int:
+    """Whether this row names the column of SMILES."""
+    names = [columns["smiles"]] if "smiles" in columns else HEADERS
+    return int(not set(map(bare, names)).isdisjoint(map(bare, row)))
+
+
+def read(source: Source, columns: Mapping[str, str]) -> GraphCollection:
+    """`columns` are the roles that the user gave."""
+    with open_table(source, partial(header_score, columns=columns)) as table:
+        table.find_header()
+        at = _smiles_column(table, columns)
+        cells = table.read({str(i): Column(i, [TEXT]) for i in range(len(table.headers))})
+        cells.columns = range(len(table.headers))
+        if cells.empty:
+            raise InputError(f"{table.name}: has no rows below its header")
+        limits.check_collection(table.name, graphs=len(cells))
+        too_long = f"a SMILES is longer than the limit of {limits.MOST_SMILES_LENGTH:,} characters"
+        table.refuse(cells[at].str.len() > limits.MOST_SMILES_LENGTH, lambda _: too_long)
+
+        id_at = _id_column(table, cells, columns)
+        others = [i for i in cells.columns if i not in (at, id_at)]
+        chosen = _label_columns(table, cells[others], columns)
+        labels, classes, notes = classes_of(
+            table.name, list(chosen.values()), lambda row: table.place(cells.index[row])
+        )
+        unused = [
+            i for i in others if i not in chosen and (cells[i] != "").any() | bool(table.headers[i])
+        ]
+        if unused:
+            shown = _listed([table.headers[i] or f"column {i + 1}" for i in unused])
+            notes += (f"These columns are not used: {shown}. --column label= chooses the labels.",)
+
+        found = molecules.parse(table.name, cells[at])
+        notes += _dropped(table, cells[at], found.parsed, at)
+        names = cells.index if id_at is None else cells[id_at]
+        return GraphCollection(
+            found.x,
+            found.edges,
+            found.edge_x,
+            found.node_ptr,
+            found.edge_ptr,
+            np.array(list(map(str, names[found.parsed]))),
+            found.same(),
+            labels[found.parsed],
+            [column.name for column in chosen.values()],
+            classes,
+            notes=notes,
+            inputs=(table.row_counts()[0].dropping(bad_smiles=np.sum(~found.parsed)),),
+        )
+
+
+def _smiles_column(table: Table, columns: Mapping[str, str]) -> int:
+    if "smiles" in columns:
+        return table.given("smiles", columns["smiles"])
+    if len(found := [name for name in HEADERS[:-1] if table.find(name) is not None]) > 1:
+        raise InputError(
+            f"{table.name}: has several columns of SMILES, {_listed(found)}; choose one with "
+            "--column smiles=NAME"
+        )
+    return table.need(*HEADERS, remedy=". Name it with --column smiles=NAME")
+
+
+def _id_column(table: Table, cells: pd.DataFrame, columns: Mapping[str, str]) -> int | None:
+    def unfit(at: int) -> pd.Series:
+        return cells[at].duplicated() | (cells[at] == "")
+
+    if "id" in columns:
+        at = table.given("id", columns["id"])
+        table.refuse(unfit(at), lambda row: f"the id {cells[at][row]!r} is empty or was used above")
+        return at
+    named = (i for i, header in enumerate(table.headers) if _ID.fullmatch(header))
+    return next((i for i in named if not unfit(i).any()), None)
+
+
+def _label_columns(
+    table: Table, cells: pd.DataFrame, columns: Mapping[str, str]
+) -> dict[int, LabelColumn]:
+    """Those that the user named, or else those that leave no doubt, by their positions."""
+    if given := columns.get("label"):
+        is_one = bare(given) in map(bare, table.headers)
+        names = [given] if is_one else next(csv.reader([given], skipinitialspace=True))
+        positions = [table.given("label", name) for name in names]
+        if taken := [table.headers[i] for i in positions if i not in cells]:
+            raise InputError(f"{table.name}: {taken[0]!r} holds the SMILES or ids, and no labels")
+        return {i: LabelColumn.of(table.headers[i], cells[i]) for i in positions}
+    every = {
+        i: LabelColumn.of(table.headers[i], cells[i])
+        for i in cells.columns
+        if not _NO_LABELS.fullmatch(table.headers[i])
+    }
+    measured = [column.name for column in every.values() if column.fractions.any()]
+    fit = {i: c for i, c in every.items() if c.is_binary or _has_classes(c)}
+    if not fit:
+        cause = f", and {_listed(measured)} would need regression" if measured else ""
+        raise InputError(
+            f"{table.name}: no column seems to hold classes{cause}. If one does, name it with "
+            "--column label=NAME"
+        )
+    doubtful = [column.name for column in fit.values() if not column.is_binary]
+    if doubtful and (len(fit) > 1 or measured):
+        raise InputError(
+            f"{table.name}: cannot tell which columns are the labels, since not only 0 and 1 are "
+            f"in {_listed(doubtful + measured)}. Choose among "
+            f"{_listed([c.name for c in fit.values()])} with --column label=NAME or label=NAME,NAME"
+        )
+    for column in fit.values():
+        table.find(column.name)  # refuses a name that two columns have
+    return fit
+
+
+def _has_classes(column: LabelColumn) -> bool:
+    """Whether it has several values, which recur as names and measurements do not."""
+    filled = np.count_nonzero(column.codes != UNLABELLED)
+    rows = np.bincount(column.codes[column.codes != UNLABELLED], minlength=len(column.words))
+    is_whole = 2 * rows[column.fractions].sum() < filled
+    return 1 < len(column.words) <= filled / 2 and is_whole and not _ID.fullmatch(column.name)
+
+
+def _dropped(table: Table, strings: pd.Series, parsed: np.ndarray, at: int) -> tuple[str, ...]:
+    """The note on the rows that were not parsed. Raises `InputError` if they are the most."""
+    if not len(bad := strings.index[~parsed]):
+        return ()
+    count = f"{len(bad):,} of the {len(strings):,} rows"
+    if 2 * len(bad) > len(strings):
+        cause = (
+            f"RDKit cannot parse {count}. If the SMILES are elsewhere, give --column smiles=NAME"
+        )
+        table.refuse_cell(bad[0], at, cause)
+    first = ", ".join(f"{row} ({strings[row][:40]!r})" for row in bad[:3])
+    return (
+        f"RDKit cannot parse the SMILES in {count}, which are dropped. The first data rows: {first}.",
+    )
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_SHOWN:,} more" if len(names) > _MOST_SHOWN else ""
+    return ", ".join(repr(name[:60]) for name in names[:_MOST_SHOWN]) + more
