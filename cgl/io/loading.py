@@ -5,7 +5,16 @@ from dataclasses import replace
 
 from cgl.common.errors import InputError
 from cgl.io.finding import paths_of
-from cgl.io.request import PYG_PREFIX, Data, is_pyg_graph, options_of
+from cgl.io.other_kinds import MANY_GRAPHS
+from cgl.io.request import (
+    MOLECULE_ROLES,
+    PYG_COLLECTIONS,
+    PYG_PREFIX,
+    Data,
+    is_pyg_collection,
+    is_pyg_graph,
+    options_of,
+)
 from cgl.io.stream import Stream
 from cgl.io.streams import read_stream
 from cgl.io.transactions.files import load_network
@@ -19,6 +28,12 @@ def load_data(
     paths = paths_of(data)
     if data.sides or data.direction:
         raise InputError("--sides and --direction are for timed edges, with benchmark = links")
+    if roles := [role for role in MOLECULE_ROLES if role in data.columns]:
+        raise InputError(f"--column {roles[0]} is for a table of SMILES, with benchmark = graphs")
+    if is_pyg_collection(data.source) or any(
+        p.as_posix().startswith(PYG_COLLECTIONS) for p in paths
+    ):
+        raise InputError(f"the data are {MANY_GRAPHS}")
     if data.source is None:
         _no_options(data, "needs --data: the synthetic data are not read from a file")
         return synthetic()

@@ -8,7 +8,7 @@ _GRAPH = "save its transactions as a table, or a PyG graph with sweep.save_strea
 _UNPACK = "unpack it, and name its folder"
 _STATIC = "with benchmark = classes"
 _TABLES = "write a nodes.csv and an edges.csv"
-_MANY_GRAPHS = "a collection of many graphs; only the nodes of one graph can be classified"
+MANY_GRAPHS = "a collection of many graphs; read it with benchmark = graphs"
 #: By a file that only such a folder has. The first that fits is taken.
 _BY_CONTENT = {
     "*.content": f"a static graph of LINQS; read it {_STATIC}",
@@ -17,7 +17,7 @@ _BY_CONTENT = {
         "Planetoid's pickles, which could run any code. If you trust them, load them with PyG's "
         "Planetoid and pass the graph to sweep.Data. Otherwise give --data pyg:Planetoid/NAME"
     ),
-    "*_graph_indicator.txt": f"a TU data set, which is {_MANY_GRAPHS}",
+    "*_graph_indicator.txt": f"a TU data set, which is {MANY_GRAPHS}",
     "triplet-type-list.csv.gz": f"a graph of OGB with several node types; for one, {_TABLES}",
     "node-label.npz": f"a graph of OGB in its binary form, which is not read; {_TABLES}",
     "adj_full.npz": "a graph of GraphSAINT; give --data pyg:NAME, such as pyg:Flickr",
@@ -80,7 +80,10 @@ def by_content(folder: Path) -> str | None:
 def of_ogb(raw: Path) -> str | None:
     """What a folder with OGB's `edge.csv.gz` is, unless it has labelled nodes."""
     if (raw / "graph-label.csv.gz").exists():
-        return f"one of OGB's ogbg data sets, which is {_MANY_GRAPHS}"
+        return (
+            "one of OGB's ogbg data sets of many graphs, which is not read; with benchmark = "
+            "graphs, give its mapping/mol.csv.gz or pass its PyG graphs to sweep.Data"
+        )
     if not (raw / "node-label.csv.gz").exists():
         return "one of OGB's ogbl data sets; classifying its nodes needs a node-label.csv.gz"
     return None

@@ -40,6 +40,7 @@ CHOICES = {
 OPTIONS = (*CHOICES, "chain", "token", "token_decimals")
 _MOST_DECIMALS = 255  # a token gives their number in one byte
 PYG_PREFIX = "pyg:"  # of a source that names one of PyG's data sets
+PYG_COLLECTIONS = (f"{PYG_PREFIX}TUDataset/", f"{PYG_PREFIX}MoleculeNet/")  # of many graphs
 Name = str | os.PathLike[str]
 
 
@@ -48,7 +49,7 @@ class Data:
     """The data of a sweep. The arguments are those of `--data`, `--labels`, `--column` and so on.
 
     `source` is a path, a glob, a list of them or a DataFrame; None means the synthetic default.
-    The benchmark `classes` also takes a PyG `Data`.
+    The benchmark `classes` also takes a PyG `Data`, and `graphs` a list or a `Dataset` of them.
     `labels` is a path, a DataFrame, or a list of the phishing addresses.
     `token` is the symbol or the address of the one token to read from a log of several,
     and `chain` is the name or the number of the one chain.
@@ -104,3 +105,10 @@ def options_of(data: Data) -> dict[str, str]:
 def is_pyg_graph(source: object) -> bool:
     """Whether it is a PyG `Data`. Asking PyG would import torch."""
     return any(each.__module__ == "torch_geometric.data.data" for each in type(source).__mro__)
+
+
+def is_pyg_collection(source: object) -> bool:
+    """Whether it is a PyG `Dataset`, or a list that holds a PyG `Data`."""
+    if isinstance(source, list | tuple):
+        return any(map(is_pyg_graph, source))
+    return any(each.__module__ == "torch_geometric.data.dataset" for each in type(source).__mro__)

@@ -39,6 +39,7 @@ CAUSES = {
     "removals": "that remove an edge",
     "zeros": "with the weight 0",
     "bad_smiles": "whose SMILES is missing or cannot be parsed",
+    "no_nodes": "of graphs with no node",
 }
 _MOST_LISTED = 12
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cgl.io import dates, limits, row_counts
+from cgl.io.collections import smiles
 from cgl.io.edges import layouts as edge_layouts
 from cgl.io.transactions import label_columns, labels, layouts, log_values
 from scripts.reference.docstrings import as_code, details, entries, listing, sections, table, topic
@@ -75,6 +76,20 @@ def _timed_edges() -> Iterator[str]:
     yield from topic("Sides and direction", f"{_DATA}.edges.sides")
 
 
+def _whole_graphs() -> Iterator[str]:
+    package = f"{_DATA}.collections"
+    yield details(package)
+    yield from topic("Tables of SMILES", smiles.__name__)
+    yield f"The SMILES are under one of {as_code(smiles.HEADERS)}."
+    yield from topic("Atoms and bonds", f"{package}.molecules")
+    yield from topic("TU folders", f"{package}.tu")
+    yield from topic("PyG's collections", f"{package}.pyg")
+    yield from topic("Nodes and edges of TU and PyG", f"{package}.arrays")
+    yield from topic("Labels of graphs", f"{package}.labels")
+    yield from topic("Repeated graphs", f"{package}.same")
+    yield from topic("The synthetic graphs", f"{package}.synthetic")
+
+
 def blocks() -> Iterator[str]:
     """The paragraphs and tables of the page."""
     yield from ("# Input layouts", "[Reading data](../input.md) shows how to use them.")
@@ -84,7 +99,7 @@ def blocks() -> Iterator[str]:
     yield from topic("Features for nodes that have none", "cgl.graphs.structure")
     yield from topic("Scaling", f"{_BENCHMARKS}.scaling")
     yield from topic("Warnings", f"{_BENCHMARKS}.node_cautions")
-    yield from ("## Timed edges", *_timed_edges())
+    yield from ("## Timed edges", *_timed_edges(), "## Whole graphs", *_whole_graphs())
     yield "## Tables and spellings"
     yield "A table can be a CSV, JSON, JSON Lines or Parquet file, a workbook or a DataFrame."
     yield from (details(f"{_DATA}.{name}") for name in ("cells", "tables", "ids"))

@@ -1,7 +1,8 @@
 """The labels of whole graphs: whole numbers or words, with at most 1,000 classes in a column.
 
-`1.0` is the class `1`. An empty cell is no label, and so are `NA`, `N/A`, `NaN`, `null` and `?`.
-So is −1 where the other labels count from 0, but labels of −1 and 1 are two classes.
+`1.0` is the class `1`. An empty cell is no label, and so are `NA`, `N/A`, `NaN`, `null`, `-` and
+`?`. So is −1 where the other labels count from 0, but labels of −1 and 1 are two classes.
+A column of `true` and `false`, or of `yes` and `no`, is one of 1 and 0.
 """
 
 from collections.abc import Callable
@@ -13,6 +14,7 @@ import pandas as pd
 
 from cgl.common.arrays import UNLABELLED
 from cgl.common.errors import InputError
+from cgl.io import limits
 from cgl.io.stream import MOST_CLASSES
 
 _NO_LABEL = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?", "-")
@@ -48,44 +50,63 @@ class LabelColumn:
         return len(self.words) > 0 and bool(np.isin(self.numbers, (-1, 0, 1)).all())
 
     @property
+    def rows(self) -> np.ndarray:
+        """How many rows hold each of its values."""
+        return np.bincount(self.codes[self.codes != UNLABELLED], minlength=len(self.words))
+
+    @property
     def fractions(self) -> np.ndarray:
         """Which of its values are numbers, but not whole ones."""
         return np.isinf(self.numbers) | (np.floor(self.numbers) < self.numbers)
 
 
-def classes_of(
-    name: str, columns: list[LabelColumn], place: Callable[[int], str]
-) -> tuple[np.ndarray, list[list[str]], tuple[str, ...]]:
-    """The `labels` and `classes` of the collection `name`, and notes. `place` names a row."""
-    numbers = np.concatenate([column.numbers for column in columns])
-    has_gaps = (numbers == 0).any() and np.nanmin(numbers) == UNLABELLED
-    labels, classes = [], []
-    for column in columns:
-        _check(column, place)
-        if np.isnan(column.numbers).any():
-            values, found = column.words, np.unique(column.words)
-            classes.append(list(found))
-        else:
-            values = column.numbers
-            found = np.unique(values[values != UNLABELLED] if has_gaps else values)
-            found = np.arange(2) if np.isin(found, (0, 1)).all() else found
-            classes.append([str(int(each)) for each in found])
-        if len(found) > MOST_CLASSES:
-            raise InputError(
-                f"{name}: {column.name!r} has {len(found):,} classes, more than the limit of "
-                f"{MOST_CLASSES:,}"
-            )
-        labels.append(np.append(pd.Index(found).get_indexer(values), UNLABELLED)[column.codes])
-    if not len(numbers):
-        raise InputError(f"{name}: no graph has a label")
-    notes = ("The label −1 is read as no label.",) if has_gaps else ()
-    return np.stack(labels, axis=1).astype(np.int64), classes, notes
+@dataclass(frozen=True)
+class Labels:
+    """Those of all graphs, as `GraphCollection` holds them."""
+
+    values: np.ndarray  # [graphs, columns]
+    columns: list[str]
+    classes: list[list[str]]
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, name: str, columns: list[LabelColumn], place: Callable[[int], str]) -> Self:
+        """From these columns of the collection `name`. `place` names a row in a message."""
+        numbers = np.concatenate([column.numbers for column in columns])
+        has_gaps = (numbers == 0).any() and np.nanmin(numbers) == UNLABELLED
+        labels, classes = [], []
+        for column in columns:
+            _check(column, place)
+            if np.isnan(column.numbers).any():
+                values, found = column.words, np.unique(column.words)
+                classes.append(list(found))
+            else:
+                values = column.numbers
+                found = np.unique(values[values != UNLABELLED] if has_gaps else values)
+                found = np.arange(2) if np.isin(found, (0, 1)).all() else found
+                classes.append([str(int(each)) for each in found])
+            if len(found) > MOST_CLASSES:
+                raise InputError(
+                    f"{name}: {column.name!r} has {len(found):,} classes, more than the limit of "
+                    f"{MOST_CLASSES:,}"
+                )
+            labels.append(np.append(pd.Index(found).get_indexer(values), UNLABELLED)[column.codes])
+        if not len(numbers):
+            raise InputError(f"{name}: no graph has a label")
+        notes = ("The label −1 is read as no label.",) if has_gaps else ()
+        return cls(np.stack(labels, axis=1), [column.name for column in columns], classes, notes)
+
+    @classmethod
+    def of_numbers(cls, name: str, y: np.ndarray, place: Callable[[int], str]) -> Self:
+        """From a matrix with no header. Several columns are called `y0`, `y1` and so on."""
+        limits.check_columns(name, width := y.shape[1])
+        names = ["y"] if width == 1 else [f"y{i}" for i in range(width)]
+        return cls.of(name, list(map(LabelColumn.of, names, map(pd.Series, y.T))), place)
 
 
 def _check(column: LabelColumn, place: Callable[[int], str]) -> None:
     """Refuse measurements, and a stray word among numbers, which would become a class."""
-    is_word = np.isnan(column.numbers)
-    rows = np.bincount(column.codes[column.codes != UNLABELLED], minlength=len(is_word))
+    is_word, rows = np.isnan(column.numbers), column.rows
     stray = is_word & (rows[is_word].sum() < rows[~is_word].sum())
     for bad, cause in (
         (column.fractions, "a class is a whole number or a word, and regression is not supported"),

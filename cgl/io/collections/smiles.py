@@ -18,14 +18,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from cgl.common.arrays import UNLABELLED
 from cgl.common.errors import InputError
 from cgl.io import limits
-from cgl.io.cells import Source
+from cgl.io.cells import Frame, Source, form_of
 from cgl.io.collections import molecules
 from cgl.io.collections.collection import GraphCollection
-from cgl.io.collections.labels import LabelColumn, classes_of
+from cgl.io.collections.labels import LabelColumn, Labels
+from cgl.io.edges.layouts import names_edges
 from cgl.io.tables import Column, Table, bare, open_table
+from cgl.io.text import first_rows
 from cgl.io.values import TEXT
 
 #: The headers of a column of SMILES. The last counts only where no other is there.
@@ -39,6 +40,21 @@ def header_score(row: list[str], columns: Mapping[str, str]) -> int:
     """Whether this row names the column of SMILES."""
     names = [columns["smiles"]] if "smiles" in columns else HEADERS
     return int(not set(map(bare, names)).isdisjoint(map(bare, row)))
+
+
+def has_smiles(source: Source) -> bool:
+    """Whether its header names a column of SMILES, and not the ends and times of edges."""
+    score = partial(header_score, columns={})
+    if isinstance(source, Frame):
+        rows = [list(map(str, source.table.columns))]
+    elif form_of(source[0]) == "text":  # of which only the beginning is read
+        rows = first_rows(source[0], score)[1]
+    else:
+        with open_table(source, score) as table:
+            rows = table.head
+    # Below the first row, one with a number is data, in which MOL may be the symbol of a token.
+    headers = rows[:1] + [row for row in rows if not any(cell[:1].isdigit() for cell in row)]
+    return any(score(row) and not names_edges(row, {}) for row in headers)
 
 
 def read(source: Source, columns: Mapping[str, str]) -> GraphCollection:
@@ -57,13 +73,11 @@ def read(source: Source, columns: Mapping[str, str]) -> GraphCollection:
         id_at = _id_column(table, cells, columns)
         others = [i for i in cells.columns if i not in (at, id_at)]
         chosen = _label_columns(table, cells[others], columns)
-        labels, classes, notes = classes_of(
+        labels = Labels.of(
             table.name, list(chosen.values()), lambda row: table.place(cells.index[row])
         )
-        unused = [
-            i for i in others if i not in chosen and (cells[i] != "").any() | bool(table.headers[i])
-        ]
-        if unused:
+        notes = labels.notes
+        if unused := [i for i in others if i not in chosen]:
             shown = _listed([table.headers[i] or f"column {i + 1}" for i in unused])
             notes += (f"These columns are not used: {shown}. --column label= chooses the labels.",)
 
@@ -78,9 +92,9 @@ def read(source: Source, columns: Mapping[str, str]) -> GraphCollection:
             found.edge_ptr,
             np.array(list(map(str, names[found.parsed]))),
             found.same(),
-            labels[found.parsed],
-            [column.name for column in chosen.values()],
-            classes,
+            labels.values[found.parsed],
+            labels.columns,
+            labels.classes,
             notes=notes,
             inputs=(table.row_counts()[0].dropping(bad_smiles=np.sum(~found.parsed)),),
         )
@@ -147,9 +161,8 @@ def _label_columns(
 
 def _has_classes(column: LabelColumn) -> bool:
     """Whether it has several values, which recur as names and measurements do not."""
-    filled = np.count_nonzero(column.codes != UNLABELLED)
-    rows = np.bincount(column.codes[column.codes != UNLABELLED], minlength=len(column.words))
-    is_whole = 2 * rows[column.fractions].sum() < filled
+    filled = column.rows.sum()
+    is_whole = 2 * column.rows[column.fractions].sum() < filled
     return 1 < len(column.words) <= filled / 2 and is_whole and not _ID.fullmatch(column.name)
 
 
@@ -165,7 +178,8 @@ def _dropped(table: Table, strings: pd.Series, parsed: np.ndarray, at: int) -> t
         table.refuse_cell(bad[0], at, cause)
     first = ", ".join(f"{row} ({strings[row][:40]!r})" for row in bad[:3])
     return (
-        f"RDKit cannot parse the SMILES in {count}, which are dropped. The first data rows: {first}.",
+        f"RDKit cannot parse the SMILES in {count}, which are dropped. "
+        f"The first data rows: {first}.",
     )
 
 

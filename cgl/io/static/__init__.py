@@ -12,7 +12,14 @@ from cgl.common.errors import InputError
 from cgl.io import other_kinds
 from cgl.io.finding import paths_of
 from cgl.io.other_kinds import folder_with
-from cgl.io.request import PYG_PREFIX, Data, is_pyg_graph, options_of
+from cgl.io.request import (
+    PYG_COLLECTIONS,
+    PYG_PREFIX,
+    Data,
+    is_pyg_collection,
+    is_pyg_graph,
+    options_of,
+)
 from cgl.io.static import citations, npz, ogb, pyg
 from cgl.io.static.graph import StaticGraph
 from cgl.io.static.synthetic import synthetic_graph
@@ -34,6 +41,8 @@ def is_static(data: Data) -> bool:
 
 
 def _is_static(path: Path) -> bool:
+    if path.as_posix().startswith(PYG_COLLECTIONS):
+        return False
     if path.suffix.lower() == ".npz" or str(path).startswith(PYG_PREFIX):
         return True
     if _has_tables(path) or folder_with(path, YEARS) or any(path.glob("transactions.*")):
@@ -53,6 +62,8 @@ def load_graph(data: Data) -> StaticGraph:
         )
     if data.source is None:
         return synthetic_graph()
+    if is_pyg_collection(data.source):
+        raise InputError(f"the data are {other_kinds.MANY_GRAPHS}, or else pass one of them")
     if is_pyg_graph(data.source):
         return pyg.from_data(data.source)
     if len(paths := paths_of(data)) != 1:

@@ -24,7 +24,7 @@ def from_data(graph: Any) -> StaticGraph:
     """It needs `x`, `edge_index` and `y`, where −1 means no label."""
     if missing := [name for name in ("x", "edge_index", "y") if name not in graph]:
         raise InputError(f"the Data has no {missing[0]}")
-    x, ends, y = (_array(graph[name]) for name in ("x", "edge_index", "y"))
+    x, ends, y = (as_array(graph[name]) for name in ("x", "edge_index", "y"))
     if ends.ndim != 2 or len(ends) != 2:
         raise InputError(f"the Data's edge_index has the shape {ends.shape}, not [2, edges]")
     notes: tuple[str, ...] = (OWN_SPLIT_NOTE,) if "train_mask" in graph else ()
@@ -36,11 +36,25 @@ def from_data(graph: Any) -> StaticGraph:
 
 def from_name(text: str) -> StaticGraph:
     """Such as `CoraFull`, or `Amazon/Photo` for a class that takes a name. PyG may download it."""
-    from torch_geometric import datasets  # slow to import
+    if len(graphs := dataset_named(text)) != 1:
+        raise InputError(
+            f"has {len(graphs):,} graphs, and this benchmark takes one; use benchmark = graphs"
+        )
+    return from_data(graphs[0])
 
+
+def split_name(text: str) -> list[str]:
+    """The class that a `pyg:` name gives, and then the name within that class, if any."""
     if not re.fullmatch(r"\w+(/\w[\w-]*)?", text):
         raise InputError("write pyg:CLASS or pyg:CLASS/NAME, such as pyg:Amazon/Photo")
-    name, *arguments = text.split("/")
+    return text.split("/")
+
+
+def dataset_named(text: str) -> Any:
+    """PyG's `Dataset` of this name."""
+    from torch_geometric import datasets  # slow to import
+
+    name, *arguments = split_name(text)
     kind: Any = getattr(datasets, name, None)
     if name not in datasets.__all__ or not callable(kind):
         raise InputError(unknown("data set of PyG", name, datasets.homo_datasets))
@@ -53,17 +67,15 @@ def from_name(text: str) -> StaticGraph:
         )
     try:
         with contextlib.redirect_stdout(sys.stderr):
-            graphs = kind(*arguments)
+            return kind(*arguments)
     except Exception as error:  # each class fails in its own way
         raise InputError(
             f"PyG could not load it ({type(error).__name__}: {error}). Its files belong in {root}"
         ) from None
-    if len(graphs) != 1:
-        raise InputError(f"has {len(graphs):,} graphs, and this benchmark takes one")
-    return from_data(graphs[0])
 
 
-def _array(value: Any) -> Any:
+def as_array(value: Any) -> Any:
+    """A tensor or a list as an array of NumPy, or of SciPy if it is sparse."""
     if not hasattr(value, "detach"):
         return np.asarray(value)
     value = value.detach().cpu()
