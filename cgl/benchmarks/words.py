@@ -1,7 +1,7 @@
 """The metrics and words of a benchmark's report."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Protocol, Self
 
 from cgl.common.phrases import listed, typed
 from cgl.evaluation.definitions import DEFINITIONS, Definition, reduced_definitions
@@ -78,6 +78,16 @@ class ReportWords:
 
     def __init__(self, declared: Any) -> None:
         self.declared = declared
+        #: What a search aims at by default. There are several if its cells differ in that, and
+        #: none while it depends on data that have not been read.
+        self.objectives: tuple[str, ...] = ("ACC",)
+
+    def among(self, values_of: Callable[[str], list[Any]]) -> Self:
+        """The words for some cells, given the values that each field has in them.
+
+        The value `None` stands for a default that the data may still decide.
+        """
+        return self
 
     @property
     def metrics(self) -> dict[str, Definition]:

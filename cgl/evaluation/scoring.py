@@ -50,8 +50,23 @@ def average_precision(labels: np.ndarray, probabilities: np.ndarray) -> float:
     return Ranking.by_class(labels, probabilities).average_precision
 
 
+def roc_auc(labels: np.ndarray, probabilities: np.ndarray) -> float:
+    """The mean over the classes among the labels, each against the rest.
+
+    Samples are ranked by their odds, since probabilities near 1 are rounded into ties.
+    """
+    if labels.min() == labels.max():
+        return math.nan
+    areas, least = [], np.finfo(float).tiny
+    for label in np.unique(labels):
+        own, rest = probabilities[:, label], np.delete(probabilities, label, axis=1).sum(axis=1)
+        areas.append(Ranking.of(labels == label, (own + least) / (rest + least)).roc_auc)
+    return float(np.mean(areas))
+
+
+MACRO_F1 = Metric("macro-F1", "the mean of the F1 scores of the classes tested", macro_f1)
 CLASSIFICATION = (
-    Metric("macro-F1", "the mean of the F1 scores of the classes tested", macro_f1),
+    MACRO_F1,
     Metric(
         "mAP",
         "the average precision of the second class where there are two, else its mean over the "
@@ -125,7 +140,8 @@ def pooled_metrics(
 def stage_metrics(evaluations: list[Evaluation], metrics: Sequence[Metric]) -> list[MetricValue]:
     """Each metric of each stage and split, and the pooled ones of the validation samples.
 
-    The test samples' pooled metrics are taken from the stored predictions instead.
+    The test samples' pooled metrics are taken from the stored predictions instead. One of `metrics`
+    takes the place of a pooled metric of its name.
     """
     if not evaluations:
         return []
@@ -143,6 +159,8 @@ def stage_metrics(evaluations: list[Evaluation], metrics: Sequence[Metric]) -> l
                 found.append(MetricValue(trained, origin, name, metric.name, value))
     if (own := (split == "val") & (scored <= trained)).any():
         pooled = pooled_metrics(y[own], _predicted(probabilities[own]), probabilities[own])
+        for metric in metrics:
+            pooled.pop(metric.name, None)
         found += [MetricValue(trained, ALL_STAGES, "val", *each) for each in pooled.items()]
     return found
 

@@ -21,6 +21,7 @@ from cgl.learners.base import (
     require_finite,
     selected,
 )
+from cgl.learners.hashing import Hasher
 from cgl.settings import Settings
 from cgl.tasks.dataset import Dataset
 
@@ -28,7 +29,6 @@ from cgl.tasks.dataset import Dataset
 class EstimatorLearner(Learner):
     """Its state is the data that the classifier was fitted on, since that holds no code."""
 
-    _estimator: Estimator | None = None
     _fitted_on: tuple[int, Features, np.ndarray] | None = None  # the stage, inputs and labels
     _sample_weight: np.ndarray | None = None  # of those, unless all are 1
 
@@ -38,6 +38,9 @@ class EstimatorLearner(Learner):
         self._maker: Strategy = (
             settings.make(settings.learner) if settings.learner else self.strategy
         )
+        self._tasks = dataset.tasks if dataset.estimator_for_each_task else None
+        #: One for all classes, or else one for each task, by a hash of what it was fitted on.
+        self._estimators: dict[str, Estimator] = {}
 
     def begin(self, context: StageContext) -> None:
         """The classes are weighted once: by a strategy's own estimator, or else as for a GNN."""
@@ -56,7 +59,7 @@ class EstimatorLearner(Learner):
                 check_selection(chosen, self._task, context.classes)
                 self._fitted_on = context.stage, self._inputs(chosen), chosen.labels.copy()
                 self._sample_weight = chosen.weights.copy() if (chosen.weights != 1).any() else None
-                self._estimator = self._fitted(estimator, *self._fitted_on[1:])
+                self._fit_all(estimator, *self._fitted_on[1:])
             strategy.after_training({}, chosen)
             held = len(chosen) + int(strategy.kept())
             if len(chosen) and goes_on:
@@ -66,8 +69,10 @@ class EstimatorLearner(Learner):
 
     def logits(self, samples: Samples) -> np.ndarray:
         logits = self.untrained_logits(samples)
-        if self._estimator is not None:
-            logits[:, self._estimator.classes_] = _logits(self._estimator, self._inputs(samples))
+        if self._estimators:
+            inputs = self._inputs(samples)
+            for estimator in self._estimators.values():
+                logits[:, estimator.classes_] = _logits(estimator, inputs)
         return logits
 
     def state_dict(self) -> dict[str, Any]:
@@ -81,21 +86,43 @@ class EstimatorLearner(Learner):
         self._fitted_on, self._sample_weight = state["fitted_on"], state.get("sample_weight")
         if self._fitted_on:
             stage, inputs, labels = self._fitted_on
-            self._estimator = self._fitted(self._new_estimator(stage), inputs, labels)
+            self._fit_all(self._new_estimator(stage), inputs, labels)
 
-    def _fitted(self, estimator: Estimator, inputs: Features, labels: np.ndarray) -> Estimator:
+    def _fit_all(self, estimator: Estimator, inputs: Features, labels: np.ndarray) -> None:
+        """Fit `estimator`, or else one for each task.
+
+        A task's own is seeded by the stage that brings the task. So a built-in one would come out
+        the same from the same samples, and is kept.
+        """
+        weights = self._sample_weight
+        if self._tasks is None:
+            self._estimators = {"": self._fitted(estimator, inputs, labels, weights)}
+            return
+        kept = {} if self._settings.has_plugin_learner else self._estimators
+        self._estimators = {}
+        for task in np.unique(self._tasks[labels]).tolist():
+            rows = np.flatnonzero(self._tasks[labels] == task)
+            own = inputs[rows], labels[rows], None if weights is None else weights[rows]
+            key = Hasher()(*own)
+            self._estimators[key] = (
+                kept[key] if key in kept else self._fitted(self._new_estimator(task + 1), *own)
+            )
+
+    def _fitted(
+        self, estimator: Estimator, inputs: Features, labels: np.ndarray, weights: np.ndarray | None
+    ) -> Estimator:
         if self._maker is not self.strategy and labels.min() == labels.max():
             from sklearn.dummy import DummyClassifier
 
             estimator = DummyClassifier()  # many classifiers refuse a single class
-        if self._sample_weight is None:
+        if weights is None:
             return estimator.fit(inputs, labels)
         if "sample_weight" not in inspect.signature(estimator.fit).parameters:
             raise InputError(
                 f"{self._settings.strategy.name} or the benchmark weights the samples, but the fit "
                 f"of {type(estimator).__name__} takes no sample_weight"
             )
-        return estimator.fit(inputs, labels, sample_weight=self._sample_weight)
+        return estimator.fit(inputs, labels, sample_weight=weights)
 
     def _new_estimator(self, stage: int) -> Estimator:
         return self._maker.make_estimator(subseed(self._seed, "weights", stage) % 2**32)

@@ -38,6 +38,14 @@ class ClassDataset(Dataset):
         """The wanted samples as the last stage has them, to be predicted."""
         raise InputError("this benchmark has no unlabelled samples to rank")
 
+    def check_ranking(self, query: Query) -> None:
+        """Before any training, raise `InputError` if `ranking` could not answer."""
+
+    def ranking(self, query: Query, names: np.ndarray, logits: np.ndarray) -> pd.DataFrame:
+        """The table of `sweep.predict`, from the [seeds, samples, classes] logits."""
+        classes = [*map(str, query.benchmark.classes)]
+        return ranked(names, logits, classes, query.options["of_class"])
+
 
 class ClassScoring(Scoring):
     """Keeps the logits of every held-out sample, from which all metrics follow."""
@@ -99,23 +107,24 @@ class Classification(Task):
 
     def predict(self, query: Query) -> pd.DataFrame:
         """Rank the wanted samples by the softmax of each seed's logits."""
-        chances = []
+        logits = []
         for seed in range(query.seeds):
             dataset = query.dataset(seed)
+            assert isinstance(dataset, ClassDataset)
             sets = [*query.benchmark.to_rank(query.fields, dataset, seed, query.wanted)]
             names = np.concatenate([each.names for each in sets])
             if not seed:
                 query.check_found(names)
-            logits = np.concatenate([*map(query.trained(dataset, seed), sets)])
-            chances.append(softmax(logits.astype(np.float64), axis=1))
-        classes = [*map(str, query.benchmark.classes)]
-        return _ranked(names, np.array(chances), classes, query.options["of_class"])
+                dataset.check_ranking(query)
+            logits.append(np.concatenate([*map(query.trained(dataset, seed), sets)]))
+        return dataset.ranking(query, names, np.array(logits, np.float64))
 
 
-def _ranked(
-    names: np.ndarray, chances: np.ndarray, classes: list[str], of_class: str | None
+def ranked(
+    names: np.ndarray, logits: np.ndarray, classes: list[str], of_class: str | None
 ) -> pd.DataFrame:
-    """From [seeds, samples, classes] probabilities."""
+    """The samples by their mean probability, from [seeds, samples, classes] logits."""
+    chances = softmax(logits, axis=2)
     of_class = of_class or (classes[1] if len(classes) == 2 else None)
     column = classes.index(of_class) if of_class else chances.mean(axis=0).argmax(axis=1)
     own = pd.DataFrame(chances[:, np.arange(len(names)), column])

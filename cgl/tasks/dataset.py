@@ -41,6 +41,8 @@ class Dataset(ABC):
     classes: int
     #: The stage, from 0, of each class, if samples are classified within their own stage alone.
     tasks: np.ndarray | None = None
+    #: Whether an estimator is then fitted for each task, as it must be where tasks share samples.
+    estimator_for_each_task: bool = False
     #: If each stage has a test graph of its own: the share whose mean features tell the stage.
     stages_given_away: float | None = None
     #: Whether each stage brings only unseen classes, so that scoring it beforehand says nothing.

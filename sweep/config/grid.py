@@ -12,6 +12,7 @@ from pydantic import Field, TypeAdapter, ValidationError, field_validator, model
 from cgl.benchmarks.words import ReportWords
 from cgl.common.checked import Checked
 from cgl.common.errors import InputError, unknown
+from cgl.common.phrases import listed
 from cgl.settings import Schema, Settings, schema_of
 from cgl.settings.declaration import Declaration
 from cgl.settings.defaults import Defaults
@@ -112,7 +113,7 @@ class Grid(Checked):
             folder began without it.
         objective: The metric by which the search judges a setting on validation data. It can be any
             of the benchmark's but FWT. The default is ACC, NEXT under the protocol `future`, MRR
-            on links, and AP under the protocol `dyglib`.
+            on links, AP under the protocol `dyglib`, and ROC-AUC in the scenario `labels`.
         pruner: With `halving`, the search stops hopeless trials early.
         prune_after: The first stage after which it judges them.
         plugins: The plug-ins to load, as files beside the grid or as modules.
@@ -217,7 +218,18 @@ class Grid(Checked):
     @cached_property
     def words(self) -> ReportWords:
         """The metrics and words of its benchmark's report."""
-        return self.settings_schema.report_words(self.benchmark, self.fixed)
+        return self.settings_schema.report_words(self.benchmark, self.fixed).among(self._values_of)
+
+    def _values_of(self, field: str) -> list[Any]:
+        """Those that the grid or the data give a field, with `None` where neither does."""
+        if field in self.axes:
+            return self.axes[field]
+        searched = _ends(self.search[field]) if field in self.search else []
+        return searched or [
+            (of_data | self.fixed | variant).get(field)
+            for of_data in self.defaults.values() or [{}]
+            for variant in self.variants.values() or [{}]
+        ]
 
     @property
     def reference_names(self) -> list[str]:
@@ -257,9 +269,8 @@ class Grid(Checked):
             if both := names & more:
                 raise ValueError(f"{min(both)} is under both {one} and {other}")
         if not self.objective:
-            default = "ACC" if "ACC" in self.words.metrics else self.words.main[0]
-            object.__setattr__(self, "objective", default)
-        if self.objective not in self.words.metrics:
+            object.__setattr__(self, "objective", self._default_objective())
+        if self.objective and self.objective not in self.words.metrics:
             raise ValueError(unknown("objective", self.objective, self.words.metrics))
         strategies = self.settings_schema.names("strategy")
         for name in self.reference_names:
@@ -271,6 +282,18 @@ class Grid(Checked):
         if (self.sampler == "grid") != (self.budget is None):
             raise ValueError("the samplers tpe and random need a budget, and grid takes none")
         return self
+
+    def _default_objective(self) -> str:
+        """It is empty until the data are read, if they decide it."""
+        if "ACC" not in self.words.metrics:
+            return self.words.main[0]
+        objectives = self.words.objectives
+        if len(objectives) > 1 and self.search:
+            raise ValueError(
+                f"some cells are judged by {listed(objectives, 'and others by')}, and a search has "
+                "one objective; run them as separate sweeps, or name the objective"
+            )
+        return objectives[0] if objectives else ""
 
     @cached_property
     def cells(self) -> list[Cell]:

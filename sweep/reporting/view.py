@@ -87,10 +87,10 @@ class View:
         """The axis whose values are the methods: the variants, where they set the strategy."""
         return "strategy" if "strategy" in self.axes or "variant" not in self.axes else "variant"
 
-    @property
+    @cached_property
     def words(self) -> ReportWords:
-        """The metrics and words of its benchmark."""
-        return self.stored.manifest.grid.words
+        """The metrics and words of its benchmark, for the cells of all its folders."""
+        return self.stored.manifest.grid.words.among(self.used)
 
     @property
     def main(self) -> tuple[str, ...]:

@@ -104,7 +104,7 @@ def _of_predictions(part: pa.Table, benchmark: BenchmarkSettings) -> Iterator[di
         if not has_chances[read].all():
             found = {name: each for name, each in found.items() if not name.endswith("-BWT")}
         if (final := last & kept).any():
-            found |= pooled_metrics(label[final], predicted[final], chances[final])
+            found = pooled_metrics(label[final], predicted[final], chances[final]) | found
         yield found
 
 

@@ -51,7 +51,7 @@ class Measures:
         columns = tested_columns(last, "scored", "label", "predicted", "probabilities")
         scored, label, predicted, chances = columns.values()
         return cls(
-            metrics=reduced | pooled_metrics(label, predicted, chances),
+            metrics=pooled_metrics(label, predicted, chances) | reduced,
             r=history.accuracy,
             variance=_variance(scored, label * balanced, label == predicted),
             one_class_tested=bool(label.min() == label.max()),

@@ -29,6 +29,7 @@ Columns:
     trained, scored: The stage after which the model was scored, and the stage that the samples
         belong to. In `metrics`, `scored` is 0 for the validation samples of all stages together.
     split: `val` or `test`. In `samples` it can also be `train`.
+    copy_of: For a whole graph that repeats an earlier one of the data, the name of the first.
     forgotten: The number of samples that were right one stage earlier and are wrong now.
     score: With two classes, the probability of class 1, and with more that of the predicted class.
         In `ranks`, the target's log-odds or a rule's score.
@@ -128,14 +129,17 @@ SCHEMAS = {
     "trained": _schema(trial=str, stage=int, sample=str),
     "forward": _schema(trial=str, stage=int, before=float, untrained=float),
     "losses": _schema(trial=str, stage=int, epoch=int, loss=float),
-    "samples": _schema(dataset_key=str, stage=int, split=str, sample=str, label=int),
+    "samples": _schema(dataset_key=str, stage=int, split=str, sample=str, label=int, copy_of=str),
 }
 
 
 #: A trial has no part in these if it is older than the table, or has no rows in it.
 OPTIONAL = ("metrics", "ranks", "trained", "forward", "losses")
-#: These are empty in older trials.
-_LATER_RANKS = ("ties", "historical_ties", "new_rank", "inductive_negative_score")
+#: By table, the columns that are empty in older parts.
+_LATER = {
+    "ranks": {"ties", "historical_ties", "new_rank", "inductive_negative_score"},
+    "samples": {"copy_of"},
+}
 _UNTOLD = ("trained", "forward", "losses")
 _NO_ROWS = {table: SCHEMAS[table].empty_table() for table in OPTIONAL}
 
@@ -143,7 +147,8 @@ _NO_ROWS = {table: SCHEMAS[table].empty_table() for table in OPTIONAL}
 def table_of(name: str, frame: pd.DataFrame, **constants: str) -> pa.Table:
     """These rows in the schema of the table `name`, with one value for each column of `constants`.
 
-    A frame with no rows needs no columns, and one of `ranks` only those of its protocol.
+    A frame with no rows needs no columns, and one of `ranks` or `samples` only those that its
+    benchmark has.
     """
     schema = SCHEMAS[name]
     if frame.empty:
@@ -152,7 +157,7 @@ def table_of(name: str, frame: pd.DataFrame, **constants: str) -> pa.Table:
         pa.repeat(pa.scalar(constants[each.name], each.type), len(frame))
         if each.name in constants
         else pa.nulls(len(frame), each.type)
-        if name == "ranks" and each.name not in frame
+        if name in _LATER and each.name not in frame
         else pa.array(frame[each.name], each.type, from_pandas=True)
         for each in schema
     ]
@@ -184,8 +189,8 @@ def read_part(folder: Path, table: str, key: str, columns: list[str] | None = No
             rows = [_FILLS | migrated_row(row) for row in part.to_pylist()]
             columns_now = {name: [row[name] for row in rows] for name in schema.names}
             part = pa.Table.from_pydict(columns_now, schema)
-        if table == "ranks" and not columns:
-            for each in map(schema.field, set(_LATER_RANKS) - set(part.column_names)):
+        if table in _LATER and not columns:
+            for each in map(schema.field, _LATER[table] - set(part.column_names)):
                 part = part.append_column(each, pa.nulls(len(part), each.type))
         return part.select(columns or schema.names)
     except (pa.ArrowException, OSError, KeyError, UnicodeDecodeError) as error:

@@ -1,7 +1,7 @@
 """Stage datasets of small graphs."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,7 @@ from cgl.tasks.graph.samples import Graphs
 class SubgraphDataset(ClassDataset):
     """For each stage, the samples of each split. A held-out sample never changes."""
 
-    stages: list[dict[str, Graphs]]
+    stages: Sequence[dict[str, Graphs]]
     classes: int = 2
     #: Whether a stage's validation samples are new ones alone, even where it trains on old ones.
     validates_new_only: bool = False

@@ -28,13 +28,16 @@ def leak_audit(view: View) -> Section:
     homes = {row["dataset_key"]: view.stored.homes[t] for t, row in view.stored.rows.items()}
 
     @lru_cache(maxsize=64)
-    def sets(dataset: str) -> dict[str, set[str]]:
+    def members(dataset: str) -> tuple[dict[str, set[str]], dict[str, str]]:
+        """The samples of each split, and for each copy of a graph, the name of the first."""
         part = read_part(homes[dataset], "samples", dataset).to_pandas()
-        return {s: set(part["sample"][part["split"] == s].tolist()) for s in SPLITS}
+        names = part["copy_of"].fillna(part["sample"])
+        firsts = part.dropna(subset="copy_of").set_index("sample")["copy_of"].to_dict()
+        return {s: set(names[part["split"] == s].tolist()) for s in SPLITS}, firsts
 
     def sets_of(row: Values) -> dict[str, set[str]]:
         """Trials before format 4 did not store their own samples, and took them from this set."""
-        offered, home = sets(row["dataset_key"]), view.stored.homes[row["trial"]]
+        (offered, firsts), home = members(row["dataset_key"]), view.stored.homes[row["trial"]]
         if not part_path(home, "trained", row["trial"]).exists():
             return offered
         trained = read_part(home, "trained", row["trial"], ["stage", "sample"]).to_pandas()
@@ -42,12 +45,12 @@ def leak_audit(view: View) -> Section:
             samples = read_part(home, "samples", row["dataset_key"]).to_pandas()
             both = trained.merge(samples[samples["split"] != "train"], on="sample")
             trained = both[both["stage_x"] < both["stage_y"]]
-        return offered | {"train": set(trained["sample"].tolist())}
+        return offered | {"train": {firsts.get(name, name) for name in trained["sample"].tolist()}}
 
     audits: dict[CellResult, dict[int, Values]] = {}
     for cell in view.cells:
         searched = {run.row["dataset_key"] for run in cell.search_runs if run.row}
-        guides = set().union(*(sets(dataset)["val"] for dataset in searched))
+        guides = set().union(*(members(dataset)[0]["val"] for dataset in searched))
         if seeds := {r.seed: _audit(sets_of(r.row), guides) for r in cell.runs if r.row}:
             audits[cell] = seeds
     if not audits:

@@ -1,0 +1,1 @@
+"""Classifying whole graphs, such as molecules. docs/graphs.md gives the rules."""
