@@ -41,6 +41,7 @@ nav:
       - future.md
       - streams.md
       - classes.md
+      - graphs.md
       - links.md
       - dyglib.md
       - strategies.md
