@@ -20,6 +20,10 @@ class Model(Part, torch.nn.Module):
     A model that pools and classifies by itself defines `forward(x, edge_index, batch, graphs)`
     instead, with a row of logits for each of the `graphs`. It runs only on subgraphs.
 
+    To read the edge features of small graphs, end the arguments of `__init__` with `edge_features`,
+    which is their width. Unless that is 0, `forward` and `edge_coefficients` also get the keyword
+    `edge_attr`. Any model gets their sums at each node among its `features`.
+
     It gets dense features and the whole graph, since nothing tells how many hops it reads. With
     sampled neighbourhoods it trains on `layers` hops, and is still scored on the whole graph.
     """

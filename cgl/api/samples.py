@@ -161,9 +161,14 @@ class Samples:
         return engine.embeddings(state)[rows]
 
     def importance(
-        self, state: State, of: Quantity, order: np.ndarray, size: int | None = None
+        self,
+        state: State,
+        of: Quantity,
+        order: np.ndarray,
+        size: int | None = None,
+        training: bool = False,
     ) -> State:
-        """For each parameter, the mean over batches of a squared gradient, in evaluation mode.
+        """For each parameter, the mean over batches of a squared gradient.
 
         Args:
             state: The weights at which the gradients are taken.
@@ -173,9 +178,12 @@ class Samples:
             order: The positions of the samples to use, in the order that they are batched in.
             size: The size of a batch, or `None` for the size that training uses. Single nodes take
                 a pass each, so only the first `importance_nodes` of them are used.
+            training: Whether dropout is on and BatchNorm uses each batch's own statistics. That is
+                always done in torch, and leaves `state` as it is.
         """
-        engine, _, rows = current_backend().prepared(self, in_torch=of == "loss+topology")
-        return engine.importance(state, of, rows[order], size or engine.batch_size or len(order))
+        engine, _, rows = current_backend().prepared(self, training or of == "loss+topology")
+        size, mode = size or engine.batch_size or len(order), {"training": True} if training else {}
+        return engine.importance(state, of, rows[order], size, **mode)
 
     def train(
         self,

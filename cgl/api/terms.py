@@ -144,6 +144,8 @@ class Projection:
     margin: float = 0.0
     #: For each memory, the classes that its softmax runs over, or `None` for all that are known.
     classes: Sequence[Sequence[int] | None] = ()
+    #: Whether G is taken once at the start of each epoch, and not for every step.
+    by_epoch: bool = False
 
     def checked(self, classes: int) -> "Projection | None":
         """Return the term, or None if it has no memory. Raises `ValueError` if it is not legal."""
@@ -163,7 +165,9 @@ class Projection:
                 raise ValueError(f"the classes of a memory must lie between 0 and {classes - 1}")
             if not (np.abs(memory.weights) <= LARGEST).all():
                 raise NotFiniteError(f"a weight in memory {number} of the projection is not finite")
-        return Projection([*self.memories], float(self.margin), among) if self.memories else None
+        if not self.memories:
+            return None
+        return Projection([*self.memories], float(self.margin), among, bool(self.by_epoch))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What both engines need for the term `Projection`: its memories, and its quadratic programme."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,11 @@ def memories_of(
             require_known(np.unique(samples.labels), known, "memories of the projection")
         engine = current_backend().prepared(samples[:], in_torch).engine
         yield engine, projection.classes[number] if projection.classes else None
+
+
+def renewals(projection: Projection, steps_per_epoch: int) -> Iterator[bool]:
+    """For each step, whether it takes the memories' gradients anew."""
+    return cycle([True] + [not projection.by_epoch] * (steps_per_epoch - 1))
 
 
 def multipliers(

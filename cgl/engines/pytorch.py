@@ -21,7 +21,7 @@ from cgl.engines.interface import Hooks, Watcher, recorded_epochs
 from cgl.engines.model_pool import ModelPool
 from cgl.engines.objective import Objective, flat, gradients, projected
 from cgl.engines.optimiser import StageOptimiser
-from cgl.engines.projection import memories_of
+from cgl.engines.projection import memories_of, renewals
 from cgl.graphs.sample_set import SampleSet, labels_and_weights
 from cgl.models import seeded, state_of
 from cgl.models.classifier import Classifier
@@ -73,7 +73,7 @@ class TorchEngine(ABC):
             optimiser = StageOptimiser(
                 _trainable(model), self._settings.training, hooks, len(orders), captured
             )
-            step = self._stepper(model, state, lesson, hooks, optimiser, total)
+            step = self._stepper(model, state, lesson, hooks, optimiser, total, batches)
             for epoch, _ in enumerate(self._epochs(orders, step), 1):
                 whole, plain = total.tolist()  # the host waits for the device here alone
                 if not math.isfinite(whole):
@@ -101,8 +101,11 @@ class TorchEngine(ABC):
             raise ValueError(f"{self._settings.model.gnn} gives logits alone, and no embeddings")
         return torch.cat(found).cpu().numpy()
 
-    def importance(self, state: State, of: Quantity, order: np.ndarray, size: int) -> State:
-        with self._models.loaded(state) as model:
+    def importance(
+        self, state: State, of: Quantity, order: np.ndarray, size: int, training: bool = False
+    ) -> State:
+        """As `Engine.importance`, and if asked in training mode."""
+        with self._models.loaded(state, training) as model:
             parameters, known = _trainable(model), _known(model)
             totals = {name: torch.zeros_like(p).double() for name, p in parameters.items()}
             for batch in self._batches(order, size):
@@ -165,8 +168,9 @@ class TorchEngine(ABC):
         hooks: Hooks,
         optimiser: StageOptimiser,
         total: Tensor,
+        steps: int,
     ) -> Callable[[Any], None]:
-        """A function that takes one step on a batch.
+        """A function that takes one step on a batch, of which an epoch has `steps`.
 
         It adds the whole loss and the cross-entropy to the two entries of `total`.
         """
@@ -180,7 +184,7 @@ class TorchEngine(ABC):
             np.arange(len(self)) if hooks.positions is None else hooks.positions
         )
 
-        turn = lesson.projection and _projector(lesson.projection, model, _known(model))
+        turn = lesson.projection and _projector(lesson.projection, model, _known(model), steps)
 
         def step(batch: Any) -> None:
             optimiser.zero_grad()
@@ -237,6 +241,9 @@ class TorchEngine(ABC):
         return values.mean()
 
     def _loss(self, logits: Tensor, batch: Any) -> Tensor:
+        if self._tasks is not None:
+            others = self._tasks != self._tasks[self._y[batch.samples], None]
+            logits = logits.masked_fill(others, -torch.inf)
         losses = cross_entropy(logits, self._y[batch.samples], reduction="none")
         return self._mean(losses * self._weight[batch.samples], batch)
 
@@ -274,12 +281,14 @@ def _trainable(model: nn.Module) -> dict[str, nn.Parameter]:
 
 
 def _projector(
-    projection: Projection, model: nn.Module, known: np.ndarray | None
+    projection: Projection, model: nn.Module, known: np.ndarray | None, steps: int
 ) -> Callable[[Tensor], Tensor]:
     memories = list(memories_of(projection, known, in_torch=True))
+    renew, rows = renewals(projection, steps), list[Tensor]()
 
     def turn(gradient: Tensor) -> Tensor:
-        rows = [engine.gradient_of_all(model, classes) for engine, classes in memories]
+        if next(renew):
+            rows[:] = [engine.gradient_of_all(model, classes) for engine, classes in memories]
         return projected(gradient, torch.stack(rows), projection.margin)
 
     return turn

@@ -1,9 +1,9 @@
 """The built-in GNNs: one file each, which loads without torch.
 
-Each convolution is followed by its activation, which is ELU for GAT and GATv2 and else ReLU, and by
-dropout. On nodes a linear classifier comes last, whose weights start at zero. It cannot predict a
-class before it has trained on it, and a model that has not trained at all predicts −1, which counts
-as wrong.
+Unless its entry says otherwise, each convolution is followed by its activation, which is ELU for
+GAT and GATv2 and else ReLU, and by dropout. A linear classifier comes last. On nodes, and wherever
+classes arrive in turn, its weights start at zero and it cannot predict a class before it has
+trained on it. A model that has not trained at all then predicts −1, which counts as wrong.
 
 On subgraphs the embeddings are pooled by their mean before that classifier. GIN instead pools each
 layer by its sum, concatenates those, and classifies with (linear, ReLU, dropout, linear). It
@@ -23,6 +23,6 @@ from cgl.gnns.base import GNN
 def known() -> dict[str, GNN]:
     """Every GNN of this folder, by its name."""
     names = [entry.name for entry in pkgutil.iter_modules(__path__, f"{__name__}.")]
-    files = map(importlib.import_module, names)
+    files = (importlib.import_module(name) for name in names if "._" not in name)
     classes = [each for file in files for _, each in inspect.getmembers(file, inspect.isclass)]
     return {each.name: each() for each in classes if issubclass(each, GNN) and each is not GNN}

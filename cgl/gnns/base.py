@@ -48,11 +48,18 @@ class Layer(Protocol[M]):
     argument that an earlier operation of the same layer returned.
     """
 
+    @property
+    def has_edge_features(self) -> bool:
+        """Whether each edge has features e_ij. Those of an added self-loop are zeros."""
+
     def linear(self, x: M, weight: str, bias: str | None = None, onto: M | None = None) -> M:
         """x W + b, or else `onto` + x W."""
 
     def propagate(self, x: M, weight: str, bias: str | None = None) -> M:
         """Σ_j w_ij x_j W + b for each target, where w is the GNN's `edge_weights`."""
+
+    def rectified_sum(self, x: M, weight: str, bias: str) -> M:
+        """x_i + Σ_j ReLU(x_j + e_ij W + b) for each target, over the graph's own edges."""
 
     def targets(self, x: M) -> M:
         """The targets' own rows of the input."""
@@ -63,6 +70,9 @@ class Layer(Protocol[M]):
     def activate(self, h: M, kind: Activation) -> M:
         """ReLU or ELU."""
 
+    def added_relus(self, first: M, second: M) -> M:
+        """ReLU(first) + ReLU(second)."""
+
     def messages(self, x: M, weight: str, bias: str | None = None) -> M:
         """x_j W + b for each input, head by head. Only the operations below can read it."""
 
@@ -72,8 +82,14 @@ class Layer(Protocol[M]):
     def additive_scores(self, messages: M, of_source: str, of_target: str) -> M:
         """a_sᵀ m_j + a_tᵀ m_i for each edge and head."""
 
-    def pair_scores(self, messages: M, queries: M, vector: str) -> M:
-        """aᵀ LeakyReLU(m_j + q_i) for each edge and head."""
+    def edge_scores(self, weight: str, vector: str, onto: M) -> M:
+        """`onto` + aᵀ(e_ij W) for each edge and head."""
+
+    def pair_scores(self, messages: M, queries: M, vector: str, of_edges: str) -> M:
+        """aᵀ LeakyReLU(m_j + q_i + e_ij W) for each edge and head, where W is `of_edges`.
+
+        The last term is left out if the edges have no features.
+        """
 
     def similarities(self, h: M) -> M:
         """h_jᵀ tanh(h_i) for each edge, where h has a row for each input."""
@@ -92,6 +108,7 @@ class Shape(NamedTuple):
     width: int  # of any hidden layer inside it
     outputs: int  # of each head
     heads: int
+    edge_inputs: int = 0  # the features of an edge, if the GNN reads them
 
 
 class GNN(ABC):
@@ -102,7 +119,11 @@ class GNN(ABC):
     #: Raised by a change that alters its results.
     behaviour_version: ClassVar[int] = 1
     #: Follows each convolution.
-    activation: ClassVar[Activation] = "relu"
+    activation: ClassVar[Activation | None] = "relu"
+    #: The kinds of sample that it serves. If empty, it serves all.
+    sample_kinds: ClassVar[Sequence[str]] = ()
+    #: Whether its convolution takes the features of the edges, where small graphs have them.
+    reads_edge_features: ClassVar[bool] = False
     #: Whether it learns the weights of its edges, with `heads` heads in all layers but the last.
     has_attention: ClassVar[bool] = False
     #: Whether it has a normalisation. That is BatchNorm on subgraphs. On nodes it is LayerNorm, as
@@ -110,7 +131,9 @@ class GNN(ABC):
     normalises: ClassVar[bool] = False
     #: What embeds a subgraph. `mean` is the mean of the last layer, with dropout after each layer.
     #: `sums` joins the sums of all layers, which then pass a linear layer, ReLU and dropout.
-    readout: ClassVar[Literal["mean", "sums"]] = "mean"
+    #: `gated` joins the last layer's maximum and its sum under a learned gate for each node, which
+    #: then pass a linear layer, ReLU, dropout and BatchNorm.
+    readout: ClassVar[Literal["mean", "sums", "gated"]] = "mean"
     #: Roughly how many times longer than GCN's its step takes.
     relative_cost: ClassVar[float] = 1
 

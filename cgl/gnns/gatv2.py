@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 class GATv2(GAT):
     """From "How attentive are graph attention networks?" (Brody et al., 2022).
 
-    It is GAT with the scores aᵀ LeakyReLU(W₁ h_j + W₂ h_i).
+    It is GAT with the scores aᵀ LeakyReLU(W₁ h_j + W₂ h_i). Edge features add W_e e_ij to that
+    sum.
     """
 
     name = "gatv2"
@@ -25,9 +26,10 @@ class GATv2(GAT):
     def module(self, shape: Shape, norm: Callable[[int], nn.Module]) -> nn.Module:
         from torch_geometric.nn import GATv2Conv
 
-        return GATv2Conv(shape.inputs, shape.outputs, heads=shape.heads)
+        return self._stock(GATv2Conv, shape)
 
     def _attention(self, layer: Layer[M], x: M) -> tuple[M, M]:
         queries = layer.queries(x, "lin_r.weight", "lin_r.bias")
         messages = layer.messages(x, "lin_l.weight", "lin_l.bias")
-        return layer.softmax(layer.pair_scores(messages, queries, "att")), messages
+        scores = layer.pair_scores(messages, queries, "att", "lin_edge.weight")
+        return layer.softmax(scores), messages

@@ -89,6 +89,11 @@ class SampleSet(ABC):
         """The samples of all parts in order, as one set that holds only what they need."""
 
     @property
+    def edge_width(self) -> int:
+        """How many features each edge has for a GNN."""
+        return 0
+
+    @property
     def joins_with(self) -> Hashable:
         """It is equal for all sets that can be `joined`."""
         return None

@@ -31,6 +31,10 @@ class Classifier(nn.Module):
         return torch.addmm(self.bias, h, self.weight.T)
 
 
+#: The last layer. `nn.Linear` predicts any class from the start.
+Head = type[Classifier] | type[nn.Linear]
+
+
 class Headless(Classifier):
     """For a GNN whose last layer gives the logits. Only further inputs pass a linear layer."""
 

@@ -16,6 +16,8 @@ class TorchEdges(ABC):
     size: int
     #: The edges that attention leaves out, as [edges, 1].
     ignored: Tensor | None = None
+    edge_x: Tensor | None = None  # [edges, features], if the model reads any
+    counts: Tensor  # as `Edges.counts`
 
     @property
     @abstractmethod
@@ -38,8 +40,10 @@ class EdgeList(TorchEdges):
     self-loop therefore stays in the list: GCN and attention count it as the added one.
     """
 
-    def __init__(self, x: Tensor, edge_index: Tensor) -> None:
+    def __init__(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None) -> None:
         self.size = len(x)
+        if edge_attr is not None:
+            self.edge_x = torch.cat([x.new_zeros(self.size, edge_attr.shape[1]), edge_attr])
         loops = torch.arange(self.size, device=x.device).expand(2, -1)
         self._source, self._target = torch.cat([loops, edge_index], dim=1)
         self.is_loop = torch.cat([x.new_ones(self.size), x.new_zeros(edge_index.shape[1])])

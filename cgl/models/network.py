@@ -26,16 +26,19 @@ class Network(nn.Module):
         super().__init__()
         self.columns = nn.ModuleList()
 
-    def encode(self, x: Tensor, edge_index: Tensor, *readout: Any) -> Encoding:
-        """Encode each node, or each sample of a task whose readout takes further arguments."""
+    def encode(self, x: Tensor, edge_index: Tensor, *readout: Any, **edges: Tensor) -> Encoding:
+        """Encode each node, or each sample of a task whose readout takes further arguments.
+
+        `edges` holds `edge_attr` if the model was made for edge features, and else nothing.
+        """
         raise NotImplementedError
 
-    def edge_coefficients(self, x: Tensor, edge_index: Tensor) -> Tensor:
+    def edge_coefficients(self, x: Tensor, edge_index: Tensor, **edges: Tensor) -> Tensor:
         """The attention-like weights that TWP protects."""
         raise NotImplementedError
 
-    def forward(self, *graph: Any, extra: Tensor | None = None) -> Tensor:
-        return self.outputs(lambda network: network.encode(*graph), extra).logits
+    def forward(self, *graph: Any, extra: Tensor | None = None, **edges: Tensor) -> Tensor:
+        return self.outputs(lambda network: network.encode(*graph, **edges), extra).logits
 
     def outputs(self, encode: Callable[["Network"], Encoding], extra: Tensor | None) -> Outputs:
         """The logits and embeddings, where `encode` applies a network's encoder to the samples."""

@@ -33,6 +33,7 @@ class TorchLayer:
 
     def __init__(self, gnn: GNN, conv: nn.Module, edges: TorchEdges) -> None:
         self._gnn, self._conv, self._edges = gnn, conv, edges
+        self.has_edge_features = edges.edge_x is not None
 
     def linear(
         self, x: Matrix, weight: str, bias: str | None = None, onto: Matrix | None = None
@@ -49,6 +50,10 @@ class TorchLayer:
             return _plus(self._edges.aggregate(self._gnn, self.linear(x, weight)), self._bias(bias))
         return self.linear(self._edges.aggregate(self._gnn, dense(x)), weight, bias)
 
+    def rectified_sum(self, x: Matrix, weight: str, bias: str) -> Tensor:
+        sent = relu(self._at_sources(x) + self.linear(self._edge_x, weight, bias))
+        return dense(x).index_add(0, self._edges.ends[1], sent * self._edges.counts[:, None])
+
     def targets(self, x: Matrix) -> Matrix:
         return self._edges.targets(x if isinstance(x, Sparse) else dense(x))
 
@@ -57,6 +62,9 @@ class TorchLayer:
 
     def activate(self, h: Matrix, kind: Activation) -> Tensor:
         return ACTIVATIONS[kind](dense(h))
+
+    def added_relus(self, first: Matrix, second: Matrix) -> Tensor:
+        return relu(dense(first)) + relu(dense(second))
 
     def messages(self, x: Matrix, weight: str, bias: str | None = None) -> Matrix:
         by_head = self._weight(weight).unflatten(0, (self._conv.heads, -1))
@@ -71,7 +79,12 @@ class TorchLayer:
         sent, taken = (_head_products(messages, self._weight(n)[0]) for n in (of_source, of_target))
         return self._at_sources(sent) + self._at_targets(dense(self.targets(taken)))
 
-    def pair_scores(self, messages: Matrix, queries: Matrix, vector: str) -> Tensor:
+    def edge_scores(self, weight: str, vector: str, onto: Matrix) -> Tensor:
+        return dense(onto) + _head_products(
+            self.messages(self._edge_x, weight), self._weight(vector)[0]
+        )
+
+    def pair_scores(self, messages: Matrix, queries: Matrix, vector: str, of_edges: str) -> Tensor:
         if isinstance(messages, _Deferred) and isinstance(queries, _Deferred):
             pairs = torch.cat([self._at_sources(messages.x), self._at_targets(queries.x)], dim=1)
             both = torch.cat([messages.weight, queries.weight], dim=2).flatten(0, 1)
@@ -79,6 +92,8 @@ class TorchLayer:
             sums = linear(pairs, both, bias)
         else:
             sums = (self._at_sources(messages) + self._at_targets(queries)).flatten(1)
+        if self.has_edge_features:
+            sums = self.linear(self._edge_x, of_edges, onto=sums)
         return leaky_relu(sums, SLOPE, inplace=True) @ torch.block_diag(*self._weight(vector)[0]).T
 
     def similarities(self, h: Matrix) -> Tensor:
@@ -101,6 +116,10 @@ class TorchLayer:
             return summed + self._weight(bias)
         start = _plus(self._weight(bias), messages.bias)  # since the attention sums to 1
         return torch.addmm(start, summed, torch.block_diag(*messages.weight.mT))
+
+    @property
+    def _edge_x(self) -> Tensor:
+        return cast(Tensor, self._edges.edge_x)
 
     def _at_sources(self, h: Matrix) -> Tensor:
         return dense(h).index_select(0, self._edges.ends[0])

@@ -9,18 +9,20 @@ from torch import Tensor, nn
 from cgl.api.network_settings import ModelSettings
 from cgl.common.sparse import Sparse
 from cgl.gnns.base import GNN, Shape
-from cgl.models.classifier import Classifier, Headless
+from cgl.models.classifier import Classifier, Head, Headless
 from cgl.models.edges import EdgeList, TorchEdges
 from cgl.models.network import Encoding, Network
 from cgl.models.operations import ACTIVATIONS, Matrix, TorchLayer, dense, similarities_along
 
 
-def _shapes(gnn: GNN, settings: ModelSettings, features: int, outputs: int) -> list[Shape]:
+def _shapes(
+    gnn: GNN, settings: ModelSettings, features: int, outputs: int, edge_width: int
+) -> list[Shape]:
     """Those of a model's convolutions, of which the last has one head of `outputs` units."""
     width, heads = settings.width, settings.heads if gnn.has_attention else 1
     inputs = [features] + [heads * width] * (settings.layers - 1)
-    hidden = [Shape(each, width, width, heads) for each in inputs[:-1]]
-    return [*hidden, Shape(inputs[-1], width, outputs, 1)]
+    hidden = [Shape(each, width, width, heads, edge_width) for each in inputs[:-1]]
+    return [*hidden, Shape(inputs[-1], width, outputs, 1, edge_width)]
 
 
 class Stacked(Network):
@@ -36,6 +38,8 @@ class Stacked(Network):
         features: The width of the input.
         classes: The width of the logits.
         extra: How many further inputs the classifier has.
+        edge_width: How many features each edge has, if the GNN is to read them.
+        head: The class of the last layer.
     """
 
     #: Makes the normalisation within a convolution that has one.
@@ -44,12 +48,20 @@ class Stacked(Network):
     joins_layers = False
 
     def __init__(
-        self, gnn: GNN, settings: ModelSettings, features: int, classes: int, extra: int
+        self,
+        gnn: GNN,
+        settings: ModelSettings,
+        features: int,
+        classes: int,
+        extra: int,
+        edge_width: int = 0,
+        head: Head = Classifier,
     ) -> None:
         super().__init__()
         self.gnn, self.depth, self.headless = gnn, settings.layers, settings.headless
-        self.shapes = _shapes(gnn, settings, features, classes if self.headless else settings.width)
-        self.extra = extra
+        outputs = classes if self.headless else settings.width
+        self.shapes = _shapes(gnn, settings, features, outputs, edge_width)
+        self.extra, self.edge_width, self._head = extra, edge_width, head
         #: By module of the readout, the widths of the matrices that its input is joined from.
         self.joined_widths: dict[str, list[int]] = {}
         for number, shape in enumerate(self.shapes, 1):
@@ -74,9 +86,9 @@ class Stacked(Network):
         hooked = any(each._forward_hooks or each._forward_pre_hooks for each in self._built)
         return self.has_own_layers and not hooked
 
-    def encode(self, x: Tensor, edge_index: Tensor, *readout: Any) -> Encoding:
+    def encode(self, x: Tensor, edge_index: Tensor, *readout: Any, **edges: Tensor) -> Encoding:
         """By the PyG modules, which define what the engines must compute."""
-        convolutions = [lambda h, conv=conv: conv(h, edge_index) for conv in self.convolutions]
+        convolutions = [lambda h, c=conv: c(h, edge_index, **edges) for conv in self.convolutions]
         return self._encoded(convolutions, x, lambda h: h, readout)
 
     def encode_on(self, x: Matrix, edges: Sequence[TorchEdges], *readout: Any) -> Encoding:
@@ -91,24 +103,24 @@ class Stacked(Network):
 
     def after(self, number: int, h: Tensor) -> Tensor:
         """The activation and dropout that follow the convolution of this number."""
-        if self.headless and number == self.depth:
+        if not self.gnn.activation or (self.headless and number == self.depth):
             return h
         h = ACTIVATIONS[self.gnn.activation](h)
         return h if self.joins_layers else self.dropout(h)
 
-    def edge_coefficients(self, x: Tensor, edge_index: Tensor) -> Tensor:
+    def edge_coefficients(self, x: Tensor, edge_index: Tensor, **edges: Tensor) -> Tensor:
         """The GNN's own. If a strategy has replaced layers, the similarities after the first."""
         first = self.convolutions[0]
         if not self.has_own_layers:
-            return similarities_along(edge_index, first(x, edge_index))
-        layer = TorchLayer(self.gnn, first, EdgeList(x, edge_index))
+            return similarities_along(edge_index, first(x, edge_index, **edges))
+        layer = TorchLayer(self.gnn, first, EdgeList(x, edge_index, **edges))
         return dense(self.gnn.edge_coefficients([layer, layer], x))
 
     def _add_head(self, width: int, classes: int) -> None:
         if self.headless:
             self.classify = Headless(self.extra, classes)
         else:
-            self.classify = Classifier(width + self.extra, classes)
+            self.classify = self._head(width + self.extra, classes)
 
     def _read_out(self, layers: list[Tensor], *readout: Any) -> Tensor:
         """What the classifier reads, from the output of each layer."""

@@ -86,9 +86,8 @@ class Declaration(BaseModel):
     base: str = ""  # of a plug-in: the built-in strategy that it derives from
 
     # Of a model:
-    encodes: bool = (
-        False  # whether it gives node embeddings, and not what belongs to a whole sample
-    )
+    encodes: bool = False  # whether it gives node embeddings, and not a whole sample's outputs
+    reads_edge_features: bool = False
 
     # Of a benchmark:
     sample_kind: str = "node"

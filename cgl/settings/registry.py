@@ -69,6 +69,9 @@ def register(kind: Kind, cls: Any, digest: str = "") -> Declaration:
         traits["display_name"] = vars(cls).get("display_name", "")
         traits["sample_kinds"] = getattr(cls, "sample_kinds", ())
         traits["encodes"] = not (traits["sample_kinds"] or _takes(cls.forward, 5))
+        traits["reads_edge_features"] = (
+            "edge_features" in inspect.signature(cls.__init__).parameters
+        )
     elif kind == "benchmark":
         traits["description"] = " ".join((cls.__doc__ or "").split())
         traits["metrics"] = _metrics(cls.metrics)

@@ -145,6 +145,11 @@ class Settings:
                 )
             if "extra_inputs" in strategy.declared.hooks:
                 raise InputError(f"{gnn} cannot take the inputs of {strategy.name}; {remedy}")
+        if self.gnn and task.name not in (kinds := self.gnn.sample_kinds or [task.name]):
+            raise InputError(
+                f"{gnn} takes samples of the kind {' or '.join(kinds)}, and those of the "
+                f"{self.benchmark.name} benchmark are of the kind {task.name}"
+            )
         if engine not in ("auto", *task.engines):
             raise InputError(f"{engine} does not serve {task.name}s: use engine=torch or auto")
         if engine in ("compiled", "graphed") and self.needs_torch:
@@ -154,6 +159,12 @@ class Settings:
     def gnn(self) -> gnns.GNN | None:
         """The built-in GNN that `model.gnn` names, if it names one."""
         return gnns.known().get(self.model.gnn)
+
+    @property
+    def reads_edge_features(self) -> bool:
+        """Whether its model takes those of small graphs on the edges, and not only as sums."""
+        model = self.model_plugin.declared if self.model_plugin else self.has_gnn and self.gnn
+        return bool(model and model.reads_edge_features)
 
     @property
     def needs_torch(self) -> str:

@@ -12,21 +12,24 @@ class UsesImportance(api.Strategy):
 
     Fields:
         importance: Square the gradient of each `sample`, or the mean gradient of each `batch` as
-            CGLB and Avalanche do. A strength does not carry over between the two.
+            CGLB and Avalanche do. `whole` squares the mean gradient of all the stage's samples in
+            training mode, as CGLB does on molecules. A strength does not carry over among these.
         importance_nodes: On nodes, how many random ones `sample` averages over.
     """
 
     task_fields = {"node": ("importance_nodes",)}  # noqa: RUF012
-    unused_fields = (({"importance": ["batch"]}, ["importance_nodes"]),)
+    unused_fields = (({"importance": ["batch", "whole"]}, ["importance_nodes"]),)
 
     class Fields(api.Fields):
-        importance: Literal["sample", "batch"] = "sample"
+        importance: Literal["sample", "batch", "whole"] = "sample"
         importance_nodes: int = api.Field(128, ge=1)
 
     def importance(
         self, of: api.Quantity, state: api.State, samples: api.Samples, order: np.ndarray
     ) -> api.State:
         """The mean squared gradient of single samples or of batches, as the field says."""
+        if self.settings.importance == "whole":
+            return samples.importance(state, of, order, len(order), training=True)
         size = 1 if self.settings.importance == "sample" else None
         return samples.importance(state, of, order, size)
 

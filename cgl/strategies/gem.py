@@ -24,6 +24,7 @@ class GEMAllClasses(api.Strategy):
 
     name = "gem_all_classes"
     display_name = "GEM (all classes)"
+    _by_epoch = False
 
     class Fields(api.Memory.Fields):
         memory_per: api.MemoryPer = "stage"
@@ -47,7 +48,8 @@ class GEMAllClasses(api.Strategy):
         if not self._by_stage:
             return api.Lesson()
         memories, classes = [*self._by_stage.values()], [*map(self._classes, self._by_stage)]
-        return api.Lesson(projection=api.Projection(memories, self.settings.gem_margin, classes))
+        projection = api.Projection(memories, self.settings.gem_margin, classes, self._by_epoch)
+        return api.Lesson(projection=projection)
 
     def kept(self) -> int:
         return len(self.memory)
@@ -121,3 +123,16 @@ class GEM(GEMAllClasses):
 
     def _classes(self, stage: int) -> list[int]:
         return self._known[stage]
+
+
+class GEMByEpoch(GEM):
+    """From "CGLB: benchmark tasks for continual graph learning" (Zhang, Song and Tao, 2022).
+
+    As `gem`, but G is taken once at the start of each epoch, as in CGLB's code for molecules. With
+    many stages or many batches that is several times faster.
+    """
+
+    name = "gem_by_epoch"
+    display_name = "GEM (by epoch)"
+    sample_kinds = ("subgraph",)
+    _by_epoch = True

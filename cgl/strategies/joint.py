@@ -36,3 +36,35 @@ class Cumulative(api.Strategy):
     name = "cumulative"
     display_name = "Cumulative"
     centres = "all"
+
+
+class MultiTask(api.Strategy):
+    """Train on from the last weights, on all graphs so far, each with all the labels that it has.
+
+    Where each column of labels is a task, a graph is one sample whose tasks' losses add up. So an
+    epoch takes no longer with many tasks than with one, while `cumulative` passes a graph through
+    the model once for each of its labels. Elsewhere the two are the same.
+    """
+
+    name = "multi_task"
+    display_name = "Multi-task"
+    sample_kinds = ("subgraph",)
+    centres = "all"
+
+    def select(self, stage: int, offered: api.Samples, random: np.random.Generator) -> api.Samples:
+        if self.stage_context.tasks is None:
+            return offered
+        # The last label of each graph stays its own, so that the model meets the new classes.
+        last = len(offered) - 1 - np.unique(offered.ids[::-1], return_index=True)[1]
+        return offered.subset(last)
+
+    def lesson(self, stage: int, state: api.State, samples: api.Samples) -> api.Lesson:
+        offered = self.stage_context.offered
+        if len(samples) == len(offered):
+            return api.Lesson()
+        order = np.argsort(samples.ids)
+        rows = order[np.searchsorted(samples.ids[order], offered.ids)]
+        others = np.zeros((len(samples), self.stage_context.classes))
+        others[rows, offered.labels] = offered.weights
+        others[np.arange(len(samples)), samples.labels] = 0
+        return api.Lesson(api.SoftTargets(others, temperature=1, strength=1, by_task=True))

@@ -85,6 +85,7 @@ class EngineInputs(NamedTuple):
     sets: Sequence[Any]  # of the task's samples
     extra: np.ndarray | None  # [samples, width] further inputs of the classifier
     class_tasks: np.ndarray | None  # in the task scenario, the stage that brings each class
+    edge_width: int = 0  # how many features of each edge the model gets
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ AWKWARD = {
 }
 
 
-def graphs_from(shapes, seed=0, scale=1.0):
+def graphs_from(shapes, seed=0, scale=1.0, edge_width=0):
     """`Graphs` from (node count, edge list) pairs. `scale` multiplies the three amounts."""
     rng = np.random.default_rng(seed)
     node_ptr = np.cumsum([0] + [count for count, _ in shapes])
@@ -42,6 +42,9 @@ def graphs_from(shapes, seed=0, scale=1.0):
         y=np.arange(len(shapes)) % 2,
         weight=rng.uniform(0.5, 2, len(shapes)).astype(np.float32),
         names=np.arange(len(shapes)).astype(str),
+        edge_x=rng.normal(size=(sum(map(len, edges)), edge_width)).astype(np.float32)
+        if edge_width
+        else None,
     )
 
 
@@ -57,7 +60,7 @@ def logit_loss(z, targets, chosen):
 class Reference:
     def __init__(self, settings, graphs, state):
         self.training, self.graphs = settings.training, graphs
-        self.model = build_model(settings, FEATURES, CLASSES)
+        self.model = build_model(settings, FEATURES, CLASSES, example=graphs.example)
         self.model.load_state_dict({name: torch.tensor(each) for name, each in state.items()})
         self.model.double()
         self.parameters = dict(self.model.named_parameters())
@@ -76,20 +79,29 @@ class Reference:
             ]
         )
 
+    def edge_features(self, chosen):
+        if not getattr(self.model, "edge_width", 0):
+            return {}
+        rows = np.concatenate([np.arange(*self.graphs.edge_ptr[i : i + 2]) for i in chosen])
+        return {"edge_attr": torch.tensor(self.graphs.edge_x[rows]).double()}
+
     def forward(self, chosen):
         batch = self.batch(chosen)
-        return self.model(batch.x, batch.edge_index, batch.batch, len(chosen))
+        return self.model(
+            batch.x, batch.edge_index, batch.batch, len(chosen), **self.edge_features(chosen)
+        )
 
     def edge_coefficients(self, chosen):
         """TWP's, from the stock layers."""
         batch, conv = self.batch(chosen), self.model.conv1
-        x, edges = batch.x, batch.edge_index
+        x, edges, more = batch.x, batch.edge_index, self.edge_features(chosen)
         if isinstance(conv, GATConv | GATv2Conv):
-            return conv(x, edges, return_attention_weights=True)[1][1]
+            return conv(x, edges, return_attention_weights=True, **more)[1][1]
         h, slope = {
             "gcn": lambda: (conv.lin(x), 0.2),
+            "gcn_residual": lambda: (x @ conv.conv.nn.weight.T, 0.2),
             "gcn_sum": lambda: (conv(x, edges), 0.2),
-            "gin": lambda: (conv(x, edges).relu(), 1.0),
+            "gin": lambda: (conv(x, edges, **more).relu(), 1.0),
             "sage": lambda: (x @ conv.lin_l.weight.T, 0.2),
         }[self.model.gnn.name]()
         source, target = add_remaining_self_loops(edges, num_nodes=len(x))[0]

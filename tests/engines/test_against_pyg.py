@@ -42,11 +42,13 @@ def setup(engine, gnn, graphs, **fields):
     engine, _, device = engine.partition(":")
     settings = parse_settings({"engine": engine, "gnn": gnn, "dropout": 0, "lr": 1e-3} | fields)
     rng = np.random.default_rng(1)
-    state = initial_state(settings, FEATURES, CLASSES, seed=0)
+    state = initial_state(settings, FEATURES, CLASSES, seed=0, example=graphs.example)
     for name, value in state.items():
         if name.endswith(("bias", "running_mean", "running_var", "module.weight")):
             state[name] = value + rng.uniform(-0.2, 0.2, value.shape).astype(np.float32)
-    ours = Engines(settings, FEATURES, CLASSES, device or "cpu").of([graphs])
+    ours = Engines(settings, FEATURES, CLASSES, device or "cpu", example=graphs.example).of(
+        [graphs]
+    )
     return ours, Reference(settings, graphs, state), state
 
 
@@ -143,6 +145,38 @@ def test_gradients_on_any_graph_width_heads_and_depth(gnn, some, width, heads, l
     assert_close(compiled_gradients(ours, state, Lesson(), order), expected, tolerance=1e-3)
 
 
+READING_EDGES = [name for name, gnn in gnns.known().items() if gnn.reads_edge_features]
+
+
+@pytest.mark.parametrize("gnn", READING_EDGES)
+@given(
+    st.lists(shapes(), min_size=3, max_size=5), st.sampled_from([1, 5, 12, 40]), st.integers(1, 3)
+)
+def test_gradients_with_any_edge_features(gnn, some, edge_width, layers):
+    """With 12, an edge has as many features as the second layer has inputs."""
+    graphs = graphs_from(some, edge_width=edge_width)
+    ours, reference, state = setup("compiled", gnn, graphs, width=6, heads=2, layers=layers)
+    order = np.arange(len(some))
+    expected = reference.gradients(reference.loss(order, Lesson()))
+    assert_close(compiled_gradients(ours, state, Lesson(), order), expected, tolerance=1e-3)
+
+
+@pytest.mark.parametrize("gnn", READING_EDGES)
+@pytest.mark.parametrize("engine", ENGINES)
+def test_edge_features(engine, gnn):
+    graphs = graphs_from(SHAPES * 2, edge_width=3)
+    ours, reference, state = setup(engine, gnn, graphs, batch_size=5)
+    assert_close({"logits": ours.logits(state)}, {"logits": reference.logits()})
+    blank, _, _ = setup(engine, gnn, replace(graphs, edge_x=0 * graphs.edge_x))
+    assert np.abs(blank.logits(state) - ours.logits(state)).max() > 1e-3
+    order = np.arange(7)
+    coefficients = reference.gradients(reference.edge_coefficients(order).norm())
+    found = ours.importance(state, "topology", order, len(order))
+    assert_close(found, {name: each**2 for name, each in coefficients.items()}, tolerance=1e-3)
+    lesson = lesson_with("both", reference, state)
+    assert_same_steps(ours, reference, state, lesson, epoch_orders(14, 3, 0, 1))
+
+
 @pytest.mark.parametrize(("layers", "width"), [(1, 20), (3, 128)])
 @pytest.mark.parametrize("gnn", GNNS)
 @pytest.mark.parametrize("engine", ["compiled", "torch"])
@@ -156,6 +190,12 @@ def test_other_depths_on_batches_of_several_pieces(engine, gnn, layers, width):
     found = ours.importance(state, "topology", order, len(order))
     assert_close(found, {name: each**2 for name, each in coefficients.items()}, tolerance=1e-3)
     assert_same_steps(ours, reference, state, lesson_with("both", reference, state), order[None])
+
+
+def steadying(gnn):
+    """BatchNorm cancels the bias of a ReLU that is always on, and Adam would amplify the rounding
+    that is left. A decay gives such a bias a real gradient."""
+    return {"weight_decay": 0.05} if gnn == "gcn_residual" else {}
 
 
 def assert_same_steps(ours, reference, state, lesson, orders):
@@ -181,7 +221,9 @@ def assert_same_steps(ours, reference, state, lesson, orders):
 @pytest.mark.parametrize("gnn", GNNS)
 @pytest.mark.parametrize("engine", ENGINES)
 def test_adam_steps(engine, gnn, term):
-    ours, reference, state = setup(engine, gnn, graphs_from(SHAPES * 2), batch_size=5)
+    ours, reference, state = setup(
+        engine, gnn, graphs_from(SHAPES * 2), batch_size=5, **steadying(gnn)
+    )
     lesson = lesson_with(term, reference, state)
     trained = assert_same_steps(ours, reference, state, lesson, epoch_orders(14, 3, 0, 1))
     if engine == "compiled":
@@ -207,7 +249,7 @@ def test_batches_of_one_graph(engine, gnn, shape):
 
 @pytest.mark.parametrize("gnn", GNNS)
 def test_penalty_on_the_gradient(gnn):
-    ours, reference, state = setup("torch", gnn, graphs_from(SHAPES))
+    ours, reference, state = setup("torch", gnn, graphs_from(SHAPES), **steadying(gnn))
     lesson = replace(lesson_with("pull", reference, state), gradient_l1=0.05)
     assert_same_steps(ours, reference, state, lesson, epoch_orders(7, 3, 0, 1))
 

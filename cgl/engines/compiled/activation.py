@@ -57,6 +57,20 @@ def activate(program: Program, z: Rows, kind: Activation, dropout: float) -> Row
     return program.changed(z, back)
 
 
+def added_relus(program: Program, first: Rows, second: Rows) -> Rows:
+    """ReLU(first) + ReLU(second), as a new matrix."""
+    out = program.rows(len(first.data), first.bounds, first.heads, first.width)
+    program.call(_added_relus, first, second, out)
+    biases, first.bias, second.bias = (first.bias, second.bias), None, None
+
+    def back(g: Rows) -> None:
+        for z, bias in zip((first, second), biases, strict=True):
+            slopes = program.gradient(z), *program.vector_slopes(bias, z)
+            program.call(_added_relu_back, z, g, *slopes)
+
+    return program.computed(out, back)
+
+
 def mask_for(z: Rows, rate: float) -> Mask:
     """Room for the mask of these rows. Heads with no padding between them count as one."""
     heads, width = (1, z.heads * z.width) if z.width == padded(z.width) else (z.heads, z.width)
@@ -126,6 +140,24 @@ def relu_back(out: Matrix, mask: Mask, g: Matrix, bounds: Pointers, dbias: Matri
             for c in range(0, g.shape[1], LANES):
                 sloped = load(g, i, c) * if_above(load(out, i, c), 0.0, scale, 0.0)
                 store(g, i, c, sloped)
+                add_to(dbias, group, c, sloped)
+
+
+@Kernel
+def _added_relus(first: Matrix, second: Matrix, out: Matrix) -> None:
+    for i in range(len(out)):
+        for c in range(0, out.shape[1], LANES):
+            a, b = load(first, i, c), load(second, i, c)
+            store(out, i, c, if_above(0.0, a, 0.0, a) + if_above(0.0, b, 0.0, b))
+
+
+@Kernel
+def _added_relu_back(z: Matrix, g: Matrix, dz: Matrix, bounds: Pointers, dbias: Matrix) -> None:
+    for group in range(len(dbias)):
+        for i in range(bounds[group], bounds[group + 1]):
+            for c in range(0, g.shape[1], LANES):
+                sloped = if_above(load(z, i, c), 0.0, load(g, i, c), 0.0)
+                store(dz, i, c, sloped)
                 add_to(dbias, group, c, sloped)
 
 

@@ -27,7 +27,7 @@ from cgl.engines.interface import (
     needs_autograd,
     recorded_epochs,
 )
-from cgl.engines.projection import memories_of
+from cgl.engines.projection import memories_of, renewals
 from cgl.graphs.sample_set import SampleSet, labels_and_weights
 
 KNOWN = "classify.known"  # a model has this entry if its classes arrive over time
@@ -87,7 +87,7 @@ class CompiledEngine(ABC):
         batches, recorded = len(range(0, orders.shape[1], size)), set(recorded_epochs(len(orders)))
         self.losses = {}
         if lesson.projection:
-            turn = _projector(lesson.projection, weights, known)
+            turn = _projector(lesson.projection, weights, known, batches)
             epochs = self._epochs_by_step(weights, loss.record, [turn, step.run], orders, size)
         else:
             epochs = self._epochs(weights, loss.record, step, orders, size)
@@ -202,8 +202,10 @@ def _known(state: State) -> ndarray:
     return state[KNOWN].astype(bool) if KNOWN in state else np.ones_like(state[_BIAS], bool)
 
 
-def _projector(projection: Projection, weights: Weights, known: ndarray) -> Callable[[], None]:
-    """A function that projects the gradient of these weights as it then stands."""
+def _projector(
+    projection: Projection, weights: Weights, known: ndarray, steps: int
+) -> Callable[[], None]:
+    """A function that projects the gradient of these weights as it then stands, in each step."""
     assert weights.gradient is not None
     gradient = weights.gradient.reshape(1, -1)
     rows, passes = zeros(len(projection.memories), gradient.size), []
@@ -212,8 +214,10 @@ def _projector(projection: Projection, weights: Weights, known: ndarray) -> Call
         own = Weights(weights.layout, weights.theta, row.reshape(weights.theta.shape))
         passes.append(engine.gradients_of_all(own, known, classes))
 
+    renew = renewals(projection, steps)
+
     def turn() -> None:
-        for each in passes:
+        for each in passes if next(renew) else ():
             next(each)
         project(gradient, rows, projection.margin)
 

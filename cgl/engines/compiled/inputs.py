@@ -21,6 +21,8 @@ class Links(NamedTuple):
     bounds: ndarray  # the groups of the targets
     edge_bounds: ndarray
     attending: ndarray  # the groups of the first targets, as `edge_kernels` explains
+    #: The features of the edges, if the model reads them. `entries` then has `Edges.counts`.
+    edge_x: Rows | None = None
 
     @property
     def size(self) -> int:

@@ -94,7 +94,7 @@ class Layout:
             number = int(module.removeprefix("conv"))
             shape = model.shapes[number - 1]
             heads = shape.heads if outputs == shape.heads * shape.outputs else 1
-            if number > 1 and inputs == shape.inputs:
+            if number > 1 and inputs == shape.inputs and "lin_edge" not in name:
                 runs = [shape.width] * (inputs // shape.width)
         rows, height = _spaced(runs) if value.ndim == 2 else (np.arange(1), 1)
         columns, length = _spaced([outputs // heads] * heads)

@@ -36,7 +36,7 @@ def encoded(program: Program, inputs: Inputs) -> list[Rows]:
     x: Operand = inputs
     for number, layer in enumerate(_layers(program, inputs), 1):
         x = h = computed(model.gnn.convolve(layer, x))
-        if not (model.headless and number == model.depth):
+        if model.gnn.activation and not (model.headless and number == model.depth):
             activate(
                 program, h, model.gnn.activation, 0.0 if model.joins_layers else model.dropout.p
             )

@@ -4,7 +4,8 @@ import numpy as np
 from numpy import ndarray
 
 from cgl.engines.compiled import edge_kernels, norm_kernels, row_kernels
-from cgl.engines.compiled.activation import activate
+from cgl.engines.compiled.activation import activate, added_relus
+from cgl.engines.compiled.edge_features import by_edge, edge_messages, rectified_sum
 from cgl.engines.compiled.inputs import Inputs, Links, SparseRows
 from cgl.engines.compiled.linear import aggregate, linear
 from cgl.engines.compiled.narrow import Deferred, attend, times
@@ -24,6 +25,7 @@ class CompiledLayer:
 
     def __init__(self, program: Program, conv: str, links: Links) -> None:
         self._program, self._conv, self._links = program, conv, links
+        self.has_edge_features = links.edge_x is not None
 
     def linear(
         self, x: Operand, weight: str, bias: str | None = None, onto: Operand | None = None
@@ -40,6 +42,10 @@ class CompiledLayer:
         if isinstance(x, Inputs):
             return self.linear(x.aggregated_features(), weight, bias)
         return self.linear(aggregate(program, links, computed(x)), weight, bias)
+
+    def rectified_sum(self, x: Operand, weight: str, bias: str) -> Rows:
+        rows = computed(x.features() if isinstance(x, Inputs) else x)
+        return rectified_sum(self._program, self._links, rows, *map(self._named, (weight, bias)))
 
     def targets(self, x: Operand) -> Operand:
         return x if self._links.own is None else self._picked(x, self._links.bounds)
@@ -74,6 +80,13 @@ class CompiledLayer:
     def activate(self, h: Operand, kind: Activation) -> Rows:
         return activate(self._program, computed(h), kind, dropout=0.0)
 
+    def added_relus(self, first: Operand, second: Operand) -> Rows:
+        return added_relus(self._program, computed(first), computed(second))
+
+    def copied(self, h: Rows) -> Rows:
+        """For an operation that would overwrite what the way back has to read."""
+        return computed(self._picked(h, h.bounds))
+
     def messages(self, x: Operand, weight: str, bias: str | None = None) -> Rows | Deferred:
         program, name = self._program, self._named(weight)
         if isinstance(x, Inputs) and x.shape and not bias and not program.by_group:
@@ -107,12 +120,28 @@ class CompiledLayer:
 
         return program.changed(scores, back)
 
-    def pair_scores(self, messages: Operand, queries: Operand, vector: str) -> Rows:
+    def edge_scores(self, weight: str, vector: str, onto: Operand) -> Rows:
+        program, scores = self._program, computed(onto)
+        w = program.weight_rows(self._named(weight))
+        by_feature = self._head_products(w, _all_rows(w), w.bounds, vector)
+        term = times(program, computed(self._links.edge_x), by_feature)
+        program.call(row_kernels.add, term, scores)
+
+        def back(g: Rows) -> None:
+            term.gradient = g
+
+        return program.changed(scores, back)
+
+    def pair_scores(self, messages: Operand, queries: Operand, vector: str, of_edges: str) -> Rows:
         program, name = self._program, self._named(vector)
         if isinstance(messages, Deferred):
             messages = times(program, messages.x, program.weight_rows(messages.weight))
         left, right = computed(messages), computed(queries)
-        pairs = self._links.entries, left, right, program.weight(name), left.heads, SLOPE
+        entries = self._links.entries
+        if self.has_edge_features:
+            left = edge_messages(program, self._links, left, self._named(of_edges))
+            entries = by_edge(self._links)
+        pairs = entries, left, right, program.weight(name), left.heads, SLOPE
         scores = self._per_edge(left.heads)
         program.call(edge_kernels.pair_scores, pairs, scores)
 
@@ -214,7 +243,7 @@ class CompiledLayer:
         return f"{self._conv}.{weight}"
 
 
-def computed(operand: Operand) -> Rows:
+def computed(operand: Operand | None) -> Rows:
     """The rows that an operation has returned."""
     if not isinstance(operand, Rows):
         raise TypeError("this operation cannot read features")

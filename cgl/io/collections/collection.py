@@ -12,7 +12,7 @@ from cgl.io.row_counts import RowCount
 
 @dataclass(frozen=True, eq=False)
 class GraphCollection:
-    """Graph g owns the nodes `node_ptr[g]:node_ptr[g + 1]`, at least one, and likewise its edges."""
+    """Graph g owns the nodes `node_ptr[g]:node_ptr[g + 1]` (at least one), and so for edges."""
 
     x: np.ndarray  # [N, F] float32
     edges: np.ndarray  # [2, E] int64 source and target, as rows of x; none twice, and no self-loop

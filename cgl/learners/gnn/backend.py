@@ -34,8 +34,8 @@ class GNNBackend:
         self._settings, self._strategy = settings, strategy
         self._sizes = dataset.features, dataset.classes
         self._extra = int(strategy.extra_input_width())
-        self._example, tasks = dataset.example, dataset.tasks
-        self.engines = Engines(settings, *self._sizes, device, self._extra, tasks, self._example)
+        self._shaping, tasks = (dataset.example, dataset.classes_are_new), dataset.tasks
+        self.engines = Engines(settings, *self._sizes, device, self._extra, tasks, *self._shaping)
         self.steps = 0  # of the optimiser, so far
         self.own_optimiser: str | None = None  # as `StageOptimiser.own_classes` last gave it
         self._prepared: WeakKeyDictionary[Samples, dict[bool, tuple[bytes, Prepared]]]
@@ -111,7 +111,7 @@ class GNNBackend:
     def new_model(self, changes: dict[str, Any]) -> Network:
         """A fresh model of the trial's GNN, with these fields changed."""
         settings = self._settings.changed(**changes)
-        model = build_model(settings, *self._sizes, example=self._example)
+        model = build_model(settings, *self._sizes, 0, *self._shaping)
         if not isinstance(model, Network):
             raise InputError(
                 f"{settings.strategy.name} builds on node embeddings, and {settings.model.gnn} "

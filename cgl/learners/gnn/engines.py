@@ -13,7 +13,7 @@ from cgl.engines.blocks import is_stock
 from cgl.engines.interface import Engine
 from cgl.engines.model_pool import ModelPool
 from cgl.graphs.sample_set import SampleSet
-from cgl.learners.gnn.models import build_model, initial_state
+from cgl.learners.gnn.models import build_model, edge_width, initial_state
 from cgl.models import seeded
 from cgl.models.stacked import Stacked
 from cgl.settings import Settings
@@ -36,6 +36,7 @@ class Engines:
         extra: How many further inputs the classifier has.
         tasks: The task of each class, if a sample's loss runs over its own task's classes alone.
         example: As `Dataset.example`.
+        classes_are_new: As the `Dataset` has it.
     """
 
     def __init__(
@@ -47,15 +48,17 @@ class Engines:
         extra: int = 0,
         tasks: np.ndarray | None = None,
         example: SampleSet | None = None,
+        classes_are_new: bool = False,
     ) -> None:
         self._settings, self._sizes = settings, (features, classes)
         self._device, self._extra, self._tasks = device, extra, tasks
-        self._example = example
+        self._shaping = extra, example, classes_are_new
+        self._edge_width = edge_width(settings, example)
         self._on_torch = settings.training.on_torch  # also once the model has outgrown the kernels
 
     def initial_state(self, seed: int) -> State:
         """Fresh weights."""
-        return initial_state(self._settings, *self._sizes, seed, self._extra, self._example)
+        return initial_state(self._settings, *self._sizes, seed, *self._shaping)
 
     def of(
         self, sets: Sequence[SampleSet], extra: np.ndarray | None = None, in_torch: bool = False
@@ -63,7 +66,7 @@ class Engines:
         """The engine of these sets of samples, with a row of `extra` for each sample."""
         settings = self._settings
         assert settings.network
-        inputs = EngineInputs(settings.network, sets, extra, self._tasks)
+        inputs = EngineInputs(settings.network, sets, extra, self._tasks, self._edge_width)
         if self._on_torch or in_torch:
             return settings.task.torch_engine(self.models, inputs)
         on_torch = partial(self.of, sets, extra, in_torch=True)
@@ -109,7 +112,7 @@ class Engines:
     def models(self) -> ModelPool:
         """The torch models. Engines first need them at different times, so they shift no draw."""
         with torch.random.fork_rng(devices=[]):
-            model = build_model(self._settings, *self._sizes, self._extra, self._example)
+            model = build_model(self._settings, *self._sizes, *self._shaping)
         return ModelPool(model, self._device, lean="gnn" not in self._settings.plugins)
 
     @cached_property
@@ -118,4 +121,4 @@ class Engines:
         from cgl.engines.compiled.layout import Layout
 
         with seeded(0):
-            return Layout(cast(Stacked, build_model(self._settings, *self._sizes, self._extra)))
+            return Layout(cast(Stacked, build_model(self._settings, *self._sizes, *self._shaping)))

@@ -24,6 +24,7 @@ class Subgraphs(NamedTuple):
     x: Tensor
     edge_index: Tensor
     owner: Tensor  # the subgraph of each node
+    edges: dict[str, Tensor]  # `edge_attr`, if the model reads it
     real: Tensor | None = None  # which samples are no padding, if there is any
 
 
@@ -35,6 +36,11 @@ class GraphEngine(TorchEngine):
         super().__init__(models, settings, [graphs], inputs.extra)
         self._graphs, self.batch_size = graphs, settings.training.batch_size
         self._x, self._edges = map(self._tensor, (graphs.x, graphs.edges))
+        self._edge_x = None
+        if inputs.edge_width:  # with a last row of zeros, for padding
+            padded = np.pad(graphs.edge_features(inputs.edge_width), [(0, 1), (0, 0)])
+            self._edge_x = self._tensor(padded)
+        self._tasks = None if inputs.class_tasks is None else self._tensor(inputs.class_tasks)
 
     def _batches(self, order: np.ndarray, size: int) -> Iterator[Subgraphs]:
         graphs = self._graphs
@@ -46,30 +52,38 @@ class GraphEngine(TorchEngine):
         # From a node's row among all samples to its row in its batch.
         shift = (node_ptr - node_ptr[positions // size * size])[:-1] - graphs.node_ptr[order]
         x = self._x[self._tensor(nodes)]
-        edge_index = self._edges[:, self._tensor(edges)] + self._tensor(shift[edge_owner])
+        edge_rows = self._tensor(edges)
+        edge_index = self._edges[:, edge_rows] + self._tensor(shift[edge_owner])
         samples, owner = self._tensor(order), self._tensor(node_owner % size)
         for start in range(0, len(order), size):
             stop = min(start + size, len(order))
             rows = slice(node_ptr[start], node_ptr[stop])
-            links = edge_index[:, edge_ptr[start] : edge_ptr[stop]]
-            yield Subgraphs(samples[start:stop], x[rows], links, owner[rows])
+            links = slice(edge_ptr[start], edge_ptr[stop])
+            features = self._edge_features(edge_rows[links])
+            yield Subgraphs(
+                samples[start:stop], x[rows], edge_index[:, links], owner[rows], features
+            )
+
+    def _edge_features(self, rows: Tensor) -> dict[str, Tensor]:
+        return {} if self._edge_x is None else {"edge_attr": self._edge_x.index_select(0, rows)}
 
     def _forward(self, model: nn.Module, batch: Subgraphs) -> Outputs:
         return outputs_on(model, batch, len(batch.samples), self._extra_of(batch))
 
     def _coefficients(self, model: Network, batch: Subgraphs) -> Tensor:
-        return model.edge_coefficients(batch.x, batch.edge_index)
+        return model.edge_coefficients(batch.x, batch.edge_index, **batch.edges)
 
 
 def outputs_on(model: nn.Module, batch: Subgraphs, graphs: int, extra: Tensor | None) -> Outputs:
     """What any model makes of a batch whose nodes belong to this many `graphs`."""
     x, pooling = batch.x, (batch.owner, graphs)
     if not isinstance(model, Network):
-        return Outputs(model(x, batch.edge_index, *pooling), None)
+        return Outputs(model(x, batch.edge_index, *pooling, **batch.edges), None)
 
     def encode(network: Network) -> Encoding:
         if is_stock(network):
-            return network.encode_on(x, [EdgeList(x, batch.edge_index)] * network.depth, *pooling)
-        return network.encode(x, batch.edge_index, *pooling)
+            edges = EdgeList(x, batch.edge_index, **batch.edges)
+            return network.encode_on(x, [edges] * network.depth, *pooling)
+        return network.encode(x, batch.edge_index, *pooling, **batch.edges)
 
     return model.outputs(encode, extra)

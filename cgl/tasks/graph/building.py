@@ -20,9 +20,10 @@ def subgraph_dataset(
 ) -> SubgraphDataset:
     """The stages of a collection of small graphs, each of which is one sample.
 
-    Models read no features of edges. So `edge_attr` and `edge_weight` are summed over the edges
-    that arrive at each node, and become further columns of its `x`. A graph has no centre: its
-    `Samples.features`, which `no_graph` reads, are the sums over all its nodes.
+    `edge_attr` and `edge_weight` are the features of the edges, for the models that read such. For
+    all models, their sums over the edges that arrive at each node become further columns of its
+    `x`. A graph has no centre: its `Samples.features`, which `no_graph` reads, are the sums over
+    all its nodes.
 
     Args:
         graphs: A PyG `Data` for each sample, with `x`, `edge_index` and one label `y`.
@@ -36,11 +37,12 @@ def subgraph_dataset(
     content = [Subgraph(np.asarray(each.x), np.asarray(each.edge_index)) for each in graphs]
     try:
         arrays = packed(content, content[0].x.shape[-1])
-        sums = [_edge_sums(graphs, name, arrays.node_ptr) for name in EDGE_FEATURES]
-        arrays = arrays._replace(x=np.hstack([arrays.x, *sums]))
+        edge_x = np.hstack(
+            [_edge_features(graphs, name, arrays.edge_ptr) for name in EDGE_FEATURES]
+        )
     except ValueError as error:
         raise InputError(str(error)) from None
-    every = WholeGraphs.made(arrays, y, np.arange(len(y)).astype(str))
+    every = WholeGraphs.made(arrays, y, np.arange(len(y)).astype(str)).with_edge_features(edge_x)
 
     def members(number: int, split: str) -> Graphs:
         arrived = stage <= number if (split, centres) == ("train", "all") else stage == number
@@ -50,25 +52,25 @@ def subgraph_dataset(
     return SubgraphDataset(stages, classes, validates_new_only=True)
 
 
-def _edge_sums(graphs: Sequence[Any], name: str, node_ptr: np.ndarray) -> np.ndarray:
-    """[nodes, columns]: the attribute `name`, summed over the edges that arrive at each node."""
-    sums = np.zeros((node_ptr[-1], 0), np.float32)
+def _edge_features(graphs: Sequence[Any], name: str, edge_ptr: np.ndarray) -> np.ndarray:
+    """[edges, columns]: the attribute `name` as `packed` has the edges. Those of repeats add up."""
+    found = np.zeros((edge_ptr[-1], 0), np.float32)
     if all(getattr(each, name, None) is None for each in graphs):
-        return sums
+        return found
     for number, graph in enumerate(graphs):
-        if not len(targets := np.asarray(graph.edge_index, np.int64).reshape(2, -1)[1]):
+        edges = np.asarray(graph.edge_index, np.int64).reshape(2, -1)
+        if not (count := edges.shape[1]):
             continue
         if getattr(graph, name, None) is None:
             raise ValueError(f"graph {number} has no {name}, and other graphs have")
         values = np.asarray(getattr(graph, name), np.float32)
-        if len(values) != len(targets):
-            raise ValueError(
-                f"graph {number} has {len(targets)} edges, and {len(values)} rows of {name}"
-            )
-        values = values.reshape(len(targets), -1)
-        if not sums.shape[1]:
-            sums = np.zeros((node_ptr[-1], values.shape[1]), np.float32)
-        if values.shape[1] != sums.shape[1] or not np.isfinite(values).all():
-            raise ValueError(f"the {name} of graph {number} needs {sums.shape[1]} finite columns")
-        np.add.at(sums, node_ptr[number] + targets, values)
-    return sums
+        if len(values) != count:
+            raise ValueError(f"graph {number} has {count} edges, and {len(values)} rows of {name}")
+        values = values.reshape(count, -1)
+        if not found.shape[1]:
+            found = np.zeros((edge_ptr[-1], values.shape[1]), np.float32)
+        if values.shape[1] != found.shape[1] or not np.isfinite(values).all():
+            raise ValueError(f"the {name} of graph {number} needs {found.shape[1]} finite columns")
+        places = np.unique(edges, axis=1, return_inverse=True)[1].ravel()
+        np.add.at(found, edge_ptr[number] + places, values)
+    return found

@@ -13,19 +13,18 @@ from numpy import ndarray
 
 from cgl.common.arrays import pointers
 from cgl.engines.compiled import row_kernels
-from cgl.engines.compiled.activation import activate
-from cgl.engines.compiled.calls import Calls, Indices, Kernel, Matrix, Pointers, run
+from cgl.engines.compiled.calls import Buffer, Calls, Indices, Kernel, Matrix, Pointers, run
 from cgl.engines.compiled.edge_kernels import Entries
 from cgl.engines.compiled.engine import CompiledEngine, Pass
 from cgl.engines.compiled.inputs import Inputs, Links, aggregated
 from cgl.engines.compiled.layout import Layout
-from cgl.engines.compiled.linear import aggregate, linear
 from cgl.engines.compiled.program import Program, Rows, Weights
-from cgl.engines.compiled.simd import NARROWEST, inlined, padded, zeros
+from cgl.engines.compiled.simd import LANES, NARROWEST, inlined, padded, zeros
 from cgl.engines.hops import Hop
 from cgl.engines.interface import Engine
 from cgl.gnns import GNN
 from cgl.tasks.base import EngineInputs
+from cgl.tasks.graph.compiled_readout import read_out
 from cgl.tasks.graph.samples import Graphs
 
 _PIECE = 2**15  # floats in one matrix; the few that a pass needs at once then fit the core's cache
@@ -37,7 +36,7 @@ class SortedGraphs:
     A graph's own self-loop is counted in the added one.
     """
 
-    def __init__(self, graphs: Graphs, gnn: GNN) -> None:
+    def __init__(self, graphs: Graphs, gnn: GNN, edge_width: int) -> None:
         count, is_loop = len(graphs.x), graphs.edges[0] == graphs.edges[1]
         source, target = np.hstack([np.tile(np.arange(count), (2, 1)), graphs.edges[:, ~is_loop]])
         degree, counts = np.bincount(target), np.ones(len(source))
@@ -50,9 +49,17 @@ class SortedGraphs:
         normalised, own = (degree[source] * degree[target]) ** -0.5, np.arange(count)
         ptr = pointers(place[target], count)
         hop = Hop(ptr, place[source], own, bounds, bounds, normalised, counts[edges])
-        self.entries = Entries(ptr, hop.source, hop.weights(gnn)[:, None])
+        values = counts[edges].astype(np.float32) if edge_width else hop.weights(gnn)
+        self.entries = Entries(ptr, hop.source, values[:, None])
         self.runs = pointers(kind, 2 * len(graphs))
         self.x = np.ascontiguousarray(graphs.x[nodes], np.float32)
+        self.edge_x: ndarray | None = None  # a row for each entry
+        if edge_width:
+            given, loops = graphs.edge_features(edge_width), zeros(count, edge_width)
+            if not gnn.has_attention:  # which passes over a graph's own self-loops
+                loops[graphs.edges[0, is_loop]] = given[is_loop]
+                self.x = np.pad(self.x, [(0, 0), (0, -self.x.shape[1] % LANES)])
+            self.edge_x = np.vstack([loops, given[~is_loop]], dtype=np.float32)[edges]
 
     @cached_property
     def aggregated(self) -> ndarray:
@@ -82,6 +89,14 @@ class GraphInputs(Inputs):
     def __init__(self, program: Program, graphs: SortedGraphs, piece: _Piece) -> None:
         self._program, self._graphs, self._piece = program, graphs, piece
         links = Links(piece.entries, None, piece.node_bounds, piece.edge_bounds, piece.attending)
+        if graphs.edge_x is not None:
+            room = zeros(len(piece.entries.source), graphs.edge_x.shape[1])
+            edge_x, nodes = (
+                Rows(room, piece.edge_bounds, constant=True),
+                Buffer(piece.nodes, piece.node_bounds),
+            )
+            program.call(_pick_edges, graphs.entries.ptr, graphs.edge_x, nodes, edge_x)
+            links = links._replace(edge_x=edge_x)
         self.hops = [links] * program.weights.layout.model.depth
         self._pooling = links._replace(entries=piece.pooling, bounds=piece.graph_bounds)
         self.samples, self.shares = piece.samples, piece.shares
@@ -100,15 +115,7 @@ class GraphInputs(Inputs):
         return self._picked(self._graphs.aggregated)
 
     def read_out(self, program: Program, layers: list[Rows]) -> Rows:
-        """As `cgl.tasks.graph.readout.Pooled`."""
-        model = program.weights.layout.model
-        pooled = [aggregate(program, self._pooling, each) for each in layers]
-        if not model.joins_layers:
-            return pooled[0]
-        mixed = linear(program, pooled[0], "mix.weight", "mix.bias")
-        for number, each in enumerate(pooled[1:], 1):
-            linear(program, each, "mix.weight", onto=mixed, first=number * each.data.shape[1])
-        return activate(program, mixed, "relu", model.dropout.p)
+        return read_out(program, self._pooling, layers)
 
     @cached_property
     def _features(self) -> Rows:
@@ -127,9 +134,9 @@ class CompiledGraphEngine(CompiledEngine):
         self, layout: Layout, inputs: EngineInputs, in_torch: Callable[[], Engine]
     ) -> None:
         graphs = Graphs.joined(inputs.sets)
-        super().__init__(layout, inputs.settings, [graphs], None, in_torch)
+        super().__init__(layout, inputs.settings, [graphs], inputs.class_tasks, in_torch)
         self.batch_size = inputs.settings.training.batch_size
-        self._graphs = SortedGraphs(graphs, layout.model.gnn)
+        self._graphs = SortedGraphs(graphs, layout.model.gnn, inputs.edge_width)
 
     def _epochs(
         self, weights: Weights, record: Pass, after: Calls, orders: ndarray, size: int
@@ -198,6 +205,17 @@ def _run_batches(
             run(calls)
             done += count
         run(after)
+
+
+@Kernel
+def _pick_edges(ptr: Pointers, edge_x: Matrix, nodes: Indices, out: Matrix) -> None:
+    """The features of the edges into these nodes, in order."""
+    row = 0
+    for node in nodes:
+        for e in range(ptr[node], ptr[node + 1]):
+            for c in range(out.shape[1]):
+                out[row, c] = edge_x[e, c]
+            row += 1
 
 
 @inlined

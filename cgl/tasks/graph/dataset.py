@@ -30,6 +30,10 @@ class SubgraphDataset(ClassDataset):
     def features(self) -> int:
         return self.stages[0]["train"].x.shape[1]
 
+    @property
+    def example(self) -> Graphs:
+        return self.stages[0]["train"].example
+
     def largest_feature(self, stage: int) -> float:
         return max(float(np.abs(each.x).max(initial=0)) for each in self.stages[stage - 1].values())
 

@@ -1,8 +1,8 @@
 """The `graphed` engine: batches padded to a few sizes, so that CUDA can replay whole steps.
 
 Padding nodes form one more graph, whose logits are dropped. Padding edges are loops on the last of
-them. Only BatchNorm mixes graphs, and it is told which nodes are real. On a CPU the same steps run
-one operation at a time, which is how the tests check them.
+them. Only BatchNorm mixes graphs, and it is told which nodes or graphs are real. On a CPU the same
+steps run one operation at a time, which is how the tests check them.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,6 +18,7 @@ from cgl.api.batch import Outputs
 from cgl.api.terms import Lesson, State
 from cgl.common.arrays import spans
 from cgl.tasks.graph.batches import GraphEngine, Subgraphs, outputs_on
+from cgl.tasks.graph.readout import GraphBatchNorm
 
 _SMALLEST = 256
 
@@ -47,32 +48,36 @@ class GraphedEngine(GraphEngine):
             yield
 
     def _row(self, chosen: np.ndarray, size: int) -> np.ndarray:
-        """All that varies between batches: samples, then nodes, owners, sources and targets."""
+        """All that varies between batches: samples, nodes, owners, edges and their two ends."""
         graphs = self._graphs
         nodes, owner = spans(graphs.node_ptr, chosen)
         edges, edge_owner = spans(graphs.edge_ptr, chosen)
         room = max(_SMALLEST, 2 ** max(len(nodes), len(edges)).bit_length())
         shift = np.searchsorted(owner, np.arange(len(chosen))) - graphs.node_ptr[chosen]
-        row = np.full(size + 4 * room, -1)
+        row = np.full(size + 5 * room, -1)
         row[: len(chosen)] = chosen
-        table = row[size:].reshape(4, room)
-        table[0], table[1], table[2:] = 0, size, room - 1
+        table = row[size:].reshape(5, room)
+        table[0], table[1], table[2], table[3:] = 0, size, graphs.edge_ptr[-1], room - 1
         table[:2, : len(nodes)] = nodes, owner
-        table[2:, : len(edges)] = graphs.edges[:, edges] + shift[edge_owner]
+        table[2, : len(edges)] = edges
+        table[3:, : len(edges)] = graphs.edges[:, edges] + shift[edge_owner]
         return row
 
     def _unpacked(self, row: Tensor, size: int) -> Subgraphs:
-        samples, table = row[:size], row[size:].view(4, -1)
+        samples, table = row[:size], row[size:].view(5, -1)
         x = self._x.index_select(0, table[0]) * (table[1] < size)[:, None]
-        return Subgraphs(samples.clamp(min=0), x, table[2:], table[1], samples >= 0)
+        features = self._edge_features(table[2])
+        return Subgraphs(samples.clamp(min=0), x, table[3:], table[1], features, samples >= 0)
 
     def _forward(self, model: nn.Module, batch: Subgraphs) -> Outputs:
         if batch.real is None:
             return super()._forward(model, batch)
         size = len(batch.samples)
         norms = [each for each in model.modules() if isinstance(each, BatchNorm)]
+        nodes, graphs = batch.owner < size, nn.functional.pad(batch.real, (0, 1))
         for each in norms:
-            each.forward = partial(_masked_norm, each.module, (batch.owner < size)[:, None])
+            real = graphs if isinstance(each, GraphBatchNorm) else nodes
+            each.forward = partial(_masked_norm, each.module, real[:, None])
         try:
             return Outputs(outputs_on(model, batch, size + 1, None).logits[:size], None)
         finally:

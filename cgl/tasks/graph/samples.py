@@ -85,19 +85,43 @@ class Graphs(SampleSet):
     def footprint(self, others: Sequence[tuple[Self, np.ndarray]], layers: int) -> Footprint:
         chosen = distinct(*(positions for _, positions in others))
         nodes, edges = (np.diff(ptr)[chosen].sum() for ptr in (self.node_ptr, self.edge_ptr))
-        features = nodes * self.x.shape[1] * self.x.itemsize
-        if self.edge_x is not None:
-            features += edges * self.edge_x.shape[1] * self.edge_x.itemsize
+        features = (nodes * self.x.shape[1] + edges * self.edge_width) * self.x.itemsize
         return Footprint(nodes, features + EDGE_BYTES * edges + LABEL_BYTES * len(chosen))
 
     def edges_around(self, position: int, nodes: np.ndarray) -> np.ndarray:
         return self.edges[:, self.edge_ptr[position] : self.edge_ptr[position + 1]]
+
+    @property
+    def edge_width(self) -> int:
+        return 0 if self.edge_x is None else self.edge_x.shape[1]
 
     def edge_features(self, width: int) -> np.ndarray:
         """[E, width], with zeros if the edges have none."""
         if self.edge_x is None:
             return np.zeros((self.edges.shape[1], width), np.float32)
         return self.edge_x
+
+    def with_edge_features(self, edge_x: np.ndarray) -> Self:
+        """With these on the edges, and their sums at each edge's target as further columns of x."""
+        if not edge_x.shape[1]:
+            return self
+        sums = np.zeros((len(self.x), edge_x.shape[1]), np.float32)
+        np.add.at(sums, self.edges[1], edge_x)
+        return replace(self, x=np.hstack([self.x, sums]), edge_x=edge_x)
+
+    @property
+    def example(self) -> Self:
+        """One graph of one node, which has the widths of these and tells nothing else."""
+        ptr, first = np.arange(2), np.zeros(1, np.int64)
+        edge_x = None if self.edge_x is None else self.edge_x[:0].copy()
+        content = PackedGraphs(
+            np.zeros((1, self.x.shape[1]), np.float32),
+            np.zeros((2, 0), np.int64),
+            ptr,
+            0 * ptr,
+            first,
+        )
+        return replace(self.made(content, first, np.array([""])), edge_x=edge_x)
 
     def with_features(self, x: np.ndarray) -> Self:
         return replace(self, x=x)
@@ -109,9 +133,8 @@ class Graphs(SampleSet):
 
 def _joined_edge_features(parts: Sequence[Graphs]) -> np.ndarray | None:
     """Graphs that a strategy made have none, and get zeros."""
-    if not (widths := [each.edge_x.shape[1] for each in parts if each.edge_x is not None]):
-        return None
-    return np.concatenate([each.edge_features(widths[0]) for each in parts])
+    width = max(each.edge_width for each in parts)
+    return np.concatenate([each.edge_features(width) for each in parts]) if width else None
 
 
 class WholeGraphs(Graphs):

@@ -66,10 +66,12 @@ class PairEngine(TorchEngine):
         super().__init__(models, inputs.settings, inputs.sets)
         self._samples = PairSamples.joined(inputs.sets)
 
-    def importance(self, state: State, of: Quantity, order: np.ndarray, size: int) -> State:
+    def importance(
+        self, state: State, of: Quantity, order: np.ndarray, size: int, training: bool = False
+    ) -> State:
         if size == 1:
-            return super().importance(state, of, order[:IMPORTANCE_PAIRS], 1)
-        return super().importance(state, of, order, len(order))
+            return super().importance(state, of, order[:IMPORTANCE_PAIRS], 1, training)
+        return super().importance(state, of, order, len(order), training)
 
     def logits(self, state: State) -> np.ndarray:
         with self._models.loaded(state) as model, torch.no_grad():

@@ -38,8 +38,12 @@ class HistoryEngine(TorchEngine):
         self._starts = np.cumsum([0, *map(len, self._sets)])
         self._network, self.batch_size = network, inputs.settings.training.batch_size
 
-    def importance(self, state: State, of: Quantity, order: np.ndarray, size: int) -> State:
-        return super().importance(state, of, order[:IMPORTANCE_PAIRS] if size == 1 else order, size)
+    def importance(
+        self, state: State, of: Quantity, order: np.ndarray, size: int, training: bool = False
+    ) -> State:
+        return super().importance(
+            state, of, order[:IMPORTANCE_PAIRS] if size == 1 else order, size, training
+        )
 
     def logits(self, state: State) -> np.ndarray:
         """No embedding is kept, and only some inputs are held at a time."""

@@ -65,13 +65,17 @@ class NodeEngine(TorchEngine):
         self._random = np.random.default_rng(0)  # for the neighbourhoods
         self._tasks = None if tasks is None else self._tensor(tasks)
 
-    def importance(self, state: State, of: Quantity, order: np.ndarray, size: int) -> State:
+    def importance(
+        self, state: State, of: Quantity, order: np.ndarray, size: int, training: bool = False
+    ) -> State:
         """Single nodes take a pass each, so only the first few are used. Any other size means that
         of training."""
         self._random = np.random.default_rng(0)
         if size == 1:
-            return super().importance(state, of, order[: self._settings.importance_nodes], 1)
-        return super().importance(state, of, order, self.batch_size or len(order))
+            return super().importance(
+                state, of, order[: self._settings.importance_nodes], 1, training
+            )
+        return super().importance(state, of, order, self.batch_size or len(order), training)
 
     def train(
         self,
@@ -131,12 +135,6 @@ class NodeEngine(TorchEngine):
 
     def _coefficients(self, model: Network, batch: Blocks) -> Tensor:
         return torch.cat([block.edge_coefficients(model) for block, _ in batch.blocks])
-
-    def _loss(self, logits: Tensor, batch: Blocks) -> Tensor:
-        if self._tasks is not None:
-            others = self._tasks != self._tasks[self._y[batch.samples], None]
-            logits = logits.masked_fill(others, -torch.inf)
-        return super()._loss(logits, batch)
 
 
 def _store_by_column(model: Network, features: int) -> None:
