@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 
 from cgl.common.errors import InputError
 from cgl.graphs.node_graph import Step
-from cgl.graphs.sample_set import SampleSet, class_weights
+from cgl.graphs.sample_set import PackedGraphs, SampleSet, class_weights
 from cgl.io.collections.collection import GraphCollection
 from cgl.tasks.base import Query, Wanted
 from cgl.tasks.classification import HeldOut, ranked
@@ -20,15 +20,10 @@ from cgl.tasks.graph.samples import Graphs, WholeGraphs
 
 
 def whole_graphs(data: GraphCollection, edge_features: bool) -> WholeGraphs:
-    """All graphs, with no label. Each node also gets the sum of its arriving edges' features."""
-    x, edge_x = data.x, None
-    if edge_features and data.edge_x.shape[1]:
-        sums = np.zeros((len(x), data.edge_x.shape[1]), np.float32)
-        np.add.at(sums, data.edges[1], data.edge_x)
-        x, edge_x = np.hstack([x, sums]), data.edge_x
-    structure = data.edges, data.node_ptr, data.edge_ptr, data.node_ptr[:-1]
-    y, weight = np.zeros(len(data), np.int64), np.ones(len(data), np.float32)
-    return WholeGraphs(x, *structure, y, weight, data.names, edge_x)
+    """All graphs, with no label."""
+    content = PackedGraphs(data.x, data.edges, data.node_ptr, data.edge_ptr, data.node_ptr[:-1])
+    graphs = WholeGraphs.made(content, np.zeros(len(data), np.int64), data.names)
+    return graphs.with_edge_features(data.edge_x) if edge_features else graphs
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +62,7 @@ class CollectionDataset(SubgraphDataset):
     labels: np.ndarray
     same: np.ndarray  # [graphs] as in `GraphCollection`
     balanced: bool  # whether the classes weigh the same in the loss
-    tasks: np.ndarray | None = field()
+    tasks: np.ndarray | None = None
     classes_are_new: bool = True
     estimator_for_each_task: bool = True
 
@@ -77,19 +72,7 @@ class CollectionDataset(SubgraphDataset):
 
     @property
     def example(self) -> WholeGraphs:
-        """Two nodes that are joined both ways, with zeros for all features."""
-        edge_x = self.stages.graphs.edge_x
-        return WholeGraphs(
-            x=np.zeros((2, self.features), np.float32),
-            edges=np.array([[0, 1], [1, 0]]),
-            node_ptr=np.array([0, 2]),
-            edge_ptr=np.array([0, 2]),
-            centre=np.array([0]),
-            y=np.array([0]),
-            weight=np.ones(1, np.float32),
-            names=np.array([""]),
-            edge_x=None if edge_x is None else np.zeros((2, edge_x.shape[1]), np.float32),
-        )
+        return self.stages.graphs.example
 
     def offered(self, stage: int, scope: Scope, step: Step | None = None) -> Graphs:
         samples = self._in_scope("train", stage, scope)

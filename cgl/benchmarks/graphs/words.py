@@ -124,7 +124,7 @@ def _edge_features(facts: Facts) -> str:
     if not any(uses := facts.used("edge_features")):
         return "No features of edges were used."
     models = [gnn for name, gnn in gnns.known().items() if name in facts.used("gnn")]
-    reading = [gnn.display_name for gnn in models if getattr(gnn, "reads_edge_features", False)]
+    reading = [gnn.display_name for gnn in models if gnn.reads_edge_features]
     others = [gnn.display_name for gnn in models if gnn.display_name not in reading]
     return (
         f"Where edges have features{'' if all(uses) else ' and edge_features is true'}, each node "
