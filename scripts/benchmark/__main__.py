@@ -12,11 +12,13 @@ from typing import Any
 
 import torch
 
+from cgl import gnns
 from scripts.benchmark import (
     large_graphs,
     large_networks,
     links,
     methods,
+    molecules,
     published_grid,
     reports,
     search,
@@ -32,14 +34,14 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "--ap": {"nargs": "+", "type": float, "default": [90.0, 96.0], "help": "on validation, in %%"},
     "--avalanche": {"metavar": "PYTHON", "help": "see peer_avalanche.py"},
     "--cells": {"type": Path, "nargs": "+", "default": [], "help": "further recorded cells"},
-    "--data": {"help": "transactions; default: synthetic ones"},
+    "--data": {"help": "transactions or graphs; default: synthetic ones"},
     "--device": {"default": "cpu"},
     "--dgl": {"metavar": "PYTHON", "help": "see peer_dgl.py"},
     "--dyglib": {"type": temporal_peers.checkout, "metavar": "CHECKOUT", "help": "of DyGLib"},
     "--engine": {"nargs": "+", "help": "default: torch, and compiled or on a GPU graphed"},
     "--epochs": {"type": int, "default": 20, "help": "of each stage; `torch` always has 2"},
     "--events": {"metavar": "FILE", "help": "timed edges; default: synthetic ones"},
-    "--gnn": {"nargs": "+", "choices": GNNS, "default": GNNS},
+    "--gnn": {"nargs": "+", "choices": [*gnns.known()], "default": GNNS},
     "--graph": {"help": "a static graph; default: a synthetic one"},
     "--keep": {"type": Path, "metavar": "FOLDER", "help": "where the sweeps are stored, once"},
     "--labels": {"metavar": "FILE"},
@@ -80,6 +82,12 @@ COMMANDS: dict[str, tuple[Benchmark, str, dict[str, object]]] = {
     "cores": (large_graphs.cores, "--scale --epochs", {}),
     "links": (links.beside_stock, "--stream --epochs", {"epochs": 100}),
     "links-growth": (links.growth, "--scale --epochs", {"epochs": 10, "rounds": 1}),
+    "graphs": (
+        molecules.beside_stock,
+        "--data --gnn --epochs",
+        {"epochs": 5, "gnn": [*GNNS, "gcn_residual"]},
+    ),
+    "graphs-growth": (molecules.growth, "--scale --epochs", {"epochs": 5, "rounds": 1}),
     "dyglib": (
         temporal_peers.beside_peers,
         "--events --dyglib --tpnet --settings-of --ap --limit",
