@@ -27,12 +27,13 @@ from cgl.io.collections.labels import LabelColumn, Labels
 from cgl.io.edges.layouts import names_edges
 from cgl.io.tables import Column, Table, bare, open_table
 from cgl.io.text import first_rows
-from cgl.io.values import TEXT
+from cgl.io.values import Kind
 
 #: The headers of a column of SMILES. The last counts only where no other is there.
 HEADERS = ("smiles", "cano_smiles", "canonical_smiles", "isomeric_smiles", "smiles_string", "mol")
 _ID = re.compile(r"(?i)(.*[\W_])?(mol|compound|chembl|c)?id|name")
 _NO_LABELS = re.compile(r"(?i)|unnamed: \d+|index|num|no\.?|row|split|set|fold")
+_TEXT = Kind("coalesce(nfc_normalize({0}), '')", "any text")
 _MOST_SHOWN = 8
 
 
@@ -62,7 +63,7 @@ def read(source: Source, columns: Mapping[str, str]) -> GraphCollection:
     with open_table(source, partial(header_score, columns=columns)) as table:
         table.find_header()
         at = _smiles_column(table, columns)
-        cells = table.read({str(i): Column(i, [TEXT]) for i in range(len(table.headers))})
+        cells = table.read({str(i): Column(i, [_TEXT]) for i in range(len(table.headers))})
         cells.columns = range(len(table.headers))
         if cells.empty:
             raise InputError(f"{table.name}: has no rows below its header")
@@ -70,19 +71,21 @@ def read(source: Source, columns: Mapping[str, str]) -> GraphCollection:
         too_long = f"a SMILES is longer than the limit of {limits.MOST_SMILES_LENGTH:,} characters"
         table.refuse(cells[at].str.len() > limits.MOST_SMILES_LENGTH, lambda _: too_long)
 
+        found = molecules.parse(table.name, cells[at])
+        notes = _dropped(table, cells[at], found.parsed, at)
+        cells = cells[found.parsed]  # so that a row of totals, say, adds no class
+
         id_at = _id_column(table, cells, columns)
         others = [i for i in cells.columns if i not in (at, id_at)]
         chosen = _label_columns(table, cells[others], columns)
         labels = Labels.of(
             table.name, list(chosen.values()), lambda row: table.place(cells.index[row])
         )
-        notes = labels.notes
+        notes += labels.notes
         if unused := [i for i in others if i not in chosen]:
             shown = _listed([table.headers[i] or f"column {i + 1}" for i in unused])
             notes += (f"These columns are not used: {shown}. --column label= chooses the labels.",)
 
-        found = molecules.parse(table.name, cells[at])
-        notes += _dropped(table, cells[at], found.parsed, at)
         names = cells.index if id_at is None else cells[id_at]
         return GraphCollection(
             found.x,
@@ -90,9 +93,9 @@ def read(source: Source, columns: Mapping[str, str]) -> GraphCollection:
             found.edge_x,
             found.node_ptr,
             found.edge_ptr,
-            np.array(list(map(str, names[found.parsed]))),
+            np.array(list(map(str, names))),
             found.same(),
-            labels.values[found.parsed],
+            labels.values,
             labels.columns,
             labels.classes,
             notes=notes,
@@ -139,21 +142,23 @@ def _label_columns(
         for i in cells.columns
         if not _NO_LABELS.fullmatch(table.headers[i])
     }
-    measured = [column.name for column in every.values() if column.fractions.any()]
     fit = {i: c for i, c in every.items() if c.is_binary or _has_classes(c)}
+    measured = [c.name for i, c in every.items() if i not in fit and c.fractions.any()]
     if not fit:
         cause = f", and {_listed(measured)} would need regression" if measured else ""
         raise InputError(
             f"{table.name}: no column seems to hold classes{cause}. If one does, name it with "
             "--column label=NAME"
         )
-    doubtful = [column.name for column in fit.values() if not column.is_binary]
+    doubtful = [i for i, column in fit.items() if not column.is_binary]
     if doubtful and (len(fit) > 1 or measured):
-        raise InputError(
-            f"{table.name}: cannot tell which columns are the labels, since not only 0 and 1 are "
-            f"in {_listed(doubtful + measured)}. Choose among "
+        first = fit[doubtful[0]]
+        row = cells.index[(first.codes == np.isin(first.numbers, (-1, 0, 1)).argmin()).argmax()]
+        cause = (
+            "as that is not 0 or 1, it is unclear which columns are the labels. Choose among "
             f"{_listed([c.name for c in fit.values()])} with --column label=NAME or label=NAME,NAME"
         )
+        table.refuse_cell(row, doubtful[0], cause)
     for column in fit.values():
         table.find(column.name)  # refuses a name that two columns have
     return fit

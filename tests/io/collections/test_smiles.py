@@ -70,7 +70,7 @@ def test_every_row_is_accounted_for(read, capfd):
     assert found.labels.tolist() == [[1, -1], [-1, -1], [0, 1], [1, 0]]
     assert (found.columns, found.classes) == (["a", "b"], [["0", "1"]] * 2)
     assert [(c.rows, c.dropped) for c in found.inputs] == [(8, {"empty": 1, "bad_smiles": 3})]
-    unused, dropped, bare = found.notes
+    dropped, unused, bare = found.notes
     assert "not used: 'mass'." in unused
     assert "3 of the 7 rows" in dropped and "2 ('C1CC'), 5 (''), 7 ('CC O')" in dropped
     assert "2 of the graphs have no edge" in bare and "m3, m5" in bare
@@ -91,6 +91,10 @@ def test_every_row_is_accounted_for(read, capfd):
 def test_classes(read, cells, classes, labels):
     found = read("cano_smiles,y\n" + "".join(f"CC,{cell}\n" for cell in cells.split()))
     assert (found.classes, found.labels[:, 0].tolist()) == ([classes], labels)
+
+
+def test_a_dropped_row_adds_no_class(read):
+    assert read("smiles,a,b\nC,1,1\nN,1,0\nO,0,1\nTotal,2,2\n").classes == [["0", "1"]] * 2
 
 
 def test_labels_are_found_beside_names_and_row_numbers(read):
@@ -115,7 +119,7 @@ def test_roles_choose_the_columns(read):
 @pytest.mark.parametrize(
     ("text", "columns", "message"),
     [
-        (BACE, {}, "cannot tell which.*'Class', 'rings, all' with --column label"),
+        (BACE, {}, "line 2.*'2'.*unclear.*'Class', 'rings, all' with --column label"),
         (BACE, {"label": "pIC50"}, "line 2.*'9.1'.*regression"),
         (BACE, {"label": "mol"}, "holds the SMILES"),
         (BACE, {"id": "Class"}, "line 4.*used above"),

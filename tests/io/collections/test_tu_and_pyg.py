@@ -46,7 +46,7 @@ def pair(**changes):
 
 
 def test_a_folder_is_read_as_pyg_reads_it(tmp_path):
-    # PyG loses a last graph that has no edge, so this one has edges.
+    # The lone node is moved to the middle, since PyG needs an edge in the last graph.
     write(
         tmp_path / "T" / "raw",
         A=FILES["A"].replace("4, 5\n5, 4", "5, 6\n6, 5"),
