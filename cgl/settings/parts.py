@@ -17,9 +17,10 @@ class Choices(Fields):
     """The fields that name a trial's data, its benchmark, its strategy and its learner.
 
     Fields:
-        benchmark: `phishing`, `nodes`, `classes`, `links` or a plug-in. It takes one value, under
-            `[fixed]`.
-        dataset: A path below `--data`, or below the current folder. It can be fixed or an axis.
+        benchmark: `phishing`, `nodes`, `classes`, `graphs`, `links` or a plug-in. It takes one
+            value, under `[fixed]`.
+        dataset: A path below `--data`, or below the current folder. It can be fixed, an axis, or
+            set by every variant.
         reader: A plug-in that reads the data. It takes one value, under `[fixed]`.
         strategy: The continual-learning method.
         learner: What the strategy trains. It is the `gnn`, or a classifier that each stage fits

@@ -121,7 +121,8 @@ class Grid(Checked):
         axes: The fields whose listed values are compared.
         search: The fields that are searched, each over a list or a range with `low`, `high` and
             `log`.
-        variants: One more axis, each of whose values has a name and sets several fields.
+        variants: One more axis, each of whose values has a name and sets several fields. If all of
+            them set `dataset`, each runs on data of its own.
         tables: The user's own tables, each as `[tables.NAME]`.
         figures: What all figures have in common.
     """
@@ -226,9 +227,9 @@ class Grid(Checked):
             return self.axes[field]
         searched = _ends(self.search[field]) if field in self.search else []
         return searched or [
-            (of_data | self.fixed | variant).get(field)
-            for of_data in self.defaults.values() or [{}]
+            (self.defaults.get(dataset, {}) | self.fixed | variant).get(field)
             for variant in self.variants.values() or [{}]
+            for dataset in ([variant["dataset"]] if "dataset" in variant else self.datasets)
         ]
 
     @property
@@ -241,7 +242,8 @@ class Grid(Checked):
     @property
     def datasets(self) -> list[str]:
         """The values of `dataset`."""
-        return self.axes.get("dataset", [self.fixed.get("dataset", "")])
+        named = ((self.fixed | each).get("dataset", "") for each in self.variants.values() or [{}])
+        return self.axes.get("dataset", list(dict.fromkeys(named)))
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -258,8 +260,10 @@ class Grid(Checked):
             raise ValueError("reader takes one value, under [fixed]")
         if "online" in roles["search"] and self.fixed.get("protocol") == "dyglib":
             raise ValueError("online cannot be searched, since tables mark the rows that have it")
-        if "dataset" in varied | roles["search"]:
-            raise ValueError("dataset belongs under [fixed] or [axes]")
+        if "dataset" in roles["search"]:
+            raise ValueError("dataset belongs under [fixed], [axes] or [variants]")
+        if "dataset" in varied and not all(each.get("dataset") for each in self.variants.values()):
+            raise ValueError("if one variant names a dataset, every variant must")
         if "" in self.axes.get("dataset", ()):
             raise ValueError("dataset lists an empty name")
         if both := varied & roles["axes"]:

@@ -133,6 +133,9 @@ def bind(grid: Grid, sources: dict[str, Source]) -> tuple[Grid, dict[str, Source
     values = grid.model_dump()
     if "dataset" in grid.axes:
         values["axes"]["dataset"] = list(named)
+    elif any("dataset" in each for each in grid.variants.values()):
+        for variant in values["variants"].values():
+            variant["dataset"] = sources[variant["dataset"]].entry.name
     else:
         (values["fixed"]["dataset"],) = named
     values["defaults"] = {name: each.benchmark.defaults() for name, each in named.items()}

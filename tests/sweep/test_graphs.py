@@ -58,6 +58,28 @@ def test_the_search_aims_at_the_main_metric_of_the_scenario():
     assert mixed.words.main == ("ACC", "BWT", "ROC-AUC", "ROC-AUC-BWT") and len(mixed.cells) == 2
 
 
+def test_each_variant_can_name_its_own_data():
+    variants = {
+        "a": {"dataset": "in/many.csv"},
+        "b": {"dataset": "in/one.csv"},
+        "c": {"dataset": "in/one.csv", "scenario": "task"},
+    }
+    grid = Grid.parse({"fixed": {"benchmark": "graphs"}, "variants": variants})
+    assert grid.datasets == ["in/many.csv", "in/one.csv"]
+    sources = {
+        f"in/{name}": Source.of(name, data, settings_of(data))
+        for name, data in {"many.csv": DATA, "one.csv": collection(np.arange(40) % 4)}.items()
+    }
+    cells = bind(grid, sources)[0].cells
+    assert [(cell.labels["dataset"], cell.labels["scenario"]) for cell in cells] == [
+        ("many.csv", "labels"),
+        ("one.csv", "class"),
+        ("one.csv", "task"),
+    ]
+    with pytest.raises(InputError, match="every variant must"):
+        grid.changed(variants=variants | {"d": {"scenario": "task"}})
+
+
 def test_roc_auc_is_scikit_learns_of_each_task_and_never_pooled(searched):
     results = sweep.load(searched)
 
@@ -114,7 +136,7 @@ def test_the_references_are_fitted_for_each_task_that_is_told(scenario):
 def test_cglbs_split_is_audited_and_stands_beside_the_published_figures(store, tmp_path):
     same = np.arange(len(DATA)) % 60
     data = replace(DATA, same=same, synthetic=False)
-    folder = store(tmp_path, QUICK | {"split": "cglb", "epochs": 1}, data, "tox21", seeds=1)
+    folder = store(tmp_path, QUICK | {"split": "cglb", "epochs": 1}, data, "tox21.csv", seeds=1)
     samples, view = sweep.load(folder).samples, view_of(folder)
     graphs = samples.groupby("split")["sample"].agg(lambda names: set(same[names.astype(int)]))
     audit = leak_audit(view).sheets["leaks"]
