@@ -1,5 +1,6 @@
 """Figures that papers have published: one TOML file for each paper, which is found by itself."""
 
+import math
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -11,6 +12,7 @@ from pydantic import Field, model_validator
 
 from cgl.common.checked import Checked
 from sweep.config.data_entry import DataEntry
+from sweep.reporting.inference import ROUNDING
 
 Value = bool | int | float | str
 #: The values of a table's `keys`, and the mean there, with its standard deviation if it has one.
@@ -38,6 +40,8 @@ class PublishedTable(Checked):
     name: str  # of the report's files. With `{metric}` in it, each metric gets a table of its own
     label: str  # as the paper calls it
     decimals: int
+    #: How many runs its ± is over. Only with that does a cell get a verdict.
+    runs: int | None = Field(None, ge=2)
     #: A cell stands beside it only if its fields have these values.
     only: dict[str, Value] = Field(default_factory=dict)
     #: Ours are the trials at this point of a grid search.
@@ -70,6 +74,16 @@ class PublishedTable(Checked):
     def figure(self, place: Mapping[str, object]) -> list[float]:
         """The figure where the keys have these values. It is empty if the paper has none."""
         return self.figures.get(tuple(str(place.get(key)) for key in self.keys), [])
+
+    def agrees(self, figure: list[float], mean: float, std: float, runs: int) -> bool | None:
+        """Whether our mean, in percent, is within twice the joint standard error of the figure's.
+
+        That error is √(s₁²/n₁ + s₂²/n₂). The answer is `None` unless both sides have an s and an n.
+        """
+        if self.runs is None or len(figure) < 2 or runs < 2:
+            return None
+        error = math.sqrt(figure[1] ** 2 / self.runs + std**2 / runs)
+        return abs(mean - figure[0]) <= 2 * error + ROUNDING
 
 
 class Contrast(Checked):

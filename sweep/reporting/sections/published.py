@@ -8,7 +8,7 @@ from sweep.reporting import captions, words
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Entry, Section, Table
 from sweep.reporting.inference import Estimate, median
-from sweep.reporting.layout import Filled, Line, listing, over_seeds, pivot
+from sweep.reporting.layout import Filled, Line, listing, over_seeds, pivot, value
 from sweep.reporting.published import PublishedPaper, PublishedTable, published_papers
 from sweep.reporting.sections.contrasts import contrasts
 from sweep.reporting.view import View
@@ -83,16 +83,19 @@ def _beside(view: View, paper: PublishedPaper, table: PublishedTable, metrics: l
         places: dict[str, Filled] = {}
         for metric in metrics if cell in cells else []:
             start = f"{captions.heading(metric)} " if len(metrics) > 1 else ""
-            places[f"{start}ours"] = _ours(view, table, cell, metric)
+            ours = places[f"{start}ours"] = _ours(view, table, cell, metric)
             # A plug-in that has the name of a built-in strategy is another method.
             place = {} if cell.settings.strategy.declared.is_plugin else _fixed(cell)
             for heading, dataset in _columns(view, paper, cell).items():
                 figure = table.figure(place | {"metric": metric, "dataset": dataset})
                 places[start + heading] = _printed(table, figure)
+                if table.runs and _own_data(view, paper, cell):
+                    places[f"{start}verdict"] = _verdict(table, figure, ours.data)
         return places
 
     sentences = [
         _what_ours_are(view, table, cells),
+        _rule(table) if table.runs and any(_own_data(view, paper, c) for c in cells) else "",
         table.note,
         captions.other_name(view, *metrics),
         *_data_caveats(view, paper),
@@ -132,17 +135,39 @@ def _alone(view: View, paper: PublishedPaper, table: PublishedTable) -> Table:
     )
 
 
+def _own_data(view: View, paper: PublishedPaper, cell: CellResult) -> str | None:
+    """The paper's name for the cell's data, if it has them."""
+    return paper.dataset_like(view.datasets[cell.settings.benchmark.dataset])
+
+
 def _columns(view: View, paper: PublishedPaper, cell: CellResult) -> dict[str, str]:
     """The paper's data sets whose figures stand beside a cell, by their headings."""
-    if own := paper.dataset_like(view.datasets[cell.settings.benchmark.dataset]):
+    if own := _own_data(view, paper, cell):
         return {"published": own}
     names = list(paper.datasets) if paper.on_other_data else []
     return {f"published on {name}" if len(names) > 1 else "published": name for name in names}
 
 
 def _printed(table: PublishedTable, figure: list[float]) -> Filled:
-    text = " ± ".join(f"{each:.{table.decimals}f}" for each in figure)
+    """A figure that the paper prints with more decimals than the others keeps them."""
+    digits = table.decimals
+    text = " ± ".join(f"{x:.{digits}f}" if round(x, digits) == x else str(x) for x in figure)
     return Filled(Entry(text or words.NOTHING), dict(zip(("mean", "std"), figure, strict=False)))
+
+
+def _verdict(table: PublishedTable, figure: list[float], ours: Values) -> Filled:
+    agrees = table.agrees(figure, ours["mean"], ours["std"], ours["n"])
+    if agrees is None:
+        return value(words.NOTHING, None)
+    verdict = "agrees" if agrees else "differs"
+    return value(verdict, verdict)
+
+
+def _rule(table: PublishedTable) -> str:
+    return (
+        "A cell agrees if the two means are within twice their joint standard error, which "
+        f"counts {table.runs} runs for each published figure."
+    )
 
 
 def _ours(view: View, table: PublishedTable, cell: CellResult, metric: str) -> Filled:
@@ -193,7 +218,7 @@ def _holes(statuses: list[str]) -> str:
 
 
 def _point_in_words(point: Values) -> str:
-    return words.listed(f"{name} = {value}" for name, value in point.items())
+    return words.listed(f"{name} = {each}" for name, each in point.items())
 
 
 def _what_ours_are(view: View, table: PublishedTable, cells: list[CellResult]) -> str:
@@ -243,6 +268,6 @@ def _data_caveats(view: View, paper: PublishedPaper) -> list[str]:
 def _departures(paper: PublishedPaper, cells: list[CellResult]) -> str:
     active = [cell.settings.active for cell in cells]
     names = [
-        n for n, value in paper.design.items() if any(a.get(n, value) != value for a in active)
+        n for n, theirs in paper.design.items() if any(a.get(n, theirs) != theirs for a in active)
     ]
     return f"The settings differ from the paper's in {words.listed(names)}." if names else ""

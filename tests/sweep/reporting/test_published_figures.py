@@ -26,3 +26,22 @@ def test_a_figure_that_is_nested_otherwise_than_the_keys_say_is_refused():
     assert found.figure({"strategy": "ewc", "metric": "ACC", "gnn": "gcn"}) == [50, 1]
     with pytest.raises(ValidationError, match="mine: ACC does not fit"):
         PublishedTable.model_validate(table | {"figures": {"ACC": [50, 1]}})
+
+
+@pytest.mark.parametrize(
+    ("runs", "figure", "ours", "expected"),
+    [
+        # 6²/4 + 12²/9 = 25, so the joint standard error is 5, and 40 to 60 agree with 50.
+        (4, [50, 6], (60, 12, 9), True),
+        (4, [50, 6], (40, 12, 9), True),
+        (4, [50, 6], (60.1, 12, 9), False),
+        (4, [50, 6], (39.9, 12, 9), False),
+        (None, [50, 6], (50, 12, 9), None),
+        (4, [50], (50, 12, 9), None),
+        (4, [], (50, 12, 9), None),
+        (4, [50, 6], (50, float("nan"), 1), None),
+    ],
+)
+def test_two_means_agree_within_twice_their_joint_standard_error(runs, figure, ours, expected):
+    table = {"name": "mine", "label": "Table 1", "decimals": 1, "keys": [], "figures": {}}
+    assert PublishedTable.model_validate(table | {"runs": runs}).agrees(figure, *ours) is expected
