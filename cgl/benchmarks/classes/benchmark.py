@@ -18,8 +18,9 @@ from cgl.benchmarks.classes.scaled_steps import ScaledSteps
 from cgl.benchmarks.classes.words import ClassWords
 from cgl.benchmarks.node_cautions import label_notes, leak_notes, scale_notes
 from cgl.benchmarks.scaling import ScalingFields, needed_scalings, scaled_by_stage
+from cgl.common.arrays import UNLABELLED
 from cgl.common.errors import InputError
-from cgl.graphs.node_graph import NodeGraph, normalised_pattern
+from cgl.graphs.node_graph import NodeGraph, Step, normalised_pattern
 from cgl.io.request import Data
 from cgl.io.static import is_static, load_graph
 from cgl.io.static.graph import StaticGraph
@@ -42,10 +43,17 @@ class ClassFields(ScalingFields):
         min_class_size: Smaller classes are dropped before the stages are formed, as in CGLB.
         edges: With `keep`, a stage trains and is tested in the graph of all classes so far. With
             `drop`, each stage is the subgraph of its own classes, which leaks the stage of a node.
+            With `whole`, every stage has all nodes and edges, as in TWP, and only the labels arrive
+            in turn. The features and edges of later classes then leak into earlier stages.
         balance: With `weight`, classes count equally in the loss and in the accuracy, as in CGLB.
             With `none` they count by their size, as in CaT.
+        split_by: `share` divides each class by `val_share` and `test_share`. `count` draws
+            `train_count` and `val_count` nodes from all classes together, as in TWP, and tests on
+            the rest.
         val_share: The share of each class that is held out for validation, and one node at least.
         test_share: The share of each class that is held out for testing, and one node at least.
+        train_count: How many training nodes a split by `count` draws.
+        val_count: How many validation nodes it draws.
         split_seed: Draws the validation nodes. The trial's seed draws the test nodes from the rest,
             so no seed tests a node that guided a search.
     """
@@ -54,10 +62,13 @@ class ClassFields(ScalingFields):
     classes_per_stage: int = api.Field(2, ge=1, le=500)
     class_order: Literal["label", "random"] = "label"
     min_class_size: int = api.Field(2, ge=1)
-    edges: Literal["keep", "drop"] = "keep"
+    edges: Literal["keep", "drop", "whole"] = "keep"
     balance: Literal["weight", "none"] = "weight"
+    split_by: Literal["share", "count"] = "share"
     val_share: float = api.Field(0.2, gt=0, lt=1)
     test_share: float = api.Field(0.2, gt=0, lt=1)
+    train_count: int = api.Field(400, ge=1)
+    val_count: int = api.Field(200, ge=1)
     split_seed: int = api.Field(0, ge=0, lt=2**63)
 
 
@@ -66,6 +77,10 @@ class ClassBenchmark(Benchmark[ClassFields]):
 
     name = "classes"
     Fields = ClassFields
+    unused_fields = (
+        ({"split_by": ["share"]}, ["split_by", "train_count", "val_count"]),
+        ({"split_by": ["count"]}, ["val_share", "test_share"]),
+    )
     words = ClassWords
     #: CGLB's model and training.
     common_defaults: ClassVar = {
@@ -121,12 +136,14 @@ class ClassBenchmark(Benchmark[ClassFields]):
         data, order = self.data, ClassOrder(self.data, settings, seed)
         nodes, apart = order.nodes(), settings.edges == "drop"
         y = data.label[nodes]
-        stage, links = order.stage_of_class[y], data.links[nodes][:, nodes]
+        stage, links = order.stages(y).clip(min=0), data.links[nodes][:, nodes]
         if apart:
             _drop_edges_between(links, stage)
         links.sort_indices()
-        whole, part = NodeGraph(data.x[nodes], normalised_pattern(links)), order.split(y)
+        whole, part = NodeGraph(data.x[nodes], normalised_pattern(links)), order.split(nodes)
         dataset = growing_dataset(whole, data.names[nodes], y, stage, part, len(self.classes))
+        if settings.edges == "whole":
+            dataset = replace(dataset, steps=[_on_whole(step, whole) for step in dataset.steps])
         if settings.auto_scale:
             features = scaled_by_stage(whole.x, order.nodes_so_far())
             if features[-1] is not whole.x:
@@ -158,7 +175,7 @@ class ClassBenchmark(Benchmark[ClassFields]):
         dataset = self.build(settings, "new", seed=0)
         stages = []
         for number, step in enumerate(dataset.steps):
-            parts = dataset.part[step.first_new : len(step.graph)]
+            parts = dataset.part[dataset.lives[0] == number]
             own = np.flatnonzero(order.stage_of_class == number)
             row = {"stage": number + 1, "classes": [data.classes[each] for each in own]}
             row |= {name: int((parts == index).sum()) for index, name in enumerate(SPLITS)}
@@ -180,6 +197,12 @@ class ClassBenchmark(Benchmark[ClassFields]):
         table = tabulate(rows, "keys", intfmt=",", disable_numparse=[1])
         marked = f"SYNTHETIC data. {head}" if summary["synthetic"] else head
         return "\n\n".join([marked, table, *summary["notes"]])
+
+
+def _on_whole(step: Step, whole: NodeGraph) -> Step:
+    """The step with the nodes of later stages too, but without their labels."""
+    label = np.pad(step.label, (0, len(whole) - len(step.label)), constant_values=UNLABELLED)
+    return replace(step, graph=whole, label=label)
 
 
 def _drop_edges_between(links: csr_array, stage: np.ndarray) -> None:

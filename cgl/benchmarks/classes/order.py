@@ -1,5 +1,6 @@
 """Which classes arrive in which stage, and how each is split."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from cgl.common.errors import InputError
 from cgl.common.phrases import listed
 from cgl.common.randomness import stream
 from cgl.io.static.graph import StaticGraph
+from cgl.io.stream import NO_SPLIT
 from cgl.tasks.dataset import SPLITS
 
 _DROPPED = -1
@@ -33,8 +35,9 @@ class ClassOrder:
             raise InputError(
                 "a task of one class leaves nothing to predict; raise classes_per_stage"
             )
-        # A random order can leave over any class, so then all must be large enough to split.
-        for label in usable if settings.class_order == "random" else usable[:in_stages]:
+        #: The classes that a seed may use. A random order can leave over any of them.
+        self._in_play = usable if settings.class_order == "random" else usable[:in_stages]
+        for label in self._in_play if settings.split_by == "share" else ():
             if sum(self._held_out(label)) >= (size := self.sizes[label]):
                 raise InputError(
                     f"the class {data.classes[label]} has {size} nodes, too few for a training, a "
@@ -47,31 +50,35 @@ class ClassOrder:
         self.stage_of_class = np.full(len(data.classes), _DROPPED)
         self.stage_of_class[used] = np.arange(len(used)) // per_stage
 
+    def stages(self, y: np.ndarray) -> np.ndarray:
+        """The stage that brings each of these labels, from 0, or −1 if none does."""
+        return np.where(y == UNLABELLED, _DROPPED, self.stage_of_class[y])
+
     def nodes(self) -> np.ndarray:
-        """The nodes that take part, in order of arrival."""
-        label = self._data.label
-        stage = np.where(label == UNLABELLED, _DROPPED, self.stage_of_class[label])
-        return np.argsort(stage, kind="stable")[np.count_nonzero(stage == _DROPPED) :]
+        """The nodes that take part, in order of arrival.
+
+        The whole graph also has those of no stage, which come first and belong to no split.
+        """
+        stage = self.stages(self._data.label)
+        left_out = 0 if self._settings.edges == "whole" else np.count_nonzero(stage == _DROPPED)
+        return np.argsort(stage, kind="stable")[left_out:]
 
     def nodes_so_far(self) -> list[int]:
         """How many of them have arrived by the end of each stage."""
         used = self.stage_of_class != _DROPPED
         new = np.bincount(self.stage_of_class[used], self.sizes[used])
+        if self._settings.edges == "whole":
+            return [len(self._data.label)] * len(new)
         return new.cumsum().astype(int).tolist()
 
-    def split(self, y: np.ndarray) -> np.ndarray:
-        """The split of each node, drawn class by class, so that no other class affects it.
+    def split(self, nodes: np.ndarray) -> np.ndarray:
+        """The split of each of the nodes that take part.
 
         Validation comes from `split_seed`, so no seed tests a node that guided a search.
         """
-        part = np.full(len(y), SPLITS.index("train"), np.int8)
-        for label in np.flatnonzero(self.stage_of_class != _DROPPED):
-            name, (val, test) = self._data.classes[label], self._held_out(label)
-            members = np.flatnonzero(y == label)
-            members = stream(self._settings.split_seed, "validation", name).permutation(members)
-            part[members[:val]] = SPLITS.index("val")
-            tested = stream(self._seed, "test", name).permutation(members[val:])[:test]
-            part[tested] = SPLITS.index("test")
+        y = self._data.label[nodes]
+        part = self._by_share(y) if self._settings.split_by == "share" else self._by_count()[nodes]
+        part[self.stages(y) == _DROPPED] = NO_SPLIT
         return part
 
     def notes(self) -> list[str]:
@@ -92,10 +99,41 @@ class ClassOrder:
             notes.append(f"{unlabelled:,} nodes have no label, so no stage brings them.")
         return notes
 
+    def _by_share(self, y: np.ndarray) -> np.ndarray:
+        """Drawn class by class, so that no other class affects it."""
+        part = np.full(len(y), SPLITS.index("train"), np.int8)
+        for label in np.flatnonzero(self.stage_of_class != _DROPPED):
+            name, (val, test) = self._data.classes[label], self._held_out(label)
+            members = np.flatnonzero(y == label)
+            members = stream(self._settings.split_seed, "validation", name).permutation(members)
+            part[members[:val]] = SPLITS.index("val")
+            tested = stream(self._seed, "test", name).permutation(members[val:])[:test]
+            part[tested] = SPLITS.index("test")
+        return part
+
+    def _by_count(self) -> np.ndarray:
+        """For all nodes of the data. The nodes drawn from a class that is left over are lost."""
+        settings, y = self._settings, self._data.label
+        pool = np.flatnonzero(np.isin(y, self._in_play))
+        shuffled = stream(settings.split_seed, "validation").permutation(pool)
+        val, rest = np.split(shuffled, [settings.val_count])
+        train = stream(self._seed, "train").permutation(rest)[: settings.train_count]
+        part = np.full(len(y), SPLITS.index("test"), np.int8)
+        part[val], part[train] = SPLITS.index("val"), SPLITS.index("train")
+        for label in np.flatnonzero(self.stage_of_class != _DROPPED):
+            if len(lacking := np.setdiff1d(range(len(SPLITS)), part[y == label])):
+                raise InputError(
+                    f"drawing {settings.train_count:,} training and {settings.val_count:,} "
+                    f"validation nodes from {len(pool):,} leaves the class {self._named([label])} "
+                    f"no {SPLITS[lacking[0]]} node under seed {self._seed}; change train_count or "
+                    "val_count, or drop the class with min_class_size"
+                )
+        return part
+
     def _held_out(self, label: Any) -> tuple[int, ...]:
         """How many validation and test nodes a class has."""
         shares = self._settings.val_share, self._settings.test_share
         return tuple(max(1, round(share * self.sizes[label])) for share in shares)
 
-    def _named(self, labels: np.ndarray) -> str:
+    def _named(self, labels: Iterable[int]) -> str:
         return listed(f"{self._data.classes[each]} (size {self.sizes[each]:,})" for each in labels)

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 from cgl.benchmarks.words import Facts, ReportWords, shares, staged_graphs
+from cgl.common.phrases import listed
 
 
 class ClassWords(ReportWords):
@@ -21,7 +22,11 @@ class ClassWords(ReportWords):
     phrases: ClassVar = {
         "scenario": {"class": "class-incremental", "task": "task-incremental"},
         "class_order": {"label": "the order of their labels", "random": "each seed's random order"},
-        "edges": {"keep": "kept", "drop": "dropped"},
+        "edges": {
+            "keep": "kept",
+            "drop": "dropped",
+            "whole": "all visible from the first stage on",
+        },
         "balance": {
             "weight": "classes weighted equally in the loss and in the accuracy, as in CGLB",
             "none": "plain loss and plain accuracy, as in CaT",
@@ -38,6 +43,8 @@ class ClassWords(ReportWords):
         return f"{self.say(facts, 'scenario')}, with {self.say(facts, 'balance')}"
 
     def leaks(self, fields: Any) -> list[str]:
+        if fields.edges == "whole":
+            return ["every stage sees the features and edges of the nodes of later classes"]
         if (fields.scenario, fields.edges) != ("class", "drop"):
             return []
         return ["with the edges between stages dropped, a test node's neighbours tell its stage"]
@@ -48,7 +55,21 @@ class ClassWords(ReportWords):
             f"We classified the nodes of {graphs}. Each stage brought "
             f"{self.say(facts, 'classes_per_stage')} new classes, in "
             f"{self.say(facts, 'class_order')}, and edges between stages were "
-            f"{self.say(facts, 'edges')}. Each class was split into {shares(facts)}. The setting "
+            f"{self.say(facts, 'edges')}. {_splits(facts)} The setting "
             f"was {self.protocol(facts)}. A class-incremental model predicts among all classes so "
             "far, and a task-incremental one among those of the node's own stage."
         )
+
+
+def _splits(facts: Facts) -> str:
+    """A sentence for each kind of split that the cells have."""
+    sentences = []
+    if facts.used("val_share"):
+        sentences.append(f"Each class was split into {shares(facts)}.")
+    if facts.used("train_count"):
+        train, val = (listed(facts.used(each), "or") for each in ("train_count", "val_count"))
+        sentences.append(
+            f"We drew {train} training and {val} validation nodes from all classes together, and "
+            "tested on the rest."
+        )
+    return " ".join(sentences)
