@@ -245,6 +245,11 @@ class Grid(Checked):
         named = ((self.fixed | each).get("dataset", "") for each in self.variants.values() or [{}])
         return self.axes.get("dataset", list(dict.fromkeys(named)))
 
+    @property
+    def variants_name_data(self) -> bool:
+        """Whether its variants set `dataset`, so that their seeds need not form pairs."""
+        return any("dataset" in each for each in self.variants.values())
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         varied = {name for fields in self.variants.values() for name in fields}

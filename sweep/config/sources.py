@@ -133,7 +133,7 @@ def bind(grid: Grid, sources: dict[str, Source]) -> tuple[Grid, dict[str, Source
     values = grid.model_dump()
     if "dataset" in grid.axes:
         values["axes"]["dataset"] = list(named)
-    elif any("dataset" in each for each in grid.variants.values()):
+    elif grid.variants_name_data:
         for variant in values["variants"].values():
             variant["dataset"] = sources[variant["dataset"]].entry.name
     else:

@@ -64,7 +64,7 @@ class View:
         method = "variant" if "strategy" in implied else "strategy"  # the axis of the methods
         free.sort(key=lambda name: (name == "gnn", name == method))
         beside = "variant" in varying and method == "strategy" and "gnn" not in varying
-        usual = "strategy" if beside else "gnn"
+        usual = "strategy" if beside and not stored.manifest.grid.variants_name_data else "gnn"
         usual = benchmark.across or usual
         columns = list(options.columns) or [name for name in free if name == usual]
         rows = [name for name in free if name not in columns]

@@ -32,6 +32,8 @@ def test_an_id_ignores_the_rest(idle):
 def another_value(spec, value):
     if spec.choices:
         return next(each for each in spec.choices if each != value)
+    if spec.type == "str":
+        return f"{value}other"
     return (
         not value if spec.type == "bool" else value + 1 if spec.type == "int" else value / 2 + 0.01
     )
@@ -46,7 +48,14 @@ def test_an_id_follows_the_value_of_each_field_and_not_its_default(benchmark, st
         strategy = strategy.replace("no_graph", "edgebank")
         base |= {"best_epoch": False, "patience": 0, "strategy": strategy}
     today, defaults = parse_settings(base).settled(), schema_of().defaults(benchmark)
-    free = today.active.keys() - {*base, "dataset", "reader", "protocol", "scenario"}
+    free = today.active.keys() - {
+        *base,
+        "dataset",
+        "reader",
+        "learner",
+        "protocol",
+        *defaults.presets,
+    }
     specs = schema_of().fields | today.benchmark.declared.fields
     assert len(free) > (2 if strategy == "edgebank" else 6)
     for field in free:

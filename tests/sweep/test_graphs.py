@@ -20,6 +20,7 @@ from sweep.config.grid import Grid
 from sweep.config.grid_files import load_grid
 from sweep.config.sources import Source, bind
 from sweep.reporting.options import Options
+from sweep.reporting.published import published_papers
 from sweep.reporting.sections.leaks import leak_audit
 from sweep.reporting.sections.methods import methods
 from sweep.reporting.sections.published import published
@@ -169,3 +170,12 @@ def test_predict_scores_the_gaps_of_one_task_or_of_each(searched, monkeypatch):
     np.testing.assert_allclose(one[stored["sample"]], expected, atol=1e-5)
     with pytest.raises(InputError, match="no stage of this scenario brings that class"):
         sweep.predict(searched, of_class="kind=2")
+
+
+def test_the_published_figures_are_those_of_the_grids_rows():
+    grid = load_grid("cglb-graphs", {})
+    tables = published_papers()["cglb_graphs"].tables
+    for cell in grid.cells:
+        flat = cell.settings({}).flat
+        (table,) = (each for each in tables if each.only.items() <= flat.items())
+        assert flat["strategy"] in table.levels("strategy") and table.runs == 3

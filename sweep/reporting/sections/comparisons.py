@@ -56,7 +56,8 @@ Compared = list[Comparison]
 
 def comparisons(view: View) -> Section:
     """Every pair within each group, and each axis as a whole. The CSV files hold all metrics."""
-    tables = [_variants(view)] if len(view.levels.get("variant", ())) > 1 else []
+    has_variants = len(view.levels.get("variant", ())) > 1
+    tables = [_variants(view)] if has_variants and not _names_data(view, "variant") else []
     effects = {metric: _effects(view, metric) for metric in view.stored.metrics}
     pairs = {metric: _pairs(view, metric) for metric in view.stored.metrics}
     if effects[view.main[0]]:
@@ -65,6 +66,14 @@ def comparisons(view: View) -> Section:
         tables += [_pair_table(view, metric, pairs[metric]) for metric in view.main]
     sheets = {"comparisons": _sheet(view, pairs), "effects": _sheet(view, effects)}
     return Section("Comparisons", tables=tables, sheets={k: v for k, v in sheets.items() if len(v)})
+
+
+def _names_data(view: View, axis: str) -> bool:
+    """Whether the values of this axis come with data of their own, whose seeds form no pairs."""
+    grid = view.stored.manifest.grid
+    of_variants = {"variant"}.union(*grid.variants.values())
+    several = grid.variants_name_data and len(view.datasets) > 1
+    return axis == "dataset" or (several and axis in of_variants)
 
 
 def _pairs(view: View, metric: str) -> Compared:
@@ -84,7 +93,7 @@ def _effects(view: View, metric: str) -> Compared:
     A seed counts only if each pair with results has it, so all seeds average over the same cells.
     """
     found: Compared = []
-    for axis in (name for name in view.axes if name != "dataset"):  # its seeds form no pairs
+    for axis in (name for name in view.axes if not _names_data(view, name)):
         levels = [v for v in view.levels[axis] if any(c.labels[axis] == v for c in view.methods)]
         every = {level: pairs_along(view, axis, level, levels[0]) for level in levels[1:]}
         comparable = {level: pairs for level, pairs in every.items() if pairs is not None}
