@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -109,8 +109,7 @@ class Classification(Task):
         """Rank the wanted samples by the softmax of each seed's logits."""
         logits = []
         for seed in range(query.seeds):
-            dataset = query.dataset(seed)
-            assert isinstance(dataset, ClassDataset)
+            dataset = cast(ClassDataset, query.dataset(seed))
             sets = [*query.benchmark.to_rank(query.fields, dataset, seed, query.wanted)]
             names = np.concatenate([each.names for each in sets])
             if not seed:

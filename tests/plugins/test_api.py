@@ -27,6 +27,7 @@ SIZES = {
     "phishing": {"stages": 3, "features": "log"},
     "nodes": {"stages": 3},
     "classes": {"classes_per_stage": 6, "headless": False},
+    "graphs": {"scenario": "task", "classes_per_stage": 4, "batch_size": 256},
     "links": {"stages": 4, "rivals": 5},
 }
 

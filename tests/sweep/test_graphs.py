@@ -163,8 +163,7 @@ def test_predict_scores_the_gaps_of_one_task_or_of_each(searched, monkeypatch):
     assert every.groupby("class")["id"].agg(set).to_dict() == {n: g for n, g in gaps.items() if g}
 
     results = sweep.load(searched)
-    trial = results.runs["trial"].item()
-    stored = results.predictions.query("trial == @trial and trained == 3 and scored == 2")
+    stored = results.predictions.merge(results.runs["trial"]).query("trained == 3 and scored == 2")
     one = sweep.predict(searched, of_class="task2=1", labelled_too=True).set_index("id")["mean"]
     expected = np.stack(stored["probabilities"])[:, 3]
     np.testing.assert_allclose(one[stored["sample"]], expected, atol=1e-5)
