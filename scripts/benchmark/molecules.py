@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 import torch
-from cgl.benchmarks.graphs.benchmark import GraphBenchmark
 from torch import nn
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
+from cgl.benchmarks.graphs.benchmark import GraphBenchmark
 from cgl.io.collections.synthetic import synthetic_collection
 from cgl.learners.gnn.models import build_model
 from cgl.settings import Settings, parse_settings
@@ -33,7 +33,8 @@ def beside_stock(options: Namespace) -> Iterator[str]:
         trial, dataset = prepared(job)
         ways = {name: partial(way, dataset, trial.settings) for name, way in _WAYS.items()}
         ours, stock = (each["step"] for each in medians(ways, options.rounds).values())
-        yield f"{gnn}: a step takes {1000 * ours:.2f} ms, {at_least(stock / ours, _TARGET)} stock PyG"
+        ratio = at_least(stock / ours, _TARGET)
+        yield f"{gnn}: a step takes {1000 * ours:.2f} ms, {ratio} stock PyG"
 
 
 def growth(options: Namespace) -> Iterator[str]:

@@ -1,14 +1,13 @@
 """Tasks, new classes and edge features on small graphs, through whole sequences."""
 
-
 import numpy as np
 import pytest
 import torch
-from cgl.benchmarks.graphs.benchmark import GraphBenchmark
 from torch.nn.functional import cross_entropy
 from torch_geometric.data import Data
 
 import sweep
+from cgl.benchmarks.graphs.benchmark import GraphBenchmark
 from cgl.common.errors import InputError
 from cgl.io.collections.synthetic import synthetic_collection
 from cgl.settings import parse_settings

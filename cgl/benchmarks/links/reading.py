@@ -23,7 +23,8 @@ from cgl.io.cells import Frame, Source, form_of
 from cgl.io.edge_lists import EdgeList
 from cgl.io.edges import layouts, sides, tables
 from cgl.io.finding import name_of, paths_of
-from cgl.io.request import Data, is_pyg_graph, options_of
+from cgl.io.other_kinds import MANY_GRAPHS
+from cgl.io.request import Data, is_pyg_collection, is_pyg_graph, options_of
 from cgl.io.row_counts import RowCount
 from cgl.io.stream import NEVER, Stream
 from cgl.io.streams import read_stream
@@ -53,6 +54,8 @@ def read_rows(request: Data) -> EdgeList:
         if options_of(request):
             raise InputError("a reading option needs --data: the synthetic data are in no file")
         return synthetic_edges()
+    if is_pyg_collection(source):
+        raise InputError(f"the data are {MANY_GRAPHS}")
     if is_pyg_graph(source):
         return rows_of_pyg(source, request)
     if len(paths) == 1 and paths[0].is_dir() and not any(paths[0].glob("transactions.*")):

@@ -58,7 +58,7 @@ class NodeEngine(TorchEngine):
     """Nodes of one or more graphs."""
 
     def __init__(self, models: ModelPool, inputs: EngineInputs) -> None:
-        settings, parts, extra, tasks = inputs
+        settings, parts, extra, tasks, _ = inputs
         super().__init__(models, settings, parts, extra)
         self._parts: Sequence[NodeSamples] = parts
         self.batch_size = settings.training.batch_nodes if is_sampled(settings, parts) else None

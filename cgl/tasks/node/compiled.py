@@ -28,7 +28,7 @@ class CompiledNodeEngine(CompiledEngine):
     def __init__(
         self, layout: Layout, inputs: EngineInputs, in_torch: Callable[[], Engine]
     ) -> None:
-        settings, parts, extra, tasks = inputs
+        settings, parts, extra, tasks, _ = inputs
         super().__init__(layout, settings, parts, tasks, in_torch)
         self._parts: Sequence[NodeSamples] = parts
         self._extra = None if extra is None else np.ascontiguousarray(extra, np.float32)
