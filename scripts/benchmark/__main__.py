@@ -46,6 +46,7 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "--keep": {"type": Path, "metavar": "FOLDER", "help": "where the sweeps are stored, once"},
     "--labels": {"metavar": "FILE"},
     "--limit": {"type": float, "default": 600.0, "help": "CPU seconds for each peer; 0 for none"},
+    "--model": {"default": "history", "help": "a value of the field gnn"},
     "--out": {"type": Path, "default": search.HOME, "help": "for the tables and the figure"},
     "--pickle": {"action": "store_true", "help": "read MulDiGraph.pkl, not Parquet"},
     "--processes": {"nargs": "+", "type": int, "default": [1, 4, 8]},
@@ -81,7 +82,7 @@ COMMANDS: dict[str, tuple[Benchmark, str, dict[str, object]]] = {
     "classes": (large_graphs.classes, "like --strategy --scale --against", {"rounds": 1}),
     "cores": (large_graphs.cores, "--scale --epochs", {}),
     "links": (links.beside_stock, "--stream --epochs", {"epochs": 100}),
-    "links-growth": (links.growth, "--scale --epochs", {"epochs": 10, "rounds": 1}),
+    "links-growth": (links.growth, "--scale --model --epochs", {"epochs": 1, "rounds": 1}),
     "graphs": (
         molecules.beside_stock,
         "--data --gnn --epochs",

@@ -48,7 +48,7 @@ def growth(options: argparse.Namespace) -> Iterator[str]:
     sizes, found = [int(_EDGES * options.scale * share) for share in (0.1, 1)], []
     for edges in sizes:
         with own_process() as process:
-            found.append(process.submit(_large, edges, options.epochs).result())
+            found.append(process.submit(_large, edges, options.model, options.epochs).result())
         memory = at_most(found[-1]["gigabytes"], 6, " GB")
         yield f"{edges:,} edges: {found[-1]['seconds']:.1f} s of CPU time, {memory}"
     ratio = found[1]["seconds"] / found[0]["seconds"]
@@ -64,11 +64,11 @@ def _prepared(data: EdgeList, **fields: object) -> tuple[LiveUpdate, Settings]:
     return dataset, settings
 
 
-def _large(edges: int, epochs: int) -> Measured:
-    _ours(*_prepared(synthetic_edges(), epochs=1))
+def _large(edges: int, gnn: str, epochs: int) -> Measured:
+    _ours(*_prepared(synthetic_edges(), gnn=gnn, epochs=1))
     start = time.process_time()
     data = synthetic_edges(edges // _EDGES_PER_NODE, edges)
-    dataset, settings = _prepared(data, epochs=epochs, rivals=100)
+    dataset, settings = _prepared(data, gnn=gnn, epochs=epochs, rivals=100)
     record = run_trial(Trial.plan("", "confirm", settings, 0), dataset, "cpu")
     assert record.row["status"] == "done"
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
