@@ -26,3 +26,8 @@ def known() -> dict[str, GNN]:
     files = (importlib.import_module(name) for name in names if "._" not in name)
     classes = [each for file in files for _, each in inspect.getmembers(file, inspect.isclass)]
     return {each.name: each() for each in classes if issubclass(each, GNN) and each is not GNN}
+
+
+def taking(kind: str) -> dict[str, GNN]:
+    """Those that serve this kind of sample."""
+    return {name: gnn for name, gnn in known().items() if kind in (gnn.sample_kinds or [kind])}

@@ -68,7 +68,7 @@ def register(kind: Kind, cls: Any, digest: str = "") -> Declaration:
     elif kind == "gnn":
         traits["display_name"] = vars(cls).get("display_name", "")
         traits["sample_kinds"] = getattr(cls, "sample_kinds", ())
-        traits["encodes"] = not (traits["sample_kinds"] or _takes(cls.forward, 5))
+        traits["encodes"] = not (traits["sample_kinds"] or _takes_batches(cls.forward))
         traits["reads_edge_features"] = (
             "edge_features" in inspect.signature(cls.__init__).parameters
         )
@@ -117,9 +117,12 @@ def _is_ours(cls: type) -> bool:
     return cls.__module__.partition(".")[0] == "cgl"
 
 
-def _takes(function: Any, arguments: int) -> bool:
+def _takes_batches(forward: Any) -> bool:
+    """Whether it can be given `x, edge_index, batch, graphs`, beside any `edge_attr`."""
+    signature = inspect.signature(forward)
+    edges = {"edge_attr": None} if "edge_attr" in signature.parameters else {}
     try:
-        inspect.signature(function).bind(*range(arguments))
+        signature.bind(*range(5), **edges)
     except TypeError:
         return False
     return True

@@ -145,10 +145,10 @@ class Settings:
                 )
             if "extra_inputs" in strategy.declared.hooks:
                 raise InputError(f"{gnn} cannot take the inputs of {strategy.name}; {remedy}")
-        if self.gnn and task.name not in (kinds := self.gnn.sample_kinds or [task.name]):
+        if self.gnn and gnn not in gnns.taking(task.name):
             raise InputError(
-                f"{gnn} takes samples of the kind {' or '.join(kinds)}, and those of the "
-                f"{self.benchmark.name} benchmark are of the kind {task.name}"
+                f"{gnn} takes samples of the kind {' or '.join(self.gnn.sample_kinds)}, and those "
+                f"of the {self.benchmark.name} benchmark are of the kind {task.name}"
             )
         if engine not in ("auto", *task.engines):
             raise InputError(f"{engine} does not serve {task.name}s: use engine=torch or auto")

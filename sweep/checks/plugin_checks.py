@@ -57,7 +57,9 @@ class _Subject:
                 continue
             with suppress(InputError):
                 found.append((example, self.settings(example)))
-        # Some checks take only the first, and a sampled one could not compare the engines.
+        # Some checks take only the first, and a sampled one could not compare the engines. Separate
+        # tasks would hide a fault in a term that spans the classes.
+        found.sort(key=lambda each: "scenario" in each[0].fields)
         return sorted(found, key=lambda each: each[1].active_training.get("sample_above", -1))
 
 
@@ -78,9 +80,7 @@ def _strategy(subject: _Subject) -> Iterator[tuple[str, Check]]:
         yield from _on_each_example(example, settings)
     example, settings = examples[0]
     if settings.has_gnn:
-        gnn = next(
-            each for each in gnns.known().values() if each.normalises and not each.sample_kinds
-        )
+        gnn = next(each for each in gnns.taking("node").values() if each.normalises)
         other = subject.settings(example, engine="torch", gnn=gnn.name)
         yield f"runs on the torch engine, with {gnn.display_name}", partial(_runs, example, other)
         # A model of pairs' history runs on torch alone, so a GNN takes its place here.

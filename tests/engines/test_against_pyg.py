@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -192,12 +193,6 @@ def test_other_depths_on_batches_of_several_pieces(engine, gnn, layers, width):
     assert_same_steps(ours, reference, state, lesson_with("both", reference, state), order[None])
 
 
-def steadying(gnn):
-    """BatchNorm cancels the bias of a ReLU that is always on, and Adam would amplify the rounding
-    that is left. A decay gives such a bias a real gradient."""
-    return {"weight_decay": 0.05} if gnn == "gcn_residual" else {}
-
-
 def assert_same_steps(ours, reference, state, lesson, orders):
     """The weights move as the reference's do, and end at the same predictions.
 
@@ -217,13 +212,15 @@ def assert_same_steps(ours, reference, state, lesson, orders):
     return trained
 
 
-@pytest.mark.parametrize("term", TERMS)
-@pytest.mark.parametrize("gnn", GNNS)
+# In gcn_residual, BatchNorm cancels some weights of any ReLU that is always on. Only a pull gives
+# those a gradient above rounding, and the L1 norm of the gradient has a kink there.
+SMOOTH = [gnn for gnn in GNNS if gnn != "gcn_residual"]
+
+
+@pytest.mark.parametrize(("gnn", "term"), [*product(SMOOTH, TERMS), ("gcn_residual", "both")])
 @pytest.mark.parametrize("engine", ENGINES)
 def test_adam_steps(engine, gnn, term):
-    ours, reference, state = setup(
-        engine, gnn, graphs_from(SHAPES * 2), batch_size=5, **steadying(gnn)
-    )
+    ours, reference, state = setup(engine, gnn, graphs_from(SHAPES * 2), batch_size=5)
     lesson = lesson_with(term, reference, state)
     trained = assert_same_steps(ours, reference, state, lesson, epoch_orders(14, 3, 0, 1))
     if engine == "compiled":
@@ -247,9 +244,9 @@ def test_batches_of_one_graph(engine, gnn, shape):
     assert_same_steps(ours, reference, state, lesson, epoch_orders(2, 2, 0, 1))
 
 
-@pytest.mark.parametrize("gnn", GNNS)
+@pytest.mark.parametrize("gnn", SMOOTH)
 def test_penalty_on_the_gradient(gnn):
-    ours, reference, state = setup("torch", gnn, graphs_from(SHAPES), **steadying(gnn))
+    ours, reference, state = setup("torch", gnn, graphs_from(SHAPES))
     lesson = replace(lesson_with("pull", reference, state), gradient_l1=0.05)
     assert_same_steps(ours, reference, state, lesson, epoch_orders(7, 3, 0, 1))
 

@@ -8,6 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy import sparse, stats
 
+from cgl import gnns
 from cgl.api.terms import Lesson
 from cgl.common.errors import DivergedError
 from cgl.engines.compiled import activation, linear, row_kernels
@@ -18,10 +19,12 @@ from cgl.tasks.node import compiled as node_engine
 from cgl.tasks.node.compiled import CompiledNodeEngine
 from cgl.tasks.node.samples import NodeSamples
 from tests import small_streams as small
-from tests.engines.test_against_pyg import GNNS, assert_close, compiled_gradients
+from tests.engines.test_against_pyg import assert_close, compiled_gradients
 from tests.engines.test_any_lesson import any_lesson, any_weights, torch_gradients
 
 pytestmark = pytest.mark.slow
+
+GNNS = list(gnns.taking("node"))
 
 FEATURES, CLASSES, KNOWN = 7, 4, "classify.known"
 seeds = st.integers(0, 2**32)

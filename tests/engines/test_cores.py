@@ -8,12 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sweep
+from cgl import gnns
 from cgl.api.terms import Lesson
 from cgl.common.errors import InputError
 from cgl.engines.compiled import blocks, calls, linear
 from cgl.engines.cores import on_cores
 from cgl.engines.modes import one_fast_thread
-from tests.engines.test_against_pyg import GNNS, assert_close, compiled_gradients
+from tests.engines.test_against_pyg import assert_close, compiled_gradients
 from tests.engines.test_compiled_nodes import any_case
 
 pytestmark = pytest.mark.slow
@@ -33,7 +34,7 @@ def results(seed, gnn, cores):
         ]
 
 
-@pytest.mark.parametrize("gnn", GNNS)
+@pytest.mark.parametrize("gnn", gnns.taking("node"))
 @settings(max_examples=6)
 @given(st.integers(0, 2**32), st.sampled_from([8, 64, 200]), st.booleans())
 def test_blocks_equal_whole_calls_on_any_number_of_cores(gnn, seed, least, by_blas):

@@ -16,7 +16,7 @@ def test_pair_scores_of_messages_without_a_bias_equal_those_of_torch(monkeypatch
     def attention(self, layer, x):
         queries = layer.queries(x, "lin_r.weight", "lin_r.bias")
         messages = layer.messages(x, "lin_l.weight")
-        return layer.softmax(layer.pair_scores(messages, queries, "att")), messages
+        return layer.softmax(layer.pair_scores(messages, queries, "att", "")), messages
 
     monkeypatch.setattr(GATv2, "_attention", attention)
     fields = {"gnn": "gatv2", "strategy": "naive", "stages": 2, "epochs": 2, "dropout": 0}

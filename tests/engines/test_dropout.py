@@ -75,14 +75,14 @@ class GivenMasks(torch.nn.Module):
 def test_gradients_match_pyg_under_the_same_masks(gnn):
     graphs, width = graphs_from(SHAPES), 32
     ours, reference, state = setup("compiled", gnn, graphs, dropout=0.4, width=width, heads=2)
-    if gnns.known()[gnn].readout == "sums":
-        given = masks(0.4, [(len(graphs), 2 * width)])
+    if gnns.known()[gnn].readout != "mean":
+        given = masks(0.4, [(len(graphs), reference.model.classify.in_features)])
     else:  # in a batch, the nodes that no edge enters come last
         entered = np.isin(np.arange(len(graphs.x)), graphs.edges[1, np.not_equal(*graphs.edges)])
         rows = np.argsort(np.argsort(~entered, kind="stable"))
         shapes = [(len(rows), each.heads * width) for each in reference.model.shapes]
         given = [each[rows] for each in masks(0.4, shapes)]
-    reference.model.dropout = GivenMasks(given)
+    getattr(reference.model, "gated", reference.model).dropout = GivenMasks(given)
     order = np.arange(len(graphs))
     expected = reference.gradients(reference.loss(order, Lesson()))
     assert_close(compiled_gradients(ours, state, Lesson(), order), expected)

@@ -18,7 +18,7 @@ from cgl.tasks.node.samples import NodeSamples
 from tests.small_streams import build, run, settings, small_stream
 
 
-@pytest.fixture(params=[name for name, gnn in gnns.known().items() if not gnn.sample_kinds])
+@pytest.fixture(params=gnns.taking("node"))
 def gnn(request):
     return request.param
 

@@ -44,7 +44,7 @@ def test_the_sampled_aggregation_is_unbiased(gnn):
 
 
 @pytest.mark.parametrize("sparse", [False, True])
-@pytest.mark.parametrize("gnn", gnns.known())
+@pytest.mark.parametrize("gnn", gnns.taking("node"))
 def test_sampling_everything_and_scoring_in_pieces_equal_the_full_batch(gnn, sparse, monkeypatch):
     monkeypatch.setattr(layerwise, "_ATTENDED_EDGES", 200)
     monkeypatch.setattr(layerwise, "_EDGES", 200)

@@ -101,7 +101,7 @@ def has_terms(strategy):
 def models_of(benchmark):
     """The GNNs, and the models that its task has of its own."""
     task = TASKS[benchmarks.known()[benchmark].sample_kind]
-    return [*gnns.known(), *(each.name for each in task.models)]
+    return [*gnns.taking(task.name), *(each.name for each in task.models)]
 
 
 def cases(every_run):
@@ -126,8 +126,8 @@ def cases(every_run):
 def importances_of_two_batches(monkeypatch):
     """The further ones take the same operations, and most of the time."""
 
-    def brief(self, state, of, order, size, whole=TorchEngine.importance):
-        return whole(self, state, of, order[: 2 * size], size)
+    def brief(self, state, of, order, size, training=False, whole=TorchEngine.importance):
+        return whole(self, state, of, order[: 2 * size], size, training)
 
     monkeypatch.setattr(TorchEngine, "importance", brief)
 

@@ -22,6 +22,7 @@ from tests.benchmarks.classes.graphs import build, run, settings, small_graph
 from tests.strategies.test_reservoir import GROUP
 
 WITH_BUDGET = [p.name for p in schema_of().parts.values() if "memory_budget" in p.fields]
+OWN_CLASSES = ("gem", "gem_by_epoch")  # whose memories never meet a new class
 
 
 def final(**fields):
@@ -30,7 +31,9 @@ def final(**fields):
     return ScoreMatrices.of(stage_scores(tested, balanced=True)).final()
 
 
-@pytest.mark.parametrize("strategy", [*(each for each in WITH_BUDGET if each != "gem"), "joint"])
+@pytest.mark.parametrize(
+    "strategy", [*(each for each in WITH_BUDGET if each not in OWN_CLASSES), "joint"]
+)
 def test_it_forgets_less_than_naive_unless_its_memory_is_empty(strategy):
     own, naive = final(strategy=strategy, memory_budget=15, pignn_lambda=1), final(strategy="naive")
     assert naive["BWT"] < -0.8

@@ -31,7 +31,7 @@ TRAINING = {"epochs": 40, "lr": 0.01, "dropout": 0}
             ("nodes", ["torch"]),
         )
         for engine in engines
-        for gnn in gnns.known()
+        for gnn in gnns.taking("node" if benchmark == "nodes" else "subgraph")
         if gnn != "sage" or engine == "torch"
     ],
 )

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 import search_spaces
+from cgl.benchmarks.graphs.benchmark import GraphBenchmark
+from cgl.io.collections.synthetic import synthetic_collection
 from cgl.training.loop import run_sequence
 from sweep.config.grid_files import load_grid
 from sweep.config.space import Range
@@ -45,6 +47,9 @@ def test_a_searched_field_changes_the_weights(first, name, values, small_benchma
             dataset = small.build(stages=3)
         elif first.benchmark.name == "classes":
             dataset = graphs.build(edges=first.flat["edges"])
+        elif first.benchmark.name == "graphs":
+            whole = GraphBenchmark(synthetic_collection(graphs=120, classes=6, tasks=0))
+            dataset = whole.build(settings.benchmark.fields, "new", 0)
         else:
             dataset = small_benchmark.build(
                 settings.benchmark.fields, settings.strategy.declared.centres, 0

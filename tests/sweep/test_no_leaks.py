@@ -9,6 +9,7 @@ import pytest
 from sklearn.metrics import recall_score
 
 import sweep
+from cgl.io.collections.synthetic import synthetic_collection
 from cgl.io.transactions.synthetic import synthetic_network
 from cgl.tasks.link.samples import PairSamples
 from cgl.training.loop import run_sequence
@@ -28,11 +29,13 @@ DATA = {
     "phishing": lambda: synthetic_network(phishing=300, normal=400, unlabelled=200),
     "nodes": lambda: small_stream(nodes=600, features=40, steps=3),
     "classes": lambda: small_graph(nodes=600, features=40, classes=4),
+    "graphs": lambda: synthetic_collection(graphs=300, classes=4, tasks=0),
 }
 # Long enough to learn the training samples by heart, which is what a leak would reward.
 BRIEF = {"epochs": 30, "lr": 0.02, "width": 32, "stages": 3, "dropout": 0, "importance": "batch"}
 BRIEF |= {"cat_steps": 3, "cat_width": 16, "ccc_epochs": 2, "tpp_pretraining": 2}
 MOST_ERRORS = 3.5  # standard errors above chance
+MARKED_AS_LEAKING = {"kar-published", "cglb-graphs", "twp-amazon"}  # in every cell
 
 
 def excesses_on_random_edges(grid):
@@ -58,7 +61,8 @@ def excesses(name, wanted):
     if grid.benchmark == "links":  # which have no labels to shuffle
         return excesses_on_random_edges(grid)
     data = DATA[grid.benchmark]()
-    data = replace(data, label=np.random.default_rng(0).permutation(data.label))
+    labels = "labels" if grid.benchmark == "graphs" else "label"
+    data = replace(data, **{labels: np.random.default_rng(0).permutation(getattr(data, labels))})
     source, found = Source.of("shuffled", data, next(grid.cells[0].corners())), {}
     for cell in grid.cells:
         settings = next(cell.corners())
@@ -76,11 +80,17 @@ def excesses(name, wanted):
     return found
 
 
-@pytest.mark.parametrize("name", sorted(set(built_in()) - {"kar-published"}))
+@pytest.mark.parametrize("name", sorted(set(built_in()) - MARKED_AS_LEAKING))
 def test_a_grid_that_claims_no_leak_finds_chance(name):
     found = excesses(name, lambda leaks: not leaks)
     assert found
     assert {cell: excess for cell, excess in found.items() if excess > MOST_ERRORS} == {}
+
+
+@pytest.mark.parametrize("name", sorted(MARKED_AS_LEAKING))
+def test_the_other_grids_say_that_they_leak(name):
+    grid = load_grid(name, {})
+    assert all(grid.words.leaks(next(cell.corners()).benchmark.fields) for cell in grid.cells)
 
 
 def test_the_same_check_sees_the_leak_of_the_published_protocol():

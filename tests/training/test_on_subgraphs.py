@@ -51,7 +51,7 @@ def test_every_option_of_a_strategy_changes_the_weights(run, gnn, strategy, fiel
     if field == "memory_per":
         fields["memory_budget"] = 5
     if field == "gem_sampler":
-        fields["gem.memory_budget"] = 5
+        fields[f"{strategy}.memory_budget"] = 5
     if field == "twp_beta":
         fields["engine"] = "torch"
     usual, other = run(**fields), run(**fields, **{field: OTHER_VALUES.get(field, 5.0)})

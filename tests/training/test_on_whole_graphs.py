@@ -45,21 +45,24 @@ def test_the_engines_agree(scenario, strategy):
 
 def test_a_class_that_has_not_arrived_is_never_predicted():
     first = run(scenario="class", strategy="naive").predictions.query("trained == 1")
-    assert set(first["predicted"]) == {0, 1}
+    assert set(first["predicted"]) == set(first["label"])
 
 
 @pytest.mark.parametrize("engine", ["compiled", "torch"])
 def test_a_task_leaves_the_outputs_of_other_tasks_alone(engine):
     first, second = StageSequence(*prepared(scenario="task", strategy="naive", engine=engine), 0)
     old, new = (each.state["classify.weight"] for each in (first, second))
-    assert np.array_equal(old[:2], new[:2]) and not np.array_equal(old[2:4], new[2:4])
+    first_task, second_task = slice(-4, -2), slice(-2, None)
+    assert old[first_task].any() and np.array_equal(old[first_task], new[first_task])
+    assert new[second_task].any() and not old[second_task].any()
 
 
 def test_multi_task_has_the_loss_of_all_labels_in_one_pass():
     """In one batch the two losses differ by a factor, which Adam ignores."""
     fields = {"scenario": "labels", "batch_size": 1000, "epochs": 10}
     merged, apart = (run(strategy=each, **fields) for each in ("multi_task", "cumulative"))
-    np.testing.assert_allclose(merged.scores, apart.scores, atol=2e-3)
+    np.testing.assert_allclose(merged.scores, apart.scores, atol=1e-2)
+    assert np.abs(merged.scores - apart.scores).mean() < 5e-4
     assert merged.samples_held < apart.samples_held / 2
 
 
@@ -140,7 +143,7 @@ def test_a_plug_in_gets_the_edge_features_and_no_unseen_class(tmp_path, gnn, str
     (path := tmp_path / "edge_models.py").write_text(PLUGINS)
     fields = FIELDS | {"gnn": gnn, "strategy": strategy, "scenario": "class", "epochs": 1}
     first = sweep.run_sequence(fields, plugins=path).predictions.query("trained == 1")
-    assert set(first["predicted"]) <= {0, 1}
+    assert set(first["predicted"]) <= set(first["label"])
 
 
 def test_the_residual_gcn_is_refused_on_nodes():

@@ -165,9 +165,8 @@ def test_rows_without_a_gnn_and_plug_ins_take_the_defaults_of_the_default_model(
     own = Declaration(kind="gnn", name="own", digest="1", sample_kinds=["pair"])
     encoder = Declaration(kind="gnn", name="encoder", digest="2", encodes=True)
     schema = schema_of([own, encoder])
-    epochs = [
-        schema.parse({"benchmark": "links", "gnn": n}).flat["epochs"] for n in schema.names("gnn")
-    ]
+    names = [name for name in schema.names("gnn") if name != "gcn_residual"]
+    epochs = [schema.parse({"benchmark": "links", "gnn": n}).flat["epochs"] for n in names]
     assert epochs[-4:] == [10, 12, 10, 100] and set(epochs[:-4]) == {100}
 
 

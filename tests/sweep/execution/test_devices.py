@@ -116,7 +116,7 @@ def test_the_check_leaves_out_no_combination_that_a_grid_may_hold():
         (benchmark, name, gnn)
         for benchmark, kind in benchmarks.known().items()
         for name in strategies.taking(kind.sample_kind)
-        for gnn in [*gnns.known(), *["history", "tpnet"] * (benchmark == "links")]
+        for gnn in [*gnns.taking(kind.sample_kind), *["history", "tpnet"] * (benchmark == "links")]
         if name not in ("majority", "no_graph", "nearest_mean", "boosted_trees")
         if name not in ("edgebank", "recency", "popularity", "decayed_popularity")
         if name != "common_neighbours"
@@ -134,8 +134,8 @@ def test_the_check_passes_on_the_cpu_and_sees_a_wrong_loss(monkeypatch, capsys):
     assert f"{len(few)} of {len(few)} sequences on cpu agree" in capsys.readouterr().out
     monkeypatch.setattr(GraphedEngine, "_mean", lambda self, values, batch: values.max())
     assert check._main() == 1
-    (failed,) = [each for each in capsys.readouterr().out.splitlines() if "FAILED" in each]
-    assert failed.endswith("naive, gcn, graphed, deterministic")
+    failed = [each for each in capsys.readouterr().out.splitlines() if "FAILED" in each]
+    assert [each.endswith("naive, gcn, graphed, deterministic") for each in failed] == [True] * 2
 
 
 def test_the_check_sees_a_deterministic_mode_that_does_not_repeat(monkeypatch):
