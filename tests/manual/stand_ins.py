@@ -20,6 +20,9 @@ def write_stand_ins(home):
     np.savez(home / "cora.npz", node_features=features, node_labels=labels, edges=edges)
     messages = np.column_stack([random.integers(60, size=(1500, 2)), np.arange(1500)])
     np.savetxt(home / "CollegeMsg.txt", messages, "%d")
+    smiles = ["".join(random.choice([*"CCCNO"], random.integers(3, 9))) for _ in range(120)]
+    tasks = {name: random.choice(["0", "1", ""], 120) for name in ("NR-AR", "NR-ER")}
+    pd.DataFrame(tasks | {"smiles": smiles}).to_csv(home / "tox21.csv", index=False)
 
 
 def _token_transfers(home):

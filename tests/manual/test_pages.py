@@ -35,6 +35,7 @@ SMALLER = {
     "ccc": f"{_TWO_ROWS} budget=1",
     "class-il": "strategy=naive,replay edges=keep budget=1 width=8",
     "links": "strategy=naive,kar references=false",
+    "graphs": "strategy=naive,multi_task budget=1",
     "dyglib": "variant=history,recency",
     "width.toml": "budget=1",
     "ablation.toml": "references=false",
