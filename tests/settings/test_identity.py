@@ -33,6 +33,8 @@ def test_an_id_ignores_the_rest(idle):
 def another_value(spec, value):
     if spec.choices:
         return next(each for each in spec.choices if each != value)
+    if spec.type == "str":
+        return f"{value}other"
     return (
         not value if spec.type == "bool" else value + 1 if spec.type == "int" else value / 2 + 0.01
     )
@@ -48,7 +50,8 @@ def test_an_id_follows_the_value_of_each_field_and_not_its_default(benchmark, st
         base |= {"best_epoch": False, "patience": 0, "strategy": strategy}
     today, defaults = parse_settings(base).settled(), schema_of().defaults(benchmark)
     # These strategies need gradients, so they take no other learner. It has its own test below.
-    free = today.active.keys() - {*base, "dataset", "reader", "protocol", "scenario", "learner"}
+    bound = {*base, "dataset", "reader", "protocol", "learner", *defaults.presets}
+    free = today.active.keys() - bound
     specs = schema_of().fields | today.benchmark.declared.fields
     assert len(free) > (2 if strategy == "edgebank" else 6)
     for field in free:

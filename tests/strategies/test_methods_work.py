@@ -31,7 +31,7 @@ TRAINING = {"epochs": 40, "lr": 0.01, "dropout": 0}
             ("nodes", ["torch"]),
         )
         for engine in engines
-        for gnn in gnns.known()
+        for gnn in gnns.taking("node" if benchmark == "nodes" else "subgraph")
         if gnn != "sage" or engine == "torch"
     ],
 )
@@ -154,4 +154,5 @@ def test_every_strategy_is_among_these():
     others |= {"frozen", "window", "boosted_trees"}  # in test_deployment_rows.py
     others |= {"edgebank", "popularity", "common_neighbours"}  # in benchmarks/links/
     others |= {"recency", "decayed_popularity"}  # just above
+    others |= {"gem_by_epoch", "multi_task"}  # in training/test_on_whole_graphs.py
     assert {*REGULARISERS, *REPLAYERS, *OWN_CLASSIFIERS, *others} == set(strategies.known())

@@ -1,7 +1,7 @@
 """Stage datasets of small graphs."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,7 @@ from cgl.tasks.graph.samples import Graphs
 class SubgraphDataset(ClassDataset):
     """For each stage, the samples of each split. A held-out sample never changes."""
 
-    stages: list[dict[str, Graphs]]
+    stages: Sequence[dict[str, Graphs]]
     classes: int = 2
     #: Whether a stage's validation samples are new ones alone, even where it trains on old ones.
     validates_new_only: bool = False
@@ -29,6 +29,10 @@ class SubgraphDataset(ClassDataset):
     @property
     def features(self) -> int:
         return self.stages[0]["train"].x.shape[1]
+
+    @property
+    def example(self) -> Graphs:
+        return self.stages[0]["train"].example
 
     def largest_feature(self, stage: int) -> float:
         return max(float(np.abs(each.x).max(initial=0)) for each in self.stages[stage - 1].values())
