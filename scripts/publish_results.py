@@ -1,7 +1,7 @@
 """Rebuild results/: run the sweeps, then copy out what names no account.
 
     python -m scripts.publish_results --ethereum PATH --cora PATH --streams PATH --graph PATH \\
-        --links PATH
+        --links PATH --amazon PATH
     python -m scripts.publish_results ccc-paper --streams PATH
     python -m scripts.publish_results ccc-paper --stored DIR
 
@@ -80,6 +80,7 @@ SWEEPS = {
     "task-il": Sweep("task-il", "graph", TEN, ["acc", "bwt", "chosen"]),
     "memory": Sweep(str(RESULTS / "memory.toml"), "graph", {}, ["acc", "cost"]),
     "cglb": Sweep("cglb", "graph", TEN, ["acc", "bwt", "chosen", "leaks"]),
+    "twp-amazon": Sweep("twp-amazon", "amazon", {"seeds": 3}, ["twp-amazon", "leaks"]),
     "links": Sweep(
         "links",
         "links",
@@ -201,6 +202,7 @@ def main(arguments: list[str] | None = None, published: Path = RESULTS) -> None:
     add("--cora", type=Path, help="Cora as a stream")
     add("--streams", type=Path, help="a folder that holds the stream cora")
     add("--graph", type=Path, help="Cora as a static graph, such as cora.npz")
+    add("--amazon", type=Path, help="Amazon Computers, such as amazon_computers.npz")
     add("--links", type=Path, help="a folder that holds CollegeMsg, Bitcoin OTC and DyGLib's Enron")
     add("--stored", type=Path, metavar="DIR", help="publish this sweep, and run none")
     args = parser.parse_args(arguments)

@@ -38,7 +38,7 @@ def test_all_rows_of_a_grid_search_the_same_training_and_none_is_bound_to_a_deca
             own = corners[0].strategy.values
             shared = {n: v for n, v in cell.space.items() if n.rpartition(".")[2] not in own}
             searches.add(repr(shared))
-            copies_a_set_up = name == "cglb"  # which says that it is no ground for a claim
+            copies_a_set_up = name in ("cglb", "twp-amazon")  # each says: no ground for a claim
             assert copies_a_set_up or any(each.training.weight_decay == 0 for each in corners)
     assert len(searches) == 1
 
