@@ -120,8 +120,9 @@ class ClassOrder:
         train = stream(self._seed, "train").permutation(rest)[: settings.train_count]
         part = np.full(len(y), SPLITS.index("test"), np.int8)
         part[val], part[train] = SPLITS.index("val"), SPLITS.index("train")
-        for label in np.flatnonzero(self.stage_of_class != _DROPPED):
-            if len(lacking := np.setdiff1d(range(len(SPLITS)), part[y == label])):
+        for label in np.flatnonzero(self.stage_of_class != _DROPPED).tolist():
+            lacking = np.setdiff1d(range(len(SPLITS)), part[y == label])
+            if len(lacking):
                 raise InputError(
                     f"drawing {settings.train_count:,} training and {settings.val_count:,} "
                     f"validation nodes from {len(pool):,} leaves the class {self._named([label])} "
