@@ -49,13 +49,15 @@ class TWP(TwoStrengths):
 
     Checked against:
         CGLB 0c72c93 and BeGin ff3cbdc, as `results/peers/README.md` describes. The authors' code,
-        hhliu79/TWP f4dc9f5, was read, and CGLB's has the same steps. With `gcn_sum` and the edges
-        between stages dropped, the losses and weights equal CGLB's up to rounding. They equal
-        BeGin's only without the topology term, whose coefficients it takes from inputs that are
-        scaled by degree. Theirs cover the whole graph, and ours the edges that the training nodes
-        and the stage's new nodes depend on. We follow the code, and not the paper. On Cora, CGLB
-        and the grid `cglb` reach an ACC of 96.0 ± 1.1 and 95.1 ± 1.1 in the task scenario (7
-        seeds), and of 33.0 ± 0.2 and 32.9 ± 0.4 in the class scenario (3 seeds).
+        hhliu79/TWP f4dc9f5, has the same steps as CGLB's. With `gcn_sum` and the edges between
+        stages dropped, the losses and weights equal CGLB's up to rounding. They equal BeGin's only
+        without the topology term, whose coefficients it takes from inputs that are scaled by
+        degree. Theirs cover the whole graph, and ours the edges that the training nodes and the
+        stage's new nodes depend on. We follow the code, and not the paper. On Cora, CGLB and the
+        grid `cglb` reach an ACC of 96.0 ± 1.1 and 95.1 ± 1.1 in the task scenario (7 seeds), and of
+        33.0 ± 0.2 and 32.9 ± 0.4 in the class scenario (3 seeds). On Amazon Computers, the authors'
+        code and the grid `twp-amazon` reach an ACC of 89.2 ± 4.4 and 95.0 ± 0.4 (3 seeds), where
+        they publish 97.3 ± 0.6. `results/peers/twp-amazon.md` lists the differences.
     """
 
     name = "twp"

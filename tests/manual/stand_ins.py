@@ -18,7 +18,9 @@ def write_stand_ins(home):
     labels, edges = np.arange(180) % 6, random.integers(180, size=(400, 2))
     features = np.eye(6)[labels] + random.normal(size=(180, 6))
     np.savez(home / "cora.npz", node_features=features, node_labels=labels, edges=edges)
-    messages = np.column_stack([random.integers(60, size=(1500, 2)), np.arange(1500)])
+    sent = random.integers(1, 101, size=(750, 2))
+    answered = np.hstack([sent, sent[:, ::-1]]).reshape(-1, 2)  # which shows that it has one side
+    messages = np.column_stack([answered, 10**9 + 60 * np.arange(1500)])
     np.savetxt(home / "CollegeMsg.txt", messages, "%d")
     smiles = ["".join(random.choice([*"CCCNO"], random.integers(3, 9))) for _ in range(120)]
     tasks = {name: random.choice(["0", "1", ""], 120) for name in ("NR-AR", "NR-ER")}

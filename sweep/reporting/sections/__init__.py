@@ -23,6 +23,7 @@ Tables:
         appear for the grid `ccc-paper`, and for a stream whose folder is named `arxiv`,
         `paper100m`, `dblp` or `elliptic`.
     cat-table2: The CaT paper's Table II, for class-incremental cells without edges between stages.
+    twp-amazon, cglb-graphs-*: Those papers' figures beside ours, with a verdict for each cell.
     dyglib-*: Under the protocol `dyglib`, the published figures on UCI and Enron beside ours.
     chosen, importance: The settings that the search chose, and the fields that mattered most by a
         functional ANOVA.
