@@ -19,9 +19,9 @@ class Reservoir(plugin.Strategy):
         self, stage: int, offered: plugin.Samples, random: np.random.Generator
     ) -> plugin.Samples:
         memory = offered[:0] if self.memory is None else self.memory
-        new = offered[~np.isin(offered.ids, self.seen)]
+        new = offered[~np.isin(offered.distinct_ids, self.seen)]
         tickets = np.append(self.tickets, random.random(len(new)))
         stay = np.argsort(tickets)[: self.settings.reservoir_size]
         self.memory, self.tickets = (memory + new)[stay], tickets[stay]
-        self.seen = np.append(self.seen, new.ids)
+        self.seen = np.append(self.seen, new.distinct_ids)
         return memory + offered

@@ -144,7 +144,7 @@ class Memory:
         self, stage: int, offered: Samples, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions of the members that stay, and of the offered samples that enter."""
-        fresh, held = self._first_offers(offered.ids), len(self)
+        fresh, held = self._first_offers(offered.distinct_ids), len(self)
         groups = np.append(
             self._groups(self.labels, self.stages), self._groups(offered.labels[fresh], stage)
         )

@@ -71,6 +71,17 @@ class Samples:
         return self._gathered(lambda each, at: each.names[at])
 
     @property
+    def distinct_ids(self) -> np.ndarray:
+        """As `ids`, but different for each label of a whole graph, which can have several.
+
+        Use these to tell whether a sample was offered before.
+        """
+        if not self._sets[0].shares_names:
+            return self.ids
+        named = zip(self.ids, self.labels, strict=True)
+        return np.array([name and f"{name} {label}" for name, label in named], str)
+
+    @property
     def nodes(self) -> np.ndarray:
         """Where samples are nodes: the row of each in the graph of its stage."""
         return self._gathered(lambda each, at: each.nodes[at])

@@ -58,6 +58,8 @@ class SampleSet(ABC):
 
     #: What `Benchmark.sample_kind` and `Strategy.sample_kinds` call it.
     kind: ClassVar[str]
+    #: Whether one name can stand for several samples, which differ in their labels.
+    shares_names: ClassVar[bool] = False
 
     y: np.ndarray  # [samples] classes from 0
     weight: np.ndarray  # [samples] in the loss

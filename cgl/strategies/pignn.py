@@ -94,7 +94,7 @@ class PIGNN(api.Strategy):
         if not len(offered):
             return offered
         remembered = self._remembered(self.stage_context.step)
-        current = offered + remembered[~np.isin(remembered.ids, offered.ids)]
+        current = offered + remembered[~np.isin(remembered.distinct_ids, offered.distinct_ids)]
         return sum_of_means(current, remembered, (1, self.settings.pignn_lambda))
 
     def lesson(self, stage: int, state: api.State, samples: api.Samples) -> api.Lesson:

@@ -13,10 +13,12 @@ from cgl.io.collections.synthetic import synthetic_collection
 from cgl.settings import parse_settings
 from cgl.tasks.graph.building import subgraph_dataset
 from cgl.training.loop import StageSequence, run_sequence
+from tests.benchmarks.graphs.examples import collection
 
 pytestmark = pytest.mark.slow
 
 DATA = synthetic_collection(graphs=240, classes=4, tasks=3)
+FULL = collection(*(np.arange(64) >> bit & 1 for bit in range(3)))
 FIELDS = {"benchmark": "graphs", "gnn": "gcn", "width": 16, "epochs": 3, "lr": 0.01}
 
 
@@ -149,3 +151,25 @@ def test_a_plug_in_gets_the_edge_features_and_no_unseen_class(tmp_path, gnn, str
 def test_the_residual_gcn_is_refused_on_nodes():
     with pytest.raises(InputError, match="gcn_residual takes samples of the kind subgraph"):
         parse_settings({"benchmark": "nodes", "gnn": "gcn_residual"})
+
+
+def strategy_after_all_stages(**fields):
+    """And what it trained on last. All graphs have a label in every column."""
+    sequence = StageSequence(
+        *prepared(FULL, epochs=1, engine="torch", **fields), 0, open_ended=True
+    )
+    last = [*sequence][-1].training
+    return sequence._learner.strategy, last.samples
+
+
+@pytest.mark.parametrize("strategy", ["replay", "gem", "derpp_stage_end", "ssm", "pignn"])
+def test_a_memory_takes_an_old_graph_with_a_new_label(strategy):
+    fields = {"scenario": "labels", "memory_budget": 5, "memory_per": "class"}
+    found, _ = strategy_after_all_stages(strategy=strategy, **fields)
+    assert np.bincount(found.memory.labels).tolist() == [5] * 6
+
+
+def test_pignn_replays_a_graph_that_is_offered_with_another_label():
+    fields = {"scenario": "labels", "memory_budget": 5, "memory_per": "class_and_stage"}
+    found, trained = strategy_after_all_stages(strategy="pignn", **fields)
+    assert len(trained) == len(found.stage_context.offered) + 2 * 20  # in L, and in L_memory

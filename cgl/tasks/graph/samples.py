@@ -140,6 +140,8 @@ def _joined_edge_features(parts: Sequence[Graphs]) -> np.ndarray | None:
 class WholeGraphs(Graphs):
     """Graphs with no centre, such as molecules. The sum over all nodes takes a centre's place."""
 
+    shares_names = True
+
     def propagated(self, steps: int, chosen: np.ndarray) -> Features:
         return self._summed(
             lambda nodes: self.graph.propagated(steps, nodes) if steps else self.x[nodes], chosen
