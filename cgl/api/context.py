@@ -57,7 +57,8 @@ class StageContext:
 
         Args:
             content: A `Subgraph` for each sample, or a [samples, features] matrix for samples
-                that have no edges. Where samples are nodes, edges have no direction.
+                that have no edges. Where samples are nodes, edges have no direction. Where
+                the benchmark's edges have features, those of these edges are zeros.
             labels: The class of each sample.
             ids: The real sample that each one stands for, if there is one, for the leak audit.
         """

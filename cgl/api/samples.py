@@ -99,6 +99,11 @@ class Samples:
         """[samples, features]: those of each sample's own node, or the sum over a whole graph's."""
         return dense(self.propagated(0))
 
+    @property
+    def has_edge_features(self) -> bool:
+        """Whether they are whole graphs whose edges have features. A `Subgraph` holds none."""
+        return any(each.edge_width for each in self._sets)
+
     def propagated(self, steps: int) -> Features:
         """[samples, features]: each sample's row of Â^steps X, sparse where the data are sparse."""
         return self._gathered(lambda each, at: each.propagated(steps, at))

@@ -13,7 +13,8 @@ class SSMPerSample(Replay):
     """SSM with neighbours that are drawn for each kept sample, so that all get some.
 
     It is plain replay, with each stored sample keeping a few of its neighbours and the edges among
-    them: a subgraph of at most 1 + hops · neighbours nodes. The loss is the class-balanced L.
+    them: a subgraph of at most 1 + hops · neighbours nodes. The loss is the class-balanced L. A
+    whole graph, such as a molecule, has no centre, and so is kept as it is.
 
     Checked against:
         No public code has this form.
@@ -36,6 +37,8 @@ class SSMPerSample(Replay):
         ssm_sampler: Literal["uniform", "degree"] = "uniform"
 
     def stored(self, samples: api.Samples, random: np.random.Generator) -> api.Samples:
+        if samples.has_edge_features:  # a whole graph is not thinned, and its copy would lose them
+            return samples
         settings = self.settings
 
         def keep(degrees: np.ndarray) -> np.ndarray:

@@ -173,3 +173,11 @@ def test_pignn_replays_a_graph_that_is_offered_with_another_label():
     fields = {"scenario": "labels", "memory_budget": 5, "memory_per": "class_and_stage"}
     found, trained = strategy_after_all_stages(strategy="pignn", **fields)
     assert len(trained) == len(found.stage_context.offered) + 2 * 20  # in L, and in L_memory
+
+
+def test_ssm_keeps_the_features_of_the_edges():
+    by_ssm, by_replay = (
+        run(scenario="class", strategy=each, gnn="gin", engine="torch", epochs=1, memory_budget=5)
+        for each in ("ssm_per_sample", "replay")
+    )
+    np.testing.assert_allclose(by_ssm.scores, by_replay.scores, atol=1e-6)
