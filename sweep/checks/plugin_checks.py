@@ -160,9 +160,9 @@ def _engines_agree(subject: _Subject, example: Example, gnn: str) -> str:
 def _alone(example: Example, settings: Settings) -> str:
     dataset: Any = build(example.benchmark, settings := settings.settled(), 0)
     graphs, sizes = dataset.stages[0]["train"], (dataset.features, dataset.classes)
-    state = Engines(settings, *sizes).initial_state(seed=0)
+    state = Engines(settings, *sizes, example=dataset.example).initial_state(seed=0)
     together, apart = (
-        Engines(each, *sizes).of([graphs]).logits(state)
+        Engines(each, *sizes, example=dataset.example).of([graphs]).logits(state)
         for each in (settings, settings.changed(batch_size=1))
     )
     if together.shape != (len(graphs), dataset.classes):
