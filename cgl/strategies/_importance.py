@@ -13,7 +13,8 @@ class UsesImportance(api.Strategy):
     Fields:
         importance: Square the gradient of each `sample`, or the mean gradient of each `batch` as
             CGLB and Avalanche do. `whole` squares the mean gradient of all the stage's samples in
-            training mode, as CGLB does on molecules. A strength does not carry over among these.
+            training mode, as CGLB does on molecules. With sampled neighbourhoods it still takes
+            batches. A strength does not carry over among these.
         importance_nodes: On nodes, how many random ones `sample` averages over.
     """
 

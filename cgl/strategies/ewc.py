@@ -12,8 +12,8 @@ class EWC(Anchored):
     The loss is L + λ Σ_k Σ_i F^k_i (θ_i − θ^k_i)². θ^k are the weights after stage k, and
     F^k = (∇L)² there has their shape.
 
-    F is taken with dropout off. The penalties of all past stages are merged into one with the same
-    gradient, so the cost does not grow with the stages.
+    F is taken with dropout off, unless `importance` is `whole`. The penalties of all past stages
+    are merged into one with the same gradient, so the cost does not grow with the stages.
 
     Fields:
         ewc_lambda: λ.
