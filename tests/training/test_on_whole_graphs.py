@@ -181,3 +181,9 @@ def test_ssm_keeps_the_features_of_the_edges():
         for each in ("ssm_per_sample", "replay")
     )
     np.testing.assert_allclose(by_ssm.scores, by_replay.scores, atol=1e-6)
+
+
+def test_a_memory_of_all_graphs_is_counted_once():
+    fields = {"scenario": "labels", "strategy": "replay", "engine": "torch", "epochs": 1}
+    beside, alone = (run(FULL, replay_in_memory=each, **fields) for each in (False, True))
+    assert (alone.nodes_held, alone.bytes_held) == (beside.nodes_held, beside.bytes_held)

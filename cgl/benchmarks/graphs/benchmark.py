@@ -89,7 +89,7 @@ class GraphBenchmark(Benchmark[GraphFields]):
         return self.summary(settings)["notes"]
 
     def build(self, settings: GraphFields, centres: Centres, seed: int) -> CollectionDataset:
-        """It is the same for all `centres`, which decide only what a stage is asked for."""
+        """Its samples are the same for all `centres`, which decide what a stage is asked for."""
         data, order = self.data, Order(self.data, settings)
         graph, y = order.samples()
         graphs = self._with_edge_features if settings.edge_features else whole_graphs(data, False)
@@ -100,6 +100,7 @@ class GraphBenchmark(Benchmark[GraphFields]):
             labels=np.ascontiguousarray(data.labels[:, order.columns]),
             same=data.same,
             balanced=settings.balance == "weight",
+            revisits=centres == "all",
             tasks=None if settings.scenario == "class" else order.stage_of_class,
         )
 

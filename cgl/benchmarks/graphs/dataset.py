@@ -62,6 +62,7 @@ class CollectionDataset(SubgraphDataset):
     labels: np.ndarray
     same: np.ndarray  # [graphs] as in `GraphCollection`
     balanced: bool  # whether the classes weigh the same in the loss
+    revisits: bool  # whether the strategy asks for all samples so far
     tasks: np.ndarray | None = None
     classes_are_new: bool = True
     estimator_for_each_task: bool = True
@@ -83,7 +84,7 @@ class CollectionDataset(SubgraphDataset):
     def is_revisited(self, stage: int, step: Step | None, samples: SampleSet) -> np.ndarray:
         """An old graph with a new label is a new sample. Only the scope `all` offers old ones."""
         so_far = self.stages.rows("train", 1, stage)
-        if not np.array_equal(samples.y, self.stages.y[so_far]):
+        if not (self.revisits and np.array_equal(samples.y, self.stages.y[so_far])):
             return np.zeros(len(samples), bool)
         return self.stages.stage[so_far] < stage
 

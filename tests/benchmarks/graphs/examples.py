@@ -25,8 +25,8 @@ def settings_of(data, **fields):
     return parse_settings({"benchmark": "graphs"} | GraphBenchmark(data).defaults() | fields)
 
 
-def built(data, seed=0, **fields):
-    return GraphBenchmark(data).build(settings_of(data, **fields).benchmark.fields, "new", seed)
+def built(data, seed=0, centres="new", **fields):
+    return GraphBenchmark(data).build(settings_of(data, **fields).benchmark.fields, centres, seed)
 
 
 def summary(data, **fields):

@@ -152,7 +152,7 @@ def test_classes_weigh_the_same_unless_balance_is_none():
 
 
 def test_a_graphs_new_label_is_no_old_sample():
-    dataset = built(DATA)
+    dataset = built(DATA, centres="all")
     new, every, earlier = (dataset.offered(*each) for each in ((3, NEW), (3, ALL), (2, ALL)))
     assert np.isin(new.names, earlier.names).any() and len(every) == len(new) + len(earlier)
     assert not dataset.is_revisited(3, None, new).any()
