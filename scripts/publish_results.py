@@ -85,7 +85,7 @@ SWEEPS = {
         "links",
         "links",
         {"dataset": ["CollegeMsg.txt", "soc-sign-bitcoinotc.csv.gz"]},
-        ["mrr", "historical-mrr", "new-mrr", "ap", "chosen", "leaks"],
+        ["mrr", "historical-mrr", "new-mrr", "new-only-mrr", "ap", "cost", "chosen", "leaks"],
     ),
     "dyglib": Sweep(
         "dyglib",
