@@ -50,15 +50,17 @@ class Engines:
         example: SampleSet | None = None,
         classes_are_new: bool = False,
     ) -> None:
-        self._settings, self._sizes = settings, (features, classes)
+        self._settings = settings
+        self._sizes: tuple[int, int] = features, classes
         self._device, self._extra, self._tasks = device, extra, tasks
-        self._shaping = extra, example, classes_are_new
+        self._shaping: tuple[int, SampleSet | None, bool] = extra, example, classes_are_new
         self._edge_width = edge_width(settings, example)
         self._on_torch = settings.training.on_torch  # also once the model has outgrown the kernels
 
     def initial_state(self, seed: int) -> State:
         """Fresh weights."""
-        return initial_state(self._settings, *self._sizes, seed, *self._shaping)
+        features, classes = self._sizes
+        return initial_state(self._settings, features, classes, seed, *self._shaping)
 
     def of(
         self, sets: Sequence[SampleSet], extra: np.ndarray | None = None, in_torch: bool = False
@@ -108,11 +110,15 @@ class Engines:
         extra = np.zeros((len(samples), self._extra), np.float32) if self._extra else None
         return self.of([samples], extra)
 
+    def _new_model(self) -> "nn.Module":
+        features, classes = self._sizes
+        return build_model(self._settings, features, classes, *self._shaping)
+
     @cached_property
     def models(self) -> ModelPool:
         """The torch models. Engines first need them at different times, so they shift no draw."""
         with torch.random.fork_rng(devices=[]):
-            model = build_model(self._settings, *self._sizes, *self._shaping)
+            model = self._new_model()
         return ModelPool(model, self._device, lean="gnn" not in self._settings.plugins)
 
     @cached_property
@@ -121,4 +127,4 @@ class Engines:
         from cgl.engines.compiled.layout import Layout
 
         with seeded(0):
-            return Layout(cast(Stacked, build_model(self._settings, *self._sizes, *self._shaping)))
+            return Layout(cast(Stacked, self._new_model()))

@@ -10,7 +10,14 @@ from scipy.sparse import csr_array
 
 from cgl.common.arrays import Features, distinct, pointers, spans
 from cgl.graphs.node_graph import NodeGraph
-from cgl.graphs.sample_set import EDGE_BYTES, LABEL_BYTES, Footprint, PackedGraphs, SampleSet
+from cgl.graphs.sample_set import (
+    EDGE_BYTES,
+    LABEL_BYTES,
+    Footprint,
+    PackedGraphs,
+    SampleSet,
+    labels_and_weights,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +57,9 @@ class Graphs(SampleSet):
             node_ptr,
             pointers(edge_owner, len(chosen)),
             self.centre[chosen] + shift,
-            *(each[chosen] for each in (self.y, self.weight, self.names)),
+            self.y[chosen],
+            self.weight[chosen],
+            self.names[chosen],
             None if self.edge_x is None else self.edge_x[edges],
         )
 
@@ -66,10 +75,8 @@ class Graphs(SampleSet):
             np.concatenate([[0], *(each.node_ptr[1:] + nodes[i] for i, each in enumerate(parts))]),
             np.concatenate([[0], *(each.edge_ptr[1:] + edges[i] for i, each in enumerate(parts))]),
             np.concatenate([each.centre + nodes[i] for i, each in enumerate(parts)]),
-            *(
-                np.concatenate([getattr(p, name) for p in parts])
-                for name in ("y", "weight", "names")
-            ),
+            *labels_and_weights(parts),
+            np.concatenate([each.names for each in parts]),
             _joined_edge_features(parts),
         )
 
