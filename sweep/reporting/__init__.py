@@ -26,6 +26,9 @@ Files:
     tables/*: Each table as `.tex`, `.md` and `.csv`, in percent. A LaTeX label such as
         `tab:strict-1a2b3c:acc` has a hash of the data and the cells, so that one document can hold
         the tables of several sweeps.
-    figures/*: Each figure as `.pdf` and `.png`. It is 3.4 inches wide, and can be read in grey.
+    figures/*: Each figure as `.pdf` and `.png`. It can be read in grey, and is 3.4 inches wide,
+        apart from `answer`, which has 7.
+    .figure-inputs: A hash of what each figure shows, so that the next report draws only those that
+        have changed.
     .report-files: The list of the files that the next report replaces.
 """

@@ -135,10 +135,15 @@ def warnings(view: View) -> list[str]:
             "range or the search was flat, so a wider search may do better. The table of chosen "
             f"settings says where, and {'--set' if widened else '--widen'} widens those ranges."
         )
+    return found + data_notes(view)
+
+
+def data_notes(view: View) -> list[str]:
+    """What the user was told about the data."""
     several = len(view.stored.datasets) > 1  # a sweep of several has named them in its notes
     notes = (
         f"{each.data}: " * (several and len(each.datasets) == 1) + note
-        for each in manifests
+        for each in view.stored.manifests.values()
         for note in each.notes
     )
-    return found + list(dict.fromkeys(notes))
+    return list(dict.fromkeys(notes))

@@ -19,6 +19,7 @@ class Entry:
     note: str = ""
     typed: str | None = None  # a name as it is typed in a command, if that differs from `text`
     latex: str = ""  # the text with maths between $ signs, which only `latex_names` can give
+    reference: bool = False  # whether it names a reference row, which tables set apart
 
     @property
     def note_lines(self) -> list[str]:
@@ -55,6 +56,15 @@ class Table:
     foreign: Marks | None = None  # for a table of other sweeps than the report's, their marks
     folded: bool = False  # whether the page shows it only on request
 
+    def is_reference(self, row: list[Entry]) -> bool:
+        """Whether this is a reference row."""
+        return any(entry.reference for entry in row[: self.stubs])
+
+    def starts_block(self, before: list[Entry], row: list[Entry]) -> bool:
+        """Whether the two rows differ in more than their last name."""
+        outer = max(self.stubs - 1, 0)
+        return before[:outer] != row[:outer]
+
     def full_caption(self, document: "Document") -> str:
         """Its caption, followed by the protocol and the data."""
         ending = document.provenance if self.foreign is None else ""
@@ -69,6 +79,8 @@ class Figure:
     caption: str
     pdf: bytes
     png: bytes
+    wide: bool = False  # whether it spans both columns of a journal
+    inputs: str = ""  # a hash of all that it was drawn from, if a later report can use it again
 
 
 @dataclass(frozen=True)
@@ -80,8 +92,8 @@ class Section:
     tables: list[Table] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
     sheets: dict[str, pd.DataFrame] = field(default_factory=dict)  # CSV files too long to print
-    figures_first: bool = False
     texts: dict[str, str] = field(default_factory=dict)  # further files, by name
+    question: str = ""  # under which the page folds it. Without one, it stands on the first screen
 
 
 @dataclass(frozen=True)
@@ -93,9 +105,15 @@ class Document:
     provenance: str  # the protocol and the data, which end every caption
     marks: Marks
     warnings: list[str]
+    notes: list[str]  # those of the warnings that are about the data
     sections: list[Section]
 
     @property
     def tables(self) -> list[Table]:
         """The tables of all sections."""
         return [table for section in self.sections for table in section.tables]
+
+    @property
+    def figures(self) -> list[Figure]:
+        """The figures of all sections."""
+        return [figure for section in self.sections for figure in section.figures]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sweep.config.table_checks import check_figures
 from sweep.reporting.build import build, files
+from sweep.reporting.figures.reuse import reusing
 from sweep.reporting.folder import write_folder
 from sweep.reporting.formats.text import terminal
 from sweep.reporting.options import Options
@@ -21,7 +22,8 @@ def publish(folders: Sequence[Path], options: Options, out: Path | None = None) 
     figures = view.figures.model_copy(update={"sensitivity": list(options.sensitivity)})
     for each in (view.figures, figures):
         check_figures(each, stored.manifest.grid, [cell.labels for cell in stored.cells])
-    document = build(view)
+    with reusing(out):
+        document = build(view)
     write_folder(out, files(document))
     print(terminal(document, options.verbose))
     print(f"\nThe whole report: {out / 'index.html'}", file=sys.stderr)

@@ -19,6 +19,7 @@ from sweep.reporting.inference import Estimate
 NOTHING = "–"
 LEAK = "LEAK"  # the note on a strategy that is told which test samples belong together
 ONLINE = "online"  # the note on a row that goes on learning through the test period
+REFERENCE = "reference"  # the note on a row that is not ranked
 _PRINTED = {
     "strategy": {each.name: each.display_name for each in built_in() if each.kind == "strategy"},
     "gnn": {name: gnn.display_name for name, gnn in gnns.known().items()}
@@ -41,9 +42,9 @@ _names: ContextVar[Names] = ContextVar("names")
 @contextmanager
 def naming(names: Names) -> Iterator[None]:
     """Within the block, every table and figure uses these display names."""
-    earlier = _names.get({})
-    noted = {  # a new name does not hide a leak
-        key: replace(names[key], note=entry.note)
+    earlier = names_in_use()
+    noted = {  # a new name does not hide a leak, or that a row is a reference
+        key: replace(names[key], note=entry.note, reference=entry.reference)
         for key, entry in earlier.items()
         if entry.note and key in names
     }
@@ -54,6 +55,11 @@ def naming(names: Names) -> Iterator[None]:
         _names.reset(token)
 
 
+def names_in_use() -> Names:
+    """The display names that `naming` has set."""
+    return _names.get({})
+
+
 def axis(name: str) -> Entry:
     """The heading of an axis."""
     return Entry(_AXES.get(name, name), typed=name)
@@ -62,13 +68,13 @@ def axis(name: str) -> Entry:
 def label(name: str, value: Any) -> Entry:
     """A value of an axis, under that axis's heading."""
     usual = Entry(_PRINTED.get(name, {}).get(value, typed(value)), typed=typed(value))
-    return _names.get({}).get((name, typed(value)), usual)
+    return names_in_use().get((name, typed(value)), usual)
 
 
 def lone_label(name: str, value: Any) -> Entry:
     """A value of an axis, where no heading names the axis."""
     named = name in (*_PRINTED, "variant", "dataset") and value != "searched"
-    if named or (name, typed(value)) in _names.get({}):
+    if named or (name, typed(value)) in names_in_use():
         return label(name, value)
     return Entry(f"{name} = {typed(value)}")
 

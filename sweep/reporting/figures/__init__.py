@@ -1,6 +1,10 @@
 """Figures at the width of a journal column, legible in grey.
 
+A group of more than eight rows is drawn in parts, which share their axes where they have lines or
+points. The names of the later parts end in `--part-2` and so on.
+
 Figures:
+    answer: The first main metric of all cells, with its intervals, across both columns.
     stages-*: ACC and BWT after each stage.
     next-*: The score on the next stage, over time and along an axis.
     own-*: The rows of one of the user's own tables, stage by stage.

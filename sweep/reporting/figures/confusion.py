@@ -6,7 +6,8 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure as Canvas
 
 from sweep.reporting.document import Figure
-from sweep.reporting.figures.canvas import SHADES, colour_bar, for_each_group, tiled
+from sweep.reporting.figures.canvas import SHADES, colour_bar, tiled
+from sweep.reporting.figures.drawing import for_each_group
 from sweep.reporting.view import Group, View
 from sweep.storage.reader import CellResult
 

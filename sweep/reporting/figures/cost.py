@@ -6,7 +6,8 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from sweep.reporting.document import Figure
-from sweep.reporting.figures.canvas import for_each_group, look, stacked
+from sweep.reporting.figures.canvas import look, stacked
+from sweep.reporting.figures.drawing import for_each_group
 from sweep.reporting.inference import Estimate
 from sweep.reporting.view import Group, View
 

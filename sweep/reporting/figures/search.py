@@ -16,7 +16,8 @@ from sweep.config.space import Range, is_ordered
 from sweep.reporting import words
 from sweep.reporting.collapses import MARK, Collapses
 from sweep.reporting.document import Figure
-from sweep.reporting.figures.canvas import SHADES, colour_bar, for_each_group, tiled
+from sweep.reporting.figures.canvas import SHADES, colour_bar, tiled
+from sweep.reporting.figures.drawing import for_each_group
 from sweep.reporting.view import Group, View
 from sweep.storage.reader import CellResult, Run
 

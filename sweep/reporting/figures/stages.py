@@ -10,7 +10,8 @@ from cgl.evaluation.convergence import changes
 from cgl.evaluation.metrics import acc, bwt
 from sweep.reporting import words
 from sweep.reporting.document import Figure
-from sweep.reporting.figures.canvas import SHADES, colour_bar, for_each_group, look, stacked, tiled
+from sweep.reporting.figures.canvas import SHADES, colour_bar, look, stacked, tiled
+from sweep.reporting.figures.drawing import for_each_group
 from sweep.reporting.view import Group, View
 from sweep.storage.reader import CellResult
 

@@ -106,15 +106,13 @@ def _width(entry: Entry) -> int:
 def _row_runs(content: Table) -> list[list[list[Entry]]]:
     """Runs of near-equal length. Each rule between blocks takes half a row."""
     rows = content.rows
-    rules = sum(_starts_block(content, a, b) for a, b in pairwise(rows))
+    rules = sum(
+        content.starts_block(a, b) or content.is_reference(a) != content.is_reference(b)
+        for a, b in pairwise(rows)
+    )
     heights = [1 + max(len(entry.note_lines) for entry in row) for row in rows]
     pages = math.ceil((2 * sum(heights) + rules) / (2 * _ROWS + 8))
     return _split(rows, heights, math.ceil(sum(heights) / pages))
-
-
-def _starts_block(content: Table, before: list[Entry], row: list[Entry]) -> bool:
-    outer = max(content.stubs - 1, 0)
-    return before[:outer] != row[:outer]
 
 
 def _tabular(content: Table, columns: list[int], rows: list[list[Entry]]) -> list[str]:
@@ -131,8 +129,10 @@ def _tabular(content: Table, columns: list[int], rows: list[list[Entry]]) -> lis
     lines.append(" & ".join(_entry(entry, number=False) for entry, _ in last) + r" \\ \midrule")
     before: list[Entry] = []
     for row in rows:
-        if before and _starts_block(content, before, row):
+        if before and content.starts_block(before, row):
             lines.append(r"\addlinespace")
+        elif before and content.is_reference(row) != content.is_reference(before):
+            lines.append(rf"\cmidrule{{{max(content.stubs, 1)}-{len(columns)}}}")
         texts = [
             ""
             if i < content.stubs - 1 and row[: i + 1] == before[: i + 1]
@@ -166,7 +166,7 @@ def _entry(entry: Entry, number: bool) -> str:
 
 def _figures(figures: list[Figure], report: Document) -> str:
     boxes = (
-        rf"""\begin{{minipage}}[t]{{0.485\linewidth}}
+        rf"""\begin{{minipage}}[t]{{{1 if each.wide else 0.485}\linewidth}}
 \includegraphics[width=\linewidth,height=0.8\textheight,keepaspectratio]{{figures/{each.name}.pdf}}
 \caption[]{{{escape(f"{each.caption} {report.provenance}")}}}
 \label{{fig:{report.key}:{each.name}}}

@@ -4,8 +4,10 @@ import base64
 
 import jinja2
 
-from sweep.reporting.document import Document
+from sweep.reporting.document import Document, Section
 from sweep.reporting.formats.headings import spans
+
+_MOST_OPEN = 6  # tables
 
 
 def page(document: Document) -> str:
@@ -19,4 +21,13 @@ def page(document: Document) -> str:
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     template = environment.get_template("page.html")
-    return template.render(document=document, spans=spans)
+    questions: dict[str, list[Section]] = {}
+    for section in document.sections:
+        questions.setdefault(section.question, []).append(section)
+    shown = _unfolded(questions.pop(""))
+    opened = [each for each in [*questions][:1] if shown + _unfolded(questions[each]) <= _MOST_OPEN]
+    return template.render(document=document, questions=questions, opened=opened, spans=spans)
+
+
+def _unfolded(sections: list[Section]) -> int:
+    return sum(not table.folded for section in sections for table in section.tables)

@@ -1,11 +1,14 @@
 """One module for each section of a report.
 
 Tables:
+    answer: The table of the first screen. It has the first main metric and the cost of each
+        method, or of the best in each comparison where there are several.
     overview: The main metrics, the training time, and the megabytes that each method holds.
     own-*: The tables that the user laid out.
     acc, bwt, fm, *-intervals: The main results, with standard deviations and with 95% intervals.
     pm-fm, final: On streams, PM beside FM and, with two classes, F1; and the final accuracy.
     pm, maxf, f1, roc-auc, ap: Further metrics. A benchmark's own are named in the same way.
+    further-metrics, further-bwt: The further metrics side by side, and their backward transfers.
     next-by-stage, tested-counts: Where each stage is tested before it is trained on, its score and
         its numbers of samples.
     leaks: The leak audit, which counts the held-out samples that were trained on or guided the

@@ -80,7 +80,7 @@ def _entry(spec: TableSpec, key: str, usual: Entry) -> Entry:
     parts = spec.latex_names.get(key, "").split("$")
     plain = (LatexNodes2Text().latex_to_text(f"${p}$") if i % 2 else p for i, p in enumerate(parts))
     text = spec.names.get(key) or "".join(plain) or usual.text
-    return Entry(text, note=usual.note, latex=spec.latex_names.get(key, ""))
+    return replace(usual, text=text, typed=None, latex=spec.latex_names.get(key, ""))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from sweep.reporting.cautions import different_test_sets
 from sweep.reporting.comparing import standings
 from sweep.reporting.document import Figure, Section, Table
 from sweep.reporting.layout import Filled, listing, over_seeds, pivot
+from sweep.reporting.sections.beaten import beaten_by_references
 from sweep.reporting.sections.cost import mean_costs, memory_held
 from sweep.reporting.summary import summary
 from sweep.reporting.view import View
@@ -16,17 +17,30 @@ from sweep.storage.reader import CellResult
 
 
 def main_results(view: View) -> Section:
-    """The benchmark's main metrics, with their intervals."""
+    """The benchmark's main metrics. The table of each one alone is folded, but for the first."""
     tables = [_side_by_side(view), _metric(view, "Final")] if view.words.side_by_side else []
     tables += [_metric(view, metric) for metric in view.main]
     tables += [_intervals(view, metric) for metric in view.main]
-    return Section("Main results", tables=tables, sheets={"summary": summary(view.stored)})
+    tables = [tables[0], _overview(view), *(replace(each, folded=True) for each in tables[1:])]
+    sheets = {"summary": summary(view.stored)}
+    return Section("Main results", beaten_by_references(view), tables, sheets=sheets)
 
 
 def further_metrics(view: View) -> Section:
-    """The other metrics."""
+    """The other scores in one table, and their backward transfers in another."""
     others = [metric for metric in view.stored.metrics if metric not in (*view.main, "Final")]
-    return Section("Further metrics", tables=[_metric(view, metric) for metric in others])
+    changes = [metric for metric in others if metric.endswith("BWT")]
+    scores = [metric for metric in others if metric not in changes]
+    tables = [
+        _together(view, metrics, name=name, title=title)
+        for metrics, name, title in (
+            (scores, "further-metrics", "Further metrics, in percent"),
+            (changes, "further-bwt", "Backward transfer of further metrics, in points"),
+        )
+        if metrics
+    ]
+    tables += [replace(_metric(view, metric), folded=True) for metric in others]
+    return Section("Further metrics", tables=tables)
 
 
 def stage_by_stage(draw: Callable[[View], list[Figure]], view: View) -> Section:
@@ -34,16 +48,20 @@ def stage_by_stage(draw: Callable[[View], list[Figure]], view: View) -> Section:
     return Section("Stage by stage", figures=draw(view))
 
 
-def overview(view: View) -> Table:
-    """Quality, forgetting and cost in one table."""
+def _overview(view: View) -> Table:
     metrics = list(dict.fromkeys([*view.main, *({"FM"} & view.stored.metrics.keys())]))
+    costs = "Seconds", "MB held"
+    return _together(view, metrics, costs, name="overview", title="Quality in percent, and cost")
+
+
+def _together(view: View, metrics: list[str], costs: Sequence[str] = (), **about: str) -> Table:
+    """A row for each cell, and a column for each of these metrics and costs."""
     ranking = _Ranking(view, metrics)
     lines = [
-        (view.named(cell), ranking.places(cell, metrics) | mean_costs(cell, "Seconds", "MB held"))
+        (view.named(cell), ranking.places(cell, metrics) | mean_costs(cell, *costs))
         for cell in view.cells
     ]
-    caption = f"{ranking.key} {captions.other_name(view, *metrics)}"
-    return listing(lines, name="overview", title="Quality in percent, and cost", caption=caption)
+    return listing(lines, caption=f"{ranking.key} {captions.other_name(view, *metrics)}", **about)
 
 
 def _metric(view: View, metric: str) -> Table:

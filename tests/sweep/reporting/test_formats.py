@@ -89,7 +89,7 @@ def test_no_csv_holds_a_formula_and_all_say_synthetic(awkward):
 
 def test_figures_are_vector_and_stay_in_their_folder(awkward):
     figures = list((awkward / "across").rglob("*.pdf"))
-    assert len(figures) == 5 * len(NAMES)
+    assert len(figures) == 1 + 5 * len(NAMES)
     for path in figures:
         assert re.fullmatch(r"figures/[a-z0-9-]+\.pdf", str(path.relative_to(awkward / "across")))
         assert b"/Subtype /Image" not in path.read_bytes()
@@ -109,9 +109,9 @@ def test_the_page_loads_alone_and_without_error(swept, awkward):
             assert [event.url for event in events] == [page.url]
             assert page.locator("table").count() == len(list(report.glob("tables/*.md")))
             widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-            assert widths == [1020] * len(list(report.glob("figures/*.png")))
+            assert widths == [2100] + [1020] * (len(list(report.glob("figures/*.png"))) - 1)
             links = page.evaluate("[...document.querySelectorAll('.files a')].map(a => a.text)")
             assert "acc.csv" in links
             assert set(links) <= {path.name for path in report.rglob("*")}
-        assert set(NAMES) <= set(page.locator("#acc th").all_inner_texts())
+        assert set(NAMES) <= set(page.locator("#acc th").all_text_contents())
         assert page.locator("script").count() == 0

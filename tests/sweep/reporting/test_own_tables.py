@@ -139,7 +139,7 @@ def test_the_defaults_are_fit_for_a_paper(made):
     assert len(acc.full_caption(document).split("‡")[0]) < 200
     assert acc.stubs == 1 and "Edges: keep." in acc.caption and "edges" in acc.data
     first = document.sections[0]
-    assert (first.title, len(first.tables), len(first.figures)) == ("Overview", 1, 1)
+    assert (first.title, len(first.tables), len(first.figures)) == ("The answer", 1, 1)
     assert "ACC is the mean of R[T, j]" in " ".join(document.sections[-2].paragraphs)
 
 
