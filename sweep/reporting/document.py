@@ -105,8 +105,8 @@ class Document:
     provenance: str  # the protocol and the data, which end every caption
     marks: Marks
     warnings: list[str]
-    notes: list[str]  # those of the warnings that are about the data
     sections: list[Section]
+    notes: list[str] = field(default_factory=list)  # those of the warnings that are on the data
 
     @property
     def tables(self) -> list[Table]:

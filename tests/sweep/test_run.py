@@ -46,7 +46,8 @@ def test_a_sweep_stores_its_tables_and_prints_the_report(swept):
     assert done.stdout.startswith("Final average accuracy") and "Chosen" not in done.stdout
     assert "http://127.0.0.1:" in done.stderr
     before, after = done.stderr.split("PARTIAL, after ")
-    assert len((before + after.partition("the final table.")[2]).splitlines()) < 25
+    lines = (before + after.partition("the final table.")[2]).splitlines()
+    assert sum(" trials, " not in each for each in lines if each.strip()) < 15  # progress aside
 
 
 def test_trials_that_took_training_from_others_predict_as_they_do_alone(swept, data):

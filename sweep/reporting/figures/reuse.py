@@ -70,7 +70,7 @@ def record(figures: list[Figure]) -> bytes:
 def inputs_of(view: View, group: Group, caption: str) -> str:
     """A hash of the code, the user's choices and the trials behind a figure of this group."""
     choices = replace(view.options, verbose=False), view.figures, words.names_in_use()
-    axes = {axis: view.levels[axis] for axis in (view.compare, *view.along)}
+    axes = {axis: view.levels.get(axis) for axis in (view.compare, *view.along)}
     cells = [
         (
             (cell.labels, cell.is_reference, cell in group.ranked),

@@ -160,8 +160,8 @@ def test_every_format_has_the_count_the_stages_and_the_median(document, folder):
 
 
 def test_a_figure_tells_of_it_with_and_without_its_caption(document, view):
-    figures = [figure for section in document.sections for figure in section.figures]
-    assert len(figures) == 5
+    figures = document.figures
+    assert len(figures) == 6
     assert all("a collapsed run predicts one class" in figure.caption for figure in figures)
     canvas, _ = stacked(view, view.groups[0], view.cells, [1])
     assert f"KAR‡: {NOTE}" in [text.get_text() for text in canvas.texts]

@@ -4,7 +4,7 @@ import pytest
 
 from sweep.reporting import build, words
 from sweep.reporting.comparing import standings
-from sweep.reporting.figures.canvas import _name, _seeds
+from sweep.reporting.figures.canvas import name_of, table_runs
 from sweep.reporting.formats.text import terminal
 from sweep.reporting.options import Options
 from sweep.reporting.view import View
@@ -32,7 +32,7 @@ def test_the_row_is_marked_in_every_format_and_is_never_the_best(store, tmp_path
     assert "Theirs <small>(LEAK)</small></th>" in files["index.html"]
     assert " (LEAK)" in terminal(document)
     with words.naming({}):
-        legend = [_name(view, cell, 50, _seeds) for cell in view.cells]
+        legend = [name_of(view, cell, 50, table_runs) for cell in view.cells]
     assert legend == ["TPP (LEAK)", "TPP (per node)", "Prototypes"]
 
     highest = max(view.cells, key=lambda cell: sum(cell.values("ACC").values()))
