@@ -105,7 +105,8 @@ def _task(kind: Any) -> dict[str, Any]:
 def _metrics(metrics: Any) -> dict[str, str]:
     if not all(isinstance(each, Metric) for each in metrics):
         raise InputError("each of its metrics must be a sweep.plugin.Metric")
-    taken = {name.lower() for name in DEFINITIONS}
+    # A metric names its tables, so it cannot have the name of another table.
+    taken = {name.lower() for name in DEFINITIONS} | {"answer", "further", "further-metrics"}
     for name in (each.name for each in metrics):
         if name.lower() in taken or not re.fullmatch(r"[A-Za-z][A-Za-z0-9@-]*", name):
             raise InputError(f"a metric needs a new name of letters, digits, @ and -, not {name!r}")

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure as Canvas
 
 from cgl.evaluation.definitions import least_of
 from sweep.reporting import captions, uncertainty, words
+from sweep.reporting.cautions import different_test_sets
 from sweep.reporting.collapses import Collapses
 from sweep.reporting.document import Figure
 from sweep.reporting.figures.canvas import warning_marks
@@ -17,10 +18,11 @@ from sweep.reporting.view import Group, View
 from sweep.storage.reader import CellResult
 
 _WIDTH, _ROW, _LINE, _CHARACTER, _GAP = 7.0, 0.135, 0.125, 0.058, 0.14  # inches
-_MOST_ACROSS, _LONGEST_NAME, _MOST_TITLE_LINES = 8, 34, 3
+_MOST_ACROSS, _LONGEST_NAME = 8, 34
 _BEST = {"color": "#d55e00", "marker": "D", "markersize": 4}
 _OTHER = {"color": "black", "marker": "o"}
 _BEHIND = _OTHER | {"markerfacecolor": "white"}
+_UNRANKED = _OTHER | {"marker": "x"}
 _REFERENCE = {"color": "0.4", "marker": "s"}
 
 
@@ -32,11 +34,13 @@ def scores_with_intervals(view: View, outcomes: list[Outcome]) -> list[Figure]:
         return []
     sentences = [
         captions.over_seeds(view, f"Mean {metric} and 95% interval"),
-        "A diamond marks the best." if any(each.best for each in outcomes) else "",
-        "A paired test tells a hollow circle from it." if any(o.behind for o in outcomes) else "",
+        "A diamond marks the best." if any(each.rivals for each in outcomes) else "",
+        "Hollow: significantly worse." * any(each.rivals_that_are("worse") for each in outcomes),
+        "×: not ranked." * any(each.best and each.left_out for each in outcomes),
         "Reference rows are grey, and a dashed line marks the best of them."
         if any(each.reference for each in outcomes)
         else "",
+        different_test_sets(view),
         captions.collapses(view),
     ]
     with styled():
@@ -48,11 +52,11 @@ def _draw(view: View, groups: list[Group], outcomes: list[Outcome]) -> Canvas:
     shown = {cell.labels[view.compare] for each in groups for cell in each.cells}
     rows = [value for value in view.levels[view.compare] if value in shown]
     names = [_name(view, value) for value in rows]
-    down = math.ceil(len(groups) / _MOST_ACROSS)
+    titles, left = _titles(groups), 0.15 + _CHARACTER * max(map(len, names))
+    widest = _GAP + _CHARACTER * max((len(line) for each in titles for line in each), default=0)
+    down = math.ceil(len(groups) / min(_MOST_ACROSS, (_WIDTH - left) // widest))
     across = math.ceil(len(groups) / down)
-    left = 0.15 + _CHARACTER * max(map(len, names))
     step = (_WIDTH - left) / across
-    titles = _titles(groups, int((step - 0.04) / _CHARACTER))
     marks = warning_marks(view, groups)
     above, height = _LINE * max(map(len, titles)) + 0.06, _ROW * len(rows)
     top = down * (above + height + 0.2) + 0.16
@@ -85,11 +89,15 @@ def _name(view: View, value: object) -> str:
     return (name if len(name) <= room else f"{name[: room - 1]}…") + note
 
 
-def _titles(groups: list[Group], room: int) -> list[list[str]]:
-    """For each panel, lines that name what sets it apart from the others."""
+def _titles(groups: list[Group]) -> list[list[str]]:
+    """For each panel, a line for each axis that sets it apart from the others."""
     varying = [a for a in groups[0].labels if len({each.labels[a] for each in groups}) > 1]
-    places = (words.place({axis: each.labels[axis] for axis in varying}) for each in groups)
-    return [textwrap.wrap(p, room, max_lines=_MOST_TITLE_LINES, placeholder="…") for p in places]
+    names = (
+        [words.lone_label(axis, each.labels[axis]).text for axis in varying] for each in groups
+    )
+    return [
+        [line for name in each for line in textwrap.wrap(name, _LONGEST_NAME)] for each in names
+    ]
 
 
 def _panel(panel: Axes, view: View, group: Group, rows: list[object], own: list[Outcome]) -> None:
@@ -108,7 +116,8 @@ def _panel(panel: Axes, view: View, group: Group, rows: list[object], own: list[
         panel.plot(x, y, **style)  # type: ignore[arg-type]
         if any(cell is each.reference for each in own):
             panel.axvline(x, color="0.4", linestyle="--", linewidth=0.6, zorder=1)
-        if mark := Collapses.of(cell.runs).mark:
+        few = f"n = {estimate.n}" if estimate.n < view.seeds else ""
+        if mark := Collapses.of(cell.runs).mark + few:
             panel.annotate(mark, (x, y), (3, 0.5), textcoords="offset points", size=6.5)
     panel.tick_params(axis="y", length=0)
     panel.margins(x=0.08)
@@ -117,6 +126,11 @@ def _panel(panel: Axes, view: View, group: Group, rows: list[object], own: list[
 def _style(cell: CellResult, outcomes: list[Outcome]) -> dict[str, object]:
     if cell.is_reference:
         return dict(_REFERENCE)
-    if any(cell in each.best for each in outcomes):
-        return dict(_BEST)
-    return dict(_BEHIND if any(cell in each.behind for each in outcomes) else _OTHER)
+    for outcome in (each for each in outcomes if each.best):
+        if cell in outcome.left_out:
+            return dict(_UNRANKED)
+        if outcome.rivals and cell in (outcome.best, *outcome.tied):
+            return dict(_BEST)
+        if outcome.standing(cell) == "worse":
+            return dict(_BEHIND)
+    return dict(_OTHER)

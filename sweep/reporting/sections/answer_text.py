@@ -1,111 +1,131 @@
 """The sweep's answer in words: the best method, how sure that is, its cost, and the references."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator
 from statistics import fmean
 
-from cgl.evaluation.definitions import sign_of
-from sweep.reporting import uncertainty, words
-from sweep.reporting.outcomes import Outcome
+from sweep.reporting import captions, uncertainty, words
+from sweep.reporting.collapses import Collapses
+from sweep.reporting.outcomes import Outcome, Standing
 from sweep.reporting.view import View
 from sweep.storage.reader import CellResult
 
 _MOST_NAMED = 3
-_NO_TEST = "One seed gives no test, so that may be chance."
+_OF_RIVALS: dict[Standing, str] = {
+    "undecided": "Paired tests cannot tell {} from it.",
+    "worse": "It is significantly better than {}.",
+    "better": "On the seeds that both have finished, it is significantly worse than {}.",
+    "untested": "There are too few seeds to test it against {}.",
+}
+_OF_A_REFERENCE: dict[Standing, str] = {
+    "better": "is significantly better",
+    "undecided": "does not differ significantly",
+    "worse": "is significantly worse",
+    "untested": "cannot be tested",
+}
 
 
 def answer_in_words(view: View, outcomes: list[Outcome]) -> str:
     """One paragraph."""
     if not outcomes:
-        return "The sweep has reference rows alone, and they are not ranked."
-    if not (decided := [each for each in outcomes if each.best]):
-        return f"None is the best, since {why_none(view, outcomes[0])}."
+        return "No row of this report is ranked, so none is the best."
+    reasons = " or ".join(dict.fromkeys(each.why_none for each in outcomes if each.why_none))
+    if not (decided := {each.best: each for each in outcomes if each.best}):
+        return f"None is the best, since {reasons}."
     if len(outcomes) == 1:
-        return " ".join(_of_one(view, decided[0]))
-    return " ".join(_of_several(view, decided, len(outcomes)))
-
-
-def why_none(view: View, outcome: Outcome) -> str:
-    """Why a group has no best cell."""
-    if len(outcome.group.by_test_set) > 1:
-        return f"the {view.other} were tested on different samples"
-    if not any(cell.values(view.main[0]) for cell in outcome.group.ranked):
-        return "there is no result"
-    return "each has a collapsed run or a leak"
-
-
-def names(view: View, cells: list[CellResult]) -> str:
-    """These cells in running text, or their number if they are many."""
-    if len(cells) > _MOST_NAMED:
-        return f"{len(cells)} {view.other}"
-    return words.listed(_name(view, cell) for cell in cells)
-
-
-def _name(view: View, cell: CellResult) -> str:
-    entry = words.lone_label(view.compare, cell.labels[view.compare])
-    return entry.text + f" ({entry.note})" * bool(entry.note and not entry.reference)
-
-
-def _of_one(view: View, outcome: Outcome) -> Iterable[str]:
-    metric, best = view.main[0], outcome.best[0]
-    score = words.with_interval(uncertainty.estimate(best, metric), metric)
-    if len(outcome.group.ranked) == 1:
-        yield f"{_name(view, best)} has a mean {metric} of {score}."
+        ((best, outcome),) = decided.items()
+        sentences = [*_of_one(view, best, outcome)]
     else:
-        yield f"The best mean {metric} is that of {names(view, outcome.best)}: {score}."
-    if outcome.near and view.seeds == 1:
-        yield _NO_TEST
-    elif outcome.near:
-        yield f"Paired tests cannot tell {names(view, outcome.near)} from it."
-    if outcome.behind:
-        yield f"It is significantly better than {names(view, outcome.behind)}."
-    yield f"{_name(view, best)} trains for {_time(_seconds(best))} s in a whole sequence."
-    if (fastest := min([*outcome.best, *outcome.near], key=_seconds)) is not best:
+        sentences = [*_of_several(view, decided, outcomes)]
+    if reasons:
+        sentences.append(f"In {len(outcomes) - len(decided)} there is no best, since {reasons}.")
+    if left_out := [cell for each in decided.values() for cell in each.left_out]:
+        where = "" if len(outcomes) == 1 else " in some or all comparisons"
+        sentences.append(
+            f"A leak, a collapsed run or missing results kept {_names(view, left_out)} out of the "
+            f"ranking{where}."
+        )
+    return " ".join(sentences)
+
+
+def name_of(view: View, cell: CellResult) -> str:
+    """The cell's name in running text, with what a reader must know of it."""
+    entry = words.lone_label(view.compare, cell.labels[view.compare])
+    notes = [each for each in entry.note.split(", ") if each and each != words.REFERENCE]
+    if cell.leaks and not all(each.leaks for each in view.cells):
+        notes.append(words.LEAK)
+    return entry.text + f" ({', '.join(dict.fromkeys(notes))})" * bool(notes)
+
+
+def _names(view: View, cells: list[CellResult]) -> str:
+    names = dict.fromkeys(name_of(view, cell) for cell in cells)
+    return words.listed(names) if len(names) <= _MOST_NAMED else f"{len(names)} {view.other}"
+
+
+def _of_one(view: View, best: CellResult, outcome: Outcome) -> Iterator[str]:
+    metric, name = outcome.metric, name_of(view, best)
+    score = words.with_interval(uncertainty.estimate(best, metric), metric)
+    if shortfall := captions.shortfall(view, best, metric):
+        score += f" ({shortfall})"
+    if outcome.rivals:
+        tie = f", in a tie with {_names(view, outcome.tied)}" if outcome.tied else ""
+        ranked = f" of the ranked {view.other}" if outcome.left_out else ""
+        yield f"{name} has the best mean {metric}{ranked}, {score}{tie}."
+    else:
+        yield f"{name} has a mean {metric} of {score}."
+    for standing, sentence in _OF_RIVALS.items():
+        if cells := outcome.rivals_that_are(standing):
+            yield sentence.format(_names(view, cells))
+    yield f"{name} trains for {_time(_seconds(best))} s in a whole sequence."
+    if (fastest := min([best, *outcome.rivals_that_are("undecided")], key=_seconds)) is not best:
         yield (
-            f"The fastest that cannot be told from it is {_name(view, fastest)}, with "
+            f"The fastest that cannot be told from it is {name_of(view, fastest)}, with "
             f"{_time(_seconds(fastest))} s."
         )
     if reference := outcome.reference:
         mean = words.percent(uncertainty.estimate(reference, metric).mean)
-        relation = {
-            "better": "which is significantly better",
-            "worse": "which is significantly worse",
-            "undecided": "and cannot be told from it",
-        }[_standing(outcome, metric)]
-        yield f"The best reference row, {_name(view, reference)}, has {mean}, {relation}."
+        yield (
+            f"The best reference row, {name_of(view, reference)}, has "
+            f"{mean}{Collapses.of(reference.runs).mark}, which "
+            f"{_OF_A_REFERENCE[outcome.standing(reference)]}."
+        )
 
 
-def _of_several(view: View, decided: list[Outcome], groups: int) -> Iterable[str]:
+def _of_several(
+    view: View, decided: dict[CellResult, Outcome], outcomes: list[Outcome]
+) -> Iterator[str]:
     metric = view.main[0]
-    if all(len(each.group.ranked) == 1 for each in decided):
-        yield f"Each of the {groups} comparisons has one method alone."
+    if contested := {best: each for best, each in decided.items() if each.rivals}:
+        wins = Counter(name_of(view, best) for best, each in contested.items() if not each.tied)
+        counts = [f"{name} wins {count}" for name, count in wins.most_common(_MOST_NAMED)]
+        if rest := sum(count for _, count in wins.most_common()[_MOST_NAMED:]):
+            counts.append(f"others win {rest}")
+        if ties := len(contested) - wins.total():
+            counts.append(f"there is a tie in {ties}")
+        yield f"Of {len(outcomes)} comparisons by mean {metric}, {words.listed(counts)}."
+        if all(each.rivals_that_are("untested") == each.rivals for each in contested.values()):
+            yield "There are too few seeds for a test."
+        else:
+            clear = sum(each.rivals_that_are("worse") == each.rivals for each in contested.values())
+            yield (
+                f"The winner is significantly better than all other ranked {view.other} in "
+                f"{clear or 'none'} of them."
+            )
     else:
-        wins = Counter(_name(view, cell) for each in decided for cell in each.best).most_common()
-        counts = [f"{name} in {count}" for name, count in wins[:_MOST_NAMED]]
-        counts += [words.counted(len(wins) - _MOST_NAMED, "other")] * (len(wins) > _MOST_NAMED)
-        yield f"Of {groups} comparisons, the best mean {metric} is that of {words.listed(counts)}."
-        clear = sum(len(o.best) == 1 and bool(o.behind) and not o.near for o in decided)
-        sure = f"The best is significantly better than all the others in {clear or 'none'} of them."
-        yield _NO_TEST if view.seeds == 1 else sure
-    times = sorted(_seconds(each.best[0]) for each in decided)
+        yield f"No two {view.other} are ranked together."
+    times = sorted(map(_seconds, decided))
     span = " to ".join(dict.fromkeys(map(_time, (times[0], times[-1]))))
-    yield f"The best trains for {span} s in a whole sequence."
-    if standings := Counter(_standing(each, metric) for each in decided if each.reference):
-        phrases = {
-            "better": "is significantly better than it",
-            "undecided": "cannot be told from it",
-            "worse": "is significantly worse",
-        }
-        found = (f"{text} in {standings[key]}" for key, text in phrases.items() if standings[key])
-        yield f"The best reference row {words.listed(found)}."
-
-
-def _standing(outcome: Outcome, metric: str) -> str:
-    """Of the best reference row against the best method."""
-    assert outcome.reference is not None
-    if not (test := outcome.tests[outcome.reference]).differs:
-        return "undecided"
-    return "better" if sign_of(metric) * test.difference.mean > 0 else "worse"
+    yield f"The best method trains for {span} s in a whole sequence."
+    standings = Counter(
+        each.standing(each.reference) for each in decided.values() if each.reference
+    )
+    if standings:
+        found = (
+            f"{phrase} in {words.counted(standings[standing], 'comparison')}"
+            for standing, phrase in _OF_A_REFERENCE.items()
+            if standings[standing]
+        )
+        yield f"Against that method, the best reference row {words.listed(found)}."
 
 
 def _seconds(cell: CellResult) -> float:

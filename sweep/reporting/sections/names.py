@@ -24,8 +24,9 @@ def display_names(view: View) -> words.Names:
         found |= {key: replace(entry, typed=key[1]) for key, entry in names_of(spec).items()}
     with words.naming(found):
         for (axis, value), notes in _notes(view).items():
-            note, reference = ", ".join(notes), words.REFERENCE in notes
-            found[axis, value] = replace(words.label(axis, value), note=note, reference=reference)
+            name = words.label(axis, value)
+            note = ", ".join(each for each in notes if not name.text.endswith(f"({each})"))
+            found[axis, value] = replace(name, note=note, reference=words.REFERENCE in notes)
     return found
 
 
@@ -39,7 +40,7 @@ def _notes(view: View) -> dict[tuple[str, str], list[str]]:
             axis = "variant" if "online" in variant else view.method_axis
             if not words.label(axis, cell.labels[axis]).text.endswith("-online"):
                 notes.append((axis, words.ONLINE))
-        for axis in {"strategy", view.method_axis} & cell.labels.keys():
+        for axis in sorted({"strategy", view.method_axis} & cell.labels.keys()):
             if cell.told_test_groups:
                 notes.append((axis, words.LEAK))
             is_also_ranked = any(each.labels[axis] == cell.labels[axis] for each in view.methods)

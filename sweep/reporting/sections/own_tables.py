@@ -45,7 +45,9 @@ def own_tables(view: View) -> Section:
             tables.append(_Layout(spec, sweeps).table(name))
             if not spec.sweeps and sweeps[0].view.cells:
                 own = (by_stage if "ACC" in view.words.metrics else over_time)(sweeps[0].view)
-                figures += [replace(each, name=f"own-{name}-{each.name}") for each in own]
+                figures += [
+                    replace(each, name=f"own-{name}-{each.name}", inputs="") for each in own
+                ]
     return Section("Your tables", tables=tables, figures=figures)
 
 

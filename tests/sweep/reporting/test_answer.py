@@ -18,7 +18,7 @@ from sweep.reporting.publish import publish
 from sweep.reporting.sections.answer import answer
 from sweep.reporting.sections.names import display_names
 from sweep.reporting.view import View
-from sweep.storage.reader import read_folders
+from sweep.storage.reader import Run, read_folders
 
 pytestmark = pytest.mark.slow
 
@@ -30,6 +30,7 @@ SCORES = {
     "majority": [0.50, 0.50, 0.50, 0.50],
     "no_graph": [0.90, 0.92, 0.91, 0.92],
 }
+COLLAPSED = 0.99  # a run with this score counts as collapsed
 
 
 @pytest.fixture(scope="module")
@@ -40,12 +41,14 @@ def folder(store, tmp_path_factory):
 
 
 def view_with(folder, by_edges, **changes):
-    """The stored cells of these edge scenarios, with made-up scores and no collapse."""
+    """The stored cells of these edge scenarios, with made-up scores."""
 
     def scored(run, cell):
         strategy = cell.labels["strategy"]
         score = by_edges[cell.labels["edges"]][strategy][run.seed]
-        measures = Scored({"ACC": score}, Collapse())
+        if score is None:
+            return Run(run.seed)
+        measures = Scored({"ACC": score}, Collapse(since=2 if score == COLLAPSED else None))
         row = run.row | {"train_seconds": {"kar": 3.0, "lwf": 2.0}.get(strategy, 1.0)}
         return replace(run, row=row | changes.get(strategy, {}), measures=measures)
 
@@ -76,7 +79,7 @@ def test_one_comparison_names_the_best_what_is_near_it_and_a_better_reference(fo
     pairs = [("kar", "naive"), ("kar", "lwf"), ("lwf", "naive")]
     p = multipletests([ttest_rel(SCORES[a], SCORES[b]).pvalue for a, b in pairs], method="holm")[1]
     assert p[0] < 0.05 < p[1]
-    assert "The best mean ACC is that of KAR: 81.0 [79.7, 82.3]." in text
+    assert "KAR has the best mean ACC, 81.0 [79.7, 82.3]." in text
     assert "cannot tell LwF from it" in text and "significantly better than Naive" in text
     assert "KAR trains for 3.00 s" in text and "is LwF, with 2.00 s" in text
     assert "has 91.2, which is significantly better" in text
@@ -94,9 +97,9 @@ def test_one_comparison_names_the_best_what_is_near_it_and_a_better_reference(fo
 def test_several_comparisons_are_counted_and_never_averaged(folder):
     dropped = SCORES | {"naive": [0.97, 0.96, 0.98, 0.97]}
     text, table = answered(view_with(folder, {"keep": SCORES, "drop": dropped}))
-    assert "that of KAR in 1 and Naive in 1" in text
-    assert "better than all the others in 1 of them" in text
-    assert "is significantly better than it in 1 and is significantly worse in 1" in text
+    assert "KAR wins 1 and Naive wins 1" in text
+    assert "better than all other ranked strategies in 1 of them" in text
+    assert "is significantly better in 1 comparison and is significantly worse in 1" in text
     assert table.data["The best Better than"].tolist() == ["1 of 2", "2 of 2"]
     assert table.data["The best ACC ↑ mean"].tolist() == pytest.approx([81, 97])
 
@@ -105,6 +108,27 @@ def test_methods_with_different_test_samples_have_no_best(folder):
     text, table = answered(view_with(folder, {"keep": SCORES}, kar={"test_digest": "another"}))
     assert text == "None is the best, since the strategies were tested on different samples."
     assert not any(entry.bold for row in table.rows for entry in row)
+
+
+@pytest.mark.parametrize(
+    ("scores", "said"),
+    [
+        (
+            {"lwf": SCORES["kar"]},
+            "LwF has the best mean ACC, 81.0 [79.7, 82.3], in a tie with KAR.",
+        ),
+        ({"lwf": [COLLAPSED] * 4}, "kept LwF out of the ranking"),
+        ({"lwf": [None] * 4, "naive": [None] * 4}, "None is the best, since results are missing."),
+        ({"kar": [0.85, None, None, None]}, "too few seeds to test it against Naive and LwF"),
+        ({"no_graph": [COLLAPSED] * 4}, "has 99.0‡, which cannot be tested"),
+        (
+            {"kar": [0.70, 0.71, 0.72, 1.0], "lwf": [0.75, 0.76, 0.771, None]},
+            "it is significantly worse than LwF",
+        ),
+    ],
+)
+def test_the_words_claim_no_more_than_the_tests_show(folder, scores, said):
+    assert said in answered(view_with(folder, {"keep": SCORES | scores}))[0]
 
 
 def test_the_figure_has_each_mean_and_interval_in_its_row(folder):
