@@ -44,6 +44,7 @@ class Sweep(NamedTuple):
 
 
 TEN = {"seeds": 10}
+STREAMS = {"dataset": ["CollegeMsg.txt", "soc-sign-bitcoinotc.csv.gz"]}
 SWEEPS = {
     "paper": Sweep(
         "paper",
@@ -90,9 +91,10 @@ SWEEPS = {
     "links": Sweep(
         "links",
         "links",
-        {"dataset": ["CollegeMsg.txt", "soc-sign-bitcoinotc.csv.gz"]},
-        ["mrr", "historical-mrr", "new-mrr", "new-only-mrr", "ap", "cost", "chosen", "leaks"],
+        STREAMS,
+        ["mrr", "historical-mrr", "new*-mrr", "pairs-mrr", "ap", "cost", "chosen", "leaks"],
     ),
+    "half-life": Sweep(str(RESULTS / "half-life.toml"), "links", STREAMS, ["mrr", "new*-mrr"]),
     "dyglib": Sweep(
         "dyglib",
         "links",

@@ -67,11 +67,12 @@ def test_every_contrast_is_scipys_paired_difference_of_the_published_runs():
 
 def test_every_difference_in_the_findings_is_a_published_one():
     def intervals(path):
-        found = re.findall(r"([-+]?[\d.]+)\W{0,3} \[([-+]?[\d.]+), ([-+]?[\d.]+)\]", text_of(path))
+        found = re.findall(r"([-+]?[\d.]+)\W*\[([-+]?[\d.]+), ([-+]?[\d.]+)\]", text_of(path))
         return {tuple(map(float, each)) for each in found}
 
     contrasts = pd.read_csv(RESULTS / "contrasts.csv")[["mean", "ci_low", "ci_high"]].to_numpy()
     published = {*map(tuple, contrasts), *intervals(RESULTS / "ccc-paper/ccc-differences.md")}
+    published |= intervals(RESULTS / "links/pairs-mrr.md")
     quoted = intervals(RESULTS / "README.md")
     assert len(quoted) > 30 and quoted <= published
 
