@@ -82,12 +82,7 @@ SWEEPS = {
     "memory": Sweep(str(RESULTS / "memory.toml"), "graph", {}, ["acc", "cost"]),
     "cglb": Sweep("cglb", "graph", TEN, ["acc", "bwt", "chosen", "leaks"]),
     "twp-amazon": Sweep("twp-amazon", "amazon", {"seeds": 3}, ["twp-amazon", "leaks"]),
-    "cglb-graphs": Sweep(
-        "cglb-graphs",
-        "molecules",
-        {"variant": ["aromaticity-class", "aromaticity-task"]},
-        ["cglb-graphs-*", "leaks"],
-    ),
+    "cglb-graphs": Sweep("cglb-graphs", "molecules", {}, ["cglb-graphs-*", "leaks"]),
     "links": Sweep(
         "links",
         "links",
@@ -211,7 +206,7 @@ def main(arguments: list[str] | None = None, published: Path = RESULTS) -> None:
     add("--streams", type=Path, help="a folder that holds the stream cora")
     add("--graph", type=Path, help="Cora as a static graph, such as cora.npz")
     add("--amazon", type=Path, help="Amazon Computers, such as amazon_computers.npz")
-    add("--molecules", type=Path, help="a folder that holds aromatic_atom_count.csv")
+    add("--molecules", type=Path, help="a folder with the files of the grid cglb-graphs")
     add("--links", type=Path, help="a folder that holds CollegeMsg, Bitcoin OTC and DyGLib's Enron")
     add("--stored", type=Path, metavar="DIR", help="publish this sweep, and run none")
     args = parser.parse_args(arguments)

@@ -76,7 +76,8 @@ def _draw(view: View, groups: list[Group], outcomes: list[Outcome]) -> Canvas:
         on_one_scale.setdefault(scale, panel)
         _panel(panel, view, group, rows, [each for each in outcomes if each.group is group])
         panel.set_title("\n".join(title))
-        panel.set_yticks(*((range(len(rows)), names) if column == 0 else ([],)))
+        shown_names = names if column == 0 else []
+        panel.set_yticks(range(len(shown_names)), shown_names)
         panel.set_ylim(len(rows) - 0.5, -0.5)
         panel.locator_params(axis="x", nbins=max(2, int(2.5 * step)))
     return canvas

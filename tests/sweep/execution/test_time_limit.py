@@ -109,7 +109,8 @@ def test_on_ray_a_sweep_of_hours_ends_with_a_whole_table(data, tmp_path):
         "[search]\nlr = [0.001, 0.003, 0.01, 0.03]"
     )
     options = "--data", data, "--out", (out := tmp_path / "out")
-    done = command("run", "--grid", path, *options, "--time-limit", "100s")
+    # On a busy machine, Ray and its workers can take more than a minute to start.
+    done = command("run", "--grid", path, *options, "--time-limit", "200s")
     assert done.returncode == 0, done.stderr
     assert re.search(r"left out .* of 2000 seeds", (out / "report/report.md").read_text())
     runs = sweep.load(out).runs
