@@ -14,7 +14,6 @@ from pydantic import TypeAdapter
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
 import cgl
-import sweep
 from sweep.reporting import words
 from sweep.reporting.document import Figure
 from sweep.reporting.view import Group, View
@@ -100,7 +99,7 @@ def _read(folder: Path, name: str, caption: str, digest: str) -> Drawn:
 def _code() -> str:
     """The version would not do, since a checkout changes between releases."""
     digest = xxh3_128(matplotlib.__version__.encode())
-    for package in (cgl, sweep):
-        for path in sorted(Path(package.__path__[0]).rglob("*.py")):
+    for package in (Path(cgl.__file__).parent, Path(__file__).parents[2]):
+        for path in sorted(package.rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()
