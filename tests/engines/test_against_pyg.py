@@ -162,6 +162,25 @@ def test_gradients_with_any_edge_features(gnn, some, edge_width, layers):
     assert_close(compiled_gradients(ours, state, Lesson(), order), expected, tolerance=1e-3)
 
 
+@pytest.mark.parametrize("gnn", GNNS)
+@given(st.lists(shapes(), min_size=3, max_size=6), st.sampled_from([0, 3]), st.integers(0, 99))
+def test_features_without_their_zeros_give_the_same_numbers(gnn, some, edge_width, seed):
+    """Some nodes have no feature at all, and the batches differ in size."""
+    graphs = graphs_from(some, edge_width=edge_width * (gnn in READING_EDGES))
+    graphs = replace(
+        graphs, x=graphs.x * (np.random.default_rng(seed).random(graphs.x.shape) < 0.1)
+    )
+    orders, found = epoch_orders(len(some), 2, 0, 1), []
+    for share in (0, 2):  # never sparse, and always
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("cgl.tasks.graph.compiled._SPARSE", share)
+            ours, _, state = setup("compiled", gnn, graphs, batch_size=2, dropout=0.3)
+            trained = ours.train(state, Lesson(), orders, seed=0)
+            topology = ours.importance(trained, "topology", orders[0], 2)
+            found.append([trained, topology, ours.logits(trained)])
+    np.testing.assert_equal(*found)
+
+
 @pytest.mark.parametrize("gnn", READING_EDGES)
 @pytest.mark.parametrize("engine", ENGINES)
 def test_edge_features(engine, gnn):

@@ -36,6 +36,24 @@ class SparseRows(NamedTuple):
     matrix: csr_array
     bounds: ndarray
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """That of the matrix."""
+        return self.matrix.shape
+
+    @property
+    def entries(self) -> Entries:
+        """The matrix as the kernels read it."""
+        return Entries.of(self.matrix)
+
+
+class SparsePiece(NamedTuple):
+    """Sparse features of whichever nodes lie in a piece of a batch when the program runs."""
+
+    entries: Entries
+    shape: tuple[int, int]
+    bounds: ndarray
+
 
 class Inputs(ABC):
     """The samples of a batch. To the first layer it stands for their features."""
@@ -55,12 +73,16 @@ class Inputs(ABC):
     def features(self) -> Rows | SparseRows:
         """Those of the first layer's inputs."""
 
+    def features_to_multiply(self) -> Rows | SparseRows | SparsePiece:
+        """The same, in the form in which their product with weights is quickest."""
+        return self.features()
+
     @abstractmethod
     def own_features(self, bounds: ndarray) -> Rows | SparseRows:
         """Those of its first targets."""
 
     @abstractmethod
-    def aggregated_features(self) -> Rows:
+    def aggregated_features(self) -> Rows | SparsePiece:
         """Their sum over its edges, which needs no weights and so is taken once."""
 
     def read_out(self, program: Program, layers: list[Rows]) -> Rows:

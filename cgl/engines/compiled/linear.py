@@ -5,7 +5,7 @@ from numpy import ndarray
 from cgl.engines.compiled import edge_kernels, row_kernels, sparse_features
 from cgl.engines.compiled.blocks import is_large
 from cgl.engines.compiled.edge_kernels import Entries
-from cgl.engines.compiled.inputs import Links, SparseRows
+from cgl.engines.compiled.inputs import Links, SparsePiece, SparseRows
 from cgl.engines.compiled.program import Program, Rows
 from cgl.engines.compiled.simd import zeros
 
@@ -14,14 +14,14 @@ _WIDE = 128  # from this many inputs and outputs on, BLAS multiplies faster than
 
 def linear(
     program: Program,
-    x: Rows | SparseRows,
+    x: Rows | SparseRows | SparsePiece,
     name: str,
     bias: str | None = None,
     onto: Rows | None = None,
     first: int = 0,
 ) -> Rows:
     """x W + b, or else `onto` + x W in its place. x meets the rows of W from `first` on."""
-    count, inputs = (x.data if isinstance(x, Rows) else x.matrix).shape
+    count, inputs = x.shape
     place, part = program.weights.layout.places[name], slice(first, first + inputs)
     weight = program.weight(name)[part]
     out = onto or program.rows(count, x.bounds, place.heads, place.width)
@@ -29,10 +29,10 @@ def linear(
     frozen = (program.weights.frozen or {}).get(name, 0)
     if isinstance(x, Rows):
         _multiply(program, x, weight, start if onto or bias else None, out)
-    elif program.repeats:
+    elif isinstance(x, SparseRows) and program.repeats:
         sparse_features.forward(program, x.matrix, weight, frozen, start, out)
     else:
-        program.call(edge_kernels.gather, Entries.of(x.matrix), 1, weight, start, out)
+        program.call(edge_kernels.gather, x.entries, 1, weight, start, out)
 
     def back(g: Rows) -> None:
         slopes = program.slopes(name)[part]
@@ -80,12 +80,14 @@ def _multiply(
             program.call(row_kernels.add, start, out)
 
 
-def _weight_back(program: Program, x: Rows | SparseRows, g: Rows, slopes: ndarray) -> None:
+def _weight_back(
+    program: Program, x: Rows | SparseRows | SparsePiece, g: Rows, slopes: ndarray
+) -> None:
     if program.by_group:
-        entries = Entries.of(x.data if isinstance(x, Rows) else x.matrix)
+        entries = Entries.of(x.data) if isinstance(x, Rows) else x.entries
         edge_kernels.add_squared_products(entries, x.bounds, g, zeros(*slopes.shape), slopes)
-    elif isinstance(x, SparseRows):
-        program.call(edge_kernels.scatter, Entries.of(x.matrix), 1, g, program.cleared(slopes))
+    elif not isinstance(x, Rows):
+        program.call(edge_kernels.scatter, x.entries, 1, g, program.cleared(slopes))
     elif min(slopes.shape) < _WIDE:
         program.call(row_kernels.multiply_back, x, g, program.cleared(slopes))
     else:

@@ -6,7 +6,7 @@ from numpy import ndarray
 from cgl.engines.compiled import edge_kernels, norm_kernels, row_kernels
 from cgl.engines.compiled.activation import activate, added_relus
 from cgl.engines.compiled.edge_features import by_edge, edge_messages, rectified_sum
-from cgl.engines.compiled.inputs import Inputs, Links, SparseRows
+from cgl.engines.compiled.inputs import Inputs, Links, SparsePiece, SparseRows
 from cgl.engines.compiled.linear import aggregate, linear
 from cgl.engines.compiled.narrow import Deferred, attend, times
 from cgl.engines.compiled.program import Program, Rows
@@ -16,8 +16,8 @@ from cgl.gnns.base import SLOPE, Activation
 _EDGE_COST = 8  # following an edge takes about as long as this many rows of a dense product
 _LONG_ROW = 128  # rows of this length leave the cache, and following an edge takes twice as long
 
-#: Only the first layer meets the other three, which are its features and its messages.
-Operand = Rows | SparseRows | Inputs | Deferred
+#: Only the first layer meets the other four, which are its features and its messages.
+Operand = Rows | SparseRows | SparsePiece | Inputs | Deferred
 
 
 class CompiledLayer:
@@ -30,8 +30,8 @@ class CompiledLayer:
     def linear(
         self, x: Operand, weight: str, bias: str | None = None, onto: Operand | None = None
     ) -> Rows:
-        x = x.features() if isinstance(x, Inputs) else x
-        x = x if isinstance(x, SparseRows) else computed(x)
+        x = x.features_to_multiply() if isinstance(x, Inputs) else x
+        x = x if isinstance(x, SparseRows | SparsePiece) else computed(x)
         start = None if onto is None else computed(onto)
         return linear(self._program, x, self._named(weight), bias and self._named(bias), start)
 

@@ -40,6 +40,11 @@ class Rows(Buffer):
     bias: str | None = None
     gradient: "Rows | None" = None  # is made by the first step of the way back that writes it
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the matrix, with its padding and its room for further rows."""
+        return self.data.shape
+
 
 Back = Callable[[Rows], None]
 

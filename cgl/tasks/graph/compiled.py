@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
+from scipy.sparse import csr_array
 
 from cgl.common.arrays import pointers
 from cgl.engines.compiled import row_kernels
 from cgl.engines.compiled.calls import Buffer, Calls, Indices, Kernel, Matrix, Pointers, run
-from cgl.engines.compiled.edge_kernels import Entries
+from cgl.engines.compiled.edge_kernels import Entries, span
 from cgl.engines.compiled.engine import CompiledEngine, Pass
-from cgl.engines.compiled.inputs import Inputs, Links, aggregated
+from cgl.engines.compiled.inputs import Inputs, Links, SparsePiece, aggregated
 from cgl.engines.compiled.layout import Layout
 from cgl.engines.compiled.program import Program, Rows, Weights
 from cgl.engines.compiled.simd import LANES, NARROWEST, inlined, padded, zeros
@@ -28,6 +29,7 @@ from cgl.tasks.graph.compiled_readout import read_out
 from cgl.tasks.graph.samples import Graphs
 
 _PIECE = 2**15  # floats in one matrix; the few that a pass needs at once then fit the core's cache
+_SPARSE = 0.2  # with a larger share of features that are not 0, a dense product is quicker
 
 
 class SortedGraphs:
@@ -62,9 +64,18 @@ class SortedGraphs:
             self.edge_x = np.vstack([loops, given[~is_loop]], dtype=np.float32)[edges]
 
     @cached_property
-    def aggregated(self) -> ndarray:
-        """The first layer's sum of the features."""
-        return aggregated(self.entries, self.x)
+    def compact_x(self) -> ndarray | Entries:
+        """The features, without their zeros if most are 0, as those of atoms are."""
+        return _compact(self.x)
+
+    @cached_property
+    def aggregated(self) -> ndarray | Entries:
+        """The first layer's sum of the features, in the same form."""
+        return _compact(aggregated(self.entries, self.x))
+
+
+def _compact(x: ndarray) -> ndarray | Entries:
+    return Entries.of(csr_array(x)) if np.count_nonzero(x) < _SPARSE * x.size else x
 
 
 class _Piece(NamedTuple):
@@ -108,11 +119,16 @@ class GraphInputs(Inputs):
     def features(self) -> Rows:
         return self._features
 
+    def features_to_multiply(self) -> Rows | SparsePiece:
+        x = self._graphs.compact_x
+        return self._picked_entries(x) if isinstance(x, Entries) else self._features
+
     def own_features(self, bounds: ndarray) -> Rows:
         return Rows(self._features.data, bounds, constant=True)
 
-    def aggregated_features(self) -> Rows:
-        return self._picked(self._graphs.aggregated)
+    def aggregated_features(self) -> Rows | SparsePiece:
+        x = self._graphs.aggregated
+        return self._picked_entries(x) if isinstance(x, Entries) else self._picked(x)
 
     def read_out(self, program: Program, layers: list[Rows]) -> Rows:
         return read_out(program, self._pooling, layers)
@@ -125,6 +141,12 @@ class GraphInputs(Inputs):
         rows = Rows(zeros(*self.shape), self._piece.node_bounds, constant=True)
         self._program.call(row_kernels.pick, x, self._piece.nodes, rows)
         return rows
+
+    def _picked_entries(self, x: Entries) -> SparsePiece:
+        nodes, bounds = self._piece.nodes, self._piece.node_bounds
+        room = _room_for(len(nodes), len(nodes) * np.diff(x.ptr).max())
+        self._program.call(_pick_entries, x, Buffer(nodes, bounds), room)
+        return SparsePiece(room, self.shape, bounds)
 
 
 class CompiledGraphEngine(CompiledEngine):
@@ -171,13 +193,13 @@ class CompiledGraphEngine(CompiledEngine):
         sizes = np.diff(firsts), np.diff(self._graphs.entries.ptr[firsts])
         nodes, edges = (np.add.reduceat(each[orders], starts, axis=1).max() for each in sizes)
         nodes, graphs = min(nodes, max(most_nodes, sizes[0].max())), min(size, orders.shape[1])
-
-        def entries(rows: int, count: int) -> Entries:
-            return Entries(np.zeros(rows + 1, np.int64), np.zeros(count, np.int32), zeros(count, 1))
-
         places = np.zeros(nodes, np.int32), np.zeros(graphs, np.int32), zeros(graphs, 1)
         bounds = np.zeros((4, 2), np.int64)
-        return _Piece(entries(nodes, edges), entries(graphs, nodes), *places, *bounds)
+        return _Piece(_room_for(nodes, edges), _room_for(graphs, nodes), *places, *bounds)
+
+
+def _room_for(rows: int, entries: int) -> Entries:
+    return Entries(np.zeros(rows + 1, np.int64), np.zeros(entries, np.int32), zeros(entries, 1))
 
 
 @Kernel
@@ -216,6 +238,17 @@ def _pick_edges(ptr: Pointers, edge_x: Matrix, nodes: Indices, out: Matrix) -> N
             for c in range(out.shape[1]):
                 out[row, c] = edge_x[e, c]
             row += 1
+
+
+@Kernel
+def _pick_entries(x: Entries, nodes: Indices, out: Entries) -> None:
+    """The rows of these nodes, in order."""
+    count = np.uint64(0)
+    for i in range(len(nodes)):
+        for e in span(x.ptr, nodes[i]):
+            out.source[count], out.values[count, 0] = x.source[e], x.values[e, 0]
+            count += np.uint64(1)
+        out.ptr[i + 1] = count
 
 
 @inlined
