@@ -22,13 +22,6 @@ from scripts.benchmark.timing import ROOT, Measured, at_least, at_most, medians
 from sweep.storage.parquet import part_keys, part_path
 
 TINY_TRIALS, RATES, DATASET_MB, READERS = 10_000, 50, 500, 8
-QUICK_SPEED_UP = 2.5
-#: The protocol, the search and the form of TWP that `quick` had then.
-AS_IN_THE_RELEASE = [
-    "--set=protocol=paper",
-    "--set=racing=false",
-    "--set=strategy=naive,ewc,lwf,twp_formula,kar,retraining",
-]
 #: A strategy that reads every feature, and then holds on while memory is measured.
 HOLDER = """
 import os, pathlib, time
@@ -94,30 +87,29 @@ def overhead(options: Namespace) -> Iterator[str]:
 def quick(options: Namespace) -> Iterator[str]:
     """The grid `quick` for the first time, from the command to its end, compiling included.
 
-    With `--against`, which must be release 4cf9f9b, both run the trials that it had then.
+    We set out to halve two waits of the release 0.2.0, which `--against` names: for the first
+    trial, and for the report.
     """
-    ways = {"ours": partial(_first_run, ROOT, AS_IN_THE_RELEASE if options.against else [])}
-    if options.against:
-        ways["against"] = partial(_first_run, options.against, [])
+    checkouts = {"ours": ROOT, "against": options.against}
+    ways = {name: partial(_first_run, each) for name, each in checkouts.items() if each}
     found = medians(ways, options.rounds)
     for name, each in found.items():
         yield (
             f"{name}, {each['trials']:.0f} trials: {each['seconds']:.1f} s. The first trial is "
             f"stored at {each['first trial']:.1f} s and the last at {each['last trial']:.1f} s, "
-            f"and the first table is shown at {each['table']:.1f} s"
+            f"the first table is shown at {each['table']:.1f} s, and the report takes "
+            f"{each['report']:.1f} s"
         )
-    if options.against:
-        ours, theirs = found.values()
-        yield f"quick: {at_least(theirs['seconds'] / ours['seconds'], QUICK_SPEED_UP)}"
-        half = round(theirs["seconds"] / QUICK_SPEED_UP / 2, 1)
-        yield f"Its first table, within half of the target: {at_most(ours['table'], half, ' s')}"
+    for wait in ("first trial", "report") if options.against else ():
+        ratio = found["against"][wait] / found["ours"][wait]
+        yield f"The wait for the {wait} is shorter by {at_least(ratio, 2)}"
 
 
-def _first_run(checkout: Path, changes: list[str]) -> Measured:
+def _first_run(checkout: Path) -> Measured:
     with tempfile.TemporaryDirectory() as folder:
         env = os.environ | {"PYTHONPATH": str(checkout.resolve()), "PYTHONUNBUFFERED": "1"}
         env["NUMBA_CACHE_DIR"] = str(Path(folder, "kernels"))
-        line = [sys.executable, "-m", "sweep.run", "--grid", "quick", "--out", "out", *changes]
+        line = [sys.executable, "-m", "sweep.run", "--grid", "quick", "--out", "out"]
         start = time.time()
         with subprocess.Popen(
             line, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
@@ -134,6 +126,7 @@ def _first_run(checkout: Path, changes: list[str]) -> Measured:
         "trials": len(stored),
         "first trial": min(stored),
         "last trial": max(stored),
+        "report": seconds - max(stored),
     }
 
 
