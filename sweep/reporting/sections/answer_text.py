@@ -31,7 +31,7 @@ def answer_in_words(view: View, outcomes: list[Outcome]) -> str:
         return "No row of this report is ranked, so none is the best."
     reasons = " or ".join(dict.fromkeys(each.why_none for each in outcomes if each.why_none))
     if not (decided := {each.best: each for each in outcomes if each.best}):
-        return f"None is the best, since {reasons}."
+        return f"There is no best, since {reasons}."
     if len(outcomes) == 1:
         ((best, outcome),) = decided.items()
         sentences = [*_of_one(view, best, outcome)]

@@ -106,7 +106,7 @@ def test_several_comparisons_are_counted_and_never_averaged(folder):
 
 def test_methods_with_different_test_samples_have_no_best(folder):
     text, table = answered(view_with(folder, {"keep": SCORES}, kar={"test_digest": "another"}))
-    assert text == "None is the best, since the strategies were tested on different samples."
+    assert text == "There is no best, since the strategies were tested on different samples."
     assert not any(entry.bold for row in table.rows for entry in row)
 
 
@@ -118,7 +118,7 @@ def test_methods_with_different_test_samples_have_no_best(folder):
             "LwF has the best mean ACC, 81.0 [79.7, 82.3], in a tie with KAR.",
         ),
         ({"lwf": [COLLAPSED] * 4}, "kept LwF out of the ranking"),
-        ({"lwf": [None] * 4, "naive": [None] * 4}, "None is the best, since results are missing."),
+        ({"lwf": [None] * 4, "naive": [None] * 4}, "There is no best, since results are missing."),
         ({"kar": [0.85, None, None, None]}, "too few seeds to test it against Naive and LwF"),
         ({"no_graph": [COLLAPSED] * 4}, "has 99.0‡, which cannot be tested"),
         (
