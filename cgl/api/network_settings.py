@@ -15,7 +15,8 @@ class ModelSettings(Fields):
     Fields:
         gnn: `gcn`, `gat`, `gatv2`, `gin`, `sage` (GraphSAGE), a plug-in, or `gcn_sum`. That is
             CGLB's GCN, which sums over a node and its neighbours, with no normalising and no bias.
-            On links it can be a model of a pair's history, such as the default `history`.
+            Small graphs can also have `gcn_residual`, and links a model of a pair's history, such
+            as `history`.
         layers: How many convolutions the GNN has.
         width: The width of each convolution, or of each of its heads.
         headless: On nodes, let the last convolution give the logits, with no linear layer after it.

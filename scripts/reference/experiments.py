@@ -179,8 +179,7 @@ def blocks() -> Iterator[str]:
 
     yield from ("## Fields of every trial", _FIELDS)
     homes: list[type] = [Choices, ModelSettings, TrainingSettings]
-    elsewhere = {"on `classes`": parse_settings({"benchmark": "classes"})}
-    elsewhere["on `links`"] = parse_settings({"benchmark": "links"})
+    elsewhere = {f"on `{name}`": parse_settings({"benchmark": name}) for name in benchmarks.known()}
     yield fields(COMMON_FIELDS, homes, parse_settings({}), elsewhere)
     benchmark: Any
     for name, benchmark in benchmarks.known().items():

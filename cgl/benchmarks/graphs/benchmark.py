@@ -31,6 +31,7 @@ class GraphBenchmark(Benchmark[GraphFields]):
     sample_kind = "subgraph"
     words = GraphWords
     common_defaults: ClassVar = {
+        "gnn": "gcn_residual",  # the best of five on validation graphs of Aromaticity and Tox21
         "width": 64,
         "dropout": 0.0,
         "epochs": 50,
