@@ -156,8 +156,8 @@ def test_no_tensor_is_on_the_wrong_device(example, engine, strategy, gnn, monkey
 @pytest.mark.parametrize(("example", "engine", "strategy", "gnn"), cases(every_run=False))
 def test_a_whole_sequence_agrees_with_the_cpu(example, engine, strategy, gnn):
     # A bias before GIN's BatchNorm has no gradient but rounding, which Adam turns into whole steps
-    # that add up over a long sequence. A weight decay gives it a real one. TPNet drifts likewise, by
-    # up to a hundredth of the scores' spread without a decay, and a thousand times less with one.
+    # that add up over a long sequence. A weight decay gives it a real one. TPNet drifts by up to
+    # a hundredth of the scores' spread without a decay, and by far less with one.
     decay = {"weight_decay": 0.01} if gnn in ("gin", "tpnet") else {}
     assert_agrees(example, whole=True, engine=engine, strategy=strategy, gnn=gnn, **decay)
 

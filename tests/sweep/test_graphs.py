@@ -149,7 +149,7 @@ def test_cglbs_split_is_audited_and_stands_beside_the_published_figures(store, t
 
 def test_the_methods_say_which_models_get_only_the_sums_of_edge_features(searched):
     text = methods(view_of(searched)).paragraphs[0]
-    assert "GCN cannot read them there, and got only the sums" in text
+    assert "GCN (residual) cannot read them there, and got only the sums" in text
     assert "best final validation ROC-AUC" in text
 
 
