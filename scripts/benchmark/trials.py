@@ -1,20 +1,24 @@
 """Time one of our trials. With `--against`, this file runs on another checkout's code too."""
 
+from __future__ import annotations
+
 import time
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 
 import sweep
 from cgl import strategies
-from cgl.tasks.dataset import Dataset
 from scripts.benchmark.timing import Measured
 from sweep import api
 from sweep.config.grid import Grid
 from sweep.execution.memory import peak_gigabytes
 from sweep.execution.run_trial import run_trial
 from sweep.storage.trial import Trial
+
+if TYPE_CHECKING:  # an earlier release has it in another module
+    from cgl.tasks.dataset import Dataset
 
 Fields = dict[str, bool | int | float | str]
 
@@ -27,7 +31,7 @@ class Job(NamedTuple):
     labels: str | None = None
     device: str = "cpu"
 
-    def but(self, **fields: bool | int | float | str) -> "Job":
+    def but(self, **fields: bool | int | float | str) -> Job:
         """With these fields changed."""
         return self._replace(fields=self.fields | fields)
 
