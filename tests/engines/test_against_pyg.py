@@ -165,7 +165,7 @@ def test_gradients_with_any_edge_features(gnn, some, edge_width, layers):
 @pytest.mark.parametrize("gnn", GNNS)
 @given(st.lists(shapes(), min_size=3, max_size=6), st.sampled_from([0, 3]), st.integers(0, 99))
 def test_features_without_their_zeros_give_the_same_numbers(gnn, some, edge_width, seed):
-    """Some nodes have no feature at all, and the batches differ in size."""
+    """Some nodes have no feature at all. Wide rows would go to BLAS, which rounds otherwise."""
     graphs = graphs_from(some, edge_width=edge_width * (gnn in READING_EDGES))
     graphs = replace(
         graphs, x=graphs.x * (np.random.default_rng(seed).random(graphs.x.shape) < 0.1)
