@@ -82,7 +82,12 @@ SWEEPS = {
     "memory": Sweep(str(RESULTS / "memory.toml"), "graph", {}, ["acc", "cost"]),
     "cglb": Sweep("cglb", "graph", TEN, ["acc", "bwt", "chosen", "leaks"]),
     "twp-amazon": Sweep("twp-amazon", "amazon", {"seeds": 3}, ["twp-amazon", "leaks"]),
-    "cglb-graphs": Sweep("cglb-graphs", "molecules", {}, ["cglb-graphs-*", "leaks"]),
+    "cglb-graphs": Sweep(
+        "cglb-graphs",
+        "molecules",
+        {"variant": ["aromaticity-class", "aromaticity-task", "sider"]},
+        ["cglb-graphs-*", "leaks"],
+    ),
     "links": Sweep(
         "links",
         "links",
