@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-ABSENT = ("duckdb", "optuna", "platformdirs", "pylatexenc", "python_calamine", "ray")
+ABSENT = ("duckdb", "optuna", "platformdirs", "pylatexenc", "pypdfium2", "python_calamine", "ray")
 #: Each of them once on each example, and what the benchmark's own processes call.
 BRIEFLY = """
 import sys

@@ -117,10 +117,12 @@ def test_every_caption_and_figure_of_a_leaking_setting_says_so(store, tmp_path, 
     with pytest.MonkeyPatch.context() as patch:
         drawn = []
 
-        def note_texts(canvas, *arguments, **named):
+        def note_texts(canvas):
             drawn.append(" ".join(each.get_text() for each in canvas.texts))
+            return b"", b""
 
-        patch.setattr("matplotlib.figure.Figure.savefig", note_texts)
+        for module in ("drawing", "answer"):
+            patch.setattr(f"sweep.reporting.figures.{module}.rendered", note_texts)
         document = build(View.of(stored, Options()))
     assert len(document.tables) > 10 and len(drawn) > 5
     assert {"LEAK" in table.full_caption(document) for table in document.tables} == {leaks}

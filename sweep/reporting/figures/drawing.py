@@ -6,11 +6,12 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
 import matplotlib
+import pypdfium2
 from matplotlib.figure import Figure as Canvas
 
 from sweep.reporting import words
@@ -21,6 +22,7 @@ from sweep.reporting.figures.canvas import MOST_LOOKS, STACKED, Shown, table_run
 from sweep.reporting.figures.fonts import families
 from sweep.reporting.view import Group, View
 
+_DPI = 300
 _STYLE: dict[Any, Any] = {
     "font.size": 7.5,
     "axes.titlesize": 7.5,
@@ -57,10 +59,12 @@ def styled() -> Iterator[None]:
 
 
 def rendered(canvas: Canvas) -> tuple[bytes, bytes]:
-    """As PDF and as PNG."""
+    """As PDF and as PNG. The PNG is a picture of the PDF, so Matplotlib draws only once."""
     pdf, png = io.BytesIO(), io.BytesIO()
     canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    canvas.savefig(png, format="png", dpi=300, pil_kwargs={"compress_level": 3})
+    with closing(pypdfium2.PdfDocument(pdf.getvalue())) as document:
+        picture = document[0].render(scale=_DPI / 72).to_pil()  # a PDF has 72 points to the inch
+        picture.save(png, "png", dpi=(_DPI, _DPI), compress_level=3)
     return pdf.getvalue(), png.getvalue()
 
 

@@ -1,6 +1,11 @@
 """Figures of many methods come in parts, and a report draws only those that have changed."""
 
+import io
+
+import numpy as np
 import pytest
+from matplotlib.figure import Figure as Canvas
+from PIL import Image
 
 from sweep.reporting.figures import drawing
 from sweep.reporting.figures.stages import by_stage
@@ -25,6 +30,17 @@ def drawn(monkeypatch):
     canvases, rendered = [], drawing.rendered
     monkeypatch.setattr(drawing, "rendered", lambda each: canvases.append(each) or rendered(each))
     return canvases
+
+
+def test_the_png_shows_what_matplotlib_itself_would_draw():
+    canvas, own = Canvas(figsize=(3, 2)), io.BytesIO()
+    canvas.add_subplot().bar([0, 1, 2], [3, 1, 2], color=["red", "green", "blue"])
+    canvas.savefig(own, format="png", dpi=300)
+    ours, theirs = Image.open(io.BytesIO(drawing.rendered(canvas)[1])), Image.open(own)
+    assert ours.info["dpi"] == theirs.info["dpi"]
+    assert ours.size == pytest.approx(theirs.size, abs=1)
+    coarse = [np.array(each.convert("RGB").resize((30, 20)), float) for each in (ours, theirs)]
+    assert np.abs(coarse[0] - coarse[1]).mean() < 3  # of 255
 
 
 def test_many_methods_are_drawn_in_parts_with_the_same_axes(store, tmp_path, drawn):

@@ -206,7 +206,8 @@ def with_status(run, status):
 )
 @pytest.mark.parametrize("cells", [slice(1), slice(None)], ids=["one cell", "all cells"])
 def test_every_section_shows_every_status(pruned, phase, status, cells, monkeypatch):
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *arguments, **options: None)
+    for module in ("drawing", "answer"):
+        monkeypatch.setattr(f"sweep.reporting.figures.{module}.rendered", lambda _: (b"", b""))
     stored = read_folders([pruned])
     assert "pruned" in {run.status for run in stored.runs()}
 
