@@ -4,4 +4,4 @@ All of it is private. The public names are those of `sweep` and `sweep.plugin`.
 """
 
 __all__: list[str] = []
-__version__ = "0.2.0"
+__version__ = "0.3.0"

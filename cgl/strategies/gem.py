@@ -130,6 +130,9 @@ class GEMByEpoch(GEM):
 
     As `gem`, but G is taken once at the start of each epoch, as in CGLB's code for molecules. With
     many stages or many batches that is several times faster.
+
+    Checked against:
+        CGLB 0c72c93, by whole sequences alone, as `results/peers/cglb-graphs.md` describes.
     """
 
     name = "gem_by_epoch"

@@ -44,6 +44,10 @@ class MultiTask(api.Strategy):
     Where each column of labels is a task, a graph is one sample whose tasks' losses add up. So an
     epoch takes no longer with many tasks than with one, while `cumulative` passes a graph through
     the model once for each of its labels. Elsewhere the two are the same.
+
+    Checked against:
+        The joint training of CGLB 0c72c93, by whole sequences alone, as
+        `results/peers/cglb-graphs.md` describes.
     """
 
     name = "multi_task"

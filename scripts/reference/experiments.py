@@ -35,8 +35,8 @@ table. A dash means that it is refused on that benchmark.
 For every continual-learning method, the tests show that each of its fields changes the result, and
 that it does better than naive on data constructed for it. The last column says what else they hold
 it to. Each strategy's own section says which public code it was checked against, with what result,
-and what differs. **No strategy has been checked against a published figure**, because we could not
-get the papers' data."""
+and what differs. [The findings](../results/README.md#do-we-reproduce-published-tables) list the
+published figures that we have tried to reproduce."""
 _NO_PEER = "No public code."
 _AUTOGRAD = "Its loss terms and importances against autograd on stock PyG layers"
 _TERMS = "Its loss terms against autograd on stock PyG layers"
@@ -59,17 +59,21 @@ CHECKED_AGAINST = {
     "ewc": _AUTOGRAD,
     "gem": "Its quadratic programme against SciPy's solver",
     "gem_all_classes": "Its quadratic programme against SciPy's solver",
+    "gem_by_epoch": "Equals `gem` where an epoch is one step",
     "joint": _CGLB,
     "kar": "Its class weights against the formula",
     "lwf": _TERMS,
     "majority": "It predicts one class",
     "mas": _AUTOGRAD,
+    "multi_task": "Its scores against those of `cumulative`",
     "naive": "Outputs, gradients and Adam's steps against a stock PyG loop",
     "nearest_mean": "Its predictions against scikit-learn's `NearestCentroid`",
     "no_graph": "Its probabilities against a forest that is fitted directly",
     "pignn": "Its old weights stay as they are once frozen, and no old unit reads a new one",
     "prototypes": "Its predictions against scikit-learn's `NearestCentroid`",
     "ridge": "Its outputs against scikit-learn's `Ridge` on all data so far",
+    "recency": "Its order of pairs against plain Python",
+    "decayed_popularity": "It prefers a new favourite to an old one with more events",
     "replay": _BUDGET,
     "retraining": "Its samples against all that are present",
     "tpp": "Its model against dense matrices, and GRACE's loss against a cross-entropy",
@@ -197,6 +201,7 @@ def blocks() -> Iterator[str]:
             on_links = parse_settings({"benchmark": "links", "gnn": model.name})
             yield fields(infos, own.mro(), on_links, {})
     yield from topic("The features of a pair", "cgl.graphs.pair_features")
+    yield from ("## DyGLib's protocol", details("cgl.benchmarks.links.dyglib"))
 
     yield from (
         "## Strategies",

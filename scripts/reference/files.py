@@ -1,10 +1,10 @@
-"""The page of what a sweep writes: the stored tables and the report."""
+"""The page of what a sweep writes: the stored tables, the report and a ranking."""
 
 from collections.abc import Iterator
 
 from cgl.settings import schema_of
 from scripts.reference.docstrings import as_code, details, entries, listing, table, topic
-from sweep import reporting
+from sweep import prediction, reporting
 from sweep.reporting import figures
 from sweep.reporting import sections as tables
 from sweep.storage import manifest, migration, parquet
@@ -39,3 +39,7 @@ def blocks() -> Iterator[str]:
     yield listing("File", entries(reporting, "Files"))
     yield from ("### Tables", listing("Table", entries(tables, "Tables")))
     yield from ("### Figures", listing("Figure", entries(figures, "Figures")))
+    yield from ("## A ranking", details(prediction.__name__))
+    yield listing("Column", entries(prediction, "Columns"))
+    modules = "sweep.prediction.accounts", "sweep.prediction.calibration"
+    yield from topic("How an account is scored", *modules)

@@ -1,4 +1,26 @@
-"""Train the setting that a sweep chose, and rank the samples that have no label."""
+"""Train the setting that a sweep chose, and rank the samples that have no label.
+
+The paths of `--out` and `--save` are tried before training, and each file is written whole or not
+at all. Text that a spreadsheet could take for a formula gets an apostrophe in front, as in `'=1+1`.
+
+`--accounts` takes an earlier ranking, a list with an id on each line, or a table whose column of
+ids is called `id`, `address`, `account`, `wallet` or `node`. The dates of `--since` and `--before`
+are written as `2018-11-01`, in UTC, or in Unix seconds.
+
+Columns:
+    id, mean, std: What is ranked, and its score over the seeds.
+    class: With more than two classes, the likeliest one, to which the score refers.
+    synthetic: It is there if the data are synthetic.
+    model: On transactions, as all below: the model's output for phishing, from 0 to 1.
+    resemblance: The trees' output: how much the account is like the labelled ones, of either class.
+    reasons: Up to three features that move the score most, such as `high in_degree (+2.1)`. The
+        number is the log-odds that the score loses if the feature is set to its median among the
+        unlabelled accounts, which on the benchmark `nodes` is done for the neighbours too. The
+        numbers do not add up to the score, and features that say the same can hide each other.
+    phishing_neighbours: With how many labelled phishing accounts it has dealt, in all the data. The
+        score does not read their labels.
+    phishing_neighbour_ids: Up to ten of them, first the one that it has most transactions with.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path

@@ -1,4 +1,21 @@
-"""Rank the accounts of a network of transactions, the most like phishing first."""
+"""Rank the accounts of a network of transactions, the most like phishing first.
+
+The method uses the fact that nearly all unlabelled accounts are normal.
+
+1. A fifth of the labels is held out, by a hash of the account's name, and the model trains on the
+   others. A stage that would be left with fewer than three accounts of a class keeps them all.
+2. Gradient-boosted trees learn to tell labelled accounts from unlabelled ones, by the features of
+   the account and of its neighbours. No unlabelled account is scored by trees fitted on it.
+3. The outputs of the model and of the trees are multiplied.
+4. The product is scaled so that the scores average `--share`. By default that share is estimated
+   from how many unlabelled accounts score as high as the held-out phishing accounts, and is never
+   above the share of all accounts that are labelled phishing. With fewer than three held-out
+   phishing accounts, nothing is scaled.
+
+Accounts are scored on the graph of all transactions, also outside the largest component. Under the
+protocol `future`, each is scored on the graph as it was at the moment that `observe` names, or as
+it is now if that moment has not come.
+"""
 
 import sys
 import time

@@ -1,4 +1,8 @@
-"""The default graphs: seeded and synthetic. They model no real molecules."""
+"""The default graphs: seeded and synthetic.
+
+They are 600 short chains, with one column of eight classes and four columns of two. They model no
+real molecules.
+"""
 
 import numpy as np
 
