@@ -132,7 +132,9 @@ class GEMByEpoch(GEM):
     many stages or many batches that is several times faster.
 
     Checked against:
-        CGLB 0c72c93, by whole sequences alone, as `results/peers/cglb-graphs.md` describes.
+        CGLB 0c72c93, whose GEM we read and could not run to its end. Where each column of labels is
+        a task, it draws another memory in every epoch, which we take for a slip. With a fixed one
+        of 100, this form does worse than naive on Tox21 (`results/peers/cglb-graphs.md`).
     """
 
     name = "gem_by_epoch"
