@@ -96,11 +96,9 @@ def _of_several(
 ) -> Iterator[str]:
     metric = view.main[0]
     if contested := {best: each for best, each in decided.items() if each.rivals}:
-        wins = Counter(name_of(view, best) for best, each in contested.items() if not each.tied)
-        counts = [f"{name} wins {count}" for name, count in wins.most_common(_MOST_NAMED)]
-        if rest := sum(count for _, count in wins.most_common()[_MOST_NAMED:]):
-            counts.append(f"others win {rest}")
-        if ties := len(contested) - wins.total():
+        winners = [best for best, each in contested.items() if not each.tied]
+        counts = [*_wins(view, winners)]
+        if ties := len(contested) - len(winners):
             counts.append(f"there is a tie in {ties}")
         yield f"Of {len(outcomes)} comparisons by mean {metric}, {words.listed(counts)}."
         if all(each.rivals_that_are("untested") == each.rivals for each in contested.values()):
@@ -126,6 +124,22 @@ def _of_several(
             if standings[standing]
         )
         yield f"Against that method, the best reference row {words.listed(found)}."
+
+
+def _wins(view: View, winners: list[CellResult]) -> Iterator[str]:
+    """A method is named once, also if its settings leak in only some of its wins."""
+    ranking = Counter(cell.labels[view.compare] for cell in winners).most_common()
+    for method, count in ranking[:_MOST_NAMED]:
+        own = sorted((c for c in winners if c.labels[view.compare] == method), key=_leaks)
+        leaking = sum(map(_leaks, own))
+        note = f" ({leaking} with a {words.LEAK})" if 0 < leaking < count else ""
+        yield f"{name_of(view, own[0])} wins {count}{note}"
+    if rest := sum(count for _, count in ranking[_MOST_NAMED:]):
+        yield f"others win {rest}"
+
+
+def _leaks(cell: CellResult) -> bool:
+    return bool(cell.leaks)
 
 
 def _seconds(cell: CellResult) -> float:

@@ -94,6 +94,13 @@ def test_one_comparison_names_the_best_what_is_near_it_and_a_better_reference(fo
     assert list(map(table.is_reference, table.rows)) == [0, 0, 0, 1, 1]
 
 
+def test_a_method_that_wins_with_and_without_a_leak_is_named_once(folder, monkeypatch):
+    leaks = property(lambda cell: ["a leak"] * (cell.labels["edges"] == "keep"))
+    monkeypatch.setattr("sweep.storage.reader.CellResult.leaks", leaks)
+    text, _ = answered(view_with(folder, {"keep": SCORES, "drop": SCORES}))
+    assert "by mean ACC, KAR wins 2 (1 with a LEAK)." in text
+
+
 def test_several_comparisons_are_counted_and_never_averaged(folder):
     dropped = SCORES | {"naive": [0.97, 0.96, 0.98, 0.97]}
     text, table = answered(view_with(folder, {"keep": SCORES, "drop": dropped}))
