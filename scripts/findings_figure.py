@@ -1,4 +1,4 @@
-"""The figure of the findings and the README, from the published runs."""
+"""The figure of the findings and the README, from the published summaries."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -10,11 +10,10 @@ from matplotlib.lines import Line2D
 
 from cgl import strategies
 from cgl.api import Strategy
-from sweep.reporting.inference import Estimate
 
 
 class Panel(NamedTuple):
-    """One score of some runs of a folder."""
+    """One score of some cells of a folder."""
 
     title: str
     metric: str
@@ -23,7 +22,7 @@ class Panel(NamedTuple):
 
 PANELS = {
     "deploy": Panel("Ethereum phishing, on the next accounts", "NEXT", "variant == 'at once'"),
-    "ccc-cora": Panel("Cora as a stream", "PM", "gnn == 'gcn'"),
+    "ccc": Panel("Cora as a stream", "PM", "gnn == 'gcn'"),
     # As published, TPP is told which test nodes belong together.
     "class-il": Panel("Cora in class increments", "ACC", "edges == 'keep' and strategy != 'tpp'"),
 }
@@ -36,28 +35,26 @@ _KINDS |= {
 
 
 def draw(published: Path) -> None:
-    """Write findings.png: each row's mean over the seeds, with its 95% interval."""
+    """Write findings.png: each row's mean over the seeds, with the report's 95% interval."""
     figure = Figure(figsize=(11, 4.6), layout="constrained")
     for axes, (name, panel) in zip(figure.subplots(1, len(PANELS)), PANELS.items(), strict=True):
-        runs = pd.read_csv(published / name / "runs.csv").query(panel.chosen)
-        _draw_panel(axes, runs[runs["strategy"] != "majority"], panel)
+        cells = pd.read_csv(published / name / "summary.csv").query(panel.chosen)
+        shown = (cells["metric"] == panel.metric) & (cells["strategy"] != "majority")
+        _draw_panel(axes, cells[shown].sort_values("mean"), panel)
     keys = [Line2D([], [], color=c, marker=m, ls="", label=k) for k, (c, m) in _KINDS.items()]
     figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
     figure.savefig(published / "findings.png", dpi=130)
 
 
-def _draw_panel(axes: Axes, runs: pd.DataFrame, panel: Panel) -> None:
-    ranked = runs.groupby("strategy")[panel.metric].mean().sort_values().index
-    for row, name in enumerate(ranked):
-        own = runs[runs["strategy"] == name]
-        found = Estimate.of(100 * own[panel.metric])
-        colour, marker = _KINDS[_kind(name)]
-        axes.plot(found.interval, [row, row], color=colour)
-        axes.plot(found.mean, row, marker, color=colour, markersize=5)
-    names = [strategies.known()[name].display_name for name in ranked]
-    axes.set_yticks(range(len(ranked)), names, fontsize=9)
+def _draw_panel(axes: Axes, cells: pd.DataFrame, panel: Panel) -> None:
+    for row, cell in enumerate(cells.itertuples()):
+        colour, marker = _KINDS[_kind(cell.strategy)]
+        axes.plot([100 * max(cell.ci_low, 0), 100 * min(cell.ci_high, 1)], [row, row], color=colour)
+        axes.plot(100 * cell.mean, row, marker, color=colour, markersize=5)
+    names = [strategies.known()[name].display_name for name in cells["strategy"]]
+    axes.set_yticks(range(len(names)), names, fontsize=9)
     axes.set_title(panel.title, fontsize=10)
-    axes.set_xlabel(f"{panel.metric} in percent, {runs['seed'].nunique()} seeds", fontsize=9)
+    axes.set_xlabel(f"{panel.metric} in percent, {cells['n'].max()} seeds", fontsize=9)
     axes.grid(axis="y", color="0.92")
     axes.spines[["top", "right"]].set_visible(False)
 

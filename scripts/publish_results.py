@@ -1,9 +1,9 @@
 """Rebuild results/: run the sweeps, then copy out what names no account.
 
-    python -m scripts.publish_results --ethereum PATH --cora PATH --streams PATH --graph PATH \\
-        --links PATH --amazon PATH --molecules PATH
-    python -m scripts.publish_results ccc-paper --streams PATH
-    python -m scripts.publish_results ccc-paper --stored DIR
+    python -m scripts.publish_results --ethereum PATH --stream PATH --graph PATH --links PATH \\
+        --amazon PATH --molecules PATH --aromaticity PATH
+    python -m scripts.publish_results ccc --stream PATH
+    python -m scripts.publish_results ccc --stored DIR
 
 Name folders to rebuild only those. The sweeps are kept in results/runs/, so the command continues
 where it stopped. With --stored nothing is run: the folder is published from that finished sweep.
@@ -43,6 +43,7 @@ class Sweep(NamedTuple):
     keep: list[str]  # the tables and figures to publish
 
 
+SEARCHED = ["acc", "bwt", "pairs-acc", "chosen", "cost", "leaks"]
 TEN = {"seeds": 10}
 STREAMS = {"dataset": ["CollegeMsg.txt", "soc-sign-bitcoinotc.csv.gz"]}
 SWEEPS = {
@@ -52,42 +53,25 @@ SWEEPS = {
         {},
         [*MAIN, "convergence-*", "acc-intervals", "effects-acc", "pairs-acc", "chosen", "cost"],
     ),
-    "strict": Sweep(str(RESULTS / "strict.toml"), "ethereum", {}, [*MAIN, "chosen", "cost"]),
     "deploy": Sweep(
         "deploy",
         "ethereum",
         {},
-        ["next", "recall-next", "next-by-*", "tested-counts", "chosen", "leaks"],
-    ),
-    "kar-published": Sweep(
-        "kar-published",
-        "ethereum",
-        {"gnn": "gcn"},
-        ["acc", "bwt", "fm", "leaks", "kar-table5-*", "chosen", "cost"],
+        ["next", "recall-next", "next-by-*", "pairs-next", "tested-counts", "chosen", "leaks"],
     ),
     "leakage": Sweep(
         "leakage", "ethereum", TEN | {"strategy": ["naive", "kar"]}, ["acc", "variants", "leaks"]
     ),
     "edges": Sweep(EDGES, "ethereum", {}, ["acc"]),
-    "ccc-cora": Sweep("ccc", "cora", TEN, ["pm-fm", "final", "chosen", "stages*"]),
-    "ccc-paper": Sweep(
-        "ccc-paper",
-        "streams",
-        {"dataset": ["cora"]},
-        ["ccc-table1", "ccc-differences", "pm-fm", "final", "chosen", "cost"],
-    ),
-    "stream-replay": Sweep(str(RESULTS / "stream-replay.toml"), "cora", {}, ["pm-fm", "chosen"]),
-    "class-il": Sweep("class-il", "graph", TEN, ["acc", "bwt", "chosen", "cost", "leaks"]),
-    "task-il": Sweep("task-il", "graph", TEN, ["acc", "bwt", "chosen"]),
+    "ccc": Sweep("ccc", "stream", {}, ["pm-fm", "final", "pairs-pm", "pairs-fm", "chosen"]),
+    "ccc-paper": Sweep("ccc-paper", "stream", {}, ["ccc-*", "pm-fm", "final", "chosen", "cost"]),
+    "class-il": Sweep("class-il", "graph", {}, SEARCHED),
+    "task-il": Sweep("task-il", "graph", {}, ["acc", "bwt", "chosen"]),
     "memory": Sweep(str(RESULTS / "memory.toml"), "graph", {}, ["acc", "cost"]),
     "cglb": Sweep("cglb", "graph", TEN, ["acc", "bwt", "chosen", "leaks"]),
     "twp-amazon": Sweep("twp-amazon", "amazon", {"seeds": 3}, ["twp-amazon", "leaks"]),
-    "cglb-graphs": Sweep(
-        "cglb-graphs",
-        "molecules",
-        {"variant": ["aromaticity-class", "aromaticity-task", "sider"]},
-        ["cglb-graphs-*", "leaks"],
-    ),
+    "cglb-graphs": Sweep("cglb-graphs", "molecules", {}, ["cglb-graphs-*", "leaks"]),
+    "graphs": Sweep("graphs", "aromaticity", {"min_class_size": 21}, SEARCHED),  # CGLB's classes
     "links": Sweep(
         "links",
         "links",
@@ -132,7 +116,7 @@ def contrasts(published: Path) -> Iterator[dict[str, Any]]:
     """Differences paired by seed, from each published runs.csv.
 
     A seed's value is its mean over the cells that are selected. The intervals cover the seeds
-    alone, since runs.csv does not have the search.
+    alone, so these are sweeps with no search.
     """
 
     def contrast(name: str, metric: str, first: str, second: str) -> dict[str, Any]:
@@ -150,37 +134,12 @@ def contrasts(published: Path) -> Iterator[dict[str, Any]]:
             row[f"{side}_collapse_stages"] = " ".join(map(str, stages))
         return row
 
-    named = "strategy == '{}'".format
-    kept = "edges == 'keep' and strategy == '{}'".format
-    for name in ("kar-published", "strict"):
-        for other in ("retraining", "naive", "ewc", "lwf", "twp"):
-            yield contrast(name, "ACC", kept("kar"), kept(other))
-    for other in ("replay", "derpp_stage_end"):
-        yield contrast("strict", "ACC", kept("kar"), kept(other))
-    for strategy in ("naive", "kar", "replay", "retraining"):
-        yield contrast("strict", "ACC", kept(strategy), kept("no_graph"))
     variant = "strategy not in ('majority', 'no_graph') and variant == '{}'".format
     for each in list(load_grid("leakage", {}).variants)[1:]:
         yield contrast("leakage", "ACC", variant(each), variant("paper"))
     for each in load_grid(EDGES, {}).variants:
         pair = (f"{variant(each)} and edges == '{edges}'" for edges in ("drop", "keep"))
         yield contrast("edges", "ACC", *pair)
-    at_once = "variant == 'at once' and strategy == '{}'".format
-    for each in ("frozen", "naive", "ewc", "replay", "kar", "window", "retraining"):
-        yield contrast("deploy", "NEXT", at_once(each), at_once("boosted_trees"))
-    for other in ("naive", "twp", "continualgnn"):
-        for metric in ("PM", "FM"):
-            yield contrast("ccc-cora", metric, named("ccc"), named(other))
-    for each in ("ewc", "lwf", "twp", "replay"):  # those that ran on three benchmarks
-        stream = "stream-replay" if each == "replay" else "ccc-cora"
-        yield contrast("strict", "ACC", kept(each), kept("naive"))
-        yield contrast(stream, "PM", named(each), named("naive"))
-        yield contrast("class-il", "ACC", kept(each), kept("naive"))
-    for each in ("cat", "gem_all_classes", "tpp_per_node", "ssm"):
-        yield contrast("class-il", "ACC", kept(each), kept("nearest_mean"))
-    yield contrast("class-il", "ACC", kept("tpp"), kept("tpp_per_node"))
-    for each in ("ewc", "mas", "lwf", "twp", "joint"):
-        yield contrast("task-il", "ACC", kept(each), kept("naive"))
 
 
 def isolation(data: Path) -> Iterator[dict[str, Any]]:
@@ -207,11 +166,11 @@ def main(arguments: list[str] | None = None, published: Path = RESULTS) -> None:
     add = parser.add_argument
     add("names", nargs="*", metavar="FOLDER", help=f"of {', '.join(SWEEPS)}; default: all")
     add("--ethereum", type=Path, help="XBlock's first-order data")
-    add("--cora", type=Path, help="Cora as a stream")
-    add("--streams", type=Path, help="a folder that holds the stream cora")
+    add("--stream", type=Path, help="Cora as a stream")
     add("--graph", type=Path, help="Cora as a static graph, such as cora.npz")
     add("--amazon", type=Path, help="Amazon Computers, such as amazon_computers.npz")
     add("--molecules", type=Path, help="a folder with the files of the grid cglb-graphs")
+    add("--aromaticity", type=Path, help="of those, aromatic_atom_count.csv")
     add("--links", type=Path, help="a folder that holds CollegeMsg, Bitcoin OTC and DyGLib's Enron")
     add("--stored", type=Path, metavar="DIR", help="publish this sweep, and run none")
     args = parser.parse_args(arguments)

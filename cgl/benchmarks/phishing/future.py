@@ -160,7 +160,7 @@ class LabelSchedule:
         if few := [stage for stage, classes in tested.items() if classes[0] < needed]:
             notes.append(
                 f"A false-alarm rate of {rate:g} takes {needed:,} negatives to measure. "
-                f"Stage {listed(few)} has fewer, and so has no Recall."
+                f"There are fewer in stage {listed(few)}, and so no Recall."
             )
         lacking: dict[str, dict[int, int]] = {}
         for stage, (negatives, positives) in tested.items():
@@ -169,7 +169,7 @@ class LabelSchedule:
                     lacking.setdefault(name, {})[stage] = needed
         return notes + [
             f"At a phishing share of {share:g}, {name} takes up to {max(stages.values()):,} "
-            f"negatives to measure. Stage {listed(stages)} has fewer, and so has no {name}."
+            f"negatives to measure. There are fewer in stage {listed(stages)}, and so no {name}."
             for name, stages in lacking.items()
         ]
 

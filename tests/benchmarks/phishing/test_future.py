@@ -138,7 +138,7 @@ def test_a_stage_without_new_labels_and_a_rate_that_cannot_be_measured_are_named
     notes = " ".join(built(label_delay=27, search_stages=3)[0])
     assert "No label arrives in stage 1" in notes
     assert "takes 100 negatives to measure" in notes
-    assert "Stage 4 and 5 has fewer, and so has no real-AP" in notes
+    assert "There are fewer in stage 4 and 5, and so no real-AP" in notes
 
 
 def test_an_empty_stage_is_refused_among_those_of_the_search_too():

@@ -46,9 +46,9 @@ def test_the_papers_table_is_whole_and_has_the_means_of_its_runs():
     assert shown == pytest.approx(means.tolist(), abs=ROUNDING)
 
 
-@pytest.mark.parametrize(("name", "across"), [("strict", "gnn"), ("class-il", "edges")])
-def test_the_published_means_are_those_of_the_published_runs(name, across):
-    groups = pd.read_csv(RESULTS / name / "runs.csv").groupby(["strategy", across], sort=False)
+@pytest.mark.parametrize("name", ["task-il", "class-il"])
+def test_the_published_means_are_those_of_the_published_runs(name):
+    groups = pd.read_csv(RESULTS / name / "runs.csv").groupby(["strategy", "edges"], sort=False)
     found = (100 * groups["ACC"].agg(["mean", "std"])).stack().unstack(0, sort=False).T
     places = [[p.strip("*†") for p in row[1:3]] for row in rows(RESULTS / name / "acc.md", "| ")]
     shown = [[float(each) for place in row for each in place.split(" ± ")] for row in places[1:]]
@@ -72,9 +72,9 @@ def test_every_difference_in_the_findings_is_a_published_one():
 
     contrasts = pd.read_csv(RESULTS / "contrasts.csv")[["mean", "ci_low", "ci_high"]].to_numpy()
     published = {*map(tuple, contrasts), *intervals(RESULTS / "ccc-paper/ccc-differences.md")}
-    published |= intervals(RESULTS / "links/pairs-mrr.md")
+    published = published.union(*map(intervals, RESULTS.glob("*/pairs-*.md")))
     quoted = intervals(RESULTS / "README.md")
-    assert len(quoted) > 30 and quoted <= published
+    assert len(quoted) > 20 and quoted <= published
 
 
 @pytest.mark.parametrize(
@@ -93,22 +93,20 @@ def test_every_figure_stands_in_a_file_that_its_section_links_to(page):
     assert checked > 20
 
 
-@pytest.mark.parametrize("name", ["kar-published", "edges"])
-def test_the_collapses_under_the_paper_protocol_follow_from_the_scores(name):
+def test_the_collapses_under_the_paper_protocol_follow_from_the_scores():
     """Its test sets are balanced, so one class for all scores 50% on each."""
-    runs, scores = (pd.read_csv(RESULTS / name / f"{each}.csv") for each in ("runs", "scores"))
+    runs, scores = (pd.read_csv(RESULTS / f"edges/{each}.csv") for each in ("runs", "scores"))
     last_sound = scores.query("accuracy != 0.5").groupby("trial")["trained"].max()
     since = runs["trial"].map(last_sound).fillna(0) + 1
     assert runs["collapse_stage"].equals(since.where(since <= 10))
 
 
-@pytest.mark.parametrize("name", ["ccc-cora", "stream-replay"])
-def test_a_published_table_marks_the_runs_that_collapsed(name):
-    counts = pd.read_csv(RESULTS / name / "runs.csv").groupby("strategy", sort=False)["collapsed"]
-    places = [row[1] for row in rows(RESULTS / name / "pm-fm.md", "| ")[1:]]
+def test_a_published_table_marks_the_runs_that_collapsed():
+    counts = pd.read_csv(RESULTS / "ccc/runs.csv").groupby("strategy", sort=False)["collapsed"]
+    places = [row[1] for row in rows(RESULTS / "ccc/pm-fm.md", "| ")[1:]]
     assert counts.sum().any()
     for place, count in zip(places, counts.sum(), strict=True):
-        assert (f"‡ ({count} of 10 collapsed" in place) if count else ("‡" not in place)
+        assert (f"‡ ({count} of 5 collapsed" in place) if count else ("‡" not in place)
 
 
 @pytest.fixture
@@ -135,10 +133,10 @@ def test_one_folder_is_published_without_the_sweeps_of_the_others(store, publish
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["strict"], "strict needs --ethereum"),
+        (["paper"], "paper needs --ethereum"),
         (["papre"], "papre is none of"),
         (["--stored", "."], "one folder"),
-        (["strict", "--stored", "nowhere"], "not a sweep's results folder"),
+        (["paper", "--stored", "nowhere"], "not a sweep's results folder"),
     ],
 )
 def test_a_wrong_command_changes_nothing(published, capsys, arguments, message):
