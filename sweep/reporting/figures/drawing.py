@@ -64,7 +64,8 @@ def rendered(canvas: Canvas) -> tuple[bytes, bytes]:
     canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     with closing(pypdfium2.PdfDocument(pdf.getvalue())) as document:
         picture = document[0].render(scale=_DPI / 72).to_pil()  # a PDF has 72 points to the inch
-        picture.save(png, "png", dpi=(_DPI, _DPI), compress_level=3)
+        exact = picture.crop((0, 0, *map(round, canvas.get_size_inches() * _DPI)))  # it rounds up
+        exact.save(png, "png", dpi=(_DPI, _DPI), compress_level=3)
     return pdf.getvalue(), png.getvalue()
 
 

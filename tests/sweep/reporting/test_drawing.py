@@ -38,7 +38,7 @@ def test_the_png_shows_what_matplotlib_itself_would_draw():
     canvas.savefig(own, format="png", dpi=300)
     ours, theirs = Image.open(io.BytesIO(drawing.rendered(canvas)[1])), Image.open(own)
     assert ours.info["dpi"] == theirs.info["dpi"]
-    assert ours.size == pytest.approx(theirs.size, abs=1)
+    assert ours.size == theirs.size
     coarse = [np.array(each.convert("RGB").resize((30, 20)), float) for each in (ours, theirs)]
     assert np.abs(coarse[0] - coarse[1]).mean() < 3  # of 255
 

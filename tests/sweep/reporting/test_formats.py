@@ -109,8 +109,7 @@ def test_the_page_loads_alone_and_without_error(swept, awkward):
             assert [event.url for event in events] == [page.url]
             assert page.locator("table").count() == len(list(report.glob("tables/*.md")))
             widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-            others = len(list(report.glob("figures/*.png"))) - 1
-            assert widths == pytest.approx([2100] + [1020] * others, abs=1)
+            assert widths == [2100] + [1020] * (len(list(report.glob("figures/*.png"))) - 1)
             links = page.evaluate("[...document.querySelectorAll('.files a')].map(a => a.text)")
             assert "acc.csv" in links
             assert set(links) <= {path.name for path in report.rglob("*")}
