@@ -119,11 +119,11 @@ def contrasts(published: Path) -> Iterator[dict[str, Any]]:
     alone, so these are sweeps with no search.
     """
 
-    def contrast(name: str, metric: str, first: str, second: str) -> dict[str, Any]:
+    def contrast(name: str, first: str, second: str) -> dict[str, Any]:
         runs = pd.read_csv(published / name / "runs.csv")
         sides = {"first": runs.query(first), "second": runs.query(second)}
-        one, other = (each.groupby("seed")[metric].mean() for each in sides.values())
-        row: dict[str, Any] = {"sweep": name, "metric": metric, "first": first, "second": second}
+        one, other = (each.groupby("seed")["ACC"].mean() for each in sides.values())
+        row: dict[str, Any] = {"sweep": name, "metric": "ACC", "first": first, "second": second}
         row |= {"first_mean": 100 * one.mean(), "second_mean": 100 * other.mean()}
         row |= Estimate.of(one - other).columns(scale=100)
         row["median"] = 100 * (one - other).median()
@@ -136,10 +136,10 @@ def contrasts(published: Path) -> Iterator[dict[str, Any]]:
 
     variant = "strategy not in ('majority', 'no_graph') and variant == '{}'".format
     for each in list(load_grid("leakage", {}).variants)[1:]:
-        yield contrast("leakage", "ACC", variant(each), variant("paper"))
+        yield contrast("leakage", variant(each), variant("paper"))
     for each in load_grid(EDGES, {}).variants:
         pair = (f"{variant(each)} and edges == '{edges}'" for edges in ("drop", "keep"))
-        yield contrast("edges", "ACC", *pair)
+        yield contrast("edges", *pair)
 
 
 def isolation(data: Path) -> Iterator[dict[str, Any]]:

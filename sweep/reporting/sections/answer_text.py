@@ -130,16 +130,12 @@ def _wins(view: View, winners: list[CellResult]) -> Iterator[str]:
     """A method is named once, also if its settings leak in only some of its wins."""
     ranking = Counter(cell.labels[view.compare] for cell in winners).most_common()
     for method, count in ranking[:_MOST_NAMED]:
-        own = sorted((c for c in winners if c.labels[view.compare] == method), key=_leaks)
-        leaking = sum(map(_leaks, own))
-        note = f" ({leaking} with a {words.LEAK})" if 0 < leaking < count else ""
-        yield f"{name_of(view, own[0])} wins {count}{note}"
+        own = [cell for cell in winners if cell.labels[view.compare] == method]
+        sound = [cell for cell in own if not cell.leaks]
+        note = f" ({count - len(sound)} with a {words.LEAK})" if 0 < len(sound) < count else ""
+        yield f"{name_of(view, (sound or own)[0])} wins {count}{note}"
     if rest := sum(count for _, count in ranking[_MOST_NAMED:]):
         yield f"others win {rest}"
-
-
-def _leaks(cell: CellResult) -> bool:
-    return bool(cell.leaks)
 
 
 def _seconds(cell: CellResult) -> float:
